@@ -1,0 +1,25 @@
+"""The one error that is the user's to mend, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A fault in what the user gave. Its message names the cause and the remedy."""
+
+
+def suggest(name: object, choices: Iterable[object], *, most: int = 12) -> str:
+    """A sentence that offers the choice nearest to a mistyped ``name``, or else lists the choices."""
+    known = [str(choice) for choice in choices]
+    by_folded = {choice.strip().casefold(): choice for choice in known}
+    if close := get_close_matches(str(name).strip().casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {listing(known, most=most)}."
+
+
+def listing(names: Iterable[object], *, most: int = 5) -> str:
+    """``'a', 'b' and 'c'``; past ``most`` names, the rest are counted."""
+    quoted = [repr(str(name)) for name in names]
+    if len(quoted) > most:
+        quoted = [*quoted[:most], f"{len(quoted) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

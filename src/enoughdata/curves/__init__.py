@@ -1,0 +1,1 @@
+"""Learning curves: splits, subsets, metrics, running fits, the store and AUTC."""

@@ -1,0 +1,1 @@
+"""Files and public data sets in; tables, images and texts out."""
