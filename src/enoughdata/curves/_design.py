@@ -1,0 +1,175 @@
+"""Checking what the user gave, and turning it into the fits of an experiment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata._rows import count_rows, take
+from enoughdata.curves._fitting import Fit, Problem
+from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
+from enoughdata.curves._models import check_abilities, fresh_model
+from enoughdata.curves._sizes import choose_sizes
+from enoughdata.curves._splits import Draw, Structure, count_test_rows, draw_repeats, group_codes, time_ranks
+from enoughdata.curves._target import Target, as_target, choose_task, has_target, plain_target
+from enoughdata.curves._variant import Variant
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """An experiment before it is run. ``models`` holds one unfitted example of each variant's model."""
+
+    problem: Problem
+    models: dict[str, Any]
+    metric: Metric
+    draws: list[Draw]
+    sizes: np.ndarray
+    per_class: bool
+    notes: list[str]
+
+    def fits(self) -> list[Fit]:
+        """Every fit. The variants share each subset."""
+        return [
+            Fit(name, size, repeat, train, draw.test, draw.seed)
+            for size in self.sizes.tolist()
+            for repeat, draw in enumerate(self.draws)
+            for train in [draw.subset(size, self.per_class)]
+            for name in self.problem.variants
+        ]
+
+    def score(self, fit: Fit, response: np.ndarray) -> float:
+        """Score a response on the fit's test rows."""
+        problem = self.problem
+        if test := problem.variants[fit.variant].test:
+            return problem.target.score(self.metric, test[1], response, test[2])
+        weight = None if problem.sample_weight is None else problem.sample_weight[fit.test]
+        return problem.target.score(self.metric, problem.y[fit.test], response, weight)
+
+
+def design(
+    variants: Mapping[str, Variant],
+    y: Any,
+    *,
+    sizes: Any = None,
+    repeats: int = 5,
+    metric: str | Metric | None = None,
+    per_class: bool = False,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    random_state: int | None = 0,
+    task: str | None = None,
+    test_fraction: float | None = None,
+    redraw_test: bool = True,
+) -> Design:
+    """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`."""
+    if not isinstance(repeats, int | np.integer) or repeats < 1:
+        raise InputError(f"repeats is a whole number from 1 up, such as 5; got {repeats!r}.")
+    if not variants or not all(isinstance(variant, Variant) for variant in variants.values()):
+        raise InputError("Give the variants as a dict such as {'all': enoughdata.Variant(model, X)}.")
+    if len({variant.test is None for variant in variants.values()}) > 1:
+        raise InputError(
+            "Some variants have a test set and some do not. Give one to all of them, or to none."
+        )
+
+    y = as_target(y)
+    for variant in variants.values():
+        check_lengths(y, X=variant.X)
+    check_lengths(y, groups=groups, time=time, sample_weight=sample_weight)
+    known = labelled_rows(y, "y")
+    notes = [] if known.all() else [f"{(~known).sum():,} rows have no target and were left out."]
+    y, weight = plain_target(y[known]), check_weights(rows_where(sample_weight, known))
+    variants = {
+        name: Variant(
+            variant.model,
+            rows_where(variant.X, known),
+            held_out(variant.test, "test", notes),
+            held_out(variant.validation, "validation", notes),
+        )
+        for name, variant in variants.items()
+    }
+
+    seed = check_seed(random_state)
+    models = {name: fresh_model(variant.model, seed % 2**31) for name, variant in variants.items()}
+    scorer = None if metric is None else get_metric(metric)
+    chosen, _ = choose_task(y, task, scorer, next(iter(models.values())))
+    scorer = scorer or DEFAULT_FOR[chosen]
+    others = [pair[1] for variant in variants.values() for pair in (variant.test, variant.validation) if pair]
+    target = Target.of(y, chosen, *others)
+    if scorer.function is None:
+        raise InputError(f"The metric {scorer} has no function, so it cannot score a model. Give it one.")
+    if per_class and target.classes is None:
+        raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
+    for name, model in models.items():
+        check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
+
+    structure = Structure(
+        len(y),
+        None if target.classes is None else target.codes(y),
+        None if groups is None else group_codes(rows_where(groups, known)),
+        None if time is None else time_ranks(rows_where(time, known)),
+    )
+    test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
+    draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
+    problem = Problem(variants, y, weight, target, scorer.response)
+    sizes = choose_sizes(sizes, draws, per_class)
+    return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))
+
+
+def check_lengths(y: np.ndarray, **aligned: Any) -> None:
+    """Refuse anything that does not have one entry for each target."""
+    for name, values in aligned.items():
+        if values is None and name != "X":
+            continue
+        if isinstance(values, str) or not (hasattr(values, "__len__") and getattr(values, "shape", True)):
+            raise InputError(f"{name} needs one entry for each row, such as an array; got {values!r}.")
+        if count_rows(values) != len(y):
+            raise InputError(
+                f"{name} has {count_rows(values):,} rows but y has {len(y):,}. Give both the same rows."
+            )
+
+
+def check_seed(random_state: int | None) -> int:
+    """The seed, or a new one for None."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**31))
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
+        raise InputError(f"A seed is a whole number from 0 up; got {random_state!r}.")
+    return int(random_state)
+
+
+def check_weights(sample_weight: Any) -> np.ndarray | None:
+    """Sample weights as an array."""
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, float)
+    if weight.ndim != 1 or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
+        raise InputError("sample_weight needs one finite number a row, none negative and not all zero.")
+    return weight
+
+
+def labelled_rows(y: np.ndarray, name: str) -> np.ndarray:
+    """Which rows have a target; at least one must."""
+    if not (known := has_target(y)).any():
+        raise InputError(f"Every target in {name} is missing. Choose a target that is filled in.")
+    return known
+
+
+def rows_where(values: Any, keep: np.ndarray) -> Any:
+    """The rows to keep, without a copy if that is all of them."""
+    return values if values is None or keep.all() else take(values, np.flatnonzero(keep))
+
+
+def held_out(pair: tuple[Any, ...] | None, name: str, notes: list[str]) -> tuple[Any, ...] | None:
+    """A test or validation set as ``(X, y, sample_weight)``, less the rows that have no target."""
+    if pair is None:
+        return None
+    if not isinstance(pair, tuple | list) or len(pair) not in (2, 3):
+        raise InputError(f"{name} is a pair (X, y) of inputs and their targets.")
+    X, y, weight = pair[0], as_target(pair[1]), pair[2] if len(pair) == 3 else None
+    check_lengths(y, **{f"The X of {name}": X, f"The sample_weight of {name}": weight})
+    if not (known := labelled_rows(y, name)).all():
+        notes.append(f"{(~known).sum():,} {name} rows have no target and were left out.")
+    return rows_where(X, known), plain_target(y[known]), check_weights(rows_where(weight, known))

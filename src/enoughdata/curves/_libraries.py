@@ -1,0 +1,55 @@
+"""Telling an installed library's code, which its version identifies, from the user's, which can be edited."""
+
+import hashlib
+import site
+import sys
+import sysconfig
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def release_of(module_name: str | None) -> str | None:
+    """What identifies the code of a library's module, or None if the module is the user's own."""
+    package = (module_name or "builtins").partition(".")[0]
+    if package == "enoughdata":
+        return _own_source()
+    if package == "__main__" or package not in sys.modules:
+        return None
+    module = sys.modules[package]
+    place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", [])), None)
+    if place is None:
+        return sys.version if package in sys.builtin_module_names else None
+    if _lies_in(place, "site"):
+        version = getattr(module, "__version__", None) or _installed_version(package)
+        return f"{package} {version}" if version else None
+    return sys.version if _lies_in(place, "stdlib") else None
+
+
+def environment() -> list[str | None]:
+    """The releases that every fit depends on."""
+    return [sys.version, *map(release_of, ["enoughdata", "numpy", "scipy", "pandas", "sklearn"])]
+
+
+@cache
+def _lies_in(file: str, kind: str) -> bool:
+    folders = [sysconfig.get_path("stdlib")]
+    if kind == "site":
+        folders = [*site.getsitepackages(), site.getusersitepackages()]
+    return any(Path(file).resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
+
+
+@cache
+def _installed_version(package: str) -> str:
+    return " ".join(map(metadata.version, metadata.packages_distributions().get(package, [])))
+
+
+@cache
+def _own_source() -> str:
+    """This package's source, since a checkout changes without changing its version number."""
+    digest = hashlib.sha256()
+    for file in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,72 @@
+"""Which stored entry belongs to which fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from enoughdata.curves._fingerprint import UnprovableError, fingerprint, fingerprint_rows
+from enoughdata.curves._fitting import Fit, Outcome, Problem
+from enoughdata.curves._libraries import environment
+from enoughdata.curves._models import is_factory
+from enoughdata.curves._store import Store
+
+
+class Memory:
+    """Recalls and keeps outcomes. It holds responses, not scores, so that a new metric needs no new fit."""
+
+    def __init__(
+        self, store: Store | None, problem: Problem, models: Mapping[str, Any], cache_key: str | None
+    ) -> None:
+        self._store = store
+        self._identities: dict[str, str] = {}
+        self.notes: dict[str, str] = {}
+        if store is None:
+            return
+        shared = fingerprint(
+            [environment(), problem.y, problem.sample_weight, problem.target, problem.response]
+        )
+        digests: dict[int, str] = {}
+
+        def of_rows(X: Any) -> str:
+            if id(X) not in digests:
+                digests[id(X)] = fingerprint_rows(X)
+            return digests[id(X)]
+
+        for name, variant in problem.variants.items():
+            try:
+                factory = variant.model if is_factory(variant.model) else None
+                model = fingerprint([factory, models[name]], trust_code=cache_key is not None)
+                data = [
+                    of_rows(variant.X),
+                    variant.test and of_rows(variant.test[0]),
+                    variant.validation and [of_rows(variant.validation[0]), variant.validation[1]],
+                ]
+            except UnprovableError as error:
+                self.notes[name] = (
+                    f"Fits are not stored, as the model or the data cannot be recognised again: {error}. "
+                    "For a model, pass a cache_key, and change that key whenever you change the model."
+                )
+            else:
+                vouched = None if cache_key is None else [cache_key, name]
+                self._identities[name] = fingerprint([shared, model, data, vouched])
+
+    def recall(self, fit: Fit) -> Outcome | None:
+        """The fit's stored outcome, if there is one."""
+        if self._store is None or fit.variant not in self._identities:
+            return None
+        entry = self._store.get(self._key(fit))
+        if entry is None:
+            return None
+        said = tuple(entry["warnings"].tolist())
+        return Outcome(entry["response"], warnings=said, seconds=float(entry["seconds"]))
+
+    def keep(self, fit: Fit, outcome: Outcome) -> None:
+        """Store a successful fit. A failed one is tried again next time."""
+        if self._store is not None and fit.variant in self._identities and outcome.response is not None:
+            said = np.array(outcome.warnings, dtype=str)
+            entry = {"response": outcome.response, "warnings": said, "seconds": outcome.seconds}
+            self._store.put(self._key(fit), entry)
+
+    def _key(self, fit: Fit) -> str:
+        return "fit " + fingerprint([self._identities[fit.variant], fit.train, fit.test, fit.seed])

@@ -1,0 +1,135 @@
+"""Getting a fresh, seeded model from whatever the user gave, and asking it for a response."""
+
+import inspect
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from enoughdata._errors import InputError
+from enoughdata.curves._metrics import Metric, Response
+from enoughdata.curves._target import Target
+
+_METHODS = {
+    "predict": ["predict"],
+    "probabilities": ["predict_proba"],
+    "scores": ["predict_proba", "decision_function"],
+}
+
+
+def fresh_model(model: Any, seed: int) -> Any:
+    """An unfitted copy of ``model``, or of what it returns, with every ``random_state`` set from ``seed``.
+
+    A seed of the user's own is mixed in, not kept, because repeats should differ in the model's luck too.
+    """
+    if is_factory(model):
+        try:
+            with seeded_globals(seed):
+                model = model()
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Calling the model with no arguments failed ({describe(error)}). Give an object with fit "
+                "and predict, or a function that returns one."
+            ) from error
+    if not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise InputError(
+            f"A model needs fit and predict methods, and this {type(model).__name__} lacks one. Give a "
+            "scikit-learn estimator, or a function that returns one."
+        )
+    model = clone(model, safe=False)
+    if hasattr(model, "get_params") and hasattr(model, "set_params"):
+        seeds = {
+            name: _mixed(seed, own)
+            for name, own in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state"
+        }
+        model.set_params(**seeds)
+    return model
+
+
+def is_factory(model: Any) -> bool:
+    """Whether ``model`` must be called to get a model."""
+    return isinstance(model, type) or (callable(model) and not hasattr(model, "fit"))
+
+
+def _mixed(seed: int, own: Any) -> int:
+    return (seed + 1_000_003 * int(own)) % 2**31 if isinstance(own, int | np.integer) else seed
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Make a model that draws from the global generators repeatable, and leave those as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def describe(error: BaseException) -> str:
+    """An error's kind and the start of its message, on one line."""
+    message = " ".join(str(error).split())
+    return f"{type(error).__name__}: {message[:300]}{'…' * (len(message) > 300)}"
+
+
+def final_step(model: Any) -> Any:
+    """The estimator at the end of a pipeline, or the model itself."""
+    return final_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def accepts(model: Any, parameter: str) -> bool:
+    """Whether ``fit`` names the parameter."""
+    return has_fit_parameter(final_step(model), parameter)
+
+
+def check_abilities(model: Any, metric: Metric, *, weighted: bool, validated: bool) -> None:
+    """Refuse, before any fit, a model that cannot do what is asked of it."""
+    name = type(final_step(model)).__name__
+    if not any(hasattr(model, method) for method in _METHODS[metric.response]):
+        raise InputError(
+            f"The metric {metric} needs class probabilities, and {name} has no predict_proba. Choose "
+            "another metric, or wrap the model in CalibratedClassifierCV."
+        )
+    if weighted and not (accepts(model, "sample_weight") or _takes_any_keyword(final_step(model))):
+        raise InputError(
+            f"{name}.fit takes no sample_weight. Choose another model, or leave the weights out."
+        )
+    if validated and not accepts(model, "X_val"):
+        raise InputError(
+            f"{name}.fit takes no X_val and y_val, so it cannot use a validation set. Leave validation out."
+        )
+
+
+def _takes_any_keyword(model: Any) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(model.fit).parameters.values())
+
+
+def respond(model: Any, X: Any, rows: int, target: Target, response: Response, y: np.ndarray) -> np.ndarray:
+    """Predicted numbers, predicted classes as codes, or one column a class, of a model fitted on ``y``."""
+    if target.classes is None or response == "predict":
+        predicted = model.predict(X)
+        result = np.asarray(predicted, float) if target.classes is None else target.codes(predicted)
+    else:
+        learned = target.codes(model.classes_ if hasattr(model, "classes_") else np.unique(y))
+        if hasattr(model, "predict_proba"):
+            columns, unseen = np.asarray(model.predict_proba(X)), 0.0
+        else:
+            columns, unseen = np.asarray(model.decision_function(X)), -np.inf
+            columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
+        result = np.full((len(columns), len(target.classes)), unseen)
+        result[:, learned] = columns[:, : len(learned)]
+    if result.ndim == 0 or len(result) != rows:
+        raise ValueError("the model did not return one prediction for each test row")
+    if np.isnan(result).any():
+        raise ValueError("the model predicted NaN")
+    return result

@@ -1,0 +1,184 @@
+"""Which rows are tested and which are trained on, for each repeat and each size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._errors import InputError
+
+TEST_FRACTION = 0.2
+# 10,000 rows measure an accuracy to within 0.005; more would only be taken from training.
+MOST_DEFAULT_TEST_ROWS = 10_000
+# With both groups and time, a tested group's earlier rows cannot be trained on. This caps the loss.
+_MOST_HISTORY_LOST = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What a split must respect, as one integer a row: classes, groups, and ranks in time."""
+
+    rows: int
+    classes: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    time: np.ndarray | None = None
+
+
+def group_codes(groups: Any) -> np.ndarray:
+    """Number the groups. A row without one is a group of its own."""
+    codes = pd.factorize(pd.Series(groups))[0]
+    missing = codes < 0
+    codes[missing] = codes.max() + 1 + np.arange(missing.sum())
+    return codes
+
+
+def time_ranks(time: Any) -> np.ndarray:
+    """Rank numbers, dates or ISO 8601 strings from the earliest; equal times share a rank."""
+    values = pd.Series(np.asarray(time) if isinstance(time, pd.Categorical) else time)
+    if missing := int(values.isna().sum()):
+        raise InputError(f"{missing:,} rows have no time, so they cannot be put in order. Fill or drop them.")
+    if pd.api.types.infer_dtype(values.astype(object)) in ("string", "mixed", "mixed-integer"):
+        text, values = values, pd.to_datetime(values.astype(str), format="ISO8601", utc=True, errors="coerce")
+        if values.isna().any():
+            raise InputError(
+                f"The time {text[values.isna()].iloc[0]!r} is neither a number nor an unambiguous date. "
+                "Write dates year first, as in 2024-01-31."
+            )
+    return pd.factorize(values, sort=True)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One repeat: its test rows, the order in which training rows are added, and its models' seed."""
+
+    structure: Structure
+    test: np.ndarray | None
+    order: np.ndarray
+    seed: int
+
+    def largest(self, per_class: bool) -> int:
+        """The largest size that this repeat can supply."""
+        if not per_class:
+            return len(self.order)
+        classes = self.structure.classes
+        assert classes is not None
+        return int(np.bincount(classes[self.order], minlength=classes.max() + 1)[np.unique(classes)].min())
+
+    def subset(self, size: int, per_class: bool = False) -> np.ndarray:
+        """The training rows at one size: in time order if there is one, and shuffled otherwise."""
+        rows = self.order[:size]
+        if per_class:
+            assert self.structure.classes is not None
+            rows = self.order[_sum_before(self.structure.classes[self.order]) < size]
+        rows = np.random.default_rng([self.seed, size]).permutation(rows)
+        time = self.structure.time
+        return rows if time is None else rows[np.argsort(time[rows], kind="stable")]
+
+
+def draw_repeats(
+    structure: Structure, repeats: int, seed: int, *, test_rows: int, redraw_test: bool = True
+) -> list[Draw]:
+    """Draw each repeat. With ``test_rows=0`` the test set lies elsewhere, and every row can be trained on.
+
+    A repeat depends on its number and the seed alone, so asking for more repeats keeps the earlier ones.
+    """
+    draws = []
+    for repeat in range(repeats):
+        pool, test = np.arange(structure.rows), None
+        if test_rows:
+            rng = np.random.default_rng([seed, 0, repeat if redraw_test else 0])
+            hold_out = _hold_out_at_random if structure.time is None else _hold_out_latest
+            pool, test = hold_out(structure, test_rows, rng)
+        rng = np.random.default_rng([seed, 1, repeat])
+        draws.append(Draw(structure, test, _stratified_order(structure, pool, rng), int(rng.integers(2**31))))
+    return draws
+
+
+def count_test_rows(rows: int, fraction: float | None) -> int:
+    """How many rows to hold out."""
+    if fraction is not None and not 0 < fraction < 1:
+        raise InputError(f"test_fraction is a share between 0 and 1, such as 0.2; got {fraction}.")
+    wanted = min(TEST_FRACTION * rows, MOST_DEFAULT_TEST_ROWS) if fraction is None else fraction * rows
+    return int(np.clip(round(wanted), 1, rows - 1))
+
+
+def _stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle ``rows`` so that every prefix keeps the class proportions and adds one group at a time.
+
+    Each class is spread evenly over [0, 1] and the classes are merged; a group counts towards its commonest
+    class. Each class's first group moves to the front, so that small subsets see every class.
+    """
+    rows = rng.permutation(rows)
+    unit = np.arange(len(rows))
+    if structure.groups is not None:
+        unit = np.unique(structure.groups[rows], return_inverse=True)[1]
+        unit = rng.permutation(unit.max() + 1)[unit]
+    size = np.bincount(unit)
+    stratum = np.zeros(len(size), int)
+    if structure.classes is not None:
+        stratum = _commonest(structure.classes[rows], unit)
+    before, total = _sum_before(stratum, size), np.bincount(stratum, size)[stratum]
+    position = np.where(before == 0, -total, (before + size / 2) / total)
+    return rows[np.lexsort((unit, position[unit]))]
+
+
+def _commonest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """The commonest value within each unit."""
+    width = values.max() + 1
+    pairs, counts = np.unique(unit * np.int64(width) + values, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs // width))]
+    return pairs[np.unique(pairs // width, return_index=True)[1]] % width
+
+
+def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+    """For each item, the total amount (by default, the number) of earlier items with the same label."""
+    amounts = np.ones(len(labels), int) if amounts is None else amounts
+    order = np.argsort(labels, kind="stable")
+    running = np.cumsum(amounts[order]) - amounts[order]
+    before = np.empty_like(running)
+    before[order] = running - running[np.searchsorted(labels[order], labels[order])]
+    return before
+
+
+def _hold_out_at_random(
+    structure: Structure, test_rows: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    order = _stratified_order(structure, np.arange(structure.rows), rng)
+    cut = structure.rows - test_rows
+    if structure.groups is not None:
+        cut = _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+    return np.sort(order[:cut]), np.sort(order[cut:])
+
+
+def _hold_out_latest(
+    structure: Structure, test_rows: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    assert structure.time is not None
+    order = np.argsort(structure.time, kind="stable")
+    cut = _nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
+    history, latest = np.sort(order[:cut]), np.sort(order[cut:])
+    if (groups := structure.groups) is None:
+        return history, latest
+    candidates = rng.permutation(np.unique(groups[latest]))
+    earlier = np.bincount(groups[history], minlength=groups.max() + 1)[candidates]
+    affordable = (np.cumsum(earlier) <= _MOST_HISTORY_LOST * len(history)) | (earlier == 0)
+    tested = candidates[affordable] if affordable.any() else candidates[[earlier.argmin()]]
+    history = history[~np.isin(groups[history], tested)]
+    if not len(history):
+        raise InputError(
+            "No earlier rows are left once the tested group is kept out of training. "
+            "Add rows of other groups, or split by time alone."
+        )
+    return history, latest[np.isin(groups[latest], tested)]
+
+
+def _nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
+    """The place nearest to ``cut`` at which one run of equal values ends and another begins."""
+    boundaries = np.flatnonzero(np.diff(runs)) + 1
+    if not len(boundaries):
+        raise InputError(
+            f"Every row has the same {kind}, so none can be held out for testing. "
+            f"Choose a column that varies, or {remedy}."
+        )
+    return int(boundaries[np.abs(boundaries - cut).argmin()])

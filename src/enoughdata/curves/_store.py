@@ -1,0 +1,96 @@
+"""Finished work on disk: named arrays under a key, in one SQLite file."""
+
+import io
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from enoughdata._errors import InputError
+
+FORMAT_VERSION = 1
+FILE_NAME = "fits.sqlite"
+_APPLICATION_ID = int.from_bytes(b"ENUF")
+_SECONDS_TO_WAIT_FOR_A_LOCK = 60
+
+
+class Store:
+    """Each entry is an ``.npz`` archive without pickles, and is on disk once ``put`` returns.
+
+    ``path`` is the file, or a folder for it: one that exists, or a new name without a suffix.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        path = Path(path)
+        self.path = path / FILE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None)
+            try:
+                self._check_or_create()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def get(self, key: str) -> dict[str, np.ndarray] | None:
+        """The arrays stored under ``key``, or None."""
+        with self._explained():
+            row = self._db.execute("SELECT arrays FROM entries WHERE key = ?", (key,)).fetchone()
+        if row is None:
+            return None
+        with np.load(io.BytesIO(row[0]), allow_pickle=False) as archive:
+            return dict(archive)
+
+    def put(self, key: str, arrays: Mapping[str, Any]) -> None:
+        """Store ``arrays``, whose values are arrays, numbers or strings."""
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **arrays)
+        with self._explained():
+            self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, buffer.getvalue()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._db.close()
+
+    def _check_or_create(self) -> None:
+        if not self._read("SELECT count(*) FROM sqlite_master"):
+            self._db.executescript(
+                f"""BEGIN IMMEDIATE;
+                CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+                PRAGMA application_id = {_APPLICATION_ID};
+                PRAGMA user_version = {FORMAT_VERSION};
+                COMMIT;"""
+            )
+        if self._read("PRAGMA application_id") != _APPLICATION_ID:
+            raise InputError(
+                f"{self.path} is another program's database. Choose another place for the store."
+            )
+        if (version := self._read("PRAGMA user_version")) > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
+                "Upgrade enoughdata, or choose another place for the store."
+            )
+
+    def _read(self, query: str) -> int:
+        return self._db.execute(query).fetchone()[0]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise InputError(
+                f"The store {self.path} cannot be used: {error}. Check the folder's permissions and free "
+                "space, or choose another place. Fits that it already holds are kept."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"{self.path} is damaged, or is not a store of fits ({error}). Move it away, or choose "
+                "another place for the store."
+            ) from error

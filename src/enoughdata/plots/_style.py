@@ -1,0 +1,62 @@
+"""The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
+INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
+
+_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
+
+
+def literal(text: object) -> str:
+    """Text that Matplotlib shows as it is: ``$`` would start mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def metric_label(name: str) -> str:
+    """A metric's name as it is written in a sentence."""
+    return _METRIC_LABELS.get(name, name.replace("_", " "))
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The given axes, or new ones in a pyplot figure, which a notebook or ``plt.show()`` displays."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
+
+
+def page_axes(width: float = 7.6, height: float = 4.2) -> Axes:
+    """Axes in a figure that pyplot does not know of, for a page."""
+    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def tidy(ax: Axes) -> None:
+    """A light grid, and no frame."""
+    ax.grid(color=GRID, linewidth=0.8)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.tick_params(which="both", colors=MUTED)
+
+
+def size_axis(ax: Axes, label: str = "Training examples") -> None:
+    """Make x a log axis of counts, written out as 20, 500, 10k, 1M. Call it after drawing."""
+    ax.set_xscale("log")
+    left, right = ax.get_xlim()
+    steps = (1.0,) if right / left > 2000 else (1.0, 3.0) if right / left > 100 else (1.0, 2.0, 5.0)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps if right / left > 6 else "all", numticks=20))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _short_count(value)))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_xlabel(label)
+
+
+def _short_count(value: float) -> str:
+    for unit, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value >= unit:
+            return f"{value / unit:g}{suffix}"
+    return f"{value:g}"
