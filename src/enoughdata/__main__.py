@@ -1,0 +1,5 @@
+"""``python -m enoughdata``."""
+
+from enoughdata.cli import main
+
+main()

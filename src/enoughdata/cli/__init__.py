@@ -1,0 +1,49 @@
+"""Arguments in, exit status out. Commands import what they need, so that ``--help`` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from enoughdata import __version__
+from enoughdata._errors import InputError
+
+app = typer.Typer(
+    help="How data-efficient is my model, how much more data do I need, and which inputs waste it?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"enoughdata {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 on success, 2 for a fault in the input, and 130 after Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A narrow encoding must not turn a finished run into a crash.
+            stream.reconfigure(errors="replace")
+    try:
+        app(arguments, prog_name="enoughdata")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("Interrupted. Finished fits are kept: the same command continues.", file=sys.stderr)
+        raise

@@ -1,0 +1,1 @@
+"""One summary, rendered as terminal text, JSON and HTML."""

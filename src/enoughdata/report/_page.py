@@ -1,0 +1,42 @@
+"""Self-contained HTML pages: the templates, and figures embedded in them."""
+
+import base64
+import io
+import warnings
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from enoughdata import __version__
+
+
+def render(template: str, *, package: str = "enoughdata.report", **values: Any) -> str:
+    """Fill a template from ``package``'s ``templates`` folder. It may extend ``base.html``."""
+    return _environment(package).get_template(template).render(version=__version__, **values)
+
+
+def embed(figure: Figure, kind: str = "svg") -> str:
+    """A figure as a ``data:`` address for an ``<img>``. Choose ``"png"`` for one that holds photos."""
+    buffer = io.BytesIO()
+    # The browser sets the text, so a script that Matplotlib's font lacks still shows. A fixed salt and no
+    # date make equal figures equal bytes.
+    with rc_context({"svg.hashsalt": "enoughdata", "svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        stamps = ("Date", "Creator", "Format", "Type") if kind == "svg" else ("Software",)
+        figure.savefig(buffer, format=kind, dpi=130, metadata=dict.fromkeys(stamps))
+    media = "svg+xml" if kind == "svg" else kind
+    return f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+@cache
+def _environment(package: str) -> Environment:
+    return Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("enoughdata.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
