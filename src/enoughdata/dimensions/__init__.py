@@ -1,1 +1,7 @@
 """Input dimensions: which are unnecessary, what they cost, and adding them on purpose."""
+
+from enoughdata.dimensions._add_columns import add_columns
+from enoughdata.dimensions._add_phrases import add_phrases
+from enoughdata.dimensions._add_pixels import add_background, add_noise_border, treat_boxes, upscale
+
+__all__ = ["add_background", "add_columns", "add_noise_border", "add_phrases", "treat_boxes", "upscale"]
