@@ -1,0 +1,78 @@
+"""What every network estimator does once it can turn inputs into outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+
+from enoughdata._errors import InputError
+from enoughdata.networks._hardware import resolve_device
+from enoughdata.networks._schedule import Schedule, winner
+from enoughdata.networks._targets import Classes, Coding
+
+
+class Network(BaseEstimator):
+    """Predictions from a network's outputs, and the record of the search that chose it."""
+
+    device: str
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        """Shape (n, outputs)."""
+        raise NotImplementedError
+
+    def _classifies(self) -> bool:
+        raise NotImplementedError
+
+    def _has_probabilities(self) -> bool:
+        return self._classifies() and getattr(self, "loss", None) != "squared"
+
+    def _record(self, coding: Coding, schedules: Sequence[Schedule]) -> None:
+        self._coding, self._schedules = coding, list(schedules)
+        best = winner(schedules)
+        self.learning_rate_, self.batch_size_ = best.learning_rate, best.batch_size
+        self.epoch_ = best.kept_epoch
+        if isinstance(coding, Classes):
+            self.classes_ = coding.labels
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """The chosen run, one row an epoch: its learning rate, and loss and error on each set of examples."""
+        return pd.DataFrame(winner(self._schedules).history)
+
+    @property
+    def search_(self) -> pd.DataFrame:
+        """The grid, one row a point: its epochs, the score of its kept weights, and how it ended."""
+        return pd.DataFrame(
+            [(r.learning_rate, r.batch_size, len(r.history), r.score[0], r.outcome) for r in self._schedules],
+            columns=["learning_rate", "batch_size", "epochs", "score", "outcome"],
+        )
+
+    def resolve_device(self) -> str:
+        """The device that a fit will use."""
+        return resolve_device(self.device)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A label for each example, or numbers in the targets' own units."""
+        outputs = self._outputs(X)
+        return self._coding.decode(outputs)
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Shape (n, classes), in the order of ``classes_``. The square loss gives no probabilities."""
+        return softmax(self._outputs(X).astype(np.float64), axis=1)
+
+    @available_if(lambda self: self._classifies())
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The outputs, (n, classes); for two classes, the second's lead over the first, (n,)."""
+        outputs = self._outputs(X)
+        return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
+
+def check_pair(X: Any, y: Any, suffix: str) -> None:
+    """Refuse half of an optional set of examples."""
+    if (X is None) != (y is None):
+        raise InputError(f"Only one of X_{suffix} and y_{suffix} was given. Give both, or neither.")

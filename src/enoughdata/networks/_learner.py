@@ -1,0 +1,258 @@
+"""Any PyTorch module as a scikit-learn estimator."""
+
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from enoughdata._errors import InputError
+from enoughdata.networks._checks import check_choice, check_count
+from enoughdata.networks._estimator import Network, check_pair
+from enoughdata.networks._hardware import explaining_memory, is_out_of_memory, seeded, within_thread_limit
+from enoughdata.networks._inputs import Inputs, labels_of
+from enoughdata.networks._layers import find_layer, initialise_glorot, output_layer
+from enoughdata.networks._loop import Forward, Run, Setting, search_all, search_by_halving
+from enoughdata.networks._problem import Part, Problem, Stream, pose, stream
+from enoughdata.networks._protocol import Protocol, as_protocol
+from enoughdata.networks._schedule import Schedule
+from enoughdata.networks._targets import Classes, as_targets
+
+
+class TorchLearner(Network):
+    """Trains the module that ``make_module`` builds, for classification or regression.
+
+    Parameters
+    ----------
+    make_module : function
+        Returns a new ``nn.Module``, given ``(input_shape, n_outputs)`` or nothing. The module maps a batch
+        to one logit for each class (one in all will do for two classes), or one number for each target.
+    protocol : Protocol, the name of a preset, or None for ``Protocol()``
+    task : "classification", "regression" or "auto"
+        By default floating-point targets are numbers, and all others are labels.
+    halving : bool
+        Search the protocol's grid by successive halving, rather than train every point to its end.
+    cache_bytes : int
+        How much of a lazy data set a fit may keep in memory.
+    device : "auto", "cpu", "cuda", "cuda:N" or "mps"
+    random_state : int
+        Decides the validation rows, the initial weights, the batches and dropout.
+
+    Attributes
+    ----------
+    module_ : nn.Module
+        The trained network, on the CPU. For regression its outputs are standardised targets.
+    learning_rate_, batch_size_, epoch_
+        The chosen grid point, and the epoch whose weights were kept.
+    history_, search_ : DataFrame
+    """
+
+    def __init__(
+        self,
+        make_module: Callable[..., nn.Module],
+        protocol: Protocol | str | None = None,
+        *,
+        task: str = "auto",
+        halving: bool = False,
+        cache_bytes: int = 2**30,
+        device: str = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.make_module = make_module
+        self.protocol = protocol
+        self.task = task
+        self.halving = halving
+        self.cache_bytes = cache_bytes
+        self.device = device
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        X_test: Any = None,
+        y_test: Any = None,
+    ) -> Self:
+        """Train on an array or a map-style data set, which needs no ``y`` if its items are (input, label).
+
+        ``X_val`` takes the place of the rows that would be set aside. ``X_test`` decides nothing: its loss
+        and error are only recorded in ``history_``.
+        """
+        check_choice("task", self.task, ["auto", "classification", "regression"])
+        check_count("cache_bytes", self.cache_bytes, least=0)
+        protocol = Protocol() if self.protocol is None else as_protocol(self.protocol)
+        device = self.resolve_device()
+        with within_thread_limit(), explaining_memory(device), torch.enable_grad():
+            with seeded(0, "cpu"):  # Reading a data set may draw from PyTorch's global generator.
+                problem, inputs, watched = self._read(
+                    protocol, X, y, sample_weight, (X_val, y_val), (X_test, y_test)
+                )
+            setting = Setting(self._build(protocol, problem, inputs), problem, inputs, watched, device)
+            schedules, best = self._search(setting, protocol)
+        self._record(problem.coding, schedules)
+        self.module_, self.input_shape_ = best.result().cpu(), inputs.shape
+        return self
+
+    def activations(self, X: Any, layer: str | None = None) -> np.ndarray:
+        """What a layer gives for each example, of shape (n, ...).
+
+        ``layer`` is a name from ``module_.named_modules()``. By default it is the last hidden layer: what
+        goes into the module's last ``nn.Linear``.
+        """
+        check_is_fitted(self)
+        source = output_layer(self.module_)[1] if layer is None else find_layer(self.module_, layer)
+        calls: list[Tensor] = []
+
+        def note(_: nn.Module, given: tuple[Tensor, ...], made: Any) -> None:
+            value = given if layer is None else made
+            # Copied, because a later layer may work in place.
+            calls.append((value[0] if isinstance(value, tuple) else value).to("cpu", copy=True))
+
+        def last_call(_: Tensor) -> Tensor:
+            if not calls:
+                raise InputError(f"The module's forward pass never calls layer {layer!r}. Name another.")
+            value = calls[-1]
+            calls.clear()
+            return value
+
+        with source.register_forward_hook(note):
+            return self._infer(X, last_call)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for regression."""
+        predicted = self.predict(X)
+        metric = accuracy_score if self._classifies() else r2_score
+        return float(metric(labels_of(X) if y is None else y, predicted, sample_weight=sample_weight))
+
+    def _read(
+        self, protocol: Protocol, X: Any, y: Any, weights: Any, validation: tuple, test: tuple
+    ) -> tuple[Problem, Inputs, dict[str, tuple[Inputs, Part]]]:
+        y = np.asarray(labels_of(X) if y is None else y)
+        classify = y.dtype.kind != "f" if self.task == "auto" else self.task == "classification"
+        sets: dict[str, Inputs] = {}
+        targets: dict[str, np.ndarray] = {}
+        for name, (examples, labels) in {"y": (X, y), "y_val": validation, "y_test": test}.items():
+            if examples is None:
+                check_pair(examples, labels, name.removeprefix("y_"))
+                continue
+            sets[name] = Inputs(examples, self.cache_bytes - sum(s.reserved_bytes for s in sets.values()))
+            labels = labels_of(examples) if labels is None else labels
+            targets[name] = as_targets(labels, sets[name].count, classify=classify, name=name)
+        problem = pose(
+            targets["y"],
+            targets.get("y_val"),
+            weights,
+            protocol,
+            self.random_state,
+            classify=classify,
+            squared=False,
+        )
+        watched = {}
+        if problem.validation is not None:
+            watched["validation"] = (sets.get("y_val", sets["y"]), problem.validation)
+        if "y_test" in sets:
+            watched["test"] = (sets["y_test"], Part.whole(targets["y_test"], problem.coding))
+        for inputs, _ in watched.values():
+            _check_shape(inputs.shape, sets["y"].shape)
+        return problem, sets["y"], watched
+
+    def _build(self, protocol: Protocol, problem: Problem, inputs: Inputs) -> nn.Module:
+        """The module that every grid point starts from, tried on a few examples."""
+        with seeded(int(stream(problem.seed, Stream.WEIGHTS).integers(2**32)), "cpu"):
+            module = _call_builder(self.make_module, inputs.shape, problem.coding.width)
+            # A builder may return layers that the user still holds, such as a pretrained encoder.
+            module = deepcopy(module).float().eval()
+            batch = inputs.read(problem.train.rows[:3])
+            try:
+                with torch.no_grad():
+                    Forward(module, problem.coding, "cpu")(batch)
+            except (RuntimeError, IndexError) as error:
+                if is_out_of_memory(error):
+                    raise
+                raise InputError(
+                    f"The module fails on a batch of shape {batch.shape}: {error}. Make its first layer fit "
+                    "the examples, or build it with a function of (input_shape, n_outputs)."
+                ) from error
+            if protocol.glorot:
+                initialise_glorot(module)
+        return module
+
+    def _search(self, setting: Setting, protocol: Protocol) -> tuple[list[Schedule], Run]:
+        search = search_by_halving if self.halving else search_all
+        schedules = [Schedule(protocol, *point) for point in protocol.grid(len(setting.problem.train))]
+        best = search(partial(Run, setting), schedules)
+        # If halving's favourite diverges late, the points that it displaced start again.
+        while best.schedule.outcome == "diverged" and any(s.outcome == "dropped" for s in schedules):
+            schedules = [
+                s if s.outcome == "diverged" else Schedule(protocol, s.learning_rate, s.batch_size)
+                for s in schedules
+            ]
+            best = search(partial(Run, setting), [s for s in schedules if not s.outcome])
+        return schedules, best
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._infer(X, Tensor.cpu)
+
+    def _infer(self, X: Any, collect: Callable[[Tensor], Tensor]) -> np.ndarray:
+        device = self.resolve_device()
+        with within_thread_limit(), explaining_memory(device):
+            inputs = Inputs(X)
+            _check_shape(inputs.shape, self.input_shape_)
+            try:
+                batches = Forward(self.module_, self._coding, device).infer(inputs, np.arange(inputs.count))
+                return torch.cat([collect(outputs) for outputs in batches]).numpy()
+            finally:
+                self.module_.cpu()
+
+    def _classifies(self) -> bool:
+        if self.task == "auto" and hasattr(self, "_coding"):
+            return isinstance(self._coding, Classes)
+        return self.task != "regression"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.task != "auto" or hasattr(self, "_coding"):
+            if self._classifies():
+                tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            else:
+                tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+def _call_builder(make_module: Any, input_shape: tuple[int, ...], n_outputs: int) -> nn.Module:
+    remedy = "Give a function that builds the module from (input_shape, n_outputs), or from nothing."
+    if isinstance(make_module, nn.Module) or not callable(make_module):
+        raise InputError(
+            f"make_module is a {type(make_module).__name__}, but each fit needs its own. {remedy}"
+        )
+    known = {"input_shape": input_shape, "n_outputs": n_outputs}
+    parameters = inspect.signature(make_module).parameters.values()
+    required = [p.name for p in parameters if p.default is p.empty and "VAR" not in p.kind.name]
+    if set(required) <= set(known):
+        module = make_module(**{p.name: known[p.name] for p in parameters if p.name in known})
+    elif len(required) == 2:
+        module = make_module(input_shape, n_outputs)
+    else:
+        raise InputError(f"make_module needs the arguments ({', '.join(required)}). {remedy}")
+    if not isinstance(module, nn.Module):
+        raise InputError(f"make_module returned a {type(module).__name__}, not an nn.Module. {remedy}")
+    return module
+
+
+def _check_shape(found: tuple[int, ...], trained: tuple[int, ...]) -> None:
+    if found != trained:
+        raise InputError(
+            f"These examples have shape {found}, but those in training have {trained}. Prepare both alike."
+        )

@@ -1,0 +1,288 @@
+"""Multi-layer perceptrons whose grids, repeats and input variants train together."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from enoughdata._errors import InputError, listing
+from enoughdata._rows import is_lazy
+from enoughdata.curves._stacking import Training
+from enoughdata.networks._checks import check_choice, check_count
+from enoughdata.networks._estimator import Network, check_pair
+from enoughdata.networks._hardware import explaining_memory, within_thread_limit
+from enoughdata.networks._inputs import Inputs, scale_pixels
+from enoughdata.networks._problem import pose
+from enoughdata.networks._protocol import Protocol, as_protocol
+from enoughdata.networks._sweep import Search, kind, prepare, train_together
+from enoughdata.networks._targets import as_targets
+
+# Fits are read until they hold this much, and are then trained before any more are read.
+_WAITING_BYTES = 2**29
+# Input numbers read at once from a lazy data set.
+_CHUNK_VALUES = 2**22
+_SHORTHAND = (
+    "optimizer",
+    "learning_rate",
+    "batch_size",
+    "momentum",
+    "weight_decay",
+    "max_epochs",
+    "patience",
+    "validation_fraction",
+)
+
+
+class _MLP(Network):
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (128,),
+        *,
+        activation: str = "relu",
+        loss: str = "auto",
+        optimizer: str = "sgd",
+        learning_rate: float | Sequence[float] = (0.1, 0.01, 0.001),
+        batch_size: int | Sequence[int] = 32,
+        momentum: float = 0.0,
+        weight_decay: float = 0.0,
+        max_epochs: int = 100,
+        patience: int | None = 8,
+        validation_fraction: float = 0.2,
+        protocol: Protocol | str | None = None,
+        device: str = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.hidden = hidden
+        self.activation = activation
+        self.loss = loss
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.momentum = momentum
+        self.weight_decay = weight_decay
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.protocol = protocol
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Train the whole grid at once, and keep the run that does best on validation data.
+
+        ``X`` may be dense, sparse or lazy, and images are flattened. ``X_val`` and ``y_val`` take the place
+        of the rows that would be set aside.
+        """
+        check_pair(X_val, y_val, "val")
+        training = Training(self, X, y, sample_weight, None if X_val is None else (X_val, y_val))
+        for _, error in self.fit_many([training]):
+            if error is not None:
+                raise error
+        return self
+
+    def fit_many(self, trainings: Sequence[Training]) -> Iterator[tuple[int, Exception | None]]:
+        """Fit each training's model in place, stacked where possible; yield its position and any error."""
+        waiting: dict[int, Search] = {}
+        for position, training in enumerate(trainings):
+            try:
+                waiting[position] = training.model._prepare(training)
+            except Exception as error:
+                yield position, error
+            held = sum(search.start.first.nbytes for search in waiting.values())
+            if held > _WAITING_BYTES or position == len(trainings) - 1:
+                kinds = defaultdict(list)
+                for index, search in waiting.items():
+                    kinds[kind(search.start, search.protocol)].append(index)
+                for indices in kinds.values():
+                    yield from _train({index: waiting.pop(index) for index in indices}, trainings)
+
+    def activations(self, X: Any, layer: int | None = None) -> np.ndarray:
+        """What a layer gives, (n, units). Layers count from 0; by default it is the last hidden one."""
+        check_is_fitted(self)
+        count = len(self.coefs_)
+        if layer is not None and layer not in range(-count, count):
+            raise InputError(
+                f"This MLP has layers 0 to {count - 1}, the last being its output, and no {layer!r}."
+            )
+        depth = count - 1 if layer is None else layer % count + 1
+        chunks = [X]
+        if _is_data_set(X):
+            inputs = Inputs(X)
+            chunks = inputs.chunks(np.arange(inputs.count), _CHUNK_VALUES)  # type: ignore[assignment]
+        return np.concatenate(
+            [self._through(self._table(chunk, [np.float32, np.float64]), depth) for chunk in chunks]
+        )
+
+    def _through(self, values: Any, depth: int) -> np.ndarray:
+        for index in range(depth):
+            values = values @ self.coefs_[index] + self.intercepts_[index]
+            if self.activation == "relu" and index < len(self.coefs_) - 1:
+                np.maximum(values, 0, out=values)
+        return values.toarray() if sparse.issparse(values) else values
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        return self.activations(X, -1)
+
+    def _table(self, X: Any, dtype: Any, *, reset: bool = False) -> Any:
+        """``X`` as a checked matrix."""
+        if _is_data_set(X):
+            inputs = Inputs(X)
+            X = inputs.read(np.arange(inputs.count))
+        try:
+            if not hasattr(X, "columns") and not sparse.issparse(X) and (array := np.asarray(X)).ndim > 2:
+                X = scale_pixels(array).reshape(len(array), -1)
+            return validate_data(self, X, reset=reset, dtype=dtype, accept_sparse="csr")
+        except ValueError as error:
+            raise InputError(
+                f"{str(error).splitlines()[0].rstrip('.:')}. An MLP needs a row of finite numbers for each "
+                "example. Reshape your data, or encode and impute it in a Pipeline."
+            ) from error
+
+    def _targets(self, y: Any, n: int, name: str) -> np.ndarray:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = as_targets(
+            column_or_1d(y, warn=True) if self._classifies() else y, n, classify=self._classifies(), name=name
+        )
+        if y.dtype.kind == "f" and self._classifies() and (y % 1).any():
+            raise InputError(f"{name} holds continuous numbers, not labels. Use MLPRegressor.")
+        return y
+
+    def _protocol(self) -> Protocol:
+        settings = {name: getattr(self, name) for name in _SHORTHAND}
+        if self.protocol is None:
+            return Protocol(**settings)
+        defaults = inspect.signature(_MLP).parameters
+        if clashing := [
+            name for name in settings if not np.array_equal(settings[name], defaults[name].default)
+        ]:
+            raise InputError(
+                f"Both a protocol and {listing(clashing)} were given. Change the protocol instead: "
+                f"protocol.replace({clashing[0]}={settings[clashing[0]]!r})."
+            )
+        return as_protocol(self.protocol)
+
+    def _prepare(self, training: Training) -> Search:
+        classify, protocol, device = self._classifies(), self._protocol(), self.resolve_device()
+        check_choice("activation", self.activation, ["relu", "linear"])
+        check_choice("loss", self.loss, ["auto", "squared"] + ["cross_entropy"] * classify)
+        hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]  # type: ignore[arg-type]
+        for units in hidden:
+            check_count("Each width in hidden", units)
+
+        with explaining_memory("cpu"):
+            X = self._table(training.X, np.float32, reset=True)
+            y, X_val, y_val = self._targets(training.y, X.shape[0], "y"), None, None
+            if training.validation is not None:
+                X_val = self._table(training.validation[0], np.float32)
+                y_val = self._targets(training.validation[1], X_val.shape[0], "y_val")
+            squared = self.loss == "squared"
+            problem = pose(
+                y,
+                y_val,
+                training.sample_weight,
+                protocol,
+                self.random_state,
+                classify=classify,
+                squared=squared,
+            )
+            if X_val is not None:
+                X = _joined(X[problem.train.rows], X_val)
+            else:
+                X = X[np.concatenate([part.rows for part in (problem.train, problem.validation) if part])]
+            return Search(prepare(X, problem, protocol, hidden, self.activation == "relu", device), protocol)
+
+    def _adopt(self, search: Search) -> None:
+        with explaining_memory("cpu"):
+            self.coefs_, self.intercepts_ = search.result()
+        self._record(search.start.problem.coding, search.schedules)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = not self._classifies()
+        return tags
+
+
+class MLPClassifier(ClassifierMixin, _MLP):
+    """An MLP that chooses its learning rate and batch size on validation data, training them all at once.
+
+    Parameters
+    ----------
+    hidden : list of int
+        The widths of the hidden layers, if any. Weights start from Glorot's uniform law.
+    activation : "relu" or "linear"
+    loss : "cross_entropy", "squared" (on one-hot labels) or "auto", which is the first
+    optimizer, learning_rate, batch_size, momentum, weight_decay, max_epochs, patience, validation_fraction
+        As in `Protocol`. A list is a grid, and ``patience=None`` runs every epoch.
+    protocol : Protocol or the name of a preset
+        In place of the settings above, for rate cuts and the rest.
+    device : "auto", "cpu", "cuda", "cuda:N" or "mps"
+    random_state : int
+        Decides the validation rows, the initial weights and the batches, which all grid points share.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of arrays
+        Each layer's weights (in, out) and biases (out,).
+    learning_rate_, batch_size_, epoch_
+        The chosen grid point, and the epoch whose weights were kept.
+    history_, search_ : DataFrame
+    """
+
+    def _classifies(self) -> bool:
+        return True
+
+
+class MLPRegressor(RegressorMixin, _MLP):
+    """`MLPClassifier` for one or more numeric targets, under the square loss.
+
+    Targets are standardised for training, so ``coefs_`` give standardised outputs; ``predict`` undoes that.
+    """
+
+    def _classifies(self) -> bool:
+        return False
+
+
+def _train(
+    searches: dict[int, Search], trainings: Sequence[Training]
+) -> Iterator[tuple[int, Exception | None]]:
+    """Train fits of one kind. If they fail together, as when memory runs out, each is tried alone."""
+    first = next(iter(searches.values()))
+    try:
+        with within_thread_limit(), explaining_memory(first.start.device):
+            train_together(list(searches.values()))
+    except Exception as error:
+        if len(searches) == 1:
+            yield next(iter(searches)), error
+            return
+    else:
+        for position, search in searches.items():
+            try:
+                trainings[position].model._adopt(search)
+            except Exception as error:
+                yield position, error
+            else:
+                yield position, None
+        return
+    for position, search in searches.items():
+        yield from _train({position: Search(search.start, search.protocol)}, trainings)
+
+
+def _is_data_set(X: Any) -> bool:
+    return is_lazy(X) and hasattr(X, "__getitem__")
+
+
+def _joined(top: Any, bottom: Any) -> Any:
+    if sparse.issparse(top) or sparse.issparse(bottom):
+        return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], format="csr")
+    return np.concatenate([top, bottom])

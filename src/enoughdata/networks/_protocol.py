@@ -1,0 +1,205 @@
+"""How a network is trained, as plain data, and the protocols that the two papers publish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata.networks._checks import check_choice, check_count, check_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """Everything about a training but the network and the data.
+
+    Parameters
+    ----------
+    optimizer : "sgd", "adam" or "adadelta"
+        With the update rules of ``torch.optim``.
+    learning_rate, batch_size : a number, or a list of them
+        Lists make a grid, and the point with the best validation score is kept.
+    momentum : float
+        For SGD only.
+    weight_decay : float
+        Adds ``weight_decay * w`` to the gradient of every parameter ``w``.
+    max_epochs : int
+    patience, tolerance : int or None, float
+        Stop after ``patience`` epochs in a row that do not beat the best validation score by more than
+        ``tolerance``. None runs every epoch.
+    plateau_patience, plateau_tolerance : int or None, float
+        The same rule for cutting the learning rate. None never cuts it on a plateau.
+    max_cuts : int or None
+        Stop at the plateau that follows this many cuts.
+    cut_epochs : list of int
+        Also cut the rate once each of these numbers of epochs is complete.
+    cut_factor : float
+        What a cut multiplies the rate by.
+    monitor : "loss" or "error"
+        The validation score that the grid, the stopping and the cuts go by.
+    keep_best : bool
+        End with the weights of the best epoch, rather than the last.
+    validation_fraction : float
+        The share of examples set aside when a choice needs validation data and none was given.
+    full_batch : bool
+        Whether the grid may hold a batch as large as the training set. Larger ones are always left out.
+    max_norm : float or None
+        A bound on the length of each output unit's weight vector, enforced after every step.
+    glorot : bool
+        Draw linear and convolutional weights from Glorot's uniform law and zero their biases, instead of
+        keeping those that the module came with.
+    margin : float or None
+        For regression, make "error" the share of predictions off by more than this, instead of the RMSE.
+    """
+
+    optimizer: str = "adam"
+    learning_rate: float | Sequence[float] = 1e-3
+    batch_size: int | Sequence[int] = 32
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    max_epochs: int = 100
+    patience: int | None = 8
+    tolerance: float = 1e-4
+    plateau_patience: int | None = None
+    plateau_tolerance: float = 1e-4
+    max_cuts: int | None = None
+    cut_epochs: Sequence[int] = ()
+    cut_factor: float = 0.1
+    monitor: str = "loss"
+    keep_best: bool = True
+    validation_fraction: float = 0.2
+    full_batch: bool = True
+    max_norm: float | None = None
+    glorot: bool = False
+    margin: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("learning_rate", "batch_size", "cut_epochs"):
+            values = _as_tuple(getattr(self, name))
+            if not values and name != "cut_epochs":
+                raise InputError(f"{name} is an empty list. Give at least one value.")
+            for value in values:
+                (check_number if name == "learning_rate" else check_count)(name, value)
+            # Tuples of Python numbers keep the protocol hashable, and equal however it was spelt.
+            kind = float if name == "learning_rate" else int
+            object.__setattr__(self, name, tuple(dict.fromkeys(map(kind, values))))
+        check_choice("optimizer", self.optimizer, ["sgd", "adam", "adadelta"])
+        check_choice("monitor", self.monitor, ["loss", "error"])
+        check_count("max_epochs", self.max_epochs)
+        check_number("cut_factor", self.cut_factor, below=1)
+        for name in ("momentum", "validation_fraction"):
+            check_number(name, getattr(self, name), zero=True, below=1)
+        for name in ("weight_decay", "tolerance", "plateau_tolerance"):
+            check_number(name, getattr(self, name), zero=True)
+        for name in ("patience", "plateau_patience", "max_cuts"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least=0 if name == "max_cuts" else 1)
+        for name in ("max_norm", "margin"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name))
+        if self.momentum and self.optimizer != "sgd":
+            raise InputError(f"momentum is for optimizer='sgd'. With {self.optimizer!r}, set momentum=0.")
+
+    @staticmethod
+    def preset(name: str) -> "Protocol":
+        """A published protocol.
+
+        From "The Foes of Neural Network's Data Efficiency Among Unnecessary Input Dimensions": ``teacher``,
+        ``synthetic-mnist``, ``natural-mnist``, ``dogs``, ``sst2-mlp`` and ``sst2-cnn``. From "A
+        Theoretical-Empirical Approach to Estimating Sample Complexity of DNNs": ``mnist-lenet``,
+        ``cifar-resnet18``, ``cifar-vgg16``, ``imagenet-resnet50`` and ``driving``.
+        """
+        check_choice("protocol", name, list(_PRESETS))
+        return _PRESETS[name]
+
+    def replace(self, **changes: Any) -> "Protocol":
+        """A copy with some settings changed."""
+        return replace(self, **changes)
+
+    def grid(self, n: int) -> list[tuple[float, int]]:
+        """The ``(learning rate, batch size)`` points that are tried on ``n`` training examples."""
+        largest = n if self.full_batch else n - 1
+        batches = [size for size in _as_tuple(self.batch_size) if size <= largest]
+        batches = batches or [min(n, *_as_tuple(self.batch_size))]
+        return [(rate, size) for size in batches for rate in _as_tuple(self.learning_rate)]
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+
+
+def as_protocol(protocol: Protocol | str) -> Protocol:
+    """The protocol itself, or the preset that it names."""
+    return protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol)
+
+
+def needs_validation(protocol: Protocol, n: int) -> bool:
+    """Whether training on ``n`` examples involves any choice that validation data must make."""
+    return bool(protocol.patience or protocol.plateau_patience) or len(protocol.grid(n)) > 1
+
+
+_TEACHER = Protocol(  # App. B.2
+    optimizer="sgd",
+    learning_rate=(1e-5, 1e-4, 1e-3, 1e-2),
+    batch_size=(2, 10, 32, 50),
+    full_batch=False,
+    plateau_patience=5,
+    glorot=True,
+)
+_SYNTHETIC_MNIST = _TEACHER.replace(  # App. C.3
+    learning_rate=(1, 0.8, 0.5, 0.2, 0.1, 1e-2, 1e-3, 1e-4, 1e-5, 5e-6, 1e-6),
+    batch_size=(10, 32, 50, 100),
+    full_batch=True,
+    max_epochs=500,
+    patience=10,
+    tolerance=1e-6,
+)
+_SST2 = _TEACHER.replace(  # App. E
+    optimizer="adadelta",
+    learning_rate=(1e-4, 1e-3, 1e-2, 0.1, 1, 2, 5),
+    batch_size=(5, 50),
+    plateau_patience=8,
+)
+_LENET = Protocol(  # Table 6 of the second paper
+    optimizer="sgd", learning_rate=0.01, batch_size=128, momentum=0.9, patience=None, keep_best=False
+)
+_VGG = _LENET.replace(weight_decay=5e-4, cut_epochs=(150, 250), max_epochs=350)
+
+_PRESETS = {
+    "teacher": _TEACHER,
+    "synthetic-mnist": _SYNTHETIC_MNIST,
+    "natural-mnist": _SYNTHETIC_MNIST.replace(learning_rate=(0.5, 0.2, 0.1, 1e-2, 1e-3, 1e-4)),  # App. C.4
+    "dogs": Protocol(  # App. D
+        optimizer="sgd",
+        learning_rate=0.128,
+        momentum=0.9,
+        max_epochs=500,
+        patience=None,
+        monitor="error",
+        plateau_patience=10,
+        plateau_tolerance=0,
+        max_cuts=2,
+    ),
+    "sst2-mlp": _SST2,
+    "sst2-cnn": _SST2.replace(max_norm=3),
+    "mnist-lenet": _LENET,
+    "cifar-resnet18": _VGG.replace(learning_rate=0.1),
+    "cifar-vgg16": _VGG,
+    "imagenet-resnet50": _LENET.replace(
+        learning_rate=0.1, batch_size=256, weight_decay=1e-4, cut_epochs=(30, 60, 90)
+    ),
+    "driving": _LENET.replace(
+        optimizer="adam",
+        momentum=0,
+        learning_rate=2e-4,
+        batch_size=64,
+        cut_epochs=(150,),
+        max_epochs=200,
+        margin=0.1,
+    ),
+}
+
+# AdaDelta's decay rate and constant, from App. E of the first paper.
+ADADELTA_RHO = 0.95
+ADADELTA_EPSILON = 1e-7
