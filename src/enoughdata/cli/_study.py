@@ -1,0 +1,56 @@
+"""``enoughdata study``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Repeat the papers' experiments, and judge their claims.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_() -> None:
+    """Show every study."""
+    from enoughdata.studies._catalogue import STUDIES
+
+    width = max(map(len, STUDIES)) + 2
+    for name, study in STUDIES.items():
+        print(f"{name:{width}}{study.title} ({study.source})")
+        if len(study.rows) > 1:
+            print(f"{'':{width}}  rows: {', '.join(row.name for row in study.rows)}")
+
+
+@app.command()
+def run(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A name from 'enoughdata study list'.")],
+    scale: Annotated[
+        str, typer.Option(metavar="smoke|laptop|paper", help="Seconds, minutes, or the published protocol.")
+    ] = "laptop",
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Local copies of the data sets. By default they are downloaded."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. By default, studies/NAME-SCALE.")
+    ] = None,
+    row: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run this row alone; may be repeated.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Fits at once; -1 uses every core.")] = -1,
+    device: Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or mps.")] = "auto",
+) -> None:
+    """Run a study, or continue one that was interrupted."""
+    from enoughdata.studies import run_study
+    from enoughdata.studies._result import tally
+
+    out = out or Path("studies", f"{name}-{scale}")
+    result = run_study(name, out, scale=scale, data=data, rows=row or (), n_jobs=jobs, device=device)
+    for record in result["rows"]:
+        print("", *filter(None, [record["about"], *record["notes"]]), sep="\n")
+        for claim in result["claims"]:
+            if claim["row"] == record["row"]:
+                print(f"{claim['verdict']:14}{claim['claim']}\n{'':14}{claim['measured']}")
+    print(f"\nOf {len(result['claims'])} claims at {scale} scale, {tally(result['claims'])}.")
+    if scale == "smoke":
+        print("This scale only shows that the study runs. Its verdicts say nothing about the paper.")
+    print(f"The figures, and every departure from the paper scale: {out / 'report.html'}")

@@ -1,0 +1,24 @@
+"""Every study, by name."""
+
+from enoughdata.studies._foes.label_noise import LABEL_NOISE
+from enoughdata.studies._foes.linear import LINEAR_CLASSIFICATION, LINEAR_REGRESSION
+from enoughdata.studies._foes.mlp_mixtures import MLP_MIXTURES
+from enoughdata.studies._foes.mlp_noise_kinds import MLP_NOISE_KINDS
+from enoughdata.studies._foes.mlp_teacher import MLP_TEACHER
+
+STUDIES = {
+    study.name: study
+    for study in (
+        LINEAR_REGRESSION,
+        LINEAR_CLASSIFICATION,
+        LABEL_NOISE,
+        MLP_TEACHER,
+        MLP_MIXTURES,
+        MLP_NOISE_KINDS,
+    )
+}
+
+
+def list_studies() -> dict[str, str]:
+    """Each study's name, and what it is about."""
+    return {name: study.title for name, study in STUDIES.items()}

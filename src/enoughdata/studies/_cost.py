@@ -1,0 +1,111 @@
+"""Telling how long a study will take, by timing a few short fits on this machine."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from enoughdata._rows import take
+from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
+from enoughdata.curves._variant import Variant
+
+# When a training will stop cannot be known beforehand. Good rates stop sooner than this, and low ones later.
+ASSUMED_EPOCHS = 100
+# Predicting an example is a forward pass alone, and training on it is that and two more of its size.
+_PREDICTION = 1 / 3
+_TRIAL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A fit is one point of one curve. It makes one training for each point of its grid."""
+
+    fits: int = 0
+    trainings: int = 0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.fits + other.fits, self.trainings + other.trainings, self.seconds + other.seconds)
+
+
+def time_fits(variants: Sequence[Variant], y: np.ndarray, examples: Sequence[int], jobs: int) -> float:
+    """Rough seconds for fitting each variant once on each number of examples."""
+    kinds = defaultdict(list)
+    for variant in variants:
+        kinds[type(variant.model)].append(variant)
+    seconds = 0.0
+    with threadpool_limits(1):
+        for alike in kinds.values():
+            model = alike[0].model
+            sample = [alike[index] for index in np.unique(np.linspace(0, len(alike) - 1, 6).astype(int))]
+            each = (_time_network if alike[0].validation else _time_solution)(sample, y, examples)
+            alone = isinstance(model, UsesDevice) and model.resolve_device() != "cpu"
+            seconds += each * len(alike) / (1 if alone else effective_n_jobs(jobs))
+    return seconds
+
+
+def in_words(seconds: float) -> str:
+    """A duration, in the largest unit that it is at least two of."""
+    units = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
+    unit, length = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
+    return f"{seconds / length:.0f} {unit}" if seconds >= 1.5 else "a second"
+
+
+def _time_solution(sample: Sequence[Variant], y: np.ndarray, examples: Sequence[int]) -> float:
+    start = perf_counter()
+    for variant in sample:
+        for n in examples:
+            clone(variant.model).fit(take(variant.X, np.arange(n)), y[:n]).predict(_held(variant.test)[0])
+    return (perf_counter() - start) / len(sample)
+
+
+def _time_network(sample: Sequence[Variant], y: np.ndarray, examples: Sequence[int]) -> float:
+    """Time one example's pass through training, and count the passes."""
+    protocol = sample[0].model.protocol
+    validation, test = (len(_held(pair)[1]) for pair in (sample[0].validation, sample[0].test))
+    # Stacked models are fast only together. Others cost the same for each point of the grid.
+    stacked = isinstance(sample[0].model, FitsMany)
+    n = min(max(examples), 100 if stacked else 10)
+    checked = min(validation, n)
+    short = protocol.replace(patience=None, max_cuts=None)
+    if not stacked:
+        short = short.replace(learning_rate=min(protocol.learning_rate), batch_size=n)
+
+    _trial(sample[:1], y, n, checked, short.replace(max_epochs=1))  # the first also pays for imports
+    epochs = 1
+    assumed = min(protocol.max_epochs, ASSUMED_EPOCHS)
+    while (taken := _trial(sample, y, n, checked, short.replace(max_epochs=epochs))) < _TRIAL_SECONDS:
+        if epochs >= assumed:
+            break
+        epochs *= 4
+    one_pass = taken / (len(sample) * len(short.grid(n)) * epochs * (n + _PREDICTION * checked))
+    trained = sum(len(protocol.grid(size)) * assumed * (size + _PREDICTION * validation) for size in examples)
+    return one_pass * (trained + len(examples) * _PREDICTION * test)
+
+
+def _trial(sample: Sequence[Variant], y: np.ndarray, n: int, checked: int, protocol: Any) -> float:
+    trainings = []
+    for variant in sample:
+        X_val, y_val = _held(variant.validation)
+        validation = np.asarray(take(X_val, np.arange(checked))), y_val[:checked]
+        model = clone(variant.model).set_params(protocol=protocol)
+        trainings.append(Training(model, np.asarray(take(variant.X, np.arange(n))), y[:n], None, validation))
+    start = perf_counter()
+    if isinstance(trainings[0].model, FitsMany):
+        list(trainings[0].model.fit_many(trainings))
+    else:
+        for training in trainings:
+            X_val, y_val = _held(training.validation)
+            training.model.fit(training.X, training.y, X_val=X_val, y_val=y_val)
+    return perf_counter() - start
+
+
+def _held(pair: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    assert pair is not None
+    return pair

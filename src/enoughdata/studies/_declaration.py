@@ -1,0 +1,130 @@
+"""What a study declares: its settings at each scale, its data, its sweeps, its claims and its figures."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from enoughdata.curves._statistics import area_weights
+from enoughdata.data._sources import Folder
+from enoughdata.studies._sweep import Key, Sweep, name_of
+from enoughdata.studies._verdicts import Evidence
+
+SCALES = ("smoke", "laptop", "paper")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The numbers that a scale may change. A study adds its own, under names that read well in a report."""
+
+    repeats: int
+    sizes: tuple[int, ...]
+    test_examples: int
+    validation_examples: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """A part of a study that can be run alone, at each scale. A study of one row leaves it unnamed."""
+
+    paper: Settings
+    laptop: Settings
+    smoke: Settings
+    name: str = ""
+    about: str = ""
+
+    def departures(self, scale: str) -> list[dict[str, str]]:
+        """Every setting in which a scale differs from the paper's. It is derived, so none can be left out."""
+        paper = described(self.paper)
+        return [
+            {"setting": name, "here": value, "paper": paper[name]}
+            for name, value in described(getattr(self, scale)).items()
+            if value != paper[name]
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """What a row measured: arrays by name, each with the repeats on its last axis."""
+
+    settings: Any
+    arrays: Mapping[str, np.ndarray]
+
+    def __getitem__(self, key: Key) -> np.ndarray:
+        return self.arrays[name_of(key)]
+
+    def autc(self, *key: object, log: bool = False) -> np.ndarray:
+        """The area under a variant's curve, for each repeat."""
+        return area_weights(np.array(self.settings.sizes), log) @ self[key]
+
+
+class Claim(NamedTuple):
+    """A statement of the paper's, where it is made, and the test that it must pass."""
+
+    text: str
+    source: str
+    test: Callable[[Measured], Evidence]
+
+
+class Plate(NamedTuple):
+    """A figure and its caption."""
+
+    figure: Figure
+    caption: str
+
+
+class Loaded(NamedTuple):
+    """A study's real data, and what a reader should know about this copy of it."""
+
+    data: Any = None
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """One experiment of a paper.
+
+    Attributes
+    ----------
+    load : reads the real data for some settings from the user's folder, once for each row
+    sweeps : the work of one repeat, from the settings, the loaded data and the repeat's seed
+    draw : the figures, from the measurements alone, so that they can be redrawn from ``result.json``
+    examples : a figure of example inputs, from the settings and the loaded data
+    """
+
+    name: str
+    title: str
+    paper: str
+    source: str
+    method: str
+    rows: Sequence[Row]
+    sweeps: Callable[[Any, Any, int], Iterable[Sweep]]
+    claims: Sequence[Claim]
+    draw: Callable[[Measured], Iterable[Plate]]
+    load: Callable[[Any, Folder], Loaded] = lambda settings, folder: Loaded()
+    examples: Callable[[Any, Any], Plate] | None = None
+    credit: str = ""
+
+
+def described(settings: Any) -> dict[str, str]:
+    """Each setting in words, those of a nested protocol included."""
+    return dict(_described(settings))
+
+
+def _described(settings: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for field in fields(settings):
+        name, value = prefix + field.name.replace("_", " "), getattr(settings, field.name)
+        if is_dataclass(value):
+            yield from _described(value, f"{name}: ")
+        else:
+            yield name, _in_words(value)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(_in_words, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,58 @@
+"""Fig. 3: three MLPs beside the pseudo-inverse, on a linear teacher's classes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from enoughdata.plots._panels import legend_below, panels
+from enoughdata.studies._declaration import Measured, Plate, Row, Study
+from enoughdata.studies._foes import PAPER, tables
+from enoughdata.studies._foes.linear import EXACT
+from enoughdata.studies._foes.tables import MLP_PAPER, MLP_SMOKE, MLPS, MLPSettings
+from enoughdata.studies._sweep import Sweep
+from enoughdata.theory import MinimumNormClassifier
+
+
+def _row(sigma: float, **names: str) -> Row:
+    paper = replace(MLP_PAPER, sizes=(2, 5, 10, 20, 50, 100), noise_sigma=sigma)
+    return Row(
+        paper=paper, laptop=replace(paper, repeats=6), smoke=replace(MLP_SMOKE, noise_sigma=sigma), **names
+    )
+
+
+def _sweeps(settings: MLPSettings, _: Any, seed: int) -> Iterator[Sweep]:
+    X, y, rows = tables.draw_classes(tables.teacher_classes, settings, seed)
+    inputs = {added: rows.of(added.to(X, seed, scale=settings.noise_sigma)) for added in settings.additions()}
+    models = {name: settings.mlp(name) for name in MLPS} | {EXACT: MinimumNormClassifier()}
+    variants = {(name, added): (models[name], inputs[added]) for name in models for added in inputs}
+    yield Sweep(variants, y, settings.sizes)
+
+
+def _draw(m: Measured) -> Iterator[Plate]:
+    figure, axes = panels(list(m.settings.cases()))
+    tables.bars_by_case(m, axes, {name: (name,) for name in [*MLPS, EXACT]})
+    legend_below(figure, axes[0])
+    yield Plate(figure, "AUTC of three MLPs and the exact linear solution. Chance is 0.5.")
+
+
+MLP_TEACHER = Study(
+    name="mlp-teacher",
+    title="Added dimensions in MLPs",
+    paper=PAPER,
+    source="Fig. 3",
+    method="MLPs with 128 hidden units learn a linear teacher's two classes: with ReLU and cross-entropy, "
+    "and without ReLU under cross-entropy or the square loss. Each fit searches its own rate and batch size.",
+    rows=tables.at_both_noise_levels(_row),
+    sweeps=_sweeps,
+    claims=[
+        claim(f"the {name.replace(', ', ' with the ')}", f"Fig. 3{panel}", {"": (name,)})
+        for name in MLPS
+        for claim, panel in (
+            (tables.harm, "a"),
+            (tables.growing_harm, "a"),
+            (tables.indifference, "b"),
+            (tables.relief, "c"),
+        )
+    ],
+    draw=_draw,
+)

@@ -1,0 +1,31 @@
+"""A study's ``report.html``."""
+
+from enoughdata.report._page import embed, render
+from enoughdata.studies._cost import in_words
+from enoughdata.studies._declaration import Plate, Study
+from enoughdata.studies._result import Record, measured_in, tally
+
+
+def study_page(study: Study, result: Record, examples: Plate | None) -> str:
+    """The result as one self-contained page."""
+    rows = [
+        {
+            **record,
+            "claims": [claim for claim in result["claims"] if claim["row"] == record["row"]],
+            "figures": [
+                (embed(plate.figure), plate.caption)
+                for plate in study.draw(measured_in(study, result["scale"], record))
+            ],
+            "took": in_words(record["seconds"]),
+        }
+        for record in result["rows"]
+    ]
+    return render(
+        "study.html",
+        package="enoughdata.studies",
+        study=study,
+        result=result,
+        rows=rows,
+        tally=tally(result["claims"]),
+        examples=examples and (embed(examples.figure, "png"), examples.caption),
+    )

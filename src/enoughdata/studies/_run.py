@@ -1,0 +1,125 @@
+"""Running a study: say what it will cost, measure each row, and write the result."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from joblib.externals.loky import get_reusable_executor
+
+from enoughdata._errors import InputError, suggest
+from enoughdata._files import to_json, write_text
+from enoughdata.curves._experiment import count_jobs
+from enoughdata.curves._store import FILE_NAME
+from enoughdata.data._sources import Folder
+from enoughdata.studies._catalogue import STUDIES
+from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
+from enoughdata.studies._declaration import SCALES, Loaded, Row, Study
+from enoughdata.studies._page import study_page
+from enoughdata.studies._result import Record, earlier_rows, judged, row_record
+from enoughdata.studies._sweep import Session
+
+
+def run_study(
+    name: str,
+    out: str | os.PathLike[str],
+    *,
+    scale: str = "laptop",
+    data: Folder = None,
+    rows: Sequence[str] = (),
+    n_jobs: int = -1,
+    device: str = "auto",
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Run a study, write ``result.json`` and ``report.html`` into ``out``, and return the result.
+
+    Finished fits are kept in ``out`` too, so the same call continues after an interruption.
+
+    Parameters
+    ----------
+    scale : "smoke" (seconds), "laptop" (minutes) or "paper" (the published protocol)
+    data : a folder with copies of the public data sets; without it they are downloaded
+    rows : the rows to run, by default all. Other rows that are already in ``out`` stay in the result.
+    progress : whether to give the cost and the progress on standard error
+    """
+    study, out = _named("study", name, STUDIES), Path(out)
+    _named("scale", scale, dict.fromkeys(SCALES))
+    by_name = {row.name: row for row in study.rows}
+    if rows and "" in by_name:
+        raise InputError(f"The study {name} has no rows to choose from. Run it whole.")
+    chosen = [_named("row", row, by_name) for row in dict.fromkeys([rows] if isinstance(rows, str) else rows)]
+    chosen = chosen or list(study.rows)
+    records = earlier_rows(out / "result.json", study, scale)
+    session = Session(out / FILE_NAME, count_jobs(n_jobs), device, progress)
+
+    loaded = {row.name: study.load(getattr(row, scale), data) for row in chosen}
+    costs = {row.name: _cost(study, row, scale, loaded[row.name], session) for row in chosen}
+    _say(session, _announcement(study, scale, sum(costs.values(), Cost())))
+    examples = study.examples and study.examples(getattr(chosen[0], scale), loaded[chosen[0].name].data)
+    for row in chosen:
+        records[row.name] = _measure(study, row, scale, loaded.pop(row.name), session, costs[row.name])
+        result = judged(study, scale, [records[name] for name in by_name if name in records])
+        write_text(out / "result.json", to_json(result))
+        write_text(out / "report.html", study_page(study, result, examples or None))
+    return result
+
+
+def _named(kind: str, name: str, choices: dict[str, Any]) -> Any:
+    if name not in choices:
+        raise InputError(f"There is no {kind} {name!r}. {suggest(name, choices, most=20)}")
+    return choices[name]
+
+
+def _cost(study: Study, row: Row, scale: str, loaded: Loaded, session: Session) -> Cost:
+    settings = getattr(row, scale)
+    timed = scale == "paper" and session.progress
+    sweeps = study.sweeps(settings, loaded.data, 0)
+    return sum((sweep.cost(session, settings.repeats, timed=timed) for sweep in sweeps), Cost())
+
+
+def _announcement(study: Study, scale: str, cost: Cost) -> str:
+    text = f"{study.name} at {scale} scale: {cost.fits:,} fits"
+    if searches := cost.trainings > cost.fits:
+        text += f", or {cost.trainings:,} trainings with their grids"
+    if cost.seconds:
+        text += f". Estimated time from the start: roughly {in_words(cost.seconds)}"
+        text += f", if a training lasts {ASSUMED_EPOCHS} epochs" * searches
+    return f"{text}."
+
+
+def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Session, cost: Cost) -> Record:
+    settings = getattr(row, scale)
+    started, cpu_before, session.reused = perf_counter(), _cpu_seconds(), 0
+    repeats = defaultdict(list)
+    for seed in range(settings.repeats):
+        _say(session, f"{row.name or study.name}: repeat {seed + 1} of {settings.repeats}")
+        for sweep in study.sweeps(settings, loaded.data, seed):
+            for name, values in sweep.run(session, seed).items():
+                repeats[name].append(values)
+    if session.jobs > 1:  # The system counts a worker's time only once it has ended.
+        get_reusable_executor(reuse=True).shutdown()
+    return row_record(
+        row,
+        scale,
+        {name: np.stack(values, axis=-1) for name, values in repeats.items()},
+        notes=list(loaded.notes),
+        fits=cost.fits,
+        trainings=cost.trainings,
+        reused=session.reused,
+        jobs=session.jobs,
+        seconds=round(perf_counter() - started, 1),
+        cpu_seconds=round(_cpu_seconds() - cpu_before, 1),
+    )
+
+
+def _cpu_seconds() -> float:
+    return sum(os.times()[:4])
+
+
+def _say(session: Session, line: str) -> None:
+    if session.progress:
+        print(line, file=sys.stderr)

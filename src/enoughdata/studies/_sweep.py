@@ -1,0 +1,139 @@
+"""The work of one repeat: paired learning curves of several models and versions of the inputs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from enoughdata._errors import InputError
+from enoughdata._rows import take
+from enoughdata.curves._measure import learning_curves
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves._variant import Variant
+from enoughdata.studies._cost import Cost, time_fits
+
+Key = str | tuple[object, ...]
+
+
+def name_of(key: Key) -> str:
+    """The name under which a variant's scores are kept."""
+    return key if isinstance(key, str) else " / ".join(map(str, key))
+
+
+class Parts(NamedTuple):
+    """Anything in three parts. Training subsets come from the first; the second is outside the count."""
+
+    train: Any
+    validation: Any
+    test: Any
+
+    def of(self, X: Any) -> "Parts":
+        """The examples of ``X`` that these row numbers name."""
+        return Parts(*(take(X, rows) for rows in self))
+
+    def map(self, function: Callable[[Any], Any]) -> "Parts":
+        return Parts(*map(function, self))
+
+
+def draw_balanced(
+    y: np.ndarray, per_class: int, validation: int, test: int, seed: int, is_test: np.ndarray | None = None
+) -> Parts:
+    """Disjoint random rows: ``per_class`` of each class to train on, and two sets of the given total sizes.
+
+    Those two are as balanced as their sizes allow. ``is_test`` marks an official test set, which then gives
+    all the test rows, or as many as it has, and no others.
+    """
+    rng = np.random.default_rng(seed)
+    labels = np.unique(y)
+    free = np.ones(len(y), bool) if is_test is None else ~is_test
+    parts: tuple[list[int], ...] = ([], [], [])
+    for position, label in enumerate(labels):
+        held = [(total + position) // len(labels) for total in (validation, test if is_test is None else 0)]
+        rows, ends = rng.permutation(np.flatnonzero(free & (y == label))), np.cumsum([per_class, *held])
+        if len(rows) < ends[-1]:
+            raise InputError(
+                f"This scale needs {ends[-1]:,} examples of each class, and {str(label)!r} has "
+                f"{len(rows):,}. Give the full data set, or choose a smaller scale."
+            )
+        for part, chosen in zip(parts, np.split(rows, ends), strict=False):
+            part.extend(chosen)
+    if is_test is not None:
+        parts[2].extend(rng.permutation(np.flatnonzero(is_test))[:test])
+    return Parts(*(rng.permutation(np.array(part, dtype=int)) for part in parts))
+
+
+@dataclass
+class Session:
+    """Where and how a run works, and how many fits it has found in the store so far."""
+
+    store: Path
+    jobs: int = -1
+    device: str = "auto"
+    progress: bool = False
+    reused: int = 0
+
+    def placed(self, model: Any) -> Any:
+        """``model`` on this session's device, if it is a network."""
+        return clone(model).set_params(device=self.device) if hasattr(model, "device") else model
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A model and its inputs under each key, all fitted on the same subsets of the same examples."""
+
+    variants: Mapping[Any, tuple[Any, Parts]]
+    y: Parts
+    sizes: tuple[int, ...]
+    metric: str | Metric = "accuracy"
+    per_class: bool = True
+
+    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+        """Each variant's test score at each size."""
+        curves = learning_curves(
+            self.placed_variants(session),
+            self.y.train,
+            sizes=self.sizes,
+            repeats=1,
+            metric=self.metric,
+            per_class=self.per_class,
+            random_state=seed,
+            store=session.store,
+            n_jobs=session.jobs,
+            progress=session.progress,
+        )
+        for name, curve in curves.items():
+            session.reused += curve.reused
+            if curve.failures:
+                raise InputError(
+                    f"A fit of {name!r} failed, so its pairs cannot be judged: {next(iter(curve.failures))} "
+                    "The other fits are kept, and the same command tries it again."
+                )
+        return {name: curve.scores[:, 0] for name, curve in curves.items()}
+
+    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+        """What so many repeats of it take. Only if ``timed`` are a few short fits made, to tell the time."""
+        classes = len(np.unique(self.y.train)) if self.per_class else 1
+        examples = [size * classes for size in self.sizes]
+        variants = list(self.placed_variants(session).values())
+        trainings = sum(
+            len(variant.model.protocol.grid(n)) if variant.validation else 1
+            for variant in variants
+            for n in examples
+        )
+        seconds = time_fits(variants, self.y.train, examples, session.jobs) if timed else 0.0
+        return Cost(repeats * len(variants) * len(examples), repeats * trainings, repeats * seconds)
+
+    def placed_variants(self, session: Session) -> dict[str, Variant]:
+        """The variants as :func:`learning_curves` takes them. Only networks use validation examples."""
+        return {
+            name_of(key): Variant(
+                session.placed(model),
+                X.train,
+                test=(X.test, self.y.test),
+                validation=(X.validation, self.y.validation) if hasattr(model, "protocol") else None,
+            )
+            for key, (model, X) in self.variants.items()
+        }
