@@ -172,7 +172,7 @@ class _MLP(Network):
         classify, protocol, device = self._classifies(), self._protocol(), self.resolve_device()
         check_choice("activation", self.activation, ["relu", "linear"])
         check_choice("loss", self.loss, ["auto", "squared"] + ["cross_entropy"] * classify)
-        hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]  # type: ignore[arg-type]
+        hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]
         for units in hidden:
             check_count("Each width in hidden", units)
 

@@ -1,15 +1,14 @@
 """The update rules of ``torch.optim`` for stacked runs, each run at its own learning rate.
 
-Every tensor has the runs on its first axis. A step has three parts, so that a gradient is formed by the very
-product that adds it to where it is needed: `open` names a tensor for each parameter, the caller adds
-``gain`` times the gradient to it, and `close` finishes the update.
+Every array has the runs on its first axis. A step has three parts, so that a gradient is formed by the very
+product that adds it to where it is needed: `open` names an array for each parameter, the caller adds ``gain``
+times the gradient to it, and `close` finishes the update.
 """
 
 import math
+from typing import Any
 
-import torch
-from torch import Tensor
-
+from enoughdata.networks._arrays import Array
 from enoughdata.networks._protocol import ADADELTA_EPSILON, ADADELTA_RHO, Protocol
 
 _ADAM_BETAS = (0.9, 0.999)
@@ -17,29 +16,28 @@ _ADAM_EPSILON = 1e-8
 
 
 class Optimizer:
-    """Holds ``buffers`` tensors of state for each of the parameters, which it changes in place."""
+    """Changes ``parameters`` in place, with ``buffers`` more arrays like each. ``xp`` is their library."""
 
     buffers = 0
 
-    def __init__(self, parameters: list[Tensor], protocol: Protocol) -> None:
-        self.parameters, self.decay, self.momentum = parameters, protocol.weight_decay, protocol.momentum
-        self.state = [[torch.zeros_like(parameter) for parameter in parameters] for _ in range(self.buffers)]
-        self.steps = 0
+    def __init__(self, parameters: list[Array], protocol: Protocol, xp: Any) -> None:
+        self.parameters, self.xp, self.steps = parameters, xp, 0
+        self.decay, self.momentum = float(protocol.weight_decay), float(protocol.momentum)
+        self.state = [[xp.zeros_like(parameter) for parameter in parameters] for _ in range(self.buffers)]
 
-    def set_rates(self, rates: Tensor) -> None:
+    def set_rates(self, rates: Array) -> None:
         """``rates`` has shape (runs, 1, 1)."""
-        self.rates, self.gain = rates, torch.ones_like(rates)
+        self.rates, self.gain = rates, self.xp.ones_like(rates)
 
-    def keep(self, runs: Tensor) -> None:
+    def keep(self, runs: Array) -> None:
         """Forget all but these runs."""
-        for tensors in (self.parameters, *self.state):
-            tensors[:] = [tensor[runs] for tensor in tensors]
+        for arrays in (self.parameters, *self.state):
+            arrays[:] = [array[runs] for array in arrays]
 
-    def open(self) -> list[Tensor]:
-        gradients = self.state[0]
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            torch.mul(parameter, self.decay, out=gradient) if self.decay else gradient.zero_()
-        return gradients
+    def open(self) -> list[Array]:
+        for parameter, gradient in zip(self.parameters, self.state[0], strict=True):
+            self.xp.multiply(parameter, self.decay, out=gradient)
+        return self.state[0]
 
     def close(self) -> None:
         pass
@@ -48,61 +46,76 @@ class Optimizer:
 class _Descent(Optimizer):
     """``w ← (1 - ηλ) w - η g``: gradients go straight into the parameters."""
 
-    def set_rates(self, rates: Tensor) -> None:
+    def set_rates(self, rates: Array) -> None:
         self.gain, self._shrink = -rates, 1 - rates * self.decay
 
-    def open(self) -> list[Tensor]:
+    def open(self) -> list[Array]:
         if self.decay:
             for parameter in self.parameters:
-                parameter.mul_(self._shrink)
+                parameter *= self._shrink
         return self.parameters
 
 
 class _Momentum(Optimizer):
     """``v ← μ v + λ w + g``, ``w ← w - η v``: gradients go straight into the velocities."""
 
-    buffers = 1
+    buffers = 2
 
-    def open(self) -> list[Tensor]:
-        for parameter, velocity in zip(self.parameters, self.state[0], strict=True):
-            velocity.mul_(self.momentum)
+    def open(self) -> list[Array]:
+        for parameter, velocity, spare in zip(self.parameters, *self.state, strict=True):
+            velocity *= self.momentum
             if self.decay:
-                velocity.add_(parameter, alpha=self.decay)
+                velocity += self.xp.multiply(parameter, self.decay, out=spare)
         return self.state[0]
 
     def close(self) -> None:
-        for parameter, velocity in zip(self.parameters, self.state[0], strict=True):
-            parameter.addcmul_(velocity, self.rates, value=-1)
+        for parameter, velocity, spare in zip(self.parameters, *self.state, strict=True):
+            parameter -= self.xp.multiply(velocity, self.rates, out=spare)
 
 
 class _Adam(Optimizer):
-    """``w ← w - η m̂ / (√v̂ + ε)``, with m̂ and v̂ the debiased running means of g and g²."""
+    """``w ← w - η m / (√v + ε)``, with m and v means of g and g² whose weights decay by β₁ and β₂.
+
+    The weighted sums are stored; the sums of the weights, ``(1 - βᵗ) / (1 - β)``, are moved into η and ε.
+    """
 
     buffers = 3
 
     def close(self) -> None:
         self.steps += 1
-        first, second = _ADAM_BETAS
-        root = math.sqrt(1 - second**self.steps)
-        rates = self.rates * (root / (1 - first**self.steps))
-        for parameter, gradient, mean, square in zip(self.parameters, *self.state, strict=True):
-            mean.mul_(first).add_(gradient, alpha=1 - first)
-            square.mul_(second).addcmul_(gradient, gradient, value=1 - second)
-            spread = torch.sqrt(square, out=gradient).add_(_ADAM_EPSILON * root)
-            parameter.addcmul_(torch.div(mean, spread, out=spread), rates, value=-1)
+        first, second = ((1 - beta**self.steps) / (1 - beta) for beta in _ADAM_BETAS)
+        rates = self.rates * (math.sqrt(second) / first)
+        for parameter, gradient, total, squares in zip(self.parameters, *self.state, strict=True):
+            total *= _ADAM_BETAS[0]
+            total += gradient
+            squares *= _ADAM_BETAS[1]
+            squares += self.xp.square(gradient, out=gradient)
+            spread = self.xp.sqrt(squares, out=gradient)
+            spread += _ADAM_EPSILON * math.sqrt(second)
+            move = self.xp.divide(total, spread, out=spread)
+            move *= rates
+            parameter -= move
 
 
 class _AdaDelta(Optimizer):
-    """``w ← w - η Δ``, ``Δ = g √((u + ε) / (v + ε))``, with u and v the running means of Δ² and g²."""
+    """``w ← w - η Δ``, ``Δ = g √((u + ε) / (v + ε))``, with u and v the running means of Δ² and g².
 
-    buffers = 3
+    u and v are stored divided by ``1 - ρ``, so ε is too.
+    """
+
+    buffers = 5
 
     def close(self) -> None:
-        for parameter, gradient, square, moved in zip(self.parameters, *self.state, strict=True):
-            square.mul_(ADADELTA_RHO).addcmul_(gradient, gradient, value=1 - ADADELTA_RHO)
-            move = gradient.mul_((moved + ADADELTA_EPSILON).div_(square + ADADELTA_EPSILON).sqrt_())
-            moved.mul_(ADADELTA_RHO).addcmul_(move, move, value=1 - ADADELTA_RHO)
-            parameter.addcmul_(move, self.rates, value=-1)
+        xp, epsilon = self.xp, ADADELTA_EPSILON / (1 - ADADELTA_RHO)
+        for parameter, move, squares, moves, ratio, spare in zip(self.parameters, *self.state, strict=True):
+            squares *= ADADELTA_RHO
+            squares += xp.square(move, out=spare)
+            xp.divide(xp.add(moves, epsilon, out=ratio), xp.add(squares, epsilon, out=spare), out=ratio)
+            move *= xp.sqrt(ratio, out=ratio)
+            moves *= ADADELTA_RHO
+            moves += xp.square(move, out=spare)
+            move *= self.rates
+            parameter -= move
 
 
 def optimizer_for(protocol: Protocol) -> type[Optimizer]:

@@ -101,7 +101,7 @@ def _as_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     if random_state is None or isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**32))  # type: ignore[arg-type]
+        return int(np.random.default_rng(random_state).integers(2**32))
     raise InputError(
         f"random_state must be a whole number from 0, a generator or None, not {random_state!r}."
     )

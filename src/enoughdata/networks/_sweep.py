@@ -1,19 +1,18 @@
 """Sorting the grids of many MLP fits into stacks of bounded size."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 
 from enoughdata.networks._first_layer import cheapest_form
 from enoughdata.networks._optimizers import optimizer_for
 from enoughdata.networks._problem import Problem, Stream, stream
 from enoughdata.networks._protocol import Protocol
 from enoughdata.networks._schedule import Schedule, winner
-from enoughdata.networks._stack import Stack, Start
+from enoughdata.networks._stack import VALIDATION_ROWS, Stack, Start
 
 # What the runs of one stack may take. On a CPU, a stack that outgrows the cache only gets slower.
 _CPU_STACK_BYTES = 2**24
@@ -42,7 +41,7 @@ def prepare(
     return Start(problem, cheapest_form(X.shape[0], n, widths, protocol)(X, n, first), later, relu, device)
 
 
-def kind(start: Start, protocol: Protocol) -> Hashable:
+def kind(start: Start, protocol: Protocol) -> tuple:
     """Fits of one kind can be stacked. In the Gram form, the width of the inputs is no part of it."""
     coding, shapes = start.problem.coding, tuple(array.shape for array in start.parameters)
     counts = len(start.problem.train), len(start.first.table)
@@ -78,7 +77,6 @@ class Search:
         return [weights, *(w.T for w in later[::2])], [bias, *(b[0] for b in later[1::2])]
 
 
-@torch.inference_mode()
 def train_together(searches: Sequence[Search]) -> None:
     """Run every grid point of these searches, which are of one `kind`."""
     owners = {schedule: search for search in searches for schedule in search.schedules}
@@ -96,7 +94,8 @@ def _runs_in_stack(search: Search, batch_size: int) -> int:
     start = search.start
     rows, columns = start.first.table.shape
     parameters = sum(array.size for array in start.parameters) * (2 + optimizer_for(search.protocol).buffers)
-    batch = batch_size * (columns + 3 * sum(array.shape[1] for array in start.parameters))
+    at_once = max(batch_size, min(VALIDATION_ROWS, rows - len(start.problem.train)))
+    batch = at_once * (columns + 3 * sum(array.shape[1] for array in start.parameters))
     epoch = rows * (4 * start.problem.coding.width + 12)
     budget = _CPU_STACK_BYTES if start.device == "cpu" else _ACCELERATOR_STACK_BYTES
     return max(1, budget // (4 * (parameters + batch + epoch)))

@@ -1,0 +1,227 @@
+"""Time whole learning curves of one MLP grid: stacked, in a plain PyTorch loop, under vmap, in scikit-learn.
+
+    python benchmarks/stacked_mlp.py --data DIR [--work small wide mnist] [--jobs 1 2] [--device cpu]
+
+DIR holds MNIST's IDX files in ``mnist/``. Every contender goes through the same ``learning_curve`` call, so
+all get the same subsets, test rows and cores. Each trains 6 rates for 30 epochs on four fifths of a subset,
+and keeps the weights that do best on the other fifth.
+"""
+
+import argparse
+import copy
+import os
+import platform
+import statistics
+import time
+import warnings
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from sklearn import neural_network
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+import enoughdata as ed
+from enoughdata.data import load_mnist
+from enoughdata.networks import MLPClassifier
+
+RATES = (0.5, 0.2, 0.1, 0.01, 0.001, 0.0001)
+UNITS, EPOCHS, REPEATS, TEST_ROWS = 128, 30, 3, 300
+
+
+@dataclass(frozen=True)
+class Work:
+    inputs: int
+    sizes: tuple[int, ...]
+    batch_size: int
+    target: float
+
+
+WORKS = {
+    "small": Work(530, (20, 50, 100), 2, target=20),
+    "wide": Work(20_000, (100, 200), 10, target=60),
+    "mnist": Work(784, (1000,), 32, target=3),
+}
+
+
+class Baseline(ClassifierMixin, BaseEstimator):
+    def __init__(self, batch_size, max_epochs, device="cpu", random_state=0):
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.device = device
+        self.random_state = random_state
+
+    def resolve_device(self):
+        return self.device
+
+    def split(self, X, y):
+        self.classes_, y = np.unique(y, return_inverse=True)
+        return train_test_split(X, y, test_size=0.2, stratify=y, random_state=self.random_state)
+
+
+class Loop(Baseline):
+    """One ``nn.Sequential`` and one ``torch.optim.SGD`` for each rate."""
+
+    def fit(self, X, y):
+        X, X_val, y, y_val = (torch.as_tensor(part, device=self.device) for part in self.split(X, y))
+        torch.manual_seed(self.random_state)
+        self.net_ = nn.Sequential(
+            nn.Linear(X.shape[1], UNITS), nn.ReLU(), nn.Linear(UNITS, len(self.classes_))
+        )
+        for layer in self.net_[::2]:
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        self.net_.load_state_dict(self.search(self.net_.to(self.device), X, y, X_val, y_val))
+        return self
+
+    def search(self, start, X, y, X_val, y_val):
+        lowest = np.inf
+        for rate in RATES:
+            net = copy.deepcopy(start)
+            optimizer = torch.optim.SGD(net.parameters(), lr=rate)
+            for _ in range(self.max_epochs):
+                for batch in torch.randperm(len(X)).split(self.batch_size):
+                    optimizer.zero_grad()
+                    cross_entropy(net(X[batch]), y[batch]).backward()
+                    optimizer.step()
+                with torch.no_grad():
+                    loss = cross_entropy(net(X_val), y_val).item()
+                if loss < lowest:
+                    lowest, best = loss, copy.deepcopy(net.state_dict())
+        return best
+
+    @torch.no_grad()
+    def predict(self, X):
+        return self.classes_[self.net_(torch.tensor(X, device=self.device)).argmax(1).cpu().numpy()]
+
+
+class Vmap(Loop):
+    """The six rates as one ensemble under ``torch.func.vmap``."""
+
+    def search(self, start, X, y, X_val, y_val):
+        def loss(weights, X, y):
+            return cross_entropy(torch.func.functional_call(start, weights, X), y)
+
+        losses, gradients = (torch.func.vmap(f, (0, None, None)) for f in (loss, torch.func.grad(loss)))
+        weights = {name: torch.stack([w] * len(RATES)) for name, w in start.state_dict().items()}
+        rates, lowest = torch.tensor(RATES, device=self.device), np.inf
+        for _ in range(self.max_epochs):
+            for batch in torch.randperm(len(X)).split(self.batch_size):
+                for name, gradient in gradients(weights, X[batch], y[batch]).items():
+                    weights[name].addcmul_(gradient, rates.view(-1, *[1] * (gradient.ndim - 1)), value=-1)
+            score, run = losses(weights, X_val, y_val).nan_to_num(np.inf).min(0)
+            if score < lowest:
+                lowest, best = score, {name: w[run].clone() for name, w in weights.items()}
+        return best
+
+
+class ScikitLearn(Baseline):
+    """``sklearn.neural_network.MLPClassifier``, which is validated after its last epoch only."""
+
+    def fit(self, X, y):
+        X, X_val, y, y_val = self.split(X, y)
+        lowest = np.inf
+        for rate in RATES:
+            net = neural_network.MLPClassifier(
+                (UNITS,),
+                solver="sgd",
+                alpha=0,
+                batch_size=self.batch_size,
+                learning_rate_init=rate,
+                max_iter=self.max_epochs,
+                momentum=0,
+                nesterovs_momentum=False,
+                n_iter_no_change=self.max_epochs,
+                random_state=self.random_state,
+            )
+            with warnings.catch_warnings(action="ignore"):
+                try:
+                    loss = log_loss(y_val, net.fit(X, y).predict_proba(X_val))
+                except ValueError:  # How it reports a rate that diverged.
+                    continue
+            if loss < lowest:
+                lowest, self.net_ = loss, net
+        return self
+
+    def predict(self, X):
+        return self.classes_[self.net_.predict(X)]
+
+
+def contenders(device):
+    return {
+        "stacked": partial(MLPClassifier, (UNITS,), learning_rate=RATES, patience=None, device=device),
+        "loop": partial(Loop, device=device),
+        "vmap": partial(Vmap, device=device),
+        "scikit-learn": ScikitLearn,
+    }
+
+
+def examples(name, folder):
+    """Twice the largest size to draw from, and the test rows."""
+    work, rng = WORKS[name], np.random.default_rng(0)
+    n = 2 * max(work.sizes) + TEST_ROWS
+    if name == "mnist":
+        images, y = load_mnist(folder).train
+        X, y = images[:n].reshape(n, -1) / np.float32(255), y[:n]
+    else:  # A linear teacher on 30 inputs, among unrelated ones of σ = 0.1.
+        X = rng.standard_normal((n, work.inputs), np.float32)
+        X[:, 30:] *= 0.1
+        y = (X[:, :30] @ rng.standard_normal(30) > 0).astype(int)
+    return X[TEST_ROWS:], y[TEST_ROWS:], (X[:TEST_ROWS], y[:TEST_ROWS])
+
+
+def timed(make, work, data, jobs, seconds):
+    """The median time of calls repeated for ``seconds``, after a warm-up of one epoch, and the scores."""
+    X, y, test = data
+
+    def measure(epochs):
+        model, start = make(batch_size=work.batch_size, max_epochs=epochs), time.perf_counter()
+        curve = ed.learning_curve(model, X, y, sizes=work.sizes, repeats=REPEATS, test=test, n_jobs=jobs)
+        return time.perf_counter() - start, curve.scores
+
+    measure(1)
+    times = []
+    while not times or sum(times) < seconds:
+        took, scores = measure(EPOCHS)
+        times.append(took)
+    return statistics.median(times), scores
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", help="the folder that holds mnist/; without it, MNIST is downloaded")
+    parser.add_argument("--work", nargs="+", choices=WORKS, default=list(WORKS))
+    parser.add_argument("--jobs", nargs="+", type=int, default=[1, 2], help="cores, with one thread on each")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--skip", nargs="+", choices=["vmap", "scikit-learn"], default=[])
+    parser.add_argument("--seconds", type=float, default=5, help="repeat a quick contender for this long")
+    options = parser.parse_args()
+
+    print(f"{platform.machine()}, {os.cpu_count()} cores, PyTorch {torch.__version__}, {options.device}\n")
+    print("| Work | Cores | Trainer | Seconds | Against the loop | Target | Accuracy ± standard error |")
+    print("|---|---|---|---|---|---|---|")
+    for name in options.work:
+        work, data = WORKS[name], examples(name, options.data)
+        for jobs in options.jobs:
+            results = {
+                trainer: timed(make, work, data, jobs, options.seconds)
+                for trainer, make in contenders(options.device).items()
+                if trainer not in options.skip
+            }
+            for trainer, (seconds, scores) in results.items():
+                target = f"{work.target}×" if trainer == "stacked" else ""
+                error = scores.mean(0).std(ddof=1) / REPEATS**0.5
+                print(
+                    f"| {name} | {jobs} | {trainer} | {seconds:.2f} | {results['loop'][0] / seconds:.1f}× "
+                    f"| {target} | {scores.mean():.3f} ± {error:.3f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
