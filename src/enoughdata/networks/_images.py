@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from enoughdata._errors import InputError
 from enoughdata.networks._checks import check_choice, check_count, check_number
 from enoughdata.networks._layers import named
+from enoughdata.networks._pooled_conv import PooledConv
 
 Shape = tuple[int, ...]
 
@@ -60,8 +61,8 @@ def _scaled(width: float, *counts: int) -> list[int]:
     return [max(1, round(count * width)) for count in counts]
 
 
-def _pooled(conv: nn.Module, pool: int, *after: nn.Module) -> nn.Sequential:
-    return nn.Sequential(conv, nn.MaxPool2d(pool) if pool > 1 else nn.Identity(), nn.ReLU(), *after)
+def _pooled(conv: nn.Module, *after: nn.Module) -> nn.Sequential:
+    return nn.Sequential(conv, nn.MaxPool2d(2), nn.ReLU(), *after)
 
 
 def _dense(inputs: int, units: int, *after: nn.Module) -> nn.Sequential:
@@ -105,7 +106,7 @@ def three_conv_cnn(
         size = min(size, rows, columns)
         rows, columns = rows - size + 1, columns - size + 1
         pool = pool if pool <= min(rows, columns) else 1
-        layers[f"conv{len(layers) + 1}"] = _pooled(nn.Conv2d(channels, count, size), pool)
+        layers[f"conv{len(layers) + 1}"] = nn.Sequential(PooledConv(channels, count, size, pool), nn.ReLU())
         channels, rows, columns = count, rows // pool, columns // pool
     if global_pool:
         layers["average"], rows, columns = _global_average(), 1, 1
@@ -121,8 +122,8 @@ def lenet(input_shape: Shape, n_outputs: int, *, width: float = 1.0) -> nn.Modul
     rows, columns = (((edge + 2 * padding - 4) // 2 - 4) // 2 for edge in (image.rows, image.columns))
     return _network(
         image=image,
-        conv1=_pooled(nn.Conv2d(image.channels, first, 5, padding=padding), 2),
-        conv2=_pooled(nn.Conv2d(first, second, 5), 2),
+        conv1=_pooled(nn.Conv2d(image.channels, first, 5, padding=padding)),
+        conv2=_pooled(nn.Conv2d(first, second, 5)),
         dense=_dense(second * rows * columns, wide),
         hidden=_dense(wide, narrow),
         output=nn.Linear(narrow, n_outputs),
@@ -204,6 +205,6 @@ def driving_cnn(input_shape: Shape, n_outputs: int, *, width: float = 1.0) -> nn
     layers: dict[str, nn.Module] = {}
     for count, dropout in zip(filters, (0.25, 0.25, 0.25, 0.5), strict=True):
         conv, channels = nn.Conv2d(channels, count, 3, padding=1), count
-        layers[f"conv{len(layers) + 1}"] = _pooled(conv, 2, nn.Dropout(dropout))
+        layers[f"conv{len(layers) + 1}"] = _pooled(conv, nn.Dropout(dropout))
     hidden = _dense(channels * (image.rows // 16) * (image.columns // 16), units, nn.Dropout(0.5))
     return _network(image=image, **layers, hidden=hidden, output=nn.Linear(units, n_outputs))
