@@ -4,7 +4,8 @@
 
 DIR holds MNIST's IDX files in ``mnist/``. Every contender goes through the same ``learning_curve`` call, so
 all get the same subsets, test rows and cores. Each trains 6 rates for 30 epochs on four fifths of a subset,
-and keeps the weights that do best on the other fifth.
+and keeps the weights that do best on the other fifth. The loop and vmap borrow the stacked trainer's initial
+weights and batches, so their accuracy should differ from its by rounding alone.
 """
 
 import argparse
@@ -22,13 +23,14 @@ import torch
 from sklearn import neural_network
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import log_loss
-from sklearn.model_selection import train_test_split
 from torch import nn
 from torch.nn.functional import cross_entropy
 
 import enoughdata as ed
 from enoughdata.data import load_mnist
 from enoughdata.networks import MLPClassifier
+from enoughdata.networks._problem import Stream, hold_out, stream
+from enoughdata.networks._sweep import glorot_weights
 
 RATES = (0.5, 0.2, 0.1, 0.01, 0.001, 0.0001)
 UNITS, EPOCHS, REPEATS, TEST_ROWS = 128, 30, 3, 300
@@ -61,7 +63,12 @@ class Baseline(ClassifierMixin, BaseEstimator):
 
     def split(self, X, y):
         self.classes_, y = np.unique(y, return_inverse=True)
-        return train_test_split(X, y, test_size=0.2, stratify=y, random_state=self.random_state)
+        aside = hold_out(y, 0.2, stream(self.random_state, Stream.SPLIT))
+        return X[~aside], X[aside], y[~aside], y[aside]
+
+    def epochs(self, n):
+        rng = stream(self.random_state, Stream.BATCHES)
+        return (torch.from_numpy(rng.permutation(n)).split(self.batch_size) for _ in range(self.max_epochs))
 
 
 class Loop(Baseline):
@@ -69,13 +76,12 @@ class Loop(Baseline):
 
     def fit(self, X, y):
         X, X_val, y, y_val = (torch.as_tensor(part, device=self.device) for part in self.split(X, y))
-        torch.manual_seed(self.random_state)
-        self.net_ = nn.Sequential(
-            nn.Linear(X.shape[1], UNITS), nn.ReLU(), nn.Linear(UNITS, len(self.classes_))
-        )
-        for layer in self.net_[::2]:
-            nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        widths = X.shape[1], UNITS, len(self.classes_)
+        self.net_ = nn.Sequential(nn.Linear(*widths[:2]), nn.ReLU(), nn.Linear(*widths[1:]))
+        for layer, weights in zip(self.net_[::2], glorot_weights(widths, self.random_state), strict=True):
+            layer.load_state_dict(
+                {"weight": torch.from_numpy(weights.T), "bias": torch.zeros(weights.shape[1])}
+            )
         self.net_.load_state_dict(self.search(self.net_.to(self.device), X, y, X_val, y_val))
         return self
 
@@ -84,8 +90,8 @@ class Loop(Baseline):
         for rate in RATES:
             net = copy.deepcopy(start)
             optimizer = torch.optim.SGD(net.parameters(), lr=rate)
-            for _ in range(self.max_epochs):
-                for batch in torch.randperm(len(X)).split(self.batch_size):
+            for batches in self.epochs(len(X)):
+                for batch in batches:
                     optimizer.zero_grad()
                     cross_entropy(net(X[batch]), y[batch]).backward()
                     optimizer.step()
@@ -110,8 +116,8 @@ class Vmap(Loop):
         losses, gradients = (torch.func.vmap(f, (0, None, None)) for f in (loss, torch.func.grad(loss)))
         weights = {name: torch.stack([w] * len(RATES)) for name, w in start.state_dict().items()}
         rates, lowest = torch.tensor(RATES, device=self.device), np.inf
-        for _ in range(self.max_epochs):
-            for batch in torch.randperm(len(X)).split(self.batch_size):
+        for batches in self.epochs(len(X)):
+            for batch in batches:
                 for name, gradient in gradients(weights, X[batch], y[batch]).items():
                     weights[name].addcmul_(gradient, rates.view(-1, *[1] * (gradient.ndim - 1)), value=-1)
             score, run = losses(weights, X_val, y_val).nan_to_num(np.inf).min(0)

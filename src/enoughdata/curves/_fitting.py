@@ -16,7 +16,7 @@ from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._metrics import Response
 from enoughdata.curves._models import describe, final_step, fresh_model, respond, seeded_globals
-from enoughdata.curves._stacking import FitsMany, Training
+from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
 from enoughdata.curves._target import Target
 from enoughdata.curves._variant import Variant
 
@@ -110,8 +110,13 @@ def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
 
 def _training(problem: Problem, fit: Fit) -> Training:
     variant, weight = problem.variants[fit.variant], problem.sample_weight
+    model = fresh_model(variant.model, fit.seed)
+    estimator = final_step(model)
+    # Left to guess from its own subset, a network could take whole-number quantities for classes.
+    if isinstance(estimator, UsesDevice) and getattr(estimator, "task", None) == "auto":
+        vars(estimator)["task"] = problem.target.task
     return Training(
-        fresh_model(variant.model, fit.seed),
+        model,
         take(variant.X, fit.train),
         np.asarray(problem.y[fit.train]),
         None if weight is None else np.asarray(weight[fit.train]),
@@ -158,8 +163,8 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
 
 
 def _failure(error: Exception) -> Outcome:
-    if isinstance(error, MemoryError):
-        return Outcome(error="A fit ran out of memory. Use fewer jobs, or smaller sizes.", fatal=True)
     if isinstance(error, InputError):
         return Outcome(error=str(error), fatal=True)
+    if isinstance(error, MemoryError):
+        return Outcome(error="A fit ran out of memory. Use fewer jobs, or smaller sizes.", fatal=True)
     return Outcome(error=describe(error))

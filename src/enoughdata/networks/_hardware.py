@@ -69,6 +69,10 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _OutOfMemoryError(InputError, MemoryError):
+    """Exhausted memory, with its remedy."""
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether ``error`` is a failed allocation. On the CPU and MPS, only its text says so."""
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
@@ -79,14 +83,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def explaining_memory(device: str) -> Iterator[None]:
-    """Give a failed allocation its remedy. It stays one failed fit, as smaller ones may well succeed."""
+    """Give a failed allocation its remedy."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
         elsewhere = "fewer jobs" if device == "cpu" else "device 'cpu'"
-        raise MemoryError(
+        raise _OutOfMemoryError(
             f"The network ran out of memory on device {device!r}. "
-            f"Use a smaller batch size, a narrower network, smaller inputs or {elsewhere}."
+            f"Use a smaller batch size, a narrower network, fewer or smaller examples, or {elsewhere}."
         ) from error

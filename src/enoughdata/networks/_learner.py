@@ -23,7 +23,7 @@ from enoughdata.networks._loop import Forward, Run, Setting, search_all, search_
 from enoughdata.networks._problem import Part, Problem, Stream, pose, stream
 from enoughdata.networks._protocol import Protocol, as_protocol
 from enoughdata.networks._schedule import Schedule
-from enoughdata.networks._targets import Classes, as_targets
+from enoughdata.networks._targets import Classes, as_targets, check_alike
 
 
 class TorchLearner(Network):
@@ -149,6 +149,7 @@ class TorchLearner(Network):
             sets[name] = Inputs(examples, self.cache_bytes - sum(s.reserved_bytes for s in sets.values()))
             labels = labels_of(examples) if labels is None else labels
             targets[name] = as_targets(labels, sets[name].count, classify=classify, name=name)
+            check_alike(targets["y"], targets[name], name)
         problem = pose(
             targets["y"],
             targets.get("y_val"),

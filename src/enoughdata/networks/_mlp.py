@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +16,12 @@ from enoughdata._rows import is_lazy
 from enoughdata.curves._stacking import Training
 from enoughdata.networks._checks import check_choice, check_count
 from enoughdata.networks._estimator import Network, check_pair
-from enoughdata.networks._hardware import explaining_memory, within_thread_limit
+from enoughdata.networks._hardware import explaining_memory
 from enoughdata.networks._inputs import Inputs, scale_pixels
 from enoughdata.networks._problem import pose
 from enoughdata.networks._protocol import Protocol, as_protocol
 from enoughdata.networks._sweep import Search, kind, prepare, train_together
-from enoughdata.networks._targets import as_targets
+from enoughdata.networks._targets import as_targets, check_alike
 
 # Fits are read until they hold this much, and are then trained before any more are read.
 _WAITING_BYTES = 2**29
@@ -182,6 +182,7 @@ class _MLP(Network):
             if training.validation is not None:
                 X_val = self._table(training.validation[0], np.float32)
                 y_val = self._targets(training.validation[1], X_val.shape[0], "y_val")
+                check_alike(y, y_val, "y_val")
             squared = self.loss == "squared"
             problem = pose(
                 y,
@@ -257,25 +258,22 @@ def _train(
     searches: dict[int, Search], trainings: Sequence[Training]
 ) -> Iterator[tuple[int, Exception | None]]:
     """Train fits of one kind. If they fail together, as when memory runs out, each is tried alone."""
-    first = next(iter(searches.values()))
-    try:
-        with within_thread_limit(), explaining_memory(first.start.device):
-            train_together(list(searches.values()))
-    except Exception as error:
-        if len(searches) == 1:
-            yield next(iter(searches)), error
-            return
+    error = _attempt(train_together, list(searches.values()))
+    if error and len(searches) > 1:
+        del error  # Its traceback holds the stack's memory.
+        for position, search in searches.items():
+            yield from _train({position: Search(search.start, search.protocol)}, trainings)
     else:
         for position, search in searches.items():
-            try:
-                trainings[position].model._adopt(search)
-            except Exception as error:
-                yield position, error
-            else:
-                yield position, None
-        return
-    for position, search in searches.items():
-        yield from _train({position: Search(search.start, search.protocol)}, trainings)
+            yield position, error or _attempt(trainings[position].model._adopt, search)
+
+
+def _attempt(action: Callable[[Any], None], argument: Any) -> Exception | None:
+    try:
+        action(argument)
+    except Exception as error:
+        return error
+    return None
 
 
 def _is_data_set(X: Any) -> bool:

@@ -48,8 +48,9 @@ class _ThroughMaxima(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None]:
         images, places = ctx.saved_tensors
-        chunks = zip(*(tensor.split(ctx.chunk) for tensor in (images, places, upstream)), strict=True)
-        return None, sum(_weighted_patches(*chunk, ctx.size) for chunk in chunks), None
+        chunks = (slice(start, start + ctx.chunk) for start in range(0, len(images), ctx.chunk))
+        sums = [_weighted_patches(images[at], places[at], upstream[at], ctx.size) for at in chunks]
+        return None, torch.stack(sums).sum(0), None
 
 
 def _weighted_patches(images: Tensor, places: Tensor, weights: Tensor, size: int) -> Tensor:

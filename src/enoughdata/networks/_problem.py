@@ -64,8 +64,6 @@ def pose(
 ) -> Problem:
     """Code the targets, and set validation rows aside if the protocol needs some and none were given."""
     seed, weights = _as_seed(random_state), _as_weights(sample_weight, len(y))
-    if y_val is not None and y_val[0:1].size != y[0:1].size:
-        raise InputError(f"y_val has shape {y_val.shape} and y has {y.shape}. Give both the same columns.")
     coding = coding_for(y, y_val, weights, classify=classify, squared=squared)
 
     def part(rows: np.ndarray) -> Part:
@@ -83,7 +81,11 @@ def pose(
 
 
 def hold_out(strata: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
-    """A mask of about ``fraction`` of the rows, in proportion by stratum, that leaves each stratum a row."""
+    """A mask of about ``fraction`` of the rows, in proportion by stratum, that leaves each stratum a row.
+
+    It is empty if that would be one row, or fewer than there are strata to draw on. Such a set holds only
+    the classes that training is then short of, and so favours a network that has learnt nothing.
+    """
     n = len(strata)
     shuffled = rng.permutation(n)
     _, codes, counts = np.unique(strata[shuffled], return_inverse=True, return_counts=True)
@@ -93,7 +95,8 @@ def hold_out(strata: np.ndarray, fraction: float, rng: np.random.Generator) -> n
     # Rows queue by how far through their own stratum they are, so any head of the queue is in proportion.
     queue = shuffled[spare][np.argsort(((rank + 0.5) / counts[codes])[spare], kind="stable")]
     aside = np.zeros(n, bool)
-    aside[queue[: max(round(fraction * n), fraction > 0)]] = True
+    if (wanted := round(fraction * n)) >= max(2, (counts > 1).sum()):
+        aside[queue[:wanted]] = True
     return aside
 
 

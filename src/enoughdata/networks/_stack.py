@@ -115,7 +115,12 @@ class Stack:
 
     def _forward(self, rows: Array) -> list[Array]:
         """What goes into each layer for these rows (runs, batch) of the table, and last the outputs."""
-        parameters, x = self._parameters, self._arrays.take(self._table, rows)
+        if len(self._shufflers) == 1:  # Runs of one fit, whose rows are all the same.
+            x = self._arrays.take(self._table, rows[0])
+            x = self._xp.broadcast_to(x, (len(rows), *x.shape))
+        else:
+            x = self._arrays.take(self._table, rows)
+        parameters = self._parameters
         if self._gram:
             z, initial = x[..., : self._n] @ parameters[0], x[..., self._n :]
             z += initial * parameters[1] if self._protocol.weight_decay else initial

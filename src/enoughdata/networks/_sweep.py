@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata.networks._first_layer import cheapest_form
+from enoughdata.networks._hardware import explaining_memory, within_thread_limit
 from enoughdata.networks._optimizers import optimizer_for
 from enoughdata.networks._problem import Problem, Stream, stream
 from enoughdata.networks._protocol import Protocol
@@ -86,8 +87,9 @@ def train_together(searches: Sequence[Search]) -> None:
     for batch_size, runs in by_batch_size.items():
         stacks = -(-len(runs) // _runs_in_stack(searches[0], batch_size))
         for indices in np.array_split(np.arange(len(runs)), stacks):
-            for schedule, parameters in Stack([runs[index] for index in indices]).train():
-                owners[schedule].offer(schedule, parameters)
+            with within_thread_limit(), explaining_memory(searches[0].start.device):
+                for schedule, parameters in Stack([runs[index] for index in indices]).train():
+                    owners[schedule].offer(schedule, parameters)
 
 
 def _runs_in_stack(search: Search, batch_size: int) -> int:

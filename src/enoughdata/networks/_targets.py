@@ -87,6 +87,15 @@ def as_targets(y: Any, n: int, *, classify: bool, name: str = "y") -> np.ndarray
         raise InputError(f"Regression needs numbers in {name}. For labels, use a classifier.") from None
 
 
+def check_alike(y: np.ndarray, other: np.ndarray, name: str) -> None:
+    """Refuse validation or test targets of another kind than those of training."""
+    if other[:1].size != y[:1].size or isinstance(other.flat[0], str) != isinstance(y.flat[0], str):
+        raise InputError(
+            f"y starts with {y[:1].tolist()} but {name} with {other[:1].tolist()}. "
+            "Write both in the same way."
+        )
+
+
 def losses(outputs: Tensor, targets: Tensor, squared: bool) -> Tensor:
     """Each example's loss: ``mean((f - t)²)`` or ``-Σ t log softmax(f)``. Shapes (..., outputs) to (...)."""
     if squared:
