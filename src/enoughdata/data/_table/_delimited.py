@@ -1,0 +1,156 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata.data._table._grid import Cells, Grid
+from enoughdata.data._table._layout import find_layout
+from enoughdata.data._table._options import DELIMITERS
+from enoughdata.data._table._text import Text
+
+_SAMPLE_LINES = 200
+_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
+
+
+class _BrokenQuotes(InputError):
+    """A quoted value that does not end where it should."""
+
+
+class Delimited:
+    """Python's parser is used for being strict about quotes, and for knowing the line of every row."""
+
+    is_text = True
+
+    def __init__(self, text: Text) -> None:
+        self.text, self.source = text, text.source
+        csv.field_size_limit(2**31 - 1)
+        self.delimiter, self.has_quotes = self._find_delimiter(), True
+        self.suffixes: tuple[str, ...] = (".tsv" if self.delimiter == "\t" else ".csv", ".txt", "")
+        self.source.usual_decimal = "." if self.delimiter == "," else None
+        with text.lines() as lines:
+            try:
+                grid = Grid(self._records(lines), self.source)
+            except _BrokenQuotes:
+                if self.delimiter != "\t":
+                    raise
+                self.has_quotes = False
+        if not self.has_quotes:
+            self.source.note("Read quotation marks as part of the text, because they do not pair up.")
+            with text.lines() as lines:
+                grid = Grid(self._records(lines), self.source)
+        self.layout = find_layout(grid, self.source)
+        self._check_widths()
+
+    def cells(self) -> Cells:
+        return self.layout.cells()
+
+    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
+        dropped = {index for index, column in self.layout.names.items() if column in drop}
+        with self.text.lines() as lines:
+            self.text.write(self._cut(lines, dropped), path, name)
+
+    def _find_delimiter(self) -> str:
+        """The one that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
+        with self.text.lines() as lines:
+            sample = list(islice(lines, _SAMPLE_LINES))
+        declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1]))
+        given = self.source.options.delimiter
+        shapes = {
+            delimiter: _commonest_width(sample, delimiter)
+            for delimiter in given or (declared[1] if declared else "\t;|,")
+        }
+        delimiter = max(shapes, key=lambda delimiter: shapes[delimiter][1])
+        if not shapes[delimiter][1]:
+            return given or ","
+        if not given and delimiter != ",":
+            self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
+        width, rows = shapes[delimiter]
+        self.source.allow(cells=self.text.line_count * rows // max(len(sample), 1) * width)
+        return delimiter
+
+    def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each record's first line and its values."""
+        reader = csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = 1
+        try:
+            for row in reader:
+                if reader.line_num > line and self.delimiter == "\t" and any(map(_spans_rows, row)):
+                    raise csv.Error
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error:
+            raise _BrokenQuotes(
+                f"A quoted value on line {line} of {self.source} does not end where it should. Close the "
+                'quote, and write a quotation mark inside it as "".'
+            ) from None
+
+    def _check_widths(self) -> None:
+        """A row with too many or too few values has them under the wrong names, or was cut short."""
+        grid, rows, header = self.layout.grid, self.layout.rows, self.layout.header
+        widths = grid.widths[rows]
+        usual = int(np.bincount(widths).argmax())
+        named = usual if header is None else int(grid.widths[header])
+        for index in (index for index in self.layout.names if index >= named):
+            row = next(row for row in rows[widths > index] if grid.row(row)[index])
+            raise InputError(
+                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there are "
+                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, name every column, "
+                "or give --delimiter or --header."
+            )
+        last_named = max(self.layout.names) + 1
+        for is_odd, fault in (
+            (widths < last_named, "Too few values on {}: the last columns were read as missing."),
+            (widths > max(usual, named), "More separators on {} than elsewhere: values may have shifted."),
+        ):
+            if is_odd.any():
+                self.source.warnings.append(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
+
+    def _cut(self, lines: Iterable[str], dropped: set[int]) -> Iterator[str]:
+        """Each record as it was written, less some of its values."""
+        delimiter = re.escape(self.delimiter)
+        value = re.compile(rf'( *"(?:[^"]|"")*+"| *[^{delimiter}]*){delimiter}')
+        captions = self.layout.captions()
+        consumed: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for line in lines:
+                consumed.append(line)
+                yield line
+
+        for line, _ in self._records(remembered()):
+            record = "".join(consumed)
+            consumed.clear()
+            body = record.rstrip("\r\n")
+            if line in captions or not body.strip(" "):
+                yield record
+                continue
+            if self.delimiter == " " or (self.has_quotes and '"' in body):
+                values = value.findall(body + self.delimiter)
+            else:
+                values = body.split(self.delimiter)
+            kept = self.delimiter.join(text for index, text in enumerate(values) if index not in dropped)
+            yield (kept or '""' * self.has_quotes) + record[len(body) :]
+
+
+def _commonest_width(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """The commonest number of values in a row, above one, and how many rows have it."""
+    widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+    return next(((width, rows) for width, rows in widths.most_common() if width > 1), (1, 0))
+
+
+def _spans_rows(value: str) -> bool:
+    """Whether two stray quotes in a tab-separated file have made one value of several rows."""
+    return "\n" in value and all("\t" in line for line in value.split("\n")[1:])

@@ -1,0 +1,108 @@
+"""A file's cells as text, taken in row by row and handed out column by column."""
+
+import json
+import re
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from enoughdata.data._table._names import BLANKS, tidy
+from enoughdata.data._table._source import Source
+
+_BLOCK_CELLS = 2**18
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """What every format gives: the columns' names, a way to get column i, and each row's line."""
+
+    names: list[str]
+    column: Callable[[int], pa.Array]
+    lines: np.ndarray
+
+
+class Grid:
+    """The rows that hold anything, packed in Arrow blocks at a tenth of the memory of Python's strings."""
+
+    def __init__(self, rows: Iterable[tuple[int, list[str]]], source: Source) -> None:
+        self.width = 0
+        self.empty_lines: list[int] = []
+        self._blocks: list[tuple[int, pa.Array]] = []
+        lines, widths = array("q"), array("q")
+        block: list[list[str]] = []
+        for line, row in rows:
+            if not (row and row[0].strip(BLANKS)) and not "".join(row).strip(BLANKS):
+                self.empty_lines.append(line)
+                continue
+            if len(row) > self.width:
+                self.width = len(row)
+                source.allow(cells=len(lines) * self.width)
+            lines.append(line)
+            widths.append(len(row))
+            block.append(row)
+            if len(block) * self.width >= _BLOCK_CELLS:
+                source.allow(cells=len(lines) * self.width)
+                self._pack(block)
+        source.allow(cells=len(lines) * self.width)
+        self._pack(block)
+        self.lines, self.widths = np.array(lines), np.array(widths)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def _pack(self, block: list[list[str]]) -> None:
+        """Move the rows out of ``block`` into one array, column after column."""
+        width = max(map(len, block), default=0)
+        padded = (row if len(row) == width else row + [""] * (width - len(row)) for row in block)
+        cells = pa.array(list(chain.from_iterable(padded)), pa.string())
+        transposed = np.arange(len(cells)).reshape(len(block), width).T.ravel()
+        self._blocks.append((len(block), cells.take(transposed)))
+        block.clear()
+
+    def column(self, index: int) -> pa.Array:
+        """Every row's cell at ``index``; empty where a row is too short."""
+        pieces = [
+            cells.slice(index * height, height) if index * height < len(cells) else pa.repeat("", height)
+            for height, cells in self._blocks
+        ]
+        return pa.chunked_array(pieces).cast(pa.large_string()).combine_chunks()
+
+    def row(self, index: int) -> list[str]:
+        """One row's tidied cells, padded to the grid's width."""
+        for height, cells in self._blocks:
+            if index < height:
+                row = [tidy(cell) for cell in cells[index::height].to_pylist()]
+                return row + [""] * (self.width - len(row))
+            index -= height
+        raise IndexError(index)
+
+    def cells(self, names: list[str], columns: Sequence[int], rows: np.ndarray) -> Cells:
+        """The part of the grid that is the table."""
+        taken = pa.array(rows)
+        return Cells(names, lambda index: self.column(columns[index]).take(taken), self.lines[rows])
+
+
+def as_text(value: object) -> str:
+    """A typed cell, spelled so that it has one reading whatever the conventions of the file."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float() | Decimal():
+            text = str(value)
+            return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return as_text(value.total_seconds())
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)

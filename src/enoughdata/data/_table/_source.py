@@ -1,0 +1,81 @@
+"""A file that is being read: its bytes, its limits, and what there is to tell the user about it."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from enoughdata._errors import InputError, listing
+from enoughdata.data._files import open_unpacked
+from enoughdata.data._table._options import ReadOptions
+
+_BYTES_PER_CELL = 40  # twice a float with all its digits, and about what a workbook spends on a cell
+_BYTES_ALWAYS_ALLOWED = 2**20
+
+
+@dataclass
+class Source:
+    """``unit`` is what a position in the file is called; ``usual_decimal`` is the mark its format implies."""
+
+    path: Path
+    options: ReadOptions
+    unit: str = "line"
+    usual_decimal: str | None = "."
+    warnings: list[str] = field(default_factory=list)
+    _notes: dict[str, list[str]] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.path.name
+
+    def open(self) -> IO[bytes]:
+        """The content from its start, unpacked if it is compressed."""
+        with self.path.open("rb") as file:
+            if file.read(4) != b"PK\x03\x04":
+                return cast(IO[bytes], open_unpacked(self.path))
+        with zipfile.ZipFile(self.path) as archive:
+            names = [
+                entry.filename
+                for entry in archive.infolist()
+                if not entry.is_dir() and not PurePosixPath(entry.filename).name.startswith(".")
+            ]
+            if len(names) != 1:
+                raise InputError(
+                    f"{self} must hold one table, but holds {listing(names) or 'no file'}. Unpack it, or "
+                    "save the table as .csv or .xlsx."
+                )
+            try:
+                return archive.open(names[0])
+            except RuntimeError as error:  # a password, or a compression that Python lacks
+                raise InputError(f"{self} cannot be read: {error}. Unpack it first.") from None
+
+    def allow(self, *, cells: int = 0, size: int = 0) -> None:
+        """Refuse a number of cells, or an unpacked size in bytes, that is past the limit."""
+        most = self.options.max_cells
+        most_bytes = max(most * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
+        if cells > most or size > most_bytes:
+            limit = f"{most:,} cells" if cells > most else f"{most_bytes / 1e6:,.0f} MB, unpacked"
+            raise InputError(
+                f"{self} is past the limit of {limit}. Give a sample of its rows, or raise --max-cells "
+                f"from {most} if you have the memory."
+            )
+
+    def note(self, sentence: str, column: str | None = None) -> None:
+        """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""
+        self._notes.setdefault(sentence, []).extend([] if column is None else [column])
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{text} {listing(names)}." if names else text for text, names in self._notes.items()]
+
+    def at(self, lines: Sequence[int]) -> str:
+        """``line 3``, or ``lines 3, 4, 9 and 20 more``."""
+        shown = [str(line) for line in lines[:3]] + [f"{len(lines) - 3:,} more"] * (len(lines) > 3)
+        if len(shown) == 1:
+            return f"{self.unit} {shown[0]}"
+        return f"{self.unit}s {', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def quoted(text: str) -> str:
+    """A value from the file, short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
