@@ -1,10 +1,15 @@
 """Every study, by name."""
 
+from enoughdata.studies._foes.activations import ACTIVATIONS
+from enoughdata.studies._foes.dogs import DOGS
 from enoughdata.studies._foes.label_noise import LABEL_NOISE
 from enoughdata.studies._foes.linear import LINEAR_CLASSIFICATION, LINEAR_REGRESSION
 from enoughdata.studies._foes.mlp_mixtures import MLP_MIXTURES
 from enoughdata.studies._foes.mlp_noise_kinds import MLP_NOISE_KINDS
 from enoughdata.studies._foes.mlp_teacher import MLP_TEACHER
+from enoughdata.studies._foes.natural_mnist import NATURAL_MNIST
+from enoughdata.studies._foes.sst2 import SST2
+from enoughdata.studies._foes.synthetic_mnist import SYNTHETIC_MNIST
 
 STUDIES = {
     study.name: study
@@ -15,6 +20,11 @@ STUDIES = {
         MLP_TEACHER,
         MLP_MIXTURES,
         MLP_NOISE_KINDS,
+        SYNTHETIC_MNIST,
+        NATURAL_MNIST,
+        ACTIVATIONS,
+        DOGS,
+        SST2,
     )
 }
 

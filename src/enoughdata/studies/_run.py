@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
+from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import to_json, write_text
@@ -21,7 +22,7 @@ from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
 from enoughdata.studies._declaration import SCALES, Loaded, Row, Study
 from enoughdata.studies._page import study_page
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
-from enoughdata.studies._sweep import Session
+from enoughdata.studies._sweep import Session, Sweep
 
 
 def run_study(
@@ -77,8 +78,14 @@ def _named(kind: str, name: str, choices: dict[str, Any]) -> Any:
 def _cost(study: Study, row: Row, scale: str, loaded: Loaded, session: Session) -> Cost:
     settings = getattr(row, scale)
     timed = scale == "paper" and session.progress
-    sweeps = study.sweeps(settings, loaded.data, 0)
+    sweeps = _sweeps(study, settings, loaded, 0)
     return sum((sweep.cost(session, settings.repeats, timed=timed) for sweep in sweeps), Cost())
+
+
+def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Sweep]:
+    """Made on one thread, so that the data, and with it the stored fits, do not depend on the core count."""
+    with threadpool_limits(1):
+        return list(study.sweeps(settings, loaded.data, seed))
 
 
 def _announcement(study: Study, scale: str, cost: Cost) -> str:
@@ -97,7 +104,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Sessio
     repeats = defaultdict(list)
     for seed in range(settings.repeats):
         _say(session, f"{row.name or study.name}: repeat {seed + 1} of {settings.repeats}")
-        for sweep in study.sweeps(settings, loaded.data, seed):
+        for sweep in _sweeps(study, settings, loaded, seed):
             for name, values in sweep.run(session, seed).items():
                 repeats[name].append(values)
     if session.jobs > 1:  # The system counts a worker's time only once it has ended.

@@ -1,0 +1,178 @@
+"""Figs. 6b and 6c: where in the image a trained CNN is active."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata._rows import take
+from enoughdata.networks import Protocol
+from enoughdata.plots._panels import draw_violins, gallery, legend_below, panels
+from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Study
+from enoughdata.studies._foes import PAPER, digits
+from enoughdata.studies._foes.digits import DIGIT, Natural, NetworkSettings
+from enoughdata.studies._inspection import Inspection
+from enoughdata.studies._verdicts import Evidence, above, within
+
+LAYERS = ("conv1", "conv2", "conv3")
+RINGS = 5
+_NETWORKS = SMALL, LARGE = "small first layer", "large first layer"
+_BINS = 20
+_IMAGES_AT_ONCE = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class RingSettings(NetworkSettings):
+    image_edge: int
+    first_layers_suit_edges: tuple[int, int]
+
+
+_PAPER = RingSettings(
+    repeats=3,
+    sizes=(20, 1000),
+    validation_examples=1000,
+    test_examples=1000,
+    image_edge=256,
+    first_layers_suit_edges=(28, 128),
+    training=Protocol.preset("natural-mnist"),
+)
+# 140 pixels leave the last layer 5 × 5 places, as the paper's sizes do: the fewest that make five rings.
+_LAPTOP = replace(
+    _PAPER,
+    repeats=4,
+    sizes=(20, 150),
+    validation_examples=100,
+    test_examples=500,
+    image_edge=140,
+    first_layers_suit_edges=(28, 64),
+    network_width=0.25,
+    training=_PAPER.training.replace(learning_rate=0.1, batch_size=10, max_epochs=25, patience=5),
+)
+_SMOKE = replace(
+    _LAPTOP,
+    repeats=2,
+    sizes=(1, 2),
+    validation_examples=10,
+    test_examples=10,
+    training=_LAPTOP.training.replace(max_epochs=1),
+)
+
+
+def ring_maxima(maps: np.ndarray) -> np.ndarray:
+    """The strongest activity in each ring, edge first, as a share of the image's strongest (App. C.5).
+
+    The rings are equal bands of distance from the centre. Shape (n, filters, H, W) to (n, rings). An image
+    that leaves the layer silent gets zeros.
+    """
+    strongest = maps.max(axis=1)
+    distance = np.hypot(
+        *np.meshgrid(*(np.arange(n) - (n - 1) / 2 for n in strongest.shape[1:]), indexing="ij")
+    )
+    ring = np.minimum((distance.max() - distance) / np.ptp(distance) * RINGS, RINGS - 1).astype(int)
+    maxima = np.stack([strongest[:, ring == index].max(axis=1) for index in range(RINGS)], axis=1)
+    return maxima / np.maximum(maxima.max(axis=1, keepdims=True), np.finfo(np.float32).tiny)
+
+
+def _read(model: Any, X: Any, y: np.ndarray) -> dict[str, Any]:
+    chunks = [
+        np.asarray(take(X, rows)) for rows in np.array_split(np.arange(len(y)), -(-len(y) // _IMAGES_AT_ONCE))
+    ]
+    rings = np.array(
+        [
+            np.concatenate([ring_maxima(model.activations(chunk, layer)) for chunk in chunks]).T
+            for layer in LAYERS
+        ]
+    )
+    counts = np.apply_along_axis(lambda values: np.histogram(values, _BINS, (0, 1))[0], -1, rings)
+    return {"mean": rings.mean(axis=-1), "histogram": counts, "accuracy": model.score(X, y)}
+
+
+def _sweeps(settings: RingSettings, data: Natural, seed: int) -> Iterator[Inspection]:
+    images, y = digits.draw_digits(data.digits, settings, seed)
+    X = digits.in_scenes(images, data.scenes, DIGIT, settings.image_edge, seed)
+    edges = dict(zip(_NETWORKS, settings.first_layers_suit_edges, strict=True))
+    variants = {name: (settings.cnn(digits.first_layer(edge)), X) for name, edge in edges.items()}
+    yield Inspection(variants, y, settings.sizes, read=_read)
+
+
+def _selectivity(m: Measured, network: str) -> np.ndarray:
+    """The centre's activity less the mean of the two outer rings'. Shape (sizes, layers, repeats)."""
+    activity = m[network, "mean"]
+    return activity[:, :, -1] - activity[:, :, :2].mean(axis=2)
+
+
+def _growth(m: Measured, network: str) -> np.ndarray:
+    few, many = _selectivity(m, network).mean(axis=1)
+    return many - few
+
+
+def _for_network(network: str) -> Iterator[Claim]:
+    def every_layer(m: Measured) -> Evidence:
+        return above("Centre less outer rings", dict(zip(LAYERS, _selectivity(m, network)[-1], strict=True)))
+
+    text = (
+        f"With many examples and a {network}, every layer responds more to the digit than to the background."
+    )
+    yield Claim(text, "§1, Figs. 6b and 6c", every_layer)
+    yield Claim(
+        f"With few examples and a {network}, the digit and the background differ little.",
+        "Figs. 6b and 6c",
+        lambda m: within(
+            "Centre less outer rings, mean of the layers", _selectivity(m, network)[0].mean(0), 0.1
+        ),
+    )
+    yield Claim(
+        f"More examples make the network with a {network} more selective for the digit.",
+        "Figs. 6b and 6c",
+        lambda m: above("Growth of centre less outer rings, mean of the layers", _growth(m, network)),
+    )
+
+
+def _draw(m: Measured) -> Iterator[Plate]:
+    names = [f"FP {edge}" for edge in m.settings.first_layers_suit_edges]
+    figure, axes = panels([f"{name}, layer {layer + 1}" for name in names for layer in range(3)], columns=3)
+    sizes = [f"{size} a class" for size in m.settings.sizes]
+    for line, network in zip(axes.reshape(2, 3), _NETWORKS, strict=True):
+        line[0].set_ylabel("Share of the strongest activity")
+        for layer, ax in enumerate(line):
+            histograms = m[network, "histogram"][:, layer].sum(axis=-1)
+            draw_violins(ax, ["edge", 2, 3, 4, "centre"], dict(zip(sizes, histograms, strict=True)))
+    legend_below(figure, axes[0])
+    accuracies = "; ".join(
+        f"{name}, " + " and ".join(f"{score:.2f}" for score in m[network, "accuracy"].mean(axis=-1))
+        for name, network in zip(names, _NETWORKS, strict=True)
+    )
+    caption = "The strongest activity in five rings, over the test images of all repeats."
+    yield Plate(figure, f"{caption} Test accuracy with few and many examples: {accuracies}.")
+
+
+def _examples(settings: RingSettings, data: Natural) -> Plate:
+    images, _ = digits.draw_digits(data.digits, settings, 0)
+    X = digits.in_scenes(images, data.scenes, DIGIT, settings.image_edge, 0)
+    row = {f"Test image {index + 1}": X.test[index] for index in range(5)}
+    return Plate(gallery({"": row}), "The digit keeps MNIST's own size, so most of each image is background.")
+
+
+ACTIVATIONS = Study(
+    name="activations",
+    title="How a CNN learns to ignore the background",
+    paper=PAPER,
+    source="Figs. 6b and 6c, App. C.5",
+    method="CNNs with a small and a large first layer learn small digits in scenes, from few and from many "
+    "examples. Each layer's strongest response to a test image is taken in five rings from edge to centre.",
+    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
+    load=digits.load_natural,
+    sweeps=_sweeps,
+    claims=(
+        *(claim for network in _NETWORKS for claim in _for_network(network)),
+        Claim(
+            "Selectivity grows more with the large first layer than with the small one.",
+            "§3.1",
+            lambda m: above("Difference in that growth", _growth(m, LARGE) - _growth(m, SMALL)),
+        ),
+    ),
+    draw=_draw,
+    examples=_examples,
+    credit=digits.SCENES_CREDIT,
+)

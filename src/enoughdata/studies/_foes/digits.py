@@ -1,0 +1,94 @@
+"""What the studies on MNIST share: drawing digits and scenes, and the CNN's first layer."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from enoughdata import networks
+from enoughdata._errors import InputError
+from enoughdata._rows import take
+from enoughdata.data import load_mnist, read_images
+from enoughdata.data._mnist import Digits
+from enoughdata.data._sources import SCENES, Folder
+from enoughdata.dimensions import add_background, upscale
+from enoughdata.dimensions._add_pixels import middle_square
+from enoughdata.networks import Protocol
+from enoughdata.studies._declaration import Loaded, Settings
+from enoughdata.studies._sweep import Parts, draw_balanced
+
+DIGIT = 28
+MNIST_CREDIT = "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges."
+SCENES_CREDIT = f"{MNIST_CREDIT} The scenes belong to those who made the collection that was given."
+# Scenes are decoded beforehand if that takes no more memory than this.
+_HELD_SCENE_BYTES = 2**28
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Settings):
+    training: Protocol
+    network_width: float = 1.0
+
+    def cnn(self, layer: tuple[int, int], *, global_pool: bool = False) -> Any:
+        """The network of Table 2, with the given first filter and pool."""
+        build = partial(
+            networks.three_conv_cnn,
+            first_filter=layer[0],
+            first_pool=layer[1],
+            global_pool=global_pool,
+            width=self.network_width,
+        )
+        return networks.TorchLearner(build, self.training)
+
+
+class Natural(NamedTuple):
+    digits: Digits
+    scenes: Any
+
+
+def first_layer(edge: int) -> tuple[int, int]:
+    """The filter and pool that suit a digit of this edge, ``3r`` and ``2r``. Table 1 calls them FP edge."""
+    return round(3 * edge / DIGIT), round(2 * edge / DIGIT)
+
+
+def cut_short(training: Protocol, preset: str) -> list[str]:
+    """A caution for a scale that trains for less time than the paper does."""
+    if training.max_epochs >= Protocol.preset(preset).max_epochs:
+        return []
+    return [
+        f"Training stops after at most {training.max_epochs} epochs, on a smaller grid than the paper's. A "
+        "network that is slow to learn then looks like one that needs more data."
+    ]
+
+
+def draw_digits(digits: Digits, settings: Settings, seed: int) -> tuple[Parts, Parts]:
+    """One repeat's images and labels. Test digits come from the official test set, and no others do."""
+    images, y = (np.concatenate(both) for both in zip(digits.train, digits.test, strict=True))
+    is_test = np.arange(len(y)) >= len(digits.train[1])
+    counts = max(settings.sizes), settings.validation_examples, settings.test_examples
+    rows = draw_balanced(y, *counts, seed, is_test)
+    return rows.of(images), rows.of(y)
+
+
+def load_natural(settings: Any, folder: Folder) -> Loaded:
+    digits = load_mnist(folder)
+    scenes: Any = read_images(place := SCENES.locate(folder))
+    if len(scenes) < 2:
+        raise InputError(f"Training and test digits need different scenes, and {place} has one. Add more.")
+    if 4 * len(scenes) * settings.image_edge**2 <= _HELD_SCENE_BYTES:
+        scenes = np.array([middle_square(scene, settings.image_edge, grey=True) for scene in scenes])
+    note = f"The backgrounds are the {len(scenes):,} scenes that were given; the paper drew on Places."
+    return Loaded(Natural(digits, scenes), [note, *cut_short(settings.training, "natural-mnist")])
+
+
+def in_scenes(images: Parts, scenes: Any, digit_edge: int, image_edge: int, seed: int) -> Parts:
+    """Natural MNIST. A digit has the same scene at every size, and a quarter of the scenes are for tests."""
+    order = np.random.default_rng(seed).permutation(len(scenes))
+    unseen, seen = (take(scenes, rows) for rows in np.split(order, [max(1, len(scenes) // 4)]))
+    return Parts(
+        *(
+            add_background(upscale(digits, digit_edge), behind, size=image_edge, random_state=3 * seed + part)
+            for part, (digits, behind) in enumerate(zip(images, (seen, seen, unseen), strict=True))
+        )
+    )
