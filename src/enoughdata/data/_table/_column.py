@@ -34,7 +34,7 @@ class Column:
     @classmethod
     def of(cls, name: str, cells: pa.Array, lines: np.ndarray, source: Source) -> "Column":
         encoded = cells.dictionary_encode()
-        spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
+        spellings, codes = encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)
         if pc.all(pc.string_is_ascii(spellings)).as_py():
             values = pc.ascii_trim(spellings, BLANKS.encode("ascii", "ignore").decode())
         else:
@@ -61,8 +61,7 @@ class Column:
         self.source.warnings.append(f"Column {self.name!r} {predicate}")
 
     def note_missing(self, chosen: np.ndarray) -> None:
-        for marker in sorted(set(self.values.filter(chosen).to_pylist()) - {""}):
-            self.source.note(f"Read {marker!r} as missing in", self.name)
+        note_missing(self.values.filter(chosen).to_pylist(), self.name, self.source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +74,11 @@ class Readings:
     option: str
     under: dict[str, np.ndarray]
     notes: list[tuple[str | None, str]]
+
+
+def note_missing(markers: list[str], column: str, source: Source) -> None:
+    for marker in sorted(set(markers) - {""}):
+        source.note(f"Read {marker!r} as missing in", column)
 
 
 def mask(answers: pa.Array) -> np.ndarray:

@@ -4,8 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from enoughdata.data._table._options import DELIMITERS
 from enoughdata.data._table._text import Text
 
 _SAMPLE_LINES = 200
+_SAMPLE_SIZE = 2**20
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
 
@@ -33,7 +34,7 @@ class Delimited:
         csv.field_size_limit(2**31 - 1)
         self.delimiter, self.has_quotes = self._find_delimiter(), True
         self.suffixes: tuple[str, ...] = (".tsv" if self.delimiter == "\t" else ".csv", ".txt", "")
-        self.source.usual_decimal = "." if self.delimiter == "," else None
+        self.source.implies_point = self.delimiter == ","
         with text.lines() as lines:
             try:
                 grid = Grid(self._records(lines), self.source)
@@ -59,20 +60,17 @@ class Delimited:
     def _find_delimiter(self) -> str:
         """The one that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
         with self.text.lines() as lines:
-            sample = list(islice(lines, _SAMPLE_LINES))
+            sample = lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
         declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1]))
         given = self.source.options.delimiter
-        shapes = {
-            delimiter: _commonest_width(sample, delimiter)
-            for delimiter in given or (declared[1] if declared else "\t;|,")
-        }
-        delimiter = max(shapes, key=lambda delimiter: shapes[delimiter][1])
-        if not shapes[delimiter][1]:
+        candidates = given or (declared[1] if declared else "\t;|,")
+        fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
+        delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
+        if not fits[delimiter].lines:
             return given or ","
         if not given and delimiter != ",":
             self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
-        width, rows = shapes[delimiter]
-        self.source.allow(cells=self.text.line_count * rows // max(len(sample), 1) * width)
+        self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
         return delimiter
 
     def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
@@ -145,10 +143,22 @@ class Delimited:
             yield (kept or '""' * self.has_quotes) + record[len(body) :]
 
 
-def _commonest_width(lines: list[str], delimiter: str) -> tuple[int, int]:
-    """The commonest number of values in a row, above one, and how many rows have it."""
-    widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
-    return next(((width, rows) for width, rows in widths.most_common() if width > 1), (1, 0))
+class _Fit(NamedTuple):
+    """How much of a sample lies in rows of the commonest width above one."""
+
+    lines: int
+    cells: int
+
+
+def _fit(sample: list[str], delimiter: str) -> _Fit:
+    reader = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
+    lines, cells, done = Counter[int](), Counter[int](), 0
+    for width in map(len, reader):
+        if width > 1:
+            lines[width] += reader.line_num - done
+            cells[width] += width
+        done = reader.line_num
+    return next((_Fit(count, cells[width]) for width, count in lines.most_common()), _Fit(0, 0))
 
 
 def _spans_rows(value: str) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from enoughdata.data._table._names import BLANKS, tidy
 from enoughdata.data._table._source import Source
 
 _BLOCK_CELLS = 2**18
+_EMPTY = pa.scalar("", pa.large_string())
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -36,43 +36,40 @@ class Grid:
         self.empty_lines: list[int] = []
         self._blocks: list[tuple[int, pa.Array]] = []
         lines, widths = array("q"), array("q")
-        block: list[list[str]] = []
+        pending: list[str] = []
+        packed = 0
         for line, row in rows:
             if not (row and row[0].strip(BLANKS)) and not "".join(row).strip(BLANKS):
                 self.empty_lines.append(line)
                 continue
-            if len(row) > self.width:
-                self.width = len(row)
-                source.allow(cells=len(lines) * self.width)
             lines.append(line)
             widths.append(len(row))
-            block.append(row)
-            if len(block) * self.width >= _BLOCK_CELLS:
-                source.allow(cells=len(lines) * self.width)
-                self._pack(block)
-        source.allow(cells=len(lines) * self.width)
-        self._pack(block)
+            pending += row
+            if len(pending) >= _BLOCK_CELLS:
+                self._pack(pending, np.array(widths[packed:]), source)
+                packed = len(lines)
+        self._pack(pending, np.array(widths[packed:]), source)
         self.lines, self.widths = np.array(lines), np.array(widths)
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def _pack(self, block: list[list[str]]) -> None:
-        """Move the rows out of ``block`` into one array, column after column."""
-        width = max(map(len, block), default=0)
-        padded = (row if len(row) == width else row + [""] * (width - len(row)) for row in block)
-        cells = pa.array(list(chain.from_iterable(padded)), pa.string())
-        transposed = np.arange(len(cells)).reshape(len(block), width).T.ravel()
-        self._blocks.append((len(block), cells.take(transposed)))
-        block.clear()
+    def _pack(self, pending: list[str], widths: np.ndarray, source: Source) -> None:
+        """Move rows, which lie end to end in ``pending``, into one array that runs column after column."""
+        self.width = max(self.width, int(widths.max(initial=0)))
+        source.allow(cells=self.width * (len(widths) + sum(height for height, _ in self._blocks)))
+        columns = np.arange(widths.max(initial=0))[:, None]
+        positions = np.where(columns < widths, widths.cumsum() - widths + columns, len(pending))
+        pending.append("")
+        self._blocks.append((len(widths), pa.array(pending, pa.large_string()).take(positions.ravel())))
+        pending.clear()
 
     def column(self, index: int) -> pa.Array:
         """Every row's cell at ``index``; empty where a row is too short."""
-        pieces = [
-            cells.slice(index * height, height) if index * height < len(cells) else pa.repeat("", height)
+        return pa.concat_arrays(
+            cells.slice(index * height, height) if index * height < len(cells) else pa.repeat(_EMPTY, height)
             for height, cells in self._blocks
-        ]
-        return pa.chunked_array(pieces).cast(pa.large_string()).combine_chunks()
+        )
 
     def row(self, index: int) -> list[str]:
         """One row's tidied cells, padded to the grid's width."""
@@ -85,8 +82,13 @@ class Grid:
 
     def cells(self, names: list[str], columns: Sequence[int], rows: np.ndarray) -> Cells:
         """The part of the grid that is the table."""
-        taken = pa.array(rows)
-        return Cells(names, lambda index: self.column(columns[index]).take(taken), self.lines[rows])
+        is_unbroken = rows[-1] - rows[0] < len(rows)
+
+        def column(index: int) -> pa.Array:
+            whole = self.column(columns[index])
+            return whole.slice(rows[0], len(rows)) if is_unbroken else whole.take(rows)
+
+        return Cells(names, column, self.lines[rows])
 
 
 def as_text(value: object) -> str:

@@ -15,6 +15,7 @@ from enoughdata.data._table._grid import Cells, Grid
 from enoughdata.data._table._source import Source, quoted
 
 _HEAD_ROWS = 100
+_HEAD_ROWS_IF_WIDE = 30
 _FOOTER_ROWS = 20
 _FIGURE = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
 _SUMMARY = re.compile(
@@ -49,7 +50,8 @@ def find_layout(grid: Grid, source: Source) -> Layout:
         raise InputError(f"{source} is empty. Export the table again.")
     given = source.options.header
     top = _row_at(given, grid, source) if given else 0
-    head = _Head([grid.row(index) for index in range(top, min(top + _HEAD_ROWS, len(grid)))])
+    height = _HEAD_ROWS if grid.width < 500 else _HEAD_ROWS_IF_WIDE
+    head = _Head([grid.row(index) for index in range(top, min(top + height, len(grid)))])
     header = _find_header(head, grid, source) if given is None else top if given else None
     start = 0 if header is None else header + 1
     _skip(range(header or 0), "above the header", grid, source)
@@ -133,8 +135,9 @@ def _find_header(head: _Head, grid: Grid, source: Source) -> int:
     wide = [index for index, row in enumerate(head.rows) if head.is_wide(row)] or [0]
     first, line = head.rows[wide[0]], int(grid.lines[wide[0]])
 
-    def merit(index: int) -> tuple[int, bool]:
-        return sum(map(_is_word, head.rows[index])), grid.lines[index] - 1 in grid.empty_lines
+    def merit(index: int) -> tuple[int, int, bool]:
+        row, follows_gap = head.rows[index], grid.lines[index] - 1 in grid.empty_lines
+        return head.words_over_figures(row), sum(map(_is_word, row)) - head.recurring(index), follows_gap
 
     if worded := list(takewhile(lambda index: head.words_over_figures(head.rows[index]), wide)):
         return max(worded, key=merit)
@@ -145,7 +148,7 @@ def _find_header(head: _Head, grid: Grid, source: Source) -> int:
         return wide[0]
     raise InputError(
         f"{source} seems to have no header: {source.at([line])}, {quoted(', '.join(first))}, looks like "
-        f"data. Give --header 0 if it is data, or --header {line} if it holds the columns' names."
+        f"data. Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}."
     )
 
 
@@ -162,7 +165,7 @@ def _find_end(head: _Head, grid: Grid, start: int) -> int:
     for end in range(len(grid), max(start, len(grid) - _FOOTER_ROWS), -1):
         row = grid.row(end - 1)
         label, *rest = _filled(row)
-        is_new = sum(label in other for other in head.rows) <= (end <= len(head.rows))
+        is_new = not any(label in other for other in head.rows if other != row)
         is_summary = _SUMMARY.fullmatch(label) and rest and not any(map(_is_word, rest))
         is_remark = not head.is_wide(row) and _is_word(label) and (not rest or label.endswith(":"))
         if not (is_new and (is_summary or is_remark)):

@@ -1,5 +1,6 @@
 """Numbers as people write them: ``1,234.5``, ``1.234,5``, ``(12)``, ``$7``, ``95%``, ``12 kg``."""
 
+import re
 import unicodedata
 from contextlib import suppress
 
@@ -7,8 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enoughdata.data._table._column import Column, Readings, mask, matching
+from enoughdata.data._table._column import MISSING_WORDS, Column, Readings, mask, matching
 
+EXACT_IN_FLOATS = 2**53
+
+_MISSING = pa.array(sorted(MISSING_WORDS), pa.large_string())
+_PLAIN = re.compile(r"-?[\d.]+(e[-+]?\d+)?")
+_SURELY_A_POINT = re.compile(r"\.(\d\d?\b|\d{4})|\b0\.")  # and not a thousands separator
 _CURRENCY = "[$€£¥₹₩₽]"
 _LETTER = "a-zA-Z°µμа-я一-龥"  # \pL would take 10 ms to compile, for every column
 _UNIT = f"{_CURRENCY}|%|[{_LETTER}][{_LETTER}/]{{0,5}}[23]?"
@@ -21,11 +27,37 @@ _UNDRESSING = (
 _INFINITY = "[-+]?inf(?:inity)?"
 
 
+def read_plain(cells: pa.Array) -> tuple[np.ndarray, set[str], list[str]] | None:
+    """The quick way, for numbers as programs write them, if they leave nothing to decide.
+
+    Returns the rows' values, the decimal marks seen, and the markers of missing values that were met.
+    """
+    first = [text for text in cells[:20].to_pylist() if text not in MISSING_WORDS]
+    if not first or not all(map(_PLAIN.fullmatch, first)):
+        return None
+    is_missing = pc.is_in(cells, _MISSING)
+    markers = cells.filter(is_missing).unique().to_pylist()
+    try:
+        numbers = (pc.if_else(is_missing, None, cells) if markers else cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    values = numbers.to_numpy(zero_copy_only=False)
+    if any(map(_SURELY_A_POINT.search, first)):
+        return values, {"."}, markers
+    digits = cells.filter(pc.invert(is_missing)) if markers else cells
+    with suppress(pa.ArrowInvalid):
+        # Whole numbers that are spelled as Arrow spells them have no leading zeros.
+        if (
+            digits.cast(pa.int64()).cast(cells.type).equals(digits)
+            and np.nanmax(abs(values)) < EXACT_IN_FLOATS
+        ):
+            return values, set(), markers
+    return None
+
+
 def read_numbers(column: Column) -> Readings | None:
     """The values under each decimal mark, unless the column is plainly not one of numbers."""
     values = pc.if_else(column.is_marker, None, column.values)
-    if plain := _read_plain(values):
-        return plain
     if not column.is_mostly(matching(values, rf"\W*[\d０-９].{{0,40}}|{_INFINITY}")):
         return None
     notes: list[tuple[str | None, str]] = []
@@ -40,17 +72,6 @@ def read_numbers(column: Column) -> Readings | None:
     if (mask(pc.match_substring(values, ",")) & ~np.isnan(under[","])).any():
         notes.append((",", "Read the comma as the decimal mark in"))
     return Readings("decimal", under, notes)
-
-
-def _read_plain(values: pa.Array) -> Readings | None:
-    """The quick way, for numbers as programs write them, when no point can be a thousands separator."""
-    with suppress(pa.ArrowInvalid):
-        numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if not pc.any(pc.match_substring(values, ".")).as_py():
-            return Readings("decimal", {".": numbers, ",": numbers}, [])
-        if matching(values[:50], r".*\.(?:\d{1,2}|\d{4,})|-?0\.\d+").any():
-            return Readings("decimal", {".": numbers, ",": np.full_like(numbers, np.nan)}, [])
-    return None
 
 
 def _undress(

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from enoughdata._errors import InputError
 from enoughdata.data._table._grid import Cells, as_text
 from enoughdata.data._table._names import tidy
+from enoughdata.data._table._numbers import EXACT_IN_FLOATS
 from enoughdata.data._table._source import Source
-from enoughdata.data._table._types import EXACT_IN_FLOATS
 
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # as a file names them, and as the writer does
 

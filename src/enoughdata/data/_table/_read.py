@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from enoughdata._errors import InputError
 from enoughdata.data._files import reading
@@ -16,7 +15,7 @@ from enoughdata.data._table._grid import Cells
 from enoughdata.data._table._names import matches
 from enoughdata.data._table._options import AUTOMATIC, ReadOptions
 from enoughdata.data._table._source import Source
-from enoughdata.data._table._types import Ambiguity, Conventions, Values, convert, whole_if_possible
+from enoughdata.data._table._types import Ambiguity, Conventions, Values, convert
 from enoughdata.data._table._words import read_words
 
 _MOST_WARNINGS = 20
@@ -76,17 +75,13 @@ def _convert_all(cells: Cells, source: Source, labels: set[str], skip: set[str])
     converted: dict[str, Values] = {}
     for conventions.is_complete in (False, True):
         for name in [name for name in positions if name not in converted]:
-            array = cells.column(positions[name])
-            if not pa.types.is_large_string(array.type):
-                converted[name] = whole_if_possible(array.to_numpy(zero_copy_only=False))
-                continue
-            column = Column.of(name, array, cells.lines, unheard if name in skip else source)
+            texts = cells.column(positions[name])
+            context = (unheard, Conventions()) if name in skip else (source, conventions)
             try:
-                shared = Conventions() if name in skip else conventions
-                converted[name] = convert(column, shared, is_label=name in labels)
+                converted[name] = convert(name, texts, cells.lines, *context, is_label=name in labels)
             except Ambiguity:
                 if name in skip:
-                    converted[name] = read_words(column, is_label=False)
+                    converted[name] = read_words(Column.of(name, texts, cells.lines, unheard), is_label=False)
                 elif conventions.is_complete:
                     raise
     return {name: converted[name] for name in positions}

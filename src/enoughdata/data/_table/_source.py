@@ -16,12 +16,12 @@ _BYTES_ALWAYS_ALLOWED = 2**20
 
 @dataclass
 class Source:
-    """``unit`` is what a position in the file is called; ``usual_decimal`` is the mark its format implies."""
+    """``unit`` is what a position in the file is called. ``implies_point``: ``1.234`` is no thousand here."""
 
     path: Path
     options: ReadOptions
     unit: str = "line"
-    usual_decimal: str | None = "."
+    implies_point: bool = True
     warnings: list[str] = field(default_factory=list)
     _notes: dict[str, list[str]] = field(default_factory=dict)
 

@@ -18,6 +18,7 @@ from enoughdata.data._table._source import Source, quoted
 
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")  # a longer mark before its prefix
 _BOM = "\N{BYTE ORDER MARK}"
+_COMMON = re.compile(r"(?i)(cp|windows-)(125\d|874|932|949)|shift_jis|euc-(jp|kr)|gb\d+|big5|koi8-r")
 _SAMPLE = 2**14
 _COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 COMPRESSED = (*_COMPRESSORS, ".zip")
@@ -109,10 +110,11 @@ def _unmarked(source: Source, start: bytes, foreign: bytes) -> str:
 
 
 def _legacy_encoding(foreign: bytes) -> str:
-    """Detectors guess wildly at a few accents among Latin letters, so they are asked about other scripts."""
+    """Detectors guess wildly at a few accents among Latin letters, so they only judge other scripts."""
+    in_runs = sum(map(len, re.findall(rb"(?:[\x80-\xff][@-~]){3,}|[\x80-\xff]{3,}", foreign)))
+    if in_runs < len(foreign) / 3:
+        return "cp1252"
     import chardet
 
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}|(?:[\x80-\xff].){3,}", foreign)))
-    guess = chardet.detect(foreign)
-    is_trusted = guess["confidence"] > 0.9 or in_runs > len(foreign) / 3
-    return codecs.lookup(guess["encoding"]).name if guess["encoding"] and is_trusted else "cp1252"
+    guesses = (guess["encoding"] or "" for guess in chardet.detect_all(foreign, ignore_threshold=True))
+    return next((name.lower() for name in guesses if _COMMON.fullmatch(name)), "cp1252")

@@ -2,20 +2,21 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from enoughdata._errors import InputError
-from enoughdata.data._table._column import Column, Readings, matching
+from enoughdata.data._table._column import Column, Readings, matching, note_missing
 from enoughdata.data._table._dates import read_dates
-from enoughdata.data._table._numbers import read_numbers
+from enoughdata.data._table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain
+from enoughdata.data._table._source import Source
 from enoughdata.data._table._words import read_words
 
-Values = np.ndarray | pd.Categorical
+Values: TypeAlias = np.ndarray | pd.Categorical
 
-EXACT_IN_FLOATS = 2**53
 _STRAY_SHARE = 0.1
 _FEW_VALUES = 10
 
@@ -32,8 +33,21 @@ class Conventions:
     is_complete: bool = False
 
 
-def convert(column: Column, conventions: Conventions, *, is_label: bool) -> Values:
-    """The column's rows in the type that nearly all of them fit."""
+def convert(
+    name: str, cells: pa.Array, lines: np.ndarray, source: Source, conventions: Conventions, *, is_label: bool
+) -> Values:
+    """A column's rows in the type that nearly all of them fit."""
+    if not pa.types.is_large_string(cells.type):
+        return _whole_if_possible(cells.to_numpy(zero_copy_only=False))
+    if source.options.decimal != "," and (plain := read_plain(cells)):
+        values, marks, markers = plain
+        conventions.shown["decimal"] |= marks
+        note_missing(markers, name, source)
+        return _whole_if_possible(values)
+    return _convert_text(Column.of(name, cells, lines, source), conventions, is_label=is_label)
+
+
+def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -> Values:
     if column.is_marker.all():
         return read_words(column, is_label=is_label)
     for kind, read in (("numbers", read_numbers), ("dates", read_dates)):
@@ -53,11 +67,11 @@ def convert(column: Column, conventions: Conventions, *, is_label: bool) -> Valu
         column.note_missing(column.is_marker)
         if is_stray.any():
             column.warn(f"holds {kind}, but has {column.cite(is_stray)}: read as missing.")
-        return whole_if_possible(values)[column.codes]
+        return _whole_if_possible(values)[column.codes]
     return read_words(column, is_label=is_label)
 
 
-def whole_if_possible(values: np.ndarray) -> np.ndarray:
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
     """Floats as integers if all are whole, so that ``12.0`` in one format equals ``12`` in another."""
     if values.dtype.kind == "f" and ((abs(values) < EXACT_IN_FLOATS) & (values == np.floor(values))).all():
         return values.astype(np.int64)
@@ -101,25 +115,31 @@ def _settle(column: Column, readings: Readings, conventions: Conventions) -> np.
     used = set(shown)
     if is_open.any():
         given = getattr(column.source.options, readings.option)
-        used = {given} if given else shown or _implied(column, readings, conventions, is_open)
+        used = {given} if given else _evidence(column, readings.option, shown, conventions, is_open)
         if len(used) != 1:
             raise _ambiguity(column, readings, is_open)
         for name in shown - used:
-            column.warn(f"has {column.cite(needs[name])}, against {_flag(readings)} {given}.")
-    for name, sentence in readings.notes:
-        if name is None or name in (used | shown or {one}):
+            column.warn(f"has {column.cite(needs[name])}, which {_flag(readings)} {given} does not fit.")
+    for condition, sentence in readings.notes:
+        if condition is None or condition in (used | shown or {one}):
             column.source.note(sentence, column.name)
     return np.where(needs[other] | (is_open & (used == {other})), second, first)
 
 
-def _implied(column: Column, readings: Readings, conventions: Conventions, is_open: np.ndarray) -> set[str]:
-    """The conventions that the rest of the file speaks for."""
-    if not conventions.is_complete:
+def _evidence(
+    column: Column, option: str, shown: set[str], conventions: Conventions, is_open: np.ndarray
+) -> set[str]:
+    """The conventions that the column speaks for, or else the rest of the file."""
+    if not shown and not conventions.is_complete:
         return set()
-    usual = column.source.usual_decimal
-    if readings.option == "decimal" and usual and matching(column.values, r".*\..*")[is_open].all():
-        return conventions.shown["decimal"] | {usual}
-    return conventions.shown[readings.option]
+    evidence = shown or conventions.shown[option]
+    if (
+        option == "decimal"
+        and column.source.implies_point
+        and matching(column.values, r".*\..*")[is_open].all()
+    ):
+        return evidence | {"."}
+    return evidence
 
 
 def _ambiguity(column: Column, readings: Readings, is_open: np.ndarray) -> Ambiguity:
