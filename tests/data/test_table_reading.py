@@ -125,6 +125,8 @@ REFUSED = {
     "header only": (HEADER, "no rows"),
     "no header": (BODY, "no header.*--header 0.*--header 1"),
     "no header, all words": ("a,x\nb,y\na,y\nb,x\na,x\n", "no header"),
+    "no header, texts": ("good,pos\nbad,neg\nok,pos\nfine,pos\nmeh,neg\n", "no header"),
+    "spaces": (CLEAN.replace(",", " "), "--delimiter space"),
     "one name twice": (CLEAN.replace("price", "age "), "Columns 2 and 3 .* both called 'age'"),
     "unquoted comma": (CLEAN + "Rome, Italy,30,1.5,no\n", "Line 6 .* 5 values, but there are 4"),
     "row names": (CLEAN.removeprefix("city,"), "Line 2 .* 4 values, but there are 3"),

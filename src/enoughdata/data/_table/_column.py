@@ -15,6 +15,7 @@ MISSING_WORDS = MISSING_LABELS | {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "na
 MARKERS = frozenset(word.lower() for word in MISSING_WORDS) | {
     *("none", "nil", "missing", "nat", "-nan", "n.a.", "-", "--", "---", "–", "—", "."),
 }
+FEW_VALUES = 10  # a column with no more than these may well be one of classes
 _MARKERS = pa.array(sorted(MARKERS), pa.large_string())
 
 

@@ -67,6 +67,8 @@ class Delimited:
         fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
         delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
         if not fits[delimiter].lines:
+            if not given and _fit(sample, " ").lines == len(sample) > 1:
+                raise InputError(f"{self.source} has spaces but no other separator. Give --delimiter space.")
             return given or ","
         if not given and delimiter != ",":
             self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")

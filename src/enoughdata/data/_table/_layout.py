@@ -141,7 +141,8 @@ def _find_header(head: _Head, grid: Grid, source: Source) -> int:
 
     if worded := list(takewhile(lambda index: head.words_over_figures(head.rows[index]), wide)):
         return max(worded, key=merit)
-    if not head.figures and 2 * head.recurring(wide[0]) <= len(_filled(first)):
+    repetitive = sum(max(seen.values()) > 1 for seen in head.seen)
+    if not head.figures and 2 * head.recurring(wide[0]) < max(repetitive, 1):
         return wide[0]
     if _counts_up([first[index] for index in head.figures if first[index]]):
         source.note(f"Took the numbers on {source.at([line])} for names; --header 0 says they are data.")

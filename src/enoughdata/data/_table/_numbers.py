@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enoughdata.data._table._column import MISSING_WORDS, Column, Readings, mask, matching
+from enoughdata.data._table._column import FEW_VALUES, MISSING_WORDS, Column, Readings, mask, matching
 
 EXACT_IN_FLOATS = 2**53
 
@@ -42,15 +42,13 @@ def read_plain(cells: pa.Array) -> tuple[np.ndarray, set[str], list[str]] | None
     except pa.ArrowInvalid:
         return None
     values = numbers.to_numpy(zero_copy_only=False)
+    if (abs(values) >= EXACT_IN_FLOATS).any():
+        return None
     if any(map(_SURELY_A_POINT.search, first)):
         return values, {"."}, markers
     digits = cells.filter(pc.invert(is_missing)) if markers else cells
     with suppress(pa.ArrowInvalid):
-        # Whole numbers that are spelled as Arrow spells them have no leading zeros.
-        if (
-            digits.cast(pa.int64()).cast(cells.type).equals(digits)
-            and np.nanmax(abs(values)) < EXACT_IN_FLOATS
-        ):
+        if digits.cast(pa.int64()).cast(cells.type).equals(digits):  # so there are no leading zeros
             return values, set(), markers
     return None
 
@@ -64,6 +62,8 @@ def read_numbers(column: Column) -> Readings | None:
     unit = ""
     if not (matching(values, r"[-+]?[\d.,]+") | column.is_marker).all():
         values, unit = _undress(values, column.counts, notes)
+    if len(unit) == 1 and unit.isalpha() and len(values) <= FEW_VALUES:  # such as 2D and 3D
+        return None
     under = {}
     for mark, other in (".,", ",."):
         under[mark] = _read_under(values, mark, other) / (100 if unit == "%" else 1)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._errors import InputError
-from enoughdata.data._table._column import Column, Readings, matching, note_missing
+from enoughdata.data._table._column import FEW_VALUES, Column, Readings, matching, note_missing
 from enoughdata.data._table._dates import read_dates
 from enoughdata.data._table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain
 from enoughdata.data._table._source import Source
@@ -18,7 +18,6 @@ from enoughdata.data._table._words import read_words
 Values: TypeAlias = np.ndarray | pd.Categorical
 
 _STRAY_SHARE = 0.1
-_FEW_VALUES = 10
 
 
 class Ambiguity(InputError):
@@ -58,10 +57,10 @@ def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -
         if not column.is_mostly(is_read):
             continue
         if not _are_slips(column, is_stray, is_read):
-            if is_read.sum() > _FEW_VALUES:
+            if is_read.sum() > FEW_VALUES:
                 column.warn(f"is mostly {kind}, but was read as text because of {column.cite(is_stray)}.")
             break
-        if kind == "numbers" and _are_identifiers(column, readings.under["."], is_read):
+        if kind == "numbers" and _are_identifiers(column, np.fmin(*readings.under.values()), is_read):
             return _read_identifiers(column, is_label=is_label)
         values = _settle(column, readings, conventions)
         column.note_missing(column.is_marker)
@@ -82,7 +81,7 @@ def _are_slips(column: Column, is_stray: np.ndarray, is_read: np.ndarray) -> boo
     """Whether the values that do not fit are slips, rather than classes such as ``1, 2, 3, 4+``."""
     if column.rows(is_stray) <= 1:
         return True
-    if is_read.sum() <= _FEW_VALUES:
+    if is_read.sum() <= FEW_VALUES:
         return False
     is_expected = matching(
         column.values, r"[<>≤≥]=? ?-?[\d.,]+|#[a-z/0]+[!?]"
@@ -92,7 +91,7 @@ def _are_slips(column: Column, is_stray: np.ndarray, is_read: np.ndarray) -> boo
 
 def _are_identifiers(column: Column, numbers: np.ndarray, is_read: np.ndarray) -> bool:
     """Whether these are whole numbers that floats would merge or round."""
-    if (np.floor(numbers) < numbers).any() or not matching(column.values, r"[-+]?\d+")[is_read].all():
+    if (np.floor(numbers) < numbers).any() or not matching(column.values, r"[-+]?[\d., ]+")[is_read].all():
         return False
     return bool((abs(numbers) >= EXACT_IN_FLOATS).any() or matching(column.values, r"0\d+").any())
 
