@@ -1,20 +1,20 @@
 """A sweep whose models see a pretrained network's features of each image, in place of its pixels."""
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError
-from enoughdata._progress import counting
 from enoughdata._rows import take
 from enoughdata.curves._fingerprint import fingerprint
 from enoughdata.curves._libraries import environment, release_of
-from enoughdata.curves._store import Store
 from enoughdata.studies._cost import Cost
-from enoughdata.studies._sweep import Parts, Session, Sweep
+from enoughdata.studies._session import Session
+from enoughdata.studies._sweep import Parts, Sweep
 
 # What the published encoders of ImageNet expect, for pixels from 0 to 1.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -41,31 +41,28 @@ class PretrainedSweep(Sweep):
     def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
         """The time is that of encoding, beside which the fits are small."""
         sets = [X.train.source for _, X in self.variants.values()]
-        network, _ = _encoder(self.encoder, session.device)  # so that its absence shows before any work
+        jobs = self._jobs(session)  # This loads the encoder, so its absence shows before any work.
         seconds = 0.0
         if timed:
             start = perf_counter()
-            encoded = _encode(network, take(sets[0], np.arange(min(len(sets[0]), 2 * _BATCH))))
-            seconds = (perf_counter() - start) / len(encoded) * sum(map(len, sets))
+            encoded = _encode(self.encoder, session.device, sets[0][: 2 * _BATCH])["features"]
+            seconds = (perf_counter() - start) / len(encoded) * sum(map(len, sets)) / jobs
         return super().cost(session, repeats, timed=False) + Cost(seconds=seconds)
 
+    def _jobs(self, session: Session) -> int:
+        return session.jobs if _encoder(self.encoder, session.device)[0].device.type == "cpu" else 1
+
     def _features(self, images: Any, session: Session) -> np.ndarray:
-        network, weights = _encoder(self.encoder, session.device)
-        identity = fingerprint(
-            [environment(), release_of("torch"), release_of("transformers"), weights, images]
-        )
-        starts = range(0, len(images), _STORED_TOGETHER)
-        with Store(session.store) as store:
-            chunks = {start: store.get(f"features {identity} {start}") or {} for start in starts}
-            if missing := [start for start in starts if not chunks[start]]:
-                with counting("Encoding", len(missing), show=session.progress) as advance:
-                    for start in missing:
-                        chunks[start] = {
-                            "features": _encode(network, images[start : start + _STORED_TOGETHER])
-                        }
-                        store.put(f"features {identity} {start}", chunks[start])
-                        advance(1)
-        return np.concatenate([chunk["features"] for chunk in chunks.values()])
+        weights = _encoder(self.encoder, session.device)[1]
+        identity = fingerprint([environment(), *map(release_of, ["torch", "transformers"]), weights, images])
+        calls = {
+            f"features {identity} {start}": partial(
+                _encode, self.encoder, session.device, images[start : start + _STORED_TOGETHER]
+            )
+            for start in range(0, len(images), _STORED_TOGETHER)
+        }
+        chunks, _ = session.stored(calls, "Encoding", self._jobs(session))
+        return np.concatenate([chunk["features"] for chunk in chunks])
 
 
 @cache
@@ -92,14 +89,17 @@ def _encoder(name: str, device: str) -> tuple[Any, str]:
     return network.to(resolve_device(device), memory_format=torch.channels_last), weights
 
 
-def _encode(network: Any, images: Any) -> np.ndarray:
+def _encode(name: str, device: str, images: Any) -> dict[str, np.ndarray]:
     """The pooled last layer for each image, scaled to length 1."""
+    network, _ = _encoder(name, device)
     import torch
 
+    from enoughdata.networks._hardware import within_thread_limit
+
     features = []
-    for start in range(0, len(images), _BATCH):
-        batch = np.asarray(take(images, np.arange(len(images))[start : start + _BATCH]))
-        pixels = torch.from_numpy((batch - _MEAN) / _SPREAD).permute(0, 3, 1, 2).to(network.device)
-        with torch.no_grad():
+    with threadpool_limits(1), within_thread_limit(), torch.no_grad():
+        for start in range(0, len(images), _BATCH):
+            batch = np.asarray(take(images, np.arange(len(images))[start : start + _BATCH]))
+            pixels = torch.from_numpy((batch - _MEAN) / _SPREAD).permute(0, 3, 1, 2).to(network.device)
             features.append(torch.nn.functional.normalize(network(pixels).pooler_output.flatten(1)).cpu())
-    return torch.cat(features).numpy()
+    return {"features": torch.cat(features).numpy()}

@@ -22,7 +22,8 @@ from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
 from enoughdata.studies._declaration import SCALES, Loaded, Row, Study
 from enoughdata.studies._page import study_page
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
-from enoughdata.studies._sweep import Session, Sweep
+from enoughdata.studies._session import Session
+from enoughdata.studies._sweep import Sweep
 
 
 def run_study(

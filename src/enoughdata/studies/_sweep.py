@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from enoughdata._errors import InputError
 from enoughdata._rows import take
@@ -14,6 +12,7 @@ from enoughdata.curves._measure import learning_curves
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
 from enoughdata.studies._cost import Cost, time_fits
+from enoughdata.studies._session import Session
 
 Key = str | tuple[object, ...]
 
@@ -63,21 +62,6 @@ def draw_balanced(
     if is_test is not None:
         parts[2].extend(rng.permutation(np.flatnonzero(is_test))[:test])
     return Parts(*(rng.permutation(np.array(part, dtype=int)) for part in parts))
-
-
-@dataclass
-class Session:
-    """Where and how a run works, and how many fits it has found in the store so far."""
-
-    store: Path
-    jobs: int = -1
-    device: str = "auto"
-    progress: bool = False
-    reused: int = 0
-
-    def placed(self, model: Any) -> Any:
-        """``model`` on this session's device, if it is a network."""
-        return clone(model).set_params(device=self.device) if hasattr(model, "device") else model
 
 
 @dataclass(frozen=True, eq=False)

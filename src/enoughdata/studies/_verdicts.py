@@ -69,10 +69,13 @@ def _judge(quantity: str, effects: Effects, least: float, most: float, needed: s
     weakest = int(np.argmin(best_case if verdict == "fails" else inside - half))
     if len(named) > 1:
         quantity = f"{quantity}, weakest of {len(named)} ({list(named)[weakest]})"
+    if verdict == "inconclusive" and (inside + half).min() <= 0:
+        needed += f", and is not ruled out once the interval is widened for {len(named)} comparisons"
     value = float(mean[weakest])
     return Evidence(verdict, quantity, needed, value, value - half[weakest], value + half[weakest])
 
 
 def _number(value: float) -> str:
-    text = f"{value:+.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:+.1e}"
+    size = abs(value)
+    text = format(value, "+.1f" if size >= 10 else "+.1e" if 0 < size < 5e-4 else "+.3f")
     return text.replace("-", "−").replace("inf", "∞")

@@ -57,7 +57,7 @@ def cut_short(training: Protocol, preset: str) -> list[str]:
     if training.max_epochs >= Protocol.preset(preset).max_epochs:
         return []
     return [
-        f"Training stops after at most {training.max_epochs} epochs, on a smaller grid than the paper's. A "
+        f"Training ends by epoch {training.max_epochs}, sooner than the paper allows. A "
         "network that is slow to learn then looks like one that needs more data."
     ]
 

@@ -57,12 +57,13 @@ _PAPER = TextSettings(
 )
 _LAPTOP = replace(
     _PAPER,
-    repeats=8,
+    repeats=6,
     sizes=(5, 25, 100, 250),
     validation_examples=200,
+    test_examples=1000,
     cnn_filters=32,
-    mlp_training=_PAPER.mlp_training.replace(learning_rate=(0.1, 1, 5), batch_size=(5, 50), max_epochs=100),
-    cnn_training=_PAPER.cnn_training.replace(learning_rate=1, batch_size=5, max_epochs=25, patience=4),
+    mlp_training=_PAPER.mlp_training.replace(learning_rate=(1, 5), batch_size=50),
+    cnn_training=_PAPER.cnn_training.replace(learning_rate=1, batch_size=5, max_epochs=25, patience=3),
 )
 _SMOKE = replace(
     _LAPTOP,

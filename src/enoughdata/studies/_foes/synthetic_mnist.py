@@ -119,7 +119,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
     )
     for ax, case, label in zip(axes, _CASES, labels, strict=True):
         draw_lines(ax, m.settings.edges, {model: _areas(m, model, case) for model in _MODELS}, ordered=False)
-        ax.set(xlabel=label, xticks=[edge for edge in m.settings.edges if edge != 36])
+        ax.set_xlabel(label)
     axes[0].set_ylabel("Log AUTC")
     legend_below(figure, axes[0])
     sizes = m.settings.sizes

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from enoughdata.studies._verdicts import above, within
+
+SPREAD = np.array([-1.0, 0.0, 1.0])
+
+
+def test_the_interval_is_students():
+    effects = np.array([0.03, 0.05, 0.04, 0.08])
+    evidence = above("Gain", effects)
+    assert (evidence.low, evidence.high) == pytest.approx(stats.ttest_1samp(effects, 0).confidence_interval())
+    assert str(evidence) == "Gain: +0.050 (+0.016 to +0.084); needs above 0"
+
+
+@pytest.mark.parametrize(
+    ("mean", "spread", "is_above", "is_within"),
+    [
+        (0.1, 0.001, "holds", "fails"),
+        (-0.1, 0.001, "fails", "fails"),
+        (0.01, 0.001, "holds", "holds"),
+        (0.0, 0.001, "inconclusive", "holds"),
+        (0.0, 0.1, "inconclusive", "inconclusive"),
+        (0.02, 0.001, "holds", "inconclusive"),
+        (0.0, 0.0, "fails", "holds"),
+    ],
+)
+def test_each_verdict_can_come_out(mean, spread, is_above, is_within):
+    effects = mean + spread * SPREAD
+    assert (above("", effects).verdict, within("", effects).verdict) == (is_above, is_within)
+
+
+@pytest.mark.parametrize("effects", [[5.0], [1.0, np.nan, 1.0]])
+def test_one_repeat_or_a_gap_decides_nothing(effects):
+    assert above("", np.array(effects)).verdict == "inconclusive"
+
+
+def test_several_comparisons_must_all_hold_and_the_weakest_is_shown():
+    strong, weak, wrong = 9 + SPREAD, 1 + SPREAD, -9 + SPREAD
+    assert above("Gain", {"a": strong, "b": strong}).verdict == "holds"
+    unsure = above("Gain", {"a": strong, "b": weak})
+    assert (unsure.verdict, unsure.value, unsure.quantity) == ("inconclusive", 1, "Gain, weakest of 2 (b)")
+    assert above("Gain", {"a": weak, "b": wrong}).verdict == "fails"
+
+
+def test_an_interval_that_only_the_correction_saves_says_so():
+    evidence = above("Gain", {"a": 9 + SPREAD, "b": -3 + SPREAD})
+    assert (evidence.verdict, evidence.high < 0) == ("inconclusive", True)
+    assert str(evidence).endswith("widened for 2 comparisons")
+
+
+def test_many_comparisons_do_not_refute_a_claim_by_luck():
+    draws = np.random.default_rng(0).normal(size=(400, 10, 4))
+    verdicts = [above("", dict(enumerate(effects))).verdict for effects in draws]
+    assert verdicts.count("fails") / len(verdicts) < 0.05  # ten plain intervals would give 0.22
