@@ -27,3 +27,21 @@ def draw_curves(
     size_axis(ax)
     tidy(ax)
     return ax
+
+
+def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray) -> None:
+    """Continue the first curve on ``ax`` with the 5, 25, 50, 75 and 95% quantiles, of shape (sizes, 5)."""
+    low, lower, median, upper, high = np.transpose(quantiles)
+    colour = COLOURS[0]
+    ax.lines[0].set_label("Measured")
+    ax.plot(sizes, median, "--", color=colour, linewidth=1.8, label="Forecast")
+    ax.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0, label="90% and 50% intervals")
+    ax.fill_between(sizes, lower, upper, color=colour, alpha=0.17, linewidth=0)
+    ax.legend(frameon=False)
+    size_axis(ax)
+
+
+def draw_level(ax: Axes, score: float, label: str, colour: str = COLOURS[2]) -> None:
+    """A horizontal line, such as a goal, which joins the legend."""
+    ax.axhline(score, color=colour, linestyle=":", linewidth=1.6, label=literal(label))
+    ax.legend(frameon=False)

@@ -35,6 +35,13 @@ def page_axes(width: float = 7.6, height: float = 4.2) -> Axes:
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure that holds the axes."""
+    figure = ax.figure.figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
 def tidy(ax: Axes) -> None:
     """A light grid, and no frame."""
     ax.grid(color=GRID, linewidth=0.8)

@@ -1,0 +1,1 @@
+"""Forecasts of a learning curve, their backtests, and plans for collecting labels."""

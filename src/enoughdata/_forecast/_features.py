@@ -1,0 +1,141 @@
+"""What the forecaster sees of a curve.
+
+A curve is a loss (the distance from a perfect score) against size. Sizes are measured in doublings from the
+largest, and losses as logarithms of their ratio to the last, so the shape is free of both scales.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Doublings past the largest size at which the network gives quantiles; the last is 128 times that size.
+HORIZONS = np.array([0.5, 1, 2, 3, 4, 5, 6, 7])
+LOG_RATIO_RANGE = (-7.0, 2.0)
+
+_LOOK_BACK = np.array([0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8])
+_EXPONENTS = np.geomspace(0.01, 3, 32)
+_REFINEMENTS = np.geomspace(1 / 1.2, 1.2, 41)
+_TINY = 1e-4
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A curve as the network takes it.
+
+    ``features`` has shape (features,). ``guesses`` has shape (horizons, rules): the log ratio of loss to
+    ``anchor`` that each simple rule of extrapolation gives. ``scale`` is how far the log loss moved lately, and
+    ``noise`` the scatter of the log loss about its trend.
+    """
+
+    features: np.ndarray
+    guesses: np.ndarray
+    anchor: float
+    scale: float
+    noise: float
+
+
+def positive(loss: np.ndarray) -> np.ndarray:
+    """Losses fit for a logarithm: a perfect score counts as well below the least loss measured."""
+    least = min(loss[loss > 0].min(initial=1.0) / 2, max(loss.max(), 1e-3) / 50)
+    return np.where(loss > 0, loss, least)
+
+
+def see(sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share: bool) -> Seen:
+    """Describe a curve. ``is_share`` says that the loss lies in [0, 1], so that its level means something."""
+    loss = positive(loss)
+    anchor = float(loss[-1])
+    all_u = np.log2(sizes / sizes[-1])
+    u, z = _thinned(all_u, np.log(loss / anchor))
+    z = z.clip(-7, 7)
+
+    lines = np.array([_line(*_recent(u, z, doublings, 3)) for doublings in (1, 2, 3, 5)])
+    laws = [_power_law(*_recent(u, z, doublings, least)) for doublings, least in ((2, 4), (4, 5), (12, 6))]
+    trends = [level + slope * HORIZONS for level, slope, _ in lines[1:3]]
+    guesses = np.column_stack([0 * HORIZONS, *trends, *(law.future for law in laws)]).clip(*LOG_RATIO_RANGE)
+
+    spread = np.zeros(3)
+    if stderr is not None:
+        spread = np.interp([0, -1, -3], all_u, stderr / loss)
+    noise = min(lines[1, 2], laws[1].residual if laws[1].spare else np.inf)
+    scale = float(_recent(u, z, 3, 3)[1].std() + spread.mean() / 2 + 0.004)
+
+    def shape(values: ArrayLike) -> np.ndarray:
+        return np.arcsinh(np.ravel(values) / scale)
+
+    def small(values: ArrayLike) -> np.ndarray:
+        return np.log(np.ravel(values) / scale + _TINY * 10) / 2
+
+    features = [
+        shape(np.interp(-_LOOK_BACK, u, z)),
+        np.clip(-u[0] - _LOOK_BACK[3:] + 1, 0, 1),
+        shape(lines[:, :2] * [4, 2]),
+        small(lines[:, 2]),
+        shape(guesses[[2, 4], 3:]),
+        *(
+            [np.log(law.exponent) / 2, law.floor, *small([law.residual]), min(law.spare, 6) / 3]
+            for law in laws
+        ),
+        small(spread) * (stderr is not None),
+        shape([z.min(), z.max(), z[0]]),
+        [stderr is not None, np.log(scale) + 2.5, np.log(len(u)) - 2, min(-u[-2], 3)],
+        [
+            is_share,
+            is_share * np.log(anchor).clip(-7) / 2,
+            is_share * anchor * 2,
+            is_share * min(loss[0], 1) * 2,
+        ],
+        [np.log2(sizes[-1]).clip(4, 18) / 4 - 2.5],
+    ]
+    return Seen(np.concatenate(features, dtype=float), guesses, anchor, scale, float(noise))
+
+
+def _thinned(u: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Average sizes that lie within a quarter of a doubling, so that a dense stretch counts no more."""
+    bins = np.unique(np.round(u * 4), return_inverse=True)[1]
+    if bins.max() < 3:
+        return u, z
+    counts = np.bincount(bins)
+    return np.bincount(bins, u) / counts, np.bincount(bins, z) / counts
+
+
+def _recent(u: np.ndarray, z: np.ndarray, doublings: float, least: int) -> tuple[np.ndarray, np.ndarray]:
+    count = max(int((u >= -doublings - 0.05).sum()), least)
+    return u[-count:], z[-count:]
+
+
+def _line(u: np.ndarray, z: np.ndarray) -> tuple[float, float, float]:
+    """Level at the last size, slope and residual of a straight line: a power law without a floor."""
+    centred = u - u.mean()
+    slope = centred @ z / (centred @ centred)
+    level = z.mean() - slope * u.mean()
+    residuals = z - level - slope * u
+    return level, slope, np.sqrt(residuals @ residuals / max(len(u) - 2, 1))
+
+
+@dataclass(frozen=True)
+class _Law:
+    exponent: float
+    floor: float
+    residual: float
+    spare: int
+    future: np.ndarray
+
+
+def _power_law(u: np.ndarray, z: np.ndarray) -> _Law:
+    """Fit loss = a·n^(-b) + c with a, c ≥ 0 by relative least squares: linear in a and c, on a grid of b."""
+    weight = np.exp(-z)
+    exponents = _EXPONENTS
+    for _ in range(2):
+        term = np.exp2(-exponents[:, None] * u) * weight
+        tt, tw, ww, t, w = (term**2).sum(1), term @ weight, weight @ weight, term.sum(1), weight.sum()
+        a = (t * ww - w * tw) / np.maximum(tt * ww - tw**2, 1e-300)
+        a = np.where(w - a * tw < 0, t / tt, a.clip(0))
+        c = ((w - a * tw) / ww).clip(0)
+        squares = ((a[:, None] * term + c[:, None] * weight - 1) ** 2).sum(1)
+        best = squares.argmin()
+        b, exponents = exponents[best], exponents[best] * _REFINEMENTS
+    spare = len(u) - 3
+    residual = np.sqrt(squares[best] / spare) if spare > 0 else 0.1
+    future = np.log(a[best] * np.exp2(-b * HORIZONS) + c[best] + 1e-12)
+    return _Law(b if a[best] > 0 else _EXPONENTS[0], min(c[best], 2), residual, max(spare, 0), future)
