@@ -1,7 +1,7 @@
 """Checking what the user gave, and turning it into the fits of an experiment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,11 @@ class Design:
             for train in [draw.subset(size, self.per_class)]
             for name in self.problem.variants
         ]
+
+    def of(self, variants: Mapping[str, Variant]) -> "Design":
+        """The same subsets, test rows and seeds for other variants of the same rows."""
+        models = {name: fresh_model(variant.model, 0) for name, variant in variants.items()}
+        return replace(self, problem=replace(self.problem, variants=variants), models=models, notes=[])
 
     def score(self, fit: Fit, response: np.ndarray) -> float:
         """Score a response on the fit's test rows."""
@@ -113,7 +118,9 @@ def design(
     )
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
     draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
-    problem = Problem(variants, y, weight, target, scorer.response)
+    dependence = {"groups": structure.groups, "time": structure.time}
+    known_dependence = {name: values for name, values in dependence.items() if values is not None}
+    problem = Problem(variants, y, weight, target, scorer.response, known_dependence)
     sizes = choose_sizes(sizes, draws, per_class)
     return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))
 

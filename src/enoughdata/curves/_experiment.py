@@ -1,7 +1,7 @@
 """Running a design: recall what is stored, fit the rest, and gather the scores into curves."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -18,12 +18,14 @@ from enoughdata.curves._stacking import UsesDevice
 from enoughdata.curves._store import Store
 from enoughdata.curves._tasks import plan_tasks
 
+Observer = Callable[[Fit, np.ndarray], None]
+
 
 class _Tally:
     """What has become of one variant's fits."""
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, observe: Observer | None) -> None:
+        self.design, self.observe = design, observe
         self.scores = np.full((len(design.sizes), len(design.draws)), np.nan)
         self.failures: Counter[str] = Counter()
         self.warnings: Counter[str] = Counter()
@@ -40,6 +42,8 @@ class _Tally:
             self.failures[f"Scoring failed with {describe(error)}"] += 1
         else:
             self.scores[np.searchsorted(self.design.sizes, fit.size), fit.repeat] = score
+            if self.observe:
+                self.observe(fit, outcome.response)
 
     def curve(self, notes: list[str]) -> Curve:
         total, scored, failed = self.scores.size, int(np.isfinite(self.scores).sum()), self.failures.total()
@@ -96,14 +100,15 @@ def run_experiment(
     deadline: Deadline | None = None,
     progress: bool | None = None,
     label: str = "Fitting",
+    observe: Observer | None = None,
 ) -> dict[str, Curve]:
-    """The curve of each variant."""
+    """The curve of each variant. ``observe`` sees the response of every scored fit, stored or new."""
     jobs = count_jobs(n_jobs)
     estimators = map(final_step, design.models.values())
     if any(isinstance(model, UsesDevice) and model.resolve_device() != "cpu" for model in estimators):
         jobs = 1
     memory = Memory(store, design.problem, design.models, cache_key)
-    tallies = {name: _Tally(design) for name in design.models}
+    tallies = {name: _Tally(design, observe) for name in design.models}
     missing = []
     for fit in design.fits():
         if stored := memory.recall(fit):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
 from enoughdata._errors import InputError
@@ -35,13 +36,14 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What the fits of a run share."""
+    """What the fits of a run share. ``dependence`` holds the rows' ``groups`` and ``time``, if they have any."""
 
     variants: Mapping[str, Variant]
     y: np.ndarray
     sample_weight: np.ndarray | None
     target: Target
     response: Response
+    dependence: Mapping[str, np.ndarray]
 
     def needed_by(self, fits: Sequence[Fit]) -> "Problem":
         """The part that a worker must be sent."""
@@ -91,11 +93,12 @@ def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
         try:
             training = _training(problem, fit)
             model = training.model
+            dependence = {name: values[fit.train] for name, values in problem.dependence.items()}
             if isinstance(final_step(model), FitsMany):
-                trainings.append(_preprocessed(training))
+                trainings.append(_preprocessed(training, dependence))
                 stacked.append((position, model))
                 continue
-            _fit(training)
+            _fit(training, dependence)
         except Exception as error:
             model = error
         yield position, model
@@ -124,9 +127,9 @@ def _training(problem: Problem, fit: Fit) -> Training:
     )
 
 
-def _fit(training: Training) -> None:
-    if training.sample_weight is not None or training.validation:
-        training = _preprocessed(training)
+def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
+    if training.sample_weight is not None or training.validation or dependence:
+        training = _preprocessed(training, dependence)
     options: dict[str, Any] = {}
     if training.sample_weight is not None:
         options["sample_weight"] = training.sample_weight
@@ -135,21 +138,27 @@ def _fit(training: Training) -> None:
     training.model.fit(training.X, training.y, **options)
 
 
-def _preprocessed(training: Training) -> Training:
-    """Fit a pipeline's earlier steps in place, and return what is left: the training of its last step."""
+def _preprocessed(training: Training, dependence: Mapping[str, np.ndarray]) -> Training:
+    """Fit a pipeline's earlier steps in place, and return what is left: the training of its last step.
+
+    A step whose ``fit`` names ``groups`` or ``time`` gets those of its rows.
+    """
     model, X, validation = training.model, training.X, training.validation
     if not isinstance(model, Pipeline):
         return training
     for _, step in model.steps[:-1]:
         if step is None or step == "passthrough":
             continue
-        X = _fit_transform(step, X, training.y)
+        asked = {name: values for name, values in dependence.items() if has_fit_parameter(step, name)}
+        X = _fit_transform(step, X, training.y, asked)
         validation = validation and (step.transform(validation[0]), validation[1])
-    return _preprocessed(replace(training, model=model[-1], X=X, validation=validation))
+    return _preprocessed(replace(training, model=model[-1], X=X, validation=validation), dependence)
 
 
-def _fit_transform(step: Any, X: Any, y: np.ndarray) -> Any:
-    return step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
+def _fit_transform(step: Any, X: Any, y: np.ndarray, options: Mapping[str, np.ndarray]) -> Any:
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y, **options)
+    return step.fit(X, y, **options).transform(X)
 
 
 def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:

@@ -24,7 +24,14 @@ class Memory:
         if store is None:
             return
         shared = fingerprint(
-            [environment(), problem.y, problem.sample_weight, problem.target, problem.response]
+            [
+                environment(),
+                problem.y,
+                problem.sample_weight,
+                problem.target,
+                problem.response,
+                problem.dependence,
+            ]
         )
         digests: dict[int, str] = {}
 

@@ -28,6 +28,14 @@ class Deadline:
         """Seconds left, or None if there is no limit."""
         return None if self._end is None else max(self._end - monotonic(), 1e-3)
 
+    def part(self, share: float) -> "Deadline":
+        """A deadline after this share of the time that is left."""
+        return Deadline(self.remaining and share * self.remaining)
+
+    def earlier(self, seconds: float) -> "Deadline":
+        """A deadline that keeps some seconds in hand."""
+        return Deadline(self.remaining and max(self.remaining - seconds, 1e-3))
+
     def record(self, fit: Fit, seconds: float) -> None:
         """Learn how long fits take."""
         by_size = self._slowest.setdefault(fit.variant, {})

@@ -1,0 +1,154 @@
+"""Columns and the target as the matrices that the tests of relevance work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import rankdata
+from sklearn.feature_extraction.text import CountVectorizer
+
+from enoughdata.data._columns import (
+    Kind,
+    as_date_parts,
+    as_levels,
+    as_numbers,
+    as_strings,
+    is_numeric,
+    kind_of,
+)
+
+_MOST_LEVELS, _MOST_WORDS = 24, 100
+_MOST_TARGET_VALUES = 64_000  # Rows times directions: each is held once for every shuffle.
+_OUTLIER = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A table's columns as standardised features, of shape (rows, features), and as partitions of the rows.
+
+    A number is one feature, and one more that marks its gaps; a category or text is several. ``owner`` gives
+    each feature's column. ``ranks`` is ``values`` with numbers replaced by their ranks, which outliers cannot
+    sway. ``cells`` has shape (rows, columns): each row's quantile bin or category.
+    """
+
+    kinds: list[Kind]
+    values: np.ndarray
+    ranks: np.ndarray
+    owner: np.ndarray
+    cells: np.ndarray
+
+    @cached_property
+    def constant(self) -> np.ndarray:
+        """For each column, whether it has one value throughout."""
+        return self.cells.max(axis=0) == 0
+
+    def features_of(self, columns: np.ndarray | list[int]) -> np.ndarray:
+        """The positions of these columns' features."""
+        return np.flatnonzero(np.isin(self.owner, columns))
+
+    def largest_by_column(self, by_feature: np.ndarray) -> np.ndarray:
+        """The maximum over each column's features, along the first axis."""
+        return np.maximum.reduceat(
+            by_feature, np.searchsorted(self.owner, np.arange(len(self.kinds))), axis=0
+        )
+
+
+def encode(frame: pd.DataFrame) -> Encoded:
+    """Encode every column."""
+    rows = len(frame)
+    if (
+        all(map(is_numeric, frame.dtypes))
+        and np.isfinite(numbers := frame.to_numpy(float, na_value=np.nan)).all()
+    ):
+        ranks = rankdata(numbers, axis=0)
+        kinds: list[Kind] = ["number"] * frame.shape[1]
+        return Encoded(kinds, _tamed(numbers), standardised(ranks), np.arange(len(kinds)), _bins(ranks))
+    kinds, blocks, cells = [], [], []
+    for _, column in frame.items():
+        kinds.append(kind := kind_of(column))
+        if kind in ("number", "date"):
+            numbers = as_numbers(column)[:, None] if kind == "number" else as_date_parts(column)
+            missing = np.isnan(numbers[:, 0])
+            numbers = np.where(
+                missing[:, None], 0 if missing.all() else np.median(numbers[~missing], 0), numbers
+            )
+            bins = _bins(rankdata(numbers[:, :1], axis=0))[:, 0]
+            cells.append(np.unique(np.where(missing, -1, bins), return_inverse=True)[1])
+            blocks.append(np.column_stack([numbers, missing]) if missing.any() else numbers)
+        else:
+            cells.append(codes := as_levels(column)[0])
+            blocks.append(_common_words(column) if kind == "text" else _common_levels(codes))
+    numbers = np.hstack(blocks, dtype=float).reshape(rows, -1)
+    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    return Encoded(
+        kinds, _tamed(numbers), standardised(rankdata(numbers, axis=0)), owner, np.column_stack(cells)
+    )
+
+
+def encode_target(
+    y: np.ndarray, classes: bool, rng: np.random.Generator, *, ranked: bool = True
+) -> np.ndarray:
+    """The target as centred directions, of shape (rows, directions), whose variances sum to 1.
+
+    Classes are one-hot, and too many are projected at random onto fewer directions. A number is itself or, if
+    ``ranked``, midway between itself and its rank, so that a few extreme values do not decide every test.
+    """
+    if classes:
+        codes = np.unique(y, return_inverse=True)[1]
+        count = codes.max() + 1
+        if count > (most := int(np.clip(_MOST_TARGET_VALUES // len(y), 8, 64))):
+            target = np.linalg.qr(rng.standard_normal((count, most))).Q[codes]
+        else:
+            target = np.eye(count)[codes][:, int(count == 2) :]
+    else:
+        target = y.reshape(len(y), -1).astype(float)
+        target = _tamed(target) + standardised(rankdata(target, axis=0)) if ranked else standardised(target)
+    target = target - target.mean(axis=0)
+    return (target / (np.sqrt(target.var(axis=0).sum()) or 1)).astype(np.float32)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Columns with mean 0 and variance 1, or all zeros where they are constant."""
+    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
+    return ((values - values.mean(axis=0)) / np.maximum(spread, 1e-300)).astype(np.float32)
+
+
+def membership(codes: np.ndarray) -> sparse.csr_array:
+    """The 0/1 matrix, of shape (codes, rows), that sums rows by their code."""
+    return sparse.csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+
+
+def _tamed(numbers: np.ndarray) -> np.ndarray:
+    z = standardised(numbers)
+    far = np.abs(z) > _OUTLIER
+    z[far] = np.sign(z[far]) * (_OUTLIER + np.log1p(np.abs(z[far]) - _OUTLIER))
+    return standardised(z)
+
+
+def _bins(ranks: np.ndarray) -> np.ndarray:
+    """Quantile bins, more of them for more rows, counted from 0 in each column. Ties share a bin."""
+    rows = len(ranks)
+    bins = ((ranks - 0.5) * np.clip(round(rows ** (1 / 3)), 3, 20) / rows).astype(np.int32)
+    lowest = ranks == ranks.min(axis=0)
+    # A column that is nearly constant must not look constant.
+    return np.where(np.ptp(bins, axis=0) > 0, bins - bins.min(axis=0), ~lowest)
+
+
+def _common_levels(codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes)
+    kept = 1 if len(counts) == 2 else np.clip((counts > 1).sum(), 1, _MOST_LEVELS)
+    common = np.argsort(-counts, kind="stable")[:kept]
+    return (codes[:, None] == common) & (counts[common] > 1)
+
+
+def _common_words(column: pd.Series) -> np.ndarray:
+    try:
+        return (
+            CountVectorizer(binary=True, min_df=2, max_features=_MOST_WORDS)
+            .fit_transform(as_strings(column))
+            .toarray()
+        )
+    except ValueError:  # No word occurs twice.
+        return np.zeros((len(column), 1))

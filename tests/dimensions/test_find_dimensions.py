@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import enoughdata as ed
+
+RELATED = ["necessary", "redundant"]
+
+
+def noise(rows, columns, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x"), rng
+
+
+def related(found):
+    return set(found.verdicts.index[found.verdicts.isin(RELATED)])
+
+
+def test_each_kind_of_column_gets_its_verdict():
+    X, rng = noise(1000, 20)
+    X = X.assign(copy=X.x1, total=X.x2 + X.x3, product=X.x4 * X.x5, constant=1.0, noise_copy=X.x9)
+    y = X.x0 + X.x1 + X.x2 + X.x3 + X.x4 + X.x5 + X["product"] + rng.normal(size=1000) / 2
+    found = ed.find_dimensions(X, y)
+    assert found.verdicts.index.tolist() == X.columns.tolist()
+    assert found.verdicts["x0"] == "necessary"
+    assert set(found.verdicts[["x1", "copy", "x2", "x3", "total", "product"]]) == {"redundant"}
+    assert set(found.verdicts[["constant", "noise_copy", *X.columns[6:20]]]) == {"unrelated"}
+    assert found.evidence.loc["copy", "recovered_from"] == ["x1"]
+    assert found.groups[:2] == [["x1", "copy"], ["x2", "x3", "total"]]
+
+
+@pytest.mark.parametrize(
+    ("target", "expected", "columns"),
+    [
+        (lambda X: X.x0 * X.x1 > 0, {"x0", "x1"}, 150),
+        (lambda X: np.cos(3 * X.x0) + X.x1**2, {"x0", "x1"}, 50),
+        (lambda X: X.x0 * X.x1 * X.x2 > 0, {"x0", "x1", "x2"}, 6),
+    ],
+)
+def test_interactions_and_curves_are_seen(target, expected, columns):
+    X, _ = noise(1500, columns)
+    found = ed.find_dimensions(X, target(X))
+    assert set(found.verdicts.index[found.verdicts == "necessary"]) == related(found) == expected
+
+
+def test_correlated_noise_is_not_signal():
+    X, rng = noise(400, 30)
+    X.iloc[:, 10:] = X.iloc[:, 10:] / 4 + rng.normal(size=(400, 1))
+    X.iloc[:, 1:4] = X.iloc[:, 1:4] / 4 + X[["x0"]].to_numpy()
+    assert related(ed.find_dimensions(X, X.x0 + rng.normal(size=400) > 0)) == {"x0", "x1", "x2", "x3"}
+
+
+def test_false_alarms_are_rare_across_many_columns():
+    alarms = 0
+    for seed in range(30):
+        X, rng = noise(80, 100, seed)
+        alarms += bool(related(ed.find_dimensions(X, rng.random(80) < 0.2, random_state=seed)))
+    assert alarms <= 4
+
+
+def test_few_rows_and_many_columns_are_undecided():
+    X, _ = noise(30, 500)
+    verdicts = ed.find_dimensions(X.to_numpy(), X.x0 > 0).verdicts
+    assert verdicts[0] == "necessary"
+    assert set(verdicts[1:]) == {"undecided"}
+
+
+def test_many_faint_columns_are_not_called_unrelated():
+    X, rng = noise(1200, 150)
+    verdicts = ed.find_dimensions(X, 3 * X.x0 + X.sum(axis=1) + 8 * rng.normal(size=1200)).verdicts
+    assert (verdicts == "unrelated").mean() < 0.4
+
+
+def test_mixed_columns_identifiers_and_leaks():
+    rng, rows = np.random.default_rng(0), 800
+    town, y = rng.integers(80, size=rows), np.sort(rng.integers(2, size=rows))
+    hint = np.where(rng.random(rows) < 0.8, y, 1 - y)
+    X = pd.DataFrame(
+        {
+            "patient_id": np.arange(rows),
+            "code": [f"c{row}" for row in rng.permutation(rows)],
+            "random_town": town.astype(str),
+            "town": (2 * (town // 2) + hint).astype(str),
+            "gap": np.where(rng.random(rows) < 0.1 + 0.4 * y, np.nan, rng.normal(size=rows)),
+            "note": [
+                f"seen by {a} on day {b}, {'poorly' if c else 'fine'}"
+                for a, b, c in zip(town, rng.integers(99, size=rows), hint, strict=True)
+            ],
+            "when": pd.to_datetime(rng.integers(9000, size=rows), unit="D"),
+            "outcome": np.array(["home", "ward"])[y],
+        }
+    )
+    found = ed.find_dimensions(X.drop(columns="outcome"), y)
+    assert related(found) - {"random_town"} == {"town", "gap", "note"}
+    assert found.verdicts[["patient_id", "code", "when"]].tolist() == ["unrelated"] * 3
+    assert (found.identifiers, found.leaks) == (["patient_id", "code"], [])
+    assert ed.find_dimensions(X, y).leaks == ["outcome"]
+
+
+def test_traits_of_a_group_are_not_signal_once_groups_are_named():
+    traits, rng = noise(60, 20)
+    groups = np.repeat(np.arange(60), rng.integers(5, 15, 60))
+    y = rng.integers(2, size=60)[groups]
+    X = traits.iloc[groups].assign(real=y + rng.normal(size=len(y)))
+    assert len(related(ed.find_dimensions(X, y))) > 5
+    found = ed.find_dimensions(X, y, groups=groups)
+    assert related(found) == {"real"}
+    assert "unrelated" not in set(found.verdicts)
+
+
+def test_drifting_columns_are_not_signal_once_time_is_named():
+    steps, rng = noise(600, 15)
+    X = steps.cumsum().assign(real=rng.normal(size=600))
+    y = rng.normal(size=600).cumsum() / 5 + 2 * X.real
+    assert len(related(ed.find_dimensions(X, y))) > 3
+    assert related(ed.find_dimensions(X, y, time=np.arange(600))) == {"real"}
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        (np.eye(20), np.ones(20), "constant"),
+        (np.eye(5), np.arange(5), "need 10 labelled rows"),
+        (np.zeros((20, 4, 4)), np.arange(20), "must be a table"),
+        (pd.DataFrame(np.ones((20, 2)), columns=["a", "a"]), np.arange(20), "name of its own"),
+    ],
+)
+def test_bad_input_names_its_remedy(X, y, message):
+    with pytest.raises(ed.InputError, match=message):
+        ed.find_dimensions(X, y)
