@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from enoughdata._audit._audit import audit as audit
+    from enoughdata._audit._what_if import WhatIf as WhatIf
+    from enoughdata._audit._what_if import what_if as what_if
     from enoughdata._errors import InputError as InputError
+    from enoughdata._forecast._distribution import Forecast as Forecast
+    from enoughdata._forecast._distribution import forecast as forecast
     from enoughdata.curves._compare import Comparison as Comparison
     from enoughdata.curves._compare import compare as compare
     from enoughdata.curves._curve import Curve as Curve
@@ -14,17 +19,30 @@ if TYPE_CHECKING:
     from enoughdata.curves._measure import learning_curves as learning_curves
     from enoughdata.curves._metrics import Metric as Metric
     from enoughdata.curves._variant import Variant as Variant
+    from enoughdata.dimensions._selector import DropUnrelated as DropUnrelated
+    from enoughdata.dimensions._verdicts import Dimensions as Dimensions
+    from enoughdata.dimensions._verdicts import find_dimensions as find_dimensions
+    from enoughdata.report._report import Report as Report
 
 # Names are imported on first use, so that `enoughdata --help` does not wait for scikit-learn.
 _HOMES = {
     "Comparison": "curves._compare",
     "Curve": "curves._curve",
+    "Dimensions": "dimensions._verdicts",
+    "DropUnrelated": "dimensions._selector",
+    "Forecast": "_forecast._distribution",
     "InputError": "_errors",
     "Metric": "curves._metrics",
+    "Report": "report._report",
     "Variant": "curves._variant",
+    "WhatIf": "_audit._what_if",
+    "audit": "_audit._audit",
     "compare": "curves._compare",
+    "find_dimensions": "dimensions._verdicts",
+    "forecast": "_forecast._distribution",
     "learning_curve": "curves._measure",
     "learning_curves": "curves._measure",
+    "what_if": "_audit._what_if",
 }
 __all__ = list(_HOMES)
 

@@ -7,6 +7,7 @@ import typer
 
 from enoughdata import __version__
 from enoughdata._errors import InputError
+from enoughdata.cli import _audit, _forecast, _study, _trim, _what_if
 
 app = typer.Typer(
     help="How data-efficient is my model, how much more data do I need, and which inputs waste it?",
@@ -16,6 +17,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(_audit.demo)
+app.command()(_audit.audit)
+app.command()(_forecast.forecast)
+app.command()(_trim.trim)
+app.command()(_what_if.what_if)
+app.add_typer(_study.app, name="study")
 
 
 def _show_version(asked: bool) -> None:
@@ -25,7 +32,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -11,6 +12,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from enoughdata import __version__
+from enoughdata._errors import InputError
+from enoughdata._files import replacing
 
 
 def render(template: str, *, package: str = "enoughdata.report", **values: Any) -> str:
@@ -29,6 +32,14 @@ def embed(figure: Figure, kind: str = "svg") -> str:
         figure.savefig(buffer, format=kind, dpi=130, metadata=dict.fromkeys(stamps))
     media = "svg+xml" if kind == "svg" else kind
     return f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a figure in the format of the path's suffix."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"A plot cannot be written as {path.name!r}. End the name with .png, .svg or .pdf.")
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=130)
 
 
 @cache

@@ -1,0 +1,1 @@
+"""The main job: the three answers about one table, tied together."""

@@ -1,0 +1,206 @@
+"""The audit: a curve, its forecast, and the columns that waste data."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from enoughdata import __version__
+from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
+from enoughdata._audit._columns import column_warnings, judge_columns
+from enoughdata._audit._cost import cost_designs, gain
+from enoughdata._audit._parts import Parts
+from enoughdata._audit._setup import Setup, set_up
+from enoughdata._audit._subject import Roles
+from enoughdata._errors import InputError
+from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
+from enoughdata._progress import counting
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import check_seed
+from enoughdata.curves._experiment import count_jobs, run_experiment
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves._runner import Deadline
+from enoughdata.curves._store import Store
+from enoughdata.report._report import FORMAT_VERSION, Report
+
+# Shares of the time that is left when each stage begins.
+_CURVE_SHARE, _VERDICT_SHARE, _COST_SHARE = 0.7, 0.5, 0.9
+_FEWEST_SECONDS_FOR_COST = 1.0
+
+
+def audit(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    goal: float | str | None = None,
+    *,
+    metric: str | Metric | None = None,
+    task: str | None = None,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    slice_by: Any = None,
+    ignore: str | Sequence[Any] = (),
+    test: Any = None,
+    sizes: Any = None,
+    repeats: int = 5,
+    confidence: float = 0.8,
+    label_cost: float | None = None,
+    penalty: float | None = None,
+    rounds: int = 3,
+    budget: float | None = None,
+    store: str | PathLike[str] | None = None,
+    cache_key: str | None = None,
+    device: str | None = None,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: bool | None = None,
+) -> Report:
+    """Answer the three questions: how data-efficient is the model, how much more is needed, what wastes it?
+
+    Parameters
+    ----------
+    X
+        An array, or a pandas or Polars frame of numbers, categories, dates, booleans and text.
+    y, groups, time, sample_weight, slice_by
+        Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
+        The report has a curve and a forecast for each value of ``slice_by``.
+    model
+        ``"auto"`` (the default), ``"linear"``, ``"forest"``, ``"boosting"``, ``"knn"``, ``"mlp"``,
+        ``"module:object"``, anything with ``fit`` and ``predict``, or a function that returns one.
+    goal
+        The score that you want to reach.
+    ignore
+        Columns to leave out.
+    test
+        A fixed test set: ``(X, y)``, or a table with the same columns when ``y`` is a name.
+    confidence, label_cost, penalty, rounds
+        The terms of the plan for collecting labels; see :meth:`Forecast.plan`.
+    budget
+        Seconds for the whole audit, which then reports what it has measured.
+    device
+        ``"cpu"``, ``"cuda"`` or ``"mps"``, for a model that has a ``device`` setting.
+
+    The other parameters are those of :func:`learning_curve`.
+    """
+    deadline = Deadline(budget)
+    roles = Roles(
+        y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
+    )
+    options = {"test": test, "device": device, "sizes": sizes, "repeats": repeats}
+    setup = set_up(X, roles, model=model, metric=metric, task=task, seed=check_seed(random_state), **options)
+    terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
+    return run_audit(
+        setup, goal, terms, deadline, store=store, cache_key=cache_key, n_jobs=n_jobs, progress=progress
+    )
+
+
+def run_audit(
+    setup: Setup,
+    goal: float | str | None,
+    terms: dict[str, Any],
+    deadline: Deadline,
+    *,
+    store: str | PathLike[str] | None,
+    n_jobs: int | None,
+    progress: bool | None,
+    cache_key: str | None = None,
+    source: dict[str, Any] | None = None,
+) -> Report:
+    """Run every stage of an audit that has been set up. ``source`` says which file was read, and how."""
+    subject, design = setup.subject, setup.design
+    task, have = design.problem.target.task, len(subject.y)
+    score, warnings = read_goal(goal, design.metric)
+    wishes, jobs = Wishes(score, **terms), count_jobs(n_jobs)
+    slices = (setup.test or subject).slices
+    if subject.slices is not None and slices is None:
+        raise InputError("To slice a separate test set, name a column that both tables have.")
+    warnings += setup.warnings + data_warnings(subject, setup.test, design, setup.guessed)
+
+    parts = Parts(design, slices)
+    selected: dict[str, Curve] = {}
+    with nullcontext() if store is None else Store(store) as opened:
+        run = partial(run_experiment, store=opened, cache_key=cache_key, n_jobs=jobs, progress=progress)
+        curve = run(
+            design, deadline=deadline.part(_CURVE_SHARE), label="Measuring the curve", observe=parts.observe
+        )["all"]
+        with counting("Judging the columns", 1, show=progress) as advance:
+            dimensions = judge_columns(subject, task, setup.seed, opened, deadline.part(_VERDICT_SHARE))
+            advance(1)
+        for paired in cost_designs(design, dimensions, curve.sizes):
+            (name,) = paired.models
+            if deadline.remaining is not None and deadline.remaining < _FEWEST_SECONDS_FOR_COST:
+                warnings.append(f"The time budget ran out before the {name} table was measured.")
+                continue
+            try:
+                selected |= run(
+                    paired, deadline=deadline.part(_COST_SHARE), label=f"Measuring the {name} table"
+                )
+            except InputError as error:
+                warnings.append(f"The {name} table could not be measured. {error}")
+
+    dimensions["cost"] = gain(curve, selected.get("trimmed"), score)
+    dimensions["thinning"] = gain(selected.get("trimmed", curve), selected.get("thinned"), score)
+    future, of_forecast = outlook(curve, have, wishes)
+    trivial = trivial_score(design)
+    warnings = [
+        *column_warnings(dimensions),
+        *skill_warnings(curve, trivial),
+        *warnings,
+        *curve.warnings,
+        *of_forecast,
+    ]
+    warnings += [
+        f"With columns dropped: {w}" for c in selected.values() for w in c.warnings if w not in curve.warnings
+    ]
+    return Report(
+        {
+            "format_version": FORMAT_VERSION,
+            "metric": design.metric.name,
+            "greater_is_better": design.metric.greater_is_better,
+            "source": source,
+            "data": _data(setup),
+            "curve": curve_summary(curve) | {"trivial": trivial},
+            "forecast": future | parts.summaries(have),
+            "dimensions": dimensions,
+            "effective_dimension": None,
+            "warnings": list(dict.fromkeys(warnings)),
+            "method": _method(setup, [curve, *selected.values()]),
+        }
+    )
+
+
+def _data(setup: Setup) -> dict[str, Any]:
+    subject, target = setup.subject, setup.design.problem.target
+    groups = setup.design.draws[0].structure.groups
+    return {
+        "rows": len(subject.y),
+        "columns": subject.frame.shape[1],
+        "task": target.task,
+        "target": subject.names.get("y"),
+        "classes": None if target.classes is None else len(target.classes),
+        "positive_class": None
+        if target.classes is None or target.positive is None
+        else str(target.classes[target.positive]),
+        "groups": None if groups is None else groups.max() + 1,
+        "roles": {role: name for role, name in subject.names.items() if role != "y"},
+        "ignored": subject.ignored,
+    }
+
+
+def _method(setup: Setup, curves: list[Curve]) -> dict[str, Any]:
+    draws = setup.design.draws
+    return {
+        "enoughdata": __version__,
+        "model": setup.model_description,
+        "repeats": len(draws),
+        "seed": setup.seed,
+        "test": "given" if setup.test else "random" if setup.subject.time is None else "latest",
+        "test_rows": len(setup.test.y if setup.test else np.asarray(draws[0].test)),
+        "weighted": setup.subject.sample_weight is not None,
+        "fits": sum(np.isfinite(curve.scores).sum() for curve in curves),
+        "reused": sum(curve.reused for curve in curves),
+    }

@@ -1,0 +1,107 @@
+"""What a reader should know about the data before believing its curve."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._audit._subject import Subject
+from enoughdata._errors import listing
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import Design
+from enoughdata.curves._fitting import Fit
+from enoughdata.curves._target import MOST_GUESSED_CLASSES
+from enoughdata.data._columns import as_levels, is_numeric
+
+_FEW_ROWS, _FEW_GROUPS, _RARE_CLASS = 200, 20, 5
+_UNBALANCED = 0.7
+
+
+def data_warnings(subject: Subject, test: Subject | None, design: Design, guessed: bool) -> list[str]:
+    """Warnings that need no fit."""
+    warnings, rows, classes = [], len(subject.y), design.problem.target.classes
+    if unlabelled := subject.unlabelled + (test.unlabelled if test else 0):
+        warnings.append(
+            f"{_count(unlabelled, 'row was', 'rows were')} left out because the target is missing."
+        )
+    values = len(np.unique(subject.y))
+    if guessed and subject.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
+        task, other = ("classification", "regression")[:: 1 if classes is not None else -1]
+        warnings.append(
+            f"The target is numeric with {values} different values, and was taken for {task}. "
+            f"If that is wrong, pass --task {other}."
+        )
+    if copies := _duplicates(subject.frame):
+        warnings.append(
+            f"{_count(copies, 'row is a duplicate', 'rows are duplicates')} of another row's inputs "
+            f"({copies / rows:.1%} of the table). A copy on both sides of a split flatters the curve; if they "
+            "are the same example twice, remove them."
+        )
+    if test and (
+        seen := _duplicates(pd.concat([subject.frame, test.frame])) - copies - _duplicates(test.frame)
+    ):
+        warnings.append(
+            f"{_count(seen, 'test row duplicates', 'test rows duplicate')} a training row, which flatters the curve."
+        )
+    if rows < _FEW_ROWS:
+        warnings.append(f"With only {rows} rows the test sets are small, so every figure here is rough.")
+    if (groups := design.draws[0].structure.groups) is not None and groups.max() < _FEW_GROUPS:
+        warnings.append(f"With only {groups.max() + 1} groups, the scores depend on which few are held out.")
+    if classes is not None:
+        names, counts = np.unique(subject.y, return_counts=True)
+        if counts.max() >= _UNBALANCED * rows and design.metric.name in ("accuracy", "error"):
+            warnings.append(
+                f"The classes are unbalanced: {counts.max() / rows:.0%} of the rows are "
+                f"{str(names[counts.argmax()])!r}. If the rest matter more, use --metric balanced_accuracy or f1."
+            )
+        if len(rare := names[counts < _RARE_CLASS]):
+            warnings.append(
+                f"Classes with fewer than {_RARE_CLASS} rows can hardly be learned or tested: {listing(rare)}."
+            )
+    if test or subject.time is not None:
+        warnings.append(
+            "Every repeat is scored on the same test rows, so the intervals leave out the luck of those rows."
+        )
+    return warnings
+
+
+def trivial_score(design: Design) -> dict[str, Any] | None:
+    """The score of ignoring the inputs: always the majority class, the classes' shares, or the mean."""
+    problem, scores = design.problem, []
+    name, variant = next(iter(problem.variants.items()))
+    for draw in design.draws:
+        y = problem.y[draw.order]
+        weight = None if problem.sample_weight is None else problem.sample_weight[draw.order]
+        if (classes := problem.target.classes) is None:
+            guess = np.average(y, axis=0, weights=weight)
+        else:
+            shares = np.bincount(problem.target.codes(y), weight, len(classes))
+            guess = np.array(shares.argmax()) if problem.response == "predict" else shares / shares.sum()
+        rows = len(variant.test[1] if variant.test else np.asarray(draw.test))
+        try:
+            fit = Fit(name, len(y), 0, draw.order, draw.test, draw.seed)
+            scores.append(design.score(fit, np.broadcast_to(guess, (rows, *np.shape(guess)))))
+        except Exception:  # The user's own metric may be undefined for a constant.
+            return None
+    return {"name": "mean" if classes is None else "majority class", "score": np.mean(scores)}
+
+
+def skill_warnings(curve: Curve, trivial: dict[str, Any] | None) -> list[str]:
+    """A warning if the model is not clearly better than ignoring the inputs."""
+    ends = Curve(curve.sizes[-1:], curve.scores[-1:], curve.metric).autc_interval()
+    worst = curve.mean[-1] if curve.scores.shape[1] == 1 else ends[not curve.metric.greater_is_better]
+    if trivial is None or curve.metric.sign * (worst - trivial["score"]) > 1e-9:
+        return []
+    return [f"The model is not clearly better than always guessing the {trivial['name']}."]
+
+
+def _duplicates(frame: pd.DataFrame) -> int:
+    codes = {
+        position: column.to_numpy() if is_numeric(column.dtype) else as_levels(column)[0]
+        for position, (_, column) in enumerate(frame.items())
+    }
+    return int(pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().sum())
+
+
+def _count(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"

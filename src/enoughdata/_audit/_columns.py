@@ -1,0 +1,85 @@
+"""The audit's verdicts on columns: kept in the store, and sized to the time that is left."""
+
+import json
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from enoughdata._audit._subject import Subject
+from enoughdata._errors import listing
+from enoughdata._files import plain
+from enoughdata.curves._fingerprint import UnprovableError, fingerprint
+from enoughdata.curves._libraries import environment
+from enoughdata.curves._metrics import Task
+from enoughdata.curves._runner import Deadline
+from enoughdata.curves._store import Store
+from enoughdata.dimensions._verdicts import MOST_ROWS, Dimensions, find_dimensions
+
+_TRIAL_ROWS = 300
+
+
+def judge_columns(
+    subject: Subject, task: Task, seed: int, store: Store | None, deadline: Deadline
+) -> dict[str, Any]:
+    """The ``dimensions`` of a report, but for the cost."""
+    wanted, key = min(len(subject.y), MOST_ROWS), None
+    if store is not None:
+        with suppress(UnprovableError):
+            given = [subject.frame, subject.y, subject.groups, subject.time]
+            key = "verdicts " + fingerprint([environment(), *given, task, seed])
+    if store and key and (entry := store.get(key)):
+        return json.loads(entry["json"].item())
+
+    def judged(rows: int) -> Dimensions:
+        options = {"groups": subject.groups, "time": subject.time, "task": task, "max_rows": rows}
+        return find_dimensions(subject.frame, subject.y, seed, **options)
+
+    if deadline.remaining is None or wanted <= _TRIAL_ROWS:
+        found = judged(wanted)
+    else:
+        start, found = monotonic(), judged(_TRIAL_ROWS)
+        affordable = int(_TRIAL_ROWS * deadline.remaining / (monotonic() - start))
+        if affordable >= min(2 * _TRIAL_ROWS, wanted):
+            found = judged(min(affordable, wanted))
+    summary = _summary(found, cut_short=found.rows < wanted)
+    if store and key and found.rows == wanted:
+        store.put(key, {"json": json.dumps(summary)})
+    return summary
+
+
+def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
+    def names(columns: list[Any]) -> list[str]:
+        return [str(column) for column in columns]
+
+    evidence = found.evidence.assign(recovered_from=found.evidence["recovered_from"].map(names))
+    return plain(
+        {
+            "verdicts": found.verdicts.to_dict(),
+            "evidence": evidence.drop(columns="verdict").to_dict("index"),
+            "groups": [names(group) for group in found.groups],
+            "identifiers": names(found.identifiers),
+            "leaks": names(found.leaks),
+            "rows": found.rows,
+            "cut_short": cut_short,
+        }
+    )
+
+
+def column_warnings(dimensions: dict[str, Any]) -> list[str]:
+    """Name the columns that may make the curve a lie."""
+    warnings = []
+    if identifiers := dimensions["identifiers"]:
+        warnings.append(
+            f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
+            "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
+            "with --ignore."
+        )
+    if leaks := dimensions["leaks"]:
+        warnings.append(
+            f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
+            "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
+            "with --ignore."
+        )
+    if dimensions["cut_short"]:
+        warnings.append(f"The time budget allowed the verdicts only {dimensions['rows']:,} rows.")
+    return warnings

@@ -1,0 +1,129 @@
+"""Models by name, and the user's own by ``module:object``."""
+
+import sys
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import ensemble, linear_model, neighbors
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+from enoughdata._audit._blend import RIDGE_PENALTIES, BlendClassifier, BlendRegressor
+from enoughdata._audit._encoder import TableEncoder
+from enoughdata._errors import InputError, suggest
+from enoughdata.curves._metrics import Task
+from enoughdata.curves._models import describe, final_step, fresh_model, is_factory
+from enoughdata.data._columns import is_numeric
+
+DESCRIPTIONS = {
+    "auto": "a blend of a linear model, extra trees and gradient boosting",
+    "linear": "a linear model with a ridge penalty",
+    "forest": "a random forest",
+    "boosting": "gradient-boosted trees",
+    "knn": "five nearest neighbours",
+    "mlp": "a neural network with one hidden layer",
+}
+
+
+def named_model(name: str, task: Task) -> Pipeline:
+    """The model of that name, behind an encoder that takes any table."""
+    return Pipeline([("encode", TableEncoder()), ("model", _estimator(name, task == "classification"))])
+
+
+def _estimator(name: str, classes: bool) -> Any:
+    if name == "auto":
+        return BlendClassifier() if classes else BlendRegressor()
+    if name == "linear":
+        return (
+            linear_model.LogisticRegression(max_iter=2000)
+            if classes
+            else linear_model.RidgeCV(RIDGE_PENALTIES)
+        )
+    if name == "forest":
+        return (
+            ensemble.RandomForestClassifier()
+            if classes
+            else ensemble.RandomForestRegressor(max_features=0.33)
+        )
+    if name == "boosting":
+        boosting = (
+            ensemble.HistGradientBoostingClassifier if classes else ensemble.HistGradientBoostingRegressor
+        )
+        # The usual 20 rows a leaf would leave a model of fewer than 40 rows without a single split.
+        return boosting(min_samples_leaf=5, l2_regularization=1.0, early_stopping=False)
+    if name == "knn":
+        return neighbors.KNeighborsClassifier() if classes else neighbors.KNeighborsRegressor()
+    from enoughdata import networks
+
+    return networks.MLPClassifier() if classes else networks.MLPRegressor()
+
+
+def resolve_model(model: Any) -> Any:
+    """A known name stays a name; ``module:object`` is imported; anything else is the user's model already."""
+    if model is None:
+        return "auto"
+    if not isinstance(model, str):
+        return model
+    if ":" in model:
+        return _imported(model)
+    if (name := model.strip().lower()) not in DESCRIPTIONS:
+        raise InputError(
+            f"There is no model {model!r}. {suggest(model, DESCRIPTIONS)} Name your own as module:object."
+        )
+    return name
+
+
+def _imported(reference: str) -> Any:
+    """The module may be installed, in the working folder, or given as the path of a ``.py`` file."""
+    place, _, attribute = reference.rpartition(":")
+    folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
+    if (entry := str(folder.resolve())) not in sys.path:
+        sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
+    try:
+        module = import_module(name)
+    except Exception as error:
+        raise InputError(
+            f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
+            "that holds it, or give its path, as in --model models/mine.py:make_model."
+        ) from error
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError as error:
+        public = [name for name in vars(module) if not name.startswith("_")]
+        raise InputError(f"{place} has no object {attribute!r}. {suggest(attribute, public)}") from error
+
+
+def on_device(model: Any, device: str | None) -> Any:
+    """The model with each of its ``device`` settings replaced."""
+    if device is None:
+        return model
+    if is_factory(model):
+        return lambda: on_device(model(), device)
+    names = [name for name in getattr(model, "get_params", dict)() if name.rpartition("__")[2] == "device"]
+    return clone(model).set_params(**dict.fromkeys(names, device)) if names else model
+
+
+def build_model(model: Any, task: Task, frame: pd.DataFrame, device: str | None) -> tuple[Any, str]:
+    """A resolved model made ready for this table, and what a report calls it.
+
+    The user's own gets the table as it is. Only a bare scikit-learn estimator, which could not take text or
+    gaps, is put behind the encoder.
+    """
+    if isinstance(model, str):
+        return on_device(named_model(model, task), device), f"{DESCRIPTIONS[model].capitalize()} ({model})"
+    example = fresh_model(model, 0)
+    description = type(final_step(example)).__name__ + " in a pipeline" * isinstance(example, Pipeline)
+    bare = type(example).__module__.startswith(("sklearn.", "enoughdata.")) and not any(
+        isinstance(part, Pipeline | ColumnTransformer) for part in (example, *example.get_params().values())
+    )
+    if bare and not (
+        all(map(is_numeric, frame.dtypes)) and np.isfinite(frame.to_numpy(float, na_value=np.nan)).all()
+    ):
+        model = Pipeline([("encode", TableEncoder()), ("model", example)])
+        description += ", with the table encoded as numbers"
+    return on_device(model, device), description

@@ -1,0 +1,188 @@
+"""What added columns would do to a model's curve, beside what linear theory says of them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+
+from enoughdata._audit._encoder import TableEncoder
+from enoughdata._audit._setup import Setup, set_up
+from enoughdata._audit._subject import Roles
+from enoughdata._checks import need_count
+from enoughdata._errors import InputError
+from enoughdata.curves._compare import Comparison, compare
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import check_seed
+from enoughdata.curves._experiment import run_experiment
+from enoughdata.curves._metrics import DEFAULT_FOR, Metric
+from enoughdata.curves._store import Store
+from enoughdata.curves._variant import Variant
+from enoughdata.data._columns import as_numbers, is_numeric
+from enoughdata.dimensions import add_columns
+from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ADDED = (30, 300)
+_ORIGINAL = "as it is"
+_MOST_LINEAR_ROWS = 2000  # The theory is of fits with fewer rows than columns, or not many more.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WhatIf:
+    """The result of :func:`what_if`. Each mapping has one entry for each number of added columns.
+
+    Attributes
+    ----------
+    comparison
+        The model's curves, against that on the data as it is.
+    penalties
+        The ridge penalty λ that the added columns amount to in a minimum-norm linear model.
+    linear, ridge
+        The curves of that linear model with the added columns, and without them under the penalty. They meet
+        where there are many more noise columns than examples.
+    """
+
+    comparison: Comparison
+    penalties: Mapping[str, float]
+    linear: Mapping[str, Curve]
+    ridge: Mapping[str, Curve]
+
+    def plot(self, axes: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
+        """Draw the model's curves on the first of two axes, and the linear model's on the second."""
+        from enoughdata.plots._curves import draw_curves
+        from enoughdata.plots._style import COLOURS
+
+        if axes is None:
+            from matplotlib import pyplot
+
+            axes = pyplot.subplots(1, 2, figsize=(11.5, 4.4), layout="constrained")[1]
+        self.comparison.plot(axes[0]).set_title("Your model", loc="left")
+        lines = {name: (curve.sizes, curve.scores) for name, curve in self.linear.items()}
+        right = draw_curves(lines, self.linear[_ORIGINAL].metric.name, axes[1])
+        for position, (name, curve) in enumerate(self.ridge.items(), start=1):
+            label = f"as it is, ridge λ = {self.penalties[name]:.4g}"
+            right.plot(curve.sizes, curve.mean, "--", color=COLOURS[position % len(COLOURS)], label=label)
+        if self.linear[_ORIGINAL].metric.name == "r2":  # Near n = p an unpenalised fit has no floor.
+            right.set_ylim(max(right.get_ylim()[0], -1), 1.02)
+        right.set_title("A minimum-norm linear model, and the equivalent penalty", loc="left")
+        right.legend(frameon=False)
+        return axes
+
+    def __repr__(self) -> str:
+        before, lines = self.comparison.curves[_ORIGINAL], []
+        for name, penalty in self.penalties.items():
+            worth, after = self.comparison.multiplier[name], self.comparison.curves[name]
+            lines.append(
+                f"{name}: log AUTC of {before.metric} {before.autc(log=True):.4g} to {after.autc(log=True):.4g}; "
+                f"the same score takes {1 / worth.value:.1f}× the examples ({1 / worth.high:.1f}× to "
+                f"{1 / max(worth.low, 1e-9):.1f}×); equivalent ridge penalty {penalty:.4g}."
+            )
+        return "\n".join(lines)
+
+
+def what_if(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    added: int | Sequence[int] = ADDED,
+    *,
+    related_share: float = 0.0,
+    metric: str | Metric | None = None,
+    task: str | None = None,
+    groups: Any = None,
+    time: Any = None,
+    sizes: Any = None,
+    repeats: int = 5,
+    store: str | PathLike[str] | None = None,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: bool | None = None,
+) -> WhatIf:
+    """Add columns to a table, and measure what they do to the model's curve.
+
+    ``added`` gives the numbers of columns to try. The share ``related_share`` of them is redundant, a tight frame
+    of the standardised numeric columns; the rest is standard normal noise. The other parameters are those of
+    :func:`audit`.
+    """
+    options = {"metric": metric, "task": task, "sizes": sizes, "repeats": repeats}
+    setup = set_up(X, Roles(y, groups, time), model=model, seed=check_seed(random_state), **options)
+    counts = [added] if isinstance(added, int) else added
+    return run_what_if(setup, counts, related_share, store=store, n_jobs=n_jobs, progress=progress)
+
+
+def run_what_if(
+    setup: Setup,
+    added: Sequence[int],
+    related_share: float,
+    *,
+    store: str | PathLike[str] | None,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> WhatIf:
+    """Measure a what-if that has been set up."""
+    if not len(added):
+        raise InputError("Say how many columns to add, such as 100.")
+    frame, design = setup.subject.frame, setup.design
+    original = design.problem.variants["all"]
+    numbers = frame.loc[:, [is_numeric(dtype) for dtype in frame.dtypes]].apply(as_numbers)
+    numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
+
+    classes = design.problem.target.classes is not None
+    minimum_norm = MinimumNormClassifier if classes else MinimumNormRegressor
+
+    def linear_variant(X: Any, new: int = 0, penalty: float = 0.0) -> Variant:
+        steps = [
+            ("encode", _EncodeOriginal(new)),
+            ("model", minimum_norm(penalty=penalty, fit_intercept=True)),
+        ]
+        return Variant(Pipeline(steps), X)
+
+    own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant(frame)}, {}
+    for count in added:
+        need_count(1, added=count)
+        name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
+        new = add_columns(numbers, count, related_share=related_share, random_state=setup.seed).iloc[
+            :, -count:
+        ]
+        wider = pd.concat([frame, new.add_prefix("added_")], axis=1).rename(columns=str)
+        own[name] = replace(original, X=wider if hasattr(original.X, "columns") else wider.to_numpy())
+        penalties[name] = equivalent_penalty(
+            count, sigma=1, related_share=related_share, minimal=numbers.shape[1]
+        )
+        linear[name] = linear_variant(wider, count)
+        linear[f"ridge {name}"] = linear_variant(frame, penalty=penalties[name])
+
+    # The linear model has no probabilities, so it falls back on the task's usual metric.
+    metric = design.metric if design.metric.response == "predict" else DEFAULT_FOR["classification"]
+    few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
+    theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
+    with nullcontext() if store is None else Store(store) as opened:
+        curves, by_theory = (
+            run_experiment(planned, store=opened, n_jobs=n_jobs, progress=progress, label=label)
+            for label, planned in (("Your model", design.of(own)), ("The linear model", theory.of(linear)))
+        )
+    ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
+    return WhatIf(compare(curves), penalties, by_theory, ridge)
+
+
+class _EncodeOriginal(TransformerMixin, BaseEstimator):
+    """Encodes a table but for its last ``added`` columns, whose scale the equivalent penalty depends on."""
+
+    def __init__(self, added: int) -> None:
+        self.added = added
+
+    def fit(self, X: pd.DataFrame, y: Any) -> "_EncodeOriginal":
+        self.encoder_ = TableEncoder().fit(X.iloc[:, : X.shape[1] - self.added], y)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        width = X.shape[1] - self.added
+        return np.hstack([self.encoder_.transform(X.iloc[:, :width]), X.iloc[:, width:].to_numpy(float)])

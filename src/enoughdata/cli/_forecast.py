@@ -1,0 +1,64 @@
+"""``enoughdata forecast``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from enoughdata._errors import InputError
+from enoughdata.cli import _options as options
+
+
+def forecast(
+    context: typer.Context,
+    measurements: Annotated[
+        Path, typer.Argument(metavar="MEASUREMENTS.csv", help="The columns n and score, one row a fit.")
+    ],
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="What the scores are, such as accuracy or rmse.")
+    ],
+    goal: options.Goal = None,
+    at: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", help="A size to forecast, in place of 2, 4 and 10 times the largest."),
+    ] = None,
+    have: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The labelled examples in hand, if more than the largest size."),
+    ] = None,
+    confidence: options.Confidence = 0.8,
+    label_cost: options.LabelCost = None,
+    penalty: options.Penalty = None,
+    rounds: options.Rounds = 3,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw it into a .png, .svg or .pdf file.")
+    ] = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    max_cells: options.MaxCells = None,
+) -> None:
+    """Forecast from scores that you measured elsewhere."""
+    from enoughdata._audit._measurements import forecast_file
+    from enoughdata._files import to_json
+    from enoughdata.report._figures import draw_outlook
+    from enoughdata.report._page import save_figure
+    from enoughdata.report._terminal import print_summary
+
+    if have is not None and have < 1:
+        raise InputError(f"--have is a number of examples, from 1 up; got {have}.")
+    summary = forecast_file(
+        measurements, options.reading_options(context), metric, goal, options.plan_terms(context), at, have
+    )
+    if plot is not None:
+        from enoughdata.plots._style import figure_of, page_axes
+
+        save_figure(figure_of(draw_outlook(summary, page_axes())), plot)
+    if json:
+        print(to_json(summary), end="")
+    else:
+        print_summary(summary)

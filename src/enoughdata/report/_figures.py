@@ -1,0 +1,81 @@
+"""A summary's figures."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
+
+from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
+from enoughdata.plots._style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
+from enoughdata.report._numbers import exact, is_share, score
+from enoughdata.report._sentences import Summary
+
+MOST_PART_LINES = 6
+
+
+def draw_outlook(summary: Summary, ax: Axes) -> Axes:
+    """The curve, its forecast band, the goal and the score of guessing."""
+    curve, forecast, metric = summary["curve"], summary["forecast"], summary["metric"]
+    draw_curves({"Measured": _measured(curve)}, metric, ax)
+    if band := forecast["band"]:
+        draw_forecast(ax, np.array(band["sizes"]), np.array(band["quantiles"], float))
+    if forecast["goal"] is not None:
+        draw_level(ax, forecast["goal"], f"Goal, {exact(forecast['goal'], metric)}")
+    if trivial := curve.get("trivial"):
+        bottom, top = ax.get_ylim()
+        draw_level(ax, trivial["score"], f"Always the {trivial['name']}", MUTED)
+        # A level far from the curve would squash it; the legend then gives the number instead.
+        if not bottom - (top - bottom) / 2 < trivial["score"] < top + (top - bottom) / 2:
+            ax.lines[-1].set_label(
+                f"Always the {trivial['name']}: {score(trivial['score'], metric)} (off the plot)"
+            )
+            ax.set_ylim(bottom, top)
+            ax.legend(frameon=False)
+    return _score_axis(ax, metric)
+
+
+def draw_cost(summary: Summary, ax: Axes) -> Axes:
+    """The curve with all columns, and with fewer."""
+    dimensions = summary["dimensions"]
+    curves = {
+        "All columns": summary["curve"],
+        "Unrelated columns dropped": dimensions["cost"],
+        "Redundant columns thinned" + " too" * bool(dimensions["cost"]): dimensions["thinning"],
+    }
+    draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, summary["metric"], ax)
+    return _score_axis(ax, summary["metric"])
+
+
+def draw_parts(parts: Sequence[Summary], metric: str, ax: Axes) -> Axes:
+    """The curve of each class or slice, and a dashed line to its forecast. All but the first few are grey."""
+    lines = []
+    for position, (part, colour) in enumerate(zip(parts, cycle(COLOURS))):
+        if position >= MOST_PART_LINES:
+            ax.plot(part["sizes"], part["means"], color="#c9ced6", linewidth=0.8, zorder=1)
+            continue
+        lines += ax.plot(part["sizes"], part["means"], "o-", color=colour, markersize=3)
+        ax.plot(
+            [part["sizes"][-1], part["ahead"]["n"]], [part["now"], part["ahead"]["value"]], "--", color=colour
+        )
+    ax.legend(lines, [literal(_shortened(part["name"])) for part in parts[: len(lines)]], frameon=False)
+    label = metric_label(metric)
+    ax.set_ylabel(literal(label[:1].upper() + label[1:]))
+    size_axis(ax)
+    tidy(ax)
+    return _score_axis(ax, metric)
+
+
+def _measured(curve: Summary) -> tuple[np.ndarray, np.ndarray]:
+    return np.array(curve["sizes"]), np.array(curve["scores"], float)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 30 else f"{name[:29]}…"
+
+
+def _score_axis(ax: Axes, metric: str) -> Axes:
+    percent = is_share(metric)
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda v, _: f"{100 * v:.4g}%" if percent else f"{v:,.8g}"))
+    return ax

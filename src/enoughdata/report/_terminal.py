@@ -1,0 +1,44 @@
+"""A summary as text for a terminal."""
+
+import re
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from enoughdata.report._sentences import Summary, answers
+
+_WIDEST = 100
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def print_summary(summary: Summary, console: Console | None = None) -> None:
+    """Print the answers and the warnings. Outside a terminal, each sentence stays on one line."""
+    console = console or Console(highlight=False)
+    blocks: list[tuple[str, str | None, list[str]]] = [
+        (a.question, a.lead, a.details) for a in answers(summary)
+    ]
+    if summary["warnings"]:
+        blocks.append(("Warnings and notes", None, summary["warnings"]))
+    for heading, lead, details in blocks:
+        console.print(Text(heading, "bold blue" if lead else "bold yellow"))
+        lines = [("", _text(lead, "bold"))] if lead else []
+        lines += [("" if lead else "-", _text(detail)) for detail in details]
+        if console.is_terminal:
+            console.print(Group(*(_indented(*line) for line in lines)), width=min(console.width, _WIDEST))
+        else:
+            console.out(*(f"{mark:2}{text.plain}" for mark, text in lines), sep="\n")
+        console.print()
+
+
+def _text(sentence: str, style: str = "") -> Text:
+    """Users' text is neither markup nor a terminal's control codes."""
+    return Text(_CONTROL.sub(" ", sentence), style)
+
+
+def _indented(mark: str, text: Text) -> RenderableType:
+    grid = Table.grid()
+    grid.add_column(width=2)
+    grid.add_column(overflow="fold")
+    grid.add_row(mark, text)
+    return grid

@@ -1,0 +1,172 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import enoughdata as ed
+from enoughdata._forecast._network import WEIGHTS_FILE
+from enoughdata._forecast._outlook import Wishes, backtest, outlook
+from enoughdata._forecast._plan import cheapest_stops
+from enoughdata._forecast._shape import shape_of
+
+SIZES = 25 * 2 ** np.arange(7)
+LAST = SIZES[-1]
+
+
+def law(n):
+    return 0.05 + 1.5 * np.asarray(n, float) ** -0.4
+
+
+def measured(errors, noise=0.0, repeats=5, sizes=SIZES):
+    scatter = np.random.default_rng(0).normal(0, noise, (len(sizes), repeats))
+    return ed.Curve(sizes, (np.asarray(errors)[:, None] + scatter).clip(0, 1), "error")
+
+
+@pytest.mark.parametrize(("noise", "repeats"), [(0, 1), (0.0005, 5)])
+@pytest.mark.parametrize("sizes", [SIZES, np.array([30, 45, 200, 260, 900, LAST])])
+def test_a_clean_power_law_is_recognised_and_trusted(noise, repeats, sizes):
+    future = ed.forecast(measured(law(sizes), noise, repeats, sizes))
+    ahead = future.at(16 * LAST)
+    assert ahead.value == pytest.approx(law(16 * LAST), abs=0.005)
+    assert ahead.low < law(16 * LAST) < ahead.high < ahead.low + 0.03
+    assert future.size_for(law(4 * LAST)).value == pytest.approx(4 * LAST, rel=0.2)
+
+
+def test_spread_between_repeats_widens_the_interval():
+    tight, loose = (
+        ed.forecast(ed.Curve(SIZES, law(SIZES)[:, None] + spread * np.arange(-2, 3), "error")).at(4 * LAST)
+        for spread in (0.0002, 0.02)
+    )
+    assert loose.high - loose.low > 1.5 * (tight.high - tight.low)
+
+
+def test_accuracy_mirrors_error_and_a_loss_is_free_of_its_unit():
+    errors = measured(law(SIZES), 0.01)
+
+    def ahead(scores, metric):
+        return ed.forecast(ed.Curve(SIZES, scores, metric)).at(9000)
+
+    assert ahead(1 - errors.scores, "accuracy").low == pytest.approx(1 - ahead(errors.scores, "error").high)
+    assert ahead(1e6 * errors.scores, "rmse").high == pytest.approx(1e6 * ahead(errors.scores, "rmse").high)
+
+
+def test_the_three_answers_agree():
+    future = ed.forecast(measured(law(SIZES), 0.01))
+    for n in (1.2 * LAST, 5 * LAST, 70 * LAST, 1000 * LAST):
+        said = future.at(n, level=0.8)
+        assert [future.chance(goal, n) for goal in (said.low, said.value, said.high)] == pytest.approx(
+            [0.1, 0.5, 0.9]
+        )
+    needed = future.size_for(0.09)
+    shares = [future.chance(0.09, n) / needed.chance for n in (needed.low, needed.value, needed.high)]
+    assert shares == pytest.approx([0.05, 0.5, 0.95], abs=0.01)
+
+
+def test_a_goal_met_a_goal_out_of_reach_and_a_goal_that_cannot_be():
+    future = ed.forecast(measured(law(SIZES), 0.002))
+    met, far = future.size_for(law(300)), future.size_for(0.001)
+    assert (met.value, met.chance) == (pytest.approx(300, rel=0.1), 1)
+    assert far.chance < 0.05
+    assert LAST <= far.low <= far.value <= far.high <= 100 * LAST * (1 + 1e-9)
+    with pytest.raises(ed.InputError, match="outside the range of error"):
+        future.size_for(1.2)
+
+
+def test_a_flat_curve_promises_nothing():
+    future = ed.forecast(measured(np.full(7, 0.3), 0.003))
+    assert future.at(10 * LAST).value == pytest.approx(0.3, abs=0.01)
+    assert future.size_for(0.2).chance < 0.2
+
+
+def test_too_few_sizes_say_what_to_measure():
+    with pytest.raises(ed.InputError, match=r"at least three sizes.*Measure at 50 examples"):
+        ed.forecast(ed.Curve([100, 200], [0.3, 0.2], "error"))
+
+
+@settings(derandomize=True, deadline=None, max_examples=120)
+@given(
+    st.dictionaries(
+        st.integers(1, 10**7), st.sampled_from([0.0, 1.0]) | st.floats(0, 1), min_size=3, max_size=9
+    ),
+    st.sampled_from(["accuracy", "error", "rmse", "r2"]),
+    st.floats(0, 1),
+    st.floats(0.01, 5000),
+)
+def test_any_curve_gives_ordered_answers_inside_the_range(points, metric, goal, ahead):
+    curve = ed.Curve(list(points), list(points.values()), metric)
+    future, n = ed.forecast(curve), ahead * curve.sizes[-1]
+    said, needed = future.at(n), future.size_for(goal)
+    assert curve.metric.range[0] <= said.low <= said.value <= said.high <= curve.metric.range[1]
+    assert 0 <= future.chance(goal, n) <= 1
+    assert 0 < needed.low <= needed.value <= needed.high < np.inf
+    assert not 1 <= ahead <= 100 or future.chance(goal, n) <= needed.chance + 0.01
+
+
+@pytest.mark.parametrize(
+    ("errors", "shape"),
+    [
+        (law(SIZES), "improving"),
+        ([0.5, 0.3, 0.2, 0.2, 0.2, 0.2, 0.2], "levelling"),
+        ([0.3] * 7, "flat"),
+        (law(SIZES)[::-1], "worsening"),
+        ([0.3, 0.25, 0.45, 0.3, 0.2, 0.15, 0.12], "peaking"),
+    ],
+)
+def test_shapes_are_named(errors, shape):
+    assert shape_of(measured(errors, 0.003)) == shape
+
+
+def test_a_backtest_notices_a_curve_that_breaks_its_trend():
+    assert [(row["n"], row["held"]) for row in backtest(measured(law(SIZES), 0.002))] == [
+        (800, True),
+        (1600, True),
+    ]
+    broken = measured([*law(SIZES[:-1]), 0.01], 0.002)
+    assert "1 of 2 hidden sizes fell outside" in " ".join(outlook(broken, LAST, Wishes())[1])
+
+
+def test_weaker_ground_is_named():
+    said = " ".join(outlook(ed.Curve(SIZES[:3], law(SIZES[:3]), "rmse"), 100, Wishes(), at=[10**6])[1])
+    assert "For rmse its 90% intervals held in" in said
+    assert "rests on 3 sizes" in said
+    assert "further than it was tested" in said
+
+
+def test_a_plan_buys_the_wanted_confidence():
+    future = ed.forecast(measured(law(SIZES), 0.005))
+    plan = future.plan(0.11, confidence=0.7, have=2000)
+    assert future.chance(0.11, 2000 + plan.more) == pytest.approx(0.7, abs=0.015)
+    assert future.plan(0.001).more is None
+    assert future.plan(0.3, label_cost=1, penalty=1e6).batches == ()
+
+
+def test_a_higher_penalty_buys_more_and_more_rounds_cost_less():
+    future = ed.forecast(measured(law(SIZES), 0.005))
+    low, high, once = (
+        future.plan(0.11, label_cost=1, penalty=p, rounds=r) for p, r in ((10, 3), (1e5, 3), (1e5, 1))
+    )
+    assert low.batches == ()
+    assert high.miss_chance < 0.2 < low.miss_chance
+    assert high.expected_cost < once.expected_cost
+    assert high.batches[0] < once.batches[0]
+
+
+def test_the_cheapest_stops_are_those_of_an_exhaustive_search():
+    totals, unmet = np.geomspace(100, 5000, 12), np.sort(np.random.default_rng(0).random(12))[::-1]
+
+    def cost(stops):
+        return (
+            sum(2 * (totals[b] - totals[a]) * unmet[a] for a, b in itertools.pairwise(stops))
+            + 2e4 * unmet[stops[-1]]
+        )
+
+    best = min(((0, *later) for later in itertools.combinations_with_replacement(range(12), 3)), key=cost)
+    assert cheapest_stops(totals, unmet, 2, 2e4, 3) == (sorted(set(best)), pytest.approx(cost(best)))
+
+
+def test_the_learned_file_is_small_free_of_pickles_and_credits_its_sources():
+    assert len(WEIGHTS_FILE.read_bytes()) < 2_000_000
+    with np.load(str(WEIGHTS_FILE), allow_pickle=False) as archive:
+        assert "Felix Mohr" in dict(archive)["credit"].item()
