@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -111,10 +111,10 @@ class _MLP(Network):
                 f"This MLP has layers 0 to {count - 1}, the last being its output, and no {layer!r}."
             )
         depth = count - 1 if layer is None else layer % count + 1
-        chunks = [X]
+        chunks: Iterable[Any] = [X]
         if _is_data_set(X):
             inputs = Inputs(X)
-            chunks = inputs.chunks(np.arange(inputs.count), _CHUNK_VALUES)  # type: ignore[assignment]
+            chunks = inputs.chunks(np.arange(inputs.count), _CHUNK_VALUES)
         return np.concatenate(
             [self._through(self._table(chunk, [np.float32, np.float64]), depth) for chunk in chunks]
         )

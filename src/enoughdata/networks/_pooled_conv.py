@@ -1,7 +1,7 @@
 """A network's first convolution with its max pooling, made cheap on the CPU for large images and filters.
 
-Before pooling, this layer's responses are far the largest array in the network. In training they are made a
-few images at a time and never kept, and the gradient is taken through the pooled maxima alone.
+Before pooling, this layer's responses are by far the largest array in the network. In training they are made
+a few images at a time and never kept, and the gradient is taken through the pooled maxima alone.
 """
 
 from typing import Any
