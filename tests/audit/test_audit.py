@@ -26,7 +26,7 @@ def warnings_of(*arguments, **options):
 
 @pytest.fixture(scope="module")
 def report(table):
-    return audit(table, "sick", goal=0.93, slice_by="site", sizes=None, repeats=4)
+    return audit(table, "sick", goal=0.93, slice_by="site", sizes=[20, 40, 80, 160], repeats=6)
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_the_summary_has_the_promised_keys_and_is_strict_json(report):
         None,
     )
     assert summary["data"].items() >= {"rows": 500, "columns": 44, "task": "classification"}.items()
-    assert np.shape(summary["curve"]["scores"]) == (len(summary["curve"]["sizes"]), 4)
+    assert np.shape(summary["curve"]["scores"]) == (len(summary["curve"]["sizes"]), 6)
     curve = ed.Curve(summary["curve"]["sizes"], summary["curve"]["scores"], summary["metric"])
     assert (summary["curve"]["autc"], summary["curve"]["log_autc"]) == (curve.autc(), curve.autc(log=True))
     assert [point["n"] for point in summary["forecast"]["points"]] == [1000, 2000, 5000]
@@ -226,6 +226,4 @@ def test_a_what_if_shows_noise_as_a_ridge_penalty(small):
     assert result.comparison.log_autc_difference[name].high < -0.15
     assert [len(ax.lines) for ax in result.plot()] == [2, 3]
     redundant = ed.what_if(small, "sick", "linear", added=50, related_share=1, sizes=[20, 60], n_jobs=1)
-    assert redundant.linear["+50 redundant columns"].mean == pytest.approx(
-        redundant.linear["as it is"].mean, abs=0.02
-    )
+    assert redundant.linear["+50 redundant columns"].mean == pytest.approx(redundant.linear["as it is"].mean)

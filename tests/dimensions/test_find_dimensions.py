@@ -114,6 +114,8 @@ def test_drifting_columns_are_not_signal_once_time_is_named():
     y = rng.normal(size=600).cumsum() / 5 + 2 * X.real
     assert len(related(ed.find_dimensions(X, y))) > 3
     assert related(ed.find_dimensions(X, y, time=np.arange(600))) == {"real"}
+    followed = ed.find_dimensions(X, X.x0 + steps.x1 / 3, time=np.arange(600)).verdicts
+    assert followed["x0"] != "unrelated"
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
 from enoughdata._audit._encoder import TableEncoder
@@ -138,14 +137,15 @@ def run_what_if(
     classes = design.problem.target.classes is not None
     minimum_norm = MinimumNormClassifier if classes else MinimumNormRegressor
 
-    def linear_variant(X: Any, new: int = 0, penalty: float = 0.0) -> Variant:
-        steps = [
-            ("encode", _EncodeOriginal(new)),
-            ("model", minimum_norm(penalty=penalty, fit_intercept=True)),
-        ]
-        return Variant(Pipeline(steps), X)
+    others = frame.drop(columns=numbers.columns).rename(columns=str)
 
-    own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant(frame)}, {}
+    def linear_variant(*tables: pd.DataFrame, penalty: float = 0.0) -> Variant:
+        """The numbers go in as they are, since the equivalent penalty depends on their scale."""
+        encoder = make_column_transformer((TableEncoder(), list(others)), remainder="passthrough")
+        steps = [("encode", encoder), ("model", minimum_norm(penalty=penalty, fit_intercept=True))]
+        return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
+
+    own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant()}, {}
     for count in added:
         need_count(1, added=count)
         name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
@@ -157,8 +157,8 @@ def run_what_if(
         penalties[name] = equivalent_penalty(
             count, sigma=1, related_share=related_share, minimal=numbers.shape[1]
         )
-        linear[name] = linear_variant(wider, count)
-        linear[f"ridge {name}"] = linear_variant(frame, penalty=penalties[name])
+        linear[name] = linear_variant(new.add_prefix("added_"))
+        linear[f"ridge {name}"] = linear_variant(penalty=penalties[name])
 
     # The linear model has no probabilities, so it falls back on the task's usual metric.
     metric = design.metric if design.metric.response == "predict" else DEFAULT_FOR["classification"]
@@ -171,18 +171,3 @@ def run_what_if(
         )
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
     return WhatIf(compare(curves), penalties, by_theory, ridge)
-
-
-class _EncodeOriginal(TransformerMixin, BaseEstimator):
-    """Encodes a table but for its last ``added`` columns, whose scale the equivalent penalty depends on."""
-
-    def __init__(self, added: int) -> None:
-        self.added = added
-
-    def fit(self, X: pd.DataFrame, y: Any) -> "_EncodeOriginal":
-        self.encoder_ = TableEncoder().fit(X.iloc[:, : X.shape[1] - self.added], y)
-        return self
-
-    def transform(self, X: pd.DataFrame) -> np.ndarray:
-        width = X.shape[1] - self.added
-        return np.hstack([self.encoder_.transform(X.iloc[:, :width]), X.iloc[:, width:].to_numpy(float)])

@@ -73,7 +73,9 @@ def as_date_parts(column: pd.Series) -> np.ndarray:
     """Shape (rows, 4): days since 1970, month, weekday and hour; NaN where there is no date."""
     dates = column if column.dtype.kind == "M" else pd.to_datetime(column, errors="coerce", utc=True)
     days = (dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s")).dt.total_seconds() / 86_400
-    return np.column_stack([as_numbers(p) for p in (days, dates.dt.month, dates.dt.weekday, dates.dt.hour)])
+    return np.column_stack(
+        [as_numbers(p) for p in (days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour)]
+    )
 
 
 def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from enoughdata.dimensions._statistics import (
     between_cells,
     correlated_clusters,
     familywise_p,
+    merely_drifting,
     neighbour_agreement,
     standard_scores,
     strongest_pairs,
@@ -54,7 +55,7 @@ def find_relevance(
     encoded: Encoded, target: np.ndarray, dependence: Dependence, rng: np.random.Generator
 ) -> Relevance:
     """Test every column alone, in pairs, in correlated clusters, against what is left, and in a forest."""
-    tests = _Tests(encoded, dependence, rng)
+    tests = _Tests(encoded, target, dependence, rng)
     alone = tests.alone(target, np.arange(len(encoded.kinds)))
     tests.clusters(target)
     left, after = target, alone
@@ -71,7 +72,7 @@ def find_relevance(
     directions = len(target) ** 2 / ((target.T @ target) ** 2).sum()
     adds = directions * after.at_most
     relative = np.maximum(directions * alone.at_most, adds / max(left.var(axis=0).sum(), 1e-12))
-    faint = (relative < _WORTH_HAVING_ALONE) & (adds < WORTH_HAVING)
+    faint = (relative < _WORTH_HAVING_ALONE) & (adds < WORTH_HAVING) & ~tests.drifting
     # Where nothing at all was found, the signal may lie in an interaction too deep for any of the tests.
     clear = ~tests.related & faint & (np.array(encoded.kinds) != "text") & tests.related.any()
     unrelated = _jointly_silent(clear, after.trend_scores) | encoded.constant
@@ -90,19 +91,24 @@ class _Alone:
 class _Tests:
     """The tests, which record what they find. With groups and time, a finding must hold under both shuffles."""
 
-    def __init__(self, encoded: Encoded, dependence: Dependence, rng: np.random.Generator) -> None:
+    def __init__(
+        self, encoded: Encoded, target: np.ndarray, dependence: Dependence, rng: np.random.Generator
+    ) -> None:
         self.encoded, self.dependence, self.rng = encoded, dependence, rng
         self.shuffles = dependence.shuffles(rng)
         self.units = int(dependence.units().max()) + 1
         self.found_by = np.full(len(encoded.kinds), "", object)
         self.partner = np.full(len(encoded.kinds), -1)
+        self.drifting = np.zeros(len(encoded.kinds), bool)
+        if dependence.time is not None:
+            self.drifting = merely_drifting(encoded, target, dependence.time, FALSE_ALARMS["trend"])
 
     @property
     def related(self) -> np.ndarray:
         return self.found_by != ""
 
     def _record(self, test: str, columns: np.ndarray) -> None:
-        self.found_by[columns[~self.related[columns]]] = test
+        self.found_by[columns[~(self.related | self.drifting)[columns]]] = test
 
     def alone(self, target: np.ndarray, columns: np.ndarray) -> _Alone:
         encoded, count = self.encoded, len(self.found_by)

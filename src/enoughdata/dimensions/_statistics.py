@@ -10,12 +10,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import norm
 from sklearn.neighbors import NearestNeighbors
 
-from enoughdata.dimensions._encoding import Encoded
+from enoughdata.dimensions._encoding import Encoded, standardised
 
 _BLOCK = 512  # Features handled at once, so that memory grows with the table's width and not its square.
 _MOST_PAIRS = 200
 _NEIGHBOURS = 7
 _LEAST_LINK = 0.3
+_WANDERING = 0.8  # The correlation between one row and the next in time.
 
 
 def trend(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -94,6 +95,23 @@ def neighbour_agreement(features: np.ndarray, targets: np.ndarray, groups: np.nd
     )
     flat = targets.reshape(rows, -1)
     return (flat * (graph @ flat)).sum(axis=0).reshape(versions, -1).sum(axis=1) / max(graph.nnz, 1)
+
+
+def merely_drifting(encoded: Encoded, target: np.ndarray, time: np.ndarray, level: float) -> np.ndarray:
+    """The columns that wander, as the target does, and whose steps do not follow the target's steps.
+
+    Two series that wander look related however they are rotated, so only their steps are evidence.
+    """
+    order = np.argsort(time, kind="stable")
+    rows = len(order)
+    features, target = encoded.values[order], target[order]
+    if (target[1:] * target[:-1]).sum() < 3 * np.sqrt(rows) * target.var(axis=0).sum():
+        return np.zeros(len(encoded.kinds), bool)
+    wanders = encoded.largest_by_column((features[1:] * features[:-1]).mean(axis=0)) > _WANDERING
+    steps, target_steps = standardised(np.diff(features, axis=0)), standardised(np.diff(target, axis=0))
+    # The steps of noise are correlated with their neighbours, which adds up to half to the variance of this sum.
+    z = np.abs(steps.T @ target_steps).max(axis=1) / np.sqrt(1.5 * rows)
+    return wanders & (encoded.largest_by_column(z) < norm.isf(level / (2 * steps.shape[1] * target.shape[1])))
 
 
 def standard_scores(statistics: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
 
+import re
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -12,8 +14,8 @@ _METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²
 
 
 def literal(text: object) -> str:
-    """Text that Matplotlib shows as it is: ``$`` would start mathematics."""
-    return str(text).replace("$", r"\$")
+    """Text that Matplotlib shows as it is: ``$`` would start mathematics, and a control code breaks SVG."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", " ", str(text)).replace("$", r"\$")
 
 
 def metric_label(name: str) -> str:
