@@ -13,7 +13,7 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from published_curves import TRAINING_SOURCES, Published, first_sizes, folds_by_family, read_curves
+from published_curves import TRAINING_SOURCES, Published, folds_by_family, read_curves, views
 from rival_forecasts import PowerLaw, baseline, bootstrap_interval
 from train_forecaster import Examples, make_examples, train
 
@@ -22,16 +22,8 @@ from enoughdata._forecast._distribution import REACH, Forecast, first_reached, s
 from enoughdata._forecast._network import Weights, shipped_weights
 
 FOLDS = 4
-FEWEST_SHOWN = 5
 GOALS = (0.95, 0.85, 0.7, 0.5)
 ROUNDS = 3
-
-
-def views(curve: ed.Curve, factors: tuple[int, ...]) -> Iterator[tuple[int, ed.Curve]]:
-    """The curve up to its largest size divided by each factor, where enough sizes are left."""
-    for factor in factors:
-        if (count := int((curve.sizes <= curve.sizes[-1] / factor).sum())) >= FEWEST_SHOWN:
-            yield factor, first_sizes(curve, count)
 
 
 def interval_score(low: float, high: float, truth: float) -> float:

@@ -1,5 +1,6 @@
 """Published learning curves, and their split into folds that keep each family of data sets together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from enoughdata import Curve
 
+FEWEST_SHOWN = 5
 TRAINING_SOURCES = ("lcdb", "lcdb11")
 CREDIT = (
     "Learned from LCDB 1.0 (Felix Mohr, Tom Viering, Marco Loog and Jan van Rijn, 2022; MIT licence) and "
@@ -53,6 +55,8 @@ def folds_by_family(curves: list[Published], folds: int) -> dict[str, int]:
     return fold_of
 
 
-def first_sizes(curve: Curve, count: int) -> Curve:
-    """The curve as it looked with only its ``count`` smallest sizes."""
-    return Curve(curve.sizes[:count], curve.scores[:count], curve.metric)
+def views(curve: Curve, factors: tuple[int, ...]) -> Iterator[tuple[int, Curve]]:
+    """The curve up to its largest size divided by each factor, where enough sizes are left."""
+    for factor in factors:
+        if (count := int((curve.sizes <= curve.sizes[-1] / factor).sum())) >= FEWEST_SHOWN:
+            yield factor, Curve(curve.sizes[:count], curve.scores[:count], curve.metric)

@@ -17,10 +17,10 @@ from published_curves import CREDIT, TRAINING_SOURCES, Published, read_curves
 from enoughdata import Curve
 from enoughdata._forecast._distribution import standard_errors
 from enoughdata._forecast._features import HORIZONS, LOG_RATIO_RANGE, see
-from enoughdata._forecast._network import LEVELS, MEDIAN, WEIGHTS_FILE, Weights, forward
+from enoughdata._forecast._network import LEVELS, WEIGHTS_FILE, Weights, forward
 
 SIMULATED, SIMULATED_CURVES = "simulated", 3000
-MOST_TARGETS = 8
+MOST_TARGETS, CALIBRATION_FOLDS = 8, 3
 NETWORKS, WIDTH, EPOCHS, BATCH, RATE, DECAY = 4, 96, 8, 256, 4e-3, 0.1
 # Noise on the level and size in training keeps the networks from recognising a data set by them.
 JITTER, LEVEL_FEATURES = 0.3, 4
@@ -111,7 +111,9 @@ def make_examples(curves: list[Published], simulated: int = SIMULATED_CURVES, se
             later = rng.permutation(np.flatnonzero((ahead > 0.3) & (ahead <= HORIZONS[-1] + 0.1)))[
                 :MOST_TARGETS
             ]
-            target = np.log(np.maximum(mean[later], 1e-12) / seen.anchor).clip(LOG_RATIO_RANGE[0], 5)
+            # A curve that is perfect already has an anchor below its resolution, and stays just under it.
+            least = seen.anchor / 2 if mean[last] == 0 else 1e-12
+            target = np.log(np.maximum(mean[later], least) / seen.anchor).clip(LOG_RATIO_RANGE[0], 5)
             # The loss is on log ratios. Weights that depend on what was seen alone keep the quantiles honest:
             # these move it towards absolute errors, and make precision count where a curve is clean.
             weight = (seen.anchor + 0.01) ** 0.75 / (seen.scale + 0.15) ** 0.25
@@ -170,36 +172,36 @@ def fit_networks(examples: Examples, networks: int, seed: int = 0) -> dict[str, 
     return {name: values.detach() for name, values in weights.items()}
 
 
-def widening(weights: Weights, held_out: Examples) -> np.ndarray:
-    """For each horizon, the factor by which the 90% intervals must grow to hold 90% of held-out points.
-
-    It is split-conformal calibration, measured near and far and interpolated between.
-    """
+def overshoots(weights: Weights, held_out: Examples) -> np.ndarray:
+    """Each target's distance from the median, in units of the 90% interval's reach on that side."""
     batches = np.array_split(np.arange(len(held_out.scale)), 1 + len(held_out.scale) // 4096)
     quantiles = torch.cat([predict(weights, held_out.where(rows)).mean(0) for rows in batches]).numpy()
-    median = quantiles[..., MEDIAN]
-    end = np.where(
-        held_out.target < median,
-        quantiles[..., LEVELS == 0.05][..., 0],
-        quantiles[..., LEVELS == 0.95][..., 0],
-    )
-    ratios, horizon = (
-        ((held_out.target - median) / (end - median))[held_out.weight > 0],
-        held_out.horizon[held_out.weight > 0],
-    )
-    near, far = (np.quantile(ratios[side], 0.9) for side in (horizon <= 3, horizon > 3))
+    low, median, high = (quantiles[..., LEVELS.tolist().index(level)] for level in (0.05, 0.5, 0.95))
+    return (held_out.target - median) / (np.where(held_out.target < median, low, high) - median)
+
+
+def widening(examples: Examples) -> np.ndarray:
+    """For each horizon, the factor by which the 90% intervals must grow to hold 90% of unseen families' points.
+
+    It is cross-conformal calibration, measured near and far and interpolated between. Every family is held out
+    once, because a few odd families would sway any single split.
+    """
+    families = np.random.default_rng(0).permutation(np.setdiff1d(examples.family, [SIMULATED]))
+    ratios = np.full(examples.target.shape, np.nan)
+    for fold in range(CALIBRATION_FOLDS):
+        held_out = np.isin(examples.family, families[fold::CALIBRATION_FOLDS])
+        ratios[held_out] = overshoots(fit_networks(examples.where(~held_out), 1), examples.where(held_out))
+    ratios[examples.weight == 0] = np.nan
+    near, far = (np.nanquantile(ratios[side], 0.9) for side in (examples.horizon <= 3, examples.horizon > 3))
     return np.interp(HORIZONS, [1.5, 4], [near, max(near, far)])[:, None]
 
 
 def train(examples: Examples) -> dict[str, np.ndarray]:
-    """Weights from all the examples. A smaller fit without a third of the families measures the widening."""
-    families = np.setdiff1d(examples.family, [SIMULATED])
-    held_out = np.isin(examples.family, np.random.default_rng(0).permutation(families)[::3])
-    factor = widening(fit_networks(examples.where(~held_out), 1), examples.where(held_out))
-    weights = {
-        name: values.numpy().astype(np.float16) for name, values in fit_networks(examples, NETWORKS).items()
+    """The weights as they are shipped."""
+    weights = fit_networks(examples, NETWORKS)
+    return {name: values.numpy().astype(np.float16) for name, values in weights.items()} | {
+        "widening": widening(examples)
     }
-    return weights | {"widening": factor}
 
 
 def main() -> None:

@@ -77,7 +77,8 @@ class Forecast:
         bands[-1] *= min(1, np.ptp(future[0]) / np.ptp(bands[-1]))
         self._doublings = np.concatenate([np.log2(curve.sizes / curve.sizes[-1]), HORIZONS])
         self._log_loss = np.vstack([np.log(loss)[:, None] + bands, np.log(seen.anchor) + future])
-        self._floor = min(loss.min(), seen.anchor / 1000)
+        # A loss this small is a perfect score.
+        self._floor = seen.anchor if curve.mean[-1] == self._perfect else min(loss.min(), seen.anchor / 1000)
 
     def at(self, n: float, level: float = 0.9) -> Estimate:
         """The median score with ``n`` examples, and its central interval."""

@@ -38,7 +38,7 @@ class Seen:
 def positive(loss: np.ndarray) -> np.ndarray:
     """Losses fit for a logarithm: a perfect score counts as well below the least loss measured."""
     least = min(loss[loss > 0].min(initial=1.0) / 2, max(loss.max(), 1e-3) / 50)
-    return np.where(loss > 0, loss, least)
+    return np.where(loss > 0, loss, least).clip(1e-100)
 
 
 def see(sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share: bool) -> Seen:
