@@ -65,8 +65,8 @@ _SCRATCH = ScratchSettings(
 )
 _SCRATCH_LAPTOP = replace(
     _SCRATCH,
-    sizes=(10, 30, 90),
-    test_examples=48,
+    sizes=(10, 30, 60),
+    test_examples=78,
     image_edge=64,
     most_breeds=4,
     network_width=0.25,
@@ -95,7 +95,9 @@ _ROWS = (
         name="pretrained",
         about="A linear head on a pretrained ResNet-50 (not in the paper)",
         paper=_PRETRAINED,
-        laptop=replace(_PRETRAINED, test_examples=70, most_breeds=4, most_photos_of_a_breed=120),
+        laptop=replace(
+            _PRETRAINED, sizes=(1, 2, 5, 10, 20), test_examples=60, most_breeds=4, most_photos_of_a_breed=80
+        ),
         smoke=replace(_PRETRAINED, **_SMOKE),
     ),
 )

@@ -45,7 +45,6 @@ _PAPER = SceneSettings(
 # In so few epochs, plain SGD leaves the networks with global pooling at chance.
 _LAPTOP = replace(
     _PAPER,
-    repeats=4,
     sizes=(20, 50),
     validation_examples=100,
     test_examples=500,
