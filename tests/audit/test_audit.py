@@ -227,3 +227,47 @@ def test_a_what_if_shows_noise_as_a_ridge_penalty(small):
     assert [len(ax.lines) for ax in result.plot()] == [2, 3]
     redundant = ed.what_if(small, "sick", "linear", added=50, related_share=1, sizes=[20, 60], n_jobs=1)
     assert redundant.linear["+50 redundant columns"].mean == pytest.approx(redundant.linear["as it is"].mean)
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_category_of_many_values_predicts_whole_numbers_and_many_classes(task):
+    towns = np.random.default_rng(0).integers(100, size=1000)
+    y = towns * 37 % (101 if task == "regression" else 5)
+    X = pd.DataFrame({"town": towns.astype(str)})
+    assert ed.learning_curve(named_model("linear", task), X, y, [800], 1, task=task, n_jobs=1).mean[0] > 0.9
+
+
+def test_the_cost_of_doubtful_columns_is_not_charged_to_the_proven_ones(table):
+    said = str(audit(table[:100].drop(columns="copy").assign(country="UK"), "sick", repeats=6))
+    assert "1 of your 44 columns is unrelated to the target and 41 may be" in said
+    assert "it costs you" not in said
+
+
+def test_a_score_that_comes_from_an_identifier_is_called_inflated(table):
+    frame = table[["noise0", "sick"]][:200].sort_values("sick").assign(id=np.arange(200))
+    assert "reading the target off 'id'" in str(audit(frame, "sick", repeats=4))
+
+
+def test_a_shared_test_set_brings_its_own_luck_and_its_missing_groups_are_named(table):
+    frame = table[["noise0", "noise1", "sick"]]
+    train = frame[:240].assign(patient=np.arange(240) // 4)
+    summary = audit(train, "sick", test=frame[240:300], groups="patient", sizes=[20, 60, 240]).to_dict()
+    assert summary["curve"]["now"]["high"] - summary["curve"]["now"]["low"] == pytest.approx(0.21, abs=0.04)
+    assert summary["curve"]["shape"] == "flat"
+    assert "The test set has no groups column" in " ".join(summary["warnings"])
+    assert not summary["method"]["groups_apart"]
+
+
+def test_dates_are_sliced_into_periods_and_unscorable_slices_are_named(small):
+    dated = audit(small, "sick", slice_by=pd.date_range("2024-01-01", periods=150)).to_dict()
+    assert "2024-01-01 to 2024-02-07" in [part["name"] for part in dated["forecast"]["slices"]]
+    assert "No slice has enough test rows" in warnings_of(small, "sick", slice_by=np.arange(150).astype(str))
+
+
+def test_a_what_if_needs_no_numbers_and_weights_need_them(table):
+    frame = table[["site", "sick"]][:100]
+    assert list(
+        ed.what_if(frame, "sick", "linear", np.int64(5), sizes=[20, 40], n_jobs=1).penalties.values()
+    ) == [5]
+    with pytest.raises(ed.InputError, match="weights must be numbers"):
+        audit(table, "sick", sample_weight="site")

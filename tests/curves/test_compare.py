@@ -81,3 +81,21 @@ def test_a_bad_curve_is_refused(sizes, scores, message):
 def test_curves_of_different_metrics_are_not_compared():
     with pytest.raises(ed.InputError, match="different metrics"):
         ed.compare({"a": errors(), "b": ed.Curve(SIZES, errors().scores, "accuracy")})
+
+
+def test_repeats_that_one_curve_lacks_do_not_make_a_difference():
+    whole = errors(noise=0.01)
+    scores = whole.scores.copy()
+    scores[-1, 1:] = np.nan
+    cut = ed.Curve(SIZES, scores, "error")
+    assert ed.compare({"whole": whole, "cut": cut}).multiplier["cut"].value == 1
+    assert np.ptp(cut.autc_interval()) > np.ptp(whole.autc_interval())
+    assert ed.Curve([10, 20], [[0.5, np.nan], [np.nan, 0.7]], "accuracy").autc_interval() == (0, 1)
+
+
+def test_a_curve_that_never_learns_is_charged_its_last_size_only_beside_one_that_does():
+    flat = ed.Curve(SIZES, np.full((8, 3), 0.5), "error")
+    assert ed.compare({"flat": flat, "learning": errors(repeats=3)}).multiplier[
+        "learning"
+    ].low == pytest.approx(128)
+    assert ed.compare({"flat": flat, "same": flat}).multiplier["same"].value == 1

@@ -7,7 +7,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -200,3 +202,33 @@ def test_bad_input_names_its_remedy(options, message):
     X, y = load_iris(return_X_y=True)
     with pytest.raises(ed.InputError, match=message):
         measure(**{"model": GaussianNB(), "X": X, "y": y} | options)
+
+
+def test_a_fitted_model_that_is_no_estimator_is_reset_or_warned_of():
+    class Wrapper:
+        def __init__(self):
+            self.forest = RandomForestClassifier(5, warm_start=True)
+
+        def fit(self, X, y):
+            self.forest.fit(X, y)
+            return self
+
+        def predict(self, X):
+            return self.forest.predict(X)
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 3)), rng.integers(2, size=200)
+    assert measure(Wrapper().fit(X, y), X, y, sizes=[50]).mean[0] < 0.65
+    with pytest.warns(UserWarning, match="already fitted"):
+        measure(FrozenEstimator(GaussianNB().fit(X, y)), X, y, sizes=[50])
+
+
+def test_a_search_that_splits_by_group_gets_the_groups():
+    X, y = load_iris(return_X_y=True)
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=GroupKFold(3))
+    assert measure(search, X, y, sizes=[90], repeats=2, groups=np.arange(150) % 25).mean[0] > 0.85
+
+
+def test_f1_is_of_yes_even_where_yes_is_common(tmp_path):
+    y = np.where(np.arange(100) < 80, "yes", "no")  # The spy always says "no".
+    assert measure(Spy(tmp_path / "log"), numbered(100), y, sizes=[20], metric="f1").mean.tolist() == [0]

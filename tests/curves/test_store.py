@@ -149,3 +149,15 @@ def test_a_file_that_is_not_ours_to_write_is_refused_untouched(measure, tmp_path
     with pytest.raises(ed.InputError, match=message):
         measure(OffBy(1))
     assert path.read_bytes() == before
+
+
+def test_a_model_that_loads_a_file_is_refitted(measure, tmp_path):
+    class Configured(OffBy):
+        def fit(self, X, y):
+            self.error_ = np.loadtxt(tmp_path / "settings.txt")
+            return self
+
+    for error in (1, 2):
+        (tmp_path / "settings.txt").write_text(str(error))
+        with pytest.warns(UserWarning, match="the file that it reads may change"):
+            assert measure(Configured()).mean[0] == error

@@ -130,3 +130,40 @@ def test_drifting_columns_are_not_signal_once_time_is_named():
 def test_bad_input_names_its_remedy(X, y, message):
     with pytest.raises(ed.InputError, match=message):
         ed.find_dimensions(X, y)
+
+
+@pytest.mark.parametrize("scale", [10, 1000])
+def test_a_difference_of_two_columns_that_say_nothing_alone(scale):
+    X, rng = noise(600, 10)
+    X = X.assign(start=scale * X.x1, end=scale * X.x1 + X.x2).drop(columns=["x1", "x2"])
+    y = X.x0 + X.end - X.start + rng.normal(size=600) / 5
+    found = ed.find_dimensions(X, y)
+    assert (
+        set(found.verdicts.index[found.verdicts == "necessary"]) == related(found) == {"x0", "start", "end"}
+    )
+    assert ed.DropUnrelated().fit(X, y).get_feature_names_out().tolist() == ["x0", "start", "end"]
+
+
+def test_a_three_way_interaction_beside_a_main_effect():
+    X, _ = noise(1000, 30)
+    X["twin"] = X.x9 + X.x10 / 5
+    assert related(ed.find_dimensions(X, X.x0 + 1.5 * np.sign(X.x1 * X.x2 * X.x3))) == {
+        "x0",
+        "x1",
+        "x2",
+        "x3",
+    }
+
+
+def test_a_quantity_named_index_is_no_identifier():
+    X, rng = noise(300, 3)
+    X["price_index"] = rng.integers(10_000, 90_000, 300)
+    found = ed.find_dimensions(X, X.price_index / 5000 + X.x0)
+    assert (found.verdicts["price_index"], found.identifiers) == ("necessary", [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leak_of_a_skewed_target(seed):
+    X, _ = noise(500, 3, seed)
+    y = np.exp(2 * X.pop("x0"))
+    assert ed.find_dimensions(X.assign(with_tax=1.2 * y), y).leaks == ["with_tax"]

@@ -170,3 +170,17 @@ def test_the_learned_file_is_small_free_of_pickles_and_credits_its_sources():
     assert len(WEIGHTS_FILE.read_bytes()) < 2_000_000
     with np.load(str(WEIGHTS_FILE), allow_pickle=False) as archive:
         assert "Felix Mohr" in dict(archive)["credit"].item()
+
+
+@pytest.mark.parametrize(
+    ("scores", "shape"), [([0.6, 0.85, 0.92], "improving"), ([0.6, 0.8, 0.9, 0.8, 0.6], "peaking")]
+)
+def test_the_bends_of_a_single_repeat_are_not_all_noise(scores, shape):
+    assert shape_of(ed.Curve(100 * 10 ** np.arange(len(scores)), scores, "accuracy")) == shape
+
+
+def test_a_goal_that_was_met_and_lost_is_still_to_be_bought():
+    future = ed.forecast(ed.Curve(SIZES[:5], [0.7, 0.8, 0.86, 0.8, 0.76], "accuracy"))
+    assert future.size_for(0.85).chance == 1
+    assert future.plan(0.85).chance < 0.9
+    assert future.plan(0.85).more != 0

@@ -67,3 +67,19 @@ def test_bad_measurements_name_the_row_or_the_next_step(forecast, rows, message)
 
 def test_a_missing_column_is_named(forecast):
     assert "Did you mean 'scores'?" in forecast(ROWS, header="n,scores")[2]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "lead"),
+    [
+        ([*ROWS, "3200,0.8"], ["--goal", "0.87"], "Your goal of 87% is not met at the largest size"),
+        (ROWS, ["--goal", "0.9", "--have", "200000"], "Measure larger sizes before you plan"),
+        (
+            ROWS,
+            ["--goal", "1", "--metric", "error"],
+            "More data alone probably will not reach your goal of 1%",
+        ),
+    ],
+)
+def test_the_lead_promises_no_more_than_was_measured(forecast, rows, options, lead):
+    assert forecast(rows, *options)[1].split("do I need?")[1].strip().startswith(lead)

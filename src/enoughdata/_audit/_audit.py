@@ -12,6 +12,7 @@ from enoughdata import __version__
 from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
 from enoughdata._audit._columns import column_warnings, judge_columns
 from enoughdata._audit._cost import cost_designs, gain
+from enoughdata._audit._luck import Luck
 from enoughdata._audit._parts import Parts
 from enoughdata._audit._setup import Setup, set_up
 from enoughdata._audit._subject import Roles
@@ -21,6 +22,7 @@ from enoughdata._progress import counting
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import check_seed
 from enoughdata.curves._experiment import count_jobs, run_experiment
+from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._runner import Deadline
 from enoughdata.curves._store import Store
@@ -120,12 +122,17 @@ def run_audit(
         raise InputError("To slice a separate test set, name a column that both tables have.")
     warnings += setup.warnings + data_warnings(subject, setup.test, design, setup.guessed)
 
-    parts = Parts(design, slices)
+    parts, luck = Parts(design, slices), Luck(design)
+
+    def observe(fit: Fit, response: np.ndarray) -> None:
+        parts.observe(fit, response)
+        luck.observe(fit, response)
+
     selected: dict[str, Curve] = {}
     with nullcontext() if store is None else Store(store) as opened:
         run = partial(run_experiment, store=opened, cache_key=cache_key, n_jobs=jobs, progress=progress)
         curve = run(
-            design, deadline=deadline.part(_CURVE_SHARE), label="Measuring the curve", observe=parts.observe
+            design, deadline=deadline.part(_CURVE_SHARE), label="Measuring the curve", observe=observe
         )["all"]
         with counting("Judging the columns", 1, show=progress) as advance:
             dimensions = judge_columns(subject, task, setup.seed, opened, deadline.part(_VERDICT_SHARE))
@@ -145,10 +152,15 @@ def run_audit(
     dimensions["cost"] = gain(curve, selected.get("trimmed"), score)
     dimensions["thinning"] = gain(selected.get("trimmed", curve), selected.get("thinned"), score)
     future, of_forecast = outlook(curve, have, wishes)
-    trivial = trivial_score(design)
+    future |= parts.summaries(have)
+    if slices is not None and not future["slices"]:
+        warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
+    shared_test = setup.test is not None or subject.time is not None
+    measured = curve_summary(curve, luck.standard_error() if shared_test else 0.0)
+    measured["trivial"] = trivial_score(design)
     warnings = [
         *column_warnings(dimensions),
-        *skill_warnings(curve, trivial),
+        *skill_warnings(measured, design.metric),
         *warnings,
         *curve.warnings,
         *of_forecast,
@@ -163,8 +175,8 @@ def run_audit(
             "greater_is_better": design.metric.greater_is_better,
             "source": source,
             "data": _data(setup),
-            "curve": curve_summary(curve) | {"trivial": trivial},
-            "forecast": future | parts.summaries(have),
+            "curve": measured,
+            "forecast": future,
             "dimensions": dimensions,
             "effective_dimension": None,
             "warnings": list(dict.fromkeys(warnings)),
@@ -200,6 +212,7 @@ def _method(setup: Setup, curves: list[Curve]) -> dict[str, Any]:
         "seed": setup.seed,
         "test": "given" if setup.test else "random" if setup.subject.time is None else "latest",
         "test_rows": len(setup.test.y if setup.test else np.asarray(draws[0].test)),
+        "groups_apart": setup.subject.groups is not None and (setup.test or setup.subject).groups is not None,
         "weighted": setup.subject.sample_weight is not None,
         "fits": sum(np.isfinite(curve.scores).sum() for curve in curves),
         "reused": sum(curve.reused for curve in curves),

@@ -7,9 +7,9 @@ import pandas as pd
 
 from enoughdata._audit._subject import Subject
 from enoughdata._errors import listing
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
 from enoughdata.data._columns import as_levels, is_numeric
 
@@ -60,7 +60,7 @@ def data_warnings(subject: Subject, test: Subject | None, design: Design, guesse
             )
     if test or subject.time is not None:
         warnings.append(
-            "Every repeat is scored on the same test rows, so the intervals leave out the luck of those rows."
+            "Every repeat is scored on the same test rows, and the forecast's intervals leave out their luck."
         )
     return warnings
 
@@ -86,11 +86,13 @@ def trivial_score(design: Design) -> dict[str, Any] | None:
     return {"name": "mean" if classes is None else "majority class", "score": np.mean(scores)}
 
 
-def skill_warnings(curve: Curve, trivial: dict[str, Any] | None) -> list[str]:
-    """A warning if the model is not clearly better than ignoring the inputs."""
-    ends = Curve(curve.sizes[-1:], curve.scores[-1:], curve.metric).autc_interval()
-    worst = curve.mean[-1] if curve.scores.shape[1] == 1 else ends[not curve.metric.greater_is_better]
-    if trivial is None or curve.metric.sign * (worst - trivial["score"]) > 1e-9:
+def skill_warnings(measured: dict[str, Any], metric: Metric) -> list[str]:
+    """A warning if the ``curve`` of a report is not clearly better than ignoring the inputs."""
+    now, trivial = measured["now"], measured["trivial"]
+    worst = now[
+        "value" if measured["scores"].shape[1] == 1 else "low" if metric.greater_is_better else "high"
+    ]
+    if trivial is None or metric.sign * (worst - trivial["score"]) > 1e-9:
         return []
     return [f"The model is not clearly better than always guessing the {trivial['name']}."]
 

@@ -20,12 +20,16 @@ from enoughdata.data._columns import (
 )
 
 _MOST_LEVELS, _RAREST_LEVEL = 24, 0.002
+_MOST_ENCODED_CLASSES = 10
 _MOST_WORDS, _TOPICS = 100, 30
 _OUTLIER = 4  # Standard deviations past which a value is drawn in.
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Standardises numbers and dates, marks gaps, one-hot encodes categories and counts the words of text."""
+
+    def __init__(self, task: str = "classification") -> None:
+        self.task = task
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_transform(X, y)
@@ -38,7 +42,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             position: kind_of(frame.iloc[:, position]) for position in np.flatnonzero(~self.plain_).tolist()
         }
         self.coders_: dict[int, _Categories | _Words] = {
-            position: _Words() if kind == "text" else _Categories()
+            position: _Words() if kind == "text" else _Categories(self.task == "classification")
             for position, kind in self.kinds_.items()
             if kind in ("category", "text")
         }
@@ -77,28 +81,38 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 class _Categories:
-    """A column for each common value. Where other values recur too, also the target's cross-fitted mean for each."""
+    """A column for each common value. Where other values recur too, also the target's cross-fitted means."""
+
+    def __init__(self, classes: bool) -> None:
+        self.classes = classes
 
     def fit_transform(self, column: pd.Series, y: np.ndarray) -> np.ndarray:
         codes, levels = as_levels(column)
         counts = np.bincount(codes)
-        common = counts > max(1, _RAREST_LEVEL * len(codes))
-        self.common = levels[np.argsort(-counts, kind="stable")[: max(min(_MOST_LEVELS, common.sum()), 1)]]
-        self.means = None
-        if (counts > 1).sum() <= len(self.common) or y.ndim > 1:
-            return self.transform(column)
-        # Classes are encoded through the commonest of them, which keeps the width fixed.
-        target = y.astype(float) if y.dtype.kind == "f" else (y == pd.Series(y).mode()[0]).astype(float)
-        target = (target - target.mean()) / (target.std() or 1)
-        one_hot, self.means = self.transform(column), TargetEncoder(target_type="continuous")
-        return np.hstack([one_hot, self.means.fit_transform(levels[codes, None], target)])
+        common = np.clip((counts > max(1, _RAREST_LEVEL * len(codes))).sum(), 1, _MOST_LEVELS)
+        self.common = levels[np.argsort(-counts, kind="stable")[:common]]
+        self.means: list[TargetEncoder] = []
+        blocks = [self.transform(column)]
+        for target in self._targets(y) if (counts > 1).sum() > common else []:
+            self.means.append(TargetEncoder(target_type="continuous"))
+            blocks.append(
+                self.means[-1].fit_transform(
+                    levels[codes, None], (target - target.mean()) / (target.std() or 1)
+                )
+            )
+        return np.hstack(blocks)
 
     def transform(self, column: pd.Series) -> np.ndarray:
         codes, levels = as_levels(column)
-        one_hot = (levels[:, None] == self.common)[codes]
-        return (
-            one_hot if self.means is None else np.hstack([one_hot, self.means.transform(levels[codes, None])])
-        )
+        means = [encoder.transform(levels[:, None]) for encoder in self.means]
+        return np.hstack([levels[:, None] == self.common, *means], dtype=np.float32)[codes]
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        """One row for each output, or for each of the commonest classes. Of two classes, one says it all."""
+        if not self.classes:
+            return y.reshape(len(y), -1).T.astype(float)
+        commonest = pd.Series(y).value_counts().index.to_numpy()
+        return (commonest[: 1 if len(commonest) == 2 else _MOST_ENCODED_CLASSES, None] == y).astype(float)
 
 
 class _Words:

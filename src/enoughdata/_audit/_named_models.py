@@ -32,7 +32,7 @@ DESCRIPTIONS = {
 
 def named_model(name: str, task: Task) -> Pipeline:
     """The model of that name, behind an encoder that takes any table."""
-    return Pipeline([("encode", TableEncoder()), ("model", _estimator(name, task == "classification"))])
+    return Pipeline([("encode", TableEncoder(task)), ("model", _estimator(name, task == "classification"))])
 
 
 def _estimator(name: str, classes: bool) -> Any:
@@ -124,6 +124,6 @@ def build_model(model: Any, task: Task, frame: pd.DataFrame, device: str | None)
     if bare and not (
         all(map(is_numeric, frame.dtypes)) and np.isfinite(frame.to_numpy(float, na_value=np.nan)).all()
     ):
-        model = Pipeline([("encode", TableEncoder()), ("model", example)])
+        model = Pipeline([("encode", TableEncoder(task)), ("model", example)])
         description += ", with the table encoded as numbers"
     return on_device(model, device), description

@@ -85,11 +85,12 @@ def make_subject(X: Any, roles: Roles, source: str) -> Subject:
 
 
 def _slice_names(column: pd.Series) -> np.ndarray:
-    """Each row's slice. A number with many values is cut into quartiles."""
-    if column.dtype.kind in "iuf" and column.nunique() > 12:
-        edges = np.unique(column.quantile([0, 0.25, 0.5, 0.75, 1], interpolation="nearest"))
-        names = [f"{'over ' * bool(k)}{edges[k]:g} to {edges[k + 1]:g}" for k in range(len(edges) - 1)]
-        column = pd.cut(column, edges, labels=names, include_lowest=True, ordered=False)
+    """Each row's slice. A number or a date with many values is cut into quartiles."""
+    if column.dtype.kind in "iufM" and column.nunique() > 12:
+        edges = column.quantile([0, 0.25, 0.5, 0.75, 1], interpolation="nearest").drop_duplicates().tolist()
+        shown = [format(edge, "%Y-%m-%d" if column.dtype.kind == "M" else "g") for edge in edges]
+        names = [f"{'over ' * bool(k)}{shown[k]} to {shown[k + 1]}" for k in range(len(edges) - 1)]
+        column = pd.cut(column, edges, labels=names, include_lowest=True, ordered=False) if names else column
     strings = as_strings(column)
     return np.where(strings == "", "(missing)", strings)
 
@@ -118,7 +119,13 @@ def make_test(test: Any, subject: Subject, roles: Roles, source: str) -> Subject
 
 def keep_apart(subject: Subject, test: Subject) -> tuple[Subject, list[str]]:
     """Leave out the training rows that share a group with the test set, or that do not come before it."""
-    keep, notes = np.ones(len(subject.y), bool), []
+    keep = np.ones(len(subject.y), bool)
+    risks = {"groups": "shares no group with the training rows", "time": "comes after the training rows"}
+    notes = [
+        f"The test set has no {role} column, so nothing checked that it {risk}. If not, the scores are inflated."
+        for role, risk in risks.items()
+        if getattr(subject, role) is not None and getattr(test, role) is None
+    ]
     if subject.groups is not None and test.groups is not None:
         groups = pd.Series(subject.groups)
         shared = (groups.isin(pd.Series(test.groups).dropna()) & groups.notna()).to_numpy()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
@@ -113,7 +114,7 @@ def what_if(
     """
     options = {"metric": metric, "task": task, "sizes": sizes, "repeats": repeats}
     setup = set_up(X, Roles(y, groups, time), model=model, seed=check_seed(random_state), **options)
-    counts = [added] if isinstance(added, int) else added
+    counts = np.atleast_1d(added).tolist()
     return run_what_if(setup, counts, related_share, store=store, n_jobs=n_jobs, progress=progress)
 
 
@@ -131,7 +132,8 @@ def run_what_if(
         raise InputError("Say how many columns to add, such as 100.")
     frame, design = setup.subject.frame, setup.design
     original = design.problem.variants["all"]
-    numbers = frame.loc[:, [is_numeric(dtype) for dtype in frame.dtypes]].apply(as_numbers)
+    numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
+    numbers = pd.DataFrame(numeric, index=frame.index)
     numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
 
     classes = design.problem.target.classes is not None
@@ -141,7 +143,9 @@ def run_what_if(
 
     def linear_variant(*tables: pd.DataFrame, penalty: float = 0.0) -> Variant:
         """The numbers go in as they are, since the equivalent penalty depends on their scale."""
-        encoder = make_column_transformer((TableEncoder(), list(others)), remainder="passthrough")
+        encoder = make_column_transformer(
+            (TableEncoder(design.problem.target.task), list(others)), remainder="passthrough"
+        )
         steps = [("encode", encoder), ("model", minimum_norm(penalty=penalty, fit_intercept=True))]
         return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
 

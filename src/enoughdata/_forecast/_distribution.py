@@ -133,7 +133,9 @@ class Forecast:
         check_goal(goal, self.curve.metric)
         have = int(self.curve.sizes[-1]) if have is None else have
         sizes, log_reached = self._reached_by(goal, self.curve.sizes[-1])
-        reached = np.exp(log_reached) if first_reached(self.curve, goal) is None else np.ones(len(sizes))
+        # A goal that a smaller size met and the largest has lost is still to be bought.
+        held = self.curve.metric.sign * (self.curve.mean[-1] - goal) >= 0
+        reached = np.ones(len(sizes)) if held else np.exp(log_reached)
         return make_plan(sizes, reached, have, confidence, label_cost, penalty, rounds)
 
     def plot(

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from enoughdata._errors import InputError
 from enoughdata._forecast._calibration import calibration_warnings
@@ -12,6 +13,7 @@ from enoughdata._forecast._plan import check_plan_options
 from enoughdata._forecast._shape import shape_of
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
+from enoughdata.curves._statistics import deviations, half_width
 
 MULTIPLES = (2, 4, 10)
 
@@ -41,17 +43,18 @@ def read_goal(goal: float | str | None, metric: Metric) -> tuple[float | None, l
         value = float(text.removesuffix("%"))
     except ValueError as error:
         raise InputError(f"The goal {text!r} is not a number. Write it as 0.95 or 95%.") from error
-    # Nobody aims at 1.2% accuracy: that is a goal past 100%, and is refused as one.
-    percent = metric.range[1] == 1 and 1 + metric.greater_is_better < value <= 100
+    # Nobody aims at 1.2% accuracy: that is a goal past 100%, and is refused as one. Nor at 100% error.
+    percent = metric.range[1] == 1 and 1 + metric.greater_is_better <= value <= 100
     score = value / 100 if percent or text.endswith("%") else value
     check_goal(score, metric)
     guessed = percent and not text.endswith("%")
     return score, [f"The goal {value:g} was read as {value:g}%, that is {score:g}."] * guessed
 
 
-def curve_summary(curve: Curve) -> dict[str, Any]:
-    """The ``curve`` of a report."""
-    last = Curve(curve.sizes[-1:], curve.scores[-1:], curve.metric)
+def curve_summary(curve: Curve, luck: float = 0.0) -> dict[str, Any]:
+    """The ``curve`` of a report. ``luck`` is the standard error owed to test rows that all repeats share."""
+    half = np.hypot(half_width(deviations(curve.scores)[-1], 0.9), ndtri(0.95) * luck)
+    low, high = np.clip(curve.mean[-1] + np.array([-half, half]), *curve.metric.range)
     return {
         "sizes": curve.sizes,
         "scores": curve.scores,
@@ -59,8 +62,8 @@ def curve_summary(curve: Curve) -> dict[str, Any]:
         "autc_interval": curve.autc_interval(),
         "log_autc": curve.autc(log=True),
         "log_autc_interval": curve.autc_interval(log=True),
-        "now": {"n": curve.sizes[-1], "value": curve.mean[-1], **last.autc_interval()._asdict()},
-        "shape": shape_of(curve) if len(curve.sizes) >= FEWEST_SIZES else None,
+        "now": {"n": curve.sizes[-1], "value": curve.mean[-1], "low": low, "high": high},
+        "shape": shape_of(curve, luck) if len(curve.sizes) >= FEWEST_SIZES else None,
     }
 
 

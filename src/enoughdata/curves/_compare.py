@@ -80,36 +80,40 @@ def compare(curves: Mapping[str, Curve], *, reference: str | None = None, level:
     sizes = reduce(np.intersect1d, (curve.sizes for curve in curves.values()))
     if not len(sizes):
         raise InputError("The curves have no size in common. Measure them with the same sizes.")
-    common = {
-        name: Curve(sizes, curve.scores[np.isin(curve.sizes, sizes)], curve.metric)
-        for name, curve in curves.items()
-    }
+    scores = {name: curve.scores[np.isin(curve.sizes, sizes)] for name, curve in curves.items()}
+    if len({values.shape for values in scores.values()}) == 1:
+        # A repeat that one curve lacks would leave its luck in the others' means alone.
+        lacking = np.isnan(list(scores.values())).any(axis=0)
+        lacking[lacking.all(axis=1)] = False
+        scores = {name: np.where(lacking, np.nan, values) for name, values in scores.items()}
+    common = {name: Curve(sizes, scores[name], curve.metric) for name, curve in curves.items()}
     base = common[reference]
     return Comparison(
         common,
         reference,
-        {name: _area_difference(base, curve, False, level) for name, curve in common.items()},
-        {name: _area_difference(base, curve, True, level) for name, curve in common.items()},
+        {name: _difference(base, curve, area_weights(sizes, False), level) for name, curve in common.items()},
+        {name: _difference(base, curve, area_weights(sizes, True), level) for name, curve in common.items()},
         {name: _multiplier(base, curve, level) for name, curve in common.items()},
     )
 
 
-def _area_difference(base: Curve, other: Curve, log: bool, level: float) -> Estimate:
-    weights = area_weights(base.sizes, log)
+def _difference(base: Curve, other: Curve, weights: np.ndarray, level: float) -> Estimate:
+    """Of the weighted means over sizes."""
     of_base, of_other = weights @ deviations(base.scores), weights @ deviations(other.scores)
     if len(of_base) == len(of_other):
         half = float(half_width(of_other - of_base, level))
     else:
         half = float(np.hypot(half_width(of_base, level), half_width(of_other, level)))
-    difference = other.autc(log) - base.autc(log)
+    difference = float(weights @ (other.mean - base.mean))
     return Estimate(difference, difference - half, difference + half)
 
 
 def _multiplier(base: Curve, other: Curve, level: float) -> Estimate:
     """The interval comes from plausible mean curves: Student's multivariate t around the measured means."""
-    sign = base.metric.sign
-    value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean)))
-    if min(base.scores.shape[1], other.scores.shape[1]) < 2:
+    sign, at_end = base.metric.sign, _difference(base, other, np.eye(len(base.sizes))[-1], level)
+    apart = at_end.low > 0 or at_end.high < 0
+    value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
+    if min(deviations(curve.scores).shape[1] for curve in (base, other)) < 2:
         return Estimate(value, 0.0, np.inf)
 
     def plausible(curve: Curve) -> np.ndarray:
@@ -120,6 +124,6 @@ def _multiplier(base: Curve, other: Curve, level: float) -> Estimate:
         )
         return sign * (curve.mean + mixes @ deviations(curve.scores).T)
 
-    ratios = np.exp(log_size_ratio(base.sizes, plausible(base), plausible(other)))
+    ratios = np.exp(log_size_ratio(base.sizes, plausible(base), plausible(other), apart))
     low, high = np.quantile(ratios, [(1 - level) / 2, (1 + level) / 2]).tolist()
     return Estimate(value, min(low, value), max(high, value))

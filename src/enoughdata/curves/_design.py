@@ -10,11 +10,16 @@ from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._fitting import Fit, Problem
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
-from enoughdata.curves._models import check_abilities, fresh_model
+from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, Structure, count_test_rows, draw_repeats, group_codes, time_ranks
 from enoughdata.curves._target import Target, as_target, choose_task, has_target, plain_target
 from enoughdata.curves._variant import Variant
+
+_STILL_FITTED = (
+    "The model is already fitted and cannot be reset. If its fit keeps anything that it learned, the scores are "
+    "inflated: pass a function that makes a new model instead."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +49,17 @@ class Design:
         models = {name: fresh_model(variant.model, 0) for name, variant in variants.items()}
         return replace(self, problem=replace(self.problem, variants=variants), models=models, notes=[])
 
-    def score(self, fit: Fit, response: np.ndarray) -> float:
-        """Score a response on the fit's test rows."""
+    def truth(self, fit: Fit) -> tuple[np.ndarray, np.ndarray | None]:
+        """The targets and the weights of the fit's test rows."""
         problem = self.problem
         if test := problem.variants[fit.variant].test:
-            return problem.target.score(self.metric, test[1], response, test[2])
-        weight = None if problem.sample_weight is None else problem.sample_weight[fit.test]
-        return problem.target.score(self.metric, problem.y[fit.test], response, weight)
+            return test[1], test[2]
+        return problem.y[fit.test], None if problem.sample_weight is None else problem.sample_weight[fit.test]
+
+    def score(self, fit: Fit, response: np.ndarray) -> float:
+        """Score a response on the fit's test rows."""
+        y, weight = self.truth(fit)
+        return self.problem.target.score(self.metric, y, response, weight)
 
 
 def design(
@@ -108,6 +117,7 @@ def design(
     if per_class and target.classes is None:
         raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
     for name, model in models.items():
+        notes += [_STILL_FITTED] * looks_fitted(model)
         check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
 
     structure = Structure(
@@ -151,7 +161,10 @@ def check_weights(sample_weight: Any) -> np.ndarray | None:
     """Sample weights as an array."""
     if sample_weight is None:
         return None
-    weight = np.asarray(sample_weight, float)
+    try:
+        weight = np.asarray(sample_weight, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Sample weights must be numbers ({error}). Choose a numeric column.") from error
     if weight.ndim != 1 or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
         raise InputError("sample_weight needs one finite number a row, none negative and not all zero.")
     return weight

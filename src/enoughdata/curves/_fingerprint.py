@@ -25,6 +25,16 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(Ellipsis), ran
 _BOOKKEEPING = re.compile(
     r"_abc_impl|__(dict|weakref|doc|module|firstlineno|slotnames|orig_bases|parameters|annotat.*|dataclass_.*)__"
 )
+_LOADERS = {
+    "load",
+    "safe_load",
+    "loadtxt",
+    "genfromtxt",
+    "read_csv",
+    "read_json",
+    "read_parquet",
+    "read_excel",
+}
 
 
 class UnprovableError(Exception):
@@ -128,6 +138,12 @@ class _Digester:
                 return [module, name, release]
         elif self._trust_code:
             return [module, name]
+        if (
+            release is None
+            and isinstance(code, FunctionType)
+            and (loads := _LOADERS & set(code.__code__.co_names))
+        ):
+            raise UnprovableError(f"{name} calls {min(loads)}, and the file that it reads may change")
         if isinstance(code, ModuleType):
             return [{name: value for name, value in vars(code).items() if not name.startswith("__")}]
         if isinstance(code, type):

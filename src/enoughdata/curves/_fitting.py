@@ -135,6 +135,9 @@ def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
         options["sample_weight"] = training.sample_weight
     if training.validation:
         options["X_val"], options["y_val"] = training.validation
+    splits_by_group = "Group" in type(getattr(training.model, "cv", None)).__name__
+    if "groups" in dependence and (splits_by_group or has_fit_parameter(training.model, "groups")):
+        options["groups"] = dependence["groups"]
     training.model.fit(training.X, training.y, **options)
 
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -44,6 +45,12 @@ def fresh_model(model: Any, seed: int) -> Any:
             "scikit-learn estimator, or a function that returns one."
         )
     model = clone(model, safe=False)
+    if not hasattr(model, "get_params") and hasattr(
+        model, "__dict__"
+    ):  # A copy: reset the estimators inside it.
+        vars(model).update(
+            {name: clone(part) for name, part in vars(model).items() if isinstance(part, BaseEstimator)}
+        )
     if hasattr(model, "get_params") and hasattr(model, "set_params"):
         seeds = {
             name: _mixed(seed, own)
@@ -52,6 +59,15 @@ def fresh_model(model: Any, seed: int) -> Any:
         }
         model.set_params(**seeds)
     return model
+
+
+def looks_fitted(model: Any) -> bool:
+    """Whether a fresh copy still holds what was learned, by scikit-learn's custom of a trailing underscore."""
+    if hasattr(model, "get_params"):
+        return isinstance(final_step(model), FrozenEstimator)
+    return any(
+        name.endswith("_") and value is not None for name, value in getattr(model, "__dict__", {}).items()
+    )
 
 
 def is_factory(model: Any) -> bool:

@@ -47,11 +47,15 @@ def deviations(scores: np.ndarray) -> np.ndarray:
     """Each repeat's deviation from its size's mean, of shape (sizes, repeats).
 
     A missing repeat deviates by zero and the others are scaled up, so that treating the columns as a full
-    sample gives each size the standard error of the repeats that it really has.
+    sample gives each size the standard error of the repeats that it really has. A size with one repeat borrows
+    the spread of the nearest with more; if none has more, there is one column.
     """
-    repeats, counts = scores.shape[1], np.isfinite(scores).sum(axis=1, keepdims=True)
-    scale = np.sqrt(repeats * (repeats - 1) / np.maximum(counts * (counts - 1), 1))
-    return np.nan_to_num(scores - np.nanmean(scores, axis=1, keepdims=True)) * scale
+    repeats, counts = scores.shape[1], np.isfinite(scores).sum(axis=1)
+    if not len(repeated := np.flatnonzero(counts > 1)):
+        return np.zeros((len(scores), 1))
+    source = repeated[np.abs(repeated - np.arange(len(scores))[:, None]).argmin(axis=1)]
+    scale = np.sqrt(repeats * (repeats - 1) / (counts * (counts[source] - 1)))
+    return np.nan_to_num(scores - np.nanmean(scores, axis=1, keepdims=True))[source] * scale[:, None]
 
 
 def half_width(samples: np.ndarray, level: float) -> np.ndarray:
@@ -62,13 +66,15 @@ def half_width(samples: np.ndarray, level: float) -> np.ndarray:
     return stats.t.ppf((1 + level) / 2, count - 1) * samples.std(axis=-1, ddof=1) / np.sqrt(count)
 
 
-def log_size_ratio(sizes: np.ndarray, reference: np.ndarray, other: np.ndarray) -> np.ndarray:
+def log_size_ratio(sizes: np.ndarray, reference: np.ndarray, other: np.ndarray, apart: bool) -> np.ndarray:
     """log(n_reference / n_other), where each n is the size at which a curve reaches the best score of both.
 
-    The curves rise, and have shape (..., sizes). Noise that makes one dip is smoothed away first.
+    The curves rise, and have shape (..., sizes). Noise that makes one dip is smoothed away first. If they
+    end clearly ``apart``, the lower is charged its last size, even where it had stopped rising before.
     """
     reference, other = _rising(reference), _rising(other)
     level = np.minimum(reference[..., -1], other[..., -1])
+    level = level + apart * 1e-9 * np.abs(reference[..., -1] - other[..., -1])
     return _log_size_at(sizes, reference, level) - _log_size_at(sizes, other, level)
 
 
@@ -82,5 +88,5 @@ def _rising(curve: np.ndarray) -> np.ndarray:
 def _log_size_at(sizes: np.ndarray, curve: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Where a rising curve first reaches a level, interpolated in log n, and no lower than the first size."""
     start, rise = curve[..., :-1], np.diff(curve, axis=-1)
-    climbed = np.clip((level[..., None] - start) / np.maximum(rise, 1e-300), 0, 1)
+    climbed = np.clip(level[..., None] - start, 0, np.maximum(rise, 1e-300)) / np.maximum(rise, 1e-300)
     return np.log(sizes[0]) + climbed @ np.diff(np.log(sizes))

@@ -11,6 +11,7 @@ from enoughdata.curves._metrics import BUILT_IN, Metric, Task
 
 TASKS = ("classification", "regression")
 MOST_GUESSED_CLASSES = 20
+_AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
 
 
 def as_target(y: Any) -> np.ndarray:
@@ -121,6 +122,9 @@ class Target:
             )
         if len(classes) > 2:
             return cls(task, classes)
+        affirmed = [str(name).strip().lower() in _AFFIRMATIVE for name in classes]
+        if sum(affirmed) == 1:
+            return cls(task, classes, affirmed.index(True))
         return cls(task, classes, int(classes.dtype.kind != "U" or counts[1] <= counts[0]))
 
     def codes(self, labels: Any) -> np.ndarray:

@@ -87,13 +87,11 @@ def encode(frame: pd.DataFrame) -> Encoded:
     )
 
 
-def encode_target(
-    y: np.ndarray, classes: bool, rng: np.random.Generator, *, ranked: bool = True
-) -> np.ndarray:
+def encode_target(y: np.ndarray, classes: bool, rng: np.random.Generator) -> np.ndarray:
     """The target as centred directions, of shape (rows, directions), whose variances sum to 1.
 
-    Classes are one-hot, and too many are projected at random onto fewer directions. A number is itself or, if
-    ``ranked``, midway between itself and its rank, so that a few extreme values do not decide every test.
+    Classes are one-hot, and too many are projected at random onto fewer directions. A number is
+    midway between itself and its rank, so that a few extreme values do not decide every test.
     """
     if classes:
         codes = np.unique(y, return_inverse=True)[1]
@@ -104,7 +102,7 @@ def encode_target(
             target = np.eye(count)[codes][:, int(count == 2) :]
     else:
         target = y.reshape(len(y), -1).astype(float)
-        target = _tamed(target) + standardised(rankdata(target, axis=0)) if ranked else standardised(target)
+        target = _tamed(target) + standardised(rankdata(target, axis=0))
     target = target - target.mean(axis=0)
     return (target / (np.sqrt(target.var(axis=0).sum()) or 1)).astype(np.float32)
 

@@ -11,7 +11,7 @@ from enoughdata.dimensions._encoding import Encoded
 
 _FEWEST_ROWS = 20
 _LEAKED_SHARE = 0.97
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|unnamed)($|[\W_\d]))|[a-z]I[Dd]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|unnamed)($|[\W_\d])|^(key|index|idx|row)$)|[a-z]I[Dd]$")
 
 
 def is_identifier(column: pd.Series, kind: Kind) -> bool:

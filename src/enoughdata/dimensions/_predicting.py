@@ -12,6 +12,7 @@ _PENALTIES = np.geomspace(1e-4, 30, 12)  # For each row.
 _TREES = 48
 _MOST_TREE_FEATURES = 60
 _SWAPS = 3
+LEAST_REMAINDER = 1e-5  # In standard deviations. Anything smaller is the rounding of single precision.
 
 
 def ridge(features: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +116,7 @@ def linear_recovery(encoded: Encoded, columns: np.ndarray) -> Recovery:
     for version, matrix in enumerate((encoded.values, encoded.ranks)):
         X = matrix[:, features].astype(float)
         rows, width = X.shape
-        inverse = np.linalg.inv(X.T @ X + np.eye(width) * (1e-4 * rows if width < rows / 2 else width / 10))
+        inverse = np.linalg.inv(X.T @ X + np.eye(width) * (1e-9 * rows if width < rows / 2 else width / 10))
         mixed = X @ inverse
         leverage = (mixed * X).sum(axis=1) + 1 / rows
         for position, block in enumerate(blocks):

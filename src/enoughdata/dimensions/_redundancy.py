@@ -8,6 +8,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from enoughdata.dimensions._encoding import Encoded, membership, standardised
 from enoughdata.dimensions._predicting import (
+    LEAST_REMAINDER,
     Forest,
     HeldOutModel,
     linear_recovery,
@@ -16,7 +17,8 @@ from enoughdata.dimensions._predicting import (
 )
 from enoughdata.dimensions._shuffles import Dependence
 
-_COPY = 0.99  # The others recover this share of a column: it is redundant, with no further test.
+_COPY = 0.99  # The others recover this share of a column: it is redundant unless it adds _SLIVER_ADDS.
+_SLIVER_ADDS = 0.05
 RECOVERABLE = 0.95  # They recover this share: it is redundant unless it adds at least _LEAST_ADDED.
 _LEAST_ADDED = 0.005
 OVERLAPPING = 0.5  # They recover this share: it is redundant unless it is shown to add something.
@@ -67,10 +69,13 @@ def find_overlaps(
             curved, used, unexplained = _curved_recovery(encoded, column, related, halves, rng)
             if curved > share + 0.1 or curved >= RECOVERABLE:
                 share, partners, remainder = curved, used, unexplained
-        if share >= _COPY:
-            overlaps[column] = Overlap(share, partners, np.nan, np.nan, False)
-            continue
         adds, strength = _linear_gain(remainder, target, left, by_unit)
+        if share >= _COPY:
+            # A sliver is left, which matters only if it is the column's own and the target follows it closely.
+            sliver = remainder.var() < 1 - _COPY and share < 1 - LEAST_REMAINDER**2
+            necessary = sliver and strength > bar and adds >= _SLIVER_ADDS
+            overlaps[column] = Overlap(share, partners, adds, adds, bool(necessary))
+            continue
         spread = np.sqrt(adds / max(strength, 1e-9) ** 2 * (adds + 4 / by_unit.shape[0]))
         if models:
             rise = np.zeros(len(target))
@@ -94,11 +99,11 @@ def _linear_gain(
     remainder: np.ndarray, target: np.ndarray, left: np.ndarray, by_unit: np.ndarray
 ) -> tuple[float, float]:
     """The largest share of the target that one of a column's remainders explains, and its z-score."""
-    lengths = np.maximum((remainder**2).sum(axis=0), 1e-3 * len(target))
+    lengths = np.maximum((remainder**2).sum(axis=0), LEAST_REMAINDER**2 * 100 * len(target))
     sums = remainder.T @ target
     variance = np.array([((by_unit @ (part[:, None] * left)) ** 2).sum(axis=0) for part in remainder.T])
     variance = np.maximum(variance, np.outer(lengths, left.var(axis=0)))
-    p = min(2 * norm.sf(np.abs(sums / np.sqrt(variance + 1e-12)).max()) * sums.size, 0.5)
+    p = min(2 * norm.sf(np.abs(sums / np.sqrt(variance + 1e-30)).max()) * sums.size, 0.5)
     return float(((sums**2).sum(axis=1) / lengths).max() / len(target)), float(norm.isf(p))
 
 

@@ -1,26 +1,37 @@
 """Which columns are related to the target, and how much the others could still be hiding."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import chi2, norm
+from scipy.stats import chi2, norm, rankdata
 
 from enoughdata.dimensions._encoding import Encoded, standardised
-from enoughdata.dimensions._predicting import HeldOutModel, linear_recovery, ridge_residuals
+from enoughdata.dimensions._predicting import LEAST_REMAINDER, HeldOutModel, linear_recovery, ridge_residuals
 from enoughdata.dimensions._shuffles import Dependence
 from enoughdata.dimensions._statistics import (
     between_cells,
     correlated_clusters,
     familywise_p,
+    interactions,
     merely_drifting,
     neighbour_agreement,
     standard_scores,
     strongest_pairs,
+    strongest_triples,
     trend,
 )
 
 # The chance that each test calls any column related when none is. The sum bounds the chance that any does.
-FALSE_ALARMS = {"trend": 0.02, "shape": 0.015, "pair": 0.01, "cluster": 0.015, "forest": 0.005}
+FALSE_ALARMS = {
+    "trend": 0.015,
+    "shape": 0.01,
+    "cluster": 0.015,
+    "difference": 0.01,
+    "pair": 0.01,
+    "triple": 0.005,
+    "forest": 0.005,
+}
 # A column is worth having if it may add this share of the target's variance to what the related ones explain,
 WORTH_HAVING = 0.025
 # or if it may explain this share alone, or this share of what they leave.
@@ -54,7 +65,7 @@ class Relevance:
 def find_relevance(
     encoded: Encoded, target: np.ndarray, dependence: Dependence, rng: np.random.Generator
 ) -> Relevance:
-    """Test every column alone, in pairs, in correlated clusters, against what is left, and in a forest."""
+    """Test every column alone, in correlated clusters, against what is left, in products and in a forest."""
     tests = _Tests(encoded, target, dependence, rng)
     alone = tests.alone(target, np.arange(len(encoded.kinds)))
     tests.clusters(target)
@@ -64,7 +75,9 @@ def find_relevance(
         left = ridge_residuals(encoded.values[:, encoded.features_of(np.flatnonzero(tests.related))], target)
         after = tests.alone(left, np.flatnonzero(~tests.related))
     if not tests.related.all():
-        tests.pairs(left)
+        tests.differences(left)
+        tests.products("pair", strongest_pairs(encoded, left), left)
+        tests.products("triple", strongest_triples(encoded, left), left)
     if not tests.related.all() and tests.units >= _FEWEST_UNITS_FOR_FOREST:
         tests.forest(target)
 
@@ -99,6 +112,7 @@ class _Tests:
         self.units = int(dependence.units().max()) + 1
         self.found_by = np.full(len(encoded.kinds), "", object)
         self.partner = np.full(len(encoded.kinds), -1)
+        self.correlated = correlated_clusters(encoded, dependence.rows)
         self.drifting = np.zeros(len(encoded.kinds), bool)
         if dependence.time is not None:
             self.drifting = merely_drifting(encoded, target, dependence.time, FALSE_ALARMS["trend"])
@@ -135,7 +149,7 @@ class _Tests:
     def clusters(self, target: np.ndarray) -> None:
         """A cluster that predicts the target makes those of its columns related that the rest of it recovers."""
         encoded = self.encoded
-        clusters = [c for c in correlated_clusters(encoded, len(target)) if not self.related[c].all()]
+        clusters = [c for c in self.correlated if len(c) > 2 and not self.related[c].all()]
         if not clusters:
             return
         features = [encoded.values[:, encoded.features_of(cluster)] for cluster in clusters]
@@ -151,24 +165,41 @@ class _Tests:
                 "cluster", cluster[linear_recovery(encoded, cluster).share >= _LEAST_RECOVERY_IN_CLUSTER]
             )
 
-    def pairs(self, target: np.ndarray) -> None:
-        """The pairs were chosen by their strength, so each is held to Bonferroni's bar for all pairs."""
-        ranks, owner = self.encoded.ranks, self.encoded.owner
-        if not len(pairs := strongest_pairs(self.encoded, target)):
+    def differences(self, target: np.ndarray) -> None:
+        """A start and an end can each say nothing, and the time between them everything."""
+        columns, remainders = [], []
+        for cluster in self.correlated:
+            if not self.related[cluster].all():
+                for column, remainder in zip(
+                    cluster, linear_recovery(self.encoded, cluster).remainders, strict=True
+                ):
+                    if not self.related[column] and remainder[:, 0].std() > LEAST_REMAINDER:
+                        columns.append(column)
+                        remainders.append(remainder[:, 0])
+        if columns:
+            ranks = standardised(rankdata(remainders, axis=1).T)
+            p = [familywise_p(standard_scores(np.sqrt(trend(ranks, target[rows])))) for rows in self.shuffles]
+            self._record("difference", np.array(columns)[np.max(p, axis=0) <= FALSE_ALARMS["difference"]])
+
+    def products(self, test: str, members: np.ndarray, target: np.ndarray) -> None:
+        """The ``members`` were chosen by their strength, so each set is held to Bonferroni's bar for all sets."""
+        owner = self.encoded.owner
+        if not len(members):
             return
-        products = standardised(ranks[:, pairs[:, 0]] * ranks[:, pairs[:, 1]])
+        products = interactions(self.encoded.ranks, members)
         sums = products.T @ target
         # The variance of a sum is the larger of what its own terms show and what shuffling shows.
         variance = (products**2).T @ target**2
         for rows in self.shuffles:
             shuffled = np.tensordot(products, target[rows[:, 1:]], (0, 0))
             variance = np.maximum(variance, (shuffled**2).mean(axis=1))
-        tried = target.shape[1] * max(len(owner) * (len(owner) - 1) / 2, 1)
+        bar = chi2.isf(FALSE_ALARMS[test] / (target.shape[1] * math.comb(len(owner), members.shape[1])), 1)
         strength = (sums**2 / np.maximum(variance, 1e-9)).max(axis=1)
-        strong = np.argsort(-strength)[: (strength > chi2.isf(FALSE_ALARMS["pair"] / tried, 1)).sum()]
-        for pair in owner[pairs[strong]]:
-            self.partner[pair] = np.where(self.related[pair], self.partner[pair], pair[::-1])
-            self._record("pair", pair)
+        for columns in owner[members[np.argsort(-strength)[: (strength > bar).sum()]]]:
+            self.partner[columns] = np.where(
+                self.related[columns], self.partner[columns], np.roll(columns, 1)
+            )
+            self._record(test, columns)
 
     def forest(self, target: np.ndarray) -> None:
         """Shuffle, in held-out rows, the columns that a forest leaned on most in the others."""

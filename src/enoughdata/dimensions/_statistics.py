@@ -13,7 +13,8 @@ from sklearn.neighbors import NearestNeighbors
 from enoughdata.dimensions._encoding import Encoded, standardised
 
 _BLOCK = 512  # Features handled at once, so that memory grows with the table's width and not its square.
-_MOST_PAIRS = 200
+_MOST_PAIRS = 100
+_MOST_TRIPLE_WORK = 2e9  # Rows × directions × features³: 125 columns of 1,000 rows, or 60 of 8,000.
 _NEIGHBOURS = 7
 _LEAST_LINK = 0.3
 _WANDERING = 0.8  # The correlation between one row and the next in time.
@@ -45,22 +46,53 @@ def between_cells(cells: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def strongest_pairs(encoded: Encoded, target: np.ndarray) -> np.ndarray:
     """The pairs of features, of shape (pairs, 2), whose product follows the target most closely."""
-    ranks, owner = encoded.ranks, encoded.owner
-    squares, lengths = ranks**2, (target**2).sum(axis=1, keepdims=True)
-    found: list[tuple[np.ndarray, ...]] = []
-    for start in range(0, ranks.shape[1], _BLOCK):
-        block, later = slice(start, start + _BLOCK), slice(start, None)
-        sums = sum(
-            ((ranks[:, block] * direction[:, None]).T @ ranks[:, later]) ** 2 for direction in target.T
+    starts = range(0, len(encoded.owner), _BLOCK)
+    return _strongest([_pairs_from(encoded, target, slice(start, start + _BLOCK)) for start in starts])
+
+
+def strongest_triples(encoded: Encoded, target: np.ndarray) -> np.ndarray:
+    """The same for three features, of shape (triples, 3). There are none if the table is too large to try all."""
+    ranks, owner, found = encoded.ranks, encoded.owner, []
+    if target.size * len(owner) ** 3 <= _MOST_TRIPLE_WORK:
+        for first in np.flatnonzero(owner < owner[-1] - 1):
+            later = slice(np.searchsorted(owner, owner[first], side="right"), None)
+            strength, pairs = _pairs_from(encoded, target * ranks[:, [first]], later)
+            found.append((strength, np.insert(pairs, 0, first, axis=1)))
+    return _strongest(found) if found else np.empty((0, 3), int)
+
+
+def _pairs_from(encoded: Encoded, target: np.ndarray, block: slice) -> tuple[np.ndarray, np.ndarray]:
+    """The strongest pairs of a feature in ``block`` with one of a later column, and their strengths."""
+    own, later = encoded.ranks[:, block], encoded.ranks[:, block.start :]
+    lengths = (target**2).sum(axis=1, keepdims=True)
+    sums = sum(((own * direction[:, None]).T @ later) ** 2 for direction in target.T)
+    variance = (own**2 * (lengths + lengths.mean())).T @ later**2
+    strength = np.where(
+        encoded.owner[block, None] < encoded.owner[block.start :], sums / (variance + 1e-9), 0
+    )
+    best = np.argpartition(-strength, min(_MOST_PAIRS, strength.size - 1), axis=None)[:_MOST_PAIRS]
+    return strength.ravel()[best], block.start + np.column_stack(np.unravel_index(best, strength.shape))
+
+
+def _strongest(found: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    strength, members = map(np.concatenate, zip(*found, strict=True))
+    return members[np.argsort(-strength, kind="stable")[: min(_MOST_PAIRS, (strength > 0).sum())]]
+
+
+def interactions(features: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The standardised product of each set of ``members``, less what the members explain of it one by one.
+
+    Without that, two correlated columns of noise times a column that matters would seem to matter too.
+    """
+    products = []
+    for chosen in members:
+        factors = features[:, chosen].astype(float)
+        product = factors.prod(axis=1)
+        rest = product - factors @ np.linalg.solve(
+            factors.T @ factors + 1e-6 * np.eye(len(chosen)), product @ factors
         )
-        variance = (squares[:, block] * (lengths + lengths.mean())).T @ squares[:, later]
-        strength = np.where(owner[block, None] < owner[later], sums / (variance + 1e-9), 0)
-        best = np.argpartition(-strength, min(_MOST_PAIRS, strength.size - 1), axis=None)[:_MOST_PAIRS]
-        first, second = np.unravel_index(best, strength.shape)
-        found.append((strength[first, second], start + first, start + second))
-    strength, first, second = map(np.concatenate, zip(*found, strict=True))
-    best = np.argsort(-strength, kind="stable")[: min(_MOST_PAIRS, (strength > 0).sum())]
-    return np.column_stack([first[best], second[best]])
+        products.append(rest * (rest.std() > 1e-3))
+    return standardised(np.transpose(products))
 
 
 def correlated_clusters(encoded: Encoded, units: int) -> list[np.ndarray]:
@@ -71,15 +103,15 @@ def correlated_clusters(encoded: Encoded, units: int) -> list[np.ndarray]:
     for start in range(0, ranks.shape[1], _BLOCK):
         correlations = np.abs(ranks[:, start : start + _BLOCK].T @ ranks[:, start:]) / len(ranks)
         links.append(owner[start + np.argwhere(correlations > max(beyond_chance, _LEAST_LINK))])
-    return linked_sets(np.concatenate(links), columns, least=3)  # The test of pairs covers sets of two.
+    return linked_sets(np.concatenate(links), columns)
 
 
-def linked_sets(links: np.ndarray, columns: int, *, least: int) -> list[np.ndarray]:
-    """The sets of ``least`` or more columns that the pairs in ``links`` join, directly or through others."""
+def linked_sets(links: np.ndarray, columns: int) -> list[np.ndarray]:
+    """The sets of columns that the pairs in ``links`` join, directly or through others."""
     first, second = links.reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(columns, columns))
     labels = connected_components(graph, directed=False)[1]
-    return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) >= least)]
+    return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
 def neighbour_agreement(features: np.ndarray, targets: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

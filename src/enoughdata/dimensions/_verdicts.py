@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, listing
 from enoughdata.curves._target import Target
-from enoughdata.dimensions._encoding import encode_target
+from enoughdata.dimensions._encoding import standardised
 from enoughdata.dimensions._flags import gives_target_away, named_as_identifier
 from enoughdata.dimensions._redundancy import OVERLAPPING, Overlap, find_overlaps
 from enoughdata.dimensions._relevance import WORTH_HAVING, Relevance, find_relevance
@@ -23,6 +24,8 @@ _RELATIONS = {
     "trend": "The target moves with it",
     "shape": "The target varies with it",
     "pair": "It matters in combination with {partner}",
+    "triple": "It matters in combination with two other columns, {partner} among them",
+    "difference": "The target follows its difference from the columns that it resembles",
     "cluster": "It is one of a set of correlated columns that together predict the target",
     "forest": "A forest needs it to predict held-out rows",
 }
@@ -108,13 +111,17 @@ def _judge(sample: Sample) -> Dimensions:
     encoded, names, rng = sample.encoded, sample.frame.columns, sample.rng
     relevance = find_relevance(encoded, sample.target, sample.dependence, rng)
     related = np.flatnonzero(relevance.related & ~sample.identifiers)
-    exact = sample.target if sample.classes else encode_target(sample.y, False, rng, ranked=False)
+    ranked = (
+        sample.target
+        if sample.classes
+        else standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
+    )
     overlaps = find_overlaps(encoded, sample.target, related, sample.dependence, rng)
     half = sample.dependence.folds(2, rng) == 0
     leaks = [
         c
         for c in related.tolist()
-        if relevance.explains[c] > 0.3 and gives_target_away(encoded, c, exact, half)
+        if relevance.explains[c] > 0.3 and gives_target_away(encoded, c, ranked, half)
     ]
 
     rows, links = [], []
@@ -138,7 +145,7 @@ def _judge(sample: Sample) -> Dimensions:
             }
         )
     mutual = np.array([link for link in links if rows[link[1]]["verdict"] == "redundant"], int)
-    groups = [names[group].tolist() for group in linked_sets(mutual, len(names), least=2)]
+    groups = [names[group].tolist() for group in linked_sets(mutual, len(names))]
     evidence = pd.DataFrame(rows, index=names)
     return Dimensions(
         evidence, groups, names[sample.identifiers].tolist(), names[leaks].tolist(), len(sample.y)
@@ -185,6 +192,8 @@ def _of_other(column: int, relevance: Relevance, sample: Sample) -> tuple[str, s
         )
     if sample.encoded.kinds[column] == "text":
         return "undecided", "None of its commonest words is linked to the target, but rarer ones may be."
+    if relevance.explains[column] > 4 * WORTH_HAVING and sample.dependence.time is not None:
+        return "undecided", "It follows the target, but so might anything that drifts or cycles with time."
     if not relevance.related.any():
         return "undecided", "No column shows a link to the target, so a subtle one cannot be ruled out."
     if relevance.faint[column]:

@@ -1,15 +1,11 @@
 """The three answers, in plain sentences. The terminal and the page show the same ones."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from enoughdata._errors import listing
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-
-Summary = Mapping[str, Any]
+from enoughdata.report._column_sentences import Summary, waste
 
 _SHAPES = {
     "improving": "The curve is still improving.",
@@ -36,7 +32,7 @@ def answers(summary: Summary) -> list[Answer]:
         ("How much more data do I need?", _need(summary)),
     ]
     if summary.get("dimensions"):
-        found.append(("Which inputs waste my data?", _waste(summary)))
+        found.append(("Which inputs waste my data?", waste(summary)))
     return [Answer(question, said[0], said[1:]) for question, said in found]
 
 
@@ -48,6 +44,8 @@ def _with_interval(estimate: Summary, metric: str) -> str:
 def _efficiency(summary: Summary) -> list[str]:
     curve, metric = summary["curve"], summary["metric"]
     now, label = curve["now"], metric_label(metric)
+    if metric == "f1" and (positive := summary.get("data", {}).get("positive_class")):
+        label += f" of the class {positive!r}"
     repeated = sum(score is not None for score in curve["scores"][-1]) > 1
     score = _with_interval(now, metric) if repeated else show.score(now["value"], metric)
     said = [f"With {now['n']:,} training examples, the {label} is {score}."]
@@ -86,16 +84,22 @@ def _goal(summary: Summary) -> list[str]:
     needed, plan, have = forecast["size_for_goal"], forecast["plan"], forecast["have"]
     goal = show.exact(forecast["goal"], summary["metric"])
     if (reached := forecast["reached_at"]) is not None:
-        first = reached <= summary["curve"]["sizes"][0] * (1 + 1e-9)
-        said = [
-            f"Your goal of {goal} is already met: "
-            f"reached at about {show.size(reached)} examples{' or fewer' * first}."
+        ahead = summary["curve"]["now"]["value"] - forecast["goal"]
+        if ahead >= 0 if summary["greater_is_better"] else ahead <= 0:
+            first = reached <= summary["curve"]["sizes"][0] * (1 + 1e-9)
+            when = f"reached at about {show.size(reached)} examples{' or fewer' * first}"
+            return [f"Your goal of {goal} is already met: {when}."]
+        return [
+            f"Your goal of {goal} is not met at the largest size, though the curve touched it at about "
+            f"{show.size(reached)} examples, perhaps by luck.",
+            f"The chance that more data reaches it again is {show.chance(plan['chance'])}.",
+            *_plan(plan, summary),
         ]
-        behind = summary["curve"]["now"]["value"] - forecast["goal"]
-        slipped = behind < 0 if summary["greater_is_better"] else behind > 0
-        return (
-            said + ["At the largest measured size, though, the score has fallen short of it again."] * slipped
-        )
+    if have > forecast["reach"] / 4:
+        return [
+            f"Measure larger sizes before you plan for your goal of {goal}: the curve ends at "
+            f"{summary['curve']['sizes'][-1]:,} examples, and you already have {have:,}."
+        ]
 
     size = "about {} examples in all ({} to {})".format(
         *(show.size(needed[key]) for key in ("value", "low", "high"))
@@ -110,12 +114,16 @@ def _goal(summary: Summary) -> list[str]:
     else:
         said = [f"Reaching your goal of {goal} should take {size}, and you have {have:,}."]
         said.append(f"That is if more data reaches it at all, for which the chance is {odds}.")
-    wanted = f"{plan['confidence']:.0%}"
+    return said + _plan(plan, summary)
+
+
+def _plan(plan: Summary, summary: Summary) -> list[str]:
+    wanted, said = f"{plan['confidence']:.0%}", []
     if plan["more"] == 0:
         said.append(f"Training on all that you have should do, with a chance of {wanted} or more.")
     elif plan["more"] is not None:
         said.append(f"To be {wanted} sure of it, get {_labels(plan['more'], summary)}.")
-    elif needed["chance"] >= 0.5:
+    elif plan["chance"] >= 0.5:
         said.append(f"No amount within that range makes it {wanted} sure.")
     return said + ([] if plan["batches"] is None else _purchase(plan, summary))
 
@@ -162,90 +170,3 @@ def _which_labels(summary: Summary) -> list[str]:
                 f"{listing(climbing[:3])}."
             )
     return said
-
-
-def _waste(summary: Summary) -> list[str]:
-    dimensions = summary["dimensions"]
-    verdicts, cost = dimensions["verdicts"], dimensions["cost"]
-    counts, total = Counter(verdicts.values()), show.count(len(verdicts), "column")
-    unrelated = [name for name, verdict in verdicts.items() if verdict == "unrelated"]
-    costly = cost is not None and cost["low"] > 1
-    if unrelated:
-        lead = f"{len(unrelated):,} of your {total} {'is' if len(unrelated) == 1 else 'are'} unrelated to the target"
-        pronoun = "it costs" if len(unrelated) == 1 else "they cost"
-        ending = (
-            f", and {pronoun} you {_multiplier(cost)} the labels" if costly else ", at no measurable cost"
-        )
-        said = [f"{lead}{ending if cost else ''}.", f"Not earning their place: {listing(unrelated)}."]
-    elif costly:
-        said = [
-            f"No column is proven unrelated, but keeping the doubtful ones costs you {_multiplier(cost)} the labels."
-        ]
-    elif counts["undecided"]:
-        said = [
-            "No column is proven unrelated to the target"
-            + ", and the doubtful ones have no measurable cost" * bool(cost)
-            + "."
-        ]
-    else:
-        said = [f"None of your {total} is unrelated to the target, so there is no measurable cost."]
-    if cost:
-        said += _cost(cost, costly, summary)
-    if counts["redundant"]:
-        said.append(
-            f"{show.count(counts['redundant'], 'column is', 'columns are')} redundant: others say much the same. "
-            f"Keep them by default.{_thinning(dimensions['thinning'])}"
-        )
-    if counts["undecided"]:
-        said.append(f"There is too little evidence on {show.count(counts['undecided'], 'column')}.")
-    return said
-
-
-def _multiplier(gain: Summary) -> str:
-    if gain["high"] is None:
-        return show.times(gain["value"])
-    high = show.times(gain["high"]) + " or more" * gain["capped"]
-    if gain["capped"] and gain["low"] >= gain["high"] * 0.999:
-        return f"at least {show.times(gain['value'])}"
-    return f"{show.times(gain['value'])} ({show.times(gain['low'])} to {high})"
-
-
-def _cost(cost: Summary, costly: bool, summary: Summary) -> list[str]:
-    metric, forecast = summary["metric"], summary["forecast"]
-    before, after = (show.score(cost[key], metric) for key in ("score_before", "score_after"))
-    change = (
-        f"At {cost['sizes'][-1]:,} examples, dropping them inside each fit takes "
-        f"the {metric_label(metric)} from {before} to {after}"
-    )
-    if not costly:
-        area = cost["log_autc_difference"]
-        helps = area["low"] is not None and (
-            area["low"] > 0 if summary["greater_is_better"] else area["high"] < 0
-        )
-        return [
-            f"{change}: a data multiplier of {_multiplier(cost)}.{' At smaller sizes it does help.' * helps}"
-        ]
-    said = [f"{change}: the same score from 1/{show.times(cost['value'])[:-1]} of the rows."]
-    if (trimmed := cost["size_for_goal"]) and (whole := forecast["size_for_goal"]):
-        said.append(f"Without them your goal takes {_needed(trimmed)}; with them, {_needed(whole)}.")
-    return said
-
-
-def _needed(needed: Summary) -> str:
-    size = f"about {show.size(needed['value'])} examples"
-    return (
-        size
-        if needed["chance"] > 0.9
-        else f"{size} if it is reached (chance {show.chance(needed['chance'])})"
-    )
-
-
-def _thinning(thinning: Summary | None) -> str:
-    if thinning is None:
-        return ""
-    start = f" At {thinning['sizes'][-1]:,} examples, thinning them"
-    if thinning["low"] > 1:
-        return f"{start} does help, though: it is worth {_multiplier(thinning)} the labels."
-    if thinning["high"] is not None and thinning["high"] < 1:
-        return f"{start} hurts: it leaves your labels worth {_multiplier(thinning)} as much."
-    return f"{start} makes no measurable difference."
