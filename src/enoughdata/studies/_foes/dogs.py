@@ -65,7 +65,7 @@ _SCRATCH = ScratchSettings(
 )
 _SCRATCH_LAPTOP = replace(
     _SCRATCH,
-    sizes=(10, 30, 60),
+    sizes=(15, 60),
     test_examples=78,
     image_edge=64,
     most_breeds=4,
@@ -96,7 +96,7 @@ _ROWS = (
         about="A linear head on a pretrained ResNet-50 (not in the paper)",
         paper=_PRETRAINED,
         laptop=replace(
-            _PRETRAINED, sizes=(1, 2, 5, 10, 20), test_examples=60, most_breeds=4, most_photos_of_a_breed=80
+            _PRETRAINED, sizes=(1, 2, 5, 10, 20), test_examples=40, most_breeds=4, most_photos_of_a_breed=60
         ),
         smoke=replace(_PRETRAINED, **_SMOKE),
     ),

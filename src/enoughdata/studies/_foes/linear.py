@@ -127,7 +127,7 @@ LINEAR_REGRESSION = Study(
             ),
         ),
     ),
-    draw=lambda m: tables.curves_by_case(m, EXACT, "Test loss", "Training examples"),
+    draw=lambda m: tables.curves_by_case(m, EXACT, "Test loss", "Training examples", log=True),
 )
 
 _NETWORK = ("the linear network", {"": (EXACT,)})

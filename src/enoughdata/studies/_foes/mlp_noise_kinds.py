@@ -1,7 +1,6 @@
 """Fig. 4: an MLP beside unrelated dimensions of other distributions."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -63,7 +62,7 @@ MLP_NOISE_KINDS = Study(
     source="Fig. 4",
     method=f"A ReLU MLP learns two mixtures of Gaussians whose means are {MIDDLE} apart. The unrelated "
     "dimensions are Gaussian of three strengths, Gaussian with correlation 0.5, or 0 and 1 at random.",
-    rows=[Row(paper=MLP_PAPER, laptop=replace(MLP_PAPER, repeats=8), smoke=MLP_SMOKE)],
+    rows=[Row(paper=MLP_PAPER, laptop=MLP_PAPER, smoke=MLP_SMOKE)],
     sweeps=_sweeps,
     claims=(
         Claim("Data efficiency falls as the variance of Gaussian noise grows.", "Fig. 4", _variance_harms),

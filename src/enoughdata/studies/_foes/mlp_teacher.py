@@ -15,9 +15,7 @@ from enoughdata.theory import MinimumNormClassifier
 
 def _row(sigma: float, **names: str) -> Row:
     paper = replace(MLP_PAPER, sizes=(2, 5, 10, 20, 50, 100), noise_sigma=sigma)
-    return Row(
-        paper=paper, laptop=replace(paper, repeats=6), smoke=replace(MLP_SMOKE, noise_sigma=sigma), **names
-    )
+    return Row(paper=paper, laptop=paper, smoke=replace(MLP_SMOKE, noise_sigma=sigma), **names)
 
 
 def _sweeps(settings: MLPSettings, _: Any, seed: int) -> Iterator[Sweep]:

@@ -123,8 +123,11 @@ def _draw(m: Measured) -> Iterator[Plate]:
         draw_bars(ax, groups, dict(zip(map(str, edges), scores, strict=True)), ordered=True)
         ax.set_ylim(0, 1)
     legend_below(figure, axes[0], f"Digit edge, in an image of {m.settings.image_edge} pixels")
+    stuck = np.concatenate([scores.ravel() < 0.2 for scores in m.arrays.values()])
     yield Plate(
-        figure, "Each group is a first layer, with the edges of its filter and its pool. Chance is 0.1."
+        figure,
+        "Each group is a first layer, with the edges of its filter and its pool. Chance is 0.1, and "
+        f"{stuck.sum()} of the {len(stuck)} fits ended below 0.2.",
     )
 
 

@@ -149,7 +149,7 @@ def gaps(m: Measured, variants: Variants, first: Added, second: Added) -> dict[s
     return {label: m.autc(*key, first) - m.autc(*key, second) for label, key in variants.items()}
 
 
-def curves_by_case(m: Measured, model: str, score: str, size: str) -> Iterator[Plate]:
+def curves_by_case(m: Measured, model: str, score: str, size: str, *, log: bool = False) -> Iterator[Plate]:
     """Figs. 1 and 2: a learning curve for each number of added columns."""
     cases = m.settings.cases()
     figure, axes = panels(list(cases))
@@ -157,6 +157,9 @@ def curves_by_case(m: Measured, model: str, score: str, size: str) -> Iterator[P
         draw_lines(ax, m.settings.sizes, {added.label: m[model, added] for added in additions}, ordered=True)
         size_axis(ax, size)
         ax.legend(frameon=False, fontsize=8, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.2))
+    if log:  # A loss reaches 0, so the foot of the axis is linear.
+        axes[0].set_yscale("symlog", linthresh=0.01)
+        axes[0].set_ylim(bottom=-0.001)
     axes[0].set_ylabel(score)
     yield Plate(figure, f"{score} of the minimum-norm network. The legends count the added dimensions.")
 
