@@ -45,7 +45,7 @@ def test_several_comparisons_must_all_hold_and_the_weakest_is_shown():
 
 
 def test_an_interval_that_only_the_correction_saves_says_so():
-    evidence = above("Gain", {"a": 9 + SPREAD, "b": -3 + SPREAD})
+    evidence = above("Gain", {"a": 9 * SPREAD, "b": -3 + SPREAD})
     assert (evidence.verdict, evidence.high < 0) == ("inconclusive", True)
     assert str(evidence).endswith("widened for 2 comparisons")
 

@@ -67,10 +67,11 @@ def _judge(quantity: str, effects: Effects, least: float, most: float, needed: s
     if (inside > half).all():
         verdict = "holds"
     weakest = int(np.argmin(best_case if verdict == "fails" else inside - half))
+    if verdict == "inconclusive" and (inside + half).min() <= 0:
+        weakest = int(np.argmin(inside + half))
+        needed += f", and is not ruled out once the interval is widened for {len(named)} comparisons"
     if len(named) > 1:
         quantity = f"{quantity}, weakest of {len(named)} ({list(named)[weakest]})"
-    if verdict == "inconclusive" and (inside + half).min() <= 0:
-        needed += f", and is not ruled out once the interval is widened for {len(named)} comparisons"
     value = float(mean[weakest])
     return Evidence(verdict, quantity, needed, value, value - half[weakest], value + half[weakest])
 
