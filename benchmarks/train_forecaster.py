@@ -21,9 +21,9 @@ from enoughdata._forecast._network import LEVELS, WEIGHTS_FILE, Weights, forward
 
 SIMULATED, SIMULATED_CURVES = "simulated", 3000
 MOST_TARGETS, CALIBRATION_FOLDS = 8, 3
-NETWORKS, WIDTH, EPOCHS, BATCH, RATE, DECAY = 4, 96, 8, 256, 4e-3, 0.1
-# Noise on the level and size in training keeps the networks from recognising a data set by them.
-JITTER, LEVEL_FEATURES = 0.3, 4
+NETWORKS, WIDTH, EPOCHS, BATCH, RATE, DECAY = 4, 96, 10, 256, 4e-3, 0.12
+# A little over 90%, because a curve's wiggles make its first crossing of a goal harder to bracket than its level.
+CALIBRATED_COVERAGE = 0.91
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,6 @@ def fit_networks(examples: Examples, networks: int, seed: int = 0) -> dict[str, 
     for _ in range(EPOCHS):
         for rows in rng.permutation(len(examples.scale))[: steps * BATCH].reshape(steps, BATCH):
             batch = examples.where(rows)
-            batch.features[:, -LEVEL_FEATURES:] += JITTER * rng.standard_normal((BATCH, LEVEL_FEATURES))
             miss = torch.from_numpy(batch.target)[..., None] - predict(weights, batch)
             pinball = (levels * miss + torch.relu(-miss)) @ emphasis
             optimiser.zero_grad()
@@ -181,7 +180,7 @@ def overshoots(weights: Weights, held_out: Examples) -> np.ndarray:
 
 
 def widening(examples: Examples) -> np.ndarray:
-    """For each horizon, the factor by which the 90% intervals must grow to hold 90% of unseen families' points.
+    """For each horizon, the factor by which the 90% intervals must grow to hold on unseen families.
 
     It is cross-conformal calibration, measured near and far and interpolated between. Every family is held out
     once, because a few odd families would sway any single split.
@@ -192,7 +191,10 @@ def widening(examples: Examples) -> np.ndarray:
         held_out = np.isin(examples.family, families[fold::CALIBRATION_FOLDS])
         ratios[held_out] = overshoots(fit_networks(examples.where(~held_out), 1), examples.where(held_out))
     ratios[examples.weight == 0] = np.nan
-    near, far = (np.nanquantile(ratios[side], 0.9) for side in (examples.horizon <= 3, examples.horizon > 3))
+    near, far = (
+        np.nanquantile(ratios[side], CALIBRATED_COVERAGE)
+        for side in (examples.horizon <= 3, examples.horizon > 3)
+    )
     return np.interp(HORIZONS, [1.5, 4], [near, max(near, far)])[:, None]
 
 

@@ -158,8 +158,10 @@ def test_rows_without_a_target_are_left_out_and_counted(tmp_path):
 def test_a_budget_keeps_the_small_sizes_and_says_so(tmp_path, n_jobs):
     model, y = Spy(tmp_path / "log", pause=0.01), np.arange(50_000) % 2
     with pytest.warns(UserWarning, match="time budget left"):
-        curve = measure(model, numbered(50_000), y, sizes=[4, 16, 40_000], repeats=1, budget=2, n_jobs=n_jobs)
-    assert curve.sizes.tolist() in ([4], [4, 16])
+        curve = measure(
+            model, numbered(50_000), y, sizes=[4, 8, 16, 40_000], repeats=1, budget=2, n_jobs=n_jobs
+        )
+    assert curve.sizes.tolist() in ([4], [4, 8], [4, 8, 16])
 
 
 def test_validation_rows_reach_the_last_step_transformed():

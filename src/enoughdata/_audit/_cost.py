@@ -72,7 +72,7 @@ def cost_designs(design: Design, dimensions: Mapping[str, Any], sizes: np.ndarra
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
     variant, task = design.problem.variants["all"], design.problem.target.task
     unlinked = any(evidence["recovered"] is None for evidence in dimensions["evidence"].values())
-    wanted = {
+    wanted: dict[str, Any] = {
         "trimmed": sizes if unlinked and len(dimensions["verdicts"]) > 1 else [],
         "thinned": sizes[sizes <= _MOST_THINNED_ROWS] if dimensions["groups"] else [],
     }

@@ -83,7 +83,7 @@ def compare(curves: Mapping[str, Curve], *, reference: str | None = None, level:
     scores = {name: curve.scores[np.isin(curve.sizes, sizes)] for name, curve in curves.items()}
     if len({values.shape for values in scores.values()}) == 1:
         # A repeat that one curve lacks would leave its luck in the others' means alone.
-        lacking = np.isnan(list(scores.values())).any(axis=0)
+        lacking = np.isnan(np.sum(list(scores.values()), axis=0))
         lacking[lacking.all(axis=1)] = False
         scores = {name: np.where(lacking, np.nan, values) for name, values in scores.items()}
     common = {name: Curve(sizes, scores[name], curve.metric) for name, curve in curves.items()}

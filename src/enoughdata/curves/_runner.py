@@ -13,6 +13,9 @@ from joblib import Parallel, delayed
 from enoughdata._errors import InputError
 from enoughdata.curves._fitting import Fit, Outcome, Problem, run_task
 
+# Under a budget, quick fits of the first sizes do not wait for workers to start: three sizes make a forecast.
+_FIRST_SIZES, _QUICK_SECONDS = 3, 0.5
+
 
 class Deadline:
     """When to stop, and whether a task is likely to finish by then."""
@@ -43,7 +46,11 @@ class Deadline:
 
     def allows(self, task: Sequence[Fit]) -> bool:
         """Whether the task is expected to end in time."""
-        return self._end is None or monotonic() + sum(map(self._expected_seconds, task)) < self._end
+        return self._end is None or monotonic() + self.expected(task) < self._end
+
+    def expected(self, task: Sequence[Fit]) -> float:
+        """The seconds that the task is likely to take."""
+        return sum(map(self._expected_seconds, task))
 
     def _expected_seconds(self, fit: Fit) -> float:
         """The time of the largest size so far, grown as it last grew: at most with the square of the size."""
@@ -87,9 +94,11 @@ def run_tasks(
             if deadline.allows(tasks[position]):
                 yield delayed(_run_numbered)(position, problem.needed_by(tasks[position]), tasks[position])
 
-    waiting = []
+    waiting, smallest = [], sorted({task[0].size for task in tasks})[:_FIRST_SIZES]
     for position, task in enumerate(tasks):
-        if timed and not empty.isdisjoint(variants := {fit.variant for fit in task}):
+        variants = {fit.variant for fit in task}
+        first = task[0].size in smallest and task[0].repeat == 0
+        if timed and (variants & empty or (first and 0 < deadline.expected(task) < _QUICK_SECONDS)):
             empty = empty - variants
             deliver(position, run_task(problem, task))
         else:

@@ -44,7 +44,7 @@ def waste(summary: Summary) -> list[str]:
 def _lead(unrelated: int, doubtful: int, columns: int, cost: Summary | None) -> str:
     total = show.count(columns, "column")
     if not (unrelated or doubtful):
-        return f"None of your {total} is unrelated to the target, so there is no measurable cost."
+        return "No column is unrelated to the target, so there is no measurable cost."
     found = f"{unrelated:,} of your {total} {'is' if unrelated == 1 else 'are'} unrelated to the target"
     found = found if unrelated else f"None of your {total} is proven unrelated to the target"
     if doubtful:

@@ -55,6 +55,12 @@ def _embedded(ax: Axes, legend_columns: int) -> str:
     if legend := ax.get_legend():
         labels = [text.get_text() for text in legend.get_texts()]
         columns = max(legend_columns, 1 + (max(map(len, labels)) < 15))
-        figure.legend(legend.legend_handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        figure.legend(
+            list(filter(None, legend.legend_handles)),
+            labels,
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+        )
         legend.remove()
     return embed(figure)
