@@ -29,9 +29,15 @@ class Cost:
     fits: int = 0
     trainings: int = 0
     seconds: float = 0.0
+    has_networks: bool = False
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.fits + other.fits, self.trainings + other.trainings, self.seconds + other.seconds)
+        return Cost(
+            self.fits + other.fits,
+            self.trainings + other.trainings,
+            self.seconds + other.seconds,
+            self.has_networks or other.has_networks,
+        )
 
 
 def time_fits(variants: Sequence[Variant], y: np.ndarray, examples: Sequence[int], jobs: int) -> float:

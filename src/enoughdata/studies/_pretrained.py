@@ -1,5 +1,7 @@
 """A sweep whose models see a pretrained network's features of each image, in place of its pixels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from time import perf_counter
@@ -65,6 +67,19 @@ class PretrainedSweep(Sweep):
         return np.concatenate([chunk["features"] for chunk in chunks])
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the report, in every worker, that the encoder's own classifier goes unused."""
+    from transformers import logging
+
+    before = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(before)
+
+
 @cache
 def _encoder(name: str, device: str) -> tuple[Any, str]:
     """The network, and a digest of its weights."""
@@ -79,7 +94,8 @@ def _encoder(name: str, device: str) -> tuple[Any, str]:
     from enoughdata.networks._hardware import resolve_device
 
     try:
-        network = AutoModel.from_pretrained(name, use_safetensors=True).eval()
+        with _quietly():
+            network = AutoModel.from_pretrained(name, use_safetensors=True).eval()
     except (OSError, ValueError):
         raise InputError(
             f"The encoder {name} could not be loaded. Connect to Hugging Face once, or put a copy in a "

@@ -91,11 +91,11 @@ def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Swee
 
 def _announcement(study: Study, scale: str, cost: Cost) -> str:
     text = f"{study.name} at {scale} scale: {cost.fits:,} fits"
-    if searches := cost.trainings > cost.fits:
+    if cost.trainings > cost.fits:
         text += f", or {cost.trainings:,} trainings with their grids"
     if cost.seconds:
         text += f". Estimated time from the start: roughly {in_words(cost.seconds)}"
-        text += f", if a training lasts {ASSUMED_EPOCHS} epochs" * searches
+        text += f", if a training lasts {ASSUMED_EPOCHS} epochs" * cost.has_networks
     return f"{text}."
 
 

@@ -108,7 +108,8 @@ class Sweep:
             for n in examples
         )
         seconds = time_fits(variants, self.y.train, examples, session.jobs) if timed else 0.0
-        return Cost(repeats * len(variants) * len(examples), repeats * trainings, repeats * seconds)
+        fits, has_networks = len(variants) * len(examples), any(variant.validation for variant in variants)
+        return Cost(repeats * fits, repeats * trainings, repeats * seconds, has_networks)
 
     def placed_variants(self, session: Session) -> dict[str, Variant]:
         """The variants as :func:`learning_curves` takes them. Only networks use validation examples."""

@@ -125,7 +125,7 @@ def _load(settings: DogSettings, folder: Folder) -> Loaded:
     else:
         notes.append(
             "The encoder has seen ImageNet, which holds these breeds and probably these very photos, whole. "
-            "Its accuracy is therefore no measure of learning from few labels, and it favours the originals."
+            "Its accuracy is therefore no measure of learning from few labels, and may favour the originals."
         )
     return Loaded(Photos(dogs, cases), notes)
 
