@@ -192,9 +192,9 @@ def _draw(m: Measured) -> Iterator[Plate]:
 
 
 def _examples(_: DogSettings, photos: Photos) -> Plate:
-    """The box shown is at the lower quartile of size: small enough for the cases to differ."""
-    dogs = photos.dogs
-    index = np.argsort(np.prod(dogs.boxes[:, 2:] - dogs.boxes[:, :2], axis=1))[len(dogs.boxes) // 4]
+    """Of the first photos, the one that its box covers least, so that the cases differ."""
+    first = zip(photos.dogs.images[:20], photos.dogs.boxes, strict=False)
+    index = np.argmin([np.prod(box[2:] - box[:2]) / image.size for image, box in first])
     row = {f"{n}. {case}": images[index] for n, (case, images) in enumerate(photos.cases.items(), start=1)}
     return Plate(gallery({"": row}), "One photo in the five cases.")
 
