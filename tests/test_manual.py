@@ -7,7 +7,15 @@ import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/audit.md", "docs/curves.md", "docs/forecast.md", "docs/columns.md"]
+PAGES = [
+    "README.md",
+    "docs/audit.md",
+    "docs/curves.md",
+    "docs/forecast.md",
+    "docs/columns.md",
+    "docs/theory.md",
+    "docs/adding-dimensions.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -24,6 +24,9 @@ REACH = 100  # size_for looks this many times past the largest measured size.
 
 _LOGITS = logit(LEVELS)
 _STEPS_A_DOUBLING = 48
+# Of the probability outside a needed size's interval, the share below it. Real goals are reached late more often
+# than early, and running out of budget is the worse surprise.
+_LEFT_BELOW = 0.7
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Forecast:
         """The median first size that reaches ``goal``. If a measured size did, the chance is 1."""
         check_level(level)
         check_goal(goal, self.curve.metric)
-        levels = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+        levels = np.array([0.5, _LEFT_BELOW * (1 - level), level + _LEFT_BELOW * (1 - level)])
         if (met := first_reached(self.curve, goal)) is not None:
             sizes, log_reached = self._reached_by(goal, self.curve.sizes[0])
             low, high = np.exp(np.interp(levels[1:], np.exp(log_reached), np.log(sizes)))
