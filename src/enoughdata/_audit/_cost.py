@@ -20,8 +20,9 @@ from enoughdata.curves._models import is_factory
 from enoughdata.data._columns import as_levels
 from enoughdata.dimensions._selector import DropUnrelated
 
-# Thinning matters, if at all, where rows are few; its largest fits would double an audit's time for little.
-_MOST_THINNED_ROWS = 5000
+# Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
+# would double an audit's time for little.
+_MOST_MINOR_ROWS, _MINOR_SHARE = 5000, 0.1
 
 
 class BlankUnrelated(TransformerMixin, BaseEstimator):
@@ -71,10 +72,11 @@ def with_selection(model: Any, task: Task, thin: bool) -> Any:
 def cost_designs(design: Design, dimensions: Mapping[str, Any], sizes: np.ndarray) -> list[Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
     variant, task = design.problem.variants["all"], design.problem.target.task
-    unlinked = any(evidence["recovered"] is None for evidence in dimensions["evidence"].values())
+    unlinked = np.mean([evidence["recovered"] is None for evidence in dimensions["evidence"].values()])
+    trimmed = sizes[sizes <= _MOST_MINOR_ROWS] if unlinked < _MINOR_SHARE else sizes
     wanted: dict[str, Any] = {
-        "trimmed": sizes if unlinked and len(dimensions["verdicts"]) > 1 else [],
-        "thinned": sizes[sizes <= _MOST_THINNED_ROWS] if dimensions["groups"] else [],
+        "trimmed": trimmed if unlinked and len(dimensions["verdicts"]) > 1 else [],
+        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if dimensions["groups"] else [],
     }
     return [
         replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
@@ -88,6 +90,8 @@ def gain(before: Curve, after: Curve | None, goal: float | None) -> dict[str, An
     """The data multiplier of ``after`` over ``before``, with what else a report says of it."""
     if after is None or len(np.intersect1d(before.sizes, after.sizes)) < FEWEST_SIZES:
         return None
+    # Two forecasts are comparable only if both start from the same size.
+    goal = goal if after.sizes[-1] == before.sizes[-1] else None
     comparison = compare({"before": before, "after": after})
     before, after = comparison.curves.values()
     multiplier, widest = comparison.multiplier["after"], after.sizes[-1] / after.sizes[0]

@@ -24,7 +24,7 @@ def run_demo(out: Path, n_jobs: int) -> Report:
     """Audit a linear model, the case that the theory of unrelated dimensions describes."""
     cancer = load_breast_cancer(as_frame=True)
     table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
-    setup = set_up(table, Roles("diagnosis"), model="linear", metric=None, task=None, seed=0, repeats=10)
+    setup = set_up(table, Roles("diagnosis"), model="linear", metric=None, task=None, seed=0, repeats=7)
     source = {"name": f"Breast cancer with {_NOISE_COLUMNS} noise columns added", "reading": None}
     setup = replace(setup, warnings=[_NOTE])
     return run_audit(

@@ -34,7 +34,7 @@ def waste(summary: Summary) -> list[str]:
     if counts["redundant"]:
         said.append(
             f"{show.count(counts['redundant'], 'column is', 'columns are')} redundant: others say much the same. "
-            f"Keep them by default.{_thinning(dimensions['thinning'])}"
+            f"Redundancy is kept by default.{_thinning(dimensions['thinning'])}"
         )
     if counts["undecided"]:
         said.append(f"There is too little evidence on {show.count(counts['undecided'], 'column')}.")
@@ -70,7 +70,7 @@ def _cost(cost: Summary, summary: Summary) -> list[str]:
     metric, forecast = summary["metric"], summary["forecast"]
     before, after = (show.score(cost[key], metric) for key in ("score_before", "score_after"))
     change = (
-        f"At {cost['sizes'][-1]:,} examples, dropping them inside each fit takes "
+        f"At {cost['sizes'][-1]:,} examples, selecting columns inside each fit takes "
         f"the {metric_label(metric)} from {before} to {after}"
     )
     if cost["low"] > 1:
@@ -84,7 +84,7 @@ def _cost(cost: Summary, summary: Summary) -> list[str]:
                 f"{change}. The model may be reading the target off {listing(identifiers)}, "
                 "which inflates every score here."
             ]
-        return [f"{change}, so keep them."]
+        return [f"{change}, so keep them all."]
     area = cost["log_autc_difference"]
     helps = area["low"] is not None and (
         area["low"] > 0 if summary["greater_is_better"] else area["high"] < 0
@@ -113,7 +113,7 @@ def _needed(needed: Summary) -> str:
 def _thinning(thinning: Summary | None) -> str:
     if thinning is None:
         return ""
-    start = f" At {thinning['sizes'][-1]:,} examples, thinning them"
+    start = f" At {thinning['sizes'][-1]:,} examples, thinning it"
     if thinning["low"] > 1:
         return f"{start} does help, though: it is worth {_multiplier(thinning)} the labels."
     if _hurts(thinning):

@@ -27,7 +27,7 @@ def draw_outlook(summary: Summary, ax: Axes) -> Axes:
         bottom, top = ax.get_ylim()
         draw_level(ax, trivial["score"], f"Always the {trivial['name']}", MUTED)
         # A level far from the curve would squash it; the legend then gives the number instead.
-        if not bottom - (top - bottom) / 2 < trivial["score"] < top + (top - bottom) / 2:
+        if not bottom - (top - bottom) / 4 < trivial["score"] < top + (top - bottom) / 4:
             ax.lines[-1].set_label(
                 f"Always the {trivial['name']}: {score(trivial['score'], metric)} (off the plot)"
             )

@@ -15,7 +15,7 @@ def score(value: float | None, metric: str) -> str:
     if value is None:
         return "?"
     if is_share(metric):
-        return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.005 else f"{value:.1%}"
+        return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.002 else f"{value:.1%}"
     return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
 
 
@@ -44,8 +44,14 @@ def at_least(value: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """A forecast is never certain."""
-    return "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else f"{probability:.0%}"
+    """Rounded down, so that it never seems to meet a confidence that it misses; and never certain."""
+    return (
+        "under 1%"
+        if probability < 0.01
+        else "over 99%"
+        if probability > 0.99
+        else f"{math.floor(100 * probability)}%"
+    )
 
 
 def times(ratio: float) -> str:

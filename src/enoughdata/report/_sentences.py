@@ -111,6 +111,9 @@ def _goal(summary: Summary) -> list[str]:
         said.append(
             f"If it does, that will take {size}. A better model or better inputs may be the surer way."
         )
+    elif needed["chance"] < 0.8:
+        said = [f"More data may reach your goal of {goal}: the chance is {odds}."]
+        said.append(f"If it does, that will take {size}, and you have {have:,}.")
     else:
         said = [f"Reaching your goal of {goal} should take {size}, and you have {have:,}."]
         said.append(f"That is if more data reaches it at all, for which the chance is {odds}.")
