@@ -15,3 +15,8 @@ def run_cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold a timestamp, and workers refuse to run unless they all name each test alike."""
+    return argname if isinstance(val, bytes) else None
