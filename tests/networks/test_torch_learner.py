@@ -255,10 +255,10 @@ def test_a_curve_tells_the_learner_its_task():
 
 
 class Greedy(nn.Linear):
-    """Asks for an exabyte when a training batch has exactly 24 examples."""
+    """Asks for an exabyte when a training batch has exactly 30 examples, which are too few to split."""
 
     def forward(self, x):
-        if self.training and len(x) == 24:
+        if self.training and len(x) == 30:
             torch.empty(2**58)
         return super().forward(x)
 

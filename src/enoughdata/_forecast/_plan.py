@@ -63,7 +63,10 @@ def make_plan(
     chance = float(reached[-1])
     totals = np.unique(np.append(np.ceil(sizes[sizes > have] - 1e-6), have))
     reached = np.interp(totals, sizes, reached)
-    more = int(totals[np.argmax(reached >= confidence)] - have) if chance >= confidence else None
+    more = None
+    if chance >= confidence:
+        end = int(np.argmax(reached >= confidence)) + 1
+        more = math.ceil(np.interp(confidence, reached[:end][-2:], totals[:end][-2:]) - have)
     if label_cost is None or penalty is None:
         return Plan(chance, confidence, more)
     stops, cost = cheapest_stops(totals, 1 - reached, label_cost, penalty, rounds)

@@ -40,6 +40,7 @@ _PAPER = RingSettings(
 # 140 pixels leave the last layer 5 × 5 places, as the paper's sizes do: the fewest that make five rings.
 _LAPTOP = replace(
     _PAPER,
+    repeats=8,
     sizes=(20, 100),
     validation_examples=100,
     test_examples=500,

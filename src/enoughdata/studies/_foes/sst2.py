@@ -57,7 +57,6 @@ _PAPER = TextSettings(
 )
 _LAPTOP = replace(
     _PAPER,
-    repeats=4,
     sizes=(5, 25, 100, 250),
     validation_examples=200,
     test_examples=1000,

@@ -47,6 +47,7 @@ _PAPER = BorderSettings(
 # With fewer examples than these, a CNN at this one learning rate stays at chance.
 _LAPTOP = replace(
     _PAPER,
+    repeats=10,
     sizes=(10, 40),
     validation_examples=100,
     test_examples=500,
