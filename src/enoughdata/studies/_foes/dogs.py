@@ -65,6 +65,7 @@ _SCRATCH = ScratchSettings(
 )
 _SCRATCH_LAPTOP = replace(
     _SCRATCH,
+    repeats=6,
     sizes=(15, 60),
     test_examples=78,
     image_edge=64,
