@@ -13,7 +13,6 @@ from enoughdata.studies import list_studies, run_study
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._foes import digits
 from enoughdata.studies._foes.activations import ring_maxima
-from enoughdata.studies._pretrained import _encoder
 from enoughdata.studies._sweep import Parts, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise")
@@ -65,10 +64,7 @@ def test_the_pretrained_row_says_what_its_encoder_has_seen(data, tmp_path, monke
         torch.manual_seed(0)
         config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[32], depths=[1])
         transformers.ResNetModel(config).save_pretrained("microsoft/resnet-50")
-    try:
-        (row,) = run("dogs", tmp_path / "out", data, rows=["pretrained"])["rows"]
-    finally:
-        _encoder.cache_clear()
+    (row,) = run("dogs", tmp_path / "out", data, rows=["pretrained"])["rows"]
     assert "has seen ImageNet" in row["notes"][-1]
     assert np.mean(row["measurements"]["cropped"]) > 0.9  # red against blue
 

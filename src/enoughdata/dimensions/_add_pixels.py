@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from PIL import Image
 
 from enoughdata._checks import need_at_least, need_count
 from enoughdata._errors import InputError, suggest
+from enoughdata._pixels import resized, unit_pixels
 from enoughdata._rows import LazyRows
-from enoughdata.data._images import as_seen
 
 BoxCase = Literal["original", "masked", "centred", "half", "cropped"]
 BOX_CASES: tuple[BoxCase, ...] = ("original", "masked", "centred", "half", "cropped")
@@ -107,40 +106,12 @@ def treat_boxes(images: Any, boxes: Any, case: BoxCase, *, size: int = 227) -> M
     return _checked(MadeImages(images, _around_box, (boxes, case, size)))
 
 
-def unit_pixels(image: Any) -> np.ndarray:
-    """One image as float32 from 0 to 1."""
-    if isinstance(image, Image.Image) and image.mode != "L":
-        image = as_seen(image)
-    image = np.asarray(image)
-    if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] > 4) or image.size == 0:
-        raise InputError(
-            f"An image must have the shape (H, W) or (H, W, channels), but one has {image.shape}. "
-            "Give a sequence of images, with any channels last."
-        )
-    top = 1 if image.dtype.kind in "bf" else 65535 if image.dtype == np.uint16 else 255
-    if not 0 <= image.min() <= image.max() <= top:
-        raise InputError(
-            f"Pixels of type {image.dtype} must be from 0 to {top}, but run from {image.min():g} to "
-            f"{image.max():g}. Rescale them, and standardise only after adding pixels."
-        )
-    return image.astype(np.float32) / np.float32(top)
-
-
 def _checked(images: MadeImages) -> MadeImages:
     """Make the first image, so that a wrong argument is refused here and not in the middle of a fit."""
     if len(images) == 0:
         raise InputError("There are no images. Give at least one.")
     images[0]
     return images
-
-
-def _resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    if image.shape[:2] == (height, width):
-        return image
-    if image.ndim == 3:
-        return np.stack([_resized(plane, height, width) for plane in np.moveaxis(image, 2, 0)], axis=2)
-    resized = Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC)
-    return np.clip(np.asarray(resized), 0, 1)  # the cubic overshoots at sharp edges
 
 
 def _at_centre(image: np.ndarray, canvas: np.ndarray) -> np.ndarray:
@@ -156,7 +127,7 @@ def _at_centre(image: np.ndarray, canvas: np.ndarray) -> np.ndarray:
 
 
 def _upscaled(image: np.ndarray, _: int, size: int) -> np.ndarray:
-    return _resized(image, size, size)
+    return resized(image, size, size)
 
 
 def _bordered(image: np.ndarray, index: int, size: int, sigma: float, seed: int) -> np.ndarray:
@@ -183,12 +154,12 @@ def middle_square(photo: Any, size: int, *, grey: bool) -> np.ndarray:
         square = square[..., 0]
     elif grey:
         square = np.minimum(square @ _LUMA, 1)
-    return _resized(square, size, size)
+    return resized(square, size, size)
 
 
 def _around_box(image: np.ndarray, index: int, boxes: np.ndarray, case: str, size: int) -> np.ndarray:
     if case == "original":
-        return _resized(image, size, size)
+        return resized(image, size, size)
     extent = np.tile(image.shape[1::-1], 2)
     box = np.clip(boxes[index], 0, extent)
     if (box[2:] <= box[:2]).any():
@@ -199,9 +170,9 @@ def _around_box(image: np.ndarray, index: int, boxes: np.ndarray, case: str, siz
     canvas = np.zeros((size, size, *image.shape[2:]), dtype=np.float32)
     if case in ("half", "cropped"):
         edge = size if case == "cropped" else size // 2
-        return _at_centre(_resized(image[_window(box)], edge, edge), canvas)
+        return _at_centre(resized(image[_window(box)], edge, edge), canvas)
     window = _window(box * size / extent)
-    inside = _resized(image, size, size)[window]
+    inside = resized(image, size, size)[window]
     if case == "centred":
         return _at_centre(inside, canvas)
     canvas[window] = inside

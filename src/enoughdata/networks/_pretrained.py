@@ -1,0 +1,163 @@
+"""Loading a frozen, pretrained network from Hugging Face or a folder. Only its weights and settings are read."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from enoughdata._errors import InputError, listing
+
+# Settings, vocabularies and weights. Pickles and code are never fetched.
+_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_SECONDS_TO_ANSWER = 5
+
+
+class _UnavailableError(Exception):
+    """Why a model cannot be had. The caller adds what to use in its place."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    """A network ready for inference, the folder that holds its files, and a digest of them."""
+
+    network: Any
+    folder: Path
+    digest: str
+
+    def settings(self, file: str) -> Any:
+        """The content of one of the model's JSON files, or None if it has no such file."""
+        path = self.folder / file
+        try:
+            return json.loads(path.read_bytes()) if path.is_file() else None
+        except ValueError:
+            raise InputError(f"{path} is damaged. Copy or download the model again.") from None
+
+
+def load_pretrained(name: str, device: str = "auto", *, remedy: str) -> Pretrained:
+    """The model in the folder ``name``, or else the one of that name on Hugging Face, loaded once a process.
+
+    ``remedy`` is a sentence that ends every refusal, and names the caller's choice that needs no download.
+    """
+    with _ending_with(remedy):
+        folder = _folder(name)
+        return _loaded(name, folder, _digest(folder), device)
+
+
+def pretrained_digest(name: str, *, remedy: str) -> str:
+    """``load_pretrained(name).digest``, without the seconds that importing PyTorch takes."""
+    with _ending_with(remedy):
+        return _digest(_folder(name))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' progress bars, or its report that a model's own classifier goes unused."""
+    from transformers import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def _ending_with(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except _UnavailableError as error:
+        raise InputError(f"{error} {remedy}") from None
+
+
+def _folder(name: str) -> Path:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise _UnavailableError("A pretrained encoder needs: pip install 'enoughdata[pretrained]'.")
+    path = Path(name).expanduser()
+    if path.is_dir():
+        folder = path.resolve()
+    elif path.exists() or path.is_absolute() or name.startswith(".") or len(path.parts) > 2:
+        raise _UnavailableError(f"The encoder {name} could not be loaded: there is no such folder.")
+    else:
+        folder = _downloaded(name)
+    if not ((folder / "config.json").is_file() and any(folder.glob("*.safetensors"))):
+        raise _UnavailableError(
+            f"The encoder {name} could not be loaded: it needs a config.json and weights in .safetensors "
+            "files, as save_pretrained writes them."
+        )
+    return folder
+
+
+@cache
+def _downloaded(name: str) -> Path:
+    import huggingface_hub as hub
+
+    files: dict[str, Any] = {"allow_patterns": _FILES, "ignore_patterns": _OTHER_RUNTIMES}
+    # The errors are those of whichever HTTP client this release of huggingface_hub uses.
+    try:
+        # One short request first: a download retries for minutes before it gives up.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=_SECONDS_TO_ANSWER)
+        with quietly():
+            return Path(hub.snapshot_download(name, **files))
+    except Exception as error:
+        with suppress(Exception):
+            return Path(hub.snapshot_download(name, local_files_only=True, **files))
+        refused = getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404)
+        cause = (
+            "Hugging Face has no open model of that name, and there is no such folder. Check the name."
+            if refused or isinstance(error, ValueError)
+            else f"it could not be downloaded ({type(error).__name__}). Connect to Hugging Face once, or "
+            "give a folder that holds a copy."
+        )
+        raise _UnavailableError(f"The encoder {name} could not be loaded: {cause}") from None
+
+
+def _digest(folder: Path) -> str:
+    patterns = [*_FILES, "*.safetensors", "*/config.json"]
+    files = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
+    stamps = tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
+    return _digest_of_files(folder, stamps)
+
+
+@cache
+def _digest_of_files(folder: Path, stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    digest = hashlib.sha256()
+    for path, _, _ in stamps:
+        with path.open("rb") as file:
+            digest.update(path.relative_to(folder).as_posix().encode())
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=2)
+def _loaded(name: str, folder: Path, digest: str, device: str) -> Pretrained:
+    import torch
+    from safetensors import SafetensorError
+    from transformers import AutoModel
+
+    from enoughdata.networks._hardware import resolve_device
+
+    device = resolve_device(device)
+    try:
+        with quietly():
+            network, report = AutoModel.from_pretrained(
+                folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(" .")
+        raise _UnavailableError(f"The encoder {name} could not be loaded: {cause}.") from None
+    # A classifier's checkpoint often lacks the pooler, which no encoder here uses.
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise _UnavailableError(
+            f"The encoder {name} could not be loaded: its files lack the weights {listing(missing, most=3)}."
+        )
+    return Pretrained(network.to(device, torch.float32).eval().requires_grad_(False), folder, digest)
