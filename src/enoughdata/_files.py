@@ -1,5 +1,6 @@
 """Writing files so that a reader finds the old content or the new, and never half of either."""
 
+import glob
 import json
 import math
 import os
@@ -9,8 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
+from filelock import FileLock, Timeout
 
 from enoughdata._errors import InputError
+
+_LOCK = ".enoughdata.lock"
 
 
 @contextmanager
@@ -19,18 +24,57 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{os.getpid()}.partial.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_partial_files(path.parent, glob.escape(path.name))
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Check the folder's permissions and free "
-            "space, or choose another place."
-        ) from error
+        raise _unwritable(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of ``folder`` for the block. The lock ends with its process, however that ends."""
+    new = [place for place in (folder, *folder.parents) if not os.path.lexists(place)]
+    lock = FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run of enoughdata is using {folder}. Wait for it to end, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        _clear_partial_files(folder, "*")
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):  # A run that wrote nothing leaves nothing.
+            if new and {file.name for file in folder.iterdir()} <= {_LOCK}:
+                (folder / _LOCK).unlink(missing_ok=True)
+                for place in new:
+                    place.rmdir()
+
+
+def _clear_partial_files(folder: Path, name: str) -> None:
+    """Remove what killed processes were writing."""
+    for file in folder.glob(f".*.partial.{name}"):
+        if (writer := file.name.split(".")[1]).isdecimal() and not psutil.pid_exists(int(writer)):
+            with suppress(OSError):
+                file.unlink()
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"{path} cannot be written: {error.strerror or error}. Check the folder's permissions and free "
+        "space, or choose another place."
+    )
 
 
 def write_text(path: Path, text: str) -> None:

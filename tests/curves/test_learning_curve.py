@@ -193,7 +193,7 @@ def test_validation_rows_reach_the_last_step_transformed():
         ({"groups": np.zeros(150)}, "same group"),
         ({"time": ["01/02/2024"] * 150}, "year first"),
         ({"sample_weight": -np.ones(150)}, "none negative"),
-        ({"repeats": 0}, "from 1 up"),
+        ({"repeats": 0}, "1 or more"),
         ({"n_jobs": 0}, "number of jobs"),
         ({"budget": 0}, "positive number of seconds"),
         ({"model": StandardScaler()}, "fit and predict"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._fitting import Fit, Problem
@@ -79,8 +80,7 @@ def design(
     redraw_test: bool = True,
 ) -> Design:
     """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`."""
-    if not isinstance(repeats, int | np.integer) or repeats < 1:
-        raise InputError(f"repeats is a whole number from 1 up, such as 5; got {repeats!r}.")
+    need_count(1, repeats=repeats)
     if not variants or not all(isinstance(variant, Variant) for variant in variants.values()):
         raise InputError("Give the variants as a dict such as {'all': enoughdata.Variant(model, X)}.")
     if len({variant.test is None for variant in variants.values()}) > 1:
@@ -152,8 +152,7 @@ def check_seed(random_state: int | None) -> int:
     """The seed, or a new one for None."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**31))
-    if not isinstance(random_state, int | np.integer) or random_state < 0:
-        raise InputError(f"A seed is a whole number from 0 up; got {random_state!r}.")
+    need_count(0, **{"A seed": random_state})
     return int(random_state)
 
 

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from enoughdata._errors import InputError
 from enoughdata._progress import counting
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit, Outcome
 from enoughdata.curves._memory import Memory
 from enoughdata.curves._models import describe, final_step
-from enoughdata.curves._runner import Deadline, run_tasks
+from enoughdata.curves._runner import run_tasks
 from enoughdata.curves._stacking import UsesDevice
 from enoughdata.curves._store import Store
 from enoughdata.curves._tasks import plan_tasks
+from enoughdata.curves._workers import count_jobs, on_a_cluster
 
 Observer = Callable[[Fit, np.ndarray], None]
 
@@ -82,15 +83,6 @@ def _counted(messages: Mapping[str, int], most: int = 3) -> str:
     return " ".join(listed + [f"And {len(ranked) - most:,} other kinds."] * (len(ranked) > most))
 
 
-def count_jobs(n_jobs: int | None) -> int:
-    """The number of workers that ``n_jobs`` asks for."""
-    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
-        raise InputError(
-            f"The number of jobs is a whole number from 1 up, or -1 for all cores; got {n_jobs}."
-        )
-    return effective_n_jobs(n_jobs)
-
-
 def run_experiment(
     design: Design,
     *,
@@ -104,7 +96,7 @@ def run_experiment(
 ) -> dict[str, Curve]:
     """The curve of each variant. ``observe`` sees the response of every scored fit, stored or new."""
     jobs = count_jobs(n_jobs)
-    estimators = map(final_step, design.models.values())
+    estimators = () if on_a_cluster() else map(final_step, design.models.values())
     if any(isinstance(model, UsesDevice) and model.resolve_device() != "cpu" for model in estimators):
         jobs = 1
     memory = Memory(store, design.problem, design.models, cache_key)

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from time import perf_counter
@@ -62,11 +63,11 @@ class Outcome:
 
 
 def run_task(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
-    """Run the fits on one thread, since sums that are split over threads round differently."""
+    """Fit and test each model."""
     start = perf_counter()
     outcomes: dict[int, Outcome] = {}
     with (
-        _thread_pools(len(sys.modules)).limit(limits=1),
+        on_one_thread(),
         seeded_globals(fits[0].seed),
         warnings.catch_warnings(record=True) as caught,
     ):
@@ -77,6 +78,11 @@ def run_task(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     said = tuple(sorted({describe(w.message) for w in caught if isinstance(w.message, UserWarning)}))
     seconds = (perf_counter() - start) / len(fits)
     return [replace(outcomes[position], warnings=said, seconds=seconds) for position in range(len(fits))]
+
+
+def on_one_thread() -> AbstractContextManager[object]:
+    """Limit numerical libraries to one thread, since sums that are split over threads round differently."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
 @lru_cache(maxsize=1)

@@ -2,17 +2,17 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
 from os import PathLike
 from typing import Any
 
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import design
 from enoughdata.curves._experiment import run_experiment
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._runner import Deadline
-from enoughdata.curves._store import Store
+from enoughdata.curves._store import open_store
 from enoughdata.curves._variant import Variant
+from enoughdata.curves._workers import working_on
 
 
 def learning_curve(
@@ -38,6 +38,7 @@ def learning_curve(
     redraw_test: bool = True,
     budget: float | None = None,
     progress: bool | None = None,
+    scheduler: Any = None,
 ) -> Curve:
     """Measure how a model's test score grows with the number of training examples.
 
@@ -88,6 +89,8 @@ def learning_curve(
         Seconds after which to stop with the sizes measured so far, smallest first.
     progress
         Whether to show progress on standard error. By default, only in a terminal.
+    scheduler
+        The address of a Dask scheduler, or a ``Client``, whose workers run the fits in place of ``n_jobs``.
     """
     return learning_curves(
         {"model": Variant(model, X, test, validation)},
@@ -108,6 +111,7 @@ def learning_curve(
         redraw_test=redraw_test,
         budget=budget,
         progress=progress,
+        scheduler=scheduler,
     )["model"]
 
 
@@ -120,6 +124,7 @@ def learning_curves(
     n_jobs: int | None = -1,
     budget: float | None = None,
     progress: bool | None = None,
+    scheduler: Any = None,
     **options: Any,
 ) -> dict[str, Curve]:
     """Measure several variants of one data set on the same subsets, test rows and seeds.
@@ -129,7 +134,7 @@ def learning_curves(
     """
     deadline = Deadline(budget)
     planned = design(variants, y, **options)
-    with nullcontext() if store is None else Store(store) as opened:
+    with working_on(scheduler), open_store(store) as opened:
         curves = run_experiment(
             planned, store=opened, cache_key=cache_key, n_jobs=n_jobs, deadline=deadline, progress=progress
         )

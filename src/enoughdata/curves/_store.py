@@ -3,7 +3,7 @@
 import io
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -94,3 +94,8 @@ class Store:
                 f"{self.path} is damaged, or is not a store of fits ({error}). Move it away, or choose "
                 "another place for the store."
             ) from error
+
+
+def open_store(path: str | PathLike[str] | None) -> AbstractContextManager[Store | None]:
+    """The store at ``path`` for a ``with`` block, or None without a path."""
+    return nullcontext() if path is None else Store(path)

@@ -1,0 +1,79 @@
+"""Where work is done: in this process, in workers on this machine, or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from enoughdata._errors import InputError
+from enoughdata.curves._deadline import Deadline
+from enoughdata.curves._local import in_processes
+
+if TYPE_CHECKING:
+    from enoughdata.curves._cluster import Cluster
+
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def working_on(scheduler: Any) -> Iterator[None]:
+    """Send the block's work to a Dask scheduler, given as an address or a ``Client``. None changes nothing."""
+    if scheduler is None:
+        yield
+        return
+    from enoughdata.curves._cluster import connected
+
+    with connected(scheduler) as cluster:
+        before = _cluster.set(cluster)
+        try:
+            yield
+        finally:
+            _cluster.reset(before)
+
+
+def on_a_cluster() -> bool:
+    """Whether work now goes to a cluster."""
+    return _cluster.get() is not None
+
+
+def count_jobs(n_jobs: int | None) -> int:
+    """The number of workers that ``n_jobs`` asks for, or that the cluster has."""
+    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
+        raise InputError(
+            f"The number of jobs is a whole number from 1 up, or -1 for all cores; got {n_jobs}."
+        )
+    return cluster.size if (cluster := _cluster.get()) else effective_n_jobs(n_jobs)
+
+
+def run_calls(
+    calls: Sequence[Callable[[], Any]],
+    finished: Callable[[int, Any], None],
+    *,
+    jobs: int,
+    deadline: Deadline | None = None,
+    seconds: Callable[[int], float] = lambda position: 0.0,
+) -> None:
+    """Start the calls in order, and give ``finished`` each one's position and result here, as it ends.
+
+    A call is left out if its expected ``seconds`` would pass the deadline, and is abandoned if it does pass
+    it in another process.
+    """
+    end = deadline or Deadline(None)
+
+    def wanted(position: int) -> bool:
+        return end.allows(seconds(position))
+
+    if not any(map(wanted, range(len(calls)))):
+        return
+    if cluster := _cluster.get():
+        results = cluster.run(calls, wanted, end)
+    elif jobs > 1:
+        results = in_processes(calls, wanted, jobs, end)
+    else:
+        results = ((position, call()) for position, call in enumerate(calls) if wanted(position))
+    with closing(results):
+        for position, result in results:
+            finished(position, result)
