@@ -25,11 +25,11 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[torch,dev]'
+	$(INSTALL) '.[pretrained,cluster,dev]'
 	@touch $@ .venv/.installed
 
 # Pin the newest versions that pyproject.toml allows. Run it with the oldest supported Python.
 pins:
 	$(PYTHON) -m venv --clear .venv-pins
-	.venv-pins/bin/python -m pip install --quiet '.[torch,dev]' "$$(grep '^torch==' constraints.txt)"
+	.venv-pins/bin/python -m pip install --quiet '.[pretrained,cluster,dev]' "$$(grep '^torch==' constraints.txt)"
 	.venv-pins/bin/python -m pip freeze --exclude enoughdata | sed 's/+cpu$$//' | grep -Ev '^(nvidia|cuda|triton)' > constraints.txt
