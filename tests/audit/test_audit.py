@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import enoughdata as ed
-from enoughdata._audit._named_models import DESCRIPTIONS, named_model
+from enoughdata._audit._table._models import DESCRIPTIONS, named_model
 
 
 def audit(*arguments, **options):

@@ -1,1 +1,1 @@
-"""The main job: the three answers about one table, tied together."""
+"""The main job: the three answers about one data set, tied together."""

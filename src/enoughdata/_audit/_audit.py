@@ -1,8 +1,7 @@
-"""The audit: a curve, its forecast, and the columns that waste data."""
+"""The audit: a curve, its forecast, and the inputs that waste data."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -10,27 +9,22 @@ import numpy as np
 
 from enoughdata import __version__
 from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
-from enoughdata._audit._columns import column_warnings, judge_columns
-from enoughdata._audit._cost import cost_designs, gain
 from enoughdata._audit._luck import Luck
 from enoughdata._audit._parts import Parts
-from enoughdata._audit._setup import Setup, set_up
+from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
+from enoughdata._audit._table._kind import set_up_table
+from enoughdata._audit._work import Work
 from enoughdata._errors import InputError
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
-from enoughdata._progress import counting
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import check_seed
-from enoughdata.curves._experiment import count_jobs, run_experiment
+from enoughdata.curves._experiment import count_jobs
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._runner import Deadline
+from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._store import Store
 from enoughdata.report._report import FORMAT_VERSION, Report
-
-# Shares of the time that is left when each stage begins.
-_CURVE_SHARE, _VERDICT_SHARE, _COST_SHARE = 0.7, 0.5, 0.9
-_FEWEST_SECONDS_FOR_COST = 1.0
 
 
 def audit(
@@ -92,8 +86,8 @@ def audit(
     roles = Roles(
         y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
     )
-    options = {"test": test, "device": device, "sizes": sizes, "repeats": repeats}
-    setup = set_up(X, roles, model=model, metric=metric, task=task, seed=check_seed(random_state), **options)
+    settings = Settings(model, metric, task, check_seed(random_state), device, sizes, repeats)
+    setup = set_up_table(X, roles, settings, test)
     terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
     return run_audit(
         setup, goal, terms, deadline, store=store, cache_key=cache_key, n_jobs=n_jobs, progress=progress
@@ -110,79 +104,62 @@ def run_audit(
     n_jobs: int | None,
     progress: bool | None,
     cache_key: str | None = None,
-    source: dict[str, Any] | None = None,
 ) -> Report:
-    """Run every stage of an audit that has been set up. ``source`` says which file was read, and how."""
-    subject, design = setup.subject, setup.design
-    task, have = design.problem.target.task, len(subject.y)
-    score, warnings = read_goal(goal, design.metric)
+    """Run every stage of an audit that has been set up."""
+    score, warnings = read_goal(goal, setup.design.metric)
     wishes, jobs = Wishes(score, **terms), count_jobs(n_jobs)
-    slices = (setup.test or subject).slices
-    if subject.slices is not None and slices is None:
+    if setup.subject.slices is not None and (setup.test or setup.subject).slices is None:
         raise InputError("To slice a separate test set, name a column that both tables have.")
-    warnings += setup.warnings + data_warnings(subject, setup.test, design, setup.guessed)
-
-    parts, luck = Parts(design, slices), Luck(design)
-
-    def observe(fit: Fit, response: np.ndarray) -> None:
-        parts.observe(fit, response)
-        luck.observe(fit, response)
-
-    selected: dict[str, Curve] = {}
     with nullcontext() if store is None else Store(store) as opened:
-        run = partial(run_experiment, store=opened, cache_key=cache_key, n_jobs=jobs, progress=progress)
-        curve = run(
-            design, deadline=deadline.part(_CURVE_SHARE), label="Measuring the curve", observe=observe
-        )["all"]
-        with counting("Judging the columns", 1, show=progress) as advance:
-            dimensions = judge_columns(subject, task, setup.seed, opened, deadline.part(_VERDICT_SHARE))
-            advance(1)
-        for paired in cost_designs(design, dimensions, curve.sizes):
-            (name,) = paired.models
-            if deadline.remaining is not None and deadline.remaining < _FEWEST_SECONDS_FOR_COST:
-                warnings.append(f"The time budget ran out before the {name} table was measured.")
-                continue
-            try:
-                selected |= run(
-                    paired, deadline=deadline.part(_COST_SHARE), label=f"Measuring the {name} table"
-                )
-            except InputError as error:
-                warnings.append(f"The {name} table could not be measured. {error}")
+        work = Work(opened, deadline, jobs, progress, cache_key)
+        setup = setup.kind.prepare(setup, work)
+        curve, measured, parts = _measure(setup, work)
+        waste = setup.kind.waste(setup, curve, score, work)
 
-    dimensions["cost"] = gain(curve, selected.get("trimmed"), score)
-    dimensions["thinning"] = gain(selected.get("trimmed", curve), selected.get("thinned"), score)
+    design, have = setup.design, len(setup.subject.y)
     future, of_forecast = outlook(curve, have, wishes)
     future |= parts.summaries(have)
-    if slices is not None and not future["slices"]:
+    warnings += setup.warnings + data_warnings(setup) + waste.warnings
+    if setup.subject.slices is not None and not future["slices"]:
         warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
-    shared_test = setup.test is not None or subject.time is not None
-    measured = curve_summary(curve, luck.standard_error() if shared_test else 0.0)
-    measured["trivial"] = trivial_score(design)
     warnings = [
-        *column_warnings(dimensions),
+        *waste.alarms,
         *skill_warnings(measured, design.metric),
         *warnings,
         *curve.warnings,
         *of_forecast,
     ]
-    warnings += [
-        f"With columns dropped: {w}" for c in selected.values() for w in c.warnings if w not in curve.warnings
-    ]
     return Report(
         {
             "format_version": FORMAT_VERSION,
+            "kind": setup.kind.name,
             "metric": design.metric.name,
             "greater_is_better": design.metric.greater_is_better,
-            "source": source,
+            "source": setup.source,
             "data": _data(setup),
             "curve": measured,
             "forecast": future,
-            "dimensions": dimensions,
+            "dimensions": waste.dimensions,
             "effective_dimension": None,
             "warnings": list(dict.fromkeys(warnings)),
-            "method": _method(setup, [curve, *selected.values()]),
+            "method": _method(setup, [curve, *waste.curves]),
         }
     )
+
+
+def _measure(setup: Setup, work: Work) -> tuple[Curve, dict[str, Any], Parts]:
+    """The curve, the report's summary of it, and its classes and slices."""
+    design = setup.design
+    parts, luck = Parts(design, (setup.test or setup.subject).slices), Luck(design)
+
+    def observe(fit: Fit, response: np.ndarray) -> None:
+        parts.observe(fit, response)
+        luck.observe(fit, response)
+
+    curve = work.measure(design, "Measuring the curve", setup.kind.curve_share, observe)["all"]
+    shared_test = setup.test is not None or setup.subject.time is not None
+    measured = curve_summary(curve, luck.standard_error() if shared_test else 0.0)
+    return curve, measured | {"trivial": trivial_score(design)}, parts
 
 
 def _data(setup: Setup) -> dict[str, Any]:
@@ -190,7 +167,7 @@ def _data(setup: Setup) -> dict[str, Any]:
     groups = setup.design.draws[0].structure.groups
     return {
         "rows": len(subject.y),
-        "columns": subject.frame.shape[1],
+        **setup.kind.describe(setup),
         "task": target.task,
         "target": subject.names.get("y"),
         "classes": None if target.classes is None else len(target.classes),

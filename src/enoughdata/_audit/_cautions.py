@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._audit._subject import Subject
+from enoughdata._audit._setup import Setup
 from enoughdata._errors import listing
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit
@@ -17,50 +17,53 @@ _FEW_ROWS, _FEW_GROUPS, _RARE_CLASS = 200, 20, 5
 _UNBALANCED = 0.7
 
 
-def data_warnings(subject: Subject, test: Subject | None, design: Design, guessed: bool) -> list[str]:
+def data_warnings(setup: Setup) -> list[str]:
     """Warnings that need no fit."""
+    subject, test, design, noun = setup.subject, setup.test, setup.design, setup.kind.noun
     warnings, rows, classes = [], len(subject.y), design.problem.target.classes
     if unlabelled := subject.unlabelled + (test.unlabelled if test else 0):
         warnings.append(
-            f"{_count(unlabelled, 'row was', 'rows were')} left out because the target is missing."
+            f"{_count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
         )
     values = len(np.unique(subject.y))
-    if guessed and subject.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
+    if setup.guessed and subject.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
         task, other = ("classification", "regression")[:: 1 if classes is not None else -1]
         warnings.append(
             f"The target is numeric with {values} different values, and was taken for {task}. "
             f"If that is wrong, pass --task {other}."
         )
     if copies := _duplicates(subject.frame):
+        other, whole = ("another row's inputs", "the table") if noun == "row" else ("another", "all")
         warnings.append(
-            f"{_count(copies, 'row is a duplicate', 'rows are duplicates')} of another row's inputs "
-            f"({copies / rows:.1%} of the table). A copy on both sides of a split flatters the curve; if they "
+            f"{_count(copies, f'{noun} is a duplicate', f'{noun}s are duplicates')} of {other} "
+            f"({copies / rows:.1%} of {whole}). A copy on both sides of a split flatters the curve; if they "
             "are the same example twice, remove them."
         )
     if test and (
         seen := _duplicates(pd.concat([subject.frame, test.frame])) - copies - _duplicates(test.frame)
     ):
         warnings.append(
-            f"{_count(seen, 'test row duplicates', 'test rows duplicate')} a training row, which flatters the curve."
+            f"{_count(seen, f'test {noun} duplicates', f'test {noun}s duplicate')} a training {noun}, "
+            "which flatters the curve."
         )
     if rows < _FEW_ROWS:
-        warnings.append(f"With only {rows} rows the test sets are small, so every figure here is rough.")
+        warnings.append(f"With only {rows} {noun}s the test sets are small, so every figure here is rough.")
     if (groups := design.draws[0].structure.groups) is not None and groups.max() < _FEW_GROUPS:
         warnings.append(f"With only {groups.max() + 1} groups, the scores depend on which few are held out.")
     if classes is not None:
         names, counts = np.unique(subject.y, return_counts=True)
         if counts.max() >= _UNBALANCED * rows and design.metric.name in ("accuracy", "error"):
             warnings.append(
-                f"The classes are unbalanced: {counts.max() / rows:.0%} of the rows are "
+                f"The classes are unbalanced: {counts.max() / rows:.0%} of the {noun}s are "
                 f"{str(names[counts.argmax()])!r}. If the rest matter more, use --metric balanced_accuracy or f1."
             )
         if len(rare := names[counts < _RARE_CLASS]):
             warnings.append(
-                f"Classes with fewer than {_RARE_CLASS} rows can hardly be learned or tested: {listing(rare)}."
+                f"Classes with fewer than {_RARE_CLASS} {noun}s can hardly be learned or tested: {listing(rare)}."
             )
     if test or subject.time is not None:
         warnings.append(
-            "Every repeat is scored on the same test rows, and the forecast's intervals leave out their luck."
+            f"Every repeat is scored on the same test {noun}s, and the forecast's intervals leave out their luck."
         )
     return warnings
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from enoughdata._audit._named_models import DESCRIPTIONS
-from enoughdata._audit._setup import Setup, set_up
+from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
+from enoughdata._audit._table._kind import set_up_table
+from enoughdata._audit._table._models import DESCRIPTIONS
 from enoughdata._errors import InputError, listing
 from enoughdata.data._table import ReadOptions, read_table
 
@@ -16,11 +17,11 @@ _TARGET_NAMES = ("target", "label", "class", "y")
 
 
 def set_up_files(
-    path: Path, test_path: Path | None, roles: Roles, reading: dict[str, Any], **settings: Any
-) -> tuple[Setup, dict[str, Any]]:
-    """The setup, and the report's ``source``. ``roles`` names columns, and may leave the target unnamed."""
+    path: Path, test_path: Path | None, roles: Roles, reading: dict[str, Any], settings: Settings
+) -> Setup:
+    """``roles`` names columns, and may leave the target unnamed."""
     labels = _TARGET_NAMES if roles.y is None else [roles.y]
-    own_model = (settings["model"] or "auto").strip().lower() not in DESCRIPTIONS
+    own_model = (settings.model or "auto").strip().lower() not in DESCRIPTIONS
 
     def read(file: Path) -> tuple[pd.DataFrame, list[str]]:
         table = read_table(file, ReadOptions(**reading), labels=labels, skip=roles.ignore)
@@ -38,11 +39,8 @@ def set_up_files(
         roles = replace(roles, y=_obvious_target(frame, path))
         notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
     test, test_notes = (None, []) if test_path is None else read(test_path)
-    setup = set_up(
-        frame, roles, test=test, sources=(path.name, test_path.name if test_path else ""), **settings
-    )
-    source = {"name": path.name, "reading": reading}
-    return replace(setup, warnings=[*notes, *test_notes, *setup.warnings]), source
+    setup = set_up_table(frame, roles, settings, test, (path.name, test_path.name if test_path else ""))
+    return setup.read_from(path.name, reading, [*notes, *test_notes])
 
 
 def _obvious_target(frame: pd.DataFrame, path: Path) -> str:

@@ -1,21 +1,77 @@
-"""From the user's arguments to a checked experiment. Every fault in them is found here, before any fit."""
+"""From the user's arguments to a checked experiment, for any kind of input."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
-from enoughdata._audit._named_models import build_model, resolve_model
-from enoughdata._audit._subject import Roles, Subject, check_size, keep_apart, make_subject, make_test
+from enoughdata._audit._subject import Subject, check_size, keep_apart
+from enoughdata._audit._work import Work
+from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
-from enoughdata.curves._metrics import Metric, get_metric
-from enoughdata.curves._models import fresh_model
+from enoughdata.curves._metrics import Metric, Task, get_metric
 from enoughdata.curves._target import choose_task
 from enoughdata.curves._variant import Variant
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    """``guessed`` says that nothing but the target's values settled the task."""
+class Settings:
+    """The user's choices of model and experiment."""
 
+    model: Any = None
+    metric: str | Metric | None = None
+    task: str | None = None
+    seed: int = 0
+    device: str | None = None
+    sizes: Any = None
+    repeats: int = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Waste:
+    """The third answer. ``dimensions`` has at least ``verdicts`` and ``cost``, and ``curves`` are those behind it.
+
+    ``alarms`` go before every other warning of the report, since they may make its curve a lie.
+    """
+
+    dimensions: dict[str, Any]
+    curves: list[Curve] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+
+
+class Kind(ABC):
+    """What an audit does differently for tables, images and texts. ``noun`` is what one example is called."""
+
+    name: ClassVar[str]
+    noun: ClassVar[str] = "row"
+    curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
+
+    def prepare(self, setup: "Setup", work: Work) -> "Setup":
+        """Do the slow work that comes before any fit and uses no label, such as embedding."""
+        return setup
+
+    def describe(self, setup: "Setup") -> dict[str, Any]:
+        """What the report's ``data`` says of the inputs: at least how many ``columns`` they have."""
+        return {"columns": setup.subject.frame.shape[1]}
+
+    @abstractmethod
+    def waste(self, setup: "Setup", curve: Curve, goal: float | None, work: Work) -> Waste:
+        """Which inputs waste data, and what they cost against ``curve``."""
+
+    @abstractmethod
+    def features(self, setup: "Setup") -> Any:
+        """A matrix of numbers, dense or sparse, with each row of a prepared setup as the model sees it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The design's one variant is ``"all"``. ``guessed`` says that only the target's values settled the task.
+
+    ``source`` says which file was read, and how.
+    """
+
+    kind: Kind
     subject: Subject
     test: Subject | None
     design: Design
@@ -23,48 +79,46 @@ class Setup:
     guessed: bool
     seed: int
     warnings: list[str]
+    source: dict[str, Any] | None = None
+
+    def read_from(self, name: str, reading: dict[str, Any] | None, notes: list[str]) -> "Setup":
+        """The setup with its source, and the reader's notes."""
+        return replace(self, source={"name": name, "reading": reading}, warnings=[*notes, *self.warnings])
 
 
-def set_up(
-    X: Any,
-    roles: Roles,
-    *,
-    model: Any,
-    metric: str | Metric | None,
-    task: str | None,
-    seed: int,
-    test: Any = None,
-    device: str | None = None,
-    sizes: Any = None,
-    repeats: int = 5,
-    sources: tuple[str, str] = ("the table", "the test set"),
+def plan(
+    kind: Kind,
+    subject: Subject,
+    held_out: Subject | None,
+    settings: Settings,
+    build: Callable[[Task], tuple[Any, str]],
+    own_model: Any = None,
 ) -> Setup:
-    """Check everything, and plan the fits. ``sources`` are what messages call the table and the test set."""
-    scorer, model = None if metric is None else get_metric(metric), resolve_model(model)
-    subject, held_out = make_subject(X, roles, sources[0]), None
-    warnings: list[str] = []
-    if test is not None:
-        held_out = make_test(test, subject, roles, sources[1])
-        subject, warnings = keep_apart(subject, held_out)
-    check_size(subject)
-    named = isinstance(model, str)
-    chosen, guessed = choose_task(subject.y, task, scorer, None if named else fresh_model(model, 0))
-    if chosen == "classification" and subject.y.dtype.kind == "f" and (subject.y % 1).any():
+    """Check everything, and plan the fits on ``subject.X``.
+
+    ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
+    may settle the task.
+    """
+    scorer = None if settings.metric is None else get_metric(settings.metric)
+    subject, warnings = (subject, []) if held_out is None else keep_apart(subject, held_out)
+    check_size(subject, kind.noun)
+    task, guessed = choose_task(subject.y, settings.task, scorer, own_model)
+    if task == "classification" and subject.y.dtype.kind == "f" and (subject.y % 1).any():
         # scikit-learn takes no class such as 0.5.
         subject = replace(subject, y=subject.y.astype(str))
         held_out = held_out and replace(held_out, y=held_out.y.astype(float).astype(str))
-    model, description = build_model(model, chosen, subject.frame, device)
+    model, description = build(task)
     pair = None if held_out is None else (held_out.X, held_out.y, held_out.sample_weight)
     planned = design(
         {"all": Variant(model, subject.X, pair)},
         subject.y,
-        sizes=sizes,
-        repeats=repeats,
+        sizes=settings.sizes,
+        repeats=settings.repeats,
         metric=scorer,
         groups=subject.groups,
         time=subject.time,
         sample_weight=subject.sample_weight,
-        random_state=seed,
-        task=chosen,
+        random_state=settings.seed,
+        task=task,
     )
-    return Setup(subject, held_out, planned, description, guessed, seed, warnings)
+    return Setup(kind, subject, held_out, planned, description, guessed, settings.seed, warnings)

@@ -145,10 +145,10 @@ def keep_apart(subject: Subject, test: Subject) -> tuple[Subject, list[str]]:
     return subject.where(keep), notes
 
 
-def check_size(subject: Subject) -> None:
-    """Refuse a table on which no curve would mean anything."""
+def check_size(subject: Subject, noun: str) -> None:
+    """Refuse data on which no curve would mean anything."""
     if (rows := len(subject.y)) < FEWEST_ROWS:
         raise InputError(
-            f"An audit needs at least {FEWEST_ROWS} labelled rows, and there {'is 1' if rows == 1 else f'are {rows}'}. "
-            f"Label {FEWEST_ROWS - rows} more, or better a hundred."
+            f"An audit needs at least {FEWEST_ROWS} labelled {noun}s, "
+            f"and there {'is 1' if rows == 1 else f'are {rows}'}. Label {FEWEST_ROWS - rows} more, or better a hundred."
         )

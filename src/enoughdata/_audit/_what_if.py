@@ -11,9 +11,10 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._encoder import TableEncoder
-from enoughdata._audit._setup import Setup, set_up
+from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
+from enoughdata._audit._table._encoder import TableEncoder
+from enoughdata._audit._table._kind import set_up_table
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata.curves._compare import Comparison, compare
@@ -112,8 +113,8 @@ def what_if(
     of the standardised numeric columns; the rest is standard normal noise. The other parameters are those of
     :func:`audit`.
     """
-    options = {"metric": metric, "task": task, "sizes": sizes, "repeats": repeats}
-    setup = set_up(X, Roles(y, groups, time), model=model, seed=check_seed(random_state), **options)
+    settings = Settings(model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats)
+    setup = set_up_table(X, Roles(y, groups, time), settings)
     counts = np.atleast_1d(added).tolist()
     return run_what_if(setup, counts, related_share, store=store, n_jobs=n_jobs, progress=progress)
 

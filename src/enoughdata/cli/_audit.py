@@ -59,28 +59,17 @@ def audit(
     start = monotonic()
     from enoughdata._audit._audit import run_audit
     from enoughdata._audit._from_files import set_up_files
+    from enoughdata._audit._setup import Settings
     from enoughdata._audit._subject import Roles
-    from enoughdata.curves._runner import Deadline
+    from enoughdata.curves._deadline import Deadline
     from enoughdata.curves._store import FILE_NAME
 
     deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
-    settings = {
-        "model": model,
-        "metric": metric,
-        "task": task,
-        "seed": seed,
-        "device": device,
-        "repeats": repeats,
-    }
-    setup, source = set_up_files(data, test, roles, options.reading_options(context), **settings)
+    settings = Settings(model, metric, task, seed, device, repeats=repeats)
+    setup = set_up_files(data, test, roles, options.reading_options(context), settings)
     terms = options.plan_terms(context)
-    _deliver(
-        run_audit(
-            setup, goal, terms, deadline, store=out / FILE_NAME, n_jobs=jobs, progress=True, source=source
-        ),
-        out,
-    )
+    _deliver(run_audit(setup, goal, terms, deadline, store=out / FILE_NAME, n_jobs=jobs, progress=True), out)
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
@@ -91,13 +80,15 @@ def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) ->
 
 
 def _deliver(report: "Report", out: Path) -> None:
+    from enoughdata.report._kinds import view_of
+    from enoughdata.report._numbers import count
     from enoughdata.report._terminal import print_summary
 
     summary = report.to_dict()
-    data, method = summary["data"], summary["method"]
+    data, method, view = summary["data"], summary["method"], view_of(summary)
     page = report.save(out)
     print(
-        f"\n{summary['source']['name']}: {data['rows']:,} rows, {data['columns']:,} input columns, {data['task']}"
+        f"\n{summary['source']['name']}: {count(data['rows'], view.noun)}, {view.inputs(summary)}, {data['task']}"
     )
     print(
         f"Model: {method['model']} ({method['fits']:,} fits, {method['reused']:,} of them from the store)\n"

@@ -22,15 +22,6 @@ def trim(
     max_cells: options.MaxCells = None,
 ) -> None:
     """Write a table without the columns that an audit found unrelated."""
-    from enoughdata._audit._trim import trim_file
-    from enoughdata._errors import listing
+    from enoughdata._audit._trim import trim_files
 
-    dropped, notes = trim_file(data, audit, out, options.reading_options(context))
-    for note in notes:
-        print(note)
-    if dropped:
-        print(
-            f"Wrote {out} without {len(dropped):,} unrelated column{'s' * (len(dropped) > 1)}: {listing(dropped)}."
-        )
-    else:
-        print(f"The audit found no unrelated column, so {out} has them all.")
+    print(*trim_files(data, audit, out, options.reading_options(context)), sep="\n")

@@ -40,14 +40,15 @@ def what_if(
     from matplotlib.figure import Figure
 
     from enoughdata._audit._from_files import set_up_files
+    from enoughdata._audit._setup import Settings
     from enoughdata._audit._subject import Roles
     from enoughdata._audit._what_if import ADDED, run_what_if
     from enoughdata.curves._store import FILE_NAME
     from enoughdata.report._page import save_figure
 
     roles = Roles(target, group, time, ignore=tuple(ignore or ()))
-    setup, _ = set_up_files(
-        data, None, roles, options.reading_options(context), model=model, metric=metric, task=task, seed=seed
+    setup = set_up_files(
+        data, None, roles, options.reading_options(context), Settings(model, metric, task, seed)
     )
     result = run_what_if(
         setup, add or ADDED, related_share, store=out / FILE_NAME, n_jobs=jobs, progress=True

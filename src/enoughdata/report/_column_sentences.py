@@ -1,14 +1,11 @@
 """The third answer in plain sentences: which columns waste data, and what they cost."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
 from enoughdata._errors import listing
-from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-
-Summary = Mapping[str, Any]
+from enoughdata.report._gains import goal_with_and_without, helps_when_small, hurts, multiplier, scores_at_end
+from enoughdata.report._kinds import Summary
 
 
 def waste(summary: Summary) -> list[str]:
@@ -54,60 +51,28 @@ def _lead(unrelated: int, doubtful: int, columns: int, cost: Summary | None) -> 
     if cost["low"] > 1:
         subject = "it costs" if unrelated + doubtful == 1 else "they cost"
         link = "; together" if unrelated and doubtful else ", and"
-        return f"{found}{link} {subject} you {_multiplier(cost)} the labels."
+        return f"{found}{link} {subject} you {multiplier(cost)} the labels."
     return (
-        f"{found}, yet the model scores worse without."
-        if _hurts(cost)
-        else f"{found}, at no measurable cost."
+        f"{found}, yet the model scores worse without." if hurts(cost) else f"{found}, at no measurable cost."
     )
-
-
-def _hurts(gain: Summary) -> bool:
-    return gain["high"] is not None and gain["high"] < 1
 
 
 def _cost(cost: Summary, summary: Summary) -> list[str]:
-    metric, forecast = summary["metric"], summary["forecast"]
-    before, after = (show.score(cost[key], metric) for key in ("score_before", "score_after"))
-    change = (
-        f"At {cost['sizes'][-1]:,} examples, selecting columns inside each fit takes "
-        f"the {metric_label(metric)} from {before} to {after}"
-    )
+    change = scores_at_end(cost, summary, "selecting columns inside each fit")
     if cost["low"] > 1:
-        said = [f"{change}: the same score from 1/{show.times(cost['value'])[:-1]} of the rows."]
-        if (trimmed := cost["size_for_goal"]) and (whole := forecast["size_for_goal"]):
-            said.append(f"Without them your goal takes {_needed(trimmed)}; with them, {_needed(whole)}.")
-        return said
-    if _hurts(cost):
+        return [
+            f"{change}: the same score from 1/{show.times(cost['value'])[:-1]} of the rows.",
+            *goal_with_and_without(cost, summary, "them"),
+        ]
+    if hurts(cost):
         if identifiers := summary["dimensions"]["identifiers"]:
             return [
                 f"{change}. The model may be reading the target off {listing(identifiers)}, "
                 "which inflates every score here."
             ]
         return [f"{change}, so keep them all."]
-    area = cost["log_autc_difference"]
-    helps = area["low"] is not None and (
-        area["low"] > 0 if summary["greater_is_better"] else area["high"] < 0
-    )
-    return [f"{change}: a data multiplier of {_multiplier(cost)}.{' At smaller sizes it does help.' * helps}"]
-
-
-def _multiplier(gain: Summary) -> str:
-    if gain["high"] is None:
-        return show.times(gain["value"])
-    high = show.times(gain["high"]) + " or more" * gain["capped"]
-    if gain["capped"] and gain["low"] >= gain["high"] * 0.999:
-        return f"at least {show.times(gain['value'])}"
-    return f"{show.times(gain['value'])} ({show.times(gain['low'])} to {high})"
-
-
-def _needed(needed: Summary) -> str:
-    size = f"about {show.size(needed['value'])} examples"
-    return (
-        size
-        if needed["chance"] > 0.9
-        else f"{size} if it is reached (chance {show.chance(needed['chance'])})"
-    )
+    helps = helps_when_small(cost, summary)
+    return [f"{change}: a data multiplier of {multiplier(cost)}.{' At smaller sizes it does help.' * helps}"]
 
 
 def _thinning(thinning: Summary | None) -> str:
@@ -115,7 +80,7 @@ def _thinning(thinning: Summary | None) -> str:
         return ""
     start = f" At {thinning['sizes'][-1]:,} examples, thinning it"
     if thinning["low"] > 1:
-        return f"{start} does help, though: it is worth {_multiplier(thinning)} the labels."
-    if _hurts(thinning):
-        return f"{start} hurts: it leaves your labels worth {_multiplier(thinning)} as much."
+        return f"{start} does help, though: it is worth {multiplier(thinning)} the labels."
+    if hurts(thinning):
+        return f"{start} hurts: it leaves your labels worth {multiplier(thinning)} as much."
     return f"{start} makes no measurable difference."

@@ -1,6 +1,6 @@
 """A summary's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -9,8 +9,8 @@ from matplotlib.ticker import FuncFormatter
 
 from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
 from enoughdata.plots._style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
+from enoughdata.report._kinds import Summary
 from enoughdata.report._numbers import exact, is_share, score
-from enoughdata.report._sentences import Summary
 
 MOST_PART_LINES = 6
 
@@ -36,16 +36,10 @@ def draw_outlook(summary: Summary, ax: Axes) -> Axes:
     return _score_axis(ax, metric)
 
 
-def draw_cost(summary: Summary, ax: Axes) -> Axes:
-    """The curve with all columns, and with fewer."""
-    dimensions = summary["dimensions"]
-    curves = {
-        "All columns": summary["curve"],
-        "Unrelated columns dropped": dimensions["cost"],
-        "Redundant columns thinned" + " too" * bool(dimensions["cost"]): dimensions["thinning"],
-    }
-    draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, summary["metric"], ax)
-    return _score_axis(ax, summary["metric"])
+def draw_cost(curves: Mapping[str, Summary | None], metric: str, ax: Axes) -> Axes:
+    """Paired curves by name: the report's own, and those of its gains that were measured."""
+    draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, metric, ax)
+    return _score_axis(ax, metric)
 
 
 def draw_parts(parts: Sequence[Summary], metric: str, ax: Axes) -> Axes:

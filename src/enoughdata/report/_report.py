@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from enoughdata._errors import InputError
-from enoughdata._files import plain, to_json, write_text
+from enoughdata._files import plain, to_json, write_texts
+from enoughdata.report._kinds import KINDS, kind_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,9 +45,8 @@ class Report:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write ``report.json`` and ``report.html`` into ``folder``, and return the page's path."""
-        folder, page = Path(folder), self.to_html()
-        write_text(folder / "report.json", to_json(self._summary))
-        write_text(folder / "report.html", page)
+        folder = Path(folder)
+        write_texts({folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()})
         return folder / "report.html"
 
     @classmethod
@@ -68,6 +68,10 @@ class Report:
             )
         if version is None or not summary.keys() >= _KEYS:
             raise InputError(f"{path} is not the report of an audit. {remedy}")
+        if kind_of(summary) not in KINDS:
+            raise InputError(
+                f"{path} is of a kind of data that this release does not know. Upgrade enoughdata."
+            )
         return cls(summary)
 
     def __repr__(self) -> str:

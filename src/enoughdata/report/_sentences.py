@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enoughdata._errors import listing
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-from enoughdata.report._column_sentences import Summary, waste
+from enoughdata.report._kinds import Summary, view_of
 
 _SHAPES = {
     "improving": "The curve is still improving.",
@@ -32,7 +32,7 @@ def answers(summary: Summary) -> list[Answer]:
         ("How much more data do I need?", _need(summary)),
     ]
     if summary.get("dimensions"):
-        found.append(("Which inputs waste my data?", waste(summary)))
+        found.append(("Which inputs waste my data?", view_of(summary).waste(summary)))
     return [Answer(question, said[0], said[1:]) for question, said in found]
 
 

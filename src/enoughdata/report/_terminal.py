@@ -6,7 +6,8 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from enoughdata.report._sentences import Summary, answers
+from enoughdata.report._kinds import Summary
+from enoughdata.report._sentences import answers
 
 _WIDEST = 100
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -1,34 +1,27 @@
 """The audit's verdicts on columns: kept in the store, and sized to the time that is left."""
 
-import json
-from contextlib import suppress
 from time import monotonic
 from typing import Any
 
 from enoughdata._audit._subject import Subject
+from enoughdata._audit._work import Work
 from enoughdata._errors import listing
 from enoughdata._files import plain
-from enoughdata.curves._fingerprint import UnprovableError, fingerprint
-from enoughdata.curves._libraries import environment
 from enoughdata.curves._metrics import Task
-from enoughdata.curves._runner import Deadline
-from enoughdata.curves._store import Store
+from enoughdata.curves._deadline import Deadline
 from enoughdata.dimensions._verdicts import MOST_ROWS, Dimensions, find_dimensions
 
 _TRIAL_ROWS = 300
 
 
-def judge_columns(
-    subject: Subject, task: Task, seed: int, store: Store | None, deadline: Deadline
-) -> dict[str, Any]:
+def judge_columns(subject: Subject, task: Task, seed: int, work: Work, share: float) -> dict[str, Any]:
     """The ``dimensions`` of a report, but for the cost."""
-    wanted, key = min(len(subject.y), MOST_ROWS), None
-    if store is not None:
-        with suppress(UnprovableError):
-            given = [subject.frame, subject.y, subject.groups, subject.time]
-            key = "verdicts " + fingerprint([environment(), *given, task, seed])
-    if store and key and (entry := store.get(key)):
-        return json.loads(entry["json"].item())
+    given, deadline = [subject.frame, subject.y, subject.groups, subject.time], work.deadline.part(share)
+    return work.remembered("verdicts", [*given, task, seed], lambda: _judge(subject, task, seed, deadline))
+
+
+def _judge(subject: Subject, task: Task, seed: int, deadline: Deadline) -> dict[str, Any]:
+    wanted = min(len(subject.y), MOST_ROWS)
 
     def judged(rows: int) -> Dimensions:
         options = {"groups": subject.groups, "time": subject.time, "task": task, "max_rows": rows}
@@ -41,10 +34,7 @@ def judge_columns(
         affordable = int(_TRIAL_ROWS * deadline.remaining / (monotonic() - start))
         if affordable >= min(2 * _TRIAL_ROWS, wanted):
             found = judged(min(affordable, wanted))
-    summary = _summary(found, cut_short=found.rows < wanted)
-    if store and key and found.rows == wanted:
-        store.put(key, {"json": json.dumps(summary)})
-    return summary
+    return _summary(found, cut_short=found.rows < wanted)
 
 
 def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:

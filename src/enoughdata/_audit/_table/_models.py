@@ -1,23 +1,18 @@
-"""Models by name, and the user's own by ``module:object``."""
+"""The models for a table."""
 
-import sys
-from functools import reduce
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model, neighbors
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._blend import RIDGE_PENALTIES, BlendClassifier, BlendRegressor
-from enoughdata._audit._encoder import TableEncoder
-from enoughdata._errors import InputError, suggest
+from enoughdata._audit._own_models import on_device
+from enoughdata._audit._table._blend import RIDGE_PENALTIES, BlendClassifier, BlendRegressor
+from enoughdata._audit._table._encoder import TableEncoder
 from enoughdata.curves._metrics import Task
-from enoughdata.curves._models import describe, final_step, fresh_model, is_factory
+from enoughdata.curves._models import final_step, fresh_model
 from enoughdata.data._columns import is_numeric
 
 DESCRIPTIONS = {
@@ -61,51 +56,6 @@ def _estimator(name: str, classes: bool) -> Any:
     from enoughdata import networks
 
     return networks.MLPClassifier() if classes else networks.MLPRegressor()
-
-
-def resolve_model(model: Any) -> Any:
-    """A known name stays a name; ``module:object`` is imported; anything else is the user's model already."""
-    if model is None:
-        return "auto"
-    if not isinstance(model, str):
-        return model
-    if ":" in model:
-        return _imported(model)
-    if (name := model.strip().lower()) not in DESCRIPTIONS:
-        raise InputError(
-            f"There is no model {model!r}. {suggest(model, DESCRIPTIONS)} Name your own as module:object."
-        )
-    return name
-
-
-def _imported(reference: str) -> Any:
-    """The module may be installed, in the working folder, or given as the path of a ``.py`` file."""
-    place, _, attribute = reference.rpartition(":")
-    folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
-    if (entry := str(folder.resolve())) not in sys.path:
-        sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
-    try:
-        module = import_module(name)
-    except Exception as error:
-        raise InputError(
-            f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
-            "that holds it, or give its path, as in --model models/mine.py:make_model."
-        ) from error
-    try:
-        return reduce(getattr, attribute.split("."), module)
-    except AttributeError as error:
-        public = [name for name in vars(module) if not name.startswith("_")]
-        raise InputError(f"{place} has no object {attribute!r}. {suggest(attribute, public)}") from error
-
-
-def on_device(model: Any, device: str | None) -> Any:
-    """The model with each of its ``device`` settings replaced."""
-    if device is None:
-        return model
-    if is_factory(model):
-        return lambda: on_device(model(), device)
-    names = [name for name in getattr(model, "get_params", dict)() if name.rpartition("__")[2] == "device"]
-    return clone(model).set_params(**dict.fromkeys(names, device)) if names else model
 
 
 def build_model(model: Any, task: Task, frame: pd.DataFrame, device: str | None) -> tuple[Any, str]:

@@ -1,0 +1,58 @@
+"""Telling a model's name from the user's own model, which may be given as ``module:object``."""
+
+import sys
+from collections.abc import Collection
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from enoughdata._errors import InputError, suggest
+from enoughdata.curves._models import describe, is_factory
+
+
+def resolve_model(model: Any, names: Collection[str]) -> Any:
+    """A known name stays a name; ``module:object`` is imported; anything else is the user's model already."""
+    if model is None:
+        return "auto"
+    if not isinstance(model, str):
+        return model
+    if ":" in model:
+        return _imported(model)
+    if (name := model.strip().lower()) not in names:
+        raise InputError(
+            f"There is no model {model!r}. {suggest(model, names)} Name your own as module:object."
+        )
+    return name
+
+
+def _imported(reference: str) -> Any:
+    """The module may be installed, in the working folder, or given as the path of a ``.py`` file."""
+    place, _, attribute = reference.rpartition(":")
+    folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
+    if (entry := str(folder.resolve())) not in sys.path:
+        sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
+    try:
+        module = import_module(name)
+    except Exception as error:
+        raise InputError(
+            f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
+            "that holds it, or give its path, as in --model models/mine.py:make_model."
+        ) from error
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError as error:
+        public = [name for name in vars(module) if not name.startswith("_")]
+        raise InputError(f"{place} has no object {attribute!r}. {suggest(attribute, public)}") from error
+
+
+def on_device(model: Any, device: str | None) -> Any:
+    """The model with each of its ``device`` settings replaced."""
+    if device is None:
+        return model
+    if is_factory(model):
+        return lambda: on_device(model(), device)
+    names = [name for name in getattr(model, "get_params", dict)() if name.rpartition("__")[2] == "device"]
+    return clone(model).set_params(**dict.fromkeys(names, device)) if names else model
