@@ -1,0 +1,69 @@
+"""A user's texts, checked and prepared for the tests of their words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from enoughdata._rows import take
+from enoughdata.curves._design import check_lengths, check_seed, labelled_rows
+from enoughdata.curves._splits import group_codes, time_ranks
+from enoughdata.curves._target import as_target, choose_task, plain_target
+from enoughdata.data._texts import as_texts
+from enoughdata.dimensions._encoding import encode_target
+from enoughdata.dimensions._shuffles import Dependence
+from enoughdata.dimensions._words._corpus import Corpus
+from enoughdata.dimensions._words._passages import find_phrases, repeated, with_phrases
+
+MOST_ROWS = 20_000
+# Long texts are sampled further, to bound the time and the memory of a fit.
+_MOST_CHARACTERS, _ALWAYS_ROWS = 4_000_000, 300
+
+
+@dataclass(frozen=True, eq=False)
+class TextSample:
+    """The rows that are tested. ``repeats`` marks the words of ``corpus`` that their text has said before."""
+
+    texts: list[str]
+    y: np.ndarray
+    classes: bool
+    corpus: Corpus
+    repeats: np.ndarray
+    target: np.ndarray
+    dependence: Dependence
+    rng: np.random.Generator
+
+    @property
+    def phrases(self) -> list[str]:
+        """The phrases that many texts share."""
+        return [term for term in self.corpus.terms if " " in term]
+
+    @property
+    def fresh(self) -> Corpus:
+        """The corpus without its repeats."""
+        return self.corpus.where(~self.repeats)
+
+
+def draw_texts(
+    X: Any, y: Any, *, groups: Any, time: Any, task: str | None, most_rows: int, random_state: int | None
+) -> TextSample:
+    """The texts that have a target, shuffled, and no more than ``most_rows`` of them."""
+    texts, y = as_texts(X), as_target(y)
+    check_lengths(y, X=texts, groups=groups, time=time)
+    rng = np.random.default_rng([check_seed(random_state), 3])
+    rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
+    classes = choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+    rows = rows[:most_rows]
+    affordable = int(np.searchsorted(np.cumsum([len(texts[row]) for row in rows]), _MOST_CHARACTERS))
+    rows = rows[: max(affordable, _ALWAYS_ROWS)]
+    texts, y = take(texts, rows), plain_target(y[rows])
+    dependence = Dependence(
+        len(rows),
+        None if groups is None else group_codes(take(groups, rows)),
+        None if time is None else time_ranks(take(time, rows)),
+    )
+    words = Corpus.of(texts)
+    repeats = repeated(words)
+    corpus = with_phrases(words, find_phrases(words))
+    target = encode_target(y, classes, rng).astype(float)
+    return TextSample(texts, y, classes, corpus, corpus.by_term(repeats), target, dependence, rng)
