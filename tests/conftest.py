@@ -4,6 +4,14 @@ import pytest
 matplotlib.use("agg")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """Unpacked archives and the like stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ENOUGHDATA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def run_cli(capsys):
     """Run the command line in this process; return its exit status, standard output and standard error."""

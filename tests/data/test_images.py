@@ -24,7 +24,7 @@ def test_every_container_gives_the_same_images(tmp_path, name):
 @pytest.mark.parametrize("name", ["x.zip", "x.tar.gz"])
 def test_an_archive_writes_nothing(tmp_path, name):
     path = pack(tmp_path / "deep" / name, FILES | {"../outside.png": FILES["a/1.png"]})
-    assert_array_equal(read_images(path)[-1], PHOTOS[1])
+    assert read_images(path).names == ("a/1.png", "b/2.PNG", "outside.png")
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]
 
 

@@ -255,7 +255,7 @@ def test_the_limit_on_cells(read, case):
 
 
 def test_the_limit_on_unpacked_size(read):
-    with pytest.raises(InputError, match=r"unpacked.*--max-cells"):
+    with pytest.raises(InputError, match=r"unpacked.*--max-unpacked"):
         read(gzip.compress(b"a" * 3_000_000), max_cells=100)
 
 

@@ -54,7 +54,7 @@ def test_a_word_may_hold_spaces_and_the_first_of_two_is_kept(tmp_path):
         ("x.txt", GLOVE.encode("cp1252"), "Save it as UTF-8"),
         ("x.bin", FORMS["word2vec.bin"][:-1], "ends after 2 of its 3 words"),
         ("x.bin.gz", FORMS["word2vec.bin.gz"][:-12], "damaged or cut short"),
-        ("x.npz", b"not arrays", "needs the plain arrays"),
+        ("x.npz", b"not arrays", "damaged or cut short"),
     ],
 )
 def test_a_faulty_file_is_refused(tmp_path, name, content, message):

@@ -1,19 +1,20 @@
 """Stanford Dogs: photos, boxes and the official split."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from enoughdata._errors import listing
+from enoughdata.data._boxes import find_boxes
 from enoughdata.data._files import Member, list_files
-from enoughdata.data._images import ImageFiles, images_among
+from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata.data._limits import USUAL, Limits
 from enoughdata.data._sources import DOGS, Folder
 
 
@@ -35,10 +36,10 @@ class Dogs:
     is_test: np.ndarray | None
 
 
-def load_dogs(data: Folder = None) -> Dogs:
+def load_dogs(data: Folder = None, *, limits: Limits = USUAL) -> Dogs:
     """Stanford Dogs (Khosla et al.) from ``data/stanford-dogs``; without ``data`` it is downloaded once."""
     folder = DOGS.locate(data)
-    files = list_files(folder)
+    files = list_files(folder, limits)
     photos, annotations = _below("Images", files), _below("Annotation", files)
     if not photos:
         raise DOGS.missing("No photos were found under Images/.", folder)
@@ -46,11 +47,18 @@ def load_dogs(data: Folder = None) -> Dogs:
     if is_test is not None:
         photos = {name: photo for name, photo in photos.items() if name in is_test}
     # The boxes were drawn on the pixels as stored, whatever a camera noted about which way is up.
-    images = images_among(photos, folder, upright=False)
+    images, skipped = images_among(
+        {name: photos[name] for name in filter(is_image, photos)}, folder, limits, upright=False
+    )
+    for sentence in skipped:
+        warnings.warn(sentence, stacklevel=2)
+    boxes = find_boxes(images, annotations, limits)
+    for name, fault in boxes.faults.items():
+        raise DOGS.missing(f"Annotation/{without_suffix(name)} {fault}.", folder)
     return Dogs(
         images,
         np.array([name.split("/")[0].split("-", 1)[-1] for name in images.names]),
-        np.array([_first_box(name, photos[name], annotations, folder) for name in images.names]),
+        boxes.corners,
         None if is_test is None else np.array([is_test[name] for name in images.names]),
     )
 
@@ -78,22 +86,3 @@ def _official_split(
     if absent := [name for name in is_test if name.split("/")[0] in breeds and name not in photos]:
         raise DOGS.missing(f"The lists name photos that are missing: {listing(absent, most=3)}.", folder)
     return is_test
-
-
-def _first_box(name: str, photo: Member, annotations: Mapping[str, Member], folder: Path) -> np.ndarray:
-    stem = name.rsplit(".", 1)[0]
-    annotation = annotations.get(stem) or annotations.get(f"{stem}.xml")
-    if annotation is None:
-        raise DOGS.missing(f"Annotation/{stem} is missing.", folder)
-    size = np.tile(Image.open(BytesIO(photo.read_bytes())).size, 2)
-    try:
-        root = ElementTree.fromstring(annotation.read_bytes())
-        corners = [root.findtext(f"object/bndbox/{tag}", "") for tag in ("xmin", "ymin", "xmax", "ymax")]
-        drawn_on = np.array([root.findtext(f"size/{tag}", "0") for tag in ("width", "height") * 2], float)
-        box = np.array(corners, float) + np.array([0, 0, 1, 1])  # the file names the last pixel inside
-    except (ElementTree.ParseError, ValueError):
-        raise DOGS.missing(f"Annotation/{stem} is damaged or has no box.", folder) from None
-    box = np.clip(box * size / drawn_on if drawn_on.all() else box, 0, size)
-    if not (box[2:] > box[:2]).all():
-        raise DOGS.missing(f"The box in Annotation/{stem} is empty or outside its photo.", folder)
-    return box

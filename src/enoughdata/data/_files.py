@@ -1,148 +1,151 @@
-"""One view of the files in a folder, a tar archive or a zip archive. Nothing is ever extracted."""
+"""One view of the files in a folder, a tar archive or a zip archive."""
 
-import bz2
-import gzip
-import lzma
-import tarfile
+import os
+import re
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from io import BufferedIOBase, BytesIO
-from os import getpid
-from pathlib import Path, PurePosixPath
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, listing
+from enoughdata.data._archives import Tar, Zip
+from enoughdata.data._copies import stamp
+from enoughdata.data._limits import USUAL, Limits
+from enoughdata.data._streams import reading, unzipping
 
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
-_DECOMPRESSORS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
-    b"\x1f\x8b\x08": gzip.GzipFile,
-    b"BZh": bz2.BZ2File,
-    b"\xfd7zXZ": lzma.LZMAFile,
-}
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
 
 
-class Member(Protocol):
-    """A file's content, wherever it lies. A ``Path`` is one."""
+class Container(Protocol):
+    """A folder or an archive. It holds no content, and so travels cheaply to other processes."""
 
-    def read_bytes(self) -> bytes: ...
+    @property
+    def path(self) -> Path: ...
 
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn a failure to read ``path`` into a message with the remedy."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
-    except (PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Give a file you may read.") from None
-    except _DAMAGE as error:
-        reason = str(error).partition("\n")[0].rstrip(":")
-        raise InputError(f"{path} is damaged or cut short ({reason}). Replace it with a full copy.") from None
+    def read(self, key: str) -> bytes: ...
 
 
-def open_unpacked(path: Path) -> BufferedIOBase:
-    """Open a file for reading, through gzip, bzip2 or xz if its first bytes ask for that."""
-    decompress = _decompressor(path)
-    return decompress(path) if decompress else path.open("rb")
+class Member(NamedTuple):
+    """A file, wherever it lies."""
 
-
-def list_files(path: Path) -> dict[str, Member]:
-    """The files under ``path`` by relative name, sorted. Hidden files are left out.
-
-    Archives that lie directly in a folder count as unpacked there. A compressed tar archive allows no
-    jumping about, so its files are held in memory as they are stored; all others are read on demand.
-    """
-    with reading(path):
-        if not path.is_dir():
-            found = _list_archive(path)
-        else:
-            found = {}
-            for file in sorted(path.iterdir()):
-                if file.name.lower().endswith(ARCHIVES) and not file.name.startswith("."):
-                    found |= list_files(file)
-            found |= {file.relative_to(path).as_posix(): file for file in _walk(path, set())}
-    return {name: found[name] for name in sorted(found) if not _is_hidden(name)}
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Every file below ``folder``, following links to folders but never in a circle."""
-    seen.add(folder.resolve())
-    for entry in sorted(folder.iterdir()):
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and entry.resolve() not in seen and not _is_hidden(entry.name):
-            yield from _walk(entry, seen)
-
-
-def _is_hidden(name: str) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts)
-
-
-def _decompressor(path: Path) -> Callable[[Path], BufferedIOBase] | None:
-    with path.open("rb") as file:
-        start = file.read(8)
-    return next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
-
-
-def _list_archive(path: Path) -> dict[str, Member]:
-    path = path.absolute()
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
-        return {_tidy(name): _InZip(path, name) for name in names}
-    if not path.name.lower().endswith(ARCHIVES) and path.exists():
-        raise InputError(f"{path} is neither a folder nor an archive. Give a folder, a .zip or a .tar file.")
-    source: Path | np.ndarray = path
-    with open_unpacked(path) as file:
-        if _decompressor(path):
-            content = file.read()
-            # As an array, joblib shares it between worker processes instead of copying it.
-            source, file = np.frombuffer(content, np.uint8), BytesIO(content)
-        with tarfile.open(fileobj=file, mode="r:") as tar:
-            return {_tidy(e.name): _InTar(source, e.offset_data, e.size) for e in tar if e.isfile()}
-
-
-def _tidy(name: str) -> str:
-    return PurePosixPath(name.replace("\\", "/")).as_posix().lstrip("/")
-
-
-@dataclass(frozen=True, eq=False)
-class _InTar:
-    source: Path | np.ndarray
-    offset: int
-    size: int
+    container: Container
+    key: str
 
     def read_bytes(self) -> bytes:
-        if isinstance(self.source, np.ndarray):
-            return self.source[self.offset : self.offset + self.size].tobytes()
-        with reading(self.source), self.source.open("rb") as file:
-            file.seek(self.offset)
-            return file.read(self.size)
+        return self.container.read(self.key)
 
 
 @dataclass(frozen=True)
-class _InZip:
-    archive: Path
-    name: str
+class Directory:
+    path: Path
+    limits: Limits
 
-    def read_bytes(self) -> bytes:
-        with reading(self.archive):
-            opened = _open_zip(self.archive, self.archive.stat().st_mtime_ns, getpid())
-            try:
-                return opened.read(self.name)
-            except RuntimeError as error:  # a password, or a compression that Python lacks
-                raise InputError(f"{self.archive} cannot be read: {error}. Unpack it first.") from None
+    def read(self, key: str) -> bytes:
+        with reading(path := self.path / key), path.open("rb") as file:
+            self.limits.allow_in_memory(os.fstat(file.fileno()).st_size, path)
+            return file.read()
 
 
-@lru_cache(maxsize=4)
-def _open_zip(path: Path, _modified: int, _process: int) -> zipfile.ZipFile:
-    """Opening a zip archive reads its whole index, which is too slow to do for each file."""
-    return zipfile.ZipFile(path)
+def list_files(path: Path, limits: Limits = USUAL) -> dict[str, Member]:
+    """The files under ``path`` by relative name, sorted. Hidden files are left out.
+
+    Archives that lie directly in a folder count as unpacked there. Files are read on demand.
+    """
+    loose = _list(path, limits)
+    found: dict[str, Member] = {}
+    for name in _archives_in(path, loose):
+        found |= _list(path / name, limits)
+    return dict(sorted((found | loose).items()))
+
+
+def list_data(
+    path: Path, suffixes: tuple[str, ...], limits: Limits = USUAL
+) -> tuple[dict[str, Member], list[str]]:
+    """As ``list_files`` for a user's own folder, with notes. An archive there may well be a backup.
+
+    So archives are opened only if no subfolder holds a file with one of ``suffixes``. Several are kept apart,
+    each as a folder of its name: ``cats.zip`` and ``dogs.zip`` are two classes.
+    """
+    found = _list(path, limits)
+    if not (archives := _archives_in(path, found)):
+        return found, []
+    if any("/" in name and name.lower().endswith(suffixes) for name in found):
+        return found, [f"Read the folders in {path}, and left {listing(archives)} unopened."]
+    for archive in archives:
+        stem = re.sub(r"(?i)(\.tar)?\.\w+$", "/", archive) if len(archives) > 1 else ""
+        found |= {stem + name: member for name, member in _list(path / archive, limits).items()}
+    return dict(sorted(found.items())), [f"Read {listing(archives)} in {path}."]
+
+
+def is_collection(path: Path) -> bool:
+    """Whether ``path`` is a folder or an archive of files. A zip archive of one file is that file, compressed."""
+    if path.suffix.lower() == ".zip" and path.is_file():
+        with unzipping(path), zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/")]
+        return sum(not any(map(_is_litter, safe_name(name).split("/"))) for name in names) > 1
+    return path.is_dir() or path.name.lower().endswith(ARCHIVES)
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """``name``, with underscores before its last part until it is not ``taken``."""
+    while name in taken:
+        folder, slash, last = name.rpartition("/")
+        name = f"{folder}{slash}_{last}"
+    return name
+
+
+def safe_name(name: str) -> str:
+    """A relative path that stays inside any folder it is joined to: no drive, no root and no ``..``."""
+    parts = re.sub(r"^[A-Za-z]:(?=[\\/])", "", name).replace("\\", "/").replace("\0", "").split("/")
+    kept = "/".join(part for part in parts if part.strip(". "))
+    return kept.replace(":", "_") if os.name == "nt" else kept
+
+
+def _archives_in(path: Path, files: dict[str, Member]) -> list[str]:
+    return [name for name in files if "/" not in name and name.lower().endswith(ARCHIVES)] * path.is_dir()
+
+
+def _list(path: Path, limits: Limits) -> dict[str, Member]:
+    with reading(path):
+        named = dict(_in_folder(path, limits) if path.is_dir() else _in_archive(path, limits))
+    found: dict[str, Member] = {}
+    for name in sorted(named, key=lambda name: ".." in name):  # ../a.jpg must not displace a.jpg
+        if (safe := safe_name(name)) and not any(map(_is_litter, safe.split("/"))):
+            found[unused_name(safe, found)] = named[name]
+    return dict(sorted(found.items()))
+
+
+def _in_folder(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
+    """Every file below ``path``, following links to folders but never in a circle."""
+    container = Directory(path.absolute(), limits)
+    seen, waiting = {path.resolve()}, [""]
+    for prefix in waiting:  # level by level, so that a folder is met before a link to it from deeper down
+        limits.allow_depth(prefix.count("/"), path)
+        for entry in sorted(os.scandir(path / prefix), key=lambda entry: (entry.is_symlink(), entry.name)):
+            if Path(entry).is_file() if entry.is_symlink() else entry.is_file():
+                yield prefix + entry.name, Member(container, prefix + entry.name)
+            elif (
+                Path(entry).is_dir()
+                and not _is_litter(entry.name)
+                and (real := Path(entry).resolve()) not in seen
+            ):
+                seen.add(real)
+                waiting.append(f"{prefix}{entry.name}/")
+
+
+def _in_archive(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
+    if path.exists() and not (path.name.lower().endswith(ARCHIVES) and path.is_file()):
+        raise InputError(f"{path} is neither a folder nor an archive. Give a folder, a .zip or a .tar file.")
+    archive = (Zip if path.suffix.lower() == ".zip" else Tar)(path.absolute(), stamp(path), limits)
+    deepest = largest = 0
+    for name, key, size in archive.entries():
+        deepest, largest = max(deepest, name.count("/")), max(largest, size)
+        yield name, Member(archive, key)
+    limits.allow_depth(deepest, path)
+    limits.allow_in_memory(largest, f"A file in {path}")
+
+
+def _is_litter(part: str) -> bool:
+    return part.startswith(".") or part.lower() in _LITTER

@@ -94,7 +94,21 @@ SST = Source(
     ("https://nlp.stanford.edu/sentiment/",),
     {"trainDevTestTrees_PTB.zip": "md5:5c3b23ce88089053fd3efeb4a34f614d"},
 )
-# These two have no official file at a fixed address with a known checksum.
+CIFAR = {
+    classes: Source(
+        f"cifar{classes}",
+        f"cifar-{classes}-binary.tar.gz (packed or unpacked)",
+        ("https://www.cs.toronto.edu/~kriz/",),
+        {f"cifar-{classes}-binary.tar.gz": checksum},
+    )
+    for classes, checksum in (
+        (10, "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"),
+        (100, "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"),
+    )
+}
+# These have no official file at a fixed address with a known checksum.
+IMAGENET = Source("imagenet", "the folders train and val, each with one subfolder of images a class")
+DRIVING = Source("driving", "a log in one of Udacity's formats, such as driving_log.csv, with its frames")
 SCENES = Source(
     "scenes", "photos of scenes, such as the validation images of Places (loose or in an archive)"
 )

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from enoughdata._errors import InputError
 from enoughdata.data._files import list_files
+from enoughdata.data._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import SST, Folder
 
 # Only ASCII white space separates: a few words of the treebank, such as "8 1\/2", hold a no-break space.
@@ -37,17 +39,19 @@ class Treebank:
         return f"<Treebank of {len(self.train):,} + {len(self.dev):,} + {len(self.test):,} sentences>"
 
 
-def load_sst(data: Folder = None) -> Treebank:
+def load_sst(data: Folder = None, *, limits: Limits = USUAL) -> Treebank:
     """The treebank (Socher et al.) from ``data/sst``; without ``data`` it is downloaded once."""
     folder = SST.locate(data)
-    files = {PurePosixPath(name).name: member for name, member in list_files(folder).items()}
+    files = {PurePosixPath(name).name: member for name, member in list_files(folder, limits).items()}
     splits = []
     for name in ("train.txt", "dev.txt", "test.txt"):
         if name not in files:
             raise SST.missing(f"trees/{name} is missing.", folder)
         content = files[name].read_bytes()
         try:
-            splits.append(parse_trees(content.decode("utf-8-sig")))
+            splits.append(parse_trees(content.decode("utf-8-sig"), limits, f"trees/{name}"))
+        except PastLimit:
+            raise
         except UnicodeDecodeError:
             raise SST.missing(f"trees/{name} is not UTF-8 text, as the original is.", folder) from None
         except InputError as error:
@@ -55,11 +59,14 @@ def load_sst(data: Folder = None) -> Treebank:
     return Treebank(*splits)
 
 
-def parse_trees(text: str) -> tuple[Sentence, ...]:
+def parse_trees(text: str, limits: Limits = USUAL, name: str = "the text") -> tuple[Sentence, ...]:
     """One sentence for each line of the form ``(3 (2 a) (3 treat))``. Blank lines are skipped."""
     sentences = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         if line.strip():
+            # Each level repeats the words below it, so a deep tree takes memory by the square of its length.
+            depth = max(accumulate(1 if mark == "(" else -1 for mark in re.findall("[()]", line)), default=0)
+            limits.allow_depth(depth, f"The tree on line {number} of {name}")
             if (sentence := _parse(line)) is None:
                 raise InputError(f"line {number} is not one tree with labels from 0 to 4: {line[:40]!r}.")
             sentences.append(sentence)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from enoughdata._errors import InputError
 from enoughdata._files import replacing
-from enoughdata.data._files import reading
+from enoughdata.data._streams import reading
 from enoughdata.data._table._formats import format_suffix, open_table
 from enoughdata.data._table._names import find_column
 from enoughdata.data._table._options import AUTOMATIC, ReadOptions

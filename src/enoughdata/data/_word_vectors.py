@@ -15,8 +15,10 @@ from typing import IO, Any
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata.data._files import open_unpacked, reading
+from enoughdata.data._arrays import read_npz
+from enoughdata.data._limits import USUAL, Limits
 from enoughdata.data._sources import WORD_VECTORS, Folder
+from enoughdata.data._streams import open_unpacked, reading
 
 _HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -38,7 +40,9 @@ class WordVectors:
         return f"<{len(self.words):,} word vectors of length {self.vectors.shape[1]}>"
 
 
-def read_word_vectors(path: str | PathLike[str], *, words: Collection[str] | None = None) -> WordVectors:
+def read_word_vectors(
+    path: str | PathLike[str], *, words: Collection[str] | None = None, limits: Limits = USUAL
+) -> WordVectors:
     """Read word2vec's binary or text format, GloVe's text format, or an ``.npz`` of words and vectors.
 
     The file may be compressed. It is streamed, so naming the ``words`` to keep saves gigabytes on the
@@ -48,7 +52,8 @@ def read_word_vectors(path: str | PathLike[str], *, words: Collection[str] | Non
     wanted = None if words is None else frozenset(words)
     found: dict[str, np.ndarray] = {}
     with reading(path):
-        for word, vector in (_from_npz if path.suffix == ".npz" else _from_stream)(path, wanted):
+        for word, vector in (_from_npz if path.suffix == ".npz" else _from_stream)(path, wanted, limits):
+            limits.allow_in_memory((len(found) + 1) * vector.nbytes, path)
             if not np.isfinite(vector).all():
                 raise _damaged(path, f"the vector of {word!r} is not finite")
             found.setdefault(word, vector)
@@ -74,10 +79,10 @@ def _damaged(path: Path, problem: str) -> InputError:
     return InputError(f"{path} is not a sound file of word vectors: {problem}. Replace it with a full copy.")
 
 
-def _from_npz(path: Path, wanted: _Wanted) -> _Entries:
+def _from_npz(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
+    arrays = read_npz(path, limits)
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            words, vectors = arrays["words"].astype(str), arrays["vectors"].astype(np.float32)
+        words, vectors = arrays["words"].astype(str), arrays["vectors"].astype(np.float32)
     except (KeyError, ValueError, TypeError):
         raise _damaged(path, "it needs the plain arrays 'words' and 'vectors'") from None
     if vectors.ndim != 2 or words.shape != vectors.shape[:1]:
@@ -99,7 +104,7 @@ def _opened(path: Path) -> Iterator[Any]:
             yield member
 
 
-def _from_stream(path: Path, wanted: _Wanted) -> _Entries:
+def _from_stream(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
     with _opened(path) as raw:
         file = BufferedReader(raw, buffer_size=1 << 20)
         start = file.peek()[:4096]
@@ -107,6 +112,7 @@ def _from_stream(path: Path, wanted: _Wanted) -> _Entries:
         header = _HEADER.fullmatch(first.decode("latin-1"))
         if header and (_CONTROL_BYTES.search(rest) or ".bin" in path.suffixes):
             file.readline()
+            limits.allow_in_memory(4 * int(header[2]), f"A vector in {path}")
             yield from _from_binary(path, file, int(header[1]), int(header[2]), wanted)
         else:
             is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata._errors import InputError
+from enoughdata.data._json import allow_nesting
 from enoughdata.data._table._grid import Cells, Grid, as_text
 from enoughdata.data._table._names import tidy
 from enoughdata.data._table._text import Text
@@ -44,9 +45,12 @@ class JsonLines:
 
     def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+        deepest = self.source.options.deepest
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
+            if line.count("{") + line.count("[") > deepest:
+                allow_nesting(line, f"Line {number} of {self.source}", self.source.options)
             try:
                 if not line.lstrip().startswith("{"):
                     raise ValueError(f"it starts with {line.lstrip()[0]!r}")

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, listing
+from enoughdata.data._limits import Limits
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Limits):
     """Each field is the command line's flag of the same name. ``None`` leaves it to the file to show."""
 
     encoding: str | None = None
@@ -18,13 +19,12 @@ class ReadOptions:
     date_order: str | None = None
     header: int | None = None
     sheet: str | None = None
-    max_cells: int = 100_000_000
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _need_one_of("--decimal", self.decimal, ".", ",")
         _need_one_of("--date-order", self.date_order, "dmy", "mdy")
         need_count(0, **{"--header": self.header or 0})
-        need_count(1, **{"--max-cells": self.max_cells})
         if self.delimiter is not None:
             delimiter = (DELIMITERS | {r"\t": "\t"}).get(self.delimiter.lower(), self.delimiter)
             if len(delimiter) != 1 or delimiter in '"\r\n':

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError
-from enoughdata.data._files import reading
+from enoughdata.data._streams import reading
 from enoughdata.data._table._column import Column
 from enoughdata.data._table._formats import open_table
 from enoughdata.data._table._grid import Cells

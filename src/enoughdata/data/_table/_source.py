@@ -7,11 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from enoughdata._errors import InputError, listing
-from enoughdata.data._files import open_unpacked
+from enoughdata.data._streams import open_unpacked
 from enoughdata.data._table._options import ReadOptions
-
-_BYTES_PER_CELL = 40  # twice a float with all its digits, and about what a workbook spends on a cell
-_BYTES_ALWAYS_ALLOWED = 2**20
 
 
 @dataclass
@@ -51,14 +48,8 @@ class Source:
 
     def allow(self, *, cells: int = 0, size: int = 0) -> None:
         """Refuse a number of cells, or an unpacked size in bytes, that is past the limit."""
-        most = self.options.max_cells
-        most_bytes = max(most * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
-        if cells > most or size > most_bytes:
-            limit = f"{most:,} cells" if cells > most else f"{most_bytes / 1e6:,.0f} MB, unpacked"
-            raise InputError(
-                f"{self} is past the limit of {limit}. Give a sample of its rows, or raise --max-cells "
-                f"from {most} if you have the memory."
-            )
+        self.options.allow_cells(cells, self)
+        self.options.allow_table(size, self)
 
     def note(self, sentence: str, column: str | None = None) -> None:
         """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""

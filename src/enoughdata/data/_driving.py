@@ -1,0 +1,143 @@
+"""Driving logs: what a car's centre camera saw, and how the wheel was turned."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from enoughdata._errors import InputError, listing
+from enoughdata.data._files import Member, list_files, safe_name
+from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata.data._limits import USUAL, Limits
+from enoughdata.data._sources import DRIVING, Folder
+
+_SIMULATOR = ["center", "left", "right", "steering", "throttle", "brake", "speed"]
+_FRAME_COLUMNS = ("center", "filename", "frame_id")
+_ANGLE_COLUMNS = ("steering", "steering_angle", "angle")
+
+
+@dataclass(frozen=True, eq=False)
+class Drive:
+    """Two splits in time order, each a pair of frames, decoded on demand, and steering angles."""
+
+    train: tuple[ImageFiles, np.ndarray]
+    test: tuple[ImageFiles, np.ndarray]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Row:
+    frame: str
+    angle: float
+    time: tuple[int, ...]
+
+
+def load_driving(data: Folder = None, test_share: float = 0.2, *, limits: Limits = USUAL) -> Drive:
+    """The log in ``data/driving``, as ``read_driving_log`` reads it. Nothing is downloaded."""
+    return read_driving_log(DRIVING.locate(data), test_share, limits=limits)
+
+
+def read_driving_log(path: str | PathLike[str], test_share: float = 0.2, *, limits: Limits = USUAL) -> Drive:
+    """The centre camera's frames and their angles, from a log or from the folder or archive that holds it.
+
+    A log is the CSV file of Udacity's simulator, or one of its real-road logs: with the columns ``frame_id``
+    and ``steering_angle``, or with ``timestamp``, ``frame_id``, ``filename`` and ``angle``. Neighbouring
+    frames are near copies, so the test set is the last ``test_share`` of the time.
+    """
+    if not 0 < test_share < 1:
+        raise InputError(f"test_share must lie between 0 and 1, but is {test_share!r}.")
+    is_log = (path := Path(path)).suffix.lower() == ".csv"
+    files = list_files(path.parent if is_log else path, limits)
+    tables = [name for name in files if (name == path.name if is_log else name.lower().endswith(".csv"))]
+    logs = {name: log for name in tables if (log := list(_rows(name, files[name])))}
+    if not logs:
+        raise InputError(f"No driving log was found at {path}. Give {DRIVING.contents}.")
+    rows, notes = _with_frames(logs, files, path)
+    if all(row.time for row in rows.values()):
+        rows = dict(sorted(rows.items(), key=lambda item: item[1].time))
+    else:
+        notes.append("The log has no times, so its rows were taken to be in time order.")
+    images, skipped = images_among({name: files[name] for name in rows}, path, limits)
+    angles = np.array([rows[name].angle for name in images.names])
+    if not 0 < (cut := len(angles) - round(len(angles) * test_share)) < len(angles):
+        raise InputError(f"{path} has only {len(angles)} frames, too few to split. Give a longer log.")
+    note = (
+        f"Read {len(angles):,} frames of the centre camera from {listing(logs)}; the last "
+        f"{len(angles) - cut:,} are the test set. {np.mean(angles == 0):.0%} of the angles are exactly 0."
+    )
+    return Drive((images[:cut], angles[:cut]), (images[cut:], angles[cut:]), (note, *notes, *skipped))
+
+
+def _rows(name: str, log: Member) -> Iterator[_Row]:
+    """The centre camera's rows; none if the table is not a log."""
+    lines = log.read_bytes().decode("utf-8-sig", "replace").splitlines()
+    try:
+        table = [
+            (line, [cell.strip() for cell in row])
+            for line, row in enumerate(csv.reader(lines), 1)
+            if any(row)
+        ]
+    except csv.Error:
+        return
+    if not table:
+        return
+    is_simulator = is_image(table[0][1][0])
+    header = _SIMULATOR if is_simulator else [cell.lower() for cell in table.pop(0)[1]]
+    frame, angle = (
+        next((c for c in names if c in header), None) for names in (_FRAME_COLUMNS, _ANGLE_COLUMNS)
+    )
+    if frame is None or angle is None:
+        return
+    for line, cells in table:
+        row = dict(zip(header, cells, strict=False))
+        if re.match("left|right", row.get("frame_id", "")):
+            continue
+        if len(cells) != len(header) or not math.isfinite(value := _number(row[angle])):
+            raise InputError(
+                f"Line {line} of {name!r} should have {len(header)} values with a number for {angle!r}, but is "
+                f"{lines[line - 1][-60:]!r}. Mend or delete it; numbers need a decimal point, not a comma."
+            )
+        image = safe_name(row[frame])
+        stamp = row.get("timestamp", "")
+        time = stamp if stamp.isdecimal() else image.rpartition("/")[2]
+        yield _Row(image, value, tuple(map(int, re.findall(r"\d{1,30}", time))))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _with_frames(
+    logs: Mapping[str, list[_Row]], files: Mapping[str, Member], where: Path
+) -> tuple[dict[str, _Row], list[str]]:
+    """The rows by their frames' files. A log has the paths of the machine that wrote it, so the ends decide."""
+    frames: dict[str, list[str]] = {}
+    for name in filter(is_image, files):
+        if not re.search(r"(^|/)(left|right)/", name):
+            frames.setdefault(_stem(name), []).append(name)
+    found, absent = {}, []
+    for log, rows in logs.items():
+        folder = log[: log.rfind("/") + 1]
+        for row in rows:
+            fits = frames.get(_stem(row.frame), [])
+            if len(fits) > 1:
+                fits = [name for name in fits if name.startswith(folder)]
+            if len(fits) == 1:
+                found[fits[0]] = row
+            else:
+                absent.append(row.frame)
+    if not found:
+        raise InputError(f"{where} lacks the log's frames, such as {absent[0]!r}. Put them beside the log.")
+    return found, [f"Left out rows whose frames were not found: {listing(absent, most=3)}."] * bool(absent)
+
+
+def _stem(name: str) -> str:
+    return without_suffix(name).rpartition("/")[2]

@@ -1,0 +1,86 @@
+"""ImageNet, and the lists that come with Tiny ImageNet."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from enoughdata.data._class_folders import sort_into_classes
+from enoughdata.data._files import Member, list_files
+from enoughdata.data._images import ImageFiles, images_among, is_image
+from enoughdata.data._limits import USUAL, Limits
+from enoughdata.data._sources import IMAGENET, Folder, cache_folder
+
+_STAND_IN = "tiny-imagenet-dogs"
+
+
+@dataclass(frozen=True, eq=False)
+class ImageNet:
+    """Two splits, each a pair of images, decoded on demand, and labels that index ``classes``.
+
+    ``test`` is the validation set. The first of the ``notes`` says which data set this is.
+    """
+
+    train: tuple[ImageFiles, np.ndarray]
+    test: tuple[ImageFiles, np.ndarray]
+    classes: tuple[str, ...]
+    is_stand_in: bool
+    notes: tuple[str, ...]
+
+
+def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
+    """ImageNet (Deng et al.) from ``data/imagenet``, or else the stand-in ``data/tiny-imagenet-dogs``.
+
+    The folder, or an archive in it, has ``train/<class>/``, and ``val/<class>/`` or Tiny ImageNet's
+    ``val/val_annotations.txt``. Nothing is downloaded. To read another folder, use ``read_labelled_images``.
+    """
+    root = cache_folder() if data is None else Path(data).expanduser()
+    is_stand_in = not (root / IMAGENET.folder).is_dir() and (root / _STAND_IN).is_dir()
+    folder = root / _STAND_IN if is_stand_in else IMAGENET.locate(data)
+    files = list_files(folder, limits)
+    if not (names := list(filter(is_image, files))):
+        raise IMAGENET.missing("No images were found.", folder)
+    found = sort_into_classes(names, folder, listed=listed_classes(files))
+    if found.is_test is None:
+        raise IMAGENET.missing("No labelled validation images were found.", folder)
+    images, skipped = images_among({name: files[name] for name in found.names}, folder, limits)
+    readable = np.isin(found.names, images.names)
+    ids, labels = np.unique(found.labels[readable], return_inverse=True)
+    is_test = found.is_test[readable]
+    train, test = ((images[rows], labels[rows]) for rows in (~is_test, is_test))
+    what = (
+        "This is not ImageNet but a stand-in, the dogs of Tiny ImageNet"
+        if is_stand_in
+        else "The ImageNet folder"
+    )
+    note = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
+    classes = tuple(in_words(ids.tolist(), files).values())
+    return ImageNet(train, test, classes, is_stand_in, (note, *found.warnings, *skipped))
+
+
+def tiny_lists(files: Mapping[str, Member], *endings: str) -> Iterator[tuple[str, list[str]]]:
+    """Each line of Tiny ImageNet's lists, as the name of its image and its other fields."""
+    for name, member in files.items():
+        if name.endswith(endings):
+            folder = name[: name.rfind("/") + 1]
+            for image, *fields in _rows(member):
+                yield folder + image if folder + image in files else f"{folder}images/{image}", fields
+
+
+def listed_classes(files: Mapping[str, Member]) -> dict[str, str]:
+    """The classes that ``val_annotations.txt`` gives to images."""
+    return {image: fields[0] for image, fields in tiny_lists(files, "val_annotations.txt")}
+
+
+def in_words(ids: list[str], files: Mapping[str, Member]) -> dict[str, str]:
+    """Each class's name from ``words.txt``. Classes that have none, or share theirs, keep their ID."""
+    lists = (member for name, member in files.items() if name.rpartition("/")[2] == "words.txt")
+    words = {row[0]: row[1].split(",")[0] for member in lists for row in _rows(member)}
+    names = [words.get(id_, id_) for id_ in ids]
+    return {id_: name if names.count(name) == 1 else id_ for id_, name in zip(ids, names, strict=True)}
+
+
+def _rows(member: Member) -> Iterator[list[str]]:
+    lines = member.read_bytes().decode("utf-8-sig", "replace").splitlines()
+    return (line.strip().split("\t") for line in lines if "\t" in line.strip())
