@@ -19,18 +19,27 @@ if TYPE_CHECKING:
     from enoughdata.curves._measure import learning_curves as learning_curves
     from enoughdata.curves._metrics import Metric as Metric
     from enoughdata.curves._variant import Variant as Variant
+    from enoughdata.dimensions._bottleneck._measure import effective_dimension as effective_dimension
+    from enoughdata.dimensions._bottleneck._result import EffectiveDimension as EffectiveDimension
+    from enoughdata.dimensions._crop import AutoCrop as AutoCrop
+    from enoughdata.dimensions._crop import Foveate as Foveate
     from enoughdata.dimensions._selector import DropUnrelated as DropUnrelated
     from enoughdata.dimensions._verdicts import Dimensions as Dimensions
     from enoughdata.dimensions._verdicts import find_dimensions as find_dimensions
+    from enoughdata.dimensions._words._transformer import DropFiller as DropFiller
     from enoughdata.report._report import Report as Report
 
 # Names are imported on first use, so that `enoughdata --help` does not wait for scikit-learn.
 _HOMES = {
+    "AutoCrop": "dimensions._crop",
     "Comparison": "curves._compare",
     "Curve": "curves._curve",
     "Dimensions": "dimensions._verdicts",
+    "DropFiller": "dimensions._words._transformer",
     "DropUnrelated": "dimensions._selector",
+    "EffectiveDimension": "dimensions._bottleneck._result",
     "Forecast": "_forecast._distribution",
+    "Foveate": "dimensions._crop",
     "InputError": "_errors",
     "Metric": "curves._metrics",
     "Report": "report._report",
@@ -38,6 +47,7 @@ _HOMES = {
     "WhatIf": "_audit._what_if",
     "audit": "_audit._audit",
     "compare": "curves._compare",
+    "effective_dimension": "dimensions._bottleneck._measure",
     "find_dimensions": "dimensions._verdicts",
     "forecast": "_forecast._distribution",
     "learning_curve": "curves._measure",

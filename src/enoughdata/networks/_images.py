@@ -171,7 +171,10 @@ def _residual_block(inputs: int, filters: int, expansion: int, stride: int) -> n
     else:
         branch = [*_normalised(inputs, filters, 1), nn.ReLU(), *_normalised(filters, filters, 3, stride)]
         branch += [nn.ReLU(), *_normalised(filters, outputs, 1)]
-    shortcut = [] if stride == 1 and inputs == outputs else _normalised(inputs, outputs, 1, stride)
+    # The pool takes every other pixel. A strided 1 × 1 convolution would too, but with fewer than 8 channels
+    # its gradient corrupts memory in PyTorch 2.13 on the CPU.
+    projection = [nn.MaxPool2d(1, stride)] * (stride > 1) + _normalised(inputs, outputs, 1)
+    shortcut = [] if stride == 1 and inputs == outputs else projection
     return _Residual(nn.Sequential(*branch), nn.Sequential(*shortcut))
 
 

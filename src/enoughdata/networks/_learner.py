@@ -171,7 +171,7 @@ class TorchLearner(Network):
     def _build(self, protocol: Protocol, problem: Problem, inputs: Inputs) -> nn.Module:
         """The module that every grid point starts from, tried on a few examples."""
         with seeded(int(stream(problem.seed, Stream.WEIGHTS).integers(2**32)), "cpu"):
-            module = _call_builder(self.make_module, inputs.shape, problem.coding.width)
+            module = call_builder(self.make_module, inputs.shape, problem.coding.width)
             # A builder may return layers that the user still holds, such as a pretrained encoder.
             module = deepcopy(module).float().eval()
             batch = inputs.read(problem.train.rows[:3])
@@ -232,7 +232,8 @@ class TorchLearner(Network):
         return tags
 
 
-def _call_builder(make_module: Any, input_shape: tuple[int, ...], n_outputs: int) -> nn.Module:
+def call_builder(make_module: Any, input_shape: tuple[int, ...], n_outputs: int) -> nn.Module:
+    """The module that ``make_module`` builds, given those of the two arguments that it takes."""
     remedy = "Give a function that builds the module from (input_shape, n_outputs), or from nothing."
     if isinstance(make_module, nn.Module) or not callable(make_module):
         raise InputError(

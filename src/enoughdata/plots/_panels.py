@@ -29,10 +29,10 @@ def panels(titles: Sequence[str], *, columns: int | None = None, same_y: bool = 
     return figure, axes
 
 
-def legend_below(figure: Figure, ax: Axes, title: str | None = None) -> None:
+def legend_below(figure: Figure, ax: Axes, title: str | None = None, columns: int = 6) -> None:
     """One legend for the whole figure, from the labels in ``ax``."""
     handles, labels = ax.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False, title=title)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, title=title)
 
 
 def draw_lines(ax: Axes, x: Sequence[float], series: Mapping[str, np.ndarray], *, ordered: bool) -> None:

@@ -1,5 +1,8 @@
 """Every study, by name."""
 
+from enoughdata.studies._complexity.bottleneck import BOTTLENECK
+from enoughdata.studies._complexity.nearest_neighbour_law import NEAREST_NEIGHBOUR_LAW
+from enoughdata.studies._complexity.sample_complexity import SAMPLE_COMPLEXITY
 from enoughdata.studies._foes.activations import ACTIVATIONS
 from enoughdata.studies._foes.dogs import DOGS
 from enoughdata.studies._foes.label_noise import LABEL_NOISE
@@ -25,6 +28,9 @@ STUDIES = {
         ACTIVATIONS,
         DOGS,
         SST2,
+        NEAREST_NEIGHBOUR_LAW,
+        BOTTLENECK,
+        SAMPLE_COMPLEXITY,
     )
 }
 

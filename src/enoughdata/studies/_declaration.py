@@ -2,24 +2,32 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from enoughdata.curves._statistics import area_weights
 from enoughdata.data._sources import Folder
-from enoughdata.studies._sweep import Key, Sweep, name_of
+from enoughdata.studies._cost import Cost
+from enoughdata.studies._session import Session
+from enoughdata.studies._sweep import Key, name_of
 from enoughdata.studies._verdicts import Evidence
 
 SCALES = ("smoke", "laptop", "paper")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Scale:
     """The numbers that a scale may change. A study adds its own, under names that read well in a report."""
 
     repeats: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Scale):
+    """Those of a study of learning curves."""
+
     sizes: tuple[int, ...]
     test_examples: int
     validation_examples: int = 0
@@ -29,9 +37,9 @@ class Settings:
 class Row:
     """A part of a study that can be run alone, at each scale. A study of one row leaves it unnamed."""
 
-    paper: Settings
-    laptop: Settings
-    smoke: Settings
+    paper: Scale
+    laptop: Scale
+    smoke: Scale
     name: str = ""
     about: str = ""
 
@@ -75,6 +83,24 @@ class Plate(NamedTuple):
     caption: str
 
 
+class Table(NamedTuple):
+    """Rows of text under a header, and their caption."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str
+
+
+class Work(Protocol):
+    """Part of one repeat, such as a :class:`Sweep`."""
+
+    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+        """What it measures, by name."""
+
+    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+        """What so many repeats of it take. Only if ``timed`` may it make short fits, to tell the time."""
+
+
 class Loaded(NamedTuple):
     """A study's real data, and what a reader should know about this copy of it."""
 
@@ -91,7 +117,9 @@ class Study:
     load : reads the real data for some settings from the user's folder, once for each row
     sweeps : the work of one repeat, from the settings, the loaded data and the repeat's seed
     draw : the figures, from the measurements alone, so that they can be redrawn from ``result.json``
+    tabulate : the tables, likewise
     examples : a figure of example inputs, from the settings and the loaded data
+    intervals : where the claims' intervals come from, if not from paired repeats
     """
 
     name: str
@@ -100,11 +128,13 @@ class Study:
     source: str
     method: str
     rows: Sequence[Row]
-    sweeps: Callable[[Any, Any, int], Iterable[Sweep]]
+    sweeps: Callable[[Any, Any, int], Iterable[Work]]
     claims: Sequence[Claim]
     draw: Callable[[Measured], Iterable[Plate]]
     load: Callable[[Any, Folder], Loaded] = lambda settings, folder: Loaded()
     examples: Callable[[Any, Any], Plate] | None = None
+    tabulate: Callable[[Measured], Iterable[Table]] = lambda measured: ()
+    intervals: str = ""
     credit: str = ""
 
 

@@ -16,6 +16,7 @@ def study_page(study: Study, result: Record, examples: Plate | None) -> str:
                 (embed(plate.figure), plate.caption)
                 for plate in study.draw(measured_in(study, result["scale"], record))
             ],
+            "tables": list(study.tabulate(measured_in(study, result["scale"], record))),
             "took": in_words(record["seconds"]),
         }
         for record in result["rows"]

@@ -1,0 +1,3 @@
+"""The experiments of the paper on sample complexity and effective dimension."""
+
+PAPER = "A Theoretical-Empirical Approach to Estimating Sample Complexity of DNNs"
