@@ -157,3 +157,23 @@ def test_text_networks_learn_a_keyword_and_ignore_padding(name):
 def test_bad_settings(name, shape, options, message):
     with pytest.raises(InputError, match=message):
         getattr(networks, name)(shape, 2, **options)
+
+
+def test_a_very_narrow_resnet_trains():
+    """A strided 1 × 1 convolution on so few channels would end the process."""
+    module = networks.resnet18((32, 32, 3), 3, form="imagenet", width=1 / 32)
+    for _ in range(5):
+        module(torch.rand(64, 32, 32, 3)).square().sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in module.parameters())
+
+
+def test_augmentation_shifts_and_flips_in_training_alone():
+    from enoughdata.networks._augmenting import ShiftAndFlip
+
+    images = torch.zeros(400, 16, 16, 1)
+    images[:, 5, 3] = 1
+    places = ShiftAndFlip()(images).nonzero()
+    assert places[:, 0].tolist() == list(range(400))
+    assert set(places[:, 1].tolist()) == {3, 4, 5, 6, 7}
+    assert set(places[:, 2].tolist()) == {1, 2, 3, 4, 5, 10, 11, 12, 13, 14}
+    assert ShiftAndFlip().eval()(images) is images
