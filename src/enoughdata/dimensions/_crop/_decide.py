@@ -1,0 +1,124 @@
+"""Choosing, from pixels and labels, between one window, a window for each image, and none."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata.dimensions._crop._cues import cell_size, measure_cues, pooled
+from enoughdata.dimensions._crop._fixed import Evidence, find_window, weigh_evidence
+from enoughdata.dimensions._crop._focus import NO_FOCUS, WHOLE, Focus, StillFocus
+from enoughdata.dimensions._crop._frame import find_frame
+from enoughdata.dimensions._crop._images import as_images, thumbnails, typical_shape
+from enoughdata.dimensions._crop._labels import (
+    advantage,
+    as_classes,
+    blind_errors,
+    left_out_errors,
+    sample_rows,
+)
+from enoughdata.dimensions._crop._matching import around
+from enoughdata.dimensions._crop._moving import RADII, TemplateFocus, learn_finder
+from enoughdata.dimensions._crop._rectangles import Box, area, inside, intersection
+
+_LONGEST_SIDE, _SHORTEST_SIDE = 128, 8
+_MOST_IMAGES, _MOST_TO_FOLLOW, _FEWEST_TO_FOLLOW = 1000, 640, 40
+# In standard errors or deviations: what counts as a sign, and what as clear.
+_SIGN, _CLEAR = 2.0, 3.0
+
+
+def learn_from_pixels(
+    images: Any, y: Any, task: str | None = None, random_state: int | None = 0, groups: Any = None
+) -> Focus:
+    """The focus for an array or sequence of images."""
+    images, rng = as_images(images), np.random.default_rng(random_state)
+    height, width, channels = typical_shape(images)
+    rows, classes = sample_rows(as_classes(y, len(images), task, groups), _MOST_IMAGES, rng)
+    shrink = min(1, _LONGEST_SIDE / max(height, width))
+    shape = max(1, round(height * shrink)), max(1, round(width * shrink)), channels
+    small = thumbnails(images, rows, shape)
+    if not len(rows) or min(shape[:2]) < _SHORTEST_SIDE or small.min() == small.max():
+        return NO_FOCUS
+    span = np.array([small.min(), small.max()])
+    small -= span[0]
+    small /= span[1] - span[0]
+
+    evidence = weigh_evidence(measure_cues(small), classes, rng)
+    box, errors = _still_window(small, classes, evidence)
+    window = WHOLE if box is None else np.array(box) / np.tile(shape[1::-1], 2)
+    # Pixels that explain a quarter of the labels' variance where they stand belong to an object that stays.
+    if errors.sum() > 0.75 * blind_errors(classes).sum():
+        if moving := _following(small, classes, errors, rng):
+            return replace(moving, span=span)
+    return StillFocus(window, evidence.relevance())
+
+
+def _still_window(
+    small: np.ndarray, classes: np.ndarray, evidence: Evidence
+) -> tuple[Box | None, np.ndarray]:
+    """The window in pixels, if cropping to one is safe and worth it, and the errors of what is kept."""
+    cell = cell_size(*small.shape[1:3])
+    on_whole = _errors(small, classes, cell)
+    if (box := _proposal(small, classes, evidence)) is None:
+        return None, on_whole
+    on_window = _errors(small[:, *inside(box)], classes, cell)
+    variance = small[:200].var(axis=0).sum(axis=2)
+    kept = max(area(box) / variance.size, variance[inside(box)].sum() / (variance.sum() + 1e-12))
+    outside = evidence.of(~evidence.mask(_scaled(box, 1 / cell)))
+    # A small window with nothing outside it is taken unless it clearly harms. Any other has to prove itself.
+    needed = -_SIGN if kept <= 0.3 and outside < _CLEAR else _CLEAR
+    return (box, on_window) if advantage(on_window, on_whole) > needed else (None, on_whole)
+
+
+def _proposal(small: np.ndarray, classes: np.ndarray, evidence: Evidence) -> Box | None:
+    """The window that the labels point to, or the frame that all images share if the labels agree with it."""
+    cell, frame = cell_size(*small.shape[1:3]), find_frame(small)
+    found = find_window(evidence)
+    box = None if found is None else _scaled(found, cell)
+    if frame is None:
+        return box
+    cells = evidence.mask(_scaled(frame, 1 / cell))
+    within, outside = evidence.of(cells), evidence.of(~cells)
+    if within < max(_SIGN, outside) or (box is not None and outside > _CLEAR):
+        return box
+    if box is None or area(intersection(box, frame)) < area(frame) / 4:
+        if box is None:
+            return frame
+        on_box, on_frame = (_errors(small[:, *inside(one)], classes, cell) for one in (box, frame))
+        return box if advantage(on_box, on_frame) > 0 else frame
+    return frame
+
+
+def _following(
+    small: np.ndarray, classes: np.ndarray, rival: np.ndarray, rng: np.random.Generator
+) -> TemplateFocus | None:
+    """A focus that follows the object, if it clearly beats ``rival`` on images that it was not learned from."""
+    if len(classes) < _FEWEST_TO_FOLLOW:
+        return None
+    rows, labels = sample_rows(classes, min(_MOST_TO_FOLLOW, len(classes) * 3 // 4), rng)
+    if not len(rows) or (finder := learn_finder(small[rows], labels, rng)) is None:
+        return None
+    focus = TemplateFocus(
+        np.array(small.shape[1:]), np.array([0, 1]), np.array(finder.cell), *finder[1:4], np.zeros(4)
+    )
+    centres = np.concatenate([focus.centres(small[start : start + 32]) for start in range(0, len(small), 32)])
+    radius = min(max(RADII) * finder.cell, (min(small.shape[1:3]) - 1) // 2)
+    aligned = np.moveaxis(around(np.moveaxis(small, 3, 1), centres, radius, repeat_rim=True), 1, 3)
+    # Once aligned, the object stays in place, and its window is found as any fixed one is.
+    box = _proposal(aligned[rows], labels, weigh_evidence(measure_cues(aligned[rows]), labels, rng))
+    if box is None:
+        return None
+    errors = _errors(aligned[:, *inside(box)], classes, finder.cell)
+    unseen = np.setdiff1d(np.arange(len(classes)), rows)
+    if advantage(errors[unseen], rival[unseen]) < _SIGN + 0.5:
+        return None
+    return replace(focus, offsets=np.array(box) - radius)
+
+
+def _errors(small: np.ndarray, classes: np.ndarray, cell: int) -> np.ndarray:
+    return left_out_errors(pooled(np.moveaxis(small, 3, 1), min(cell, *small.shape[1:3])), classes)
+
+
+def _scaled(box: Box, factor: float) -> Box:
+    left, top, right, bottom = (round(side * factor) for side in box)
+    return left, top, right, bottom

@@ -1,0 +1,138 @@
+"""Learning to find an object that moves: guess its places, average them into templates, search again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from enoughdata.dimensions._crop._codebook import guess_places
+from enoughdata.dimensions._crop._cues import blurred, cell_size, pooled
+from enoughdata.dimensions._crop._focus import Focus
+from enoughdata.dimensions._crop._images import thumbnails
+from enoughdata.dimensions._crop._labels import left_out_errors
+from enoughdata.dimensions._crop._matching import Search, Trainer, around, channels_of, exact_peaks, peaks
+
+# In cells: the radii of the templates tried, and of the part of an object that is scored to choose among them.
+RADII, _CORE = (10, 14), 6
+_FEWEST_CELLS = 24
+_FOLDS, _ROUNDS = 4, 3
+_MOST_TEMPLATES, _FEWEST_A_TEMPLATE = 20, 12
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateFocus(Focus):
+    """The window lies where a filter responds most.
+
+    ``shape`` is the thumbnails', ``span`` their darkest and lightest value, and ``cell`` the pixels a cell.
+    ``filters`` apply to channels less ``mean`` and over ``spread``. ``offsets`` are the window's sides, in the
+    thumbnail's pixels from the peak.
+    """
+
+    shape: np.ndarray
+    span: np.ndarray
+    cell: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    filters: np.ndarray
+    offsets: np.ndarray
+
+    def windows(self, X: Any) -> np.ndarray:
+        centres = np.concatenate([self.centres(chunk) for chunk in self._chunks(X)])
+        extent, size = self.shape[1::-1], self.offsets[2:] - self.offsets[:2]
+        corners = np.clip(centres[:, ::-1] + self.offsets[:2], 0, extent - size)
+        return np.hstack([corners, corners + size]) / np.tile(extent, 2)
+
+    def relevance(self, X: Any) -> np.ndarray:
+        """The chance that the object is centred on each cell, spread over the window's size."""
+        scores = np.concatenate([self._scores(chunk) for chunk in self._chunks(X)])
+        chances = np.exp(2 * (scores - scores.max(axis=(1, 2), keepdims=True)))
+        shift = np.rint((self.offsets[:2] + self.offsets[2:])[::-1] / 2 / self.cell).astype(int)
+        rows, columns = (
+            np.clip(np.arange(n) - by, 0, n - 1) for n, by in zip(scores.shape[1:], shift, strict=True)
+        )
+        size = (self.offsets[2:] - self.offsets[:2]).mean() / self.cell
+        spread = blurred(chances[:, rows][:, :, columns], float(size / 3))
+        return spread / (spread.max(axis=(1, 2), keepdims=True) + 1e-12)
+
+    def centres(self, small: np.ndarray) -> np.ndarray:
+        """The row and column of the pixel at each peak, for thumbnails from 0 to 1."""
+        return np.floor((exact_peaks(self._scores(small)) + 0.5) * self.cell).astype(int)
+
+    def _chunks(self, images: Any) -> Iterator[np.ndarray]:
+        shape, (low, high) = tuple(self.shape.astype(int)), self.span.astype(np.float32)
+        for start in range(0, len(images), 32):
+            small = thumbnails(images, range(len(images))[start : start + 32], shape)
+            yield np.clip((small - low) / (high - low), 0, 1)
+
+    def _scores(self, small: np.ndarray) -> np.ndarray:
+        channels = (channels_of(_cells(small, int(self.cell))) - self.mean) / self.spread
+        return Search(channels.astype(np.float32), self.filters.shape[-1] // 2).scores(self.filters)
+
+
+class Finder(NamedTuple):
+    """Filters for cells of one size, and the errors in predicting the labels from what they find."""
+
+    cell: int
+    mean: np.ndarray
+    spread: np.ndarray
+    filters: np.ndarray
+    errors: np.ndarray
+
+
+def learn_finder(small: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> Finder | None:
+    """The best filters over two sizes of cell. Their ``errors`` flatter them, as they were chosen on these labels."""
+    finest = cell_size(*small.shape[1:3])
+    cells = [cell for cell in (finest, 2 * finest) if max(small.shape[1:3]) // cell >= _FEWEST_CELLS]
+    finders = [_at_scale(small, cell, classes, rng) for cell in cells if min(small.shape[1:3]) // cell >= 8]
+    return min(finders, key=lambda finder: finder.errors.sum(), default=None)
+
+
+def _at_scale(small: np.ndarray, cell: int, classes: np.ndarray, rng: np.random.Generator) -> Finder:
+    cells = _cells(small, cell)
+    channels = np.concatenate([channels_of(cells[start : start + 32]) for start in range(0, len(cells), 32)])
+    mean = channels.mean(axis=(0, 2, 3))[:, None, None]
+    channels -= mean
+    spread = (
+        np.sqrt(np.einsum("ncij,ncij->c", channels, channels) / channels[:, 0].size)[:, None, None] + 1e-3
+    )
+    channels /= spread
+    trainer, guesses = Trainer(channels, max(RADII)), guess_places(cells.mean(axis=1), classes, rng)
+
+    def errors(places: np.ndarray) -> np.ndarray:
+        return left_out_errors(around(cells, places, _CORE, repeat_rim=True), classes)
+
+    tried = []
+    for radius in RADII:
+        places = guesses
+        for _ in range(_ROUNDS):
+            shared = trainer.filters(around(channels, places, radius).mean(axis=0, keepdims=True))
+            places = peaks(trainer.scores(shared))
+            tried.append((errors(places), radius, places, shared))
+    on_shared, radius, places, filters = min(tried, key=lambda trial: trial[0].sum())
+    if classes.max() < _MOST_TEMPLATES and len(classes) >= _FEWEST_A_TEMPLATE * (classes.max() + 1):
+        filters = _by_class(trainer, places, radius, classes)
+    return Finder(cell, mean, spread, filters, on_shared)
+
+
+def _by_class(trainer: Trainer, places: np.ndarray, radius: int, classes: np.ndarray) -> np.ndarray:
+    """One filter for each class. An image is searched with a template made of others, or it would find itself."""
+    members = [np.flatnonzero(classes == label) for label in range(classes.max() + 1)]
+    places = places.copy()
+
+    def filters(squares: np.ndarray, sets: list[np.ndarray]) -> np.ndarray:
+        shared = squares.mean(axis=0)
+        return trainer.filters(np.stack([0.7 * squares[rows].mean(axis=0) + 0.3 * shared for rows in sets]))
+
+    folds = [(rows[fold::_FOLDS], rows) for rows in members for fold in range(min(_FOLDS, len(rows)))]
+    for _ in range(_ROUNDS):
+        made = filters(
+            around(trainer.channels, places, radius), [np.setdiff1d(rows, held) for held, rows in folds]
+        )
+        for (held, _rows), one in zip(folds, made, strict=True):
+            places[held] = peaks(trainer.scores(one[None], held))
+    return filters(around(trainer.channels, places, radius), members)
+
+
+def _cells(small: np.ndarray, cell: int) -> np.ndarray:
+    return pooled(np.moveaxis(small, 3, 1), cell)
