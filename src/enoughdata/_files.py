@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         _clear_partial_files(path.parent, glob.escape(path.name))
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        _flush(partial)
         partial.replace(path)
     except OSError as error:
         raise _unwritable(path, error) from error
@@ -79,8 +78,21 @@ def _unwritable(path: Path, error: OSError) -> InputError:
 
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="replace")
+    write_texts({path: text})
+
+
+def write_texts(texts: Mapping[Path, str]) -> None:
+    """Write files that belong together. None is replaced until all are on disk, so a full disk changes none."""
+    with ExitStack() as stack:
+        for path, text in texts.items():
+            partial = stack.enter_context(replacing(path))
+            partial.write_text(text, encoding="utf-8", errors="replace")
+            _flush(partial)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def plain(value: Any) -> Any:

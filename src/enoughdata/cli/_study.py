@@ -38,13 +38,19 @@ def run(
     ] = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="Fits at once; -1 uses every core.")] = -1,
     device: Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or mps.")] = "auto",
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the fits on the workers of this Dask scheduler."),
+    ] = None,
 ) -> None:
     """Run a study, or continue one that was interrupted."""
     from enoughdata.studies import run_study
     from enoughdata.studies._result import tally
 
     out = out or Path("studies", f"{name}-{scale}")
-    result = run_study(name, out, scale=scale, data=data, rows=row or (), n_jobs=jobs, device=device)
+    result = run_study(
+        name, out, scale=scale, data=data, rows=row or (), n_jobs=jobs, device=device, scheduler=scheduler
+    )
     for record in result["rows"]:
         print("", *filter(None, [record["about"], *record["notes"]]), sep="\n")
         for claim in result["claims"]:

@@ -80,6 +80,15 @@ def run_task(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     return [replace(outcomes[position], warnings=said, seconds=seconds) for position in range(len(fits))]
 
 
+def fitted_model(problem: Problem, fit: Fit) -> Any:
+    """The model of one fit, made in this process as a task would make it. Its error, if any, is raised."""
+    with on_one_thread(), seeded_globals(fit.seed):
+        ((_, model),) = _fitted(problem, [fit])
+    if isinstance(model, Exception):
+        raise model
+    return model
+
+
 def on_one_thread() -> AbstractContextManager[object]:
     """Limit numerical libraries to one thread, since sums that are split over threads round differently."""
     return _thread_pools(len(sys.modules)).limit(limits=1)

@@ -1,6 +1,7 @@
 """Telling an installed library's code, which its version identifies, from the user's, which can be edited."""
 
 import hashlib
+import platform
 import site
 import sys
 import sysconfig
@@ -8,6 +9,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+PYTHON = f"Python {platform.python_version()}"
+ALWAYS_USED = ("numpy", "scipy", "pandas", "sklearn")
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -21,16 +24,16 @@ def release_of(module_name: str | None) -> str | None:
     module = sys.modules[package]
     place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", [])), None)
     if place is None:
-        return sys.version if package in sys.builtin_module_names else None
+        return PYTHON if package in sys.builtin_module_names else None
     if _lies_in(place, "site"):
         version = getattr(module, "__version__", None) or _installed_version(package)
         return f"{package} {version}" if version else None
-    return sys.version if _lies_in(place, "stdlib") else None
+    return PYTHON if _lies_in(place, "stdlib") else None
 
 
 def environment() -> list[str | None]:
     """The releases that every fit depends on."""
-    return [sys.version, *map(release_of, ["enoughdata", "numpy", "scipy", "pandas", "sklearn"])]
+    return [PYTHON, *map(release_of, ["enoughdata", *ALWAYS_USED])]
 
 
 @cache

@@ -2,24 +2,25 @@
 
 import multiprocessing
 import os
-import signal
-import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from time import sleep
+from pickle import PicklingError
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from enoughdata._errors import InputError
 from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._parcels import Packer, unpack
+from enoughdata.curves._leftovers import follow, scratch_folder
+from enoughdata.curves._parcels import Data, Packer, unpack_call
+from enoughdata.curves._stopped import StoppedError
 
-# A worker keeps data whose pickle is this long between the calls of one run. Large arrays are mapped anyway.
-_WORTH_KEEPING = 1_000_000
-_kept: dict[str, dict[str, Any]] = {}
+_NO_ROOM = (
+    "The data that the workers share cannot be written to the temporary folder. Free some space there, name "
+    "another in TMPDIR, or use one job (n_jobs=1, or --jobs 1); fits in the store are kept."
+)
 
 
 def in_processes(
@@ -27,14 +28,20 @@ def in_processes(
 ) -> Generator[tuple[int, Any], None, None]:
     """Each call's position and result as it ends. After one death of a worker, new workers carry on."""
     left = dict(enumerate(calls))
+    try:
+        scratch_folder(os.getpid())
+    except OSError as error:
+        raise StoppedError(_NO_ROOM) from error
     for _ in range(2):
         try:
             yield from _attempt(left, wanted, jobs, deadline)
         except BrokenExecutor as error:
             death = error
+        except PicklingError as error:  # All that joblib is left to do is to write the shared arrays.
+            raise StoppedError(_NO_ROOM) from error
         else:
             return
-    raise InputError(
+    raise StoppedError(
         "A worker process died twice, which usually means that memory ran out. Run again with fewer jobs "
         "(n_jobs=1, or --jobs 1); fits in the store are kept."
     ) from death
@@ -43,14 +50,13 @@ def in_processes(
 def _attempt(
     left: dict[int, Callable[[], Any]], wanted: Callable[[int], bool], jobs: int, deadline: Deadline
 ) -> Iterator[tuple[int, Any]]:
-    packer, run = Packer(), os.urandom(8).hex()
+    packer, run = Packer(), uuid4().hex
 
     def packed() -> Iterator[object]:
         for position, call in list(left.items()):
             if wanted(position):
                 parcel = packer.pack(call)
-                data = [(part.name, part.pickled, part.parts) for part in parcel.parts]
-                yield delayed(_run)(run, position, parcel.pickled, data)
+                yield delayed(_run)(run, position, parcel.pickled, [part.as_data() for part in parcel.parts])
 
     parallel = Parallel(
         jobs,
@@ -58,7 +64,8 @@ def _attempt(
         batch_size=1,
         timeout=deadline.remaining,
         mmap_mode="c",  # A model may write to its inputs, as it may with one job.
-        initializer=_follow,
+        temp_folder=scratch_folder(os.getpid()),
+        initializer=follow,
         initargs=(os.getpid(),),
     )
     results = parallel(packed())
@@ -76,25 +83,5 @@ def _attempt(
             results.close()
 
 
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however it does."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            sleep(0.2)
-        os._exit(1)
-
-    if os.getpid() != parent:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def _run(run: str, position: int, pickled: np.ndarray, data: list[Any]) -> tuple[int, Any]:
-    if run not in _kept:
-        _kept.clear()
-    kept, parts = _kept.setdefault(run, {}), []
-    for name, its_pickle, arrays in data:
-        parts.append(kept[name] if name in kept else unpack(its_pickle, arrays))
-        if len(its_pickle) >= _WORTH_KEEPING:
-            kept[name] = parts[-1]
-    return position, unpack(pickled, parts)()
+def _run(run: str, position: int, pickled: np.ndarray, data: list[Data]) -> tuple[int, Any]:
+    return position, unpack_call(run, pickled, data)()

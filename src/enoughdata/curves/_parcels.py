@@ -18,9 +18,14 @@ from enoughdata._errors import InputError
 from enoughdata.curves._models import describe
 
 # Anything smaller costs less to send again than to keep track of.
-_MANY_VALUES, _MANY_ITEMS = 20_000, 200
+_MANY_VALUES, _MANY_ITEMS = 10_000, 200
+# A worker keeps a few pieces of data between the calls of one run, if they are slow to unpickle.
+_LONG_PICKLE, _MOST_KEPT = 1_000_000, 8
+_kept: dict[str, dict[str, Any]] = {}
 
 Code = type | FunctionType | ModuleType
+# A parcel of data as it travels: its name, its pickle and its large arrays.
+Data = tuple[str, np.ndarray, list[np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +40,17 @@ class Parcel:
     parts: list[Any]
     code: set[Code]
 
+    def as_data(self) -> Data:
+        """In plain types, which any process can receive."""
+        return self.name, self.pickled, self.parts
+
 
 class Packer:
     """Packs calls. Data that it has met before, by identity, keeps its parcel."""
 
     def __init__(self) -> None:
         self._data: dict[int, tuple[Any, Parcel]] = {}  # Holding the object keeps its id from being reused.
+        self._recent: set[int] = set()
 
     def pack(self, call: Callable[[], Any]) -> Parcel:
         """The call, with a parcel for each large piece of data anywhere inside it."""
@@ -54,15 +64,33 @@ class Packer:
             ) from error
         return Parcel(parcel.name, parcel.pickled, data, parcel.code.union(*(part.code for part in data)))
 
+    def keep_recent(self) -> set[str]:
+        """Forget the data that no call has held since the last time, and name the rest."""
+        self._data, self._recent = {key: self._data[key] for key in self._recent & set(self._data)}, set()
+        return {parcel.name for _, parcel in self._data.values()}
+
     def _pack_data(self, data: Any) -> Parcel:
+        self._recent.add(id(data))
         if id(data) not in self._data:
             self._data[id(data)] = data, _pack(data, _is_large_array)
         return self._data[id(data)][1]
 
 
-def unpack(pickled: np.ndarray, parts: Sequence[Any]) -> Any:
-    """What was packed, given its parts."""
+def unpack_call(run: str, pickled: np.ndarray, data: Sequence[Data]) -> Callable[[], Any]:
+    """In a worker: the call that was packed."""
+    if run not in _kept:
+        _kept.clear()
+    kept, parts = _kept.setdefault(run, {}), []
+    for name, its_pickle, arrays in data:
+        parts.append(kept.pop(name) if name in kept else _unpack(its_pickle, arrays))
+        if len(its_pickle) >= _LONG_PICKLE:
+            kept[name] = parts[-1]
+    for name in list(kept)[:-_MOST_KEPT]:
+        del kept[name]
+    return _unpack(pickled, parts)
 
+
+def _unpack(pickled: np.ndarray, parts: Sequence[Any]) -> Any:
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, position: int) -> Any:
             return parts[position]

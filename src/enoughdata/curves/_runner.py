@@ -7,7 +7,7 @@ from math import log
 from enoughdata._errors import InputError
 from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._fitting import Fit, Outcome, Problem, run_task
-from enoughdata.curves._workers import on_a_cluster, run_calls
+from enoughdata.curves._workers import HERE, run_calls
 
 # Under a budget, quick fits of the first sizes do not wait for workers to start: three sizes make a forecast.
 _FIRST_SIZES, _QUICK_SECONDS = 3, 0.5
@@ -70,10 +70,10 @@ def run_tasks(
     waiting, smallest = [], sorted({task[0].size for task in tasks})[:_FIRST_SIZES]
     for task in tasks:
         variants = {fit.variant for fit in task}
-        first = task[0].size in smallest and task[0].repeat == 0 and not on_a_cluster()
+        first = task[0].size in smallest and task[0].repeat == 0
         if timed and (variants & empty or (first and 0 < pace.expected(task) < _QUICK_SECONDS)):
             empty = empty - variants
-            run([task], 1, None)
+            run([task], HERE, None)
         else:
             waiting.append(task)
     run(waiting, jobs, deadline)

@@ -15,6 +15,8 @@ from enoughdata.curves._local import in_processes
 if TYPE_CHECKING:
     from enoughdata.curves._cluster import Cluster
 
+# As a number of jobs: in this process, even if there is a cluster.
+HERE = 0
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
@@ -24,14 +26,17 @@ def working_on(scheduler: Any) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    from enoughdata.curves._cluster import connected
+    from enoughdata.curves._connection import connected
 
-    with connected(scheduler) as cluster:
-        before = _cluster.set(cluster)
+    with connected(scheduler) as client:
+        from enoughdata.curves._cluster import Cluster
+
+        before = _cluster.set(cluster := Cluster(client))
         try:
             yield
         finally:
             _cluster.reset(before)
+            cluster.release()
 
 
 def on_a_cluster() -> bool:
@@ -68,7 +73,7 @@ def run_calls(
 
     if not any(map(wanted, range(len(calls)))):
         return
-    if cluster := _cluster.get():
+    if jobs != HERE and (cluster := _cluster.get()):
         results = cluster.run(calls, wanted, end)
     elif jobs > 1:
         results = in_processes(calls, wanted, jobs, end)

@@ -13,17 +13,16 @@ from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
-from enoughdata._files import to_json, write_text
-from enoughdata.curves._experiment import count_jobs
+from enoughdata._files import locked, to_json, write_texts
 from enoughdata.curves._store import FILE_NAME
+from enoughdata.curves._workers import count_jobs, on_a_cluster, working_on
 from enoughdata.data._sources import Folder
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
-from enoughdata.studies._declaration import SCALES, Loaded, Row, Study
+from enoughdata.studies._declaration import SCALES, Loaded, Row, Study, Work
 from enoughdata.studies._page import study_page
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
 from enoughdata.studies._session import Session
-from enoughdata.studies._sweep import Sweep
 
 
 def run_study(
@@ -36,6 +35,7 @@ def run_study(
     n_jobs: int = -1,
     device: str = "auto",
     progress: bool = True,
+    scheduler: Any = None,
 ) -> dict[str, Any]:
     """Run a study, write ``result.json`` and ``report.html`` into ``out``, and return the result.
 
@@ -47,6 +47,7 @@ def run_study(
     data : a folder with copies of the public data sets; without it they are downloaded
     rows : the rows to run, by default all. Other rows that are already in ``out`` stay in the result.
     progress : whether to give the cost and the progress on standard error
+    scheduler : the address of a Dask scheduler, or a ``Client``, whose workers run the fits
     """
     study, out = _named("study", name, STUDIES), Path(out)
     _named("scale", scale, dict.fromkeys(SCALES))
@@ -55,18 +56,24 @@ def run_study(
         raise InputError(f"The study {name} has no rows to choose from. Run it whole.")
     chosen = [_named("row", row, by_name) for row in dict.fromkeys([rows] if isinstance(rows, str) else rows)]
     chosen = chosen or list(study.rows)
-    records = earlier_rows(out / "result.json", study, scale)
-    session = Session(out / FILE_NAME, count_jobs(n_jobs), device, progress)
+    with locked(out), working_on(scheduler):
+        return _run_rows(
+            study, chosen, scale, data, Session(out / FILE_NAME, count_jobs(n_jobs), device, progress)
+        )
 
+
+def _run_rows(study: Study, chosen: list[Row], scale: str, data: Folder, session: Session) -> dict[str, Any]:
+    out = session.store.parent
+    records = earlier_rows(out / "result.json", study, scale)
     loaded = {row.name: study.load(getattr(row, scale), data) for row in chosen}
     costs = {row.name: _cost(study, row, scale, loaded[row.name], session) for row in chosen}
     _say(session, _announcement(study, scale, sum(costs.values(), Cost())))
     examples = study.examples and study.examples(getattr(chosen[0], scale), loaded[chosen[0].name].data)
     for row in chosen:
         records[row.name] = _measure(study, row, scale, loaded.pop(row.name), session, costs[row.name])
-        result = judged(study, scale, [records[name] for name in by_name if name in records])
-        write_text(out / "result.json", to_json(result))
-        write_text(out / "report.html", study_page(study, result, examples or None))
+        result = judged(study, scale, [records[each.name] for each in study.rows if each.name in records])
+        page = study_page(study, result, examples or None)
+        write_texts({out / "result.json": to_json(result), out / "report.html": page})
     return result
 
 
@@ -83,7 +90,7 @@ def _cost(study: Study, row: Row, scale: str, loaded: Loaded, session: Session) 
     return sum((sweep.cost(session, settings.repeats, timed=timed) for sweep in sweeps), Cost())
 
 
-def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Sweep]:
+def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Work]:
     """Made on one thread, so that the data, and with it the stored fits, do not depend on the core count."""
     with threadpool_limits(1):
         return list(study.sweeps(settings, loaded.data, seed))
@@ -108,7 +115,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Sessio
         for sweep in _sweeps(study, settings, loaded, seed):
             for name, values in sweep.run(session, seed).items():
                 repeats[name].append(values)
-    if session.jobs > 1:  # The system counts a worker's time only once it has ended.
+    if session.jobs > 1 and not on_a_cluster():  # The system counts a worker's time only once it has ended.
         get_reusable_executor(reuse=True).shutdown()
     return row_record(
         row,
