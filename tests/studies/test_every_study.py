@@ -1,6 +1,7 @@
 """Each study at smoke scale on tiny files, and the parts of its design that a wrong result would not show."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,8 @@ from enoughdata.studies._foes import digits
 from enoughdata.studies._foes.activations import ring_maxima
 from enoughdata.studies._sweep import Parts, draw_balanced
 
-WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise")
+WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
+UNTESTED_AT_SMOKE_SCALE = "needs 1000 examples|are reduced at this scale|beats guessing"
 
 
 def run(name, out, data, **options):
@@ -39,12 +41,12 @@ def test_a_study_runs_and_judges_every_claim(name, data, tmp_path):
     assert [claim["claim"] for claim in result["claims"]] == [claim.text for claim in study.claims]
     for claim in result["claims"]:
         assert claim["verdict"] in ("holds", "fails", "inconclusive")
-        assert claim["effect"]["value"] is not None or "needs 1000 examples" in claim["measured"]
+        assert claim["effect"]["value"] is not None or re.search(UNTESTED_AT_SMOKE_SCALE, claim["measured"])
     (row,) = result["rows"]
-    assert all(np.shape(values)[-1] == 2 for values in row["measurements"].values())
-    assert {"setting": "repeats", "here": "2", "paper": str(study.rows[0].paper.repeats)} in row["departures"]
+    assert all(np.shape(values)[-1] == study.rows[0].smoke.repeats for values in row["measurements"].values())
+    assert {"repeats", "network width"} & {change["setting"] for change in row["departures"]}
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("<img") == 1 + (study.examples is not None)
+    assert page.count("<img") == 1 + (study.examples is not None) + (name == "sample-complexity")
 
 
 def test_an_inspection_is_resumed(data, tmp_path):

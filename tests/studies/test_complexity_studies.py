@@ -1,0 +1,116 @@
+"""The second paper's studies: every row on tiny files, and the arithmetic behind their claims."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from public_data import encoded, pack
+
+from enoughdata.studies import run_study
+from enoughdata.studies._catalogue import STUDIES
+from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, Curves
+from enoughdata.studies._complexity.subsets import SHARES
+from enoughdata.studies._complexity.tenths import by_tenth, jackknife
+from enoughdata.studies._declaration import Measured
+from enoughdata.theory import Law
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+
+    def noise(*shape):
+        return rng.integers(256, size=(*shape, 3), dtype=np.uint8)
+
+    for classes in (10, 100):
+        (folder / f"cifar{classes}").mkdir()
+        arrays = {f"x_{part}": noise(100, 32, 32) for part in ("train", "test")}
+        labels = {f"y_{part}": np.arange(100) % classes for part in ("train", "test")}
+        np.savez(folder / f"cifar{classes}" / "copy.npz", **arrays, **labels)
+    photos = (f"{part}/n0{k % 2}/{k}.png" for part in ("train", "val") for k in range(40))
+    pack(folder / "imagenet", {name: encoded(noise(40, 50)) for name in photos})
+    log = "".join(f"IMG/center_{k:03}.png,,,{np.sin(k):.2f},0,0,30\n" for k in range(80))
+    frames = {f"IMG/center_{k:03}.png": encoded(noise(20, 40)) for k in range(80)}
+    pack(folder / "driving", {"driving_log.csv": log.encode(), **frames})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("study", "row"),
+    [
+        ("bottleneck", "cifar10-vgg16"),
+        ("bottleneck", "cifar100-resnet18"),
+        ("bottleneck", "driving"),
+        ("sample-complexity", "cifar10-resnet18"),
+        ("sample-complexity", "cifar100-vgg16"),
+        ("sample-complexity", "imagenet"),
+        ("sample-complexity", "driving"),
+    ],
+)
+def test_a_row_runs_and_gives_its_table(study, row, folder, tmp_path):
+    pytest.importorskip("torch")
+    result = run_study(
+        study, tmp_path, scale="smoke", data=folder, rows=[row], n_jobs=1, device="cpu", progress=False
+    )
+    assert len(result["rows_not_run"]) == 6
+    assert {"setting": "network width", "here": "0.03125", "paper": "1"} in result["rows"][0]["departures"]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("in the paper" if study == "bottleneck" else "As a forecast") in page
+    if row == "imagenet":
+        assert "these images have 2 classes, and the paper's 1,000" in result["claims"][-1]["measured"]
+
+
+def measured(study, **arrays):
+    return Measured(
+        STUDIES[study].rows[0].laptop, {name: np.array(a)[..., None] for name, a in arrays.items()}
+    )
+
+
+def verdicts(study, m):
+    return [claim.test(m).verdict for claim in STUDIES[study].claims]
+
+
+def test_the_papers_own_numbers_pass_and_others_do_not():
+    paper, luck = STUDIES["bottleneck"].rows[0].laptop.published, np.linspace(-0.002, 0.002, 10)
+
+    def with_scores(own, neighbour):
+        scores = {"own": np.add.outer(own, luck), "neighbour": np.add.outer(neighbour, luck)}
+        return verdicts("bottleneck", measured("bottleneck", **scores, validation=own, classes=10))
+
+    assert with_scores(paper.own, paper.neighbour) == ["holds"] * 6
+    assert with_scores([0.4, 0.41, 0.9, 0.9, 0.9, 0.9], [0.1, 0.1, 0.3, 0.3, 0.3, 0.3]) == ["fails"] * 6
+    assert with_scores([0.1] * 6, [0.1] * 6)[:3] == ["inconclusive"] * 3
+
+
+def on_a_curve(errors):
+    tenths = np.outer(errors, np.linspace(0.99, 1.01, 10))
+    gaussians = np.broadcast_to([[0.0], [1.0]], (7, 2, 2, 5))
+    return measured(
+        "sample-complexity",
+        sizes=SHARES * 6400,
+        test=tenths,
+        train=0 * tenths,
+        gaussians=gaussians,
+        classes=10,
+    )
+
+
+def test_the_law_is_credited_only_at_the_dimension_that_made_the_curve():
+    def at(d):
+        return verdicts("sample-complexity", on_a_curve(Law(d, 3.0, "cube").error(SHARES * 6400)))
+
+    assert at(2) == ["holds"] * 4
+    assert at(5) == ["holds", "holds", "fails", "fails"]
+
+
+def test_a_forecast_never_sees_the_sizes_that_it_is_scored_on():
+    errors = 2 * (SHARES * 6400) ** -0.5
+    errors[FORECAST:] *= 2
+    curves = Curves(on_a_curve(errors))
+    assert curves.gap(curves.power_law(FORECAST), FORECAST) == pytest.approx(0.5)
+    assert curves.gap(curves.law(2, "poisson", FORECAST).error, FORECAST) == pytest.approx(0.5, abs=0.02)
+    assert curves.gap(curves.power_law(FIT), FIT) < 0.3
+
+
+def test_the_jackknife_of_a_mean_gives_the_tenths_back():
+    tenths = by_tenth(np.arange(40.0).reshape(2, 20) ** 2)
+    assert_allclose(jackknife(lambda means: means[0] - 2 * means[1], tenths), tenths[0] - 2 * tenths[1])
