@@ -113,3 +113,39 @@ def write_data_folder(folder):
     pack(folder / "sst", tree_files())
     pack(folder / "word-vectors", {"glove.txt": "\n".join(vectors).encode()})
     return folder
+
+
+def cifar_files(classes=10, rows=20):
+    """The official binary files. Image i of a file is red i at its top left pixel, and of class i mod ``classes``."""
+    records = np.zeros((rows, 3072 + (1 if classes == 10 else 2)), np.uint8)
+    records[:, -3073], records[:, -3072] = np.arange(rows) % classes, np.arange(rows)
+    names = "".join(f"class_{label}\n" for label in range(classes)).encode() + b"\n"
+    if classes == 100:
+        files = dict.fromkeys(["train.bin", "test.bin"], records.tobytes()) | {"fine_label_names.txt": names}
+        return {f"cifar-100-binary/{name}": content for name, content in files.items()}
+    batches = [*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"]
+    files = dict.fromkeys(batches, records.tobytes()) | {"batches.meta.txt": names}
+    return {f"cifar-10-batches-bin/{name}": content for name, content in files.items()}
+
+
+def grey(level, size=(8, 6), kind="PNG", **options):
+    """An image file that can be told by its one shade."""
+    return encoded(Image.new("L", size, level), kind, **options)
+
+
+def tiny_imagenet_files():
+    """Classes n1 and n2, of shades 1 and 2, with two training images and one validation image each."""
+    files = {"words.txt": b"n1\tpug, pug-dog\nn2\tcollie\n", "test/images/test_0.JPEG": grey(0)}
+    files["val/val_annotations.txt"] = b"val_0.JPEG\tn2\t0\t0\t3\t3\nval_1.JPEG\tn1\t0\t0\t4\t4\n"
+    for label in (1, 2):
+        files[f"val/images/val_{2 - label}.JPEG"] = grey(label)
+        files[f"train/n{label}/n{label}_boxes.txt"] = (
+            f"n{label}_0.JPEG\t1\t1\t2\t2\nn{label}_1.JPEG\t0\t0\t7\t5".encode()
+        )
+        files |= {f"train/n{label}/images/n{label}_{number}.JPEG": grey(label) for number in (0, 1)}
+    return {f"tiny-imagenet-200/{name}": content for name, content in files.items()}
+
+
+def npz(**arrays):
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()

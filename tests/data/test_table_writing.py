@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
 from enoughdata.data._table import ReadOptions
-from enoughdata.data._table_writing import write_without
+from enoughdata.data._table_writing import write_changed, write_without
 
 PLAIN = b"a,b,c\n1,2,3\n4,5,6\n"
 
@@ -165,3 +165,37 @@ def test_the_result_is_the_file_that_never_had_those_columns(tmp_path_factory, r
     write_without(source, out, drop, ReadOptions(header=1))
     kept = [name for name in "abc" if name not in drop]
     assert out.read_bytes() == spelled(kept)
+
+
+def shouted(texts):
+    return [{"eq": "=1+1", "odd": 'a,"b"', "gone": ""}.get(text, text.upper()) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            'Title\n\nn,t\n1.50,t\r\n2,"é"\n3,odd\n4,gone\n5,OK',
+            'Title\n\nn,t\n1.50,T\r\n2,"É"\n3,"a,""b"""\n4,\n5,OK',
+        ),
+        (
+            '{"n": "t", "t" : "t"}\n{"t":null,"n":1.50}\n{"t":7}',
+            '{"n": "t", "t" : "T"}\n{"t":null,"n":1.50}\n{"t":7}',
+        ),
+    ],
+)
+def test_changing_a_column_keeps_every_other_byte(source, before, after):
+    source.write_bytes(before.encode())
+    write_changed(source, out := source.with_name("out.csv"), "T", shouted)
+    assert out.read_bytes() == after.encode()
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_changing_a_column_of_a_typed_file(tmp_path, suffix):
+    frame = pd.DataFrame({"n": [1, 2, 3], "t": pd.Categorical(["t", "eq", None]), "u": ["t"] * 3})
+    source, out = tmp_path / f"in{suffix}", tmp_path / f"out{suffix}"
+    (frame.to_excel if suffix == ".xlsx" else frame.to_parquet)(source, index=False)
+    write_changed(source, out, "t", shouted)
+    written = (pd.read_excel if suffix == ".xlsx" else pd.read_parquet)(out)
+    assert written["t"].dropna().tolist() == ["T", "=1+1"]
+    assert written[["n", "u"]].equals(frame[["n", "u"]])

@@ -100,7 +100,7 @@ def safe_name(name: str) -> str:
     """A relative path that stays inside any folder it is joined to: no drive, no root and no ``..``."""
     parts = re.sub(r"^[A-Za-z]:(?=[\\/])", "", name).replace("\\", "/").replace("\0", "").split("/")
     kept = "/".join(part for part in parts if part.strip(". "))
-    return kept.replace(":", "_") if os.name == "nt" else kept
+    return kept.replace(":", "_") if os.name == "nt" else re.sub(r"^(.):", r"\1_", kept)
 
 
 def _archives_in(path: Path, files: dict[str, Member]) -> list[str]:

@@ -1,22 +1,26 @@
 """CSV, TSV and their kin."""
 
 import csv
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from enoughdata._errors import InputError
-from enoughdata.data._table._grid import Cells, Grid
+from enoughdata.data._table._edit import Edit
+from enoughdata.data._table._grid import Cells, Grid, Unquoted
 from enoughdata.data._table._layout import find_layout
 from enoughdata.data._table._options import DELIMITERS
 from enoughdata.data._table._text import Text
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 2**20
+_BATCH_SIZE = 2**23
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
 
@@ -25,7 +29,7 @@ class _BrokenQuotes(InputError):
 
 
 class Delimited:
-    """Python's parser is used for being strict about quotes, and for knowing the line of every row."""
+    """Python's parser reads whatever has quotes: it is strict about them, and knows the line of every row."""
 
     is_text = True
 
@@ -37,7 +41,7 @@ class Delimited:
         self.source.implies_point = self.delimiter == ","
         with text.lines() as lines:
             try:
-                grid = Grid(self._records(lines), self.source)
+                grid = Grid(self._rows(lines), self.source)
             except _BrokenQuotes:
                 if self.delimiter != "\t":
                     raise
@@ -45,17 +49,16 @@ class Delimited:
         if not self.has_quotes:
             self.source.note("Read quotation marks as part of the text, because they do not pair up.")
             with text.lines() as lines:
-                grid = Grid(self._records(lines), self.source)
+                grid = Grid(self._rows(lines), self.source)
         self.layout = find_layout(grid, self.source)
         self._check_widths()
 
     def cells(self) -> Cells:
         return self.layout.cells()
 
-    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
-        dropped = {index for index, column in self.layout.names.items() if column in drop}
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
         with self.text.lines() as lines:
-            self.text.write(self._cut(lines, dropped), path, name)
+            self.text.write(self._cut(lines, edit), path, name)
 
     def _find_delimiter(self) -> str:
         """The one that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
@@ -75,8 +78,20 @@ class Delimited:
         self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
         return delimiter
 
-    def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each record's first line and its values."""
+    def _rows(self, lines: IO[str]) -> Iterator[tuple[int, list[str]] | Unquoted]:
+        """Batches of lines as they are if splitting is all they need, and otherwise their records."""
+        line = 1
+        while batch := lines.readlines(_BATCH_SIZE):
+            if self.delimiter != " " and not (self.has_quotes and '"' in "".join(batch)):
+                yield Unquoted(line, batch, self.delimiter)
+                line += len(batch)
+            else:
+                line = yield from self._records(chain(batch, lines), line, at_least=len(batch))
+
+    def _records(
+        self, lines: Iterable[str], first: int = 1, at_least: float = math.inf
+    ) -> Generator[tuple[int, list[str]], None, int]:
+        """Each record's first line and its values, until ``at_least`` lines are read. Returns the next line."""
         reader = csv.reader(
             lines,
             delimiter=self.delimiter,
@@ -84,18 +99,25 @@ class Delimited:
             skipinitialspace=True,
             strict=True,
         )
-        line = 1
+        line = first
         try:
             for row in reader:
-                if reader.line_num > line and self.delimiter == "\t" and any(map(_spans_rows, row)):
+                if (
+                    first + reader.line_num > line + 1
+                    and self.delimiter == "\t"
+                    and any(map(_spans_rows, row))
+                ):
                     raise csv.Error
                 yield line, row
-                line = reader.line_num + 1
+                line = first + reader.line_num
+                if reader.line_num >= at_least:
+                    break
         except csv.Error:
             raise _BrokenQuotes(
                 f"A quoted value on line {line} of {self.source} does not end where it should. Close the "
                 'quote, and write a quotation mark inside it as "".'
             ) from None
+        return line
 
     def _check_widths(self) -> None:
         """A row with too many or too few values has them under the wrong names, or was cut short."""
@@ -118,8 +140,10 @@ class Delimited:
             if is_odd.any():
                 self.source.warnings.append(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
 
-    def _cut(self, lines: Iterable[str], dropped: set[int]) -> Iterator[str]:
-        """Each record as it was written, less some of its values."""
+    def _cut(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
+        """Each record as it was written, but for the edit."""
+        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
+        data_lines = self.layout.data_lines() if changed else set()
         delimiter = re.escape(self.delimiter)
         value = re.compile(rf'( *"(?:[^"]|"")*+"| *[^{delimiter}]*){delimiter}')
         captions = self.layout.captions()
@@ -130,7 +154,7 @@ class Delimited:
                 consumed.append(line)
                 yield line
 
-        for line, _ in self._records(remembered()):
+        for line, row in self._records(remembered()):
             record = "".join(consumed)
             consumed.clear()
             body = record.rstrip("\r\n")
@@ -141,8 +165,24 @@ class Delimited:
                 values = value.findall(body + self.delimiter)
             else:
                 values = body.split(self.delimiter)
+            for index in changed if line in data_lines else ():
+                if index < len(row) and row[index] in edit.new:
+                    values[index] = self._spelled(edit.new[row[index]], values[index])
             kept = self.delimiter.join(text for index, text in enumerate(values) if index not in dropped)
             yield (kept or '""' * self.has_quotes) + record[len(body) :]
+
+    def _spelled(self, text: str, old: str) -> str:
+        """A new value, in quotes if the old one was or if it needs them."""
+        breaks = f"[{re.escape(self.delimiter)}\r\n]"
+        if not self.has_quotes:
+            return re.sub(breaks, " ", text)
+        if (
+            old.lstrip(" ").startswith('"')
+            or re.search(f'{breaks}|"|^ ', text)
+            or (self.delimiter == " " and not text)
+        ):
+            return '"' + text.replace('"', '""') + '"'
+        return text
 
 
 class _Fit(NamedTuple):

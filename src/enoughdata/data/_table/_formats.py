@@ -2,12 +2,12 @@
 
 import re
 import zipfile
-from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
 from enoughdata._errors import InputError
 from enoughdata.data._table._delimited import Delimited
+from enoughdata.data._table._edit import Edit
 from enoughdata.data._table._grid import Cells
 from enoughdata.data._table._json_lines import JsonLines
 from enoughdata.data._table._source import Source
@@ -22,8 +22,8 @@ class TableFile(Protocol):
 
     def cells(self) -> Cells: ...
 
-    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
-        """Write the file without some columns to ``path``, which will be renamed to ``name``."""
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        """Write the edited file to ``path``, which will be renamed to ``name``."""
 
 
 def open_table(source: Source) -> TableFile:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata.data._json import allow_nesting
+from enoughdata.data._table._edit import Edit
 from enoughdata.data._table._grid import Cells, Grid, as_text
 from enoughdata.data._table._names import tidy
 from enoughdata.data._table._text import Text
@@ -38,10 +39,13 @@ class JsonLines:
         names = [tidy(key) for key in self._keys]
         return self._grid.cells(names, range(len(names)), np.arange(len(self._grid)))
 
-    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
-        dropped = {key for key in self._keys if tidy(key) in drop}
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        dropped = {key for key in self._keys if tidy(key) in edit.drop}
+        new = {key: edit.new for key in self._keys if tidy(key) == edit.column}
         with self.text.lines() as lines:
-            self.text.write((_cut(line, dropped) if line.strip() else line for line in lines), path, name)
+            self.text.write(
+                (_cut(line, dropped, new) if line.strip() else line for line in lines), path, name
+            )
 
     def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
@@ -79,8 +83,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _cut(line: str, dropped: set[str]) -> str:
-    """The object without some keys. The others keep their spelling, which a round trip would lose."""
+def _cut(line: str, dropped: set[str], new: Mapping[str, Mapping[str, str]]) -> str:
+    """The object less some keys, with ``new`` texts. A round trip would lose the spelling of the rest."""
     decode = json.JSONDecoder().raw_decode
 
     def next_token(position: int) -> int:
@@ -91,8 +95,11 @@ def _cut(line: str, dropped: set[str]) -> str:
     kept = ""
     while line[start] != "}":
         key, colon = decode(line, start)
-        previous, (_, end) = end, decode(line, next_token(colon))
+        previous, (value, end) = end, decode(line, opening := next_token(colon))
         if key not in dropped:
-            kept += line[previous if kept else start : end]
+            spelling = line[opening:end]
+            if isinstance(value, str) and value in new.get(key, {}):
+                spelling = json.dumps(new[key][value], ensure_ascii=spelling.isascii())
+            kept += line[previous if kept else start : opening] + spelling
         start = next_token(end)
     return line[:first] + kept + line[end:]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from statistics import median_high
@@ -36,6 +37,14 @@ class Layout:
 
     def cells(self) -> Cells:
         return self.grid.cells(list(self.names.values()), list(self.names), self.rows)
+
+    def positions(self, names: Collection[str | None]) -> set[int]:
+        """Where in the grid the columns of these names are."""
+        return {index for index, name in self.names.items() if name in names}
+
+    def data_lines(self) -> set[int]:
+        """The lines on which the table's rows start."""
+        return set(self.grid.lines[self.rows].tolist())
 
     def captions(self) -> set[int]:
         """The lines above and below the table that hold a single text, which belongs to no column."""

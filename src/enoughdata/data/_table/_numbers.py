@@ -13,6 +13,7 @@ from enoughdata.data._table._column import FEW_VALUES, MISSING_WORDS, Column, Re
 EXACT_IN_FLOATS = 2**53
 
 _MISSING = pa.array(sorted(MISSING_WORDS), pa.large_string())
+_LONGEST_MISSING = pa.scalar(max(map(len, MISSING_WORDS)))
 _PLAIN = re.compile(r"-?[\d.]+(e[-+]?\d+)?")
 _SURELY_A_POINT = re.compile(r"\.(\d\d?\b|\d{4})|\b0\.")  # and not a thousands separator
 _CURRENCY = "[$€£¥₹₩₽]"
@@ -35,7 +36,9 @@ def read_plain(cells: pa.Array) -> tuple[np.ndarray, set[str], list[str]] | None
     first = [text for text in cells[:20].to_pylist() if text not in MISSING_WORDS]
     if not first or not all(map(_PLAIN.fullmatch, first)):
         return None
-    is_missing = pc.is_in(cells, _MISSING)
+    is_missing = pc.less_equal(pc.binary_length(cells), _LONGEST_MISSING)
+    if is_missing.true_count:  # long numbers are spared the look-up, which takes as long as reading them
+        is_missing = pc.is_in(cells, _MISSING)
     markers = cells.filter(is_missing).unique().to_pylist()
     try:
         numbers = (pc.if_else(is_missing, None, cells) if markers else cells).cast(pa.float64())

@@ -1,6 +1,6 @@
 """Parquet, whose columns come with their types."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from enoughdata._errors import InputError
+from enoughdata.data._table._edit import Edit
 from enoughdata.data._table._grid import Cells, as_text
 from enoughdata.data._table._names import tidy
 from enoughdata.data._table._numbers import EXACT_IN_FLOATS
@@ -35,6 +36,9 @@ class Parquet:
                 raise InputError(f"{source} has no rows. Export the table again.")
             self._codec = groups[0].column(0).compression
             self._table = file.read()
+            self._table.validate(full=True)
+            if len(self._table) != about.num_rows:
+                raise OSError(f"it announces {about.num_rows:,} rows, but has {len(self._table):,}")
 
     def cells(self) -> Cells:
         names = self._table.column_names
@@ -44,15 +48,24 @@ class Parquet:
         lines = np.arange(1, len(self._table) + 1)
         return Cells([tidy(names[index]) for index in kept], lambda index: self._column(kept[index]), lines)
 
-    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
-        kept = [index for index, column in enumerate(self._table.column_names) if tidy(column) not in drop]
-        pq.write_table(self._table.select(kept), path, compression=_CODECS.get(self._codec, self._codec))
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        kept = [
+            index for index, column in enumerate(self._table.column_names) if tidy(column) not in edit.drop
+        ]
+        table = self._table
+        for index, field in enumerate(table.schema):
+            if edit.new and tidy(field.name) == edit.column:
+                texts = [
+                    edit.new.get(v, v) if isinstance(v, str) else v for v in table.column(index).to_pylist()
+                ]
+                table = table.set_column(index, field, pa.array(texts, field.type))
+        pq.write_table(table.select(kept), path, compression=_CODECS.get(self._codec, self._codec))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except pa.ArrowException as error:
+        except (pa.ArrowException, UnicodeDecodeError) as error:
             raise OSError(str(error)) from error
 
     def _column(self, index: int) -> pa.Array:

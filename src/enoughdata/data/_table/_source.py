@@ -55,6 +55,11 @@ class Source:
         """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""
         self._notes.setdefault(sentence, []).extend([] if column is None else [column])
 
+    def take_notes(self, other: "Source") -> None:
+        """Record the guesses of ``other`` too."""
+        for sentence, columns in other._notes.items():
+            self._notes.setdefault(sentence, []).extend(columns)
+
     @property
     def notes(self) -> list[str]:
         return [f"{text} {listing(names)}." if names else text for text, names in self._notes.items()]

@@ -23,6 +23,11 @@ _STRAY_SHARE = 0.1
 class Ambiguity(InputError):
     """A column has two readings, and nothing seen so far tells which is meant."""
 
+    @property
+    def cause(self) -> str:
+        """The message without its last sentence, which names the flags."""
+        return str(self).rpartition(" Give --")[0]
+
 
 @dataclass
 class Conventions:

@@ -1,7 +1,7 @@
 """Excel workbooks."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.read_only import ReadOnlyCell
 
 from enoughdata._errors import InputError, listing, suggest
+from enoughdata.data._table._edit import Edit
 from enoughdata.data._table._grid import Cells, Grid, as_text
 from enoughdata.data._table._layout import find_layout
 from enoughdata.data._table._names import matches
@@ -45,10 +46,10 @@ class Workbook:
     def cells(self) -> Cells:
         return self.layout.cells()
 
-    def write_without(self, drop: Collection[str], path: Path, name: Path) -> None:
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
         """Copy values into a new workbook: deleting columns in place would leave formulas pointing amiss."""
-        dropped = {index for index, column in self.layout.names.items() if column in drop}
-        captions = self.layout.captions()
+        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
+        captions, data_lines = self.layout.captions(), self.layout.data_lines()
         copy = openpyxl.Workbook(write_only=True)
         with self._open() as book:
             copy.epoch = book.epoch
@@ -57,7 +58,13 @@ class Workbook:
                 target.sheet_state = sheet.sheet_state
                 for line, row in enumerate(self._rows(sheet), 1):
                     cut = dropped if sheet.title == self._title and line not in captions else ()
-                    target.append([_copy(cell, target) for index, cell in enumerate(row) if index not in cut])
+                    new = (
+                        dict.fromkeys(changed, edit.new)
+                        if sheet.title == self._title and line in data_lines
+                        else {}
+                    )
+                    kept = (index for index in range(len(row)) if index not in cut)
+                    target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
         copy.save(path)
 
     @contextmanager
@@ -127,10 +134,12 @@ def _holds_table(sheet: Any) -> bool:
     return sum(sum(value is not None for value in row) > 1 for row in rows) > 2
 
 
-def _copy(cell: Any, sheet: Any) -> Any:
+def _copy(cell: Any, sheet: Any, new: Mapping[str, str]) -> Any:
     if cell.value is None:
         return None
     # Left to itself, openpyxl rounds numbers to 16 digits and makes a formula of text that starts with "=".
-    copy = WriteOnlyCell(sheet, repr(cell.value) if cell.data_type == "n" else cell.value)
+    copy = WriteOnlyCell(
+        sheet, repr(cell.value) if cell.data_type == "n" else new.get(cell.value, cell.value)
+    )
     copy.data_type, copy.number_format = cell.data_type, cell.number_format
     return copy
