@@ -83,11 +83,9 @@ def test_an_undecided_negation_is_never_offered_for_removal(negation):
 
 
 def test_a_word_in_every_text_is_judged_by_how_often_it_comes():
-    texts, y = reviews(300)
-    found = verdicts(
-        [f"{text} wow {'wow' if label else 'hm'}. end" for text, label in zip(texts, y, strict=True)], y
-    )
-    assert (found["wow"], found["end"]) == ("necessary", "unrelated")
+    y = np.arange(300) % 2
+    found = verdicts([f"wow {'wow' if label else row} x{row} end" for row, label in enumerate(y)], y)
+    assert found.to_dict() == {"wow": "necessary", "end": "unrelated"}
 
 
 def test_words_are_not_related_just_because_length_is():

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 import regex
@@ -10,6 +11,7 @@ from enoughdata.dimensions._words._corpus import WORD, Corpus
 from enoughdata.dimensions._words._passages import repeated, with_phrases
 
 _BATCH = 2000
+_AT_WORDS = regex.compile(f"({WORD.pattern})")
 _OPENING = regex.compile(r"(?r)(?<!\S)\p{P}*")
 _CLOSING = regex.compile(r"\p{P}*(?!\S)|\p{Terminal_Punctuation}*")
 _CLINGS = regex.compile(r"[\p{Terminal_Punctuation}\p{Pe}\p{Pf}]")
@@ -34,9 +36,7 @@ class Filler:
             again = corpus.by_term(repeated(words)) if self.repeats else np.zeros(len(words.ids), bool)
             cut = np.array([term in unwanted for term in corpus.terms], bool)[corpus.ids] | again
             passage = cut & (corpus.is_phrase[corpus.ids] | again)
-            ends = np.searchsorted(corpus.owner, np.arange(len(batch) + 1)).tolist()
-            for text, first, last in zip(batch, ends, ends[1:], strict=False):
-                yield _spans(text, cut[first:last].tolist(), passage[first:last].tolist())
+            yield from map(_spans, batch, _stretches(corpus, cut, passage))
 
     def removed_from(self, texts: Sequence[str]) -> list[str]:
         """The texts without it."""
@@ -45,17 +45,26 @@ class Filler:
         return [_without(text, spans) for text, spans in zip(texts, self.spans(texts), strict=True)]
 
 
-def _spans(text: str, cut: list[bool], passage: list[bool]) -> list[Span]:
+def _stretches(corpus: Corpus, cut: np.ndarray, passage: np.ndarray) -> Iterator[list[list[int]]]:
+    """For each text and each word or passage to cut: its first and last word, and whether it is a passage."""
+    joins = passage[:-1] & passage[1:] & (corpus.owner[:-1] == corpus.owner[1:])
+    first, last = np.flatnonzero(cut & ~np.r_[False, joins]), np.flatnonzero(cut & ~np.r_[joins, False])
+    owner = corpus.owner[first]
+    offset = np.searchsorted(corpus.owner, owner)
+    stretches = np.column_stack([first - offset, last - offset, passage[first]]).tolist()
+    for start, end in pairwise(np.searchsorted(owner, np.arange(corpus.rows + 1)).tolist()):
+        yield stretches[start:end]
+
+
+def _spans(text: str, stretches: list[list[int]]) -> list[Span]:
     spans: list[Span] = []
-    for position, word in enumerate(WORD.finditer(text) if any(cut) else ()):
-        if not cut[position]:
-            continue
-        start, end = word.span()
-        if passage[position]:
+    edges = list(accumulate(map(len, _AT_WORDS.split(text)))) if stretches else []
+    for first, last, is_passage in stretches:
+        start, end = edges[2 * first], edges[2 * last + 1]
+        if is_passage:
             opening, closing = _OPENING.match(text, 0, start), _CLOSING.match(text, end)
             start, end = opening.start() if opening else start, closing.end() if closing else end
-        within_passage = passage[position] and position and passage[position - 1]
-        if spans and (within_passage or not text[spans[-1][1] : start].strip(" \t")):
+        if spans and not text[spans[-1][1] : start].strip(" \t"):
             start = spans.pop()[0]
         spans.append((start, end))
     return spans
@@ -69,7 +78,7 @@ def _without(text: str, spans: list[Span]) -> str:
     kept = [text[: edges[1]]]
     for start, end in zip(edges[2::2], edges[3::2], strict=True):
         before, after = kept[-1], text[start:end]
-        if _CLINGS.match(after) or after[:1].isspace():
+        if after[:1].isspace() or _CLINGS.match(after):
             kept[-1] = before.rstrip(" \t")
         # An opening bracket or quotation mark closes up to the next word.
         kept.append(after.lstrip(" \t") if before and before[-1] in "([{“«„\n" else after)

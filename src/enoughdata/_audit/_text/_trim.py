@@ -1,0 +1,38 @@
+"""Writing texts without the words and boilerplate that an audit found unrelated."""
+
+from pathlib import Path
+from typing import Any
+
+from enoughdata._audit._text._terms import filler_of
+from enoughdata.data._files import is_collection
+from enoughdata.data._table import ReadOptions
+from enoughdata.data._table_writing import write_changed
+from enoughdata.data._text_files import read_text_files, write_text_files
+from enoughdata.report._gains import hurts
+from enoughdata.report._text_sentences import unrelated_counts
+
+
+def trim_text(
+    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any]
+) -> list[str]:
+    """Return the lines to print. The texts need no labels, and need not be the audited ones.
+
+    The audited ones are read with the audit's options, unless ``reading`` replaces them.
+    """
+    dimensions, source = summary["dimensions"], summary["source"] or {}
+    inherited = source["reading"] if source.get("name") == path.name else None
+    options, filler = ReadOptions(**((inherited or {}) | reading)), filler_of(dimensions)
+    notes: list[str] = []
+    if is_collection(path):
+        files, notes = read_text_files(path, options)
+        texts = filler.removed_from([file.text for file in files.values()])
+        trimmed = {name: files[name]._replace(text=text) for name, text in zip(files, texts, strict=True)}
+        write_text_files(trimmed, out, path)
+    else:
+        write_changed(path, out, summary["data"]["text_column"], filler.removed_from, options)
+    if not filler.terms:
+        return [*notes, f"The audit found no unrelated word or phrase, so {out} has the texts whole."]
+    notes.append(f"Wrote {out} without {unrelated_counts(dimensions)}.")
+    if dimensions["cost"] and hurts(dimensions["cost"]):
+        notes.append(f"In the audit in {audit}, the model scored worse without filler. Keep the originals.")
+    return notes
