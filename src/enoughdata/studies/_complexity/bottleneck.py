@@ -38,11 +38,11 @@ _MOST_VALIDATION_EXAMPLES = 5000
 _LAPTOP = {
     "mnist": (None, 20),
     "cifar10-resnet18": (12_000, 10),
-    "cifar10-vgg16": (7_000, 10),
-    "cifar100-resnet18": (4_000, 20),
-    "cifar100-vgg16": (4_000, 20),
-    "imagenet": (3_000, 16),
-    "driving": (3_000, 16),
+    "cifar10-vgg16": (7_000, 8),
+    "cifar100-resnet18": (4_000, 14),
+    "cifar100-vgg16": (4_000, 14),
+    "imagenet": (3_000, 12),
+    "driving": (3_000, 12),
 }
 
 

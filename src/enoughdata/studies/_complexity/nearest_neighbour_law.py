@@ -14,7 +14,7 @@ from enoughdata.curves._fingerprint import fingerprint
 from enoughdata.curves._libraries import environment
 from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
-from enoughdata.studies._complexity import PAPER
+from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._cost import Cost
 from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings, Study, Table
 from enoughdata.studies._session import Session
@@ -23,7 +23,7 @@ from enoughdata.studies._verdicts import Evidence, above, within
 from enoughdata.theory import Law
 
 DIMENSIONS = (1, 2, 4, 8)
-_FORMS = {"cube": "The paper's cube", "poisson": "The Poisson form"}
+_USUAL, _LONG = "usual δ", "long δ"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,31 +38,33 @@ _FULL = SimulationSettings(
 )
 
 
-def radius_in(d: int) -> float:
-    """δ is the typical length of a point, √d, so that errors are neither all 0 nor all 1."""
-    return float(np.sqrt(d))
+def radii(d: int) -> dict[str, float]:
+    """One δ that gives errors like a network's, a tenth at 1,000 examples, and one as long as a typical point."""
+    return {_USUAL: (Law(d, 1.0).size_for(0.1) / 1000) ** (1 / d), _LONG: float(np.sqrt(d))}
 
 
-def simulate(d: int, size: int, test_examples: int, rng: np.random.Generator) -> float:
-    """The mean of ``min(1, ψ/δ)`` over Gaussian test points, for one draw of Gaussian training points.
+def simulate(
+    d: int, size: int, test_examples: int, radius: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each δ, the mean of ``min(1, ψ/δ)`` over Gaussian test points, from one draw of training points.
 
     Test points come from a wider Gaussian and are weighted back, since the rare far ones have the large errors.
     """
     wider = 1 + 1.5 / d
     scores = norm.ppf(qmc.Halton(d, seed=rng).random(test_examples))
     weights = wider**d * np.exp((1 - wider**2) * np.square(scores).sum(axis=1) / 2)
-    tree = KDTree(rng.normal(size=(size, d)), balanced_tree=False)
-    distances = tree.query(wider * scores, distance_upper_bound=radius_in(d))[0]
-    return float(np.mean(weights * np.minimum(1, distances / radius_in(d))))
+    distances = KDTree(rng.normal(size=(size, d)), balanced_tree=False).query(wider * scores)[0]
+    return weights @ np.minimum(1, distances[:, None] / radius) / test_examples
 
 
 def _errors(settings: SimulationSettings, d: int, seed: int) -> Arrays:
-    rng, draws = np.random.default_rng([seed, d]), range(max(1, settings.draws_in_one_dimension // d**2))
-    return {
-        "errors": [
-            np.mean([simulate(d, n, settings.test_examples, rng) for _ in draws]) for n in settings.sizes
-        ]
-    }
+    """By radius, the error at each size."""
+    rng, radius = np.random.default_rng([seed, d]), radii(d)
+    draws, lengths = max(1, settings.draws_in_one_dimension // d**2), np.array(list(radius.values()))
+    errors = [
+        [simulate(d, n, settings.test_examples, lengths, rng) for _ in range(draws)] for n in settings.sizes
+    ]
+    return dict(zip(radius, np.mean(errors, axis=1).T, strict=True))
 
 
 def _distance_in_gaps(count: int, rng: np.random.Generator) -> float:
@@ -82,7 +84,11 @@ class _Simulation:
         calls = {f"simulation {identity} {d}": partial(_errors, self.settings, d, seed) for d in DIMENSIONS}
         found, reused = session.stored(calls, "Simulating", session.jobs)
         session.reused += reused
-        arrays = {name_of(("simulated", d)): one["errors"] for d, one in zip(DIMENSIONS, found, strict=True)}
+        arrays = {
+            name_of((radius, d)): errors
+            for d, one in zip(DIMENSIONS, found, strict=True)
+            for radius, errors in one.items()
+        }
         return arrays | {
             "gaps": np.array(_distance_in_gaps(self.settings.sizes[-1], np.random.default_rng(seed)))
         }
@@ -94,48 +100,53 @@ class _Simulation:
         return Cost(fits, fits, timed * fits * (perf_counter() - start) / session.jobs)
 
 
-def _ratios(m: Measured, form: str, d: int) -> np.ndarray:
+def _ratios(m: Measured, form: str, radius: str, d: int) -> np.ndarray:
     """Predicted ÷ simulated, (sizes, repeats), linearised so that the mean is the ratio to the mean simulation."""
-    simulated = m["simulated", d]
+    simulated = m[radius, d]
     mean = simulated.mean(axis=1, keepdims=True)
-    return Law(d, radius_in(d), form).error(m.settings.sizes)[:, None] / mean * (2 - simulated / mean)
+    return Law(d, radii(d)[radius], form).error(m.settings.sizes)[:, None] / mean * (2 - simulated / mean)
 
 
-def _agrees(m: Measured, form: str) -> Evidence:
-    gaps = {f"d = {d}": _ratios(m, form, d).mean(axis=0) - 1 for d in DIMENSIONS}
+def _agrees(m: Measured, form: str, radius: str) -> Evidence:
+    gaps = {f"d = {d}": _ratios(m, form, radius, d).mean(axis=0) - 1 for d in DIMENSIONS}
     return within("Predicted ÷ simulated, less 1, over all sizes", gaps, 0.03)
 
 
 def _poisson_is_closer(m: Measured) -> Evidence:
+    def gap(form: str, radius: str, d: int) -> np.ndarray:
+        return np.abs(_ratios(m, form, radius, d) - 1).mean(axis=0)
+
     leads = {
-        f"d = {d}": (np.abs(_ratios(m, "cube", d) - 1) - np.abs(_ratios(m, "poisson", d) - 1)).mean(axis=0)
-        for d in DIMENSIONS
+        f"d = {d}, {r}": gap("cube", r, d) - gap("poisson", r, d) for d in DIMENSIONS for r in (_USUAL, _LONG)
     }
     return above("The cube's relative gap less the Poisson form's", leads)
 
 
 def _draw(m: Measured) -> Iterator[Plate]:
-    figure, axes = panels(list(_FORMS.values()))
-    for ax, form in zip(axes, _FORMS, strict=True):
-        draw_lines(ax, m.settings.sizes, {f"d = {d}": _ratios(m, form, d) for d in DIMENSIONS}, ordered=True)
+    figure, axes = panels(list(FORM_TITLES.values()))
+    for ax, form in zip(axes, FORM_TITLES, strict=True):
+        draw_lines(
+            ax, m.settings.sizes, {f"d = {d}": _ratios(m, form, _USUAL, d) for d in DIMENSIONS}, ordered=True
+        )
         ax.axhline(1, color=MUTED, linestyle="--", linewidth=1)
         size_axis(ax)
     axes[0].set_ylabel("Predicted ÷ simulated error")
     legend_below(figure, axes[0])
-    yield Plate(figure, "Each form of the law against simulation. At 1 they agree.")
+    yield Plate(figure, "Each form of the law against simulation, at the usual δ. At 1 they agree.")
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:
-    def span(form: str, d: int) -> str:
-        means = _ratios(m, form, d).mean(axis=1)
+    def span(form: str, radius: str, d: int) -> str:
+        means = _ratios(m, form, radius, d).mean(axis=1)
         return f"{means.min():.3f} to {means.max():.3f}"
 
-    lines = [[title, *(span(form, d) for d in DIMENSIONS)] for form, title in _FORMS.items()]
-    yield Table(
-        ["", *(f"d = {d}" for d in DIMENSIONS)],
-        lines,
-        "Predicted ÷ simulated error: its range over the sizes.",
-    )
+    lines = [
+        [f"{title}, {radius}", *(span(form, radius, d) for d in DIMENSIONS)]
+        for radius in (_USUAL, _LONG)
+        for form, title in FORM_TITLES.items()
+    ]
+    header = ["", *(f"d = {d}" for d in DIMENSIONS)]
+    yield Table(header, lines, "Predicted ÷ simulated error: its range over the sizes.")
 
 
 NEAREST_NEIGHBOUR_LAW = Study(
@@ -144,8 +155,8 @@ NEAREST_NEIGHBOUR_LAW = Study(
     paper=PAPER,
     source="Eq. 2",
     method="Training and test points are drawn from a standard Gaussian in 1, 2, 4 and 8 dimensions, and the mean "
-    "of min(1, ψ/δ) with δ = √d is compared with the paper's cube and with the exact form for Poisson points. "
-    "Nothing is fitted.",
+    "of min(1, ψ/δ) is compared with the paper's cube and with the exact form for Poisson points. Nothing is "
+    "fitted. The usual δ gives an error of a tenth at 1,000 examples; the long δ is √d.",
     rows=[
         Row(
             paper=_FULL,
@@ -160,10 +171,15 @@ NEAREST_NEIGHBOUR_LAW = Study(
             "Eq. 2",
             lambda m: within("Mean of ψ/ρ, less 1/4", m["gaps"] - 0.25, 0.005),
         ),
-        Claim("The cube gives the expected error.", "the paper's method", lambda m: _agrees(m, "cube")),
         Claim(
-            "The Poisson form gives the expected error.", "this project's", lambda m: _agrees(m, "poisson")
+            "The cube gives the expected error.", "the paper's method", lambda m: _agrees(m, "cube", _USUAL)
         ),
+        Claim(
+            "The Poisson form gives the expected error.",
+            "this project's",
+            lambda m: _agrees(m, "poisson", _USUAL),
+        ),
+        Claim("It does so at the long δ too.", "this project's", lambda m: _agrees(m, "poisson", _LONG)),
         Claim("The Poisson form is closer than the cube.", "this project's", _poisson_is_closer),
     ),
     draw=_draw,

@@ -11,7 +11,7 @@ from scipy import optimize
 
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS, INK, size_axis
-from enoughdata.studies._complexity import PAPER
+from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._complexity.rows import CREDIT, NetworkScale, declare_rows, load, other_task
 from enoughdata.studies._complexity.subsets import DIMENSIONS, SHARES, Subsets, SubsetScale
 from enoughdata.studies._complexity.tenths import INTERVALS, jackknife
@@ -23,18 +23,17 @@ from enoughdata.theory._nearest_point import Gaussian
 # How many of the sizes a fit sees: all, or as a forecast those up to 1/8.
 FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
 _HALF = SHARES.tolist().index(1 / 2)
-_FORMS = {"cube": "The paper's cube", "poisson": "The Poisson form"}
 # A relative gap needs an error above 0.
 _LEAST_ERROR = 1e-4
 # The limit on training examples, and the epochs on all of them.
 _LAPTOP = {
     "mnist": (None, 12),
-    "cifar10-resnet18": (16_000, 10),
+    "cifar10-resnet18": (16_000, 8),
     "cifar10-vgg16": (8_000, 8),
-    "cifar100-resnet18": (4_000, 20),
-    "cifar100-vgg16": (4_000, 15),
-    "imagenet": (3_000, 15),
-    "driving": (3_000, 16),
+    "cifar100-resnet18": (4_000, 14),
+    "cifar100-vgg16": (4_000, 10),
+    "imagenet": (3_000, 10),
+    "driving": (3_000, 10),
 }
 
 
@@ -89,7 +88,7 @@ class Curves:
         lines = {
             f"{title}, {'stated' if d else 'best'} d": (of_law(form, FIT, d), of_law(form, FORECAST, d))
             for d in (self.stated, None)
-            for form, title in _FORMS.items()
+            for form, title in FORM_TITLES.items()
         }
         fit, forecast = (f"{self.gap(self.power_law(seen), seen):.1%}" for seen in (FIT, FORECAST))
         return lines | {"A power law": (fit, forecast)}
@@ -145,9 +144,9 @@ def _draw(m: Measured) -> Iterator[Plate]:
     legend_below(figure, axes[0], "Training examples", columns=len(SHARES))
     yield Plate(figure, "Error by epoch, on growing subsets (Figs. 6 to 10).")
 
-    figure, axes = panels(list(_FORMS.values()))
+    figure, axes = panels(list(FORM_TITLES.values()))
     sizes = np.geomspace(curves.sizes[0], curves.sizes[-1], 40)
-    for ax, form in zip(axes, _FORMS, strict=True):
+    for ax, form in zip(axes, FORM_TITLES, strict=True):
         for d, colour in zip(DIMENSIONS, COLOURS, strict=False):
             ax.plot(sizes, curves.law(d, form).error(sizes), color=colour, linewidth=1.3, label=f"d = {d}")
         ax.plot(curves.sizes, curves.errors, "o", color=INK, markersize=5, label="Measured")
