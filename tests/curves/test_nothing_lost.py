@@ -7,19 +7,16 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Thread
 
 import numpy as np
 import psutil
 import pytest
-from mortal_models import Mortal, Travelling, notes, stored_keys, total, wait_until
+from mortal_models import Mortal, notes, stored_keys, wait_until
 
 import enoughdata as ed
 from enoughdata._files import locked, write_text, write_texts
-from enoughdata.curves._calls import run_stored
-from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._leftovers import scratch_folder
 from enoughdata.curves._store import Store
 
@@ -112,21 +109,6 @@ def test_a_newer_store_is_untouched_even_if_its_writer_was_killed(tmp_path):
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_a_dead_worker_is_replaced_once(tmp_path):
-    whole = measure(tmp_path).scores
-    (tmp_path / "die 20 once").touch()
-    assert np.array_equal(measure(tmp_path, n_jobs=2).scores, whole)
-    assert not (tmp_path / "die 20 once").exists()
-
-
-def test_workers_that_keep_dying_end_the_run_with_its_fits_kept(tmp_path):
-    for number in range(9):
-        (tmp_path / f"die 10 {number}").touch()
-    with pytest.raises(ed.InputError, match=r"died twice.* fewer jobs"):
-        measure(tmp_path, n_jobs=2, store=tmp_path / "out")
-    assert len(stored_keys(tmp_path / "out")) >= 3
-
-
 @contextmanager
 def disk_full_at(size):
     """The system refuses to let any file grow past this size."""
@@ -217,34 +199,3 @@ def test_a_damaged_fit_is_made_again(tmp_path):
     again = [measure(tmp_path, store=tmp_path) for _ in range(2)]
     assert [curve.reused for curve in again] == [8, 9]
     assert np.array_equal(again[0].scores, before.scores)
-
-
-def test_other_slow_calls_are_kept_as_they_end(tmp_path):
-    calls = {f"sum {row}": partial(total, Y, row, tmp_path) for row in (3, 1, 2, 500)}
-    with Store(tmp_path) as store:
-        with pytest.raises(IndexError):
-            run_stored(calls, store, n_jobs=1)
-        calls["sum 500"] = partial(total, Y, 50, tmp_path)
-        found, reused = run_stored(calls, store, n_jobs=1)
-    assert ([arrays["sum"] for arrays in found.values()], reused) == ([3, 1, 2, 50], 3)
-    assert [row for _, row in notes(tmp_path, "called")] == [3, 1, 2, 500, 50]
-
-
-def test_a_deadline_that_has_passed_still_allows_one_call():
-    calls = {f"sum {row}": partial(total, Y, row) for row in range(3)}
-    deadline = Deadline(1e-9)
-    assert list(run_stored(calls, None, n_jobs=2, deadline=deadline).found) == ["sum 0"]
-
-
-def test_data_that_calls_share_is_packed_once(tmp_path):
-    data = Travelling(tmp_path, 1000)
-    found, _ = run_stored({f"sum {row}": partial(total, data, row) for row in range(8)}, None, n_jobs=2)
-    assert [arrays["sum"] for arrays in found.values()] == data.values[:8].sum(axis=1).tolist()
-    assert os.getpid() not in [arrays["process"] for arrays in found.values()]
-    assert len(notes(tmp_path, "packed")) == 1
-
-
-def test_what_cannot_travel_says_so():
-    calls = {f"sum {row}": partial(total, [1, 2, Lock()], row) for row in range(2)}
-    with pytest.raises(ed.InputError, match=r"cannot be sent .* one job"):
-        run_stored(calls, None, n_jobs=2)

@@ -1,4 +1,4 @@
-"""Whether a worker elsewhere would run the same code. A key in the store vouches for the client's code alone."""
+"""Whether a worker would run the same code. A key in the store vouches for the client's code alone."""
 
 import hashlib
 import sys

@@ -11,7 +11,7 @@ from enoughdata._progress import counting
 from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._fitting import on_one_thread
 from enoughdata.curves._store import Store
-from enoughdata.curves._workers import HERE, count_jobs, run_calls
+from enoughdata.curves._workers import HERE, count_jobs, run_calls, too_late_for_workers
 
 Arrays = dict[str, Any]
 
@@ -55,7 +55,7 @@ def run_stored(
 
     if missing:
         with counting(label, len(missing), show=progress) as advance:
-            run(missing, jobs, deadline)
+            run(missing, HERE if deadline and too_late_for_workers(jobs, deadline) else jobs, deadline)
             if not found:
                 run(missing[:1], HERE, None)
     return Stored({key: found[key] for key in calls if key in found}, reused)

@@ -95,7 +95,9 @@ class Cluster:
                     deaths[position] += 1
                 staffed_at = monotonic() if self._workers else staffed_at
                 self._check(max(deaths.values(), default=0), monotonic() - staffed_at)
-                if not ended:
+                if lost or failed:  # Its neighbours may be dying too: let the scheduler find out.
+                    sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+                elif not ended:
                     sleep(_SECONDS_BETWEEN_LOOKS)
         finally:
             kept = self._packer.keep_recent()

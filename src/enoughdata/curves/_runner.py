@@ -7,10 +7,12 @@ from math import log
 from enoughdata._errors import InputError
 from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._fitting import Fit, Outcome, Problem, run_task
-from enoughdata.curves._workers import HERE, run_calls
+from enoughdata.curves._workers import HERE, run_calls, too_late_for_workers
 
 # Under a budget, quick fits of the first sizes do not wait for workers to start: three sizes make a forecast.
 _FIRST_SIZES, _QUICK_SECONDS = 3, 0.5
+# A fit in this process cannot be abandoned, so its time must be foreseen from a size at most this much smaller.
+_FARTHEST_FORESEEN = 4
 
 
 class _Pace:
@@ -25,6 +27,9 @@ class _Pace:
 
     def expected(self, task: Sequence[Fit]) -> float:
         return sum(map(self._expected_seconds, task))
+
+    def foresees(self, task: Sequence[Fit]) -> bool:
+        return all(fit.size <= _FARTHEST_FORESEEN * max(self._slowest.get(fit.variant, [0])) for fit in task)
 
     def _expected_seconds(self, fit: Fit) -> float:
         """The time of the largest size so far, grown as it last grew: at most with the square of the size."""
@@ -76,4 +81,6 @@ def run_tasks(
             run([task], HERE, None)
         else:
             waiting.append(task)
+    while waiting and too_late_for_workers(jobs, deadline) and pace.foresees(waiting[0]):
+        run([waiting.pop(0)], HERE, deadline)
     run(waiting, jobs, deadline)

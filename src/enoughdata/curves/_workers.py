@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 
 from enoughdata._errors import InputError
 from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._local import in_processes
+from enoughdata.curves._local import in_processes, repay_their_start
 
 if TYPE_CHECKING:
     from enoughdata.curves._cluster import Cluster
@@ -51,6 +51,12 @@ def count_jobs(n_jobs: int | None) -> int:
             f"The number of jobs is a whole number from 1 up, or -1 for all cores; got {n_jobs}."
         )
     return cluster.size if (cluster := _cluster.get()) else effective_n_jobs(n_jobs)
+
+
+def too_late_for_workers(jobs: int, deadline: Deadline) -> bool:
+    """Whether so little time is left that starting workers would cost more than they could do."""
+    left = deadline.remaining
+    return left is not None and jobs > 1 and not on_a_cluster() and not repay_their_start(jobs, left)
 
 
 def run_calls(

@@ -9,11 +9,11 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import locked, to_json, write_texts
+from enoughdata.curves._local import stop_workers
 from enoughdata.curves._store import FILE_NAME
 from enoughdata.curves._workers import count_jobs, on_a_cluster, working_on
 from enoughdata.data._sources import Folder
@@ -116,7 +116,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Sessio
             for name, values in sweep.run(session, seed).items():
                 repeats[name].append(values)
     if session.jobs > 1 and not on_a_cluster():  # The system counts a worker's time only once it has ended.
-        get_reusable_executor(reuse=True).shutdown()
+        stop_workers()
     return row_record(
         row,
         scale,
