@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint installs pins
 
 demo: .venv/.installed
 	$(BIN)/enoughdata demo
@@ -15,6 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The wheel and a git URL, with and without the extras, each in an empty environment.
+installs: .venv/.installed-dev
+	.ci/install
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "enoughdata needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
