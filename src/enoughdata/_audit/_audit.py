@@ -1,7 +1,6 @@
 """The audit: a curve, its forecast, and the inputs that waste data."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from os import PathLike
 from typing import Any
 
@@ -9,21 +8,21 @@ import numpy as np
 
 from enoughdata import __version__
 from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
+from enoughdata._audit._from_python import set_up_given
 from enoughdata._audit._luck import Luck
 from enoughdata._audit._parts import Parts
 from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._table._kind import set_up_table
 from enoughdata._audit._work import Work
 from enoughdata._errors import InputError
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import check_seed
-from enoughdata.curves._experiment import count_jobs
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._store import Store
+from enoughdata.curves._store import open_store
+from enoughdata.curves._workers import count_jobs, working_on
 from enoughdata.report._report import FORMAT_VERSION, Report
 
 
@@ -41,6 +40,10 @@ def audit(
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
     test: Any = None,
+    text: str | None = None,
+    boxes: Any = None,
+    image_size: int | None = None,
+    sample: int | None = None,
     sizes: Any = None,
     repeats: int = 5,
     confidence: float = 0.8,
@@ -52,6 +55,7 @@ def audit(
     cache_key: str | None = None,
     device: str | None = None,
     n_jobs: int | None = -1,
+    scheduler: Any = None,
     random_state: int | None = 0,
     progress: bool | None = None,
 ) -> Report:
@@ -61,24 +65,36 @@ def audit(
     ----------
     X
         An array, or a pandas or Polars frame of numbers, categories, dates, booleans and text.
+        Or images: an array of shape (n, H, W) or (n, H, W, C), or a sequence of images or of their paths.
+        Or texts: a sequence of strings.
     y, groups, time, sample_weight, slice_by
         Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
         The report has a curve and a forecast for each value of ``slice_by``.
     model
-        ``"auto"`` (the default), ``"linear"``, ``"forest"``, ``"boosting"``, ``"knn"``, ``"mlp"``,
-        ``"module:object"``, anything with ``fit`` and ``predict``, or a function that returns one.
+        ``"auto"`` (the default), ``"module:object"``, anything with ``fit`` and ``predict``, or a function that
+        returns one. For tables also ``"linear"``, ``"forest"``, ``"boosting"``, ``"knn"`` or ``"mlp"``; for
+        images ``"linear"``, ``"mlp"``, ``"cnn"`` or a PyTorch module; for texts ``"tfidf"``; and for those two
+        ``"encoder"``, or a pretrained one by its name on Hugging Face or its folder.
     goal
         The score that you want to reach.
     ignore
         Columns to leave out.
     test
         A fixed test set: ``(X, y)``, or a table with the same columns when ``y`` is a name.
+    text
+        The column of ``X`` to audit as texts, leaving the others out.
+    boxes
+        For images: the left, top, right and bottom of each one's object, in pixels; NaN where there is none.
+    image_size, sample
+        For images: the longer side at which the model sees them, and the most of them that the curve uses.
     confidence, label_cost, penalty, rounds
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`.
     budget
         Seconds for the whole audit, which then reports what it has measured.
     device
         ``"cpu"``, ``"cuda"`` or ``"mps"``, for a model that has a ``device`` setting.
+    scheduler
+        The address of a Dask scheduler, or a client, whose workers run the fits.
 
     The other parameters are those of :func:`learning_curve`.
     """
@@ -86,12 +102,15 @@ def audit(
     roles = Roles(
         y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
     )
-    settings = Settings(model, metric, task, check_seed(random_state), device, sizes, repeats)
-    setup = set_up_table(X, roles, settings, test)
-    terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
-    return run_audit(
-        setup, goal, terms, deadline, store=store, cache_key=cache_key, n_jobs=n_jobs, progress=progress
+    settings = Settings(
+        model, metric, task, check_seed(random_state), device, sizes, repeats, image_size, sample
     )
+    terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
+    with working_on(scheduler):
+        setup = set_up_given(X, roles, settings, test, text, boxes)
+        return run_audit(
+            setup, goal, terms, deadline, store=store, cache_key=cache_key, n_jobs=n_jobs, progress=progress
+        )
 
 
 def run_audit(
@@ -110,16 +129,16 @@ def run_audit(
     wishes, jobs = Wishes(score, **terms), count_jobs(n_jobs)
     if setup.subject.slices is not None and (setup.test or setup.subject).slices is None:
         raise InputError("To slice a separate test set, name a column that both tables have.")
-    with nullcontext() if store is None else Store(store) as opened:
+    with open_store(store) as opened:
         work = Work(opened, deadline, jobs, progress, cache_key)
-        setup = setup.kind.prepare(setup, work)
+        whole, setup = setup, setup.kind.prepare(setup, work)
         curve, measured, parts = _measure(setup, work)
         waste = setup.kind.waste(setup, curve, score, work)
 
-    design, have = setup.design, len(setup.subject.y)
+    design, have = setup.design, len(whole.subject.y)
     future, of_forecast = outlook(curve, have, wishes)
     future |= parts.summaries(have)
-    warnings += setup.warnings + data_warnings(setup) + waste.warnings
+    warnings += setup.warnings + data_warnings(whole) + waste.warnings
     if setup.subject.slices is not None and not future["slices"]:
         warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
     warnings = [
@@ -136,7 +155,7 @@ def run_audit(
             "metric": design.metric.name,
             "greater_is_better": design.metric.greater_is_better,
             "source": setup.source,
-            "data": _data(setup),
+            "data": _data(whole) | setup.kind.describe(setup),
             "curve": measured,
             "forecast": future,
             "dimensions": waste.dimensions,
@@ -167,7 +186,6 @@ def _data(setup: Setup) -> dict[str, Any]:
     groups = setup.design.draws[0].structure.groups
     return {
         "rows": len(subject.y),
-        **setup.kind.describe(setup),
         "task": target.task,
         "target": subject.names.get("y"),
         "classes": None if target.classes is None else len(target.classes),

@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from enoughdata._errors import InputError, suggest
 from enoughdata.curves._models import describe, is_factory
+
+
+class Preceded(Pipeline):
+    """Our steps before the user's model. A plain pipeline asks if that is fitted, which it may be unable to say."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
 
 
 def resolve_model(model: Any, names: Collection[str]) -> Any:
@@ -26,6 +34,12 @@ def resolve_model(model: Any, names: Collection[str]) -> Any:
             f"There is no model {model!r}. {suggest(model, names)} Name your own as module:object."
         )
     return name
+
+
+def names_encoder(model: str) -> bool:
+    """Whether a model's name is that of a folder, or of a network on Hugging Face."""
+    on_hub = "/" in model and ":" not in model and not model.endswith(".py")
+    return on_hub or (Path(model) / "config.json").is_file()
 
 
 def _imported(reference: str) -> Any:

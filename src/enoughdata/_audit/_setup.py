@@ -16,7 +16,7 @@ from enoughdata.curves._variant import Variant
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """The user's choices of model and experiment."""
+    """The user's choices of model and experiment. The last two are for images."""
 
     model: Any = None
     metric: str | Metric | None = None
@@ -25,6 +25,8 @@ class Settings:
     device: str | None = None
     sizes: Any = None
     repeats: int = 5
+    image_size: int | None = None
+    sample: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,10 @@ class Kind(ABC):
     curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
 
     def prepare(self, setup: "Setup", work: Work) -> "Setup":
-        """Do the slow work that comes before any fit and uses no label, such as embedding."""
+        """Do the slow work that comes before any fit and uses no label, such as embedding.
+
+        The setup that comes back may hold only a sample of the rows.
+        """
         return setup
 
     def describe(self, setup: "Setup") -> dict[str, Any]:
@@ -108,17 +113,20 @@ def plan(
         subject = replace(subject, y=subject.y.astype(str))
         held_out = held_out and replace(held_out, y=held_out.y.astype(float).astype(str))
     model, description = build(task)
+    options = {"sizes": settings.sizes, "repeats": settings.repeats, "metric": scorer, "task": task}
+    planned = design_of(subject, held_out, model, settings.seed, **options)
+    return Setup(kind, subject, held_out, planned, description, guessed, settings.seed, warnings)
+
+
+def design_of(subject: Subject, held_out: Subject | None, model: Any, seed: int, **options: Any) -> Design:
+    """The fits of one model on a subject. ``options`` are those of `design`."""
     pair = None if held_out is None else (held_out.X, held_out.y, held_out.sample_weight)
-    planned = design(
+    return design(
         {"all": Variant(model, subject.X, pair)},
         subject.y,
-        sizes=settings.sizes,
-        repeats=settings.repeats,
-        metric=scorer,
         groups=subject.groups,
         time=subject.time,
         sample_weight=subject.sample_weight,
-        random_state=settings.seed,
-        task=task,
+        random_state=seed,
+        **options,
     )
-    return Setup(kind, subject, held_out, planned, description, guessed, settings.seed, warnings)

@@ -1,7 +1,6 @@
 """What added columns would do to a model's curve, beside what linear theory says of them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,7 @@ from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import check_seed
 from enoughdata.curves._experiment import run_experiment
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric
-from enoughdata.curves._store import Store
+from enoughdata.curves._store import open_store
 from enoughdata.curves._variant import Variant
 from enoughdata.data._columns import as_numbers, is_numeric
 from enoughdata.dimensions import add_columns
@@ -169,7 +168,7 @@ def run_what_if(
     metric = design.metric if design.metric.response == "predict" else DEFAULT_FOR["classification"]
     few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
     theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
-    with nullcontext() if store is None else Store(store) as opened:
+    with open_store(store) as opened:
         curves, by_theory = (
             run_experiment(planned, store=opened, n_jobs=n_jobs, progress=progress, label=label)
             for label, planned in (("Your model", design.of(own)), ("The linear model", theory.of(linear)))

@@ -10,11 +10,11 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain
 from enoughdata._progress import counting
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import Design
 from enoughdata.curves._experiment import Observer, run_experiment
 from enoughdata.curves._fingerprint import UnprovableError, fingerprint
 from enoughdata.curves._libraries import environment
-from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._stopped import StoppedError
 from enoughdata.curves._store import Store
 

@@ -2,81 +2,110 @@
 
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from enoughdata._errors import InputError
 from enoughdata.cli import _options as options
+from enoughdata.cli._options import COLUMNS, IMAGES, RUNNING, option
 
 if TYPE_CHECKING:
     from enoughdata.report._report import Report
 
 _SECONDS_TO_WRITE = 2.0
+_DATA = (
+    "A table (CSV, TSV, Excel, Parquet or JSON Lines), which may hold texts or list images; a folder or archive "
+    "with one subfolder of images or text files a class; or images in .npz or IDX files."
+)
+_MODELS = (
+    "auto (the default), or your own as module:object. Tables: linear, forest, boosting, knn, mlp. Images: linear, "
+    "mlp, cnn. Texts: tfidf. Images and texts: encoder, or a pretrained one by its Hugging Face name or folder."
+)
 
 
+@options.reads_files
 def audit(
     context: typer.Context,
-    data: options.Data,
+    reading: dict[str, Any],
+    data: Annotated[Path, options.data(_DATA)],
     target: options.Target = None,
     goal: options.Goal = None,
     metric: options.Metric = None,
-    model: options.Model = None,
+    model: Annotated[str | None, option("NAME", _MODELS)] = None,
     task: options.Task = None,
+    test: Annotated[Path | None, option("DATA", "A separate test set, in the same form.")] = None,
+    out: options.Out = Path("enoughdata-report"),
     group: options.Group = None,
     time: options.Time = None,
-    weight: Annotated[str | None, typer.Option(metavar="COL", help="The rows' sample weights.")] = None,
+    weight: Annotated[str | None, option("COL", "The rows' sample weights.", under=COLUMNS)] = None,
     ignore: options.Ignore = None,
     slice_by: Annotated[
         str | None,
-        typer.Option("--slice", metavar="COL", help="Also give a curve for each value of this column."),
+        option("COL", "Also give a curve for each value of this column.", "--slice", under=COLUMNS),
     ] = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="A separate test set, with the same columns.")
+    text: Annotated[str | None, option("COL", "Audit the texts in this column alone.", under=COLUMNS)] = None,
+    image_column: Annotated[
+        str | None,
+        option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),
     ] = None,
+    boxes: Annotated[
+        Path | None,
+        option("PATH", "Pascal VOC, COCO or YOLO boxes, if they are not beside the images.", under=IMAGES),
+    ] = None,
+    no_boxes: Annotated[
+        bool, typer.Option("--no-boxes", help="Do not look for boxes.", rich_help_panel=IMAGES)
+    ] = False,
+    image_size: Annotated[
+        int | None, option("PIXELS", "The longer side that the model sees.", under=IMAGES)
+    ] = None,
+    sample: Annotated[int | None, option("N", "The most images that the curve uses.", under=IMAGES)] = None,
     confidence: options.Confidence = 0.8,
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
-    repeats: Annotated[int, typer.Option(metavar="N", help="How many times each size is drawn.")] = 5,
+    repeats: Annotated[
+        int, option("N", "How many times each size is drawn.", under=RUNNING, default=True)
+    ] = 5,
     budget: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop in time, with the sizes measured so far.")
+        float | None, option("SECONDS", "Stop in time, with the sizes measured so far.", under=RUNNING)
     ] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
-    device: Annotated[
-        str | None, typer.Option(metavar="DEV", help="cpu, cuda or mps, for a network.")
-    ] = None,
-    out: options.Out = Path("enoughdata-report"),
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    max_cells: options.MaxCells = None,
+    device: Annotated[str | None, option("DEV", "cpu, cuda or mps, for a network.", under=RUNNING)] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Answer all three questions about a table."""
+    """Answer all three questions about a table, images or texts."""
     start = monotonic()
     from enoughdata._audit._audit import run_audit
-    from enoughdata._audit._from_files import set_up_files
+    from enoughdata._audit._from_files import Contents, set_up_files
     from enoughdata._audit._setup import Settings
     from enoughdata._audit._subject import Roles
+    from enoughdata._files import locked
     from enoughdata.curves._deadline import Deadline
     from enoughdata.curves._store import FILE_NAME
+    from enoughdata.curves._workers import working_on
 
+    if boxes is not None and no_boxes:
+        raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
     deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
-    settings = Settings(model, metric, task, seed, device, repeats=repeats)
-    setup = set_up_files(data, test, roles, options.reading_options(context), settings)
-    terms = options.plan_terms(context)
-    _deliver(run_audit(setup, goal, terms, deadline, store=out / FILE_NAME, n_jobs=jobs, progress=True), out)
+    settings = Settings(model, metric, task, seed, device, None, repeats, image_size, sample)
+    contents, terms = Contents(text, image_column, False if no_boxes else boxes), options.plan_terms(context)
+    with locked(out), working_on(scheduler):
+        setup = set_up_files(data, test, roles, reading, settings, contents)
+        _deliver(
+            run_audit(setup, goal, terms, deadline, store=out / FILE_NAME, n_jobs=jobs, progress=True), out
+        )
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
     """Audit a built-in table: breast cancer, with 200 noise columns added."""
     from enoughdata._audit._demo import run_demo
+    from enoughdata._files import locked
 
-    _deliver(run_demo(out, jobs), out)
+    with locked(out):
+        _deliver(run_demo(out, jobs), out)
 
 
 def _deliver(report: "Report", out: Path) -> None:

@@ -1,7 +1,7 @@
 """``enoughdata forecast``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,8 +9,10 @@ from enoughdata._errors import InputError
 from enoughdata.cli import _options as options
 
 
+@options.reads_files
 def forecast(
     context: typer.Context,
+    reading: dict[str, Any],
     measurements: Annotated[
         Path, typer.Argument(metavar="MEASUREMENTS.csv", help="The columns n and score, one row a fit.")
     ],
@@ -34,13 +36,6 @@ def forecast(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw it into a .png, .svg or .pdf file.")
     ] = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    max_cells: options.MaxCells = None,
 ) -> None:
     """Forecast from scores that you measured elsewhere."""
     from enoughdata._audit._measurements import forecast_file
@@ -51,9 +46,7 @@ def forecast(
 
     if have is not None and have < 1:
         raise InputError(f"--have is a number of examples, from 1 up; got {have}.")
-    summary = forecast_file(
-        measurements, options.reading_options(context), metric, goal, options.plan_terms(context), at, have
-    )
+    summary = forecast_file(measurements, reading, metric, goal, options.plan_terms(context), at, have)
     if plot is not None:
         from enoughdata.plots._style import figure_of, page_axes
 

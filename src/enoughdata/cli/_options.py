@@ -1,68 +1,106 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+COLUMNS, IMAGES, PLAN, RUNNING = "The roles of columns", "Images", "The plan for buying labels", "Running"
+_READING, _LIMITS = "Reading a file (each is detected by default)", "Raising the limits on a file"
 
-def _text(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+def option(metavar: str, help: str, *names: str, under: str | None = None, default: bool = False) -> Any:
+    """An option under a heading of the help, which shows its ``default`` only if asked."""
+    return typer.Option(*names, metavar=metavar, help=help, show_default=default, rich_help_panel=under)
 
 
-Data = Annotated[
-    Path,
-    typer.Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or JSON Lines file.", show_default=False),
-]
-Target = Annotated[str | None, _text("COL", "The column to predict.")]
+def data(help: str) -> Any:
+    """The argument that names the user's data."""
+    return typer.Argument(metavar="DATA", help=help, show_default=False)
+
+
+Target = Annotated[str | None, option("COL", "The column to predict.")]
 Metric = Annotated[
     str | None,
-    _text(
+    option(
         "NAME",
         "accuracy (the default for classes), error, balanced_accuracy, f1, roc_auc, log_loss, rmse, mae, or r2 "
         "(the default for numbers).",
     ),
 ]
-Model = Annotated[
-    str | None, _text("NAME", "auto (the default), linear, forest, boosting, knn, mlp, or module:object.")
-]
-Task = Annotated[str | None, _text("TASK", "classification or regression. By default it is guessed.")]
-Group = Annotated[
-    str | None, _text("COL", "Rows with one value here, such as a patient, stay on one side of a split.")
-]
-Time = Annotated[str | None, _text("COL", "Test on the latest rows by this column.")]
-Ignore = Annotated[list[str] | None, _text("COL", "A column to leave out. Repeat it for more.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the splits and the models.")]
-Jobs = Annotated[int, _text("N", "Fits to run at once. By default, one a core.")]
+Task = Annotated[str | None, option("TASK", "classification or regression. By default it is guessed.")]
+Goal = Annotated[str | None, option("SCORE", "The score that you want, such as 0.95 or 95%.")]
 Out = Annotated[
-    Path, typer.Option(metavar="DIR", help="The folder for the results and the store of finished fits.")
+    Path, option("DIR", "The folder for the results and the store of finished fits.", default=True)
 ]
 
-Goal = Annotated[str | None, _text("SCORE", "The score that you want, such as 0.95 or 95%.")]
+Group = Annotated[
+    str | None,
+    option("COL", "Rows with one value here, such as a patient, stay on one side of a split.", under=COLUMNS),
+]
+Time = Annotated[str | None, option("COL", "Test on the latest rows by this column.", under=COLUMNS)]
+Ignore = Annotated[
+    list[str] | None, option("COL", "A column to leave out. Repeat it for more.", under=COLUMNS)
+]
+
+Seed = Annotated[int, option("N", "The seed of the splits and the models.", under=RUNNING, default=True)]
+Jobs = Annotated[int, option("N", "Fits to run at once. By default, one a core.", under=RUNNING)]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "A Dask scheduler, whose workers run the fits.", under=RUNNING)
+]
+
 Confidence = Annotated[
-    float, typer.Option(metavar="P", help="How sure the plan should be of reaching the goal.")
+    float, option("P", "How sure the plan should be of reaching the goal.", under=PLAN, default=True)
 ]
 LabelCost = Annotated[
-    float | None, _text("AMOUNT", "The price of one label. With --penalty, it gives the cheapest plan.")
+    float | None,
+    option("AMOUNT", "The price of one label. With --penalty, it gives the cheapest plan.", under=PLAN),
 ]
-Penalty = Annotated[float | None, _text("AMOUNT", "What missing the goal would cost.")]
-Rounds = Annotated[int, typer.Option(metavar="N", help="The most batches of labels that there is time for.")]
-
-Encoding = Annotated[
-    str | None, _text("NAME", "The file's encoding, such as cp1252. By default it is detected.")
+Penalty = Annotated[float | None, option("AMOUNT", "What missing the goal would cost.", under=PLAN)]
+Rounds = Annotated[
+    int, option("N", "The most batches of labels that there is time for.", under=PLAN, default=True)
 ]
-Delimiter = Annotated[str | None, _text("CHAR", "What separates the columns. By default it is detected.")]
-Decimal = Annotated[str | None, _text(".|,", "The decimal mark. By default it is detected.")]
-DateOrder = Annotated[str | None, _text("dmy|mdy", "How to read a date such as 01/02/2024.")]
-Header = Annotated[int | None, _text("LINE", "The line that names the columns, or 0 if none does.")]
-Sheet = Annotated[str | None, _text("NAME", "The sheet of a workbook.")]
-MaxCells = Annotated[int | None, _text("N", "Raise the limit on a table's size.")]
+
+_FOR_READING = {
+    "encoding": Annotated[str | None, option("NAME", "The file's encoding, such as cp1252.", under=_READING)],
+    "delimiter": Annotated[str | None, option("CHAR", "What separates the columns.", under=_READING)],
+    "decimal": Annotated[str | None, option(".|,", "The decimal mark.", under=_READING)],
+    "date_order": Annotated[
+        str | None, option("dmy|mdy", "How to read a date such as 01/02/2024.", under=_READING)
+    ],
+    "header": Annotated[
+        int | None, option("LINE", "The line that names the columns, or 0 if none does.", under=_READING)
+    ],
+    "sheet": Annotated[str | None, option("NAME", "The sheet of a workbook.", under=_READING)],
+    "max_cells": Annotated[int | None, option("N", "The cells of a table.", under=_LIMITS)],
+    "max_pixels": Annotated[int | None, option("N", "The pixels of one image.", under=_LIMITS)],
+    "max_unpacked": Annotated[float | None, option("GB", "The size that a file unpacks to.", under=_LIMITS)],
+    "max_depth": Annotated[
+        int | None, option("N", "The levels of folders or of nested JSON.", under=_LIMITS)
+    ],
+}
 
 
-def reading_options(context: typer.Context) -> dict[str, Any]:
-    """The options for reading a file that the user gave."""
-    names = ("encoding", "delimiter", "decimal", "date_order", "header", "sheet", "max_cells")
-    return {name: context.params[name] for name in names if context.params[name] is not None}
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags for reading a file to a command, whose parameter ``reading`` gets those that were given."""
+
+    @wraps(command)
+    def with_flags(**values: Any) -> None:
+        flags = {name: values.pop(name) for name in _FOR_READING}
+        command(**values, reading={name: value for name, value in flags.items() if value is not None})
+
+    own = [
+        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"
+    ]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _FOR_READING.items()
+    ]
+    vars(with_flags)["__signature__"] = inspect.Signature([*own, *added])
+    return with_flags
 
 
 def plan_terms(context: typer.Context) -> dict[str, Any]:

@@ -1,27 +1,21 @@
 """``enoughdata trim``."""
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Annotated, Any
 
 from enoughdata.cli import _options as options
+from enoughdata.cli._options import option
 
 
+@options.reads_files
 def trim(
-    context: typer.Context,
-    data: options.Data,
-    audit: Annotated[Path, typer.Option("--from", metavar="DIR", help="The folder of an earlier audit.")],
-    out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write, in the format of DATA.")],
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    max_cells: options.MaxCells = None,
+    reading: dict[str, Any],
+    data: Annotated[Path, options.data("The audited table, images or texts, or more of the same.")],
+    audit: Annotated[Path, option("DIR", "The folder of an earlier audit.", "--from")],
+    out: Annotated[Path, option("PATH", "The file or folder to write, in the form of DATA.")],
 ) -> None:
-    """Write a table without the columns that an audit found unrelated."""
+    """Write the data without its unrelated columns, backgrounds or words."""
     from enoughdata._audit._trim import trim_files
+    from enoughdata.report._terminal import print_lines
 
-    print(*trim_files(data, audit, out, options.reading_options(context)), sep="\n")
+    print_lines(trim_files(data, audit, out, reading))

@@ -19,6 +19,11 @@ def score(value: float | None, metric: str) -> str:
     return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
 
 
+def change(difference: float | None, metric: str) -> str:
+    """``+1.2%`` or ``−0.031``."""
+    return "?" if difference is None else "+−"[difference < 0] + score(abs(difference), metric)
+
+
 def exact(value: float, metric: str) -> str:
     """A number that the user chose, such as a goal."""
     return f"{100 * value:.10g}%" if is_share(metric) else f"{value:,.10g}"

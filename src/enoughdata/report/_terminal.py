@@ -32,6 +32,11 @@ def print_summary(summary: Summary, console: Console | None = None) -> None:
         console.print()
 
 
+def print_lines(lines: list[str]) -> None:
+    """Print sentences that may hold users' text."""
+    print(*(_text(line).plain for line in lines), sep="\n")
+
+
 def _text(sentence: str, style: str = "") -> Text:
     """Users' text is neither markup nor a terminal's control codes."""
     return Text(_CONTROL.sub(" ", sentence), style)

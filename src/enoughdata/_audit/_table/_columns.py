@@ -7,8 +7,8 @@ from enoughdata._audit._subject import Subject
 from enoughdata._audit._work import Work
 from enoughdata._errors import listing
 from enoughdata._files import plain
-from enoughdata.curves._metrics import Task
 from enoughdata.curves._deadline import Deadline
+from enoughdata.curves._metrics import Task
 from enoughdata.dimensions._verdicts import MOST_ROWS, Dimensions, find_dimensions
 
 _TRIAL_ROWS = 300

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
+from enoughdata._audit._own_models import Preceded
 from enoughdata._audit._table._encoder import TableEncoder
 from enoughdata._forecast._distribution import FEWEST_SIZES
 from enoughdata.curves._design import Design
@@ -62,7 +63,7 @@ def with_selection(model: Any, task: Task, thin: bool) -> Any:
         return lambda: with_selection(model(), task, thin)
     selector = DropUnrelated(thin=thin, task=task)
     takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
-    return Pipeline(
+    return Preceded(
         [("select", selector if takes_any_columns else BlankUnrelated(selector)), ("model", model)]
     )
 
