@@ -108,3 +108,12 @@ def test_a_box_drawn_on_the_upright_photo_stays(tmp_path):
     files = IMAGES | marked(6) | {"labels/cat/1.xml": annotation(20, 40, (8, 4, 17, 23))}
     found = read_labelled_images(pack(tmp_path, files))
     assert_allclose(found.boxes[0], Image.fromarray(found.images[0]).getbbox())
+
+
+def test_one_damaged_coco_box_costs_one_image_and_a_damaged_file_is_named(tmp_path):
+    text = json.dumps(COCO).replace("[0, 10, 40, 10]", "[0, null]")
+    found = read_labelled_images(
+        pack(tmp_path, IMAGES | {"a.json": text.encode(), "b.json": text[:-9].encode()})
+    )
+    assert_allclose(found.boxes, [BOXES[0], [np.nan] * 4])
+    assert ("'b.json'" in found.warnings[0], "images/dog/1.png" in found.warnings[1]) == (True, True)

@@ -103,6 +103,7 @@ LOGS = {
         "IMG/center_{t}.png",
     ),
     "frame numbers": ("frame_id,steering_angle,public\n", "{t},{angle},1\n", "center/{t}.png"),
+    "saved from a spreadsheet": ("Drive 1\n\nFrame_ID;steering_angle\n", "{t};{angle}\n", "{t}.png"),
     "three cameras": (
         "index,timestamp,frame_id,filename,angle\n",
         "0,{t},left_camera,left/{t}.png,9\n0,{t},center_camera,center/{t}.png,{angle}\n",
@@ -131,18 +132,18 @@ def test_a_drive_is_split_by_time(tmp_path, case):
 
 def test_absent_frames_take_their_angles_with_them(tmp_path):
     files = log_files("frame numbers") | {"center/10.png": b"cut"}
+    files |= {"log.csv": files["log.csv"] + b"13,n/a,1\n", "center/13.png": grey(13)}
     del files["center/9.png"]
     drive = read_driving_log(pack(tmp_path, files), 0.4)
     assert (shades(drive.train[0]), drive.train[1].tolist()) == ([8, 11], [-0.08, -0.11])
-    assert "not found: '9'" in drive.notes[1]
-    assert "center/10.png" in drive.notes[2]
+    assert all(part in " ".join(drive.notes) for part in ("not found: '9'", "center/10.png", "line 7"))
 
 
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        (b"center_8.png,l,r,-0,25,0,0,3\n", "Line 1 .* decimal point"),
-        (b"frame_id,steering_angle\n8,0\n9,nan\n", "Line 3"),
+        (b"center_8.png,l,r,-0,25,0,0,3\n", "has 8 columns.* decimal points"),
+        (b"frame_id,steering_angle\n8,left\n9,right\n", "does not hold numbers"),
         (b"frame_id,steering_angle\n1,0\n", "lacks the log's frames"),
         (b"frame_id,steering_angle\n8,0\n", "too few to split"),
         (b"a,b\n1,2\n", "No driving log"),

@@ -239,3 +239,9 @@ def test_an_idx_file_finds_its_partner(tmp_path):
 )
 def test_kind_of(tmp_path, files, path, kind):
     assert kind_of(pack(tmp_path, files) / path) == kind
+
+
+def test_a_search_finds_a_macs_accents_and_takes_no_other_rows_image(tmp_path):
+    table = "file,y\ndög/3.png,a\ncat/3.png,b\ncafé.png,c\ncat/2.png,d\ncat/1.png,e\n"
+    pack(tmp_path, PETS | {"cat/3.png": grey(7), "cafe\u0301.png": grey(9), "x.csv": table.encode()})
+    assert summary(read_labelled_images(tmp_path / "x.csv")) == [(7, "b"), (9, "c"), (2, "d"), (1, "e")]

@@ -1,10 +1,8 @@
 """Driving logs: what a car's centre camera saw, and how the wheel was turned."""
 
-import csv
-import math
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -15,8 +13,15 @@ from enoughdata.data._files import Member, list_files, safe_name
 from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
 from enoughdata.data._limits import USUAL, Limits
 from enoughdata.data._sources import DRIVING, Folder
+from enoughdata.data._table import ReadOptions
+from enoughdata.data._table._delimited import Delimited
+from enoughdata.data._table._names import fold, tidy
+from enoughdata.data._table._source import Source
+from enoughdata.data._table._text import survey
+from enoughdata.data._table._types import Conventions, convert
 
 _SIMULATOR = ["center", "left", "right", "steering", "throttle", "brake", "speed"]
+_OPENING = 4096
 _FRAME_COLUMNS = ("center", "filename", "frame_id")
 _ANGLE_COLUMNS = ("steering", "steering_angle", "angle")
 
@@ -54,10 +59,11 @@ def read_driving_log(path: str | PathLike[str], test_share: float = 0.2, *, limi
     is_log = (path := Path(path)).suffix.lower() == ".csv"
     files = list_files(path.parent if is_log else path, limits)
     tables = [name for name in files if (name == path.name if is_log else name.lower().endswith(".csv"))]
-    logs = {name: log for name in tables if (log := list(_rows(name, files[name])))}
+    notes: list[str] = []
+    logs = {name: log for name in tables if (log := _rows(name, files[name], limits, notes))}
     if not logs:
         raise InputError(f"No driving log was found at {path}. Give {DRIVING.contents}.")
-    rows, notes = _with_frames(logs, files, path)
+    rows = _with_frames(logs, files, path, notes)
     if all(row.time for row in rows.values()):
         rows = dict(sorted(rows.items(), key=lambda item: item[1].time))
     else:
@@ -73,51 +79,66 @@ def read_driving_log(path: str | PathLike[str], test_share: float = 0.2, *, limi
     return Drive((images[:cut], angles[:cut]), (images[cut:], angles[cut:]), (note, *notes, *skipped))
 
 
-def _rows(name: str, log: Member) -> Iterator[_Row]:
+def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row]:
     """The centre camera's rows; none if the table is not a log."""
-    lines = log.read_bytes().decode("utf-8-sig", "replace").splitlines()
-    try:
-        table = [
-            (line, [cell.strip() for cell in row])
-            for line, row in enumerate(csv.reader(lines), 1)
-            if any(row)
-        ]
-    except csv.Error:
-        return
-    if not table:
-        return
-    is_simulator = is_image(table[0][1][0])
-    header = _SIMULATOR if is_simulator else [cell.lower() for cell in table.pop(0)[1]]
+    content = log.read_bytes()
+    opening = content[:_OPENING].replace(b"\0", b"").decode("latin-1").lower()
+    is_simulator = is_image(re.split(r"[,;\t\r\n]", opening.lstrip())[0].strip('" '))
+    if not (is_simulator or any(word in opening for word in _ANGLE_COLUMNS)):
+        return []
+    options = replace(ReadOptions.within(limits), header=0 if is_simulator else None)
+    source = Source(Path(name), options, content=content)
+    cells = Delimited(survey(source)).cells()
+    if is_simulator and len(cells.names) != len(_SIMULATOR):
+        raise InputError(
+            f"{source} has {len(cells.names)} columns, but the simulator writes 7. If its numbers have decimal "
+            "commas, give them decimal points."
+        )
+    header = _SIMULATOR if is_simulator else list(map(fold, cells.names))
     frame, angle = (
         next((c for c in names if c in header), None) for names in (_FRAME_COLUMNS, _ANGLE_COLUMNS)
     )
     if frame is None or angle is None:
-        return
-    for line, cells in table:
-        row = dict(zip(header, cells, strict=False))
-        if re.match("left|right", row.get("frame_id", "")):
-            continue
-        if len(cells) != len(header) or not math.isfinite(value := _number(row[angle])):
-            raise InputError(
-                f"Line {line} of {name!r} should have {len(header)} values with a number for {angle!r}, but is "
-                f"{lines[line - 1][-60:]!r}. Mend or delete it; numbers need a decimal point, not a comma."
-            )
-        image = safe_name(row[frame])
-        stamp = row.get("timestamp", "")
-        time = stamp if stamp.isdecimal() else image.rpartition("/")[2]
-        yield _Row(image, value, tuple(map(int, re.findall(r"\d{1,30}", time))))
+        return []
+
+    def texts(column: str) -> list[str]:
+        return cells.column(header.index(column)).to_pylist() if column in header else [""] * len(cells.lines)
+
+    angles = convert(
+        angle,
+        cells.column(header.index(angle)),
+        cells.lines,
+        source,
+        Conventions(is_complete=True),
+        is_label=False,
+    )
+    if not isinstance(angles, np.ndarray) or angles.dtype.kind not in "if":
+        raise InputError(
+            f"Column {angle!r} of {source} does not hold numbers. Give a log with steering angles."
+        )
+    if not (is_known := np.isfinite(angles)).all():
+        source.warnings.append(
+            f"Left out {source.at(cells.lines[~is_known].tolist())}, for lack of an angle."
+        )
+    notes += source.warnings + ([] if is_simulator else source.notes)
+    rows = zip(
+        map(tidy, texts(frame)), angles.astype(float), texts("frame_id"), texts("timestamp"), strict=True
+    )
+    return [
+        _Row(safe_name(image), value, _time(stamp.strip(), safe_name(image)))
+        for image, value, camera, stamp in rows
+        if np.isfinite(value) and not camera.startswith(("left", "right"))
+    ]
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+def _time(stamp: str, image: str) -> tuple[int, ...]:
+    """The timestamp, or else the numbers in the frame's name: a count, or a date from the year down."""
+    return tuple(map(int, re.findall(r"\d{1,30}", stamp if stamp.isdecimal() else image.rpartition("/")[2])))
 
 
 def _with_frames(
-    logs: Mapping[str, list[_Row]], files: Mapping[str, Member], where: Path
-) -> tuple[dict[str, _Row], list[str]]:
+    logs: Mapping[str, list[_Row]], files: Mapping[str, Member], where: Path, notes: list[str]
+) -> dict[str, _Row]:
     """The rows by their frames' files. A log has the paths of the machine that wrote it, so the ends decide."""
     frames: dict[str, list[str]] = {}
     for name in filter(is_image, files):
@@ -136,7 +157,9 @@ def _with_frames(
                 absent.append(row.frame)
     if not found:
         raise InputError(f"{where} lacks the log's frames, such as {absent[0]!r}. Put them beside the log.")
-    return found, [f"Left out rows whose frames were not found: {listing(absent, most=3)}."] * bool(absent)
+    if absent:
+        notes.append(f"Left out rows whose frames were not found: {listing(absent, most=3)}.")
+    return found
 
 
 def _stem(name: str) -> str:

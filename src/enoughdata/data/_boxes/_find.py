@@ -55,7 +55,7 @@ def find_boxes(
         drawn = list(read(files, stems, limits))
         rows = match(paths, [annotation.image for annotation in drawn])[: len(images)]
         candidates[kind] = [None if row is None else drawn[row] for row in rows]
-        if kind == "COCO" and (damaged := [entry.image for entry in drawn if entry.boxes is None]):
+        if kind == "COCO" and (damaged := [entry.image for entry in drawn if entry.image in files]):
             warnings.append(f"Skipped damaged COCO annotations: {listing(damaged)}.")
     kind = max(candidates, key=lambda kind: _coverage(candidates[kind]))
     corners = np.full((len(images), 4), np.nan)

@@ -108,14 +108,19 @@ def _named_after(files: Files, stems: Collection[str], suffix: str) -> Iterator[
 
 
 def _coco_images(document: dict, folder: str) -> Iterator[Drawn]:
-    boxes: dict[str, list[np.ndarray]] = {}
+    drawn: dict[str, list] = {}
     for annotation in document["annotations"]:
         if annotation.get("bbox") and not annotation.get("iscrowd"):
-            corner, extent = _numbers(annotation["bbox"]).reshape(2, 2)
-            boxes.setdefault(str(annotation["image_id"]), []).append(np.r_[corner, corner + extent])
+            drawn.setdefault(str(annotation["image_id"]), []).append(annotation["bbox"])
     for image in document["images"]:
         name = folder + without_suffix(safe_name(image["file_name"]))
-        yield Drawn(name, boxes.get(str(image["id"]), []), _size(image.get("width"), image.get("height")))
+        try:
+            boxes = [
+                _numbers(box).reshape(2, 2).cumsum(axis=0).ravel() for box in drawn.get(str(image["id"]), [])
+            ]
+            yield Drawn(name, boxes, _size(image.get("width"), image.get("height")))
+        except (ValueError, TypeError):
+            yield Drawn(name, None)
 
 
 def _yolo_box(numbers: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from enoughdata.data._files import Directory, Member, list_data, safe_name, unus
 from enoughdata.data._images import images_among, is_image, without_suffix
 from enoughdata.data._labelled._result import LabelledImages, tested_split
 from enoughdata.data._table import ReadOptions, find_column, read_table
-from enoughdata.data._table._names import fold
+from enoughdata.data._table._names import fold, tidy
 
 _LABELS = ("label", "labels", "class", "target", "category")
 _SPLITS = ("split", "set", "subset", "partition")
@@ -37,11 +37,17 @@ def from_table(
         raise InputError(f"Column {target!r} holds the images. Give --target the column of labels.")
     warnings = list(table.warnings)
     frame = table.frame.dropna(subset=[column, target])
+    if not len(frame):
+        raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
     if left_out := len(table.frame) - len(frame):
         warnings.append(
             f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
         )
-    rows, files = _locate(frame[column].astype(str).tolist(), path, options, notes, warnings)
+    paths = [
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+        for value in frame[column]
+    ]
+    rows, files = _locate(paths, path, options, notes, warnings)
     images, skipped = images_among(files, path.parent, options)
     frame = frame.iloc[[rows[name] for name in images.names]].reset_index(drop=True)
     is_test = None
@@ -110,14 +116,18 @@ def _locate(
     folder = Directory(table.absolute().parent, options)
     keys = {value: _key(value, folder.path) for value in values}
     found = {value: (safe_name(key), Member(folder, key)) for value, key in keys.items() if key}
-    # A few absent files are just absent. If most are, the table was written for another place.
-    if 2 * len(found) < len(keys) and (searched := _search([v for v in keys if v not in found], folder)):
+    # A few absent files are just absent, unless a Mac spelled their accents in its own way. If most are,
+    # the table was written for another place.
+    lost = [
+        value for value in keys if value not in found and (2 * len(found) < len(keys) or not value.isascii())
+    ]
+    if lost and (searched := _search(lost, folder, {name for name, _ in found.values()})):
         example = next(iter(searched))
         notes.append(f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.")
         found |= searched
     if not found:
         raise InputError(
-            f"None of the images in {table.name} was found, such as {listing(values[:1]) or 'any'}. Paths count "
+            f"None of the images in {table.name} was found, such as {values[0]!r}. Paths count "
             f"from the table's folder, {folder.path}: put the images there, or correct the paths."
         )
     if absent := [value for value in keys if value not in found]:
@@ -147,7 +157,7 @@ def _key(value: str, folder: Path) -> str | None:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _search(values: list[str], folder: Directory) -> dict[str, tuple[str, Member]]:
+def _search(values: list[str], folder: Directory, taken: set[str]) -> dict[str, tuple[str, Member]]:
     """For each value, the one image below ``folder`` that shares the longest end of its path."""
     files, _ = list_data(folder.path, SUFFIXES, folder.limits)
     by_end: dict[str, list[str]] = {}
@@ -157,7 +167,7 @@ def _search(values: list[str], folder: Directory) -> dict[str, tuple[str, Member
     fits = {value: next((by_end[end] for end in _ends(value) if end in by_end), []) for value in values}
     # Of cat/1.jpg and dog/1.jpg, the one that is absent must not get the other's image.
     claims = Counter(names[0] for names in fits.values() if len(names) == 1)
-    sure = {value: names[0] for value, names in fits.items() if len(names) == 1}
+    sure = {value: names[0] for value, names in fits.items() if len(names) == 1 and names[0] not in taken}
     return {
         value: (name, files[name])
         for value, name in sure.items()
@@ -167,5 +177,5 @@ def _search(values: list[str], folder: Directory) -> dict[str, tuple[str, Member
 
 def _ends(path: str) -> list[str]:
     """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``."""
-    parts = without_suffix(safe_name(path)).split("/")
+    parts = without_suffix(tidy(safe_name(path))).split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,7 +1,7 @@
 """Choosing the reader for a path, and adding the boxes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -51,8 +51,7 @@ def read_labelled_images(
             raise InputError(f"The images in {path} have no names to match boxes by. Leave out --boxes.")
         return from_arrays(arrays, path, target, column, limits)
     if files is None:
-        options = limits if isinstance(limits, ReadOptions) else ReadOptions(**asdict(limits))
-        found, files = from_table(path, target, column, options)
+        found, files = from_table(path, target, column, ReadOptions.within(limits))
         nearby = beside_table
     else:
         found, nearby = _from_folders(files, path, target, limits), beside_folder

@@ -1,6 +1,6 @@
 """What the user can say about a file that the file leaves open."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, listing
@@ -19,6 +19,11 @@ class ReadOptions(Limits):
     date_order: str | None = None
     header: int | None = None
     sheet: str | None = None
+
+    @classmethod
+    def within(cls, limits: Limits) -> "ReadOptions":
+        """``limits`` as options, which they may be already."""
+        return limits if isinstance(limits, cls) else cls(**asdict(limits))
 
     def __post_init__(self) -> None:
         super().__post_init__()

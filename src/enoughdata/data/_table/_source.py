@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -13,13 +14,17 @@ from enoughdata.data._table._options import ReadOptions
 
 @dataclass
 class Source:
-    """``unit`` is what a position in the file is called. ``implies_point``: ``1.234`` is no thousand here."""
+    """``unit`` is what a position in the file is called. ``implies_point``: ``1.234`` is no thousand here.
+
+    ``content`` is for a file that has been read already, as from an archive; ``path`` then only names it.
+    """
 
     path: Path
     options: ReadOptions
     unit: str = "line"
     implies_point: bool = True
     warnings: list[str] = field(default_factory=list)
+    content: bytes | None = None
     _notes: dict[str, list[str]] = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -27,6 +32,8 @@ class Source:
 
     def open(self) -> IO[bytes]:
         """The content from its start, unpacked if it is compressed."""
+        if self.content is not None:
+            return BytesIO(self.content)
         with self.path.open("rb") as file:
             if file.read(4) != b"PK\x03\x04":
                 return cast(IO[bytes], open_unpacked(self.path))
