@@ -18,8 +18,8 @@ from enoughdata.dimensions._crop._labels import (
     sample_rows,
 )
 from enoughdata.dimensions._crop._matching import around
-from enoughdata.dimensions._crop._moving import RADII, TemplateFocus, learn_finder
-from enoughdata.dimensions._crop._rectangles import Box, area, inside, intersection
+from enoughdata.dimensions._crop._moving import CORE, RADII, TemplateFocus, learn_finders
+from enoughdata.dimensions._crop._rectangles import Box, area, heaviest, inside, intersection
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 128, 8
 _MOST_IMAGES, _MOST_TO_FOLLOW, _FEWEST_TO_FOLLOW = 1000, 640, 40
@@ -47,9 +47,9 @@ def learn_from_pixels(
     box, errors = _still_window(small, classes, evidence)
     window = WHOLE if box is None else np.array(box) / np.tile(shape[1::-1], 2)
     # Pixels that explain a quarter of the labels' variance where they stand belong to an object that stays.
-    if errors.sum() > 0.75 * blind_errors(classes).sum():
-        if moving := _following(small, classes, errors, rng):
-            return replace(moving, span=span)
+    stays = errors.sum() < 0.75 * blind_errors(classes).sum()
+    if not stays and (moving := _following(small, classes, errors, rng)):
+        return replace(moving, span=span)
     return StillFocus(window, evidence.relevance())
 
 
@@ -81,12 +81,9 @@ def _proposal(small: np.ndarray, classes: np.ndarray, evidence: Evidence) -> Box
     within, outside = evidence.of(cells), evidence.of(~cells)
     if within < max(_SIGN, outside) or (box is not None and outside > _CLEAR):
         return box
-    if box is None or area(intersection(box, frame)) < area(frame) / 4:
-        if box is None:
-            return frame
-        on_box, on_frame = (_errors(small[:, *inside(one)], classes, cell) for one in (box, frame))
-        return box if advantage(on_box, on_frame) > 0 else frame
-    return frame
+    if box is None or area(intersection(box, frame)) >= area(frame) / 4:
+        return frame
+    return min(frame, box, key=lambda one: _errors(small[:, *inside(one)], classes, cell).sum())
 
 
 def _following(
@@ -96,23 +93,43 @@ def _following(
     if len(classes) < _FEWEST_TO_FOLLOW:
         return None
     rows, labels = sample_rows(classes, min(_MOST_TO_FOLLOW, len(classes) * 3 // 4), rng)
-    if not len(rows) or (finder := learn_finder(small[rows], labels, rng)) is None:
+    finders = learn_finders(small[rows], labels, rival[rows], rng) if len(rows) else []
+    if not finders:
         return None
-    focus = TemplateFocus(
-        np.array(small.shape[1:]), np.array([0, 1]), np.array(finder.cell), *finder[1:4], np.zeros(4)
+    unseen, cell = np.setdiff1d(np.arange(len(classes)), rows), int(finders[0].cell)
+    radius = min(max(RADII) * cell, (min(small.shape[1:3]) - 1) // 2)
+    core = slice(max(radius - CORE * cell, 0), radius + CORE * cell + 1)
+    finder, aligned = min(
+        ((finder, _aligned(small, finder, radius)) for finder in finders),
+        key=lambda pair: _errors(pair[1][:, core, core], classes, cell)[unseen].sum(),
     )
-    centres = np.concatenate([focus.centres(small[start : start + 32]) for start in range(0, len(small), 32)])
-    radius = min(max(RADII) * finder.cell, (min(small.shape[1:3]) - 1) // 2)
-    aligned = np.moveaxis(around(np.moveaxis(small, 3, 1), centres, radius, repeat_rim=True), 1, 3)
-    # Once aligned, the object stays in place, and its window is found as any fixed one is.
-    box = _proposal(aligned[rows], labels, weigh_evidence(measure_cues(aligned[rows]), labels, rng))
-    if box is None:
+    boxes = _windows_around_peak(aligned[rows], labels, rng)
+    tried = [(box, _errors(aligned[:, *inside(box)], classes, cell)) for box in boxes]
+    if not tried:
         return None
-    errors = _errors(aligned[:, *inside(box)], classes, finder.cell)
-    unseen = np.setdiff1d(np.arange(len(classes)), rows)
-    if advantage(errors[unseen], rival[unseen]) < _SIGN + 0.5:
+    box, errors = min(tried, key=lambda pair: pair[1][unseen].sum())
+    # Two views that both show nothing differ by little, however steadily.
+    if advantage(errors[unseen], rival[unseen]) < _SIGN or errors[unseen].sum() > 0.98 * rival[unseen].sum():
         return None
-    return replace(focus, offsets=np.array(box) - radius)
+    return replace(finder, offsets=np.array(box) - radius)
+
+
+def _aligned(small: np.ndarray, finder: TemplateFocus, radius: int) -> np.ndarray:
+    centres = np.concatenate(
+        [finder.centres(small[start : start + 32]) for start in range(0, len(small), 32)]
+    )
+    return np.moveaxis(around(np.moveaxis(small, 3, 1), centres, radius, repeat_rim=True), 1, 3)
+
+
+def _windows_around_peak(aligned: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> list[Box]:
+    """Once aligned, the object stays in place, and its window is found as a fixed one is; tighter ones follow."""
+    halved = np.moveaxis(pooled(np.moveaxis(aligned, 3, 1), step := 1 + (aligned.shape[1] > 40)), 1, 3)
+    evidence = weigh_evidence(measure_cues(halved), classes, rng)
+    if (found := find_window(evidence)) is None:
+        return []
+    relevance = evidence.relevance()
+    boxes = [found, *(heaviest(relevance - level * relevance.max()) for level in (0.1, 0.2, 0.3, 0.45))]
+    return [_scaled(box, step * cell_size(*halved.shape[1:3])) for box in dict.fromkeys(boxes)]
 
 
 def _errors(small: np.ndarray, classes: np.ndarray, cell: int) -> np.ndarray:

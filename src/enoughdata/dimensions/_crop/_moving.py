@@ -1,7 +1,7 @@
 """Learning to find an object that moves: guess its places, average them into templates, search again."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,15 @@ from enoughdata.dimensions._crop._codebook import guess_places
 from enoughdata.dimensions._crop._cues import blurred, cell_size, pooled
 from enoughdata.dimensions._crop._focus import Focus
 from enoughdata.dimensions._crop._images import thumbnails
-from enoughdata.dimensions._crop._labels import left_out_errors
+from enoughdata.dimensions._crop._labels import advantage, left_out_errors
 from enoughdata.dimensions._crop._matching import Search, Trainer, around, channels_of, exact_peaks, peaks
 
 # In cells: the radii of the templates tried, and of the part of an object that is scored to choose among them.
-RADII, _CORE = (10, 14), 6
+RADII, CORE = (10, 14), 6
 _FEWEST_CELLS = 24
 _FOLDS, _ROUNDS = 4, 3
+# In cells. A sharp filter for all classes settles on one stroke, and then on the background's likest stroke.
+_SHARED_BLUR, _CLASS_BLUR = 1.5, 0.7
 _MOST_TEMPLATES, _FEWEST_A_TEMPLATE = 20, 12
 
 
@@ -70,25 +72,40 @@ class TemplateFocus(Focus):
         return Search(channels.astype(np.float32), self.filters.shape[-1] // 2).scores(self.filters)
 
 
-class Finder(NamedTuple):
-    """Filters for cells of one size, and the errors in predicting the labels from what they find."""
+class _Trial(NamedTuple):
+    """One filter for all classes, where it finds the objects, and the errors in predicting labels from there."""
 
-    cell: int
-    mean: np.ndarray
-    spread: np.ndarray
-    filters: np.ndarray
+    focus: TemplateFocus
+    trainer: Trainer
+    radius: int
+    places: np.ndarray
     errors: np.ndarray
 
 
-def learn_finder(small: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> Finder | None:
-    """The best filters over two sizes of cell. Their ``errors`` flatter them, as they were chosen on these labels."""
-    finest = cell_size(*small.shape[1:3])
-    cells = [cell for cell in (finest, 2 * finest) if max(small.shape[1:3]) // cell >= _FEWEST_CELLS]
-    finders = [_at_scale(small, cell, classes, rng) for cell in cells if min(small.shape[1:3]) // cell >= 8]
-    return min(finders, key=lambda finder: finder.errors.sum(), default=None)
+def learn_finders(
+    small: np.ndarray, classes: np.ndarray, rival: np.ndarray, rng: np.random.Generator
+) -> list[TemplateFocus]:
+    """Focuses with no window yet: one filter for all classes and, given enough examples, one for each.
+
+    The list is empty if they fail to beat the errors ``rival`` even on the labels that they were fitted to.
+    """
+    finest, best = cell_size(*small.shape[1:3]), None
+    for cell in finest, 2 * finest:
+        if max(small.shape[1:3]) // cell < _FEWEST_CELLS or min(small.shape[1:3]) // cell < 8:
+            break
+        trial = _at_scale(small, cell, classes, rng)
+        best = trial if best is None or trial.errors.sum() < best.errors.sum() else best
+    if best is None or advantage(best.errors, rival) < 1:
+        return []
+    if classes.max() >= _MOST_TEMPLATES or len(classes) < _FEWEST_A_TEMPLATE * (classes.max() + 1):
+        return [best.focus]
+    return [
+        best.focus,
+        replace(best.focus, filters=_by_class(best.trainer, best.places, best.radius, classes)),
+    ]
 
 
-def _at_scale(small: np.ndarray, cell: int, classes: np.ndarray, rng: np.random.Generator) -> Finder:
+def _at_scale(small: np.ndarray, cell: int, classes: np.ndarray, rng: np.random.Generator) -> _Trial:
     cells = _cells(small, cell)
     channels = np.concatenate([channels_of(cells[start : start + 32]) for start in range(0, len(cells), 32)])
     mean = channels.mean(axis=(0, 2, 3))[:, None, None]
@@ -98,21 +115,20 @@ def _at_scale(small: np.ndarray, cell: int, classes: np.ndarray, rng: np.random.
     )
     channels /= spread
     trainer, guesses = Trainer(channels, max(RADII)), guess_places(cells.mean(axis=1), classes, rng)
-
-    def errors(places: np.ndarray) -> np.ndarray:
-        return left_out_errors(around(cells, places, _CORE, repeat_rim=True), classes)
-
-    tried = []
+    settings = np.array(small.shape[1:]), np.array([0, 1]), np.array(cell), mean, spread
+    trials = []
     for radius in RADII:
         places = guesses
-        for _ in range(_ROUNDS):
-            shared = trainer.filters(around(channels, places, radius).mean(axis=0, keepdims=True))
-            places = peaks(trainer.scores(shared))
-            tried.append((errors(places), radius, places, shared))
-    on_shared, radius, places, filters = min(tried, key=lambda trial: trial[0].sum())
-    if classes.max() < _MOST_TEMPLATES and len(classes) >= _FEWEST_A_TEMPLATE * (classes.max() + 1):
-        filters = _by_class(trainer, places, radius, classes)
-    return Finder(cell, mean, spread, filters, on_shared)
+        # The last round is sharp, which pays where the objects share an outline.
+        for step, blur in enumerate([_SHARED_BLUR] * _ROUNDS + [0], start=1):
+            filters = trainer.filters(around(channels, places, radius).mean(axis=0, keepdims=True))
+            filters = blurred(filters, blur) if blur else filters
+            places = peaks(trainer.scores(filters))
+            if step >= _ROUNDS:
+                errors = left_out_errors(around(cells, places, CORE, repeat_rim=True), classes)
+                focus = TemplateFocus(*settings, filters, np.zeros(4))
+                trials.append(_Trial(focus, trainer, radius, places, errors))
+    return min(trials, key=lambda trial: trial.errors.sum())
 
 
 def _by_class(trainer: Trainer, places: np.ndarray, radius: int, classes: np.ndarray) -> np.ndarray:
@@ -122,7 +138,8 @@ def _by_class(trainer: Trainer, places: np.ndarray, radius: int, classes: np.nda
 
     def filters(squares: np.ndarray, sets: list[np.ndarray]) -> np.ndarray:
         shared = squares.mean(axis=0)
-        return trainer.filters(np.stack([0.7 * squares[rows].mean(axis=0) + 0.3 * shared for rows in sets]))
+        templates = np.stack([0.7 * squares[rows].mean(axis=0) + 0.3 * shared for rows in sets])
+        return blurred(trainer.filters(templates), _CLASS_BLUR)
 
     folds = [(rows[fold::_FOLDS], rows) for rows in members for fold in range(min(_FOLDS, len(rows)))]
     for _ in range(_ROUNDS):
