@@ -81,7 +81,7 @@ def _proposal(small: np.ndarray, classes: np.ndarray, evidence: Evidence) -> Box
     within, outside = evidence.of(cells), evidence.of(~cells)
     if within < max(_SIGN, outside) or (box is not None and outside > _CLEAR):
         return box
-    if box is None or area(intersection(box, frame)) >= area(frame) / 4:
+    if box is None or area(intersection(box, frame)) >= max(area(frame) / 4, area(box) / 2):
         return frame
     return min(frame, box, key=lambda one: _errors(small[:, *inside(one)], classes, cell).sum())
 

@@ -1,7 +1,6 @@
 """The one window that holds what the labels depend on, if shuffled labels would not have shown it too."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -15,7 +14,6 @@ _SHUFFLES = 40
 _SURE = 4.5
 # A window takes in what has this share of the evidence at its core.
 _FRINGE = 0.2
-_STRIP, _SURE_OF_A_STRIP = 2, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,24 +69,7 @@ def find_window(evidence: Evidence) -> Box | None:
         maps[(..., *inside(window))] = 0
         if area(window) == maps[0, 0].size:
             break
-    return window and _widened(window, evidence)
-
-
-def _widened(window: Box, evidence: Evidence) -> Box:
-    """The window with the strips beside it that show evidence. Testing four takes less than a search does."""
-    rows, columns = evidence.maps.shape[-2:]
-    while True:
-        left, top, right, bottom = window
-        strips = [
-            (max(left - _STRIP, 0), top, left, bottom),
-            (left, max(top - _STRIP, 0), right, top),
-            (right, top, min(right + _STRIP, columns), bottom),
-            (left, bottom, right, min(bottom + _STRIP, rows)),
-        ]
-        telling = [strip for strip in strips if evidence.of(evidence.mask(strip)) > _SURE_OF_A_STRIP]
-        if not telling:
-            return window
-        window = reduce(union, telling, window)
+    return window
 
 
 def _surest(maps: np.ndarray) -> tuple[Box, int] | None:
