@@ -65,6 +65,10 @@ def test_a_table_is_audited_and_trimmed_and_its_text_stays_text(run_cli, tmp_pat
             word for word in before[:-1].split() if verdicts.get(word) != "unrelated"
         ]
 
+    (tmp_path / "new.csv").write_text(f"review,id\n{NOTICE} =SUM(A1),1\nfine {NOTICE},2\n")
+    assert run_cli("trim", "new.csv", "--from", "out", "--out", "new-trimmed.csv")[0] == 0
+    assert pd.read_csv("new-trimmed.csv").review.tolist() == [f"{NOTICE} =SUM(A1)", "fine"]
+
 
 def test_an_archive_of_files_is_audited_and_trimmed_into_a_folder(run_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -46,7 +46,7 @@ class SentenceEncoder:
         tokens = tokenizer(texts, truncation=True, max_length=most)["input_ids"]
         lengths = np.array([len(own) for own in tokens])
         pooling, device = model.settings("1_Pooling/config.json") or {}, model.network.device
-        waiting, pooled = np.argsort(-lengths, kind="stable").tolist(), {}
+        waiting, pooled = np.argsort(-lengths, kind="stable").tolist(), dict[int, np.ndarray]()
         with within_thread_limit(), explaining_memory(device.type), torch.inference_mode():
             while waiting:  # Texts of like length share a batch, so that little of it is padding.
                 width = max(lengths[waiting[0]], 1)

@@ -86,7 +86,7 @@ def _texts(subject: Subject) -> list[str]:
 
 def _on_texts(setup: Setup, name: str, model: Any) -> Design:
     """The audit's own subsets and test rows, for a model that takes the strings."""
-    test = setup.test and (_texts(setup.test), setup.test.y, setup.test.sample_weight)
+    test = (_texts(setup.test), setup.test.y, setup.test.sample_weight) if setup.test else None
     return setup.design.of({name: Variant(model, _texts(setup.subject), test)})
 
 
@@ -94,7 +94,7 @@ class Text(Kind):
     """The dimensions are the words, and the phrases that many texts share."""
 
     name = noun = "text"
-    curve_share = 0.35  # A fit that first drops the filler takes about twice as long.
+    curve_share = 0.5
 
     def describe(self, setup: Setup) -> dict[str, Any]:
         return {"columns": 1, "text_column": str(setup.subject.frame.columns[0])}

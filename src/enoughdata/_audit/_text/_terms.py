@@ -65,7 +65,9 @@ def _summary(sample: TextSample, evidence: Evidence) -> dict[str, Any]:
             }
             for term in order
         },
-        "phrases": {corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase)},
+        "phrases": {
+            corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
+        },
         "leaks": [corpus.terms[term] for term in order if evidence.explains[term] >= _GIVES_AWAY],
         "shares": {
             "words": (unrelated & ~is_phrase[corpus.ids]).sum() / words,

@@ -29,10 +29,20 @@ def trim_text(
         trimmed = {name: files[name]._replace(text=text) for name, text in zip(files, texts, strict=True)}
         write_text_files(trimmed, out, path)
     else:
-        write_changed(path, out, summary["data"]["text_column"], filler.removed_from, options)
+        column = summary["data"]["text_column"]
+        write_changed(
+            path, out, column, lambda old: list(map(_as_cell, old, filler.removed_from(old))), options
+        )
     if not filler.terms:
         return [*notes, f"The audit found no unrelated word or phrase, so {out} has the texts whole."]
     notes.append(f"Wrote {out} without {unrelated_counts(dimensions)}.")
     if dimensions["cost"] and hurts(dimensions["cost"]):
         notes.append(f"In the audit in {audit}, the model scored worse without filler. Keep the originals.")
     return notes
+
+
+def _as_cell(whole: str, trimmed: str) -> str:
+    """A text keeps its opening where a spreadsheet would take the rest for a formula."""
+    if trimmed.startswith(("=", "+", "-", "@")):
+        return whole[: whole.index(trimmed[0])] + trimmed
+    return trimmed
