@@ -77,7 +77,8 @@ def test_a_run_that_is_ended_resumes_and_leaves_nothing_behind(tmp_path, monkeyp
     assert (resumed.reused, len(notes(tmp_path, "fitted"))) == (6, 9)
     assert np.array_equal(resumed.scores, measure(tmp_path).scores)
 
-    in_use = [Path(scratch_folder.__wrapped__(os.getpid())) for _ in range(2)]  # As later runs would ask.
+    assert not list(temporary.iterdir())
+    in_use = [Path(scratch_folder.__wrapped__(os.getpid())) for _ in range(2)]  # Of runs that go on.
     assert sorted(temporary.iterdir()) == sorted(in_use)
     assert not list(Path("/dev/shm").glob(f"sem.loky-{run.pid}-*"))
 

@@ -35,16 +35,22 @@ def follow(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-@cache
-def scratch_folder(process: int) -> str:
-    """This process's folder for the data that it shares with workers. Those of killed processes are removed.
+def clear_leftovers() -> None:
+    """Remove the scratch folders of killed processes.
 
     A lock tells which are in use, where a process's number would mean nothing to another container.
     """
-    base = Path(os.environ.get("JOBLIB_TEMP_FOLDER") or tempfile.gettempdir())
-    for mark in base.glob(f"{_PREFIX}*/lock"):
-        with suppress(OSError), FileLock(mark, blocking=False):  # A lock that is held raises an OSError.
-            _remove(mark.parent)
+    with suppress(OSError):
+        for mark in _base().glob(f"{_PREFIX}*/lock"):
+            with suppress(OSError), FileLock(mark, blocking=False):  # A lock that is held raises an OSError.
+                _remove(mark.parent)
+
+
+@cache
+def scratch_folder(process: int) -> str:
+    """This process's folder for the data that it shares with workers."""
+    clear_leftovers()
+    base = _base()
     base.mkdir(parents=True, exist_ok=True)
     folder = tempfile.mkdtemp(prefix=f"{_PREFIX}{process}-", dir=base)
     lock = FileLock(Path(folder, "lock"), thread_local=False)
@@ -57,6 +63,10 @@ def scratch_folder(process: int) -> str:
 
     atexit.register(finish)
     return folder
+
+
+def _base() -> Path:
+    return Path(os.environ.get("JOBLIB_TEMP_FOLDER") or tempfile.gettempdir())
 
 
 def _remove(folder: Path) -> None:

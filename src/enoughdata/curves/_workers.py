@@ -10,6 +10,7 @@ from joblib import effective_n_jobs
 
 from enoughdata._errors import InputError
 from enoughdata.curves._deadline import Deadline
+from enoughdata.curves._leftovers import clear_leftovers
 from enoughdata.curves._local import in_processes, repay_their_start
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 @contextmanager
 def working_on(scheduler: Any) -> Iterator[None]:
     """Send the block's work to a Dask scheduler, given as an address or a ``Client``. None changes nothing."""
+    clear_leftovers()  # A resumed run may need no workers of its own.
     if scheduler is None:
         yield
         return
