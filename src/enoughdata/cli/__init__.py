@@ -8,6 +8,7 @@ import typer
 from enoughdata import __version__
 from enoughdata._errors import InputError
 from enoughdata.cli import _audit, _forecast, _study, _trim, _what_if
+from enoughdata.cli._help import GroupedHelp
 
 app = typer.Typer(
     help="How data-efficient is my model, how much more data do I need, and which inputs waste it?",
@@ -17,11 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(_audit.demo)
-app.command()(_audit.audit)
-app.command()(_forecast.forecast)
-app.command()(_trim.trim)
-app.command()(_what_if.what_if)
+for _command in (_audit.demo, _audit.audit, _forecast.forecast, _trim.trim, _what_if.what_if):
+    app.command(cls=GroupedHelp)(_command)
 app.add_typer(_study.app, name="study")
 
 
