@@ -143,3 +143,14 @@ def test_a_long_example_is_cut_to_the_stretch_around_its_boilerplate():
 def test_faults_are_named(X, options, message):
     with pytest.raises(ed.InputError, match=message):
         ed.audit(X, [0, 1] * 20, **options)
+
+
+def test_a_frame_is_texts_if_its_one_input_is_free_text():
+    texts, y = reviews(60)
+    frame = pd.DataFrame({"review": texts, "author": np.arange(60) // 2, "label": y})
+    summary = ed.audit(frame, "label", groups="author", repeats=1, n_jobs=1).to_dict()
+    assert (summary["kind"], summary["data"]["text_column"], summary["data"]["groups"]) == (
+        "text",
+        "review",
+        30,
+    )

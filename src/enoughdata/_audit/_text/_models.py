@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._own_models import names_encoder, on_device
+from enoughdata._audit._own_models import Preceded, names_encoder, on_device
 from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import final_step, fresh_model, is_factory
 from enoughdata.dimensions._words._corpus import WORD
@@ -79,11 +79,4 @@ def without_filler(model: Any, task: Task) -> Any:
     """The model behind :class:`DropFiller`."""
     if is_factory(model):
         return lambda: without_filler(model(), task)
-    return _AfterFiller([("drop", DropFiller(task=task)), ("model", model)])
-
-
-class _AfterFiller(Pipeline):
-    """A pipeline asks its last step whether it is fitted, which a model with only two methods cannot say."""
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self[0], "dropped_")
+    return Preceded([("drop", DropFiller(task=task)), ("model", model)])
