@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fake_images import BOX
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +15,12 @@ def table():
     return table.assign(
         copy=table.b, site=rng.choice(["north", "south"], 500), sick=np.where(sick, "yes", "no")
     )
+
+
+@pytest.fixture
+def known_window(monkeypatch):
+    """AutoCrop is given the window of `fake_images.scenes`, for tests that need not wait for it to be learned."""
+    from enoughdata.dimensions._crop import _focus, _transformers
+
+    focus = _focus.StillFocus(np.array(BOX) / 32, np.eye(2))
+    monkeypatch.setattr(_transformers, "learn_from_pixels", lambda *arguments, **options: focus)

@@ -8,13 +8,13 @@ from enoughdata.report._kinds import kind_of
 from enoughdata.report._report import Report
 
 
-def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any]) -> list[str]:
+def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any], jobs: int) -> list[str]:
     """Return the lines to print. The audit says what kind of data ``path`` holds."""
     summary = Report.load(audit).to_dict()
     if kind_of(summary) == "images":
         from enoughdata._audit._images._trim import trim_images
 
-        return trim_images(path, summary, audit, out, reading)
+        return trim_images(path, summary, audit, out, reading, jobs)
     if kind_of(summary) == "text":
         from enoughdata._audit._text._trim import trim_text
 

@@ -13,9 +13,10 @@ def trim(
     data: Annotated[Path, options.data("The audited table, images or texts, or more of the same.")],
     audit: Annotated[Path, option("DIR", "The folder of an earlier audit.", "--from")],
     out: Annotated[Path, option("PATH", "The file or folder to write, in the form of DATA.")],
+    jobs: Annotated[int, option("N", "Processes that crop images. By default, one a core.")] = -1,
 ) -> None:
     """Write the data without its unrelated columns, backgrounds or words."""
     from enoughdata._audit._trim import trim_files
     from enoughdata.report._terminal import print_lines
 
-    print_lines(trim_files(data, audit, out, reading))
+    print_lines(trim_files(data, audit, out, reading, jobs))

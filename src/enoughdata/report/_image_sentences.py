@@ -80,16 +80,13 @@ def _boxes(boxes: Summary) -> str:
 def _resolution(resolution: Summary, summary: Summary) -> str:
     full, lowest, last = resolution["full"], resolution["lowest"], resolution["tried"][-1]
     if lowest < full:
-        found = (
-            f"Shrinking from {full} to {lowest} pixels a side loses nothing, so the finer detail is redundant"
+        ending = (
+            f"; at {last['side']} the model does worse" if last["loses"] else ". No smaller size was tried"
         )
-        return (
-            f"{found}; at {last['side']} the model does worse."
-            if last["loses"]
-            else f"{found}. No smaller size was tried."
-        )
-    found = (
-        f"The detail is needed: shrunk from {full} to {last['side']} pixels a side, the images teach less."
-    )
+        return f"Shrinking from {full} to {lowest} pixels a side loses nothing, so finer detail is redundant{ending}."
+    halving = f"Shrinking from {full} to {last['side']} pixels a side lowers the score"
+    if summary["dimensions"]["verdicts"]["fine detail"] == "undecided":
+        return f"{halving}, though perhaps by luck."
     unseen = max(summary["data"]["image_size"]) >= 1.25 * full
-    return found + " Your images have more than the model sees, so a larger --image-size may help." * unseen
+    advice = " Your images have more than the model sees, so a larger --image-size may help."
+    return f"{halving}, so the detail is needed.{advice * unseen}"

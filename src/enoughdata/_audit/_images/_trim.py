@@ -36,7 +36,7 @@ _REMEDY = "The audit learned its windows from this encoder's features, so trim n
 
 
 def trim_images(
-    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any]
+    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any], jobs: int
 ) -> list[str]:
     """Return the lines to print. The images need not be the audited ones, and loose files need no labels."""
     signal, source = summary["dimensions"]["signal"], summary["source"] or {}
@@ -62,10 +62,10 @@ def trim_images(
         )
         raise InputError(f"The images of {path.name} cannot be written as {out.name}. Give --out {wanted}.")
 
-    windows = _windows(images, signal, summary["data"]["encoder"])
+    windows = _windows(images, signal, summary["data"]["encoder"], jobs)
     if isinstance(images, ImageFiles):
         with _new_folder(out) as folder:
-            _write_files(images, windows, folder)
+            _write_files(images, windows, folder, jobs)
             if found is not None and found.frame is not None:
                 _write_table(path, found.frame, images.names, folder)
     else:
@@ -97,14 +97,14 @@ def _check_out(path: Path, out: Path) -> None:
         )
 
 
-def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None) -> np.ndarray:
+def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, jobs: int) -> np.ndarray:
     focus, view = Focus.from_dict(signal["focus"]), View(**signal["view"])
     if isinstance(focus, StillFocus):
         return focus.windows(images)
-    encoder, jobs = None, -1
+    encoder = None
     if encoder_name is not None:
         encoder = ImageEncoder(encoder_name, view.side, remedy=_REMEDY)
-        jobs = -1 if encoder.load().network.device.type == "cpu" else 1
+        jobs = jobs if encoder.load().network.device.type == "cpu" else 1
     seen = ImageSet.of(images).seen(np.arange(len(images)), view)
     calls = {str(rows): partial(_found, focus, encoder, seen, rows) for rows in _chunks(len(images))}
     done = run_stored(calls, None, n_jobs=jobs, label="Finding the windows", progress=True).found
@@ -146,10 +146,10 @@ def _new_folder(out: Path) -> Iterator[Path]:
         ) from error
 
 
-def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path) -> None:
+def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path, jobs: int) -> None:
     parts = (slice(rows.start, rows.stop) for rows in _chunks(len(images)))
     calls = {str(part): partial(_written, images[part], windows[part], folder) for part in parts}
-    run_stored(calls, None, label="Writing the images", progress=True)
+    run_stored(calls, None, n_jobs=jobs, label="Writing the images", progress=True)
 
 
 def _written(images: ImageFiles, windows: np.ndarray, folder: Path) -> Arrays:

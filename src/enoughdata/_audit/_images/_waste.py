@@ -153,10 +153,15 @@ def _verdicts(signal: Any, cost: Any, resolution: Any, sign: int) -> dict[str, s
         verdicts["window"] = "necessary"
     if cost and cost["high"] < 1:
         verdicts["background"] = "necessary"
-    elif cost and (
-        cost["low"] > 1 or all(sign * cost["log_autc_difference"][end] > 0 for end in ("low", "high"))
-    ):
+    elif cost and (cost["low"] > 1 or _area_clearly(cost, sign)):
         verdicts["background"] = "unrelated"
-    if resolution:
-        verdicts["fine detail"] = "redundant" if resolution["lowest"] < resolution["full"] else "necessary"
+    if resolution and resolution["lowest"] < resolution["full"]:
+        verdicts["fine detail"] = "redundant"
+    elif resolution and ((halved := resolution["tried"][0])["high"] < 1 or _area_clearly(halved, -sign)):
+        verdicts["fine detail"] = "necessary"
     return verdicts
+
+
+def _area_clearly(found: dict[str, Any], direction: int) -> bool:
+    """Whether the whole interval of the change in log AUTC lies in that direction."""
+    return all(direction * found["log_autc_difference"][end] > 0 for end in ("low", "high"))
