@@ -7,8 +7,8 @@ Where a paper has ReLU and then max pooling, these pool first: the result is the
 import torch
 from torch import Tensor, nn
 
+from enoughdata._checks import need_choice, need_count, need_number
 from enoughdata._errors import InputError
-from enoughdata.networks._checks import check_choice, check_count, check_number
 from enoughdata.networks._layers import named
 from enoughdata.networks._pooled_conv import PooledConv
 
@@ -57,7 +57,7 @@ def _network(**layers: nn.Module) -> nn.Module:
 
 
 def _scaled(width: float, *counts: int) -> list[int]:
-    check_number("width", width)
+    need_number("width", width)
     return [max(1, round(count * width)) for count in counts]
 
 
@@ -78,7 +78,7 @@ def _global_average() -> nn.Sequential:
 
 
 def _is_small(image: _Image, form: str) -> bool:
-    check_choice("form", form, ["auto", "cifar", "imagenet"])
+    need_choice("form", form, ["auto", "cifar", "imagenet"])
     return image.edge <= 64 if form == "auto" else form == "cifar"
 
 
@@ -96,8 +96,7 @@ def three_conv_cnn(
     For a digit r times MNIST's size, the adapted first filter and pool are ``round(3r)`` and ``round(2r)``.
     There is no padding; a pool that no longer fits is skipped, and a later filter shrinks to what is left.
     """
-    check_count("first_filter", first_filter)
-    check_count("first_pool", first_pool)
+    need_count(1, first_filter=first_filter, first_pool=first_pool)
     image = _Image(input_shape, least=first_filter)
     *filters, units = _scaled(width, 32, 64, 64, 64)
     channels, rows, columns = image.channels, image.rows, image.columns

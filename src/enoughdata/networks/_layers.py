@@ -5,8 +5,8 @@ from copy import deepcopy
 
 from torch import nn
 
+from enoughdata._checks import need_count
 from enoughdata._errors import InputError, listing, suggest
-from enoughdata.networks._checks import check_count
 
 
 def named(**layers: nn.Module) -> nn.Sequential:
@@ -51,7 +51,7 @@ def with_bottleneck(module: nn.Module, width: int) -> nn.Module:
     The other layers keep their weights, so ``TorchLearner(partial(with_bottleneck, fitted.module_, 2))``
     trains on from them. The narrow features are the layer ``"bottleneck"``, or ``"narrow"`` before the ReLU.
     """
-    check_count("width", width)
+    need_count(1, width=width)
     module = deepcopy(module).cpu()
     path, last = output_layer(module)
     head = named(

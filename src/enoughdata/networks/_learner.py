@@ -13,8 +13,8 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from enoughdata._checks import need_choice, need_count
 from enoughdata._errors import InputError
-from enoughdata.networks._checks import check_choice, check_count
 from enoughdata.networks._estimator import Network, check_pair
 from enoughdata.networks._hardware import explaining_memory, is_out_of_memory, seeded, within_thread_limit
 from enoughdata.networks._inputs import Inputs, labels_of
@@ -89,8 +89,8 @@ class TorchLearner(Network):
         ``X_val`` takes the place of the rows that would be set aside. ``X_test`` decides nothing: its loss
         and error are only recorded in ``history_``.
         """
-        check_choice("task", self.task, ["auto", "classification", "regression"])
-        check_count("cache_bytes", self.cache_bytes, least=0)
+        need_choice("task", self.task, ["auto", "classification", "regression"])
+        need_count(0, cache_bytes=self.cache_bytes)
         protocol = Protocol() if self.protocol is None else as_protocol(self.protocol)
         device = self.resolve_device()
         with within_thread_limit(), explaining_memory(device), torch.enable_grad():

@@ -11,10 +11,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from enoughdata._checks import need_choice, need_count
 from enoughdata._errors import InputError, listing
 from enoughdata._rows import is_lazy
 from enoughdata.curves._stacking import Training
-from enoughdata.networks._checks import check_choice, check_count
 from enoughdata.networks._estimator import Network, check_pair
 from enoughdata.networks._hardware import explaining_memory
 from enoughdata.networks._inputs import Inputs, scale_pixels
@@ -170,11 +170,11 @@ class _MLP(Network):
 
     def _prepare(self, training: Training) -> Search:
         classify, protocol, device = self._classifies(), self._protocol(), self.resolve_device()
-        check_choice("activation", self.activation, ["relu", "linear"])
-        check_choice("loss", self.loss, ["auto", "squared"] + ["cross_entropy"] * classify)
+        need_choice("activation", self.activation, ["relu", "linear"])
+        need_choice("loss", self.loss, ["auto", "squared"] + ["cross_entropy"] * classify)
         hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]
         for units in hidden:
-            check_count("Each width in hidden", units)
+            need_count(1, **{"Each width in hidden": units})
 
         with explaining_memory("cpu"):
             X = self._table(training.X, np.float32, reset=True)

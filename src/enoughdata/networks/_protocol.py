@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._checks import need_choice, need_count, need_number
 from enoughdata._errors import InputError
-from enoughdata.networks._checks import check_choice, check_count, check_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,24 +80,27 @@ class Protocol:
             if not values and name != "cut_epochs":
                 raise InputError(f"{name} is an empty list. Give at least one value.")
             for value in values:
-                (check_number if name == "learning_rate" else check_count)(name, value)
+                if name == "learning_rate":
+                    need_number(name, value)
+                else:
+                    need_count(1, **{name: value})
             # Tuples of Python numbers keep the protocol hashable, and equal however it was spelt.
             kind = float if name == "learning_rate" else int
             object.__setattr__(self, name, tuple(dict.fromkeys(map(kind, values))))
-        check_choice("optimizer", self.optimizer, ["sgd", "adam", "adadelta"])
-        check_choice("monitor", self.monitor, ["loss", "error"])
-        check_count("max_epochs", self.max_epochs)
-        check_number("cut_factor", self.cut_factor, below=1)
+        need_choice("optimizer", self.optimizer, ["sgd", "adam", "adadelta"])
+        need_choice("monitor", self.monitor, ["loss", "error"])
+        need_count(1, max_epochs=self.max_epochs)
+        need_number("cut_factor", self.cut_factor, below=1)
         for name in ("momentum", "validation_fraction"):
-            check_number(name, getattr(self, name), zero=True, below=1)
+            need_number(name, getattr(self, name), zero=True, below=1)
         for name in ("weight_decay", "tolerance", "plateau_tolerance"):
-            check_number(name, getattr(self, name), zero=True)
+            need_number(name, getattr(self, name), zero=True)
         for name in ("patience", "plateau_patience", "max_cuts"):
             if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), least=0 if name == "max_cuts" else 1)
+                need_count(0 if name == "max_cuts" else 1, **{name: getattr(self, name)})
         for name in ("max_norm", "margin"):
             if getattr(self, name) is not None:
-                check_number(name, getattr(self, name))
+                need_number(name, getattr(self, name))
         if self.momentum and self.optimizer != "sgd":
             raise InputError(f"momentum is for optimizer='sgd'. With {self.optimizer!r}, set momentum=0.")
 
@@ -110,7 +113,7 @@ class Protocol:
         Theoretical-Empirical Approach to Estimating Sample Complexity of DNNs": ``mnist-lenet``,
         ``cifar-resnet18``, ``cifar-vgg16``, ``imagenet-resnet50`` and ``driving``.
         """
-        check_choice("protocol", name, list(_PRESETS))
+        need_choice("protocol", name, list(_PRESETS))
         return _PRESETS[name]
 
     def replace(self, **changes: Any) -> "Protocol":

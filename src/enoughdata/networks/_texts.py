@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from enoughdata._checks import need_count, need_number
 from enoughdata._errors import InputError
-from enoughdata.networks._checks import check_count, check_number
 from enoughdata.networks._layers import named
 
 
@@ -76,8 +76,8 @@ def text_cnn(
 
     Layers: ``words``, ``hidden``, ``output``.
     """
-    check_count("filters", filters)
-    check_number("dropout", dropout, zero=True, below=1)
+    need_count(1, filters=filters)
+    need_number("dropout", dropout, zero=True, below=1)
     words, dimensions = _words(input_shape, vectors)
     hidden, output = _Phrases(dimensions, filters), nn.Linear(3 * filters, n_outputs)
     return named(words=words, hidden=hidden, dropout=nn.Dropout(dropout), output=output)
@@ -90,7 +90,7 @@ def mean_embedding_mlp(
 
     `MLPClassifier` on means taken beforehand is the same network, and trains a grid faster.
     """
-    check_count("units", units)
+    need_count(1, units=units)
     words, dimensions = _words(input_shape, vectors)
     hidden = nn.Sequential(nn.Linear(dimensions, units), nn.ReLU())
     return named(words=words, mean=_MeanOfWords(), hidden=hidden, output=nn.Linear(units, n_outputs))
