@@ -7,33 +7,19 @@ import argparse
 import os
 import resource
 import shutil
-import tarfile
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from io import BytesIO
 from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
+from large_inputs import dogs, long_adult, wide_floats
 
 from enoughdata.data import read_labelled_images
 from enoughdata.data._table import read_table
-
-
-def long_table(data: Path, path: Path) -> None:
-    header, *rows = (data / "tabular" / "adult.csv").read_text().splitlines(keepends=True)
-    path.write_text(header + "".join(rows[row % len(rows)] for row in range(1_000_000)))
-
-
-def wide_table(data: Path, path: Path) -> None:
-    columns = np.random.default_rng(0).normal(size=(5_000, 2_600))
-    pyarrow.csv.write_csv(pa.table({f"f{index}": column for index, column in enumerate(columns)}), path)
 
 
 def adult(data: Path, path: Path) -> None:
@@ -49,22 +35,10 @@ def adult(data: Path, path: Path) -> None:
         shutil.copyfile(original, path)
 
 
-def dogs(copies: int, data: Path, path: Path) -> None:
-    """Stanford Dogs' photos and boxes, several times over under new names."""
-    (original,) = (data / "stanford-dogs").glob("*.tar.gz")
-    with tarfile.open(original) as source, tarfile.open(path, "w:gz", compresslevel=1) as archive:
-        for entry in source:
-            if file := source.extractfile(entry):
-                content, (folder, _, name) = file.read(), entry.name.rpartition("/")
-                for copy in range(copies):
-                    entry.name = f"{folder}/{copy}_{name}"
-                    archive.addfile(entry, BytesIO(content))
-
-
 CASES: dict[str, Callable[[Path, Path], None]] = {
     **dict.fromkeys(["adult.csv", "adult.parquet", "adult.jsonl", "adult-5000.xlsx"], adult),
-    "adult-million.csv": long_table,
-    "wide.csv": wide_table,
+    "adult-million.csv": partial(long_adult, 1_000_000),
+    "wide.csv": wide_floats,
     "dogs.tar.gz": partial(dogs, 1),
     "dogs-ten-times.tar.gz": partial(dogs, 10),
 }

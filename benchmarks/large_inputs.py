@@ -1,0 +1,44 @@
+"""Large inputs, made from the public data sets. Each function takes their folder and the path to write."""
+
+import tarfile
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+
+def long_adult(rows: int, data: Path, path: Path) -> None:
+    """Adult's rows, over and over. Each copy gets its own census weight, so that it is no duplicate."""
+    frame = pd.read_csv(data / "tabular" / "adult.csv")
+    copy, row = np.divmod(np.arange(rows), len(frame))
+    frame = frame.iloc[row]
+    frame.assign(fnlwgt=frame["fnlwgt"] + copy).to_csv(path, index=False)
+
+
+def wide_madelon(columns: int, data: Path, path: Path) -> None:
+    """Madelon, with shuffled copies of its columns up to this many."""
+    frame, rng = pd.read_csv(data / "tabular" / "madelon.csv"), np.random.default_rng(0)
+    added = {f"f{index}": rng.permutation(frame[f"f{index % 500}"]) for index in range(500, columns)}
+    pd.concat([pd.DataFrame(added, index=frame.index), frame], axis=1).to_csv(path, index=False)
+
+
+def wide_floats(data: Path, path: Path) -> None:
+    """2,600 rows of 5,000 numbers with all their digits."""
+    columns = np.random.default_rng(0).normal(size=(5_000, 2_600))
+    pyarrow.csv.write_csv(pa.table({f"f{index}": column for index, column in enumerate(columns)}), path)
+
+
+def dogs(copies: int, data: Path, path: Path) -> None:
+    """Stanford Dogs' photos and boxes, several times over. Bytes after its end make each JPEG a new file."""
+    (original,) = (data / "stanford-dogs").glob("*.tar.gz")
+    with tarfile.open(original) as source, tarfile.open(path, "w:gz", compresslevel=1) as archive:
+        for entry in source:
+            if file := source.extractfile(entry):
+                content, (folder, _, name) = file.read(), entry.name.rpartition("/")
+                for copy in range(copies):
+                    padded = content + b"\0" * copy * name.endswith(".jpg")
+                    entry.name, entry.size = f"{folder}/{copy}_{name}", len(padded)
+                    archive.addfile(entry, BytesIO(padded))
