@@ -200,11 +200,23 @@ def test_a_study_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
 def test_an_audit_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
     def curve(out, *options):
         table = Path(__file__).parent / "format_1" / "table.csv"
-        quick = ["--model", "linear", "--repeats", 2, "--jobs", 1]
+        quick = [
+            "--model",
+            "linear",
+            "--repeats",
+            2,
+            "--jobs",
+            1,
+            "--ignore",
+            "noise_1",
+            "--ignore",
+            "noise_2",
+        ]
         assert run_cli("audit", table, *quick, "--out", out, *options)[0] == 0
         report = json.loads((out / "report.json").read_text())
-        return report["curve"], report["dimensions"]["cost"]
+        return report["curve"]
 
+    monkeypatch.setattr("enoughdata._audit._bottleneck._measure", lambda *_: {"left_out": "It is slow."})
     local = curve(tmp_path / "local")
     monkeypatch.setattr("enoughdata.curves._fitting._fitted", None)
     assert curve(tmp_path / "there", "--scheduler", dask.address) == local

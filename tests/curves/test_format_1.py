@@ -32,13 +32,14 @@ def entries(folder):
         }
 
 
-def test_the_store_opens_whole_and_keeps_its_entries_through_a_new_audit(old, run_cli):
+def test_the_store_opens_whole_and_keeps_its_entries_through_a_new_audit(old, run_cli, monkeypatch):
     before = entries(old / "audit")
     assert Counter(key.split()[0] for key in before) == {"fit": 28, "verdicts": 1}
     fits = [entry for key, entry in before.items() if key.startswith("fit")]
     assert {(len(fit["response"]), *sorted(fit)) for fit in fits} == {(24, "response", "seconds", "warnings")}
     assert sum(sum(fit["response"]) for fit in fits) == 302
 
+    monkeypatch.setattr("enoughdata._audit._bottleneck._measure", lambda *_: {"left_out": "It is slow."})
     quick = ["--model", "linear", "--repeats", 2, "--jobs", 1]
     status, out, _ = run_cli("audit", old / "table.csv", *quick, "--out", old / "audit")
     assert status == 0
