@@ -18,7 +18,7 @@ def waste(summary: Summary) -> list[str]:
     """The lead, and then the details."""
     dimensions = summary["dimensions"]
     signal, cost = dimensions["signal"], dimensions["cost"]
-    said = [_lead(signal, cost, dimensions["verdicts"]["background"])]
+    said = [_lead(dimensions)]
     if signal and signal["window"] != "whole":
         said.append(_PLACES[signal["window"]])
         if overlap := signal["overlap"]:
@@ -35,7 +35,10 @@ def waste(summary: Summary) -> list[str]:
     return said
 
 
-def _lead(signal: Summary | None, cost: Summary | None, verdict: str) -> str:
+def _lead(dimensions: Summary) -> str:
+    signal, cost, boxes = dimensions["signal"], dimensions["cost"], dimensions["boxes"]
+    if boxes and (cropped := boxes["cases"]["cropped"])["low"] > 1 and not (cost and cost["low"] > 1):
+        return f"Cropping to your boxes is worth {multiplier(cropped)} the labels."
     if signal is None:
         return "Where the signal is was not measured."
     if signal["window"] == "whole":
@@ -47,7 +50,7 @@ def _lead(signal: Summary | None, cost: Summary | None, verdict: str) -> str:
         return f"{share} is background, and it costs you {multiplier(cost)} the labels."
     if hurts(cost):
         return f"{share} looks like background, yet the model scores worse without it."
-    if verdict == "unrelated":
+    if dimensions["verdicts"]["background"] == "unrelated":
         return f"{share} is background, which has a cost only while labels are few."
     return f"{share} looks like background, at no measurable cost."
 

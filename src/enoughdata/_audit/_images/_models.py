@@ -34,7 +34,7 @@ NAMES = ("auto", "encoder", *DESCRIPTIONS)
 _LARGEST_SIDE, _SMALLEST_SIDE = 128, 32
 # How many images the curve uses by default, and how many of those are tried in other views.
 _MOST_ENCODED, _MOST_CONVOLVED = 5000, 10_000
-_ENCODED_AGAIN, _RESIZED_AGAIN = 300, 1000
+_ENCODED_AGAIN, _RESIZED_AGAIN = 240, 1000
 _NO_EXTRA = (
     "The model learns from raw pixels, which suits small, aligned images and does poorly on photos. For a "
     "pretrained encoder: pip install 'enoughdata[pretrained]'."
