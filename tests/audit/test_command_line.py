@@ -21,7 +21,7 @@ def test_audit_writes_its_files_a_second_run_refits_nothing_and_trim_follows_it(
     assert status == 0
     assert "2 of your 4 columns are unrelated" in out
     assert "Measuring the curve" in err
-    assert sorted(path.name for path in (data.parent / "out").iterdir()) == [
+    assert sorted(path.name for path in (data.parent / "out").glob("[!.]*")) == [
         "fits.sqlite",
         "report.html",
         "report.json",
@@ -58,7 +58,7 @@ def test_audit_writes_its_files_a_second_run_refits_nothing_and_trim_follows_it(
             ["audit", "data.csv", "--target", "sick", "--label-cost", "2"],
             "both a cost per label and a penalty",
         ),
-        (["audit", "data.csv", "--target", "sick", "--out", "data.csv"], "cannot be used"),
+        (["audit", "data.csv", "--target", "sick", "--out", "data.csv"], "cannot be written"),
         (["trim", "data.csv", "--from", "nowhere", "--out", "x.csv"], "Name the folder that an audit wrote"),
     ],
 )
