@@ -99,7 +99,7 @@ def plan_images(images: ImageSet, subject: Subject, held_out: Subject | None, se
 class Images(Kind):
     """The dimensions are the window, the background around it, and the fine detail."""
 
-    name, noun, curve_share = "images", "image", 0.4
+    name, noun, curve_share = "images", "image", 0.6
 
     images: ImageSet
     learner: Learner
