@@ -39,7 +39,7 @@ def test_the_summary_has_the_promised_keys_and_is_strict_json(report):
     assert (summary["format_version"], summary["metric"], summary["effective_dimension"]) == (
         1,
         "accuracy",
-        None,
+        1,
     )
     assert summary["data"].items() >= {"rows": 500, "columns": 44, "task": "classification"}.items()
     assert np.shape(summary["curve"]["scores"]) == (len(summary["curve"]["sizes"]), 6)

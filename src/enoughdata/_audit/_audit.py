@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from enoughdata import __version__
+from enoughdata._audit._bottleneck import measure_bottleneck
 from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
 from enoughdata._audit._from_python import set_up_given
+from enoughdata._audit._law import law_summary
 from enoughdata._audit._luck import Luck
 from enoughdata._audit._parts import Parts
 from enoughdata._audit._setup import Settings, Setup
@@ -24,6 +26,8 @@ from enoughdata.curves._metrics import Metric
 from enoughdata.curves._store import open_store
 from enoughdata.curves._workers import count_jobs, working_on
 from enoughdata.report._report import FORMAT_VERSION, Report
+
+_SECONDS_TO_SPARE = 60
 
 
 def audit(
@@ -133,7 +137,11 @@ def run_audit(
         work = Work(opened, deadline, jobs, progress, cache_key)
         whole, setup = setup, setup.kind.prepare(setup, work)
         curve, measured, parts = _measure(setup, work)
+        # The third answer matters more and uses up a budget, so only a generous one lets this go first.
+        first = deadline.allows(_SECONDS_TO_SPARE)
+        bottleneck = measure_bottleneck(setup, curve, work) if first else None
         waste = setup.kind.waste(setup, curve, score, work)
+        bottleneck = bottleneck or measure_bottleneck(setup, curve, work)
 
     design, have = setup.design, len(whole.subject.y)
     future, of_forecast = outlook(curve, have, wishes)
@@ -159,7 +167,9 @@ def run_audit(
             "curve": measured,
             "forecast": future,
             "dimensions": waste.dimensions,
-            "effective_dimension": None,
+            "effective_dimension": bottleneck.get("dimension"),
+            "bottleneck": bottleneck,
+            "law": None if bottleneck["left_out"] else law_summary(curve, bottleneck, future),
             "warnings": list(dict.fromkeys(warnings)),
             "method": _method(setup, [curve, *waste.curves]),
         }

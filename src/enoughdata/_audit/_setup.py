@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
 from enoughdata._audit._subject import Subject, check_size, keep_apart
 from enoughdata._audit._work import Work
 from enoughdata.curves._curve import Curve
@@ -65,8 +67,8 @@ class Kind(ABC):
         """Which inputs waste data, and what they cost against ``curve``."""
 
     @abstractmethod
-    def features(self, setup: "Setup") -> Any:
-        """A matrix of numbers, dense or sparse, with each row of a prepared setup as the model sees it."""
+    def features(self, setup: "Setup", train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """Two sets of a prepared setup's rows as matrices, dense or sparse. Only ``train`` is learned from."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,8 @@
 from enoughdata.dimensions._add_columns import add_columns
 from enoughdata.dimensions._add_phrases import add_phrases
 from enoughdata.dimensions._add_pixels import add_background, add_noise_border, treat_boxes, upscale
-from enoughdata.dimensions._crop import AutoCrop, Foveate
 
 __all__ = [
-    "AutoCrop",
-    "Foveate",
     "add_background",
     "add_columns",
     "add_noise_border",

@@ -9,6 +9,7 @@ from matplotlib.ticker import FuncFormatter
 
 from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
 from enoughdata.plots._style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
+from enoughdata.plots._widths import draw_widths
 from enoughdata.report._kinds import Summary
 from enoughdata.report._numbers import exact, is_share, score
 
@@ -16,11 +17,17 @@ MOST_PART_LINES = 6
 
 
 def draw_outlook(summary: Summary, ax: Axes) -> Axes:
-    """The curve, its forecast band, the goal and the score of guessing."""
+    """The curve, its forecast band, the law, the goal and the score of guessing."""
     curve, forecast, metric = summary["curve"], summary["forecast"], summary["metric"]
     draw_curves({"Measured": _measured(curve)}, metric, ax)
     if band := forecast["band"]:
         draw_forecast(ax, np.array(band["sizes"]), np.array(band["quantiles"], float))
+    if (law := summary.get("law")) and law.get("sizes"):
+        label = f"The law at dimension {summary['effective_dimension']}" + " (does not apply)" * bool(
+            law["reason"]
+        )
+        ax.plot(law["sizes"], law["scores"], "-.", color=COLOURS[3], linewidth=1.2, label=label)
+        ax.legend(frameon=False)
     if forecast["goal"] is not None:
         draw_level(ax, forecast["goal"], f"Goal, {exact(forecast['goal'], metric)}")
     if trivial := curve.get("trivial"):
@@ -34,6 +41,11 @@ def draw_outlook(summary: Summary, ax: Axes) -> Axes:
             ax.set_ylim(bottom, top)
             ax.legend(frameon=False)
     return _score_axis(ax, metric)
+
+
+def draw_bottleneck(found: Summary, ax: Axes) -> Axes:
+    """The scores by width."""
+    return _score_axis(draw_widths(found["table"], found["dimension"], found["metric"], ax), found["metric"])
 
 
 def draw_cost(curves: Mapping[str, Summary | None], metric: str, ax: Axes) -> Axes:

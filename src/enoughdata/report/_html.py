@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from enoughdata.plots._style import figure_of, metric_label, page_axes
 from enoughdata.report import _numbers
-from enoughdata.report._figures import MOST_PART_LINES, draw_outlook, draw_parts
+from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
 from enoughdata.report._kinds import Drawing, Summary, kind_of, view_of
 from enoughdata.report._page import embed, render
 from enoughdata.report._sentences import answers
@@ -19,6 +19,8 @@ def page(summary: Summary) -> str:
     for kind, metric in (("classes", "recall"), ("slices", summary["metric"])):
         if forecast[kind]:
             drawings[kind] = partial(draw_parts, forecast[kind], metric)
+    if summary.get("effective_dimension"):
+        drawings["widths"] = partial(draw_bottleneck, summary["bottleneck"])
     return render(
         f"{kind_of(summary)}.html",
         **summary,

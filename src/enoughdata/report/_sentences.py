@@ -6,6 +6,7 @@ from enoughdata._errors import listing
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report._kinds import Summary, view_of
+from enoughdata.report._law_sentences import dimension_sentences
 
 _SHAPES = {
     "improving": "The curve is still improving.",
@@ -76,7 +77,7 @@ def _need(summary: Summary) -> list[str]:
             f"In a backtest from {hidden[0]['from']:,} examples, the forecast's interval held at "
             f"{sum(row['held'] for row in hidden)} of {show.count(len(hidden), 'hidden size')}."
         )
-    return said + _which_labels(summary)
+    return said + _which_labels(summary) + dimension_sentences(summary)
 
 
 def _goal(summary: Summary) -> list[str]:

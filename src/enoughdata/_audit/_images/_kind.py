@@ -8,7 +8,7 @@ import pandas as pd
 
 from enoughdata._audit._images._given import as_images
 from enoughdata._audit._images._image_set import ImageSet
-from enoughdata._audit._images._learners import HELD_VALUES, FromEncoder, Learner
+from enoughdata._audit._images._learners import FromEncoder, Learner
 from enoughdata._audit._images._models import choose_learner
 from enoughdata._audit._images._sample import fair_order, on_sample
 from enoughdata._audit._images._study import Study
@@ -26,6 +26,7 @@ from enoughdata.curves._target import as_target
 
 _PLACE = "\0place"  # No file's column has this name.
 _READING_SHARE = 0.55
+_MOST_MLP_PIXELS = 4096
 _FEWEST_IMAGES, _FEWEST_A_CLASS, _SMALLEST_SIZE = 48, 4, 8
 
 
@@ -146,10 +147,14 @@ class Images(Kind):
         assert self.study is not None
         return image_waste(self.study, curve, goal, work)
 
-    def features(self, setup: Setup) -> Any:
-        """Images that are too many to hold are thinned to every few pixels."""
+    def features(self, setup: Setup, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """Large images are thinned to every few pixels."""
         X = setup.subject.X
-        if isinstance(X, np.ndarray):
-            return X if X.ndim == 2 else X.reshape(len(X), -1) / np.float32(255)
-        step = int(np.ceil(np.sqrt(len(X) * self.learner.view.values / HELD_VALUES)))
-        return np.stack([X[row][::step, ::step].flatten() for row in range(len(X))]) / np.float32(255)
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            return X[train], X[held]
+        step = int(np.ceil(np.sqrt(self.learner.view.values / _MOST_MLP_PIXELS)))
+
+        def flat(rows: np.ndarray) -> np.ndarray:
+            return np.array([X[row][::step, ::step].ravel() for row in rows], np.float32)
+
+        return flat(train), flat(held)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from enoughdata._audit._cost import gain
 from enoughdata._audit._own_models import resolve_model
 from enoughdata._audit._setup import Kind, Settings, Setup, Waste, plan
@@ -12,7 +14,7 @@ from enoughdata._audit._table._models import DESCRIPTIONS, build_model
 from enoughdata._audit._table._selection import cost_designs
 from enoughdata._audit._work import Work
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._models import fresh_model, seeded_globals
+from enoughdata.curves._models import fresh_model
 
 _VERDICT_SHARE, _COST_SHARE = 0.5, 0.9
 
@@ -62,7 +64,8 @@ class Table(Kind):
         ]
         return Waste(dimensions, list(selected.values()), warnings, column_warnings(dimensions))
 
-    def features(self, setup: Setup) -> Any:
-        encoder = TableEncoder(setup.design.problem.target.task)
-        with seeded_globals(setup.seed % 2**31):
-            return encoder.fit_transform(setup.subject.frame, setup.subject.y)
+    def features(self, setup: Setup, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        encoder, frame = TableEncoder(setup.design.problem.target.task), setup.subject.frame
+        return encoder.fit_transform(frame.iloc[train], setup.subject.y[train]), encoder.transform(
+            frame.iloc[held]
+        )

@@ -16,6 +16,7 @@ from enoughdata._audit._text._models import DESCRIPTIONS as DESCRIPTIONS
 from enoughdata._audit._text._terms import judge_terms
 from enoughdata._audit._work import Work
 from enoughdata._errors import InputError, listing
+from enoughdata._rows import take
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._metrics import Task
@@ -27,6 +28,7 @@ from enoughdata.data._texts import as_texts
 from enoughdata.networks._sentences import SentenceEncoder
 
 _EMBEDDING_SHARE, _VERDICT_SHARE, _BASELINE_SHARE, _COST_SHARE = 0.6, 0.2, 0.35, 0.9
+_MOST_MLP_TERMS = 5000
 
 
 def set_up_text(
@@ -128,8 +130,9 @@ class Text(Kind):
             ]
         return found
 
-    def features(self, setup: Setup) -> Any:
-        return models.tfidf().fit_transform(_texts(setup.subject))
+    def features(self, setup: Setup, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        words, texts = models.tfidf().set_params(max_features=_MOST_MLP_TERMS), _texts(setup.subject)
+        return words.fit_transform(take(texts, train)), words.transform(take(texts, held))
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,8 +181,8 @@ class EncodedText(Text):
         stand_in = {"sizes": whole.sizes, "scores": whole.scores}
         return {"cost": gain(whole, trimmed, None), "stand_in": stand_in}, [whole, *filter(None, [trimmed])]
 
-    def features(self, setup: Setup) -> Any:
-        return setup.subject.X
+    def features(self, setup: Setup, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        return setup.subject.X[train], setup.subject.X[held]
 
 
 def _warnings(setup: Setup, dimensions: dict[str, Any]) -> list[str]:

@@ -3,14 +3,12 @@
 from os import PathLike
 from typing import Any, Protocol
 
-import numpy as np
-
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata.curves._design import check_seed
 from enoughdata.curves._store import open_store
 from enoughdata.dimensions._bottleneck._quick import OnFixedFeatures
-from enoughdata.dimensions._bottleneck._result import EffectiveDimension, judge, last_real_gain
+from enoughdata.dimensions._bottleneck._result import TOLERANCE, EffectiveDimension, judge
 from enoughdata.dimensions._bottleneck._sets import Predictions, Sets, split
 from enoughdata.theory._law import as_features
 
@@ -122,13 +120,16 @@ def measure(
         notes.append(f"With only {have}, widths past {count} were not tried.")
     widest = max_width or min(count, _WIDEST)
     by_width = trainer.bottlenecks(range(1, 1 + (max_width or min(widest, USUAL_WIDTHS))))
-    while len(by_width) < widest and _still_climbs(sets, by_width):
+    while len(by_width) < widest and _still_climbs(sets, trainer.baseline, by_width):
         more = range(len(by_width) + 1, min(len(by_width) + _FURTHER_WIDTHS, widest) + 1)
         by_width += trainer.bottlenecks(more)
     could_widen = len(by_width) < count
     return judge(sets, trainer.baseline, by_width, could_widen=could_widen, notes=notes, seed=seed), by_width
 
 
-def _still_climbs(sets: Sets, by_width: list[Predictions]) -> bool:
-    scores = [1 - sets.losses("validation", predicted["validation"]).mean() for predicted in by_width]
-    return bool(last_real_gain(np.array(scores)) == len(by_width))
+def _still_climbs(sets: Sets, baseline: Predictions, by_width: list[Predictions]) -> bool:
+    """Whether the widest gained much, or gained something and is still well short of the baseline."""
+    whole, *narrower, widest = (
+        1 - sets.losses("validation", one["validation"]).mean() for one in (baseline, *by_width)
+    )
+    return widest - max(narrower) > (TOLERANCE / 2 if whole - widest > TOLERANCE else TOLERANCE)

@@ -1,0 +1,114 @@
+"""The audit's effective dimension, from the last hidden layer of its model or of an MLP in its place."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from enoughdata import networks
+from enoughdata._audit._setup import Setup
+from enoughdata._audit._work import Work
+from enoughdata._errors import InputError
+from enoughdata._rows import take
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
+from enoughdata.curves._models import describe, final_step, seeded_globals
+from enoughdata.curves._splits import count_test_rows, draw_repeats
+from enoughdata.curves._stopped import StoppedError
+from enoughdata.dimensions._bottleneck._measure import effective_dimension
+from enoughdata.theory._law import principal_gaussians
+
+# Enough to tell a gain of 0.035 from none, in a few seconds.
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 5000, 3000
+_SECONDS = 15
+# Inputs are scaled to rows of about this length, so that one grid of rates suits every kind.
+_ROW_LENGTH = 4
+_MLP: dict[str, Any] = {
+    "learning_rate": (0.1, 0.02, 0.004),
+    "batch_size": 64,
+    "momentum": 0.9,
+    "max_epochs": 30,
+    "patience": 5,
+}
+
+
+def measure_bottleneck(setup: Setup, curve: Curve, work: Work) -> dict[str, Any]:
+    """The ``bottleneck`` of a report, or why it is ``left_out``."""
+    if not work.deadline.allows(_SECONDS):
+        return {"left_out": "The time budget left too little time for it."}
+    try:
+        networks.MLPClassifier  # noqa: B018
+    except ImportError:
+        return {"left_out": "It needs PyTorch: pip install 'enoughdata[torch]'"}
+
+    design, variant = setup.design, setup.design.problem.variants["all"]
+    structure = design.draws[0].structure
+    (draw,) = draw_repeats(structure, 1, setup.seed, test_rows=count_test_rows(structure.rows, None))
+    own = hasattr(final_step(design.models["all"]), "activations")
+    # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
+    affordable = curve.sizes[-1] if own and work.deadline.remaining is not None else _MOST_TRAINING_ROWS
+    held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
+    fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
+    model = (work.cache_key or variant.model) if own else setup.model_description
+    try:
+        with work.counting("Finding the effective dimension", 1) as advance:
+            depends_on = [variant.X, design.problem.y, design.problem.target.task, model, fit]
+            found = work.remembered("effective dimension", depends_on, partial(_measure, setup, fit, own))
+            advance(1)
+    except StoppedError:
+        raise
+    except Exception as error:  # It runs the user's model, and the other answers stand without it.
+        return {
+            "left_out": str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
+        }
+    return found
+
+
+def _measure(setup: Setup, fit: Fit, own: bool) -> dict[str, Any]:
+    problem, held = setup.design.problem, np.asarray(fit.test)
+    with on_one_thread(), seeded_globals(fit.seed):
+        train, validation = (_of_the_model if own else _of_an_mlp)(setup, fit)
+    pair = validation, problem.y[held]
+    found = effective_dimension(
+        train, problem.y[fit.train], setup.seed, task=problem.target.task, validation=pair
+    )
+    gaussians = None
+    with suppress(InputError):  # Features that span too few dimensions leave the law its standard Gaussians.
+        gaussians = np.array(principal_gaussians(train, validation, found.dimension))
+    return {
+        "left_out": None,
+        "features": "model" if own else "mlp",
+        "rows": {"training": len(fit.train), "validation": len(held)},
+        **{name: getattr(found, name) for name in ("dimension", "low", "high", "doubts", "metric")},
+        "table": found.table.reset_index().to_dict("list"),
+        "gaussians": gaussians,
+    }
+
+
+def _of_the_model(setup: Setup, fit: Fit) -> list[np.ndarray]:
+    problem = setup.design.problem
+    model = fitted_model(problem, fit)
+    return [
+        _hidden(model, take(problem.variants["all"].X, np.asarray(rows))) for rows in (fit.train, fit.test)
+    ]
+
+
+def _hidden(model: Any, X: Any) -> np.ndarray:
+    if not isinstance(model, Pipeline):
+        return model.activations(X)
+    return _hidden(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+
+
+def _of_an_mlp(setup: Setup, fit: Fit) -> list[np.ndarray]:
+    problem = setup.design.problem
+    train, validation = setup.kind.features(setup, fit.train, np.asarray(fit.test))
+    if not sparse.issparse(train):
+        train, validation = (X - train.mean(axis=0) for X in (train, validation))
+    length = np.sqrt((train.power(2) if sparse.issparse(train) else train**2).sum() / len(fit.train)) or 1
+    train, validation = train * (_ROW_LENGTH / length), validation * (_ROW_LENGTH / length)
+    make = networks.MLPClassifier if problem.target.task == "classification" else networks.MLPRegressor
+    mlp = make(**_MLP, device="cpu", random_state=fit.seed).fit(train, problem.y[fit.train])
+    return [mlp.activations(train), mlp.activations(validation)]

@@ -1,0 +1,64 @@
+"""What a report says of the effective dimension and the law."""
+
+from enoughdata.plots._style import metric_label
+from enoughdata.report import _numbers as show
+from enoughdata.report._kinds import Summary
+
+_FEATURES = {
+    "model": "the model's last hidden layer",
+    "mlp": "the hidden layer of an MLP trained on the same inputs",
+}
+
+
+def dimension_sentences(summary: Summary) -> list[str]:
+    """The dimension and where it comes from, and then what the law makes of it. Older reports have neither."""
+    if not (found := summary.get("bottleneck")):
+        return []
+    if found["left_out"]:
+        return [f"The effective dimension was left out. {found['left_out']}"]
+    said = f"The effective dimension is {found['dimension']}, measured in {_FEATURES[found['features']]}."
+    if found["doubts"]:
+        said = " ".join([said, "That is unclear.", *found["doubts"]])
+    return [said, _law(summary, found["dimension"])]
+
+
+def _law(summary: Summary, d: int) -> str:
+    law, goal = summary["law"], summary["forecast"]["goal"]
+    if law["reason"] is not None:
+        why = _why_not(law, d, summary["metric"])
+        if summary["data"]["classes"] == 2 and d == 1:
+            why += " Two classes tend to give dimension 1, however hard they are to tell apart."
+        return f"The sample-complexity law does not apply here: {why}"
+    said = (
+        f"So halving the error takes about {2**d:,} times the data, and the measured slope agrees "
+        f"({_halving(law['slope']['value'])})."
+    )
+    if law["size_for_goal"] is not None and summary["forecast"]["reached_at"] is None:
+        said += (
+            f" The law reaches {show.exact(goal, summary['metric'])} at about {show.size(law['size_for_goal'])} "
+            "examples, but it knows no error floor, so plan by the forecast."
+        )
+    return said
+
+
+def _why_not(law: Summary, d: int, metric: str) -> str:
+    expected = f"at dimension {d} it expects {2**d:,}× the data to halve the error"
+    match law["reason"]:
+        case "metric":
+            return f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}."
+        case "sizes":
+            return "too few sizes were measured to check its slope."
+        case "no errors":
+            return "the model already makes no errors at some size."
+        case "slope":
+            return f"{expected}, but at the measured slope that takes {_halving(law['slope']['value'])}."
+        case "flattening":
+            return f"{expected}, but over the larger sizes that takes {_halving(law['slope']['lately'])}."
+        case "noise":
+            return "the measured slope is too uncertain to check it against."
+    return "the measured slope would fit it, but the dimension is unclear."
+
+
+def _halving(slope: float) -> str:
+    """How much more data halves an error that falls as ``N^slope``."""
+    return show.times(2 ** (-1 / slope)) if slope < -0.1 else "over 1,000×, if it happens at all"

@@ -1,0 +1,96 @@
+"""The effective dimension in a report, and when the law is said to apply."""
+
+import re
+
+import numpy as np
+import pytest
+
+import enoughdata as ed
+from enoughdata._audit._law import law_summary
+from enoughdata.report._law_sentences import dimension_sentences
+
+SIZES = 100 * 2 ** np.arange(7)
+QUICK = {"sizes": [40, 80, 160, 320], "repeats": 2, "n_jobs": 1}
+
+
+def quadrants(rows=500):
+    X = np.random.default_rng(0).normal(size=(rows, 4))
+    return X, 2 * (X[:, 0] > 0) + (X[:, 1] > 0)
+
+
+def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    report = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
+    assert report.to_dict()["effective_dimension"] == 2
+    assert "is 2, measured in the hidden layer of an MLP" in repr(report)
+    assert "The scores by width" in report.to_html()
+    assert any(line.get_label().startswith("The law at dimension 2") for line in report.plot().lines)
+    monkeypatch.setattr("enoughdata._audit._bottleneck._measure", pytest.fail)
+    again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
+    assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
+
+
+def test_a_network_gives_its_own_features():
+    pytest.importorskip("torch")
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from enoughdata.networks import MLPClassifier
+
+    one_unit = make_pipeline(StandardScaler(), MLPClassifier(1, activation="linear", max_epochs=5))
+    report = ed.audit(*quadrants(), model=one_unit, **QUICK)
+    assert report.to_dict()["bottleneck"]["table"]["width"] == [1]
+    assert "the model's last hidden layer" in repr(report)
+
+
+def test_without_pytorch_the_extra_is_named(monkeypatch):
+    def missing(name):
+        raise ImportError(f"No module named {name!r}")
+
+    monkeypatch.setattr("enoughdata.networks.import_module", missing)
+    report = ed.audit(*quadrants(), model="linear", **QUICK)
+    assert report.to_dict()["effective_dimension"] is None
+    assert "enoughdata[torch]" in repr(report)
+    assert "The scores by width" not in report.to_html()
+
+
+def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):
+    scores = errors[:, None] * (1 + noise * np.array([-1, 0, 1]))
+    curve = ed.Curve(SIZES, scores if metric == "error" else 1 - scores, metric=metric)
+    found = {"dimension": d, "gaussians": None, "doubts": list(doubts), "left_out": None, "features": "mlp"}
+    forecast = {"goal": 0.01 if metric == "error" else 0.99, "band": {"sizes": [64_000]}, "reached_at": None}
+    law = law_summary(curve, found, forecast)
+    summary = {
+        "bottleneck": found,
+        "law": law,
+        "forecast": forecast,
+        "metric": metric,
+        "data": {"classes": classes},
+    }
+    return dimension_sentences(summary)[-1]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "error"])
+def test_the_meaning_of_d_is_given_when_the_slope_agrees(metric):
+    said = said_of(2 * SIZES**-0.5, metric=metric)
+    assert "halving the error takes about 4 times the data" in said
+    assert int(re.search(r"about (\d+),000 examples", said)[1]) == pytest.approx(40, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("errors", "options", "reason"),
+    [
+        (2 * SIZES**-0.5, {"d": 1, "classes": 2}, "that takes 4.0×. Two classes tend"),
+        (2 * SIZES**-0.5, {"d": 4}, "expects 16× the data"),
+        (np.full(7, 0.2), {}, "over 1,000×"),
+        (np.array([0.9, 0.7, 0.25, 0.12, 0.11, 0.105, 0.1]), {}, "over the larger sizes"),
+        (2 * SIZES**-0.5, {"noise": np.linspace(-0.9, 0.9, 7)[:, None]}, "too uncertain"),
+        (2 * SIZES**-0.5, {"doubts": ["Few rows."]}, "dimension is unclear"),
+        (2 * SIZES**-0.5, {"metric": "roc_auc"}, "this audit measures ROC AUC"),
+        (np.linspace(0.3, 0, 7), {}, "no errors"),
+    ],
+)
+def test_otherwise_the_law_does_not_apply(errors, options, reason):
+    said = said_of(errors, **options)
+    assert said.startswith("The sample-complexity law does not apply")
+    assert reason in said
