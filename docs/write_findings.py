@@ -9,13 +9,14 @@ import io
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 from PIL import Image
 
 from enoughdata.studies._catalogue import STUDIES
+from enoughdata.studies._complexity.sample_complexity import SAMPLE_COMPLEXITY, Curves
 from enoughdata.studies._declaration import Study
 from enoughdata.studies._result import Record, judged, measured_in
 
@@ -29,8 +30,8 @@ INTRODUCTION = """\
 What came out when the papers' experiments were repeated. `docs/write_findings.py` writes this page from the
 results in `docs/results`. [Studies](studies.md) says how a claim is judged and how to run one.
 
-An effect is a mean over paired repeats, with its 95% interval. A verdict speaks for its scale alone: the
-image and text studies ran only at `laptop` scale, on far smaller networks and data than the paper's. `DATA`
+An effect is a mean with its 95% interval. A verdict speaks for its scale alone: the image and text studies
+ran only at `laptop` scale, most of them on far smaller networks and data than the papers'. `DATA`
 is a folder with the copies that each study's notes describe. CPU time is summed over both cores of an AMD
 EPYC machine that was busy with other work, and leaves out reading the data. A run that was resumed from
 stored fits has no time of its own.
@@ -52,7 +53,7 @@ def page(results: Results) -> str:
     return "\n".join([INTRODUCTION, *_summary(results), *_failures(results), *sections])
 
 
-def _table(header: list[str], rows: list[list[object]]) -> list[str]:
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     return [*(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows]), ""]
 
 
@@ -89,12 +90,15 @@ def _distinct(by_scale: dict[str, Record]) -> dict[str, Record]:
 
 
 def _section(study: Study, by_scale: dict[str, Record]) -> Iterator[str]:
-    yield from [f"## {study.name}", "", f"{study.source} of “{study.paper}”. {study.method}", "", "```sh"]
+    method = f"{study.source} of “{study.paper}”. {study.method} {study.intervals}".rstrip()
+    yield from [f"## {study.name}", "", method, "", "```sh"]
     data = " --data DATA" if study.credit else ""
     yield from (f"enoughdata study run {study.name} --scale {scale}{data}" for scale in by_scale)
     yield from ["```", ""]
     if (distinct := _distinct(by_scale)) is not by_scale:
         yield from ["The two scales are the same here.", ""]
+    if study is SAMPLE_COMPLEXITY:
+        yield from _law_against_power_law(*next(iter(by_scale.items())))
     for row in study.rows:
         records = {s: r for s, result in distinct.items() for r in result["rows"] if r["row"] == row.name}
         if row.about:
@@ -106,6 +110,10 @@ def _section(study: Study, by_scale: dict[str, Record]) -> Iterator[str]:
             for number, plate in enumerate(study.draw(measured_in(study, scale, record))):
                 link = f"[Figure at {scale} scale](figures/{_figure_name(study, scale, record, number)})"
                 yield from [f"!{link}\n\n{plate.caption}" if scale == next(iter(records)) else link, ""]
+            for table in (
+                study.tabulate(measured_in(study, scale, record)) if study is not SAMPLE_COMPLEXITY else ()
+            ):
+                yield from [*_table(table.header, table.rows), table.caption, ""]
         lines: dict[str, list[list[object]]] = {}
         for scale in records:
             for claim in by_scale[scale]["claims"]:
@@ -119,6 +127,15 @@ def _section(study: Study, by_scale: dict[str, Record]) -> Iterator[str]:
             notes = [f"At {scale} scale [paper scale]: {changes}."] * bool(changes) + record["notes"]
             yield from [*(f"- {note}" for note in notes), ""] if notes else []
     yield from [study.credit, ""] if study.credit else []
+
+
+def _law_against_power_law(scale: str, result: Record) -> Iterator[str]:
+    gaps = {r["row"]: Curves(measured_in(SAMPLE_COMPLEXITY, scale, r)).gaps() for r in result["rows"]}
+    methods = list(next(iter(gaps.values())))
+    for index, heading in enumerate(["As a fit to all sizes", "As a forecast from the sizes up to 1/8"]):
+        yield from [f"**{heading}**: the mean relative gap to the measured errors, at {scale} scale.", ""]
+        lines = [[row, *(by_method[method][index] for method in methods)] for row, by_method in gaps.items()]
+        yield from _table(["Row", *methods], lines)
 
 
 def _figure_name(study: Study, scale: str, record: Record, number: int) -> str:

@@ -1,35 +1,68 @@
-"""The manual's Python examples run, each page's from top to bottom."""
+"""The manual's Python examples run, each page's from top to bottom, and what it says of the code is so."""
 
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    "README.md",
-    "docs/audit.md",
-    "docs/curves.md",
-    "docs/forecast.md",
-    "docs/columns.md",
-    "docs/theory.md",
-    "docs/adding-dimensions.md",
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES)
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```python" in text_of(p)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    exec(compile("\n".join(examples), page, "exec"), {"__name__": "example"})
+    examples = re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)
+    exec(compile("\n".join(examples), page.name, "exec"), {"__name__": "example"})
     pyplot.close("all")
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+
+
+@pytest.mark.parametrize("package", ["", ".data", ".dimensions", ".networks", ".studies", ".theory"])
+def test_the_reference_has_every_public_name(package):
+    reference = text_of(ROOT / "docs" / "reference.md")
+    assert [
+        name for name in import_module(f"enoughdata{package}").__all__ if f"`{name}`" not in reference
+    ] == []
+
+
+@pytest.mark.parametrize("command", ["demo", "audit", "forecast", "trim", "what-if", "study run"])
+def test_the_reference_has_every_flag(command, run_cli):
+    flags = set(re.findall(r"^  (--[a-z-]+)", run_cli(*command.split(), "--help")[1], re.MULTILINE))
+    assert flags
+    assert flags <= set(re.findall(r"--[a-z-]+", text_of(ROOT / "docs" / "reference.md")))
+
+
+def test_imports_point_down_the_layout():
+    layers = re.findall(r"^\| `(\w+)/` \|", text_of(ROOT / "docs" / "architecture.md"), re.MULTILINE)
+    source = ROOT / "src" / "enoughdata"
+    assert set(layers) == {init.parent.name for init in source.glob("*/__init__.py")}
+    upward = [
+        (str(file.relative_to(source)), imported)
+        for depth, layer in enumerate(layers)
+        for file in (source / layer).rglob("*.py")
+        for imported in re.findall(r"from enoughdata(?:\.| import )(\w+)", text_of(file))
+        if imported in layers[:depth]
+    ]
+    assert upward == []
