@@ -20,8 +20,8 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
+from enoughdata import AutoCrop, Foveate
 from enoughdata.data import load_cifar, load_dogs, load_mnist, read_images
-from enoughdata.dimensions import AutoCrop, Foveate
 from enoughdata.dimensions._add_pixels import middle_square
 
 SIDE, CORNER, TESTED = (

@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import enoughdata as ed
+from enoughdata import AutoCrop, Foveate
 from enoughdata._errors import InputError
 from enoughdata._rows import LazyRows
-from enoughdata.dimensions import AutoCrop, Foveate
 from enoughdata.dimensions._crop import Focus, PatchCrop, learn_from_patches, pool_windows
 from enoughdata.dimensions._crop._labels import as_classes, left_out_errors, one_hot, sample_rows
 from enoughdata.dimensions._crop._matching import Search, exact_peaks

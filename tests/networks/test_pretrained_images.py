@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
+from enoughdata import AutoCrop
 from enoughdata._errors import InputError
-from enoughdata.dimensions import AutoCrop
 from enoughdata.networks import _pretrained
 from enoughdata.networks._pretrained_images import ImageEncoder
 
