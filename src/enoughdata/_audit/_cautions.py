@@ -71,7 +71,7 @@ def data_warnings(setup: Setup) -> list[str]:
 def trivial_score(design: Design) -> dict[str, Any] | None:
     """The score of ignoring the inputs: always the majority class, the classes' shares, or the mean."""
     problem, scores = design.problem, []
-    name, variant = next(iter(problem.variants.items()))
+    name = next(iter(problem.variants))
     for draw in design.draws:
         y = problem.y[draw.order]
         weight = None if problem.sample_weight is None else problem.sample_weight[draw.order]
@@ -80,9 +80,9 @@ def trivial_score(design: Design) -> dict[str, Any] | None:
         else:
             shares = np.bincount(problem.target.codes(y), weight, len(classes))
             guess = np.array(shares.argmax()) if problem.response == "predict" else shares / shares.sum()
-        rows = len(variant.test[1] if variant.test else np.asarray(draw.test))
+        fit = Fit(name, len(y), 0, draw.order, draw.test, draw.seed)
+        rows = len(design.truth(fit)[0])
         try:
-            fit = Fit(name, len(y), 0, draw.order, draw.test, draw.seed)
             scores.append(design.score(fit, np.broadcast_to(guess, (rows, *np.shape(guess)))))
         except Exception:  # The user's own metric may be undefined for a constant.
             return None

@@ -118,11 +118,15 @@ def membership(codes: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
 
 
+def draw_in(z: np.ndarray, limit: float) -> np.ndarray:
+    """Standard scores, changed in place to grow only logarithmically past ``limit``. Their order is kept."""
+    far = np.abs(z) > limit
+    z[far] = np.sign(z[far]) * (limit + np.log1p(np.abs(z[far]) - limit))
+    return z
+
+
 def _tamed(numbers: np.ndarray) -> np.ndarray:
-    z = standardised(numbers)
-    far = np.abs(z) > _OUTLIER
-    z[far] = np.sign(z[far]) * (_OUTLIER + np.log1p(np.abs(z[far]) - _OUTLIER))
-    return standardised(z)
+    return standardised(draw_in(standardised(numbers), _OUTLIER))
 
 
 def _bins(ranks: np.ndarray) -> np.ndarray:

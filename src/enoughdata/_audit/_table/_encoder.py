@@ -18,6 +18,7 @@ from enoughdata.data._columns import (
     is_numeric,
     kind_of,
 )
+from enoughdata.dimensions._encoding import draw_in
 
 _MOST_LEVELS, _RAREST_LEVEL = 24, 0.002
 _MOST_ENCODED_CLASSES = 10
@@ -74,9 +75,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return numbers
 
     def _joined(self, numbers: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
-        z = np.nan_to_num((numbers - self.mean_) / self.spread_, copy=False)
-        far = np.abs(z) > _OUTLIER
-        z[far] = np.sign(z[far]) * (_OUTLIER + np.log1p(np.abs(z[far]) - _OUTLIER))  # Their order is kept.
+        z = draw_in(np.nan_to_num((numbers - self.mean_) / self.spread_, copy=False), _OUTLIER)
         return np.hstack([z, np.isnan(numbers[:, self.gaps_]), *blocks], dtype=np.float32)
 
 
