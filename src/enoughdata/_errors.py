@@ -23,3 +23,8 @@ def listing(names: Iterable[object], *, most: int = 5) -> str:
     if len(quoted) > most:
         quoted = [*quoted[:most], f"{len(quoted) - most:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """``1 column``, ``1,200 columns``."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -4,9 +4,11 @@ import glob
 import json
 import math
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,14 @@ from filelock import FileLock, Timeout
 from enoughdata._errors import InputError
 
 _LOCK = ".enoughdata.lock"
+_ARCHIVES = {
+    ".zip": "zip",
+    ".tar": "tar",
+    ".tar.gz": "gztar",
+    ".tgz": "gztar",
+    ".tar.bz2": "bztar",
+    ".tar.xz": "xztar",
+}
 
 
 @contextmanager
@@ -33,6 +43,34 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def check_new_place(out: Path, source: Path) -> None:
+    """Refuse to write over anything, or into the data that ``out`` is made from."""
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{out} is within the input, which is never changed. Give --out another place.")
+    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(
+            f"{out} exists already, and may hold originals. Give --out a new name, or remove it first."
+        )
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """Yield a folder that becomes ``out`` if the block succeeds, or is packed into it if that names an archive."""
+    packing = next((kind for suffix, kind in _ARCHIVES.items() if out.name.lower().endswith(suffix)), None)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".partial.", dir=out.resolve().parent) as scratch:
+            (folder := Path(scratch, "files")).mkdir()
+            yield folder
+            if out.is_dir():
+                out.resolve().rmdir()
+            Path(shutil.make_archive(str(folder), packing, folder) if packing else folder).replace(
+                out.resolve()
+            )
+    except OSError as error:
+        raise _unwritable(out, error) from error
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from PIL import Image
 from enoughdata._errors import InputError
 from enoughdata.data._images import as_seen
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # The weights of red, green and blue in ITU-R BT.601.
+
 
 def unit_pixels(image: Any) -> np.ndarray:
     """One image as float32 from 0 to 1."""
-    if isinstance(image, Image.Image) and image.mode != "L":
+    if isinstance(image, Image.Image):
         image = as_seen(image)
     image = np.asarray(image)
     if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] > 4) or image.size == 0:

@@ -271,3 +271,13 @@ def test_a_what_if_needs_no_numbers_and_weights_need_them(table):
     ) == [5]
     with pytest.raises(ed.InputError, match="weights must be numbers"):
         audit(table, "sick", sample_weight="site")
+
+
+def test_one_perfect_score_at_the_last_size_beats_guessing():
+    from enoughdata._audit._cautions import skill_warnings
+    from enoughdata._forecast._outlook import curve_summary
+
+    curve = ed.Curve([10, 20], [[0.9, np.nan], [1.0, np.nan]], metric="accuracy")
+    assert not skill_warnings(
+        curve_summary(curve) | {"trivial": {"name": "mean", "score": 0.5}}, curve.metric
+    )

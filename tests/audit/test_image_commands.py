@@ -10,7 +10,8 @@ import pytest
 from fake_images import BOX, scenes
 from PIL import Image
 
-from enoughdata import Report
+from enoughdata import Report, audit
+from enoughdata._pixels import unit_pixels
 from enoughdata.data import read_images, read_labelled_images
 
 QUICK = ["--repeats", "2", "--jobs", "1"]
@@ -78,7 +79,7 @@ def test_a_second_run_repeats_nothing_and_trim_keeps_the_layout_and_the_original
     for place, said in (
         (folder, "never changed"),
         (folder / "in", "never changed"),
-        ("cropped", "already exists"),
+        ("cropped", "exists already"),
     ):
         status, _, err = run_cli("trim", folder, *FROM, "--out", place)
         assert (status, said in err) == (2, True)
@@ -158,3 +159,47 @@ def test_a_fault_is_one_message_and_leaves_nothing(run_cli, folder, flags, said)
     status, _, err = run_cli("audit", folder, "--out", "out", *LINEAR, *flags)
     assert (status, said in err) == (2, True)
     assert not (folder.parent / "out").exists()
+
+
+def test_trim_needs_no_labels_and_changes_only_a_tables_paths(run_cli, folder):
+    run_cli("audit", folder, "--out", "out", *LINEAR)
+    paths = [path.relative_to(folder.parent).as_posix() for path in sorted(folder.rglob("*.png"))[:3]]
+    rows = [f"{path};{rest}" for path, rest in zip(paths, ["1,50;", "2,25;1%", ";2%"], strict=True)]
+    (folder.parent / "new.csv").write_text("file;dose;share\n" + "".join(f"./{row}\n" for row in rows))
+    assert run_cli("trim", "new.csv", *FROM, "--out", "cropped")[0] == 0
+    assert (folder.parent / "cropped/new.csv").read_text().splitlines()[1:] == rows
+    assert read_images("cropped").names == tuple(paths)
+
+
+def test_trim_leaves_out_what_the_audit_does(run_cli, folder):
+    run_cli("audit", folder, "--out", "out", *LINEAR)
+    for name in ("Images", "masks"):
+        shutil.copytree(folder / "test", f"both/{name}")
+    run_cli("trim", "both", *FROM, "--out", "cropped")
+    assert read_images("cropped").names == read_labelled_images("both").images.names
+
+
+@pytest.mark.parametrize("from_files", [True, False])
+def test_test_images_are_scaled_as_the_training_images_are(run_cli, folder, from_files):
+    y = np.arange(80) % 2
+    images = (1000 + 600 * y[:, None, None] + np.random.default_rng(0).integers(200, size=(80, 8, 8))).astype(
+        "u2"
+    )
+    images[-1, 0, 0] = 40_000
+    if from_files:
+        np.savez("train.npz", x=images[:60], y=y[:60])
+        np.savez("test.npz", x=images[60:], y=y[60:])
+        run_cli("audit", "train.npz", "--test", "test.npz", "--out", "out", *LINEAR)
+    else:
+        audit(images[:60], y[:60], "linear", test=(images[60:], y[60:]), repeats=2, n_jobs=1).save("out")
+    assert summary_of("out")["curve"]["now"]["value"] == 1
+
+
+def test_dark_16_bit_files_are_named_and_opened_images_are_upright(tmp_path):
+    Image.fromarray(np.full((4, 6), 4095, np.uint16)).save(tmp_path / "scan.png")
+    with pytest.warns(UserWarning, match="only 4,095 of 65,535.* 17 shades"):
+        read_images(tmp_path)
+    (exif := Image.Exif())[0x0112] = 6
+    for mode in ("L", "RGB"):
+        Image.new(mode, (6, 4)).save(tmp_path / "turned.jpg", exif=exif)
+        assert unit_pixels(Image.open(tmp_path / "turned.jpg")).shape[:2] == (6, 4)

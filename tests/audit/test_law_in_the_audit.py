@@ -30,7 +30,7 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
 
 
-def test_a_network_gives_its_own_features():
+def test_a_network_gives_its_own_features(tmp_path):
     pytest.importorskip("torch")
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -38,9 +38,17 @@ def test_a_network_gives_its_own_features():
     from enoughdata.networks import MLPClassifier
 
     one_unit = make_pipeline(StandardScaler(), MLPClassifier(1, activation="linear", max_epochs=5))
-    report = ed.audit(*quadrants(), model=one_unit, **QUICK)
+    report = ed.audit(*quadrants(), model=one_unit, store=tmp_path, cache_key="v1", **QUICK)
     assert report.to_dict()["bottleneck"]["table"]["width"] == [1]
     assert "the model's last hidden layer" in repr(report)
+    wider = ed.audit(
+        *quadrants(),
+        model=one_unit.set_params(mlpclassifier__hidden=2),
+        store=tmp_path,
+        cache_key="v1",
+        **QUICK,
+    )
+    assert wider.to_dict()["bottleneck"]["table"]["width"] == [1, 2]
 
 
 def test_without_pytorch_the_extra_is_named(monkeypatch):
@@ -57,7 +65,14 @@ def test_without_pytorch_the_extra_is_named(monkeypatch):
 def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):
     scores = errors[:, None] * (1 + noise * np.array([-1, 0, 1]))
     curve = ed.Curve(SIZES, scores if metric == "error" else 1 - scores, metric=metric)
-    found = {"dimension": d, "gaussians": None, "doubts": list(doubts), "left_out": None, "features": "mlp"}
+    found = {
+        "dimension": d,
+        "gaussians": None,
+        "doubts": list(doubts),
+        "left_out": None,
+        "features": "mlp",
+        "metric": "accuracy",
+    }
     forecast = {"goal": 0.01 if metric == "error" else 0.99, "band": {"sizes": [64_000]}, "reached_at": None}
     law = law_summary(curve, found, forecast)
     summary = {

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
@@ -64,6 +65,16 @@ def test_a_test_set_decides_nothing_and_the_seed_everything():
     assert not ed.effective_dimension(X[:300], y[:300], 1, max_width=2).table.equals(plain)
 
 
+def test_frames_are_matched_by_name_and_a_lopsided_target_is_named():
+    X = pd.DataFrame(planted(1, rows=800, columns=3)[0], columns=["a", "b", "c"])
+    y = X["a"] > 1.8
+    held = {"validation": (X[["c", "b", "a"]][500:], y[500:]), "test": (X[:1], y[:1])}
+    found = ed.effective_dimension(X[:500], y[:500], max_width=1, **held)
+    assert found.table["score"][1] > 0.99
+    assert found.doubts[0].startswith("One class has 9")
+    assert "guessing" not in repr(found)
+
+
 def test_validation_rows_respect_groups_and_time():
     rows = np.arange(200)
     options = {"task": None, "model": None, "validation": None, "test": None, "seed": 0}
@@ -93,9 +104,10 @@ def test_few_and_constant_features_are_noted():
         (np.eye(40, 3) + np.arange(40)[:, None], {"max_width": 4}, "no bottleneck can be wider than 3"),
         (np.full((40, 2), "a"), {}, "must be numbers"),
         (np.eye(39), {}, "39 rows but y has 40"),
-        (np.eye(40), {"validation": (np.eye(5), np.arange(5) % 2)}, "has 5 features"),
+        (np.eye(40), {"validation": (np.eye(5), np.arange(5) % 2)}, "have 5 columns"),
         (np.eye(40), {"protocol": "driving"}, "Give the model too"),
-        (np.empty((0, 3)), {}, "features"),
+        (np.empty((0, 3)), {}, "row of numbers for each example"),
+        (pd.DataFrame(np.eye(40), dtype="Float64").shift(), {}, "not finite"),
     ],
 )
 def test_bad_features_get_a_message(features, options, message):
@@ -168,6 +180,8 @@ class TestThePapersMode:
         options = {"model": backwards, "max_width": 1, "restarts": 1, "n_jobs": 1}
         kept = ed.effective_dimension(X[:200], y[:200], validation=(X[200:], y[200:]), **options)
         assert kept.baseline == pytest.approx(backwards.score(X[200:], y[200:]))
+        with pytest.raises(ed.InputError, match="not those of the training rows"):
+            ed.effective_dimension(X, np.arange(300) % 3, validation=(X, np.arange(300) % 3), **options)
         afresh = ed.effective_dimension(X, y, **options)
         assert afresh.baseline > 0.9 > 0.1 > kept.baseline
         assert "trained afresh" in afresh.notes[0]

@@ -78,7 +78,7 @@ def test_the_papers_own_numbers_pass_and_others_do_not():
 
     assert with_scores(paper.own, paper.neighbour) == ["holds"] * 6
     assert with_scores([0.4, 0.41, 0.9, 0.9, 0.9, 0.9], [0.1, 0.1, 0.3, 0.3, 0.3, 0.3]) == ["fails"] * 6
-    assert with_scores([0.1] * 6, [0.1] * 6)[:3] == ["inconclusive"] * 3
+    assert with_scores([0.1] * 6, [0.1] * 6) == ["inconclusive"] * 6
 
 
 def on_a_curve(errors):

@@ -17,7 +17,9 @@ from enoughdata.studies._foes.activations import ring_maxima
 from enoughdata.studies._sweep import Parts, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
-UNTESTED_AT_SMOKE_SCALE = "needs 1000 examples|are reduced at this scale|beats guessing"
+UNTESTED_AT_SMOKE_SCALE = (
+    "needs 1000 examples|are reduced at this scale|beats guessing|assumes no training error"
+)
 
 
 def run(name, out, data, **options):

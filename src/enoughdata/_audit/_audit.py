@@ -20,8 +20,8 @@ from enoughdata._errors import InputError
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._design import check_seed
 from enoughdata.curves._fitting import Fit
+from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._store import open_store
 from enoughdata.curves._workers import count_jobs, working_on

@@ -15,6 +15,8 @@ from enoughdata._errors import InputError
 from enoughdata._rows import take
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
+from enoughdata.curves._libraries import release_of
+from enoughdata.curves._memory import Memory
 from enoughdata.curves._models import describe, final_step, seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
 from enoughdata.curves._stopped import StoppedError
@@ -52,11 +54,16 @@ def measure_bottleneck(setup: Setup, curve: Curve, work: Work) -> dict[str, Any]
     affordable = curve.sizes[-1] if own and work.deadline.remaining is not None else _MOST_TRAINING_ROWS
     held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
-    model = (work.cache_key or variant.model) if own else setup.model_description
+    measure = partial(_measure, setup, fit, own)
+    given: Any = [variant.X, design.problem.y, design.problem.target.task]
+    if own:
+        given = Memory(work.store, design.problem, design.models, work.cache_key).identity("all")
     try:
         with work.counting("Finding the effective dimension", 1) as advance:
-            depends_on = [variant.X, design.problem.y, design.problem.target.task, model, fit]
-            found = work.remembered("effective dimension", depends_on, partial(_measure, setup, fit, own))
+            depends_on = [given, fit, release_of("torch")]
+            found = (
+                measure() if given is None else work.remembered("effective dimension", depends_on, measure)
+            )
             advance(1)
     except StoppedError:
         raise

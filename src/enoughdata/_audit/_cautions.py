@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._audit._setup import Setup
-from enoughdata._errors import listing
+from enoughdata._errors import count, listing
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
@@ -23,7 +23,7 @@ def data_warnings(setup: Setup) -> list[str]:
     warnings, rows, classes = [], len(subject.y), design.problem.target.classes
     if unlabelled := subject.unlabelled + (test.unlabelled if test else 0):
         warnings.append(
-            f"{_count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
+            f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
         )
     values = len(np.unique(subject.y))
     if setup.guessed and subject.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
@@ -35,7 +35,7 @@ def data_warnings(setup: Setup) -> list[str]:
     if copies := _duplicates(subject.frame):
         other, whole = ("another row's inputs", "the table") if noun == "row" else ("another", "all")
         warnings.append(
-            f"{_count(copies, f'{noun} is a duplicate', f'{noun}s are duplicates')} of {other} "
+            f"{count(copies, f'{noun} is a duplicate', f'{noun}s are duplicates')} of {other} "
             f"({copies / rows:.1%} of {whole}). A copy on both sides of a split flatters the curve; if they "
             "are the same example twice, remove them."
         )
@@ -43,7 +43,7 @@ def data_warnings(setup: Setup) -> list[str]:
         seen := _duplicates(pd.concat([subject.frame, test.frame])) - copies - _duplicates(test.frame)
     ):
         warnings.append(
-            f"{_count(seen, f'test {noun} duplicates', f'test {noun}s duplicate')} a training {noun}, "
+            f"{count(seen, f'test {noun} duplicates', f'test {noun}s duplicate')} a training {noun}, "
             "which flatters the curve."
         )
     if rows < _FEW_ROWS:
@@ -92,9 +92,8 @@ def trivial_score(design: Design) -> dict[str, Any] | None:
 def skill_warnings(measured: dict[str, Any], metric: Metric) -> list[str]:
     """A warning if the ``curve`` of a report is not clearly better than ignoring the inputs."""
     now, trivial = measured["now"], measured["trivial"]
-    worst = now[
-        "value" if measured["scores"].shape[1] == 1 else "low" if metric.greater_is_better else "high"
-    ]
+    repeated = np.isfinite(measured["scores"][-1]).sum() > 1
+    worst = now[("low" if metric.greater_is_better else "high") if repeated else "value"]
     if trivial is None or metric.sign * (worst - trivial["score"]) > 1e-9:
         return []
     return [f"The model is not clearly better than always guessing the {trivial['name']}."]
@@ -106,7 +105,3 @@ def _duplicates(frame: pd.DataFrame) -> int:
         for position, (_, column) in enumerate(frame.items())
     }
     return int(pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().sum())
-
-
-def _count(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"

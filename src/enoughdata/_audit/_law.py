@@ -66,5 +66,5 @@ def _slope(sizes: np.ndarray, errors: np.ndarray) -> tuple[float, float]:
 
 
 def _means_dimension(slope: float, d: int, slack: float) -> bool:
-    """Whether an error that falls as ``N^slope`` falls as ``N^(-1/d)``, to within ``slack`` or ``slack d / 2``."""
-    return slope < 0 and abs(-1 / slope - d) <= slack * max(1, d / 2)
+    """Whether an error that falls as ``N^slope`` has dimension d, to within ``slack``, or twice that from d = 4 up."""
+    return slope < 0 and abs(-1 / slope - d) <= slack * np.clip(d / 2, 1, 2)

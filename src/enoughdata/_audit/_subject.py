@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, listing
-from enoughdata.curves._design import check_lengths, labelled_rows, rows_where
+from enoughdata.curves._given import check_lengths, labelled_rows, rows_where
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.data._columns import as_frame, as_strings

@@ -18,8 +18,8 @@ from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata.curves._compare import Comparison, compare
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._design import check_seed
 from enoughdata.curves._experiment import run_experiment
+from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric
 from enoughdata.curves._store import open_store
 from enoughdata.curves._variant import Variant

@@ -1,4 +1,4 @@
-"""Checking what the user gave, and turning it into the fits of an experiment."""
+"""Turning what the user gave into the fits of an experiment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,13 +8,20 @@ import numpy as np
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
-from enoughdata._rows import count_rows, take
 from enoughdata.curves._fitting import Fit, Problem
+from enoughdata.curves._given import (
+    check_lengths,
+    check_seed,
+    check_weights,
+    held_out,
+    labelled_rows,
+    rows_where,
+)
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, Structure, count_test_rows, draw_repeats, group_codes, time_ranks
-from enoughdata.curves._target import Target, as_target, choose_task, has_target, plain_target
+from enoughdata.curves._target import Target, as_target, choose_task, plain_target
 from enoughdata.curves._variant import Variant
 
 _STILL_FITTED = (
@@ -133,62 +140,3 @@ def design(
     problem = Problem(variants, y, weight, target, scorer.response, known_dependence)
     sizes = choose_sizes(sizes, draws, per_class)
     return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))
-
-
-def check_lengths(y: np.ndarray, **aligned: Any) -> None:
-    """Refuse anything that does not have one entry for each target."""
-    for name, values in aligned.items():
-        if values is None and name != "X":
-            continue
-        if isinstance(values, str) or not (hasattr(values, "__len__") and getattr(values, "shape", True)):
-            raise InputError(f"{name} needs one entry for each row, such as an array; got {values!r}.")
-        if count_rows(values) != len(y):
-            raise InputError(
-                f"{name} has {count_rows(values):,} rows but y has {len(y):,}. Give both the same rows."
-            )
-
-
-def check_seed(random_state: int | None) -> int:
-    """The seed, or a new one for None."""
-    if random_state is None:
-        return int(np.random.default_rng().integers(2**31))
-    need_count(0, **{"A seed": random_state})
-    return int(random_state)
-
-
-def check_weights(sample_weight: Any) -> np.ndarray | None:
-    """Sample weights as an array."""
-    if sample_weight is None:
-        return None
-    try:
-        weight = np.asarray(sample_weight, float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Sample weights must be numbers ({error}). Choose a numeric column.") from error
-    if weight.ndim != 1 or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-        raise InputError("sample_weight needs one finite number a row, none negative and not all zero.")
-    return weight
-
-
-def labelled_rows(y: np.ndarray, name: str) -> np.ndarray:
-    """Which rows have a target; at least one must."""
-    if not (known := has_target(y)).any():
-        raise InputError(f"Every target in {name} is missing. Choose a target that is filled in.")
-    return known
-
-
-def rows_where(values: Any, keep: np.ndarray) -> Any:
-    """The rows to keep, without a copy if that is all of them."""
-    return values if values is None or keep.all() else take(values, np.flatnonzero(keep))
-
-
-def held_out(pair: tuple[Any, ...] | None, name: str, notes: list[str]) -> tuple[Any, ...] | None:
-    """A test or validation set as ``(X, y, sample_weight)``, less the rows that have no target."""
-    if pair is None:
-        return None
-    if not isinstance(pair, tuple | list) or len(pair) not in (2, 3):
-        raise InputError(f"{name} is a pair (X, y) of inputs and their targets.")
-    X, y, weight = pair[0], as_target(pair[1]), pair[2] if len(pair) == 3 else None
-    check_lengths(y, **{f"The X of {name}": X, f"The sample_weight of {name}": weight})
-    if not (known := labelled_rows(y, name)).all():
-        notes.append(f"{(~known).sum():,} {name} rows have no target and were left out.")
-    return rows_where(X, known), plain_target(y[known]), check_weights(rows_where(weight, known))

@@ -58,6 +58,10 @@ class Memory:
                 vouched = None if cache_key is None else [cache_key, name]
                 self._identities[name] = fingerprint([shared, model, data, vouched])
 
+    def identity(self, variant: str) -> str | None:
+        """A digest of the variant's model and data, if they can be recognised again."""
+        return self._identities.get(variant)
+
     def recall(self, fit: Fit) -> Outcome | None:
         """The fit's stored outcome, if there is one."""
         if self._store is None or fit.variant not in self._identities:

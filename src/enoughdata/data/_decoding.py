@@ -29,8 +29,11 @@ _TURNS = {
 }
 
 
-def inspect(content: bytes, name: str, limits: Limits) -> tuple[int, int, int] | None:
-    """An image's width and height as stored and its EXIF orientation, or None if it does not decode."""
+def inspect(content: bytes, name: str, limits: Limits) -> tuple[int, int, int, int] | None:
+    """An image's width and height as stored, its EXIF orientation and, if it has 16 bits, its brightest value.
+
+    None if it does not decode.
+    """
     try:
         with _unguarded(), Image.open(BytesIO(content), formats=_FORMATS) as image:
             limits.allow_pixels(*(size := image.size), name)
@@ -38,7 +41,8 @@ def inspect(content: bytes, name: str, limits: Limits) -> tuple[int, int, int] |
                 None, (1, 1)
             )  # a JPEG is still read to its end, at an eighth of its size
             image.load()
-            return *(size if is_drafted else image.size), _orientation(image)
+            brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else 0
+            return *(size if is_drafted else image.size), _orientation(image), brightest
     except InputError:
         raise
     except _DAMAGE:
@@ -57,8 +61,9 @@ def decode(content: bytes, size: tuple[int, int], orientation: int, *, is_huge: 
 
 
 def as_seen(image: Image.Image) -> np.ndarray:
-    """An image of any mode as uint8 RGB."""
-    return np.asarray(_as_rgb(image))
+    """An image of any mode as upright uint8 RGB, or as grey if it is 8-bit grey."""
+    seen, orientation = image if image.mode == "L" else _as_rgb(image), _orientation(image)
+    return np.asarray(seen.transpose(_TURNS[orientation]) if orientation in _TURNS else seen)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -21,6 +21,7 @@ from enoughdata.data._limits import USUAL, Limits
 __all__ = ["ImageFiles", "as_seen", "digests_of", "images_among", "is_image", "read_images", "without_suffix"]
 
 _DIGEST_BYTES = 16
+_DARK = 2**14
 _FACTS = np.dtype(
     [("container", "i4"), ("size", "i4", 2), ("orientation", "u1"), ("digest", "u1", _DIGEST_BYTES)]
 )
@@ -129,17 +130,18 @@ def without_suffix(name: str) -> str:
 def images_among(
     files: Mapping[str, Member], where: Path, limits: Limits, *, upright: bool = True
 ) -> tuple[ImageFiles, list[str]]:
-    """Those of ``files``, which came from ``where``, that decode, in order; and a warning of the others."""
+    """Those of ``files``, which came from ``where``, that decode, in order; and warnings."""
     containers: dict[Container, int] = {}
     facts = np.zeros(len(files), _FACTS)
     names: list[str] = []
     damaged: list[str] = []
+    brightest = 0
     for name, member in files.items():
         content = member.read_bytes()
         if (found := inspect(content, f"{name!r} in {where}", limits)) is None:
             damaged.append(name)
             continue
-        orientation = found[2] if upright else 1
+        orientation, brightest = found[2] if upright else 1, max(brightest, found[3])
         size = found[1::-1] if orientation >= 5 else found[:2]
         container = containers.setdefault(member.container, len(containers))
         facts[len(names)] = container, size, orientation, np.frombuffer(_digest(content), np.uint8)
@@ -149,6 +151,11 @@ def images_among(
         raise InputError(f"{where} holds {held}. Put JPEG or PNG files there.")
     keys = _packed(files[name].key for name in names)
     skipped = [f"Skipped damaged images in {where}: {listing(damaged, most=20)}."] if damaged else []
+    if 0 < brightest < _DARK:
+        skipped.append(
+            f"The 16-bit images in {where} reach only {brightest:,} of 65,535, so they are read as dark, with at "
+            f"most {round(brightest / 257) + 1} shades. Stretch them to the full range, or save them as one .npz array."
+        )
     return ImageFiles(tuple(containers), _packed(names), keys, facts[: len(names)]), skipped
 
 

@@ -1,7 +1,5 @@
 """Reading and writing folders of text files, each of which is one text."""
 
-import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -11,8 +9,9 @@ from typing import IO, NamedTuple
 import pandas as pd
 
 from enoughdata._errors import InputError, listing
+from enoughdata._files import check_new_place, new_folder
 from enoughdata.data._class_folders import sort_into_classes
-from enoughdata.data._files import ARCHIVES, Member, list_data
+from enoughdata.data._files import Member, list_data
 from enoughdata.data._kinds import TEXT_SUFFIXES, is_text
 from enoughdata.data._table._options import AUTOMATIC, ReadOptions
 from enoughdata.data._table._source import Source
@@ -99,26 +98,10 @@ def _survey_all(files: Mapping[str, Member], path: Path, options: ReadOptions) -
 
 
 def write_text_files(files: Mapping[str, TextFile], out: Path, source: Path) -> None:
-    """Write a new folder, which appears whole or not at all. ``source`` is where the files were read."""
-    if out.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"{out} is within the input, which is never changed. Give --out a folder elsewhere.")
-    if out.name.lower().endswith(ARCHIVES):
-        raise InputError(f"The texts are written as a folder, not as {out.name}. Give --out a folder's name.")
-    partial = out.resolve().with_name(f".{os.getpid()}.partial.{out.resolve().name}")
-    try:
-        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-            raise InputError(f"{out} exists already. Give --out the name of a new folder.")
+    """Write a new folder or archive, which appears whole or not at all. ``source`` is where they were read."""
+    check_new_place(out, source)
+    with new_folder(out) as folder:
         for name, file in files.items():
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             marked = "\N{BYTE ORDER MARK}" * file.has_bom + file.text
-            (partial / name).write_bytes(marked.encode(file.encoding))
-        if out.exists():
-            out.resolve().rmdir()
-        partial.rename(out.resolve())
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be written: {error.strerror or error}. Check the folder's permissions and free "
-            "space, or choose another place."
-        ) from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+            (folder / name).write_bytes(marked.encode(file.encoding))

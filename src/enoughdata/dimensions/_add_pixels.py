@@ -13,13 +13,12 @@ import numpy as np
 
 from enoughdata._checks import need_at_least, need_count
 from enoughdata._errors import InputError, suggest
-from enoughdata._pixels import resized, unit_pixels
+from enoughdata._pixels import LUMA, resized, unit_pixels
 from enoughdata._rows import LazyRows
 
 BoxCase = Literal["original", "masked", "centred", "half", "cropped"]
 BOX_CASES: tuple[BoxCase, ...] = ("original", "masked", "centred", "half", "cropped")
 
-_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # ITU-R BT.601
 _BORDER_STREAM, _SCENE_STREAM = 7103, 7104
 
 
@@ -153,7 +152,7 @@ def middle_square(photo: Any, size: int, *, grey: bool) -> np.ndarray:
     if square.shape[2] < 3:
         square = square[..., 0]
     elif grey:
-        square = np.minimum(square @ _LUMA, 1)
+        square = np.minimum(square @ LUMA, 1)
     return resized(square, size, size)
 
 

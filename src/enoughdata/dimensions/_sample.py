@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._rows import take
-from enoughdata.curves._design import check_lengths, check_seed, labelled_rows
+from enoughdata.curves._given import check_lengths, check_seed, labelled_rows
 from enoughdata.curves._splits import group_codes, time_ranks
 from enoughdata.curves._target import as_target, choose_task, plain_target
 from enoughdata.data._columns import as_frame
@@ -30,23 +30,35 @@ class Sample:
     rng: np.random.Generator
 
 
+def shuffled_rows(
+    X: Any, y: np.ndarray, groups: Any, time: Any, task: str | None, rng: np.random.Generator
+) -> tuple[np.ndarray, bool]:
+    """The rows that have a target, and whether it is of classes."""
+    check_lengths(y, X=X, groups=groups, time=time)
+    rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
+    return rows, choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+
+
+def dependence_of(rows: np.ndarray, groups: Any, time: Any) -> Dependence:
+    """How some of the rows depend on each other."""
+    return Dependence(
+        len(rows),
+        None if groups is None else group_codes(take(groups, rows)),
+        None if time is None else time_ranks(take(time, rows)),
+    )
+
+
 def draw_sample(
     X: Any, y: Any, *, groups: Any, time: Any, task: str | None, most_rows: int, random_state: int | None
 ) -> Sample:
     """The rows that have a target, shuffled, and no more than ``most_rows`` of them."""
     frame, y = as_frame(X), as_target(y)
-    check_lengths(y, X=frame, groups=groups, time=time)
     rng = np.random.default_rng([check_seed(random_state), 2])
-    rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
-    classes = choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+    rows, classes = shuffled_rows(frame, y, groups, time, task, rng)
     rows = rows[:most_rows]
     sampled, y = frame.iloc[rows], plain_target(y[rows])
     encoded = encode(sampled)
-    dependence = Dependence(
-        len(rows),
-        None if groups is None else group_codes(take(groups, rows)),
-        None if time is None else time_ranks(take(time, rows)),
-    )
+    dependence = dependence_of(rows, groups, time)
     fractional = np.zeros(frame.shape[1], bool)
     if all(
         dtype.kind == "f" for dtype in frame.dtypes

@@ -42,7 +42,7 @@ def _lead(dimensions: Summary) -> str:
     if signal is None:
         return "Where the signal is was not measured."
     if signal["window"] == "whole":
-        return "The labels show no part of the images to be background, so they stay whole, at no measurable cost."
+        return "The labels show no part of the images to be background, so they stay whole and no cost was measured."
     share = f"About {min(signal['background'], 0.99):.0%} of each image"
     if cost is None:
         return f"{share} looks like background; its cost was not measured."
@@ -75,7 +75,7 @@ def _cost(cost: Summary, summary: Summary) -> list[str]:
 def _boxes(boxes: Summary) -> str:
     worths = [f"{change} is worth {multiplier(boxes['cases'][case])}" for case, change in _CASES.items()]
     return (
-        f"{boxes['background']:.0%} of each image lies outside your boxes. Counted in labels, against the "
+        f"On average {boxes['background']:.0%} of an image lies outside your boxes. Counted in labels, against the "
         f"originals, {worths[0]}, {worths[1]}, and {worths[2]}."
     )
 

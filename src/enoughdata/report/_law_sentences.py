@@ -16,7 +16,8 @@ def dimension_sentences(summary: Summary) -> list[str]:
         return []
     if found["left_out"]:
         return [f"The effective dimension was left out. {found['left_out']}"]
-    said = f"The effective dimension is {found['dimension']}, measured in {_FEATURES[found['features']]}."
+    by = "" if summary["metric"] in (found["metric"], "error") else f" by {metric_label(found['metric'])}"
+    said = f"The effective dimension is {found['dimension']}, measured{by} in {_FEATURES[found['features']]}."
     if found["doubts"]:
         said = " ".join([said, "That is unclear.", *found["doubts"]])
     return [said, _law(summary, found["dimension"])]

@@ -2,6 +2,8 @@
 
 import math
 
+from enoughdata._errors import count as count
+
 _SHARES = ("accuracy", "error", "balanced_accuracy", "recall")
 
 
@@ -62,8 +64,3 @@ def chance(probability: float) -> str:
 def times(ratio: float) -> str:
     """``1.4×`` or ``14×``."""
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×" if ratio >= 0.095 else f"{ratio:.2g}×"
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    """``1 column``, ``1,200 columns``."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -9,6 +9,7 @@ from scipy import optimize
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, suggest
+from enoughdata._features import as_features, as_held_out_features
 from enoughdata.theory._nearest_point import Gaussian, cube_error, log_density_at_test_points, poisson_error
 
 FORMS = {"poisson": poisson_error, "cube": cube_error}
@@ -61,8 +62,10 @@ class Law:
     @cached_property
     def _log_density(self) -> tuple[np.ndarray, np.ndarray]:
         standard = np.zeros(self.dimension), np.ones(self.dimension)
-        train = _gaussian(self.train or standard, self.dimension)
-        return log_density_at_test_points(train, _gaussian(self.test or train, self.dimension))
+        train = _gaussian(standard if self.train is None else self.train, self.dimension)
+        return log_density_at_test_points(
+            train, _gaussian(train if self.test is None else self.test, self.dimension)
+        )
 
     def _error(self, log_reach: Any) -> np.ndarray:
         """The error depends on N and δ only through their *reach*, ``N δ^d``."""
@@ -122,13 +125,8 @@ def with_best_radius(law: Law, sizes: Any, errors: Any) -> Law:
 
 def principal_gaussians(features: Any, test_features: Any, dimensions: int) -> tuple[Gaussian, Gaussian]:
     """The Gaussians of both sets along the first principal components of the training set."""
-    train = as_features(features, "features")
-    test = train if test_features is None else as_features(test_features, "test_features")
-    if train.shape[1] != test.shape[1]:
-        raise InputError(
-            f"features has {train.shape[1]:,} columns but test_features {test.shape[1]:,}. "
-            "Take both from the same layer."
-        )
+    train = as_features(features)
+    test = train if test_features is None else as_held_out_features(test_features, "test features", features)
     centre = train.mean(axis=0, dtype=float)
     centred = train - centre
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(centred.T @ centred))
@@ -139,29 +137,6 @@ def principal_gaussians(features: Any, test_features: Any, dimensions: int) -> t
         )
     on_train, on_test = ((part - centre) @ axes[:, :dimensions] for part in (train, test))
     return Gaussian(on_train.mean(0), on_train.std(0)), Gaussian(on_test.mean(0), on_test.std(0))
-
-
-def as_features(features: Any, name: str) -> np.ndarray:
-    """A matrix of finite numbers, one row an example, that is not the same in every row."""
-    try:
-        array = np.asarray(features.toarray() if hasattr(features, "toarray") else features)
-        array = array if array.dtype == np.float32 else array.astype(float)
-        array = array.reshape(len(array), -1)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} must be numbers, one row an example ({error}). Encode text and categories first."
-        ) from None
-    if len(bad := np.argwhere(~np.isfinite(array))):
-        raise InputError(
-            f"{name} has values that are not finite (NaN or infinite): {len(bad):,} of them, the first in row "
-            f"{bad[0, 0]}, column {bad[0, 1]}. Impute them, or if a network gave them, lower its learning rate."
-        )
-    if (array == array[0]).all():
-        raise InputError(
-            f"The {name} are constant: every row is the same, so they tell no examples apart. "
-            "If a network gave them, its units have died: train it again, or take another layer."
-        )
-    return array
 
 
 def _positive(values: Any, what: str) -> np.ndarray:

@@ -47,7 +47,14 @@ def set_up_image_files(
     if test_path is not None:
         notes += [f"Tested on {test_path}, and left that ready-made test set out."] * (held_out is not None)
         nearby: Literal[False] | None = False if boxes is False else None
-        tested = read_labelled_images(test_path, target=roles.y, column=column, boxes=nearby, limits=options)
+        tested = read_labelled_images(
+            test_path,
+            target=roles.y,
+            column=column,
+            boxes=nearby,
+            value_range=found.value_range,
+            limits=options,
+        )
         notes += [f"{test_path.name}: {said}" for said in (*tested.warnings, *tested.notes)]
         columns = () if tested.frame is None else tested.frame.columns
         shared: dict[str, Any] = {
@@ -57,7 +64,9 @@ def set_up_image_files(
         images = images.followed_by(ImageSet.of(tested.images, tested.boxes))
     setup = plan_images(images, subject, held_out, settings)
     setup = setup.read_from(path.resolve().name, reading, notes)
-    return replace(setup, source={**(setup.source or {}), "image_column": column})
+    return replace(
+        setup, source={**(setup.source or {}), "image_column": column, "value_range": found.value_range}
+    )
 
 
 def _subject(found: LabelledImages, start: int, roles: Roles, path: Path) -> Subject:

@@ -13,7 +13,7 @@ from enoughdata._pixels import unit_pixels
 from enoughdata._rows import is_lazy
 from enoughdata.data._files import Directory, Member
 from enoughdata.data._images import ImageFiles, images_among, is_image
-from enoughdata.data._labelled._pixels import as_pixels
+from enoughdata.data._labelled._pixels import Range, as_pixels
 from enoughdata.data._limits import USUAL
 
 
@@ -29,19 +29,22 @@ def are_images(X: Any) -> bool:
     return isinstance(first, Image.Image) or len(getattr(first, "shape", ())) > 1
 
 
-def as_images(X: Any, name: str, notes: list[str]) -> tuple[Any, np.ndarray]:
-    """The images, and for each row of ``X`` its place among them: -1 for a damaged file."""
+def as_images(
+    X: Any, name: str, notes: list[str], like: Range | None
+) -> tuple[Any, np.ndarray, Range | None]:
+    """The images; for each row of ``X`` its place among them, or -1 for a damaged file; and an array's range."""
     if isinstance(X, ImageFiles):
-        return X, np.arange(len(X))
+        return X, np.arange(len(X)), None
     if len(getattr(X, "shape", ())) > 1:
-        return as_pixels(np.asarray(X), Path(name), USUAL, notes), np.arange(len(X))
+        pixels, scale = as_pixels(np.asarray(X), Path(name), USUAL, notes, like)
+        return pixels, np.arange(len(X)), scale
     X = X if is_lazy(X) else list(X)
     if not isinstance(X[0], str | PathLike):
-        return _Pictures(X), np.arange(len(X))
+        return _Pictures(X), np.arange(len(X)), None
     here, paths = Directory(Path.cwd(), USUAL), [str(path) for path in X]
     images, skipped = images_among({path: Member(here, path) for path in paths}, Path(name), USUAL)
     notes += skipped
-    return images, pd.Index(images.names).get_indexer(pd.Index(paths))
+    return images, pd.Index(images.names).get_indexer(pd.Index(paths)), None
 
 
 def _input(X: Any, row: int) -> Any:

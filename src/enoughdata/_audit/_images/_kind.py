@@ -21,7 +21,7 @@ from enoughdata._errors import InputError
 from enoughdata._rows import take
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._design import check_lengths
+from enoughdata.curves._given import check_lengths
 from enoughdata.curves._target import as_target
 
 _PLACE = "\0place"  # No file's column has this name.
@@ -41,9 +41,11 @@ def set_up_images(X: Any, roles: Roles, settings: Settings, test: Any = None, bo
             "boxes cannot be used with a separate test set, whose images have none. Leave one out."
         )
     notes: list[str] = []
+    scale = None  # Of the training images, which the test images must share.
 
     def read(given: Any, roles: Roles, name: str, start: int) -> tuple[ImageSet, Subject]:
-        images, places = as_images(given, name, notes)
+        nonlocal scale
+        images, places, scale = as_images(given, name, notes, scale)
         check_lengths(as_target(roles.y), **{name: places})
         subject = subject_of(np.where(places < 0, -1, start + places), None, roles, name)
         return ImageSet.of(images, _of_each_image(boxes, places)), subject.where(subject.X >= 0)

@@ -1,37 +1,35 @@
 """Writing images cut down to the windows that an audit learned."""
 
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
-from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from enoughdata._audit._images._features import encoded
 from enoughdata._audit._images._image_set import ImageSet, Seen, View
 from enoughdata._audit._images._windows import areas, patches_of
-from enoughdata._errors import InputError
-from enoughdata._files import replacing
+from enoughdata._errors import InputError, count
+from enoughdata._files import check_new_place, new_folder, replacing
 from enoughdata.curves._calls import Arrays, run_stored
+from enoughdata.data._class_folders import sort_into_classes
 from enoughdata.data._decoding import SUFFIXES
 from enoughdata.data._files import is_collection, list_data
+from enoughdata.data._imagenet import listed_classes
 from enoughdata.data._images import ImageFiles, images_among, is_image
 from enoughdata.data._labelled import LabelledImages, read_labelled_images
-from enoughdata.data._labelled._from_arrays import array_files
+from enoughdata.data._labelled._from_arrays import array_files, holds_arrays
+from enoughdata.data._labelled._from_table import Listed, listed_images
 from enoughdata.data._table import ReadOptions
+from enoughdata.data._table_writing import write_changed
 from enoughdata.dimensions._crop import Focus
 from enoughdata.dimensions._crop._focus import StillFocus
+from enoughdata.dimensions._crop._transformers import in_pixels
 from enoughdata.networks._pretrained_images import ImageEncoder
-from enoughdata.report._numbers import count
 
 _TOGETHER = 48
-_ARCHIVES = {".zip": "zip", ".tar": "tar", ".tar.gz": "gztar", ".tgz": "gztar"}
 _REMEDY = "The audit learned its windows from this encoder's features, so trim needs it too."
 
 
@@ -44,18 +42,11 @@ def trim_images(
         raise InputError(
             f"The audit in {audit} ended before it learned where to crop. Run it again with more time."
         )
-    _check_out(path, out)
+    check_new_place(out, path)
     audited = source.get("name") == path.resolve().name
     options = ReadOptions(**((source["reading"] if audited else {}) | reading))
-    files = list_data(path, SUFFIXES, options)[0] if is_collection(path) else None
-    images: ImageFiles | np.ndarray
-    if files is not None and not array_files(files):
-        found = None
-        images, said = images_among({name: files[name] for name in filter(is_image, files)}, path, options)
-    else:
-        named = {"target": summary["data"]["target"], "column": source.get("image_column")} if audited else {}
-        found = read_labelled_images(path, **named, boxes=False, limits=options)
-        images, said = found.images, list(found.warnings)
+    given, said = _read(path, summary, options)
+    images = given if isinstance(given, ImageFiles) else given.images
     if isinstance(images, np.ndarray) != (out.suffix.lower() == ".npz"):
         wanted = (
             "a name that ends in .npz" if isinstance(images, np.ndarray) else "a new folder, .zip or .tar.gz"
@@ -63,14 +54,14 @@ def trim_images(
         raise InputError(f"The images of {path.name} cannot be written as {out.name}. Give --out {wanted}.")
 
     windows = _windows(images, signal, summary["data"]["encoder"], jobs)
-    if isinstance(images, ImageFiles):
-        with _new_folder(out) as folder:
-            _write_files(images, windows, folder, jobs)
-            if found is not None and found.frame is not None:
-                _write_table(path, found.frame, images.names, folder)
+    if isinstance(given, LabelledImages):
+        _write_arrays(given, windows, out)
     else:
-        assert found is not None
-        _write_arrays(found, windows, out)
+        assert isinstance(images, ImageFiles)
+        with new_folder(out) as folder:
+            _write_files(images, windows, folder, jobs)
+            if isinstance(given, Listed):
+                _write_table(path, given, folder, options)
     if signal["window"] == "whole":
         return [
             *said,
@@ -86,15 +77,26 @@ def trim_images(
     return said
 
 
-def _check_out(path: Path, out: Path) -> None:
-    if out.resolve().is_relative_to(path.resolve()):
-        raise InputError(
-            f"{out} is {path} or lies in it, and the originals are never changed. Give --out another place."
-        )
-    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
-        raise InputError(
-            f"{out} already exists, and may hold originals. Give --out a new name, or remove it first."
-        )
+def _read(
+    path: Path, summary: dict[str, Any], options: ReadOptions
+) -> tuple[ImageFiles | Listed | LabelledImages, list[str]]:
+    """Loose files, those of a table, or arrays; and what to say of them. Only arrays need their labels."""
+    source = summary["source"] or {}
+    files = list_data(path, SUFFIXES, options)[0] if is_collection(path) else None
+    if files is not None and not array_files(files):
+        names, said = list(filter(is_image, files)), []
+        with suppress(InputError):  # Images that are not in class folders are all wanted.
+            sorted_out = sort_into_classes(names, path, listed=listed_classes(files))
+            names, said = list(sorted_out.names), [*sorted_out.notes, *sorted_out.warnings]
+        images, skipped = images_among({name: files[name] for name in names}, path, options)
+        return images, said + skipped
+    if files is None and not holds_arrays(path):
+        listed = listed_images(path, source.get("image_column"), options)
+        return listed, listed.said
+    scale = source.get("value_range")
+    named = {"target": summary["data"]["target"], "column": source.get("image_column")} if scale else {}
+    found = read_labelled_images(path, **named, value_range=scale and tuple(scale), limits=options)
+    return found, [*found.notes, *found.warnings]
 
 
 def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, jobs: int) -> np.ndarray:
@@ -125,25 +127,7 @@ def _found(focus: Focus, encoder: ImageEncoder | None, seen: Seen, rows: range) 
 
 
 def _cropped(pixels: np.ndarray, window: np.ndarray) -> Image.Image:
-    extent = np.array(pixels.shape[1::-1])
-    corner = np.minimum(np.rint(window[:2] * extent), extent - 1)
-    return Image.fromarray(pixels).crop((*corner, *np.maximum(np.rint(window[2:] * extent), corner + 1)))
-
-
-@contextmanager
-def _new_folder(out: Path) -> Iterator[Path]:
-    """A folder that becomes ``out``, or is packed into it, once it is complete."""
-    packing = next((kind for suffix, kind in _ARCHIVES.items() if out.name.lower().endswith(suffix)), None)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial.", dir=out.resolve().parent) as scratch:
-            (folder := Path(scratch, "images")).mkdir()
-            yield folder
-            Path(shutil.make_archive(str(folder), packing, folder) if packing else folder).replace(out)
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be written: {error.strerror or error}. Check the folder's permissions and free space."
-        ) from error
+    return Image.fromarray(pixels).crop(tuple(in_pixels(window, pixels.shape)))
 
 
 def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path, jobs: int) -> None:
@@ -161,17 +145,14 @@ def _written(images: ImageFiles, windows: np.ndarray, folder: Path) -> Arrays:
     return {}
 
 
-def _write_table(path: Path, frame: pd.DataFrame, names: tuple[str, ...], folder: Path) -> None:
-    """The table as it is if its paths lead to the crops, and else as a CSV file whose paths do."""
-    texts = {column: values.astype(str) for column, values in frame.items()}
-    if any(tuple(values) == names for values in texts.values()):
-        shutil.copyfile(path, folder / path.name)
-        return
-    stems = [PureWindowsPath(name).stem for name in names]
-    column = max(
-        texts, key=lambda c: np.mean([PureWindowsPath(text).stem for text in texts[c]] == np.array(stems))
-    )
-    frame.assign(**{str(column): list(names)}).to_csv(folder / f"{path.stem}.csv", index=False)
+def _write_table(path: Path, listed: Listed, folder: Path, options: ReadOptions) -> None:
+    """The table with its paths leading to the crops, and every other value as it was."""
+    names = dict(zip(listed.entries, listed.images.names, strict=True))
+
+    def redirected(entries: list[str]) -> list[str]:
+        return [names.get(entry.strip(), entry) for entry in entries]
+
+    write_changed(path, folder / path.name, listed.column, redirected, options)
 
 
 def _write_arrays(found: LabelledImages, windows: np.ndarray, out: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from enoughdata._errors import listing
+from enoughdata._errors import count, listing
 from enoughdata.data._boxes._formats import FORMATS, Drawn
 from enoughdata.data._boxes._matching import match
 from enoughdata.data._files import Member
@@ -116,4 +116,4 @@ def _place(drawn: Drawn | None, size: np.ndarray, orientation: int) -> tuple[np.
 
 
 def _count(names: list[str]) -> str:
-    return f"{len(names):,} image{'s' * (len(names) > 1)}"
+    return count(len(names), "image")

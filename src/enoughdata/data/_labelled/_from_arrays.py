@@ -13,7 +13,7 @@ from enoughdata.data._arrays import idx_from, is_idx, read_idx, read_npz
 from enoughdata.data._class_folders import split_named
 from enoughdata.data._files import Directory, Member
 from enoughdata.data._images import is_image
-from enoughdata.data._labelled._pixels import as_pixels
+from enoughdata.data._labelled._pixels import Range, as_pixels
 from enoughdata.data._labelled._result import LabelledImages, tested_split
 from enoughdata.data._limits import Limits
 from enoughdata.data._streams import open_unpacked, reading
@@ -87,7 +87,7 @@ def arrays_among(files: Mapping[str, Member], limits: Limits) -> Arrays | None:
 
 
 def from_arrays(
-    arrays: Arrays, path: Path, target: str | None, column: str | None, limits: Limits
+    arrays: Arrays, path: Path, target: str | None, column: str | None, limits: Limits, like: Range | None
 ) -> LabelledImages:
     """The images and labels among ``arrays``, told by their shapes and names."""
     pairs = _pairs(arrays, path, target, column)
@@ -95,7 +95,9 @@ def from_arrays(
     if len({arrays[x].shape[1:] for x, _ in pairs.values()}) > 1:
         raise InputError(f"The images in {path} differ in shape between the splits. Bring them to one size.")
     parts = [arrays[x] for x, _ in pairs.values()]
-    images = as_pixels(np.concatenate(parts) if len(parts) > 1 else parts[0], path, limits, notes)
+    images, scale = as_pixels(
+        np.concatenate(parts) if len(parts) > 1 else parts[0], path, limits, notes, like
+    )
     labels = np.concatenate([_as_labels(arrays[y], y, path, notes) for _, y in pairs.values()])
     is_test = None
     if tested := tested_split(set(pairs)):
@@ -108,7 +110,13 @@ def from_arrays(
         is_test = None if is_test is None else is_test[~unlabelled]
     labels = _named(labels, arrays, notes)
     return LabelledImages(
-        images, labels, is_test, target or "label", tuple(dict.fromkeys(notes)), tuple(warnings)
+        images,
+        labels,
+        is_test,
+        target or "label",
+        tuple(dict.fromkeys(notes)),
+        tuple(warnings),
+        value_range=scale,
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from enoughdata._errors import InputError, listing
 from enoughdata.data._class_folders import split_named
 from enoughdata.data._decoding import SUFFIXES
 from enoughdata.data._files import Directory, Member, list_data, safe_name, unused_name
-from enoughdata.data._images import images_among, is_image, without_suffix
+from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
 from enoughdata.data._labelled._result import LabelledImages, tested_split
 from enoughdata.data._table import ReadOptions, find_column, read_table
 from enoughdata.data._table._names import fold, tidy
@@ -43,11 +44,7 @@ def from_table(
         warnings.append(
             f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
         )
-    paths = [
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-        for value in frame[column]
-    ]
-    rows, files = _locate(paths, path, options, notes, warnings)
+    rows, files = _locate(_as_paths(frame[column]), path, options, notes, warnings)
     images, skipped = images_among(files, path.parent, options)
     frame = frame.iloc[[rows[name] for name in images.names]].reset_index(drop=True)
     is_test = None
@@ -61,6 +58,30 @@ def from_table(
     labels = np.array(frame[target].tolist())
     said = (*table.notes, *notes), (*warnings, *skipped)
     return LabelledImages(images, labels, is_test, target, *said, frame=frame), files
+
+
+class Listed(NamedTuple):
+    """The images that a table's ``column`` names, each one's entry there, and sentences about them."""
+
+    images: ImageFiles
+    column: str
+    entries: list[str]
+    said: list[str]
+
+
+def listed_images(path: Path, column: str | None, options: ReadOptions) -> Listed:
+    """Every image that a table names, with a label or without."""
+    said: list[str] = []
+    frame = read_table(path, options).frame
+    column = _choose_paths(frame, column, path, said)
+    entries = list(dict.fromkeys(_as_paths(frame[column].dropna())))
+    rows, files = _locate(entries, path, options, said, said)
+    images, skipped = images_among(files, path.parent, options)
+    return Listed(images, column, [entries[rows[name]] for name in images.names], said + skipped)
+
+
+def _as_paths(values: pd.Series) -> list[str]:
+    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
 
 
 def names_images(path: Path, options: ReadOptions) -> bool:

@@ -28,6 +28,7 @@ def read_labelled_images(
     target: str | None = None,
     column: str | None = None,
     boxes: str | PathLike[str] | Literal[False] | None = None,
+    value_range: tuple[float, float] | None = None,
     limits: Limits = USUAL,
 ) -> LabelledImages:
     """Images with their labels, a ready-made test set if there is one, and boxes if there are any.
@@ -43,13 +44,15 @@ def read_labelled_images(
     boxes
         A file, folder or archive of Pascal VOC, COCO or YOLO annotations. None looks beside the images,
         and False does not look.
+    value_range
+        For arrays, the ``value_range`` of another set, so that both are scaled alike.
     """
     path = Path(path).expanduser()
     files, notes = list_data(path, SUFFIXES, limits) if is_collection(path) else (None, [])
     if (arrays := arrays_at(path, limits) if files is None else arrays_among(files, limits)) is not None:
         if boxes:
             raise InputError(f"The images in {path} have no names to match boxes by. Leave out --boxes.")
-        return from_arrays(arrays, path, target, column, limits)
+        return from_arrays(arrays, path, target, column, limits, value_range)
     if files is None:
         found, files = from_table(path, target, column, ReadOptions.within(limits))
         nearby = beside_table

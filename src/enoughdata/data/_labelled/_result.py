@@ -23,6 +23,7 @@ class LabelledImages:
     boxes : array of shape (n, 4), or None without boxes
         Left, top, right and bottom of each image's first box, in its pixels; NaN where it has none.
     frame : the images' rows, if they came from a table
+    value_range : the values that were taken for black and white, if the images came from arrays
     """
 
     images: ImageFiles | np.ndarray
@@ -33,6 +34,7 @@ class LabelledImages:
     warnings: tuple[str, ...]
     boxes: np.ndarray | None = None
     frame: pd.DataFrame | None = None
+    value_range: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
         return f"<{len(self.labels):,} labelled images{' with boxes' * (self.boxes is not None)}>"

@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
-from enoughdata.curves._design import check_seed
+from enoughdata._features import as_features
+from enoughdata.curves._given import check_seed
 from enoughdata.curves._store import open_store
 from enoughdata.dimensions._bottleneck._quick import OnFixedFeatures
 from enoughdata.dimensions._bottleneck._result import TOLERANCE, EffectiveDimension, judge
 from enoughdata.dimensions._bottleneck._sets import Predictions, Sets, split
-from enoughdata.theory._law import as_features
 
 USUAL_WIDTHS, _FURTHER_WIDTHS, _WIDEST = 6, 3, 30
 
@@ -75,7 +75,7 @@ def effective_dimension(
     if model is None and protocol is not None:
         raise InputError("A protocol is for training a whole network on. Give the model too, or neither.")
     if model is None:
-        features = as_features(features, "features")
+        as_features(features)  # Before the split, so that a message names the rows as they were given.
     held = {"validation": validation, "test": test, "groups": groups, "time": time}
     sets, notes = split(features, y, task=task, model=model, seed=seed, **held)
     if model is None:

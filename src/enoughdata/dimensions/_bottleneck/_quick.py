@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from enoughdata._errors import InputError
+from enoughdata._features import as_features, as_held_out_features
 from enoughdata.dimensions._bottleneck._heads import Heads
 from enoughdata.dimensions._bottleneck._sets import Predictions, Sets
-from enoughdata.theory._law import as_features
 
 _HIDDEN = 64
 # A unit that is active on a few rows would have standard scores in the hundreds there.
@@ -23,10 +22,14 @@ class OnFixedFeatures:
 
     def __init__(self, sets: Sets, restarts: int, seed: int) -> None:
         self._sets, self._restarts, self._seed = sets, restarts, seed
-        features = as_features(sets.train.X, "features")
+        features = as_features(sets.train.X)
         varies = np.ptp(features, axis=0) > 0
         self.features, self.constant = int(varies.sum()), int((~varies).sum())
-        self._X = _standardised(features, {name: part.X for name, part in sets.held.items()}, varies)
+        held = {
+            name: as_held_out_features(X, f"{name} features", sets.train.X)
+            for name, (X, _) in sets.held.items()
+        }
+        self._X = _standardised({"train": features, **held}, varies)
         y = sets.train.y
         self._centre, self._unit = y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
         self._outputs = sets.classes or y.shape[1]
@@ -74,19 +77,10 @@ class OnFixedFeatures:
         return predictions | self._sets.by_neighbour(narrow.pop("train"), narrow)
 
 
-def _standardised(
-    train: np.ndarray, held: dict[str, np.ndarray], varies: np.ndarray
-) -> dict[str, np.ndarray]:
+def _standardised(sets: dict[str, np.ndarray], varies: np.ndarray) -> dict[str, np.ndarray]:
     """Every set as standard scores of the training features that vary."""
-    sets = {"train": train} | {name: as_features(X, f"{name} features") for name, X in held.items()}
-    for name, X in sets.items():
-        if X.shape[1] != len(varies):
-            raise InputError(
-                f"The {name} set has {X.shape[1]:,} features and the training set {len(varies):,}. "
-                "Prepare both alike."
-            )
     # Dividing by the largest value first keeps the squares of huge or tiny numbers finite.
-    largest = np.abs(train[:, varies]).max(axis=0)
+    largest = np.abs(sets["train"][:, varies]).max(axis=0)
     sets = {name: X[:, varies] / largest for name, X in sets.items()}
     mean, spread = sets["train"].mean(axis=0, dtype=float), sets["train"].std(axis=0, dtype=float)
     return {

@@ -97,10 +97,12 @@ def judge(
     table = _table(sets, baseline, by_width)
     kept, whole = table["score"].iloc[:dimension].max(), table["baseline"].iloc[0]
     best = min(sets.losses("validation", baseline["validation"]), *losses, key=np.mean)
-    skill = weights @ (sets.losses("validation", sets.guesses("validation")) - best)
+    guessing = sets.losses("validation", sets.guesses("validation"))
+    lopsided = guessing.mean() < 2 * TOLERANCE
     doubts = {
+        f"One class has {1 - guessing.mean():.0%} of the rows, so accuracy can hardly tell widths apart.": lopsided,
         "No network clearly beats guessing, so the widths say little about the task.": (
-            np.quantile(skill, 0.01) <= TOLERANCE
+            not lopsided and np.quantile(weights @ (guessing - best), 0.01) <= TOLERANCE
         ),
         f"With {rows:,} validation rows, it could be anything from {low} to {high}.": low < high,
         f"The score still climbs at width {len(table)}, the widest tried.": (

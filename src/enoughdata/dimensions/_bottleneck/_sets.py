@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from enoughdata._errors import InputError
 from enoughdata._rows import take
-from enoughdata.curves._design import check_lengths, held_out, labelled_rows, rows_where
+from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where
 from enoughdata.curves._splits import Structure, count_test_rows, draw_repeats, group_codes, time_ranks
 from enoughdata.curves._target import Target, as_target, choose_task, plain_target
 

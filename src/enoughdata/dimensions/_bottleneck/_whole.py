@@ -11,6 +11,7 @@ from sklearn.base import clone
 from torch import nn
 
 from enoughdata._errors import InputError
+from enoughdata._features import as_features
 from enoughdata._rows import take
 from enoughdata.curves._calls import Arrays, run_stored
 from enoughdata.curves._fingerprint import UnprovableError, fingerprint
@@ -20,7 +21,6 @@ from enoughdata.dimensions._bottleneck._sets import Predictions, Sets
 from enoughdata.networks._layers import find_layer, with_bottleneck
 from enoughdata.networks._learner import TorchLearner, call_builder
 from enoughdata.networks._protocol import Protocol, as_protocol
-from enoughdata.theory._law import as_features
 
 _SAMPLE_ROWS = 256
 # Restarts are compared after this share of the epochs, and only the best goes on.
@@ -53,6 +53,11 @@ class OnWholeNetwork:
         self._sets, self._restarts, self._progress = sets, restarts, progress
         self._jobs = n_jobs if learner.resolve_device() == "cpu" else 1
         self._store, self._identity, self.reused = None, "", 0
+        if trained and not _has_outputs_for(learner, sets):
+            raise InputError(
+                "The fitted model's classes or outputs are not those of the training rows. Give the rows that it "
+                "was trained on, or an unfitted model."
+            )
         start = _described(learner, sets) if trained else None
         with suppress(UnprovableError):
             if store is not None:
@@ -75,6 +80,16 @@ class OnWholeNetwork:
         found, reused = run_stored(keyed, self._store, n_jobs=jobs, label=label, progress=self._progress)
         self.reused += reused
         return list(found.values())
+
+
+def _has_outputs_for(network: TorchLearner, sets: Sets) -> bool:
+    if sets.labels is None:
+        return (
+            not hasattr(network, "classes_")
+            and network.predict(take(sets.train.X, np.arange(1))).size == sets.train.y.shape[1]
+        )
+    seen = np.union1d(sets.train.y, sets.held["validation"].y)
+    return np.array_equal(getattr(network, "classes_", ()), sets.labels[seen])
 
 
 def _fitted(learner: TorchLearner, sets: Sets, **changes: Any) -> TorchLearner:

@@ -7,9 +7,9 @@ from PIL import Image
 from scipy import sparse
 
 from enoughdata._errors import InputError
+from enoughdata._pixels import LUMA
 from enoughdata.data._images import as_seen
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _SHAPES = (
     "Give an array of shape (n, H, W) or (n, H, W, channels), with up to 4 channels, or a sequence of images."
 )
@@ -30,7 +30,7 @@ def read(images: Any, row: int) -> np.ndarray:
     """One image, with the values and type that it came with."""
     image = images[int(row)]
     image = image[0] if isinstance(image, tuple) else image  # A data set's pair of input and label.
-    if isinstance(image, Image.Image) and image.mode != "L":
+    if isinstance(image, Image.Image):
         image = as_seen(image)
     image = np.asarray(image)
     if image.dtype.kind not in "biuf":
@@ -56,7 +56,7 @@ def with_channels(image: np.ndarray, count: int) -> np.ndarray:
         return image
     seen = image[..., : 3 if image.shape[2] >= 3 else 1]
     if count < 3 and seen.shape[2] == 3:
-        seen = as_type(seen @ _LUMA, image.dtype)[..., None]
+        seen = as_type(seen @ LUMA, image.dtype)[..., None]
     made = np.full((*image.shape[:2], count), full_scale(image.dtype), image.dtype)
     made[..., : 3 if count >= 3 else 1] = seen
     return made

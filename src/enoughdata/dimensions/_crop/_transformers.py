@@ -107,7 +107,7 @@ class AutoCrop(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         images = as_images(X)
         shares = self._apply(self.focus_.windows, images)
-        return np.array([_in_pixels(window, read(images, row).shape) for row, window in enumerate(shares)])
+        return np.array([in_pixels(window, read(images, row).shape) for row, window in enumerate(shares)])
 
     def relevance(self, X: Any) -> np.ndarray:
         """For each image a coarse map from 0 to 1 of where the label comes from, as (n, rows, columns)."""
@@ -136,7 +136,7 @@ class AutoCrop(TransformerMixin, BaseEstimator):
 
     def _grid(self, window: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
         """The edges of the output's rows and of its columns, in the pixels of an image of this shape."""
-        left, top, right, bottom = _in_pixels(window, shape)
+        left, top, right, bottom = in_pixels(window, shape)
         return [np.linspace(top, bottom, self._sides[0] + 1), np.linspace(left, right, self._sides[1] + 1)]
 
     def __sklearn_tags__(self) -> Tags:
@@ -190,7 +190,7 @@ class Foveate(AutoCrop):
                 f"window={self.window!r} is no box in images {width} wide and {height} high. "
                 "Give left, top, right and bottom in pixels."
             )
-        left, top, right, bottom = _in_pixels(box / extent, (height, width))
+        left, top, right, bottom = in_pixels(box / extent, (height, width))
         marked = np.zeros((height, width), np.float32)
         marked[top:bottom, left:right] = 1
         return StillFocus(box / extent, marked), (box / extent)[None]
@@ -217,7 +217,7 @@ class Foveate(AutoCrop):
         return tags
 
 
-def _in_pixels(window: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def in_pixels(window: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A window of shares as whole pixels, at least one each way."""
     extent = np.array(shape[1::-1])
     corner = np.minimum(np.rint(window[:2] * extent), extent - 1)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from enoughdata._rows import take
-from enoughdata.curves._design import check_lengths, check_seed, labelled_rows
-from enoughdata.curves._splits import group_codes, time_ranks
-from enoughdata.curves._target import as_target, choose_task, plain_target
+from enoughdata.curves._given import check_seed
+from enoughdata.curves._target import as_target, plain_target
 from enoughdata.data._texts import as_texts
 from enoughdata.dimensions._encoding import encode_target
+from enoughdata.dimensions._sample import dependence_of, shuffled_rows
 from enoughdata.dimensions._shuffles import Dependence
 from enoughdata.dimensions._words._corpus import Corpus
 from enoughdata.dimensions._words._passages import find_phrases, repeated, with_phrases
@@ -49,19 +49,13 @@ def draw_texts(
 ) -> TextSample:
     """The texts that have a target, shuffled, and no more than ``most_rows`` of them."""
     texts, y = as_texts(X), as_target(y)
-    check_lengths(y, X=texts, groups=groups, time=time)
     rng = np.random.default_rng([check_seed(random_state), 3])
-    rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
-    classes = choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+    rows, classes = shuffled_rows(texts, y, groups, time, task, rng)
     rows = rows[:most_rows]
     affordable = int(np.searchsorted(np.cumsum([len(texts[row]) for row in rows]), _MOST_CHARACTERS))
     rows = rows[: max(affordable, _ALWAYS_ROWS)]
     texts, y = take(texts, rows), plain_target(y[rows])
-    dependence = Dependence(
-        len(rows),
-        None if groups is None else group_codes(take(groups, rows)),
-        None if time is None else time_ranks(take(time, rows)),
-    )
+    dependence = dependence_of(rows, groups, time)
     words = Corpus.of(texts)
     repeats = repeated(words)
     corpus = with_phrases(words, find_phrases(words))

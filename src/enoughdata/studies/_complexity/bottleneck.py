@@ -118,9 +118,11 @@ def _tenths(m: Measured, kind: str) -> np.ndarray:
     return m[kind].mean(axis=-1)
 
 
-def _beside_the_point(m: Measured) -> Evidence | None:
+def _beside_the_point(m: Measured, kind: str = "own") -> Evidence | None:
     """Why the run says nothing about the paper's dimension, if so."""
     classes = m.settings.published.classes
+    if not getattr(m.settings.published, kind):
+        return untested("the paper has no nearest-neighbour scores for this row")
     if m["validation"].max() <= (1 / classes if classes else 0) + TOLERANCE:
         return untested("no width clearly beats guessing on validation examples")
     return other_task(m)
@@ -135,7 +137,7 @@ def _gain(m: Measured, kind: str, width: int) -> np.ndarray:
 def _no_gain_past(m: Measured, kind: str) -> Evidence:
     d = m.settings.published.dimension
     slack = {f"width {width}": TOLERANCE - _gain(m, kind, width) for width in _WIDTHS[d:]}
-    return _beside_the_point(m) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
+    return _beside_the_point(m, kind) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
 
 
 def _needs_them_all(m: Measured) -> Evidence:
@@ -147,7 +149,9 @@ def _needs_them_all(m: Measured) -> Evidence:
 def _neighbours_keep_up(m: Measured) -> Evidence:
     gaps = _tenths(m, "neighbour") - _tenths(m, "own")
     wide = _WIDTHS[m.settings.published.dimension - 1 :]
-    return within("Accuracy, neighbour less network", {f"width {w}": gaps[w - 1] for w in wide}, 0.05)
+    return _beside_the_point(m, "neighbour") or within(
+        "Accuracy, neighbour less network", {f"width {w}": gaps[w - 1] for w in wide}, 0.05
+    )
 
 
 def _matches(m: Measured, widths: range, tolerance: float) -> Evidence:

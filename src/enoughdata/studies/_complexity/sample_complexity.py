@@ -16,7 +16,7 @@ from enoughdata.studies._complexity.rows import CREDIT, NetworkScale, declare_ro
 from enoughdata.studies._complexity.subsets import DIMENSIONS, SHARES, Subsets, SubsetScale
 from enoughdata.studies._complexity.tenths import INTERVALS, jackknife
 from enoughdata.studies._declaration import Claim, Measured, Plate, Study, Table
-from enoughdata.studies._verdicts import Evidence, above
+from enoughdata.studies._verdicts import Evidence, above, untested
 from enoughdata.theory._law import Law, with_best_radius
 from enoughdata.theory._nearest_point import Gaussian
 
@@ -25,6 +25,7 @@ FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
 _HALF = SHARES.tolist().index(1 / 2)
 # A relative gap needs an error above 0.
 _LEAST_ERROR = 1e-4
+_NEAR_ZERO = 0.02
 # The limit on training examples, and the epochs on all of them.
 _LAPTOP = {
     "mnist": (None, 12),
@@ -108,15 +109,17 @@ def _falls(m: Measured) -> Evidence:
 
 def _trains_to_zero(m: Measured) -> Evidence:
     slack = {
-        f"{size:,.0f} examples": 0.02 - tenths
+        f"{size:,.0f} examples": _NEAR_ZERO - tenths
         for size, tenths in zip(m["sizes"][:, 0], m["train"].mean(axis=-1), strict=True)
     }
-    return above("0.02 less the training error", slack)
+    return above(f"{_NEAR_ZERO} less the training error", slack)
 
 
 def _of_the_law(m: Measured, quantity: str, statistic: Callable[[Curves, np.ndarray], Any]) -> Evidence:
     if evidence := other_task(m):
         return evidence
+    if (worst := m["train"].mean(axis=(1, 2)).max()) > _NEAR_ZERO:
+        return untested(f"the law assumes no training error, and here that reaches {worst:.2f}")
     curves = Curves(m)
     return above(
         quantity.format(d=curves.stated), jackknife(lambda errors: statistic(curves, errors), curves.tenths)
