@@ -24,3 +24,11 @@ def known_window(monkeypatch):
 
     focus = _focus.StillFocus(np.array(BOX) / 32, np.eye(2))
     monkeypatch.setattr(_transformers, "learn_from_pixels", lambda *arguments, **options: focus)
+
+
+@pytest.fixture
+def no_bottleneck(monkeypatch):
+    """For tests that need not wait for the effective dimension."""
+    monkeypatch.setattr(
+        "enoughdata._audit._audit.measure_bottleneck", lambda *arguments: {"left_out": "Not now."}
+    )

@@ -13,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 import enoughdata as ed
 from enoughdata._audit._table._models import DESCRIPTIONS, named_model
 
+pytestmark = pytest.mark.usefixtures("no_bottleneck")
+
 
 def audit(*arguments, **options):
     return ed.audit(

@@ -19,6 +19,8 @@ from enoughdata._audit._work import Work
 from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._store import Store
 
+pytestmark = pytest.mark.usefixtures("no_bottleneck")
+
 QUICK = {"repeats": 2, "sizes": [12, 24, 48], "n_jobs": 1}
 
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from fake_images import scenes
 
 import enoughdata as ed
 from enoughdata._audit._law import law_summary
@@ -28,6 +29,22 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     monkeypatch.setattr("enoughdata._audit._bottleneck._measure", pytest.fail)
     again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
+
+
+@pytest.mark.parametrize("kind", ["images", "text"])
+def test_images_and_texts_get_one_too(kind):
+    pytest.importorskip("torch")
+    images, y = scenes(150)
+    X = (
+        images[:, 4:12, 18:26]
+        if kind == "images"
+        else [f"It is a {label} {row}" for row, label in enumerate(y)]
+    )
+    found = ed.audit(
+        X, y, "linear" if kind == "images" else None, sizes=[30, 60], repeats=1, n_jobs=1
+    ).to_dict()
+    assert found["kind"] == kind
+    assert max(found["bottleneck"]["table"]["score"]) == 1
 
 
 def test_a_network_gives_its_own_features(tmp_path):

@@ -9,6 +9,8 @@ import enoughdata as ed
 from enoughdata._audit._text import _embedding, _kind
 from enoughdata.networks._sentences import SentenceEncoder
 
+pytestmark = pytest.mark.usefixtures("no_bottleneck")
+
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 

@@ -16,6 +16,8 @@ from enoughdata._audit._text import _terms
 from enoughdata._audit._work import Work
 from enoughdata.curves._deadline import Deadline
 
+pytestmark = pytest.mark.usefixtures("no_bottleneck")
+
 QUICK = {"repeats": 2, "n_jobs": 1, "sizes": [20, 40, 80]}
 FLAGS = ["--repeats", "1", "--jobs", "1", "--out", "out"]
 NOTICE = "Sent <script>alert(1)</script> from [red]my[/red] phone"

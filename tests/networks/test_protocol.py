@@ -89,7 +89,7 @@ def test_equal_protocols_are_equal_however_spelt():
         ({"optimizer": "SGD"}, "Did you mean 'sgd'"),
         ({"optimizer": "adam", "momentum": 0.9}, "set momentum=0"),
         ({"validation_fraction": 1}, "below 1"),
-        ({"patience": 0}, "at least 1"),
+        ({"patience": 0}, "1 or more"),
     ],
 )
 def test_bad_settings(settings, message):

@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
         np.savez(folder / f"cifar{classes}" / "copy.npz", **arrays, **labels)
     photos = (f"{part}/n0{k % 2}/{k}.png" for part in ("train", "val") for k in range(40))
     pack(folder / "imagenet", {name: encoded(noise(40, 50)) for name in photos})
-    log = "".join(f"IMG/center_{k:03}.png,,,{np.sin(k):.2f},0,0,30\n" for k in range(80))
+    log = "".join(f"IMG/center_{k:03}.png,left.png,right.png,{np.sin(k):.2f},0,0,30\n" for k in range(80))
     frames = {f"IMG/center_{k:03}.png": encoded(noise(20, 40)) for k in range(80)}
     pack(folder / "driving", {"driving_log.csv": log.encode(), **frames})
     return folder

@@ -1,7 +1,6 @@
 """The audit's effective dimension, from the last hidden layer of its model or of an MLP in its place."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,24 +53,25 @@ def measure_bottleneck(setup: Setup, curve: Curve, work: Work) -> dict[str, Any]
     affordable = curve.sizes[-1] if own and work.deadline.remaining is not None else _MOST_TRAINING_ROWS
     held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
-    measure = partial(_measure, setup, fit, own)
     given: Any = [variant.X, design.problem.y, design.problem.target.task]
     if own:
         given = Memory(work.store, design.problem, design.models, work.cache_key).identity("all")
-    try:
+
+    def measure() -> dict[str, Any]:
         with work.counting("Finding the effective dimension", 1) as advance:
-            depends_on = [given, fit, release_of("torch")]
-            found = (
-                measure() if given is None else work.remembered("effective dimension", depends_on, measure)
-            )
+            found = _measure(setup, fit, own)
             advance(1)
+        return found
+
+    try:
+        depends_on = [given, fit, release_of("torch")]
+        return measure() if given is None else work.remembered("effective dimension", depends_on, measure)
     except StoppedError:
         raise
     except Exception as error:  # It runs the user's model, and the other answers stand without it.
         return {
             "left_out": str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
         }
-    return found
 
 
 def _measure(setup: Setup, fit: Fit, own: bool) -> dict[str, Any]:
