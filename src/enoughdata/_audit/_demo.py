@@ -24,6 +24,6 @@ def run_demo(out: Path, n_jobs: int) -> Report:
     """Audit a linear model, the case that the theory of unrelated dimensions describes."""
     cancer = load_breast_cancer(as_frame=True)
     table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
-    setup = set_up_table(table, Roles("diagnosis"), Settings("linear", repeats=7))
+    setup = set_up_table(table, Roles("diagnosis"), Settings("linear"))
     setup = setup.read_from(f"Breast cancer with {_NOISE_COLUMNS} noise columns added", None, [_NOTE])
     return run_audit(setup, _GOAL, {}, Deadline(None), store=out / FILE_NAME, n_jobs=n_jobs, progress=True)

@@ -1,5 +1,7 @@
 """Arguments in, exit status out. Commands import what they need, so that ``--help`` is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,11 @@ def _before_any_command(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 for a fault in the input, and 130 after Ctrl-C."""
+    if arguments is None:
+        # This is the whole process. Searching the libraries' objects for garbage, as they are imported and
+        # again at the exit, would take more than a second.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A narrow encoding must not turn a finished run into a crash.
             stream.reconfigure(errors="replace")

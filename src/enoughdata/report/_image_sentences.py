@@ -86,7 +86,10 @@ def _resolution(resolution: Summary, summary: Summary) -> str:
         ending = (
             f"; at {last['side']} the model does worse" if last["loses"] else ". No smaller size was tried"
         )
-        return f"Shrinking from {full} to {lowest} pixels a side loses nothing, so finer detail is redundant{ending}."
+        return (
+            f"Shrinking from {full} to {lowest} pixels a side loses nothing that {resolution['images']:,} images "
+            f"can show, so finer detail looks redundant{ending}."
+        )
     halving = f"Shrinking from {full} to {last['side']} pixels a side lowers the score"
     if summary["dimensions"]["verdicts"]["fine detail"] == "undecided":
         return f"{halving}, though perhaps by luck."
