@@ -25,7 +25,7 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     assert report.to_dict()["effective_dimension"] == 2
     assert "is 2, measured in the hidden layer of an MLP" in repr(report)
     assert "The scores by width" in report.to_html()
-    assert any(line.get_label().startswith("The law at dimension 2") for line in report.plot().lines)
+    assert any(line.get_label().startswith("The law, d = 2") for line in report.plot().lines)
     monkeypatch.setattr("enoughdata._audit._bottleneck._measure", pytest.fail)
     again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]

@@ -23,9 +23,7 @@ def draw_outlook(summary: Summary, ax: Axes) -> Axes:
     if band := forecast["band"]:
         draw_forecast(ax, np.array(band["sizes"]), np.array(band["quantiles"], float))
     if (law := summary.get("law")) and law.get("sizes"):
-        label = f"The law at dimension {summary['effective_dimension']}" + " (does not apply)" * bool(
-            law["reason"]
-        )
+        label = f"The law, d = {summary['effective_dimension']}" + " (does not apply)" * bool(law["reason"])
         ax.plot(law["sizes"], law["scores"], "-.", color=COLOURS[3], linewidth=1.2, label=label)
         ax.legend(frameon=False)
     if forecast["goal"] is not None:

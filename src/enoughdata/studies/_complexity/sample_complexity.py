@@ -153,10 +153,11 @@ def _draw(m: Measured) -> Iterator[Plate]:
         for d, colour in zip(DIMENSIONS, COLOURS, strict=False):
             ax.plot(sizes, curves.law(d, form).error(sizes), color=colour, linewidth=1.3, label=f"d = {d}")
         ax.plot(curves.sizes, curves.errors, "o", color=INK, markersize=5, label="Measured")
-        ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        if curves.errors.max() > 3 * curves.errors.min():
+            ax.set_yscale("log")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+            ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            ax.yaxis.set_minor_formatter(NullFormatter())
         size_axis(ax)
     axes[0].set_ylabel("Test error")
     legend_below(figure, axes[0])
