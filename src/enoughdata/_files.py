@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from enoughdata._errors import InputError
 
 _LOCK = ".enoughdata.lock"
-_ARCHIVES = {
+PACKINGS = {
     ".zip": "zip",
     ".tar": "tar",
     ".tar.gz": "gztar",
@@ -58,7 +58,7 @@ def check_new_place(out: Path, source: Path) -> None:
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
     """Yield a folder that becomes ``out`` if the block succeeds, or is packed into it if that names an archive."""
-    packing = next((kind for suffix, kind in _ARCHIVES.items() if out.name.lower().endswith(suffix)), None)
+    packing = next((kind for suffix, kind in PACKINGS.items() if out.name.lower().endswith(suffix)), None)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial.", dir=out.resolve().parent) as scratch:

@@ -16,11 +16,12 @@ from enoughdata.curves._given import (
     held_out,
     labelled_rows,
     rows_where,
+    structure_of,
 )
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
-from enoughdata.curves._splits import Draw, Structure, count_test_rows, draw_repeats, group_codes, time_ranks
+from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
 from enoughdata.curves._target import Target, as_target, choose_task, plain_target
 from enoughdata.curves._variant import Variant
 
@@ -127,12 +128,7 @@ def design(
         notes += [_STILL_FITTED] * looks_fitted(model)
         check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
 
-    structure = Structure(
-        len(y),
-        None if target.classes is None else target.codes(y),
-        None if groups is None else group_codes(rows_where(groups, known)),
-        None if time is None else time_ranks(rows_where(time, known)),
-    )
+    structure = structure_of(y, target, groups, time, known)
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
     draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from enoughdata._errors import InputError, listing
+from enoughdata._files import PACKINGS
 from enoughdata.data._archives import Tar, Zip
 from enoughdata.data._copies import stamp
 from enoughdata.data._limits import USUAL, Limits
 from enoughdata.data._streams import reading, unzipping
 
-ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+ARCHIVES = tuple(PACKINGS)
 _LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
 
 

@@ -12,14 +12,12 @@ def study_page(study: Study, result: Record, examples: Plate | None) -> str:
         {
             **record,
             "claims": [claim for claim in result["claims"] if claim["row"] == record["row"]],
-            "figures": [
-                (embed(plate.figure), plate.caption)
-                for plate in study.draw(measured_in(study, result["scale"], record))
-            ],
-            "tables": list(study.tabulate(measured_in(study, result["scale"], record))),
+            "figures": [(embed(plate.figure), plate.caption) for plate in study.draw(measured)],
+            "tables": list(study.tabulate(measured)),
             "took": in_words(record["seconds"]),
         }
         for record in result["rows"]
+        for measured in [measured_in(study, result["scale"], record)]
     ]
     return render(
         "study.html",

@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from enoughdata._errors import InputError
 from enoughdata._rows import take
-from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where
-from enoughdata.curves._splits import Structure, count_test_rows, draw_repeats, group_codes, time_ranks
+from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where, structure_of
+from enoughdata.curves._splits import count_test_rows, draw_repeats
 from enoughdata.curves._target import Target, as_target, choose_task, plain_target
 
 FEWEST_ROWS = 20
@@ -98,12 +98,7 @@ def split(
         {name: Examples(pair[0], coded(pair[1])) for name, pair in given.items()},
     )
     if validation is None:
-        structure = Structure(
-            len(y),
-            None if target.classes is None else train.y,
-            None if groups is None else group_codes(rows_where(groups, known)),
-            None if time is None else time_ranks(rows_where(time, known)),
-        )
+        structure = structure_of(y, target, groups, time, known)
         (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(len(y), None))
         train, aside = (
             Examples(take(X, rows), train.y[rows]) for rows in (draw.order, np.asarray(draw.test))
