@@ -71,6 +71,9 @@ class Dask:
         try:
             yield
         finally:
+            # A call that was sent before the first refusal must meet the altered worker too, so let it pass.
+            last = {"priority": -1, "pure": False}
+            self.client.gather([self.client.submit(int, workers=[w], **last) for w in self.client.nthreads()])
             self.client.run(restore, module, name)
 
 
