@@ -1,0 +1,36 @@
+"""The audit of each kind gives the pinned figures, wherever its work is done."""
+
+import json
+
+import pytest
+from distributed import LocalCluster
+from pinned_audits import INPUTS, PINNED, audited
+
+
+def leaves(value, path=""):
+    if isinstance(value, dict | list):
+        yield path, "object" if isinstance(value, dict) else len(value)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{path}/{key}")
+    else:
+        yield path, value
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as running:
+        yield running.scheduler_address
+
+
+@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("place", ["local workers", "cluster"])
+def test_the_report_is_the_pinned_one(name, place, tmp_path, request):
+    flags = ["--scheduler", request.getfixturevalue("cluster")] if place == "cluster" else ["--jobs", 2]
+    found = dict(leaves(audited(name, tmp_path, *flags)))
+    pinned = dict(leaves(json.loads((PINNED / f"{name}.json").read_text(encoding="utf-8"))))
+    # Small networks in single precision end elsewhere on another processor, so only their keys are pinned.
+    loose = [path for path in pinned if path.startswith(("/bottleneck/", "/law/", "/effective_dimension"))]
+    assert {path.split("/")[1] for path in loose} <= {path.split("/")[1] for path in found}
+    firm = {path: value for path, value in pinned.items() if path not in loose}
+    assert {path: found.get(path, "absent") for path in firm} == pytest.approx(firm, rel=1e-3, abs=1e-4)
