@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
-from enoughdata._audit._images._features import joined
-from enoughdata._audit._images._linear import linear_steps
+from enoughdata._kinds.images._features import joined
+from enoughdata._kinds.images._linear import linear_steps
 from enoughdata._pixels import resized, unit_pixels
 from enoughdata.data import load_cifar, load_dogs, load_mnist, read_images
 from enoughdata.networks._pretrained_images import ImageEncoder

@@ -18,8 +18,8 @@ from pathlib import Path
 import pandas as pd
 from large_inputs import dogs, long_adult, wide_floats
 
+from enoughdata._reading.table import read_table
 from enoughdata.data import read_labelled_images
-from enoughdata.data._table import read_table
 
 
 def adult(data: Path, path: Path) -> None:

@@ -5,6 +5,7 @@ A change that is meant to alter their figures writes them again: ``python tests/
 
 import json
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from fake_images import scenes
 from PIL import Image
 from reviews import reviews
 
-from enoughdata.cli import app
+from enoughdata.cli import main
 
 PINNED = Path(__file__).with_name("pinned")
 
@@ -51,7 +52,8 @@ INPUTS = {"table": table, "images": images, "texts": texts}
 def audited(name, folder, *flags):
     """The ``report.json`` of an audit of the input of that name."""
     arguments = ["audit", *INPUTS[name](folder), "--repeats", 2, "--out", folder / "out", *flags]
-    app(list(map(str, arguments)), standalone_mode=False)
+    with suppress(SystemExit):
+        main(list(map(str, arguments)))
     return figures(json.loads((folder / "out" / "report.json").read_text(encoding="utf-8")))
 
 

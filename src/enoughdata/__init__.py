@@ -9,9 +9,17 @@ if TYPE_CHECKING:
     from enoughdata._audit._audit import audit as audit
     from enoughdata._audit._what_if import WhatIf as WhatIf
     from enoughdata._audit._what_if import what_if as what_if
+    from enoughdata._bottleneck._measure import effective_dimension as effective_dimension
+    from enoughdata._bottleneck._result import EffectiveDimension as EffectiveDimension
     from enoughdata._errors import InputError as InputError
     from enoughdata._forecast._distribution import Forecast as Forecast
     from enoughdata._forecast._distribution import forecast as forecast
+    from enoughdata._kinds.images.crop import AutoCrop as AutoCrop
+    from enoughdata._kinds.images.crop import Foveate as Foveate
+    from enoughdata._kinds.tables.columns._selector import DropUnrelated as DropUnrelated
+    from enoughdata._kinds.tables.columns._verdicts import Dimensions as Dimensions
+    from enoughdata._kinds.tables.columns._verdicts import find_dimensions as find_dimensions
+    from enoughdata._kinds.texts.words._transformer import DropFiller as DropFiller
     from enoughdata.curves._compare import Comparison as Comparison
     from enoughdata.curves._compare import compare as compare
     from enoughdata.curves._curve import Curve as Curve
@@ -19,27 +27,19 @@ if TYPE_CHECKING:
     from enoughdata.curves._measure import learning_curves as learning_curves
     from enoughdata.curves._metrics import Metric as Metric
     from enoughdata.curves._variant import Variant as Variant
-    from enoughdata.dimensions._bottleneck._measure import effective_dimension as effective_dimension
-    from enoughdata.dimensions._bottleneck._result import EffectiveDimension as EffectiveDimension
-    from enoughdata.dimensions._crop import AutoCrop as AutoCrop
-    from enoughdata.dimensions._crop import Foveate as Foveate
-    from enoughdata.dimensions._selector import DropUnrelated as DropUnrelated
-    from enoughdata.dimensions._verdicts import Dimensions as Dimensions
-    from enoughdata.dimensions._verdicts import find_dimensions as find_dimensions
-    from enoughdata.dimensions._words._transformer import DropFiller as DropFiller
     from enoughdata.report._report import Report as Report
 
 # Names are imported on first use, so that `enoughdata --help` does not wait for scikit-learn.
 _HOMES = {
-    "AutoCrop": "dimensions._crop",
+    "AutoCrop": "_kinds.images.crop",
     "Comparison": "curves._compare",
     "Curve": "curves._curve",
-    "Dimensions": "dimensions._verdicts",
-    "DropFiller": "dimensions._words._transformer",
-    "DropUnrelated": "dimensions._selector",
-    "EffectiveDimension": "dimensions._bottleneck._result",
+    "Dimensions": "_kinds.tables.columns._verdicts",
+    "DropFiller": "_kinds.texts.words._transformer",
+    "DropUnrelated": "_kinds.tables.columns._selector",
+    "EffectiveDimension": "_bottleneck._result",
     "Forecast": "_forecast._distribution",
-    "Foveate": "dimensions._crop",
+    "Foveate": "_kinds.images.crop",
     "InputError": "_errors",
     "Metric": "curves._metrics",
     "Report": "report._report",
@@ -47,8 +47,8 @@ _HOMES = {
     "WhatIf": "_audit._what_if",
     "audit": "_audit._audit",
     "compare": "curves._compare",
-    "effective_dimension": "dimensions._bottleneck._measure",
-    "find_dimensions": "dimensions._verdicts",
+    "effective_dimension": "_bottleneck._measure",
+    "find_dimensions": "_kinds.tables.columns._verdicts",
     "forecast": "_forecast._distribution",
     "learning_curve": "curves._measure",
     "learning_curves": "curves._measure",

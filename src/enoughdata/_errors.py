@@ -1,11 +1,30 @@
 """The one error that is the user's to mend, and help in wording it."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+_FLAGS = {
+    "y": "target",
+    "groups": "group",
+    "sample_weight": "weight",
+    "slice_by": "slice",
+    "n_jobs": "jobs",
+    "random_state": "seed",
+}
 
 
 class InputError(ValueError):
     """A fault in what the user gave. Its message names the cause and the remedy."""
+
+
+def option(parameter: str, value: object = None) -> str:
+    """An option in the caller's terms: ``--task regression`` on the command line, ``task='regression'`` in Python."""
+    if not ON_COMMAND_LINE.get():
+        return f"{parameter}={'' if value is None else repr(value)}"
+    flag = f"--{_FLAGS.get(parameter, parameter).replace('_', '-')}"
+    return flag if value is None else f"{flag} {value}"
 
 
 def suggest(name: object, choices: Iterable[object], *, most: int = 12) -> str:

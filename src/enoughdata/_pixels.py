@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from enoughdata._errors import InputError
-from enoughdata.data._images import as_seen
+from enoughdata._kinds.images.reading._images import as_seen
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # The weights of red, green and blue in ITU-R BT.601.
 

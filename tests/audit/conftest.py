@@ -20,7 +20,7 @@ def table():
 @pytest.fixture
 def known_window(monkeypatch):
     """AutoCrop is given the window of `fake_images.scenes`, for tests that need not wait for it to be learned."""
-    from enoughdata.dimensions._crop import _focus, _transformers
+    from enoughdata._kinds.images.crop import _focus, _transformers
 
     focus = _focus.StillFocus(np.array(BOX) / 32, np.eye(2))
     monkeypatch.setattr(_transformers, "learn_from_pixels", lambda *arguments, **options: focus)

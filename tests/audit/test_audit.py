@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import enoughdata as ed
-from enoughdata._audit._table._models import DESCRIPTIONS, named_model
+from enoughdata._kinds.tables._models import DESCRIPTIONS, named_model
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 

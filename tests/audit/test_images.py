@@ -11,13 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 import enoughdata as ed
-from enoughdata._audit._images import _features, _learners, _models
-from enoughdata._audit._images._image_set import ImageSet, View
-from enoughdata._audit._images._linear import Centred
-from enoughdata._audit._images._windows import overlap
-from enoughdata._audit._work import Work
-from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._store import Store
+from enoughdata._kinds.images import _features, _learners, _models
+from enoughdata._kinds.images._image_set import ImageSet, View
+from enoughdata._kinds.images._linear import Centred
+from enoughdata._kinds.images._windows import overlap
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import Store
+from enoughdata._running._work import Work
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 

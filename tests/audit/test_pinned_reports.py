@@ -6,6 +6,8 @@ import pytest
 from distributed import LocalCluster
 from pinned_audits import INPUTS, PINNED, audited
 
+OF_NETWORKS = ("/bottleneck", "/law", "/effective_dimension")
+
 
 def leaves(value, path=""):
     if isinstance(value, dict | list):
@@ -29,8 +31,7 @@ def test_the_report_is_the_pinned_one(name, place, tmp_path, request):
     flags = ["--scheduler", request.getfixturevalue("cluster")] if place == "cluster" else ["--jobs", 2]
     found = dict(leaves(audited(name, tmp_path, *flags)))
     pinned = dict(leaves(json.loads((PINNED / f"{name}.json").read_text(encoding="utf-8"))))
-    # Small networks in single precision end elsewhere on another processor, so only their keys are pinned.
-    loose = [path for path in pinned if path.startswith(("/bottleneck/", "/law/", "/effective_dimension"))]
-    assert {path.split("/")[1] for path in loose} <= {path.split("/")[1] for path in found}
-    firm = {path: value for path, value in pinned.items() if path not in loose}
+    # Small networks in single precision end elsewhere on another processor.
+    firm = {path: value for path, value in pinned.items() if not path.startswith(OF_NETWORKS)}
+    assert found["/bottleneck/left_out"] is None
     assert {path: found.get(path, "absent") for path in firm} == pytest.approx(firm, rel=1e-3, abs=1e-4)

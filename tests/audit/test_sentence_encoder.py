@@ -6,7 +6,7 @@ import pytest
 from reviews import BAD, FILLER, GOOD, reviews
 
 import enoughdata as ed
-from enoughdata._audit._text import _embedding, _kind
+from enoughdata._kinds.texts import _embedding, _kind
 from enoughdata.networks._sentences import SentenceEncoder
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")

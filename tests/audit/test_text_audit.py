@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
 from enoughdata._audit._subject import Roles, make_subject
-from enoughdata._audit._text import _terms
-from enoughdata._audit._work import Work
-from enoughdata.curves._deadline import Deadline
+from enoughdata._kinds.texts import _terms
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._work import Work
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 

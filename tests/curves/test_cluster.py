@@ -18,9 +18,9 @@ from distributed import Client
 from mortal_models import Mortal, Stacked, Travelling, notes, stored_keys, total, wait_until
 
 import enoughdata as ed
-from enoughdata.curves import _cluster, _connection
-from enoughdata.curves._calls import run_stored
-from enoughdata.curves._workers import working_on
+from enoughdata._running import _cluster, _connection
+from enoughdata._running._calls import run_stored
+from enoughdata._running._workers import working_on
 
 X, Y = np.arange(100.0 * 200).reshape(100, 200), np.arange(100.0)
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -161,8 +161,8 @@ def test_ctrl_c_keeps_what_has_finished(dask, tmp_path):
     ("module", "name", "value", "message"),
     [
         ("sklearn", "__version__", "0.1", "has sklearn 0.1, and this machine has sklearn 1"),
-        ("enoughdata.curves._libraries", "_own_source", str, "another release of enoughdata"),
-        ("enoughdata.curves._libraries", "PYTHON", "Python 3.99.0", "runs Python 3.99.0"),
+        ("enoughdata._running._libraries", "_own_source", str, "another release of enoughdata"),
+        ("enoughdata._running._libraries", "PYTHON", "Python 3.99.0", "runs Python 3.99.0"),
     ],
 )
 def test_a_worker_with_other_releases_adds_nothing_to_the_store(dask, tmp_path, module, name, value, message):

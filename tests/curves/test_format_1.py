@@ -13,7 +13,7 @@ import pytest
 from mortal_models import stored_keys
 
 import enoughdata as ed
-from enoughdata.curves._store import Store
+from enoughdata._running._store import Store
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._page import study_page
 from enoughdata.studies._result import earlier_rows, judged

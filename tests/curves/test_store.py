@@ -10,8 +10,8 @@ import pytest
 from fake_models import OffBy, Spy, numbered, spied
 
 import enoughdata as ed
-from enoughdata.curves._fingerprint import fingerprint
-from enoughdata.curves._store import Store
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._store import Store
 
 X, Y = numbered(100), np.arange(100.0)
 

@@ -11,10 +11,11 @@ import pytest
 from mortal_models import Mortal, Travelling, notes, stored_keys, total
 
 import enoughdata as ed
-from enoughdata.curves import _local, _runner
-from enoughdata.curves._calls import run_stored
-from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._store import Store
+from enoughdata._running import _local
+from enoughdata._running._calls import run_stored
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import Store
+from enoughdata.curves import _runner
 
 X, Y = np.zeros((100, 1)), np.arange(100.0)
 

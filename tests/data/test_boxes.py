@@ -7,8 +7,8 @@ from PIL import Image
 from public_data import annotation, encoded, grey, pack
 
 from enoughdata._errors import InputError
+from enoughdata._kinds.images.reading.boxes._find import turn
 from enoughdata.data import read_labelled_images
-from enoughdata.data._boxes._find import turn
 
 IMAGES = {"images/cat/1.png": grey(1, (40, 20)), "images/dog/1.png": grey(2, (40, 20))}
 BOXES = [[4, 2, 24, 12], [0, 10, 40, 20]]

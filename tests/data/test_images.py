@@ -9,8 +9,8 @@ from PIL import Image
 from public_data import encoded, grey, pack
 
 from enoughdata._errors import InputError
+from enoughdata._kinds.images.reading._images import digests_of
 from enoughdata.data import read_images
-from enoughdata.data._images import digests_of
 
 PHOTOS = np.random.default_rng(0).integers(256, size=(2, 40, 60, 3), dtype=np.uint8)
 FILES = {"b/2.PNG": encoded(PHOTOS[1]), "a/1.png": encoded(PHOTOS[0])}

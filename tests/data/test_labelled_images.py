@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 from public_data import digits, dog_files, grey, idx, mnist_files, npz, pack, tiny_imagenet_files
 
 from enoughdata._errors import InputError
+from enoughdata._kinds._detect import kind_of
+from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata.data import read_labelled_images
-from enoughdata.data._class_folders import sort_into_classes
-from enoughdata.data._kinds import kind_of
 
 PETS = {"cat/1.png": grey(1), "cat/2.png": grey(2), "dog/1.png": grey(3)}
 

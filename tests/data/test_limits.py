@@ -11,8 +11,8 @@ from PIL import Image
 from public_data import grey, npz, pack, tree_files
 
 from enoughdata._errors import InputError
+from enoughdata._reading.table import ReadOptions, read_table
 from enoughdata.data import Limits, load_sst, read_idx, read_images, read_labelled_images, read_word_vectors
-from enoughdata.data._table import ReadOptions, read_table
 
 PETS = {"a/1.png": grey(1), "b/1.png": grey(2)}
 PADDED = PETS | {"padding": bytes(8_000_000)}

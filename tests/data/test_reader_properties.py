@@ -22,15 +22,15 @@ from public_data import annotation, cifar_files, grey, idx, npz, pack, tiny_imag
 
 from enoughdata import data
 from enoughdata._errors import InputError
-from enoughdata.data._boxes._matching import match
-from enoughdata.data._class_folders import sort_into_classes
-from enoughdata.data._files import list_files, safe_name
-from enoughdata.data._kinds import kind_of
+from enoughdata._kinds._detect import kind_of
+from enoughdata._kinds.images.reading.boxes._matching import match
+from enoughdata._reading._class_folders import sort_into_classes
+from enoughdata._reading._folders import list_files, safe_name
+from enoughdata._reading.table import ReadOptions, read_table
+from enoughdata._reading.table._delimited import Delimited
+from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._text import survey
 from enoughdata.data._sst import parse_trees
-from enoughdata.data._table import ReadOptions, read_table
-from enoughdata.data._table._delimited import Delimited
-from enoughdata.data._table._source import Source
-from enoughdata.data._table._text import survey
 
 quick = partial(settings, derandomize=True, deadline=None, database=None, max_examples=25)
 words = st.text("abcé猫", min_size=1, max_size=4)
@@ -178,7 +178,7 @@ def test_batches_of_lines_split_as_pythons_parser_splits_them(new_folder, pieces
         pack(new_folder(), {"x": text.encode()}) / "x", ReadOptions(delimiter=";", header=0, encoding="utf-8")
     )
     with (
-        patch("enoughdata.data._table._delimited._BATCH_SIZE", batch),
+        patch("enoughdata._reading.table._delimited._BATCH_SIZE", batch),
         patch.object(Delimited, "_check_widths"),
     ):
         grid = Delimited(survey(source)).layout.grid

@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata.data._table import ReadOptions, find_column, read_table
+from enoughdata._reading.table import ReadOptions, find_column, read_table
 
 HEADER = "city,age,price,label\n"
 BODY = "Köln,31,1.5,yes\nParis,45,2.25,no\nKöln,27,1200.5,no\nParis,52,4.75,yes\n"
@@ -260,7 +260,7 @@ def test_the_limit_on_unpacked_size(read):
 
 
 def test_rows_stay_in_place_across_blocks(read, monkeypatch):
-    monkeypatch.setattr("enoughdata.data._table._grid._BLOCK_CELLS", 3)
+    monkeypatch.setattr("enoughdata._reading.table._grid._BLOCK_CELLS", 3)
     assert read("Title\nof\nthis\n" + CLEAN + "The end\n").frame.to_dict("list") == EXPECTED
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata.data._table import ReadOptions, read_table
+from enoughdata._reading.table import ReadOptions, read_table
 
 NAN = np.nan
 

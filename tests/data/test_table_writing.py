@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata.data._table import ReadOptions
-from enoughdata.data._table_writing import write_changed, write_without
+from enoughdata._reading.table import ReadOptions
+from enoughdata._reading.table._writing import write_changed, write_without
 
 PLAIN = b"a,b,c\n1,2,3\n4,5,6\n"
 
@@ -133,7 +133,7 @@ def test_an_interruption_leaves_the_old_file(source, monkeypatch):
         yield "a,c\n"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("enoughdata.data._table._delimited.Delimited._cut", interrupted)
+    monkeypatch.setattr("enoughdata._reading.table._delimited.Delimited._cut", interrupted)
     (out := source.with_name("out.csv")).write_text("old")
     with pytest.raises(KeyboardInterrupt):
         write_without(source, out, ["b"])

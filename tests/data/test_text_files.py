@@ -1,8 +1,8 @@
 import pytest
 
 from enoughdata import InputError
-from enoughdata.data._table import ReadOptions
-from enoughdata.data._text_files import read_labelled_texts, read_text_files, write_text_files
+from enoughdata._kinds.texts._text_files import read_labelled_texts, read_text_files, write_text_files
+from enoughdata._reading.table import ReadOptions
 
 FRENCH, RUSSIAN = "Un café très réussi\r\n", "Очень хороший фильм, всем советую посмотреть его в кино"
 

@@ -15,11 +15,11 @@ from sklearn.preprocessing import FunctionTransformer
 import enoughdata as ed
 from enoughdata import AutoCrop, Foveate
 from enoughdata._errors import InputError
+from enoughdata._kinds.images.crop import Focus, PatchCrop, learn_from_patches, pool_windows
+from enoughdata._kinds.images.crop._labels import as_classes, left_out_errors, one_hot, sample_rows
+from enoughdata._kinds.images.crop._matching import Search, exact_peaks
+from enoughdata._kinds.images.crop._rectangles import heaviest, inside
 from enoughdata._rows import LazyRows
-from enoughdata.dimensions._crop import Focus, PatchCrop, learn_from_patches, pool_windows
-from enoughdata.dimensions._crop._labels import as_classes, left_out_errors, one_hot, sample_rows
-from enoughdata.dimensions._crop._matching import Search, exact_peaks
-from enoughdata.dimensions._crop._rectangles import heaviest, inside
 
 BOX = (40, 6, 56, 22)
 

@@ -14,12 +14,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from enoughdata import InputError
-from enoughdata.dimensions._words._choice import _ridge, removals
-from enoughdata.dimensions._words._corpus import Corpus
-from enoughdata.dimensions._words._cutting import Filler
-from enoughdata.dimensions._words._evidence import weigh
-from enoughdata.dimensions._words._passages import find_phrases
-from enoughdata.dimensions._words._transformer import DropFiller
+from enoughdata._kinds.texts.words._choice import _ridge, removals
+from enoughdata._kinds.texts.words._corpus import Corpus
+from enoughdata._kinds.texts.words._cutting import Filler
+from enoughdata._kinds.texts.words._evidence import weigh
+from enoughdata._kinds.texts.words._passages import find_phrases
+from enoughdata._kinds.texts.words._transformer import DropFiller
 
 FOOTER_TERM = "sent from my phone please excuse the typos"
 

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 
 import enoughdata as ed
-from enoughdata.dimensions._bottleneck._heads import Heads
-from enoughdata.dimensions._bottleneck._result import last_real_gain
-from enoughdata.dimensions._bottleneck._sets import split
+from enoughdata._bottleneck._heads import Heads
+from enoughdata._bottleneck._result import last_real_gain
+from enoughdata._bottleneck._sets import split
 from enoughdata.studies._complexity.published import PUBLISHED
 
 

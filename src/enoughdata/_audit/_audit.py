@@ -15,16 +15,16 @@ from enoughdata._audit._luck import Luck
 from enoughdata._audit._parts import Parts
 from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._work import Work
 from enoughdata._errors import InputError
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import open_store
+from enoughdata._running._work import Work
+from enoughdata._running._workers import count_jobs, working_on
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._store import open_store
-from enoughdata.curves._workers import count_jobs, working_on
 from enoughdata.report._report import FORMAT_VERSION, Report
 
 _SECONDS_TO_SPARE = 60

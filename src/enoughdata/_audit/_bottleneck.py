@@ -9,17 +9,17 @@ from sklearn.pipeline import Pipeline
 
 from enoughdata import networks
 from enoughdata._audit._setup import Setup
-from enoughdata._audit._work import Work
+from enoughdata._bottleneck._measure import effective_dimension
 from enoughdata._errors import InputError
 from enoughdata._rows import take
+from enoughdata._running._libraries import release_of
+from enoughdata._running._stopped import StoppedError
+from enoughdata._running._work import Work
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
-from enoughdata.curves._libraries import release_of
 from enoughdata.curves._memory import Memory
 from enoughdata.curves._models import describe, final_step, seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
-from enoughdata.curves._stopped import StoppedError
-from enoughdata.dimensions._bottleneck._measure import effective_dimension
 from enoughdata.theory._law import principal_gaussians
 
 # Enough to tell a gain of 0.035 from none, in a few seconds.

@@ -7,11 +7,11 @@ import pandas as pd
 
 from enoughdata._audit._setup import Setup
 from enoughdata._errors import count, listing
+from enoughdata._reading._columns import as_levels, is_numeric
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
-from enoughdata.data._columns import as_levels, is_numeric
 
 _FEW_ROWS, _FEW_GROUPS, _RARE_CLASS = 200, 20, 5
 _UNBALANCED = 0.7

@@ -7,9 +7,9 @@ from sklearn.datasets import load_breast_cancer
 from enoughdata._audit._audit import run_audit
 from enoughdata._audit._setup import Settings
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._table._kind import set_up_table
-from enoughdata.curves._deadline import Deadline
-from enoughdata.curves._store import FILE_NAME
+from enoughdata._kinds.tables._kind import set_up_table
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import FILE_NAME
 from enoughdata.dimensions import add_columns
 from enoughdata.report._report import Report
 

@@ -9,14 +9,14 @@ import pandas as pd
 from enoughdata._audit._from_python import refuse_image_options, wants_text
 from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._table._kind import set_up_table
-from enoughdata._audit._table._models import DESCRIPTIONS
 from enoughdata._errors import InputError, listing
-from enoughdata.data._files import is_collection
-from enoughdata.data._images import is_image
-from enoughdata.data._kinds import kind_of
-from enoughdata.data._labelled._from_arrays import holds_arrays
-from enoughdata.data._table import ReadOptions, find_column, read_table
+from enoughdata._kinds._detect import kind_of
+from enoughdata._kinds.images.reading._from_arrays import holds_arrays
+from enoughdata._kinds.images.reading._images import is_image
+from enoughdata._kinds.tables._kind import set_up_table
+from enoughdata._kinds.tables._models import DESCRIPTIONS
+from enoughdata._reading._folders import is_collection
+from enoughdata._reading.table import ReadOptions, find_column, read_table
 
 _TARGET_NAMES = ("target", "label", "class", "y")
 
@@ -45,20 +45,20 @@ def set_up_files(
         raise InputError(f"--text names a column, and {path} is no table. Leave it out.")
     kind = kind_of(path, ReadOptions(**reading), column=contents.image_column)
     if kind == "images" and contents.text is None and not _wants_table(path, roles, reading, contents):
-        from enoughdata._audit._images._files import set_up_image_files
+        from enoughdata._kinds.images._files import set_up_image_files
 
         return set_up_image_files(
             path, test_path, roles, reading, settings, contents.image_column, contents.boxes
         )
     refuse_image_options(settings, contents.boxes or None, path.name)
     if kind == "texts":
-        from enoughdata._audit._text._files import set_up_text_files
+        from enoughdata._kinds.texts._files import set_up_text_files
 
         return set_up_text_files(path, test_path, roles, reading, settings)
     frame, test, roles, notes = _read_tables(path, test_path, roles, reading, settings, contents.text)
     sources = path.name, test_path.name if test_path else ""
     if contents.text is not None or wants_text(frame, roles, settings.model):
-        from enoughdata._audit._text._kind import set_up_text
+        from enoughdata._kinds.texts._kind import set_up_text
 
         setup = set_up_text(frame, roles, settings, test, sources, contents.text)
     else:

@@ -5,15 +5,15 @@ from itertools import islice
 from os import PathLike
 from typing import Any
 
-from enoughdata._audit._images._given import are_images
 from enoughdata._audit._own_models import names_encoder
 from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._table._kind import set_up_table
 from enoughdata._errors import InputError
-from enoughdata.data._columns import as_frame, kind_of
-from enoughdata.data._table import tidy_frame
-from enoughdata.data._table._names import matches
+from enoughdata._kinds.images._given import are_images
+from enoughdata._kinds.tables._kind import set_up_table
+from enoughdata._reading._columns import as_frame, kind_of
+from enoughdata._reading.table import tidy_frame
+from enoughdata._reading.table._names import matches
 
 
 def set_up_given(X: Any, roles: Roles, settings: Settings, test: Any, text: str | None, boxes: Any) -> Setup:
@@ -24,7 +24,7 @@ def set_up_given(X: Any, roles: Roles, settings: Settings, test: Any, text: str 
             "the command line."
         )
     if text is None and are_images(X):
-        from enoughdata._audit._images._kind import set_up_images
+        from enoughdata._kinds.images._kind import set_up_images
 
         return set_up_images(X, roles, settings, test, boxes)
     refuse_image_options(settings, boxes, "X")
@@ -46,7 +46,7 @@ def set_up_given(X: Any, roles: Roles, settings: Settings, test: Any, text: str 
     else:
         of_test = []
     if of_text:
-        from enoughdata._audit._text._kind import set_up_text
+        from enoughdata._kinds.texts._kind import set_up_text
 
         setup = set_up_text(X, replace(roles, y=y), settings, test, column=text)
     else:

@@ -10,10 +10,10 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain
 from enoughdata._forecast._distribution import forecast
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
+from enoughdata._reading._columns import as_numbers
+from enoughdata._reading.table import ReadOptions, Table, find_column, read_table
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric, get_metric
-from enoughdata.data._columns import as_numbers
-from enoughdata.data._table import ReadOptions, Table, find_column, read_table
 from enoughdata.report._report import FORMAT_VERSION
 
 

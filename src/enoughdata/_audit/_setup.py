@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from enoughdata._audit._subject import Subject, check_size, keep_apart
-from enoughdata._audit._work import Work
+from enoughdata._running._work import Work
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
 from enoughdata.curves._metrics import Metric, Task, get_metric

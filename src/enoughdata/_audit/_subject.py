@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, listing
+from enoughdata._reading._columns import as_frame, as_strings
+from enoughdata._reading.table import find_column
 from enoughdata.curves._given import check_lengths, labelled_rows, rows_where
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
-from enoughdata.data._columns import as_frame, as_strings
-from enoughdata.data._table import find_column
 
 FEWEST_ROWS = 20
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from enoughdata._audit._table._trim import trim_table
+from enoughdata._kinds.tables._trim import trim_table
 from enoughdata.report._kinds import kind_of
 from enoughdata.report._report import Report
 
@@ -12,11 +12,11 @@ def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any], jobs
     """Return the lines to print. The audit says what kind of data ``path`` holds."""
     summary = Report.load(audit).to_dict()
     if kind_of(summary) == "images":
-        from enoughdata._audit._images._trim import trim_images
+        from enoughdata._kinds.images._trim import trim_images
 
         return trim_images(path, summary, audit, out, reading, jobs)
     if kind_of(summary) == "text":
-        from enoughdata._audit._text._trim import trim_text
+        from enoughdata._kinds.texts._trim import trim_text
 
         return trim_text(path, summary, audit, out, reading)
     return trim_table(path, summary, audit, out, reading)

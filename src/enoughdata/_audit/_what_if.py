@@ -12,18 +12,18 @@ from sklearn.pipeline import Pipeline
 
 from enoughdata._audit._setup import Settings, Setup
 from enoughdata._audit._subject import Roles
-from enoughdata._audit._table._encoder import TableEncoder
-from enoughdata._audit._table._kind import set_up_table
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
+from enoughdata._kinds.tables._encoder import TableEncoder
+from enoughdata._kinds.tables._kind import set_up_table
+from enoughdata._reading._columns import as_numbers, is_numeric
+from enoughdata._running._store import open_store
 from enoughdata.curves._compare import Comparison, compare
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._experiment import run_experiment
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric
-from enoughdata.curves._store import open_store
 from enoughdata.curves._variant import Variant
-from enoughdata.data._columns import as_numbers, is_numeric
 from enoughdata.dimensions import add_columns
 from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
 

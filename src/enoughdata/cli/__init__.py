@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from enoughdata import __version__
-from enoughdata._errors import InputError
+from enoughdata._errors import ON_COMMAND_LINE, InputError
 from enoughdata.cli import _audit, _forecast, _study, _trim, _what_if
 from enoughdata.cli._help import GroupedHelp
 
@@ -50,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A narrow encoding must not turn a finished run into a crash.
             stream.reconfigure(errors="replace")
+    before = ON_COMMAND_LINE.set(True)
     try:
         app(arguments, prog_name="enoughdata")
     except InputError as error:
@@ -59,3 +60,5 @@ def main(arguments: list[str] | None = None) -> None:
         if stop.code == 130:
             print("Interrupted. Finished fits are kept: the same command continues.", file=sys.stderr)
         raise
+    finally:
+        ON_COMMAND_LINE.reset(before)

@@ -82,9 +82,9 @@ def audit(
     from enoughdata._audit._setup import Settings
     from enoughdata._audit._subject import Roles
     from enoughdata._files import locked
-    from enoughdata.curves._deadline import Deadline
-    from enoughdata.curves._store import FILE_NAME
-    from enoughdata.curves._workers import working_on
+    from enoughdata._running._deadline import Deadline
+    from enoughdata._running._store import FILE_NAME
+    from enoughdata._running._workers import working_on
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")

@@ -42,8 +42,8 @@ def what_if(
     from enoughdata._audit._subject import Roles
     from enoughdata._audit._what_if import ADDED, run_what_if
     from enoughdata._files import locked
-    from enoughdata.curves._store import FILE_NAME
-    from enoughdata.curves._workers import working_on
+    from enoughdata._running._store import FILE_NAME
+    from enoughdata._running._workers import working_on
     from enoughdata.report._page import save_figure
 
     roles = Roles(target, group, time, ignore=tuple(ignore or ()))

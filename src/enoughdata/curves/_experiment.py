@@ -7,17 +7,17 @@ import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata._progress import counting
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import Store
+from enoughdata._running._workers import count_jobs, on_a_cluster
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit, Outcome
 from enoughdata.curves._memory import Memory
 from enoughdata.curves._models import describe, final_step
 from enoughdata.curves._runner import run_tasks
 from enoughdata.curves._stacking import UsesDevice
-from enoughdata.curves._store import Store
 from enoughdata.curves._tasks import plan_tasks
-from enoughdata.curves._workers import count_jobs, on_a_cluster
 
 Observer = Callable[[Fit, np.ndarray], None]
 

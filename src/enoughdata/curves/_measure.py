@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._store import open_store
+from enoughdata._running._workers import working_on
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._deadline import Deadline
 from enoughdata.curves._design import design
 from enoughdata.curves._experiment import run_experiment
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._store import open_store
 from enoughdata.curves._variant import Variant
-from enoughdata.curves._workers import working_on
 
 
 def learning_curve(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata.curves._fingerprint import UnprovableError, fingerprint, fingerprint_rows
+from enoughdata._running._fingerprint import UnprovableError, fingerprint, fingerprint_rows
+from enoughdata._running._libraries import environment
+from enoughdata._running._store import Store
 from enoughdata.curves._fitting import Fit, Outcome, Problem
-from enoughdata.curves._libraries import environment
 from enoughdata.curves._models import is_factory
-from enoughdata.curves._store import Store
 
 
 class Memory:

@@ -5,9 +5,9 @@ from functools import partial
 from math import log
 
 from enoughdata._errors import InputError
-from enoughdata.curves._deadline import Deadline
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._workers import HERE, run_calls, too_late_for_workers
 from enoughdata.curves._fitting import Fit, Outcome, Problem, run_task
-from enoughdata.curves._workers import HERE, run_calls, too_late_for_workers
 
 # Under a budget, quick fits of the first sizes do not wait for workers to start: three sizes make a forecast.
 _FIRST_SIZES, _QUICK_SECONDS = 3, 0.5

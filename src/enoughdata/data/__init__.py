@@ -1,13 +1,13 @@
-"""Files and public data sets in; tables, images and texts out."""
+"""The papers' data sets, and the readers of images that are offered on their own."""
 
-from enoughdata.data._arrays import read_idx
+from enoughdata._kinds.images.reading import read_labelled_images
+from enoughdata._kinds.images.reading._images import read_images
+from enoughdata._reading._arrays import read_idx
+from enoughdata._reading._limits import Limits
 from enoughdata.data._cifar import load_cifar
 from enoughdata.data._dogs import load_dogs
 from enoughdata.data._driving import load_driving, read_driving_log
 from enoughdata.data._imagenet import load_imagenet
-from enoughdata.data._images import read_images
-from enoughdata.data._labelled import read_labelled_images
-from enoughdata.data._limits import Limits
 from enoughdata.data._mnist import load_mnist
 from enoughdata.data._sst import load_sst
 from enoughdata.data._synthetic import make_mixture, make_teacher

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from enoughdata._errors import InputError
-from enoughdata.data._arrays import read_npz
-from enoughdata.data._class_folders import sort_into_classes
-from enoughdata.data._copies import copy_of, making
-from enoughdata.data._files import Member, list_files
-from enoughdata.data._images import is_image
-from enoughdata.data._limits import USUAL, Limits, PastLimit
+from enoughdata._kinds.images.reading._images import is_image
+from enoughdata._reading._arrays import read_npz
+from enoughdata._reading._class_folders import sort_into_classes
+from enoughdata._reading._copies import copy_of, making
+from enoughdata._reading._folders import Member, list_files
+from enoughdata._reading._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import CIFAR, Folder
 
 _SHAPE = (32, 32, 3)

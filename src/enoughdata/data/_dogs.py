@@ -11,10 +11,10 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from enoughdata._errors import listing
-from enoughdata.data._boxes import find_boxes
-from enoughdata.data._files import Member, list_files
-from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
-from enoughdata.data._limits import USUAL, Limits
+from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._kinds.images.reading.boxes import find_boxes
+from enoughdata._reading._folders import Member, list_files
+from enoughdata._reading._limits import USUAL, Limits
 from enoughdata.data._sources import DOGS, Folder
 
 

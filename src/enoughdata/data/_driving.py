@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata.data._files import Member, list_files, safe_name
-from enoughdata.data._images import ImageFiles, images_among, is_image, without_suffix
-from enoughdata.data._limits import USUAL, Limits
+from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._reading._folders import Member, list_files, safe_name
+from enoughdata._reading._limits import USUAL, Limits
+from enoughdata._reading.table import ReadOptions
+from enoughdata._reading.table._delimited import Delimited
+from enoughdata._reading.table._names import fold, tidy
+from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._text import survey
+from enoughdata._reading.table._types import Conventions, convert
 from enoughdata.data._sources import DRIVING, Folder
-from enoughdata.data._table import ReadOptions
-from enoughdata.data._table._delimited import Delimited
-from enoughdata.data._table._names import fold, tidy
-from enoughdata.data._table._source import Source
-from enoughdata.data._table._text import survey
-from enoughdata.data._table._types import Conventions, convert
 
 _SIMULATOR = ["center", "left", "right", "steering", "throttle", "brake", "speed"]
 _OPENING = 4096

@@ -1,15 +1,15 @@
-"""ImageNet, and the lists that come with Tiny ImageNet."""
+"""ImageNet and Tiny ImageNet."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from enoughdata.data._class_folders import sort_into_classes
-from enoughdata.data._files import Member, list_files
-from enoughdata.data._images import ImageFiles, images_among, is_image
-from enoughdata.data._limits import USUAL, Limits
+from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
+from enoughdata._kinds.images.reading._tiny_imagenet import in_words, listed_classes
+from enoughdata._reading._class_folders import sort_into_classes
+from enoughdata._reading._folders import list_files
+from enoughdata._reading._limits import USUAL, Limits
 from enoughdata.data._sources import IMAGENET, Folder, cache_folder
 
 _STAND_IN = "tiny-imagenet-dogs"
@@ -57,30 +57,3 @@ def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
     note = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
     classes = tuple(in_words(ids.tolist(), files).values())
     return ImageNet(train, test, classes, is_stand_in, (note, *found.warnings, *skipped))
-
-
-def tiny_lists(files: Mapping[str, Member], *endings: str) -> Iterator[tuple[str, list[str]]]:
-    """Each line of Tiny ImageNet's lists, as the name of its image and its other fields."""
-    for name, member in files.items():
-        if name.endswith(endings):
-            folder = name[: name.rfind("/") + 1]
-            for image, *fields in _rows(member):
-                yield folder + image if folder + image in files else f"{folder}images/{image}", fields
-
-
-def listed_classes(files: Mapping[str, Member]) -> dict[str, str]:
-    """The classes that ``val_annotations.txt`` gives to images."""
-    return {image: fields[0] for image, fields in tiny_lists(files, "val_annotations.txt")}
-
-
-def in_words(ids: list[str], files: Mapping[str, Member]) -> dict[str, str]:
-    """Each class's name from ``words.txt``. Classes that have none, or share theirs, keep their ID."""
-    lists = (member for name, member in files.items() if name.rpartition("/")[2] == "words.txt")
-    words = {row[0]: row[1].split(",")[0] for member in lists for row in _rows(member)}
-    names = [words.get(id_, id_) for id_ in ids]
-    return {id_: name if names.count(name) == 1 else id_ for id_, name in zip(ids, names, strict=True)}
-
-
-def _rows(member: Member) -> Iterator[list[str]]:
-    lines = member.read_bytes().decode("utf-8-sig", "replace").splitlines()
-    return (line.strip().split("\t") for line in lines if "\t" in line.strip())

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from enoughdata.data._arrays import read_idx
-from enoughdata.data._limits import USUAL, Limits
+from enoughdata._reading._arrays import read_idx
+from enoughdata._reading._limits import USUAL, Limits
 from enoughdata.data._sources import MNIST, Folder
 
 

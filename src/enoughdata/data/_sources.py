@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from enoughdata._errors import InputError
+from enoughdata._reading._copies import cache_folder
 
 Folder = str | os.PathLike[str] | None
 
@@ -51,13 +52,6 @@ class Source:
             else:
                 return
         raise self.missing(f"{name} could not be downloaded: {reason}.", folder)
-
-
-def cache_folder() -> Path:
-    """``$ENOUGHDATA_CACHE``, or else the system's usual place for caches."""
-    import pooch
-
-    return Path(os.environ.get("ENOUGHDATA_CACHE") or pooch.os_cache("enoughdata")).expanduser()
 
 
 def _reason(error: OSError) -> str:

@@ -6,8 +6,8 @@ from itertools import accumulate
 from pathlib import PurePosixPath
 
 from enoughdata._errors import InputError
-from enoughdata.data._files import list_files
-from enoughdata.data._limits import USUAL, Limits, PastLimit
+from enoughdata._reading._folders import list_files
+from enoughdata._reading._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import SST, Folder
 
 # Only ASCII white space separates: a few words of the treebank, such as "8 1\/2", hold a no-break space.

@@ -15,10 +15,10 @@ from typing import IO, Any
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata.data._arrays import read_npz
-from enoughdata.data._limits import USUAL, Limits
+from enoughdata._reading._arrays import read_npz
+from enoughdata._reading._limits import USUAL, Limits
+from enoughdata._reading._streams import open_unpacked, reading
 from enoughdata.data._sources import WORD_VECTORS, Folder
-from enoughdata.data._streams import open_unpacked, reading
 
 _HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1f]")

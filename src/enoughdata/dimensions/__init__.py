@@ -1,4 +1,4 @@
-"""Input dimensions: which are unnecessary, what they cost, and adding them on purpose."""
+"""Adding unnecessary input dimensions on purpose."""
 
 from enoughdata.dimensions._add_columns import add_columns
 from enoughdata.dimensions._add_phrases import add_phrases

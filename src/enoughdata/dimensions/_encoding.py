@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.feature_extraction.text import CountVectorizer
 
-from enoughdata.data._columns import (
+from enoughdata._reading._columns import (
     Kind,
     as_date_parts,
     as_levels,

@@ -46,4 +46,5 @@ def kind_of(summary: Summary) -> str:
 
 def view_of(summary: Summary) -> View:
     """How to show this summary."""
-    return import_module(f"enoughdata.report._{kind_of(summary)}").VIEW
+    folder = {"table": "tables", "images": "images", "text": "texts"}[kind_of(summary)]
+    return import_module(f"enoughdata._kinds.{folder}._view").VIEW

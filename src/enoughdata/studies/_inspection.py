@@ -10,10 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from enoughdata._rows import take
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._libraries import environment
 from enoughdata.curves._design import design
-from enoughdata.curves._fingerprint import fingerprint
 from enoughdata.curves._fitting import Fit
-from enoughdata.curves._libraries import environment
 from enoughdata.curves._models import fresh_model
 from enoughdata.curves._variant import Variant
 from enoughdata.studies._session import Session

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from enoughdata.curves._fingerprint import fingerprint
-from enoughdata.curves._libraries import environment, release_of
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._libraries import environment, release_of
 from enoughdata.networks._pretrained_images import ImageEncoder
 from enoughdata.studies._cost import Cost
 from enoughdata.studies._session import Session

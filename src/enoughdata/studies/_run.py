@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import locked, to_json, write_texts
-from enoughdata.curves._local import stop_workers
-from enoughdata.curves._store import FILE_NAME
-from enoughdata.curves._workers import count_jobs, on_a_cluster, working_on
+from enoughdata._running._local import stop_workers
+from enoughdata._running._store import FILE_NAME
+from enoughdata._running._workers import count_jobs, on_a_cluster, working_on
 from enoughdata.data._sources import Folder
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words

@@ -7,8 +7,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from enoughdata.curves._calls import Arrays, run_stored
-from enoughdata.curves._store import Store
+from enoughdata._running._calls import Arrays, run_stored
+from enoughdata._running._store import Store
 
 
 @dataclass

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata.curves._store import Store
-from enoughdata.dimensions._bottleneck._measure import USUAL_WIDTHS, measure
-from enoughdata.dimensions._bottleneck._result import TOLERANCE
-from enoughdata.dimensions._bottleneck._sets import Examples, Sets
+from enoughdata._bottleneck._measure import USUAL_WIDTHS, measure
+from enoughdata._bottleneck._result import TOLERANCE
+from enoughdata._bottleneck._sets import Examples, Sets
+from enoughdata._running._store import Store
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS
@@ -68,7 +68,7 @@ class _Bottlenecks:
 
     def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
         scale, sets, learner = self.scale, self._sets(seed), self.scale.learner(session, seed)
-        from enoughdata.dimensions._bottleneck._whole import OnWholeNetwork
+        from enoughdata._bottleneck._whole import OnWholeNetwork
 
         with Store(session.store) as store:
             how: dict[str, Any] = {"store": store, "n_jobs": session.jobs, "progress": session.progress}

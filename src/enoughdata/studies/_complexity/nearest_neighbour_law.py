@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import norm, qmc
 
-from enoughdata.curves._calls import Arrays
-from enoughdata.curves._fingerprint import fingerprint
-from enoughdata.curves._libraries import environment
+from enoughdata._running._calls import Arrays
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._libraries import environment
 from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER

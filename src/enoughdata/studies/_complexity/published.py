@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enoughdata.dimensions._bottleneck._result import last_real_gain
+from enoughdata._bottleneck._result import last_real_gain
 
 
 class Published(NamedTuple):

@@ -10,13 +10,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from enoughdata import networks
+from enoughdata._bottleneck._sets import Examples
 from enoughdata._pixels import resized
 from enoughdata._rows import is_lazy, take
 from enoughdata.curves._splits import Structure, draw_repeats
 from enoughdata.data import load_cifar, load_driving, load_imagenet, load_mnist
 from enoughdata.data._sources import Folder
 from enoughdata.dimensions._add_pixels import MadeImages
-from enoughdata.dimensions._bottleneck._sets import Examples
 from enoughdata.networks import Protocol
 from enoughdata.studies._complexity.published import PUBLISHED, Published
 from enoughdata.studies._declaration import Loaded, Measured, Row, Scale

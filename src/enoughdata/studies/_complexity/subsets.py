@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from enoughdata._errors import InputError
-from enoughdata.curves._calls import Arrays
-from enoughdata.curves._fingerprint import fingerprint
-from enoughdata.curves._libraries import environment, release_of
+from enoughdata._running._calls import Arrays
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._libraries import environment, release_of
 from enoughdata.networks import Protocol
 from enoughdata.studies._complexity.rows import Images, NetworkScale, rows_of, seconds_for
 from enoughdata.studies._complexity.tenths import by_tenth

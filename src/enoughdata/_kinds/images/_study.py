@@ -1,0 +1,89 @@
+"""Paired curves of the audit's model on other views of a sample of the images."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from enoughdata._audit._setup import Setup
+from enoughdata._errors import InputError
+from enoughdata._kinds.images._image_set import ImageSet, View
+from enoughdata._kinds.images._learners import Learner
+from enoughdata._kinds.images._sample import on_sample
+from enoughdata._rows import take
+from enoughdata._running._calls import Arrays
+from enoughdata._running._work import Work
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._metrics import Task
+
+_LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
+
+
+class OutOfTimeError(InputError):
+    """The budget leaves no time for a stage."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """``rows`` are the places of the curve's images, in a fair order, and ``seen`` is the learner's look at them.
+
+    A sample needs ``fewest`` images. ``curves`` gathers every curve that is measured.
+    """
+
+    whole: Setup
+    images: ImageSet
+    learner: Learner
+    rows: np.ndarray
+    seen: Arrays
+    fewest: int
+    sizes: Any
+    curves: list[Curve] = field(default_factory=list)
+    _baselines: dict[bytes, Curve] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        """What is learned."""
+        return self.whole.design.problem.target.task
+
+    def remember(self, curve: Curve) -> None:
+        """Take the audit's own curve as the baseline of all its images."""
+        self._baselines[self.rows.tobytes()] = curve
+
+    def sample(self, rows: np.ndarray, inputs: Any, model: Any = None) -> Setup:
+        """The experiment on some images; by default with the audit's model."""
+        model = self.learner.model(self.task) if model is None else model
+        return on_sample(self.whole, rows, inputs, model, self.sizes)
+
+    def measure(self, sample: Setup, what: str, work: Work, share: float) -> Curve:
+        """The curve of a sample."""
+        if work.out_of_time:
+            raise OutOfTimeError
+        self.curves.append(work.measure(sample.design, f"Measuring {what}", share)["all"])
+        return self.curves[-1]
+
+    def baseline(self, rows: np.ndarray, work: Work, share: float) -> Curve:
+        """The curve of some images as the audit's model saw them."""
+        if (key := rows.tobytes()) not in self._baselines:
+            order = np.argsort(self.rows)
+            inputs = take(self.seen["inputs"], order[np.searchsorted(self.rows, rows, sorter=order)])
+            self._baselines[key] = self.measure(self.sample(rows, inputs), "the sample", work, share)
+        return self._baselines[key]
+
+    def in_view(self, rows: np.ndarray, view: View, what: str, work: Work, share: float) -> Curve:
+        """The curve of some images in another view."""
+        if work.out_of_time:
+            raise OutOfTimeError
+        seen = self.learner.look(self.images, rows, view, work, work.deadline.part(0.9), f"Preparing {what}")
+        if len(seen.get("inputs", ())) < len(rows):
+            raise OutOfTimeError
+        return self.measure(self.sample(rows, seen["inputs"]), what, work, share)
+
+    def to_try(self, rows: np.ndarray, views: int, work: Work) -> np.ndarray:
+        """As many of the first ``rows`` as there is time to try in this many views."""
+        count = min(len(rows), max(self.learner.most_tried, 2 * self.fewest))
+        if (remaining := work.deadline.remaining) is not None and (each := self.seen["seconds"].mean()):
+            affordable = int(_LOOKING_SHARE * remaining * work.jobs / (views * each))
+            if affordable < min(count, self.fewest):
+                raise OutOfTimeError
+            count = min(count, affordable)
+        return rows[:count]

@@ -1,0 +1,172 @@
+"""Writing images cut down to the windows that an audit learned."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from enoughdata._errors import InputError, count
+from enoughdata._files import check_new_place, new_folder, replacing
+from enoughdata._kinds.images._features import encoded
+from enoughdata._kinds.images._image_set import ImageSet, Seen, View
+from enoughdata._kinds.images._windows import areas, patches_of
+from enoughdata._kinds.images.crop import Focus
+from enoughdata._kinds.images.crop._focus import StillFocus
+from enoughdata._kinds.images.crop._transformers import in_pixels
+from enoughdata._kinds.images.reading import LabelledImages, read_labelled_images
+from enoughdata._kinds.images.reading._decoding import SUFFIXES
+from enoughdata._kinds.images.reading._from_arrays import array_files, holds_arrays
+from enoughdata._kinds.images.reading._from_table import Listed, listed_images
+from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
+from enoughdata._kinds.images.reading._tiny_imagenet import listed_classes
+from enoughdata._reading._class_folders import sort_into_classes
+from enoughdata._reading._folders import is_collection, list_data
+from enoughdata._reading.table import ReadOptions
+from enoughdata._reading.table._writing import write_changed
+from enoughdata._running._calls import Arrays, run_stored
+from enoughdata.networks._pretrained_images import ImageEncoder
+
+_TOGETHER = 48
+_REMEDY = "The audit learned its windows from this encoder's features, so trim needs it too."
+
+
+def trim_images(
+    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any], jobs: int
+) -> list[str]:
+    """Return the lines to print. The images need not be the audited ones, and loose files need no labels."""
+    signal, source = summary["dimensions"]["signal"], summary["source"] or {}
+    if signal is None:
+        raise InputError(
+            f"The audit in {audit} ended before it learned where to crop. Run it again with more time."
+        )
+    check_new_place(out, path)
+    audited = source.get("name") == path.resolve().name
+    options = ReadOptions(**((source["reading"] if audited else {}) | reading))
+    given, said = _read(path, summary, options)
+    images = given if isinstance(given, ImageFiles) else given.images
+    if isinstance(images, np.ndarray) != (out.suffix.lower() == ".npz"):
+        wanted = (
+            "a name that ends in .npz" if isinstance(images, np.ndarray) else "a new folder, .zip or .tar.gz"
+        )
+        raise InputError(f"The images of {path.name} cannot be written as {out.name}. Give --out {wanted}.")
+
+    windows = _windows(images, signal, summary["data"]["encoder"], jobs)
+    if isinstance(given, LabelledImages):
+        _write_arrays(given, windows, out)
+    else:
+        assert isinstance(images, ImageFiles)
+        with new_folder(out) as folder:
+            _write_files(images, windows, folder, jobs)
+            if isinstance(given, Listed):
+                _write_table(path, given, folder, options)
+    if signal["window"] == "whole":
+        return [
+            *said,
+            f"The audit found no background to crop, so {out} has the {count(len(images), 'image')} whole.",
+        ]
+    said.append(
+        f"Wrote {count(len(images), 'cropped image')} to {out}, with {areas(windows).mean():.0%} of their area."
+    )
+    if summary["dimensions"]["verdicts"]["background"] != "unrelated":
+        said.append(
+            "The audit did not find that cropping helps. Audit the cropped images before you rely on them."
+        )
+    return said
+
+
+def _read(
+    path: Path, summary: dict[str, Any], options: ReadOptions
+) -> tuple[ImageFiles | Listed | LabelledImages, list[str]]:
+    """Loose files, those of a table, or arrays; and what to say of them. Only arrays need their labels."""
+    source = summary["source"] or {}
+    files = list_data(path, SUFFIXES, options)[0] if is_collection(path) else None
+    if files is not None and not array_files(files):
+        names, said = list(filter(is_image, files)), []
+        with suppress(InputError):  # Images that are not in class folders are all wanted.
+            sorted_out = sort_into_classes(names, path, listed=listed_classes(files))
+            names, said = list(sorted_out.names), [*sorted_out.notes, *sorted_out.warnings]
+        images, skipped = images_among({name: files[name] for name in names}, path, options)
+        return images, said + skipped
+    if files is None and not holds_arrays(path):
+        listed = listed_images(path, source.get("image_column"), options)
+        return listed, listed.said
+    scale = source.get("value_range")
+    named = {"target": summary["data"]["target"], "column": source.get("image_column")} if scale else {}
+    found = read_labelled_images(path, **named, value_range=scale and tuple(scale), limits=options)
+    return found, [*found.notes, *found.warnings]
+
+
+def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, jobs: int) -> np.ndarray:
+    focus, view = Focus.from_dict(signal["focus"]), View(**signal["view"])
+    if isinstance(focus, StillFocus):
+        return focus.windows(images)
+    encoder = None
+    if encoder_name is not None:
+        encoder = ImageEncoder(encoder_name, view.side, remedy=_REMEDY)
+        jobs = jobs if encoder.load().network.device.type == "cpu" else 1
+    seen = ImageSet.of(images).seen(np.arange(len(images)), view)
+    calls = {str(rows): partial(_found, focus, encoder, seen, rows) for rows in _chunks(len(images))}
+    done = run_stored(calls, None, n_jobs=jobs, label="Finding the windows", progress=True).found
+    return np.concatenate([chunk["windows"] for chunk in done.values()])
+
+
+def _chunks(total: int) -> list[range]:
+    return [range(total)[start : start + _TOGETHER] for start in range(0, total, _TOGETHER)]
+
+
+def _found(focus: Focus, encoder: ImageEncoder | None, seen: Seen, rows: range) -> Arrays:
+    views = [seen[row] for row in rows]
+    return {
+        "windows": focus.windows(
+            views if encoder is None else patches_of(encoded(encoder, True, views)["tokens"])
+        )
+    }
+
+
+def _cropped(pixels: np.ndarray, window: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels).crop(tuple(in_pixels(window, pixels.shape)))
+
+
+def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path, jobs: int) -> None:
+    parts = (slice(rows.start, rows.stop) for rows in _chunks(len(images)))
+    calls = {str(part): partial(_written, images[part], windows[part], folder) for part in parts}
+    run_stored(calls, None, n_jobs=jobs, label="Writing the images", progress=True)
+
+
+def _written(images: ImageFiles, windows: np.ndarray, folder: Path) -> Arrays:
+    """Each file keeps its name and its format. One without any colour is written as grey."""
+    for name, pixels, window in zip(images.names, images, windows, strict=True):
+        crop = _cropped(pixels if np.ptp(pixels, axis=2).any() else pixels[..., 0], window)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        crop.save(folder / name, Image.registered_extensions()[Path(name).suffix.lower()], quality=95)
+    return {}
+
+
+def _write_table(path: Path, listed: Listed, folder: Path, options: ReadOptions) -> None:
+    """The table with its paths leading to the crops, and every other value as it was."""
+    names = dict(zip(listed.entries, listed.images.names, strict=True))
+
+    def redirected(entries: list[str]) -> list[str]:
+        return [names.get(entry.strip(), entry) for entry in entries]
+
+    write_changed(path, folder / path.name, listed.column, redirected, options)
+
+
+def _write_arrays(found: LabelledImages, windows: np.ndarray, out: Path) -> None:
+    """An array has one shape, which is that of the median window."""
+    crops = [_cropped(pixels, window) for pixels, window in zip(found.images, windows, strict=True)]
+    width, height = np.median([crop.size for crop in crops], axis=0).astype(int).tolist()
+    images = np.stack([np.asarray(crop.resize((width, height), Image.Resampling.BICUBIC)) for crop in crops])
+    parts: dict[str, Any] = (
+        {"": slice(None)} if found.is_test is None else {"_train": ~found.is_test, "_test": found.is_test}
+    )
+    arrays = {
+        f"{name}{part}": values[rows]
+        for part, rows in parts.items()
+        for name, values in (("x", images), ("y", found.labels))
+    }
+    with replacing(out) as partial_file, partial_file.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)

@@ -1,0 +1,202 @@
+"""A table with a column of image files and a column of labels."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._errors import InputError, listing
+from enoughdata._kinds.images.reading._decoding import SUFFIXES
+from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._kinds.images.reading._result import LabelledImages, tested_split
+from enoughdata._reading._class_folders import split_named
+from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
+from enoughdata._reading.table import ReadOptions, find_column, read_table
+from enoughdata._reading.table._names import fold, tidy
+
+_LABELS = ("label", "labels", "class", "target", "category")
+_SPLITS = ("split", "set", "subset", "partition")
+_SAMPLE = 50
+_FEW_COLUMNS = 3
+
+
+def from_table(
+    path: Path, target: str | None, column: str | None, options: ReadOptions
+) -> tuple[LabelledImages, dict[str, Member]]:
+    """The labelled images, in the table's order, and their files by name."""
+    table = read_table(path, options, labels=[target] if target else [])
+    notes: list[str] = []
+    column = _choose_paths(table.frame, column, path, notes)
+    splits = _split_column(table.frame)
+    if target is None:
+        target = _choose_labels([name for name in table.frame if name not in (column, splits)], path, notes)
+        table = read_table(path, options, labels=[target])
+    if (target := find_column(target, table.frame, path.name)) == column:
+        raise InputError(f"Column {target!r} holds the images. Give --target the column of labels.")
+    warnings = list(table.warnings)
+    frame = table.frame.dropna(subset=[column, target])
+    if not len(frame):
+        raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
+    if left_out := len(table.frame) - len(frame):
+        warnings.append(
+            f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
+        )
+    rows, files = _locate(_as_paths(frame[column]), path, options, notes, warnings)
+    images, skipped = images_among(files, path.parent, options)
+    frame = frame.iloc[[rows[name] for name in images.names]].reset_index(drop=True)
+    is_test = None
+    if splits not in (None, target):
+        named = np.array([split_named(str(value)) for value in frame[splits]])
+        if tested := tested_split(set(named)):
+            is_test = named == tested
+            notes.append(
+                f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest."
+            )
+    labels = np.array(frame[target].tolist())
+    said = (*table.notes, *notes), (*warnings, *skipped)
+    return LabelledImages(images, labels, is_test, target, *said, frame=frame), files
+
+
+class Listed(NamedTuple):
+    """The images that a table's ``column`` names, each one's entry there, and sentences about them."""
+
+    images: ImageFiles
+    column: str
+    entries: list[str]
+    said: list[str]
+
+
+def listed_images(path: Path, column: str | None, options: ReadOptions) -> Listed:
+    """Every image that a table names, with a label or without."""
+    said: list[str] = []
+    frame = read_table(path, options).frame
+    column = _choose_paths(frame, column, path, said)
+    entries = list(dict.fromkeys(_as_paths(frame[column].dropna())))
+    rows, files = _locate(entries, path, options, said, said)
+    images, skipped = images_among(files, path.parent, options)
+    return Listed(images, column, [entries[rows[name]] for name in images.names], said + skipped)
+
+
+def _as_paths(values: pd.Series) -> list[str]:
+    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
+
+
+def names_images(path: Path, options: ReadOptions) -> bool:
+    """Whether a table is one of images: it names some that exist, or it holds little else to learn from."""
+    try:
+        frame = read_table(path, options).frame
+    except InputError:  # perhaps in a column that the audit will ignore; it is the audit's to say
+        return False
+    if not (columns := _path_columns(frame)):
+        return False
+    if frame.shape[1] <= _FEW_COLUMNS:
+        return True
+    folder = path.absolute().parent
+    values = [value for name in columns for value in frame[name].dropna().iloc[:_SAMPLE]]
+    places = [folder, *(entry for entry in folder.iterdir() if os.path.isdir(entry))]  # noqa: PTH112
+    return any(_key(value, place) for place in places for value in values)
+
+
+def _path_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns in which most values are called as image files are."""
+    samples = {name: frame[name].dropna().iloc[:_SAMPLE] for name in frame.select_dtypes("category")}
+    return [name for name, values in samples.items() if 2 * sum(map(is_image, values)) > len(values)]
+
+
+def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: list[str]) -> str:
+    if given is not None:
+        return find_column(given, frame, path.name)
+    if len(fits := _path_columns(frame)) != 1:
+        found = f"the columns {listing(fits)} all name image files" if fits else "no column names image files"
+        raise InputError(f"In {path.name}, {found}. Choose the column of images with --image-column.")
+    notes.append(f"Read the images that column {fits[0]!r} names; --image-column chooses another.")
+    return fits[0]
+
+
+def _choose_labels(names: list[str], path: Path, notes: list[str]) -> str:
+    fits = names if len(names) == 1 else [name for name in names if fold(name) in _LABELS]
+    if len(fits) != 1:
+        choice = f"Choose from {listing(names, most=12)} with --target." if names else "Add one."
+        raise InputError(f"{path.name} has no obvious column of labels. {choice}")
+    notes.append(f"Took column {fits[0]!r} as the labels; --target chooses another.")
+    return fits[0]
+
+
+def _split_column(frame: pd.DataFrame) -> str | None:
+    named = (name for name in frame.select_dtypes("category") if fold(name) in _SPLITS)
+    return next((name for name in named if all(map(split_named, frame[name].cat.categories))), None)
+
+
+def _locate(
+    values: list[str], table: Path, options: ReadOptions, notes: list[str], warnings: list[str]
+) -> tuple[dict[str, int], dict[str, Member]]:
+    """Each image's first row and its file, by a name that is safe to write to."""
+    folder = Directory(table.absolute().parent, options)
+    keys = {value: _key(value, folder.path) for value in values}
+    found = {value: (safe_name(key), Member(folder, key)) for value, key in keys.items() if key}
+    # A few absent files are just absent, unless a Mac spelled their accents in its own way. If most are,
+    # the table was written for another place.
+    lost = [
+        value for value in keys if value not in found and (2 * len(found) < len(keys) or not value.isascii())
+    ]
+    if lost and (searched := _search(lost, folder, {name for name, _ in found.values()})):
+        example = next(iter(searched))
+        notes.append(f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.")
+        found |= searched
+    if not found:
+        raise InputError(
+            f"None of the images in {table.name} was found, such as {values[0]!r}. Paths count "
+            f"from the table's folder, {folder.path}: put the images there, or correct the paths."
+        )
+    if absent := [value for value in keys if value not in found]:
+        warnings.append(f"Left out rows whose images were not found: {listing(absent, most=3)}.")
+    rows: dict[str, int] = {}
+    files: dict[str, Member] = {}
+    seen, repeated = set(), []
+    for row, value in enumerate(values):
+        if value in found and found[value][1] in seen:
+            repeated.append(value)
+        elif value in found:
+            name = unused_name(found[value][0], files)
+            rows[name], files[name] = row, found[value][1]
+            seen.add(files[name])
+    if repeated:
+        warnings.append(
+            f"Kept only the first row of images that have several: {listing(dict.fromkeys(repeated), most=3)}."
+        )
+    return rows, files
+
+
+def _key(value: str, folder: Path) -> str | None:
+    """The file's path, from the table's folder if it lies below that; None if there is no such file."""
+    path = folder / os.path.normpath(value.replace("\\", "/"))
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises at a name that is too long)
+        return None
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _search(values: list[str], folder: Directory, taken: set[str]) -> dict[str, tuple[str, Member]]:
+    """For each value, the one image below ``folder`` that shares the longest end of its path."""
+    files, _ = list_data(folder.path, SUFFIXES, folder.limits)
+    by_end: dict[str, list[str]] = {}
+    for name in filter(is_image, files):
+        for end in _ends(name):
+            by_end.setdefault(end, []).append(name)
+    fits = {value: next((by_end[end] for end in _ends(value) if end in by_end), []) for value in values}
+    # Of cat/1.jpg and dog/1.jpg, the one that is absent must not get the other's image.
+    claims = Counter(names[0] for names in fits.values() if len(names) == 1)
+    sure = {value: names[0] for value, names in fits.items() if len(names) == 1 and names[0] not in taken}
+    return {
+        value: (name, files[name])
+        for value, name in sure.items()
+        if claims[name] == 1 or _ends(value)[0] in _ends(name) or _ends(name)[0] in _ends(value)
+    }
+
+
+def _ends(path: str) -> list[str]:
+    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``."""
+    parts = without_suffix(tidy(safe_name(path))).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

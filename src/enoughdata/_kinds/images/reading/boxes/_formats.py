@@ -1,0 +1,145 @@
+"""Pascal VOC, COCO, YOLO and Tiny ImageNet annotations, each read into one form."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+import numpy as np
+
+from enoughdata._kinds.images.reading._images import is_image, without_suffix
+from enoughdata._kinds.images.reading._tiny_imagenet import tiny_lists
+from enoughdata._reading._folders import Member, safe_name
+from enoughdata._reading._json import allow_nesting
+from enoughdata._reading._limits import Limits
+
+_PAST_LAST_PIXEL = np.array([0, 0, 1, 1])  # for the formats that name the last pixel inside the box
+_LARGEST_SHARE = 2  # YOLO's numbers are shares of the image; larger ones are pixels, of some other format
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """What an annotation says of the image whose path, without its suffix, is or resembles ``image``.
+
+    ``boxes`` are left, top, right and bottom, or None if the annotation is damaged. They are in pixels of
+    a canvas of the width and height ``size`` if that is known, or else shares of the image if ``is_share``.
+    """
+
+    image: str
+    boxes: list[np.ndarray] | None
+    size: np.ndarray | None = None
+    is_share: bool = False
+
+
+Files = Mapping[str, Member]
+
+
+def read_voc(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+    """One XML file an image, called as the image is, with ``.xml`` or without any suffix."""
+    for image, member in _named_after(files, stems, r"\.xml|"):
+        content = member.read_bytes()
+        if b"<annotation" not in content.replace(b"\0", b"") and content.strip():
+            continue
+        try:
+            root = ElementTree.fromstring(content)
+            tags = ("xmin", "ymin", "xmax", "ymax")
+            corners = [[box.findtext(tag, "") for tag in tags] for box in root.iterfind("object/bndbox")]
+            size = _size(root.findtext("size/width"), root.findtext("size/height"))
+            yield Drawn(image, [_numbers(box) + _PAST_LAST_PIXEL for box in corners], size)
+        except (ElementTree.ParseError, ValueError, LookupError):
+            yield Drawn(image, None)
+
+
+def read_yolo(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+    """One text file an image. A line is a class, then a centre, width and height, or a polygon's corners."""
+    for image, member in _named_after(files, stems, r"\.txt"):
+        content = member.read_bytes()
+        text = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
+        )
+        try:
+            lines = (line.split()[1:] for line in text.splitlines() if line.strip())
+            yield Drawn(image, [_yolo_box(_numbers(fields)) for fields in lines], is_share=True)
+        except ValueError:
+            yield Drawn(image, None)
+
+
+def read_coco(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+    """One JSON file for many images. A box is left, top, width and height. Crowds are passed over."""
+    for name, member in files.items():
+        if not name.lower().endswith(".json"):
+            continue
+        content = member.read_bytes()
+        text = content.decode(json.detect_encoding(content), "replace")
+        if '"bbox"' not in text or '"images"' not in text:
+            continue
+        allow_nesting(text, repr(name), limits)
+        try:
+            yield from list(_coco_images(json.loads(text), name[: name.rfind("/") + 1]))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+            yield Drawn(name, None)
+
+
+def read_tiny_imagenet(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+    """Lists with one line an image, which ends in its box."""
+    for image, fields in tiny_lists(files, "_boxes.txt", "val_annotations.txt"):
+        try:
+            yield Drawn(without_suffix(image), [_numbers(fields[-4:]).reshape(4) + _PAST_LAST_PIXEL])
+        except ValueError:
+            yield Drawn(without_suffix(image), None)
+
+
+FORMATS: dict[str, Callable[[Files, Collection[str], Limits], Iterator[Drawn]]] = {
+    "Pascal VOC": read_voc,
+    "COCO": read_coco,
+    "YOLO": read_yolo,
+    "Tiny ImageNet": read_tiny_imagenet,
+}
+
+
+def _named_after(files: Files, stems: Collection[str], suffix: str) -> Iterator[tuple[str, Member]]:
+    """The files that are called as an image is, such as ``a.xml`` or ``a.jpg.xml`` for ``a.jpg``."""
+    pattern = re.compile(f"(?is)(.*?)(?:{suffix})")
+    for name, member in files.items():
+        fit = not is_image(name) and pattern.fullmatch(name)
+        if fit and (image := without_suffix(fit[1])).rpartition("/")[2] in stems:
+            yield image, member
+
+
+def _coco_images(document: dict, folder: str) -> Iterator[Drawn]:
+    drawn: dict[str, list] = {}
+    for annotation in document["annotations"]:
+        if annotation.get("bbox") and not annotation.get("iscrowd"):
+            drawn.setdefault(str(annotation["image_id"]), []).append(annotation["bbox"])
+    for image in document["images"]:
+        name = folder + without_suffix(safe_name(image["file_name"]))
+        try:
+            boxes = [
+                _numbers(box).reshape(2, 2).cumsum(axis=0).ravel() for box in drawn.get(str(image["id"]), [])
+            ]
+            yield Drawn(name, boxes, _size(image.get("width"), image.get("height")))
+        except (ValueError, TypeError):
+            yield Drawn(name, None)
+
+
+def _yolo_box(numbers: np.ndarray) -> np.ndarray:
+    if len(numbers) < 4 or abs(numbers).max() > _LARGEST_SHARE:
+        raise ValueError
+    if len(numbers) <= 5:  # a fifth number is a confidence
+        return np.r_[numbers[:2] - numbers[2:4] / 2, numbers[:2] + numbers[2:4] / 2]
+    corners = numbers.reshape(-1, 2)
+    return np.r_[corners.min(axis=0), corners.max(axis=0)]
+
+
+def _numbers(values: list) -> np.ndarray:
+    """Some annotation tools write a decimal comma where the system's language has one."""
+    numbers = np.array([float(str(value).replace(",", ".")) for value in values])
+    if not (abs(numbers) < 2**31).all():
+        raise ValueError
+    return numbers
+
+
+def _size(width: object, height: object) -> np.ndarray | None:
+    size = _numbers([width or 0, height or 0])
+    return size if (size >= 1).all() else None

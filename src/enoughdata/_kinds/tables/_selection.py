@@ -1,0 +1,85 @@
+"""What unrelated and redundant columns cost, from paired curves with the selection inside each fit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+
+from enoughdata._audit._own_models import Preceded
+from enoughdata._forecast._distribution import FEWEST_SIZES
+from enoughdata._kinds.tables._encoder import TableEncoder
+from enoughdata._kinds.tables.columns._selector import DropUnrelated
+from enoughdata._reading._columns import as_levels
+from enoughdata.curves._design import Design
+from enoughdata.curves._metrics import Task
+from enoughdata.curves._models import is_factory
+
+# Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
+# would double an audit's time for little.
+_MOST_MINOR_ROWS, _MINOR_SHARE = 5000, 0.1
+
+
+class BlankUnrelated(TransformerMixin, BaseEstimator):
+    """Fills the columns that a selector drops with one typical value, for a model that expects them all."""
+
+    def __init__(self, selector: DropUnrelated) -> None:
+        self.selector = selector
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        self.keep_ = self.selector.fit(X, y, groups, time).get_support()
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        self.fills_ = {c: _typical(frame.iloc[:, c]) for c in np.flatnonzero(~self.keep_)}
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            return X @ sparse.diags_array(self.keep_.astype(float))
+        X = X.copy()
+        for column, fill in self.fills_.items():
+            if isinstance(X, pd.DataFrame):
+                X.isetitem(column, fill.array.take(np.zeros(len(X), int)))
+            else:
+                X[:, column] = fill.iloc[0]
+        return X
+
+
+def _typical(column: pd.Series) -> pd.Series:
+    """The row that holds the median number or the commonest value."""
+    column = column.dropna() if column.count() else column
+    if column.dtype.kind in "iuf":
+        return column.sort_values().iloc[[len(column) // 2]]
+    codes = as_levels(column)[0]
+    return column.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
+
+
+def with_selection(model: Any, task: Task, thin: bool) -> Any:
+    """The model behind a selector."""
+    if is_factory(model):
+        return lambda: with_selection(model(), task, thin)
+    selector = DropUnrelated(thin=thin, task=task)
+    takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
+    return Preceded(
+        [("select", selector if takes_any_columns else BlankUnrelated(selector)), ("model", model)]
+    )
+
+
+def cost_designs(design: Design, dimensions: Mapping[str, Any], sizes: np.ndarray) -> list[Design]:
+    """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
+    variant, task = design.problem.variants["all"], design.problem.target.task
+    unlinked = np.mean([evidence["recovered"] is None for evidence in dimensions["evidence"].values()])
+    trimmed = sizes[sizes <= _MOST_MINOR_ROWS] if unlinked < _MINOR_SHARE else sizes
+    wanted: dict[str, Any] = {
+        "trimmed": trimmed if unlinked and len(dimensions["verdicts"]) > 1 else [],
+        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if dimensions["groups"] else [],
+    }
+    return [
+        replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
+        for name, measured in wanted.items()
+        if len(measured) >= FEWEST_SIZES
+        for model in [with_selection(variant.model, task, thin=name == "thinned")]
+    ]

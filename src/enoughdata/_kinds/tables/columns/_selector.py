@@ -1,0 +1,110 @@
+"""A scikit-learn selector that drops the columns which waste data."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from enoughdata._checks import need_count
+from enoughdata._kinds.tables.columns._flags import named_as_identifier
+from enoughdata._kinds.tables.columns._redundancy import thinned
+from enoughdata._kinds.tables.columns._relevance import find_relevance
+from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
+from enoughdata._kinds.tables.columns._validation import worth_keeping
+from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
+
+
+class DropUnrelated(SelectorMixin, BaseEstimator):
+    """Drop the columns that are unrelated to the target, judged from the training rows alone.
+
+    Related columns stay and unrelated ones go. With few rows most are undecided, and cross-validation within
+    the training rows settles how many of those to keep. At least one column always stays. It takes arrays, and
+    data frames of mixed columns with missing values; a frame stays a frame.
+
+    Parameters
+    ----------
+    random_state
+        The seed of the shuffles and the folds.
+    thin
+        Whether to drop redundant columns too, down to a subset from which a linear fit recovers the rest.
+    task
+        ``"classification"`` or ``"regression"``; by default it is guessed from ``y``.
+    max_rows
+        A larger table is sampled down to this many rows.
+
+    Attributes
+    ----------
+    support_
+        For each column, whether it stays.
+    """
+
+    def __init__(
+        self,
+        random_state: int | None = 0,
+        *,
+        thin: bool = False,
+        task: str | None = None,
+        max_rows: int = 4000,
+    ) -> None:
+        self.random_state = random_state
+        self.thin = thin
+        self.task = task
+        self.max_rows = max_rows
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        """Choose the columns. ``groups`` and ``time`` say how rows depend on each other."""
+        need_count(FEWEST_ROWS, max_rows=self.max_rows)
+        any_array = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
+        X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
+        sample = draw_sample(
+            X,
+            y,
+            groups=groups,
+            time=time,
+            task=self.task,
+            most_rows=self.max_rows,
+            random_state=self.random_state,
+        )
+        enough = len(sample.y) >= FEWEST_ROWS and sample.target.any()
+        keep = self._select(sample) if enough else np.zeros(self.n_features_in_, bool)
+        self.support_ = keep if keep.any() else ~keep
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """``X`` without the dropped columns."""
+        if not isinstance(X, pd.DataFrame):
+            return super().transform(X)
+        check_is_fitted(self)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return X.loc[:, self.support_]
+
+    def _select(self, sample: Sample) -> np.ndarray:
+        relevance = find_relevance(sample.encoded, sample.target, sample.dependence, sample.rng)
+        labels = sample.identifiers & np.array([named_as_identifier(name) for name in sample.frame.columns])
+        keep = related = relevance.related & ~labels
+        if (undecided := ~(relevance.related | relevance.unrelated | labels)).any():
+            text = undecided & (
+                np.array(sample.encoded.kinds) == "text"
+            )  # Its rarer words were never tested.
+            keep = text | worth_keeping(
+                sample, np.where(related, relevance.found_by, ""), undecided, relevance.unrelated
+            )
+        if self.thin and related.sum() > 1:
+            keep = keep & ~related
+            keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True
+        return keep
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

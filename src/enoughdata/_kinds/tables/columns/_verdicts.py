@@ -1,0 +1,206 @@
+"""A verdict on each column, with its evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from threadpoolctl import threadpool_limits
+
+from enoughdata._errors import InputError, listing
+from enoughdata._kinds.tables.columns._flags import gives_target_away, named_as_identifier
+from enoughdata._kinds.tables.columns._redundancy import OVERLAPPING, Overlap, find_overlaps
+from enoughdata._kinds.tables.columns._relevance import WORTH_HAVING, Relevance, find_relevance
+from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
+from enoughdata._kinds.tables.columns._statistics import linked_sets
+from enoughdata.curves._target import Target
+from enoughdata.dimensions._encoding import standardised
+from enoughdata.dimensions._sampling import FEWEST_ROWS
+
+VERDICTS = ("necessary", "redundant", "unrelated", "undecided")
+MOST_ROWS = 8000
+
+_RELATIONS = {
+    "trend": "The target moves with it",
+    "shape": "The target varies with it",
+    "pair": "It matters in combination with {partner}",
+    "triple": "It matters in combination with two other columns, {partner} among them",
+    "difference": "The target follows its difference from the columns that it resembles",
+    "cluster": "It is one of a set of correlated columns that together predict the target",
+    "forest": "A forest needs it to predict held-out rows",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Dimensions:
+    """What :func:`find_dimensions` found.
+
+    Attributes
+    ----------
+    evidence
+        One row a column: its ``verdict``; the ``reason`` in words; the share of the target's variance that it
+        ``explains`` alone; the share of it that is ``recovered`` from the related columns; and the columns that
+        it is ``recovered_from``.
+    groups
+        Sets of columns that repeat each other. Some of each set must stay.
+    identifiers, leaks
+        Columns that name a row, and columns that alone predict the target almost perfectly.
+    rows
+        How many rows the tests used.
+    """
+
+    evidence: pd.DataFrame
+    groups: list[list[Any]]
+    identifiers: list[Any]
+    leaks: list[Any]
+    rows: int
+
+    @property
+    def verdicts(self) -> pd.Series:
+        """By column: ``necessary``, ``redundant``, ``unrelated`` or ``undecided``."""
+        return self.evidence["verdict"]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{(self.verdicts == verdict).sum():,} {verdict}" for verdict in VERDICTS)
+        return f"<Dimensions: {counts}>"
+
+
+def find_dimensions(
+    X: Any,
+    y: Any,
+    random_state: int | None = 0,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    task: str | None = None,
+    max_rows: int = MOST_ROWS,
+) -> Dimensions:
+    """Judge each column of a table: is it necessary, redundant, unrelated to the target, or undecided?
+
+    These are verdicts on the data, for reading. To select columns for a model that you then score, put
+    :class:`DropUnrelated` in its pipeline, so that the test rows have no say in the selection.
+
+    Parameters
+    ----------
+    X
+        An array or data frame of numbers, categories, dates, booleans and text. Values may be missing.
+    y
+        The targets. Rows without one are left out.
+    groups, time
+        One label, or one number or date, a row: how rows depend on each other.
+    task
+        ``"classification"`` or ``"regression"``; by default it is guessed from ``y``.
+    max_rows
+        A larger table is sampled down to this many rows.
+    """
+    if max_rows < FEWEST_ROWS:
+        raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
+    with threadpool_limits(1):  # Sums that are split over threads round differently.
+        sample = draw_sample(
+            X, y, groups=groups, time=time, task=task, most_rows=max_rows, random_state=random_state
+        )
+        if len(sample.y) < FEWEST_ROWS:
+            raise InputError(
+                f"Verdicts need {FEWEST_ROWS} labelled rows, and there are {len(sample.y)}. Add more."
+            )
+        Target.of(sample.y, "classification" if sample.classes else "regression")
+        return _judge(sample)
+
+
+def _judge(sample: Sample) -> Dimensions:
+    encoded, names, rng = sample.encoded, sample.frame.columns, sample.rng
+    relevance = find_relevance(encoded, sample.target, sample.dependence, rng)
+    related = np.flatnonzero(relevance.related & ~sample.identifiers)
+    ranked = (
+        sample.target
+        if sample.classes
+        else standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
+    )
+    overlaps = find_overlaps(encoded, sample.target, related, sample.dependence, rng)
+    half = sample.dependence.folds(2, rng) == 0
+    leaks = [
+        c
+        for c in related.tolist()
+        if relevance.explains[c] > 0.3 and gives_target_away(encoded, c, ranked, half)
+    ]
+
+    rows, links = [], []
+    for column in range(len(names)):
+        overlap = overlaps.get(column)
+        verdict, reason = (
+            _of_related(column, relevance, overlap, names)
+            if overlap
+            else _of_other(column, relevance, sample)
+        )
+        partners = overlap.partners if overlap and verdict == "redundant" else []
+        if overlap and overlap.recovered >= OVERLAPPING:
+            links += [(column, partner) for partner in partners]
+        rows.append(
+            {
+                "verdict": verdict,
+                "reason": reason,
+                "explains": min(relevance.explains[column], 1),
+                "recovered": overlap.recovered if overlap else np.nan,
+                "recovered_from": names[partners].tolist(),
+            }
+        )
+    mutual = np.array([link for link in links if rows[link[1]]["verdict"] == "redundant"], int)
+    groups = [names[group].tolist() for group in linked_sets(mutual, len(names))]
+    evidence = pd.DataFrame(rows, index=names)
+    return Dimensions(
+        evidence, groups, names[sample.identifiers].tolist(), names[leaks].tolist(), len(sample.y)
+    )
+
+
+def _of_related(column: int, relevance: Relevance, overlap: Overlap, names: pd.Index) -> tuple[str, str]:
+    relation = _RELATIONS[relevance.found_by[column]].format(
+        partner=repr(str(names[relevance.partner[column]]))
+    )
+    if overlap.necessary:
+        return "necessary", f"{relation}, and the other columns do not make up for it."
+    partners = listing(names[overlap.partners], most=6)
+    if overlap.recovered >= OVERLAPPING:
+        return (
+            "redundant",
+            f"{relation}, but {overlap.recovered:.0%} of it can be recovered, mainly from {partners}.",
+        )
+    if overlap.adds_at_most < min(WORTH_HAVING, max(relevance.explains[column], WORTH_HAVING / 5)):
+        return "redundant", f"{relation}, but it adds next to nothing to the others, chiefly {partners}."
+    return (
+        "undecided",
+        f"{relation}, but there are too few rows to tell whether it adds anything to {partners}.",
+    )
+
+
+def _of_other(column: int, relevance: Relevance, sample: Sample) -> tuple[str, str]:
+    if sample.encoded.constant[column]:
+        return "unrelated", "It has the same value in every row."
+    if sample.identifiers[column]:
+        if not relevance.related[column]:
+            return "unrelated", "It identifies rows, and says nothing about new ones."
+        if named_as_identifier(sample.frame.columns[column]):
+            return "unrelated", "It identifies rows. It follows the target, probably through the rows' order."
+        return (
+            "undecided",
+            "It counts up like a row number yet follows the target: a real trend, or the rows' order.",
+        )
+    if relevance.unrelated[column]:
+        bound = max(relevance.at_most[column], 0.001)
+        return (
+            "unrelated",
+            f"No test links it to the target, and a trend in it could add at most {bound:.1%} of the variance.",
+        )
+    if sample.encoded.kinds[column] == "text":
+        return "undecided", "None of its commonest words is linked to the target, but rarer ones may be."
+    if relevance.explains[column] > 4 * WORTH_HAVING and sample.dependence.time is not None:
+        return "undecided", "It follows the target, but so might anything that drifts or cycles with time."
+    if not relevance.related.any():
+        return "undecided", "No column shows a link to the target, so a subtle one cannot be ruled out."
+    if relevance.faint[column]:
+        return "undecided", "It shows no link alone, but it is one of many faint columns that together do."
+    bound = min(relevance.at_most[column], 1)
+    return (
+        "undecided",
+        f"No link was found, but with this much data it could still explain {bound:.1%} of the variance.",
+    )

@@ -1,0 +1,82 @@
+"""The models for texts."""
+
+from itertools import pairwise
+from typing import Any
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.pipeline import Pipeline
+
+from enoughdata._audit._own_models import Preceded, names_encoder, on_device
+from enoughdata._kinds.texts.words._corpus import WORD
+from enoughdata._kinds.texts.words._transformer import DropFiller
+from enoughdata.curves._metrics import Task
+from enoughdata.curves._models import final_step, fresh_model, is_factory
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+OFFLINE = "Or use --model tfidf, which needs no download."
+_TFIDF = "a linear model on the TF-IDF of words and word pairs"
+DESCRIPTIONS = {
+    "auto": _TFIDF,
+    "tfidf": _TFIDF,
+    "encoder": "a linear model on a sentence encoder's embeddings",
+}
+_MOST_FEATURES = 100_000
+_PENALTY = 0.1  # Rows have length 1, for which scikit-learn's default of 1 underfits.
+
+
+def encoder_named(model: Any) -> str | None:
+    """The encoder that ``model`` asks for: by ``encoder``, by a name on Hugging Face, or by a folder."""
+    if not isinstance(model, str):
+        return None
+    if (name := model.strip().lower()) in DESCRIPTIONS:
+        return DEFAULT_ENCODER if name == "encoder" else None
+    return model if names_encoder(model) else None
+
+
+def words_and_pairs(text: str) -> list[str]:
+    """A text without a word has one empty term, so that no vocabulary is empty."""
+    words = WORD.findall(text.casefold())
+    return [*words, *map(" ".join, pairwise(words))] or [""]
+
+
+def tfidf() -> TfidfVectorizer:
+    """Texts as sparse rows of length 1."""
+    return TfidfVectorizer(analyzer=words_and_pairs, sublinear_tf=True, max_features=_MOST_FEATURES)
+
+
+def tfidf_model(task: Task) -> Pipeline:
+    """The default."""
+    head = LogisticRegression(C=1 / _PENALTY, max_iter=1000) if task == "classification" else Ridge()
+    return Pipeline([("encode", tfidf()), ("model", head)])
+
+
+def embedding_head(task: Task) -> Any:
+    """The model that takes an encoder's embeddings."""
+    if task == "classification":
+        return LogisticRegression(C=1 / _PENALTY, max_iter=1000)
+    return RidgeCV((0.01, 0.1, 1.0, 10.0, 100.0))
+
+
+def own_model(model: Any, device: str | None) -> tuple[Any, str]:
+    """The user's model, which gets a list of strings, and what a report calls it.
+
+    Only a bare scikit-learn estimator, which could not take strings, is put behind TF-IDF.
+    """
+    example = fresh_model(model, 0)
+    description = type(final_step(example)).__name__ + " in a pipeline" * isinstance(example, Pipeline)
+    if type(example).__module__.startswith(("sklearn.", "enoughdata.")) and not _holds_pipeline(example):
+        model = Pipeline([("encode", tfidf()), ("model", example)])
+        description += ", on the TF-IDF of words and word pairs"
+    return on_device(model, device), description
+
+
+def _holds_pipeline(model: Any) -> bool:
+    return any(isinstance(part, Pipeline) for part in (model, *model.get_params().values()))
+
+
+def without_filler(model: Any, task: Task) -> Any:
+    """The model behind :class:`DropFiller`."""
+    if is_factory(model):
+        return lambda: without_filler(model(), task)
+    return Preceded([("drop", DropFiller(task=task)), ("model", model)])

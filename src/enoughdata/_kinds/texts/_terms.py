@@ -1,0 +1,133 @@
+"""The audit's verdicts on words and phrases, with examples: kept in the store, and sized to the time left."""
+
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from enoughdata._audit._subject import Subject
+from enoughdata._kinds.texts.words._corpus import WORD
+from enoughdata._kinds.texts.words._cutting import Filler
+from enoughdata._kinds.texts.words._evidence import Evidence, weigh
+from enoughdata._kinds.texts.words._sample import MOST_ROWS, TextSample, draw_texts
+from enoughdata._running._work import Work
+from enoughdata.curves._metrics import Task
+
+_TRIAL_ROWS = 500
+_MOST_DESCRIBED = 300  # Of each verdict's words.
+_EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
+_GIVES_AWAY = 0.8
+
+
+def judge_terms(subject: Subject, task: Task, seed: int, work: Work, share: float) -> dict[str, Any]:
+    """The ``dimensions`` of a report, but for the cost."""
+    deadline, texts = work.deadline.part(share), subject.frame.iloc[:, 0].tolist()
+
+    def judged() -> dict[str, Any]:
+        options = {"groups": subject.groups, "time": subject.time, "task": task, "random_state": seed}
+        rows = MOST_ROWS if deadline.remaining is None else _TRIAL_ROWS
+        while True:
+            start, sample = monotonic(), draw_texts(texts, subject.y, most_rows=rows, **options)
+            evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
+            whole = len(sample.y) < rows or rows >= min(MOST_ROWS, len(texts))
+            if whole or not deadline.allows(4 * (monotonic() - start)):
+                return _summary(sample, evidence) | {"cut_short": not whole}
+            rows = min(4 * rows, MOST_ROWS)
+
+    return work.remembered("terms", [texts, subject.y, subject.groups, subject.time, task, seed], judged)
+
+
+def filler_of(dimensions: dict[str, Any]) -> Filler:
+    """The terms that are proven unrelated."""
+    unrelated = [term for term, verdict in dimensions["verdicts"].items() if verdict == "unrelated"]
+    return Filler(unrelated, list(dimensions["phrases"]))
+
+
+def _summary(sample: TextSample, evidence: Evidence) -> dict[str, Any]:
+    corpus, tested, verdicts = sample.corpus, evidence.commonest_first(), evidence.verdicts
+    is_phrase, words = corpus.is_phrase, max(len(corpus.ids), 1)
+    # Necessary words come strongest first, and all others commonest first.
+    order = tested[np.argsort(-evidence.explains[tested] * evidence.related[tested], kind="stable")]
+    described = is_phrase.copy()
+    for verdict in np.unique(verdicts):
+        described[order[verdicts[order] == verdict][:_MOST_DESCRIBED]] = True
+    order, has = order[described[order]], sparse.csc_array(corpus.counts() > 0)
+    unrelated = evidence.unrelated[corpus.ids]
+    summary: dict[str, Any] = {
+        "verdicts": {corpus.terms[term]: verdicts[term] for term in tested},
+        "evidence": {
+            corpus.terms[term]: {
+                "texts": evidence.texts[term],
+                "shift": evidence.shift[term],
+                "bound": evidence.bound[term],
+                "leans": _leaning(sample, has[:, [term]].indices) if evidence.alone[term] else None,
+            }
+            for term in order
+        },
+        "phrases": {
+            corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
+        },
+        "leaks": [corpus.terms[term] for term in order if evidence.explains[term] >= _GIVES_AWAY],
+        "shares": {
+            "words": (unrelated & ~is_phrase[corpus.ids]).sum() / words,
+            "boilerplate": (unrelated & is_phrase[corpus.ids]).sum() / words,
+            "repeats": (sample.repeats & ~unrelated).sum() / words,
+        },
+        "rare": len(corpus.terms) - len(tested),
+        "rows": len(sample.y),
+    }
+    return summary | {"examples": _examples(sample, filler_of(summary))}
+
+
+def _leaning(sample: TextSample, rows: np.ndarray) -> str | None:
+    """The class that gains most among these rows, or the way that a number moves."""
+    if sample.classes:
+        names, codes = np.unique(sample.y, return_inverse=True)
+        gain = np.bincount(codes[rows], minlength=len(names)) / len(rows) - np.bincount(codes) / len(codes)
+        return str(names[gain.argmax()]) if gain.any() else "by its count"
+    if sample.y.ndim > 1:
+        return "the outputs"
+    return "higher" if sample.target[rows].mean() > 0 else "lower"
+
+
+def _as_written(sample: TextSample, phrase: int) -> str:
+    """A phrase with the capitals and punctuation of its first occurrence."""
+    corpus = sample.corpus
+    if not len(places := np.flatnonzero(corpus.ids == phrase)):
+        return corpus.terms[phrase]
+    row = corpus.owner[places[0]]
+    first = places[0] - np.searchsorted(corpus.owner, row)
+    words = list(WORD.finditer(sample.texts[row]))[first : first + corpus.terms[phrase].count(" ") + 1]
+    return " ".join(sample.texts[row][words[0].start() : words[-1].end()].split())
+
+
+def _examples(sample: TextSample, filler: Filler) -> list[dict[str, Any]]:
+    """Texts with filler, short ones if there are any, with their labels in turn. Every second piece goes."""
+    texts, queue, seen = sample.texts[:_CANDIDATES], [], dict[Any, int]()
+    for row, spans in enumerate(filler.spans(texts)):
+        if spans:
+            kind = len(texts[row]) > _LONGEST_EXAMPLE, sample.y[row] if sample.classes else None
+            seen[kind] = seen.get(kind, 0) + 1
+            queue.append((kind[0], seen[kind], row, spans))
+    return [
+        {"label": _label(sample, row), "pieces": _pieces(texts[row], spans)}
+        for _, _, row, spans in sorted(queue)[:_EXAMPLES]
+    ]
+
+
+def _label(sample: TextSample, row: int) -> str:
+    return str(sample.y[row]) if sample.classes else ", ".join(f"{y:g}" for y in np.ravel(sample.y[row]))
+
+
+def _pieces(text: str, spans: list[tuple[int, int]]) -> list[str]:
+    """Of a long text, the stretch around its longest cut."""
+    longest = max(spans, key=lambda span: span[1] - span[0])[0]
+    start = max(min(longest - _LONGEST_EXAMPLE // 2, len(text) - _LONGEST_EXAMPLE), 0)
+    end = start + _LONGEST_EXAMPLE
+    inside = [
+        min(max(edge, start), end) for span in spans if span[1] > start and span[0] < end for edge in span
+    ]
+    pieces = [text[a:b] for a, b in zip([start, *inside], [*inside, end], strict=True)]
+    pieces[0], pieces[-1] = "…" * (start > 0) + pieces[0], pieces[-1] + "…" * (end < len(text))
+    return pieces

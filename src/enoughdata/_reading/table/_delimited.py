@@ -1,0 +1,208 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._grid import Cells, Grid, Unquoted
+from enoughdata._reading.table._layout import find_layout
+from enoughdata._reading.table._options import DELIMITERS
+from enoughdata._reading.table._text import Text
+
+_SAMPLE_LINES = 200
+_SAMPLE_SIZE = 2**20
+_BATCH_SIZE = 2**23
+_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
+
+
+class _BrokenQuotes(InputError):
+    """A quoted value that does not end where it should."""
+
+
+class Delimited:
+    """Python's parser reads whatever has quotes: it is strict about them, and knows the line of every row."""
+
+    is_text = True
+
+    def __init__(self, text: Text) -> None:
+        self.text, self.source = text, text.source
+        csv.field_size_limit(2**31 - 1)
+        self.delimiter, self.has_quotes = self._find_delimiter(), True
+        self.suffixes: tuple[str, ...] = (".tsv" if self.delimiter == "\t" else ".csv", ".txt", "")
+        self.source.implies_point = self.delimiter == ","
+        with text.lines() as lines:
+            try:
+                grid = Grid(self._rows(lines), self.source)
+            except _BrokenQuotes:
+                if self.delimiter != "\t":
+                    raise
+                self.has_quotes = False
+        if not self.has_quotes:
+            self.source.note("Read quotation marks as part of the text, because they do not pair up.")
+            with text.lines() as lines:
+                grid = Grid(self._rows(lines), self.source)
+        self.layout = find_layout(grid, self.source)
+        self._check_widths()
+
+    def cells(self) -> Cells:
+        return self.layout.cells()
+
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        with self.text.lines() as lines:
+            self.text.write(self._cut(lines, edit), path, name)
+
+    def _find_delimiter(self) -> str:
+        """The one that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
+        with self.text.lines() as lines:
+            sample = lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
+        declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1]))
+        given = self.source.options.delimiter
+        candidates = given or (declared[1] if declared else "\t;|,")
+        fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
+        delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
+        if not fits[delimiter].lines:
+            if not given and _fit(sample, " ").lines == len(sample) > 1:
+                raise InputError(f"{self.source} has spaces but no other separator. Give --delimiter space.")
+            return given or ","
+        if not given and delimiter != ",":
+            self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
+        self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
+        return delimiter
+
+    def _rows(self, lines: IO[str]) -> Iterator[tuple[int, list[str]] | Unquoted]:
+        """Batches of lines as they are if splitting is all they need, and otherwise their records."""
+        line = 1
+        while batch := lines.readlines(_BATCH_SIZE):
+            if self.delimiter != " " and not (self.has_quotes and '"' in "".join(batch)):
+                yield Unquoted(line, batch, self.delimiter)
+                line += len(batch)
+            else:
+                line = yield from self._records(chain(batch, lines), line, at_least=len(batch))
+
+    def _records(
+        self, lines: Iterable[str], first: int = 1, at_least: float = math.inf
+    ) -> Generator[tuple[int, list[str]], None, int]:
+        """Each record's first line and its values, until ``at_least`` lines are read. Returns the next line."""
+        reader = csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = first
+        try:
+            for row in reader:
+                if (
+                    first + reader.line_num > line + 1
+                    and self.delimiter == "\t"
+                    and any(map(_spans_rows, row))
+                ):
+                    raise csv.Error
+                yield line, row
+                line = first + reader.line_num
+                if reader.line_num >= at_least:
+                    break
+        except csv.Error:
+            raise _BrokenQuotes(
+                f"A quoted value on line {line} of {self.source} does not end where it should. Close the "
+                'quote, and write a quotation mark inside it as "".'
+            ) from None
+        return line
+
+    def _check_widths(self) -> None:
+        """A row with too many or too few values has them under the wrong names, or was cut short."""
+        grid, rows, header = self.layout.grid, self.layout.rows, self.layout.header
+        widths = grid.widths[rows]
+        usual = int(np.bincount(widths).argmax())
+        named = usual if header is None else int(grid.widths[header])
+        for index in (index for index in self.layout.names if index >= named):
+            row = next(row for row in rows[widths > index] if grid.row(row)[index])
+            raise InputError(
+                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there are "
+                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, name every column, "
+                "or give --delimiter or --header."
+            )
+        last_named = max(self.layout.names) + 1
+        for is_odd, fault in (
+            (widths < last_named, "Too few values on {}: the last columns were read as missing."),
+            (widths > max(usual, named), "More separators on {} than elsewhere: values may have shifted."),
+        ):
+            if is_odd.any():
+                self.source.warnings.append(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
+
+    def _cut(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
+        """Each record as it was written, but for the edit."""
+        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
+        data_lines = self.layout.data_lines() if changed else set()
+        delimiter = re.escape(self.delimiter)
+        value = re.compile(rf'( *"(?:[^"]|"")*+"| *[^{delimiter}]*){delimiter}')
+        captions = self.layout.captions()
+        consumed: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for line in lines:
+                consumed.append(line)
+                yield line
+
+        for line, row in self._records(remembered()):
+            record = "".join(consumed)
+            consumed.clear()
+            body = record.rstrip("\r\n")
+            if line in captions or not body.strip(" "):
+                yield record
+                continue
+            if self.delimiter == " " or (self.has_quotes and '"' in body):
+                values = value.findall(body + self.delimiter)
+            else:
+                values = body.split(self.delimiter)
+            for index in changed if line in data_lines else ():
+                if index < len(row) and row[index] in edit.new:
+                    values[index] = self._spelled(edit.new[row[index]], values[index])
+            kept = self.delimiter.join(text for index, text in enumerate(values) if index not in dropped)
+            yield (kept or '""' * self.has_quotes) + record[len(body) :]
+
+    def _spelled(self, text: str, old: str) -> str:
+        """A new value, in quotes if the old one was or if it needs them."""
+        breaks = f"[{re.escape(self.delimiter)}\r\n]"
+        if not self.has_quotes:
+            return re.sub(breaks, " ", text)
+        if (
+            old.lstrip(" ").startswith('"')
+            or re.search(f'{breaks}|"|^ ', text)
+            or (self.delimiter == " " and not text)
+        ):
+            return '"' + text.replace('"', '""') + '"'
+        return text
+
+
+class _Fit(NamedTuple):
+    """How much of a sample lies in rows of the commonest width above one."""
+
+    lines: int
+    cells: int
+
+
+def _fit(sample: list[str], delimiter: str) -> _Fit:
+    reader = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
+    lines, cells, done = Counter[int](), Counter[int](), 0
+    for width in map(len, reader):
+        if width > 1:
+            lines[width] += reader.line_num - done
+            cells[width] += width
+        done = reader.line_num
+    return next((_Fit(count, cells[width]) for width, count in lines.most_common()), _Fit(0, 0))
+
+
+def _spans_rows(value: str) -> bool:
+    """Whether two stray quotes in a tab-separated file have made one value of several rows."""
+    return "\n" in value and all("\t" in line for line in value.split("\n")[1:])

@@ -1,0 +1,145 @@
+"""Excel workbooks."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.read_only import ReadOnlyCell
+
+from enoughdata._errors import InputError, listing, suggest
+from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._grid import Cells, Grid, as_text
+from enoughdata._reading.table._layout import find_layout
+from enoughdata._reading.table._names import matches
+from enoughdata._reading.table._source import Source
+
+_PEEK_ROWS = 100
+
+
+class Workbook:
+    """Formulas count as the values that were saved with them."""
+
+    suffixes: tuple[str, ...] = (".xlsx",)
+    is_text = False
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        source.unit = "row"
+        self._unsaved: list[int] = []
+        with self._open() as book:
+            sheet = self._choose_sheet(book)
+            self._title = sheet.title
+            grid = Grid(enumerate(map(_texts, self._rows(sheet)), 1), source)
+        if self._unsaved:
+            source.warnings.append(
+                f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "
+                "read as text. Open the workbook in a spreadsheet and save it to compute them."
+            )
+        self.layout = find_layout(grid, source)
+
+    def cells(self) -> Cells:
+        return self.layout.cells()
+
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        """Copy values into a new workbook: deleting columns in place would leave formulas pointing amiss."""
+        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
+        captions, data_lines = self.layout.captions(), self.layout.data_lines()
+        copy = openpyxl.Workbook(write_only=True)
+        with self._open() as book:
+            copy.epoch = book.epoch
+            for sheet in book.worksheets:
+                target = copy.create_sheet(sheet.title)
+                target.sheet_state = sheet.sheet_state
+                for line, row in enumerate(self._rows(sheet), 1):
+                    cut = dropped if sheet.title == self._title and line not in captions else ()
+                    new = (
+                        dict.fromkeys(changed, edit.new)
+                        if sheet.title == self._title and line in data_lines
+                        else {}
+                    )
+                    kept = (index for index in range(len(row)) if index not in cut)
+                    target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
+        copy.save(path)
+
+    @contextmanager
+    def _open(self, *, results: bool = False) -> Iterator[Any]:
+        with self.source.path.open("rb") as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions it passes over
+            try:
+                book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
+                for sheet in book.worksheets:
+                    sheet.reset_dimensions()  # some programs state a size that would cut the sheet short
+                yield book
+            except InputError:
+                raise
+            except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
+                raise InputError(
+                    f"{self.source} is a damaged workbook ({error}). Save it again from a spreadsheet."
+                ) from error
+
+    def _choose_sheet(self, book: Any) -> Any:
+        titles, given = [sheet.title for sheet in book.worksheets], self.source.options.sheet
+        if given is not None:
+            if fits := matches(given, titles):
+                return book[fits[0]]
+            raise InputError(f"Sheet {given!r} is not in {self.source}. {suggest(given, titles)}")
+        if len(titles) == 1:
+            return book[titles[0]]
+        visible = [title for title in titles if book[title].sheet_state == "visible"]
+        tables = [title for title in visible if _holds_table(book[title])] or visible
+        if len(tables) != 1:
+            raise InputError(
+                f"{self.source} has the sheets {listing(titles, most=12)}. Choose one with --sheet."
+            )
+        self.source.note(f"Read the sheet {tables[0]!r}, the only table in sight; --sheet chooses another.")
+        return book[tables[0]]
+
+    def _rows(self, sheet: Any) -> Iterator[list[Any]]:
+        """Every row's cells. Results come from a second reader, which starts at the first formula."""
+        rows = enumerate(sheet.iter_rows(), 1)
+        for line, row in rows:
+            if any(cell.data_type == "f" for cell in row):
+                with self._open(results=True) as book:
+                    results = book[sheet.title].iter_rows(min_row=line)
+                    yield self._computed(line, row, next(results))
+                    yield from (self._computed(*numbered, next(results)) for numbered in rows)
+                return
+            yield row
+
+    def _computed(self, line: int, row: list[Any], results: list[Any]) -> list[Any]:
+        cells = list(results)
+        for index, (cell, result) in enumerate(zip(row, results, strict=True)):
+            if cell.data_type == "f" and result.data_type == "n" and result.value is None:
+                self._unsaved.append(line)
+                text = str(getattr(cell.value, "text", cell.value))
+                cells[index] = ReadOnlyCell(cell.parent, line, index + 1, text, "s")
+        return cells
+
+
+def _texts(row: list[Any]) -> list[str]:
+    texts = [as_text(cell.value) for cell in row]
+    while texts and not texts[-1]:  # formatting can reach thousands of columns past the values
+        texts.pop()
+    return texts
+
+
+def _holds_table(sheet: Any) -> bool:
+    rows = islice(sheet.iter_rows(values_only=True), _PEEK_ROWS)
+    return sum(sum(value is not None for value in row) > 1 for row in rows) > 2
+
+
+def _copy(cell: Any, sheet: Any, new: Mapping[str, str]) -> Any:
+    if cell.value is None:
+        return None
+    # Left to itself, openpyxl rounds numbers to 16 digits and makes a formula of text that starts with "=".
+    copy = WriteOnlyCell(
+        sheet, repr(cell.value) if cell.data_type == "n" else new.get(cell.value, cell.value)
+    )
+    copy.data_type, copy.number_format = cell.data_type, cell.number_format
+    return copy

@@ -1,0 +1,1 @@
+"""Where work is done, and the store that keeps its results."""

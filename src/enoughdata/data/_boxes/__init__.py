@@ -1,6 +1,0 @@
-"""Boxes around objects: read from annotation files, matched to images, and placed on them."""
-
-from enoughdata.data._boxes._find import find_boxes
-from enoughdata.data._boxes._places import beside_folder, beside_table, given
-
-__all__ = ["beside_folder", "beside_table", "find_boxes", "given"]

@@ -1,8 +1,0 @@
-"""Users' table files: a format gives named columns of cells, and each column is then given its type."""
-
-from enoughdata.data._table._frames import tidy_frame
-from enoughdata.data._table._names import find_column
-from enoughdata.data._table._options import ReadOptions
-from enoughdata.data._table._read import Table, read_table
-
-__all__ = ["ReadOptions", "Table", "find_column", "read_table", "tidy_frame"]

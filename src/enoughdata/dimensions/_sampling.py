@@ -1,0 +1,31 @@
+"""The rows on which columns or words are tested."""
+
+from typing import Any
+
+import numpy as np
+
+from enoughdata._rows import take
+from enoughdata.curves._given import check_lengths, labelled_rows
+from enoughdata.curves._splits import group_codes, time_ranks
+from enoughdata.curves._target import choose_task, plain_target
+from enoughdata.dimensions._shuffles import Dependence
+
+FEWEST_ROWS = 10
+
+
+def shuffled_rows(
+    X: Any, y: np.ndarray, groups: Any, time: Any, task: str | None, rng: np.random.Generator
+) -> tuple[np.ndarray, bool]:
+    """The rows that have a target, and whether it is of classes."""
+    check_lengths(y, X=X, groups=groups, time=time)
+    rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
+    return rows, choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+
+
+def dependence_of(rows: np.ndarray, groups: Any, time: Any) -> Dependence:
+    """How some of the rows depend on each other."""
+    return Dependence(
+        len(rows),
+        None if groups is None else group_codes(take(groups, rows)),
+        None if time is None else time_ranks(take(time, rows)),
+    )
