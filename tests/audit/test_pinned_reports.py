@@ -18,6 +18,12 @@ def leaves(value, path=""):
         yield path, value
 
 
+def same(pinned, found):
+    if isinstance(pinned, float) and isinstance(found, int | float):
+        return found == pytest.approx(pinned, rel=1e-3, abs=1e-4)
+    return found == pinned
+
+
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -34,4 +40,4 @@ def test_the_report_is_the_pinned_one(name, place, tmp_path, request):
     # Small networks in single precision end elsewhere on another processor.
     firm = {path: value for path, value in pinned.items() if not path.startswith(OF_NETWORKS)}
     assert found["/bottleneck/left_out"] is None
-    assert {path: found.get(path, "absent") for path in firm} == pytest.approx(firm, rel=1e-3, abs=1e-4)
+    assert {p: (value, found.get(p)) for p, value in firm.items() if not same(value, found.get(p, ...))} == {}
