@@ -15,9 +15,7 @@ from enoughdata._kinds.images import _features, _learners, _models
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import Centred
 from enoughdata._kinds.images._windows import overlap
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._store import Store
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 
@@ -210,9 +208,8 @@ def test_an_interrupted_run_resumes_and_added_images_repeat_no_work(tmp_path):
 
     def look(rows):
         seen = ImageSet.of(images[rows]).seen(np.arange(len(rows)), View(32, 32, grey=True))
-        options = {"together": 8, "jobs": lambda: 1, "deadline": Deadline(None), "label": ""}
-        with Store(tmp_path) as store:
-            return _features.for_each_image(seen, make, [], Work(store, Deadline(None), 1, False), **options)
+        with Runner(store=tmp_path, n_jobs=1) as runner:
+            return _features.for_each_image(seen, make, [], runner, together=8, label="")
 
     with pytest.raises(KeyboardInterrupt):
         look(np.arange(40))

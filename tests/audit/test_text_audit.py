@@ -14,7 +14,7 @@ import enoughdata as ed
 from enoughdata._audit._subject import Roles, make_subject
 from enoughdata._kinds.texts import _terms
 from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 
@@ -124,7 +124,7 @@ def test_the_users_own_model(model):
 def test_late_verdicts_use_fewer_texts_and_say_so():
     texts, y = reviews(600)
     subject = make_subject(pd.DataFrame({"text": texts}), Roles(y), "the table")
-    found = _terms.judge_terms(subject, "classification", 0, Work(None, Deadline(1e-6), 1, False), 1)
+    found = _terms.judge_terms(subject, "classification", 0, Runner(deadline=Deadline(1e-6)), 1)
     assert (found["rows"], found["cut_short"]) == (500, True)
 
 

@@ -18,10 +18,9 @@ from enoughdata._audit._subject import Roles
 from enoughdata._errors import InputError
 from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
 from enoughdata._running._deadline import Deadline
-from enoughdata._running._store import open_store
-from enoughdata._running._work import Work
-from enoughdata._running._workers import count_jobs, working_on
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import Metric
@@ -110,38 +109,31 @@ def audit(
         model, metric, task, check_seed(random_state), device, sizes, repeats, image_size, sample
     )
     terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
-    with working_on(scheduler):
-        setup = set_up_given(X, roles, settings, test, text, boxes)
-        return run_audit(
-            setup, goal, terms, deadline, store=store, cache_key=cache_key, n_jobs=n_jobs, progress=progress
-        )
+    with Runner(
+        store=store,
+        cache_key=cache_key,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        device=device,
+        deadline=deadline,
+        progress=progress,
+    ) as runner:
+        return run_audit(set_up_given(X, roles, settings, test, text, boxes), goal, terms, runner)
 
 
-def run_audit(
-    setup: Setup,
-    goal: float | str | None,
-    terms: dict[str, Any],
-    deadline: Deadline,
-    *,
-    store: str | PathLike[str] | None,
-    n_jobs: int | None,
-    progress: bool | None,
-    cache_key: str | None = None,
-) -> Report:
+def run_audit(setup: Setup, goal: float | str | None, terms: dict[str, Any], runner: Runner) -> Report:
     """Run every stage of an audit that has been set up."""
     score, warnings = read_goal(goal, setup.design.metric)
-    wishes, jobs = Wishes(score, **terms), count_jobs(n_jobs)
+    wishes = Wishes(score, **terms)
     if setup.subject.slices is not None and (setup.test or setup.subject).slices is None:
         raise InputError("To slice a separate test set, name a column that both tables have.")
-    with open_store(store) as opened:
-        work = Work(opened, deadline, jobs, progress, cache_key)
-        whole, setup = setup, setup.kind.prepare(setup, work)
-        curve, measured, parts = _measure(setup, work)
-        # The third answer matters more and uses up a budget, so only a generous one lets this go first.
-        first = deadline.allows(_SECONDS_TO_SPARE)
-        bottleneck = measure_bottleneck(setup, curve, work) if first else None
-        waste = setup.kind.waste(setup, curve, score, work)
-        bottleneck = bottleneck or measure_bottleneck(setup, curve, work)
+    whole, setup = setup, setup.kind.prepare(setup, runner)
+    curve, measured, parts = _measure(setup, runner)
+    # The third answer matters more and uses up a budget, so only a generous one lets this go first.
+    first = runner.deadline.allows(_SECONDS_TO_SPARE)
+    bottleneck = measure_bottleneck(setup, curve, runner) if first else None
+    waste = setup.kind.waste(setup, curve, score, runner)
+    bottleneck = bottleneck or measure_bottleneck(setup, curve, runner)
 
     design, have = setup.design, len(whole.subject.y)
     future, of_forecast = outlook(curve, have, wishes)
@@ -176,7 +168,7 @@ def run_audit(
     )
 
 
-def _measure(setup: Setup, work: Work) -> tuple[Curve, dict[str, Any], Parts]:
+def _measure(setup: Setup, runner: Runner) -> tuple[Curve, dict[str, Any], Parts]:
     """The curve, the report's summary of it, and its classes and slices."""
     design = setup.design
     parts, luck = Parts(design, (setup.test or setup.subject).slices), Luck(design)
@@ -185,7 +177,9 @@ def _measure(setup: Setup, work: Work) -> tuple[Curve, dict[str, Any], Parts]:
         parts.observe(fit, response)
         luck.observe(fit, response)
 
-    curve = work.measure(design, "Measuring the curve", setup.kind.curve_share, observe)["all"]
+    curve = measure_curves(
+        design, runner.within(setup.kind.curve_share), label="Measuring the curve", observe=observe
+    )["all"]
     shared_test = setup.test is not None or setup.subject.time is not None
     measured = curve_summary(curve, luck.standard_error() if shared_test else 0.0)
     return curve, measured | {"trivial": trivial_score(design)}, parts

@@ -13,8 +13,8 @@ from enoughdata._bottleneck._measure import effective_dimension
 from enoughdata._errors import InputError
 from enoughdata._rows import take
 from enoughdata._running._libraries import release_of
+from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
-from enoughdata._running._work import Work
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
 from enoughdata.curves._memory import Memory
@@ -36,9 +36,9 @@ _MLP: dict[str, Any] = {
 }
 
 
-def measure_bottleneck(setup: Setup, curve: Curve, work: Work) -> dict[str, Any]:
+def measure_bottleneck(setup: Setup, curve: Curve, runner: Runner) -> dict[str, Any]:
     """The ``bottleneck`` of a report, or why it is ``left_out``."""
-    if not work.deadline.allows(_SECONDS):
+    if not runner.deadline.allows(_SECONDS):
         return {"left_out": "The time budget left too little time for it."}
     try:
         networks.MLPClassifier  # noqa: B018
@@ -50,22 +50,22 @@ def measure_bottleneck(setup: Setup, curve: Curve, work: Work) -> dict[str, Any]
     (draw,) = draw_repeats(structure, 1, setup.seed, test_rows=count_test_rows(structure.rows, None))
     own = hasattr(final_step(design.models["all"]), "activations")
     # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
-    affordable = curve.sizes[-1] if own and work.deadline.remaining is not None else _MOST_TRAINING_ROWS
+    affordable = curve.sizes[-1] if own and runner.deadline.remaining is not None else _MOST_TRAINING_ROWS
     held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
     given: Any = [variant.X, design.problem.y, design.problem.target.task]
     if own:
-        given = Memory(work.store, design.problem, design.models, work.cache_key).identity("all")
+        given = Memory(runner.store, design.problem, design.models, runner.cache_key).identity("all")
 
     def measure() -> dict[str, Any]:
-        with work.counting("Finding the effective dimension", 1) as advance:
+        with runner.counting("Finding the effective dimension", 1) as advance:
             found = _measure(setup, fit, own)
             advance(1)
         return found
 
     try:
         depends_on = [given, fit, release_of("torch")]
-        return measure() if given is None else work.remembered("effective dimension", depends_on, measure)
+        return measure() if given is None else runner.remembered("effective dimension", depends_on, measure)
     except StoppedError:
         raise
     except Exception as error:  # It runs the user's model, and the other answers stand without it.

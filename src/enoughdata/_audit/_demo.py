@@ -8,7 +8,7 @@ from enoughdata._audit._audit import run_audit
 from enoughdata._audit._setup import Settings
 from enoughdata._audit._subject import Roles
 from enoughdata._kinds.tables._kind import set_up_table
-from enoughdata._running._deadline import Deadline
+from enoughdata._running._runner import Runner
 from enoughdata._running._store import FILE_NAME
 from enoughdata.dimensions import add_columns
 from enoughdata.report._report import Report
@@ -26,4 +26,5 @@ def run_demo(out: Path, n_jobs: int) -> Report:
     table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
     setup = set_up_table(table, Roles("diagnosis"), Settings("linear"))
     setup = setup.read_from(f"Breast cancer with {_NOISE_COLUMNS} noise columns added", None, [_NOTE])
-    return run_audit(setup, _GOAL, {}, Deadline(None), store=out / FILE_NAME, n_jobs=n_jobs, progress=True)
+    with Runner(store=out / FILE_NAME, n_jobs=n_jobs, progress=True) as runner:
+        return run_audit(setup, _GOAL, {}, runner)

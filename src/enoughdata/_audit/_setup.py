@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from enoughdata._audit._subject import Subject, check_size, keep_apart
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
 from enoughdata.curves._metrics import Metric, Task, get_metric
@@ -51,7 +51,7 @@ class Kind(ABC):
     noun: ClassVar[str] = "row"
     curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
 
-    def prepare(self, setup: "Setup", work: Work) -> "Setup":
+    def prepare(self, setup: "Setup", runner: Runner) -> "Setup":
         """Do the slow work that comes before any fit and uses no label, such as embedding.
 
         The setup that comes back may hold only a sample of the rows.
@@ -63,7 +63,7 @@ class Kind(ABC):
         return {"columns": setup.subject.frame.shape[1]}
 
     @abstractmethod
-    def waste(self, setup: "Setup", curve: Curve, goal: float | None, work: Work) -> Waste:
+    def waste(self, setup: "Setup", curve: Curve, goal: float | None, runner: Runner) -> Waste:
         """Which inputs waste data, and what they cost against ``curve``."""
 
     @abstractmethod

@@ -17,10 +17,10 @@ from enoughdata._errors import InputError
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._kind import set_up_table
 from enoughdata._reading._columns import as_numbers, is_numeric
-from enoughdata._running._store import open_store
+from enoughdata._running._runner import Runner
 from enoughdata.curves._compare import Comparison, compare
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._experiment import run_experiment
+from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import DEFAULT_FOR, Metric
 from enoughdata.curves._variant import Variant
@@ -115,18 +115,11 @@ def what_if(
     settings = Settings(model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats)
     setup = set_up_table(X, Roles(y, groups, time), settings)
     counts = np.atleast_1d(added).tolist()
-    return run_what_if(setup, counts, related_share, store=store, n_jobs=n_jobs, progress=progress)
+    with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
+        return run_what_if(setup, counts, related_share, runner)
 
 
-def run_what_if(
-    setup: Setup,
-    added: Sequence[int],
-    related_share: float,
-    *,
-    store: str | PathLike[str] | None,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> WhatIf:
+def run_what_if(setup: Setup, added: Sequence[int], related_share: float, runner: Runner) -> WhatIf:
     """Measure a what-if that has been set up."""
     if not len(added):
         raise InputError("Say how many columns to add, such as 100.")
@@ -168,10 +161,7 @@ def run_what_if(
     metric = design.metric if design.metric.response == "predict" else DEFAULT_FOR["classification"]
     few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
     theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
-    with open_store(store) as opened:
-        curves, by_theory = (
-            run_experiment(planned, store=opened, n_jobs=n_jobs, progress=progress, label=label)
-            for label, planned in (("Your model", design.of(own)), ("The linear model", theory.of(linear)))
-        )
+    curves = measure_curves(design.of(own), runner, label="Your model")
+    by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
     return WhatIf(compare(curves), penalties, by_theory, ridge)

@@ -9,7 +9,7 @@ from enoughdata._bottleneck._sets import Predictions, Sets, split
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._features import as_features
-from enoughdata._running._store import open_store
+from enoughdata._running._runner import Runner
 from enoughdata.curves._given import check_seed
 
 USUAL_WIDTHS, _FURTHER_WIDTHS, _WIDEST = 6, 3, 30
@@ -96,11 +96,9 @@ def effective_dimension(
             "The model was trained afresh, since it may have seen the rows that were set aside. "
             "To start from its weights, give validation=(X, y)."
         )
-    with open_store(store) as opened:
-        how = {"protocol": protocol, "store": opened, "n_jobs": n_jobs, "progress": progress}
-        trainer = OnWholeNetwork(
-            sets, restarts, seed, model, trained=fitted and validation is not None, **how
-        )
+    with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
+        trained = fitted and validation is not None
+        trainer = OnWholeNetwork(sets, restarts, seed, model, runner, trained=trained, protocol=protocol)
         return measure(sets, trainer, max_width, notes, seed)[0]
 
 

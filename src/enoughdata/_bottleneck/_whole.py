@@ -14,10 +14,9 @@ from enoughdata._bottleneck._sets import Predictions, Sets
 from enoughdata._errors import InputError
 from enoughdata._features import as_features
 from enoughdata._rows import take
-from enoughdata._running._calls import Arrays, run_stored
-from enoughdata._running._fingerprint import UnprovableError, fingerprint
-from enoughdata._running._libraries import environment, release_of
-from enoughdata._running._store import Store
+from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._libraries import release_of
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._layers import find_layer, with_bottleneck
 from enoughdata.networks._learner import TorchLearner, call_builder
 from enoughdata.networks._protocol import Protocol, as_protocol
@@ -39,32 +38,25 @@ class OnWholeNetwork:
         restarts: int,
         seed: int,
         learner: TorchLearner,
+        runner: Runner,
         *,
         trained: bool,
         protocol: Protocol | str | None,
-        store: Store | None,
-        n_jobs: int | None,
-        progress: bool | None,
     ) -> None:
         task = "classification" if sets.classes else "regression"
         self._learner = clone(learner).set_params(task=task, random_state=seed)
         # Glorot's initialisation would overwrite what the network has learned.
         self._protocol = as_protocol(protocol or learner.protocol or Protocol()).replace(glorot=False)
-        self._sets, self._restarts, self._progress = sets, restarts, progress
-        self._jobs = n_jobs if learner.resolve_device() == "cpu" else 1
-        self._store, self._identity, self.reused = None, "", 0
+        self._sets, self._restarts, self._runner = sets, restarts, runner
         if trained and not _has_outputs_for(learner, sets):
             raise InputError(
                 "The fitted model's classes or outputs are not those of the training rows. Give the rows that it "
                 "was trained on, or an unfitted model."
             )
         start = _described(learner, sets) if trained else None
-        with suppress(UnprovableError):
-            if store is not None:
-                self._identity = fingerprint([environment(), release_of("torch"), sets, self._learner, start])
-                self._store = store
+        self._key = runner.key("bottleneck", [release_of("torch"), sets, self._learner, start])
         calls = {"baseline": partial(_train_baseline, self._learner, sets)}
-        self._start = start or self._run(calls, "Training the baseline", jobs=1)[0]
+        self._start = start or self._run(calls, "Training the baseline")[0]
         self.baseline = {part: self._start[part] for part in sets.held}
         self.features = as_features(self._start["sample"], "features of the last hidden layer").shape[1]
 
@@ -73,12 +65,13 @@ class OnWholeNetwork:
         shared = self._learner, self._sets, self._start, self._protocol, self._restarts
         how = fingerprint([self._protocol, self._restarts])
         calls = {f"{how} {width}": partial(_train_on, *shared, width) for width in widths}
-        return self._run(calls, "Training bottlenecks", self._jobs)
+        return self._run(calls, "Training bottlenecks")
 
-    def _run(self, calls: Mapping[str, Callable[[], Arrays]], label: str, jobs: int | None) -> list[Arrays]:
-        keyed = {f"bottleneck {self._identity} {name}": call for name, call in calls.items()}
-        found, reused = run_stored(keyed, self._store, n_jobs=jobs, label=label, progress=self._progress)
-        self.reused += reused
+    def _run(self, calls: Mapping[str, Callable[[], Arrays]], label: str) -> list[Arrays]:
+        keyed = {f"{self._key} {name}": call for name, call in calls.items()}
+        found, _ = self._runner.run(
+            keyed, label=label, device=self._learner.device, keep=self._key is not None
+        )
         return list(found.values())
 
 

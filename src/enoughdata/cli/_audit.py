@@ -83,8 +83,8 @@ def audit(
     from enoughdata._audit._subject import Roles
     from enoughdata._files import locked
     from enoughdata._running._deadline import Deadline
+    from enoughdata._running._runner import Runner
     from enoughdata._running._store import FILE_NAME
-    from enoughdata._running._workers import working_on
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
@@ -92,11 +92,17 @@ def audit(
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
     settings = Settings(model, metric, task, seed, device, None, repeats, image_size, sample)
     contents, terms = Contents(text, image_column, False if no_boxes else boxes), options.plan_terms(context)
-    with locked(out), working_on(scheduler):
+    runner = Runner(
+        store=out / FILE_NAME,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        device=device,
+        deadline=deadline,
+        progress=True,
+    )
+    with locked(out), runner:
         setup = set_up_files(data, test, roles, reading, settings, contents)
-        _deliver(
-            run_audit(setup, goal, terms, deadline, store=out / FILE_NAME, n_jobs=jobs, progress=True), out
-        )
+        _deliver(run_audit(setup, goal, terms, runner), out)
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:

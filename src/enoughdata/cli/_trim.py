@@ -17,6 +17,8 @@ def trim(
 ) -> None:
     """Write the data without its unrelated columns, backgrounds or words."""
     from enoughdata._audit._trim import trim_files
+    from enoughdata._running._runner import Runner
     from enoughdata.report._terminal import print_lines
 
-    print_lines(trim_files(data, audit, out, reading, jobs))
+    with Runner(n_jobs=jobs, progress=True) as runner:
+        print_lines(trim_files(data, audit, out, reading, runner))

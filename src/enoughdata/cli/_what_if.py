@@ -42,16 +42,17 @@ def what_if(
     from enoughdata._audit._subject import Roles
     from enoughdata._audit._what_if import ADDED, run_what_if
     from enoughdata._files import locked
+    from enoughdata._running._runner import Runner
     from enoughdata._running._store import FILE_NAME
-    from enoughdata._running._workers import working_on
     from enoughdata.report._page import save_figure
 
     roles = Roles(target, group, time, ignore=tuple(ignore or ()))
-    with locked(out), working_on(scheduler):
+    with (
+        locked(out),
+        Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,
+    ):
         setup = set_up_table_file(data, roles, reading, Settings(model, metric, task, seed))
-        result = run_what_if(
-            setup, add or ADDED, related_share, store=out / FILE_NAME, n_jobs=jobs, progress=True
-        )
+        result = run_what_if(setup, add or ADDED, related_share, runner)
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
         result.plot(figure.subplots(1, 2))
         save_figure(figure, out / "what-if.png")

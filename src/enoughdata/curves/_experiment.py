@@ -6,10 +6,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from enoughdata._errors import InputError
-from enoughdata._progress import counting
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._store import Store
-from enoughdata._running._workers import count_jobs, on_a_cluster
+from enoughdata._running._runner import Runner
+from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit, Outcome
@@ -83,34 +81,28 @@ def _counted(messages: Mapping[str, int], most: int = 3) -> str:
     return " ".join(listed + [f"And {len(ranked) - most:,} other kinds."] * (len(ranked) > most))
 
 
-def run_experiment(
-    design: Design,
-    *,
-    store: Store | None = None,
-    cache_key: str | None = None,
-    n_jobs: int | None = -1,
-    deadline: Deadline | None = None,
-    progress: bool | None = None,
-    label: str = "Fitting",
-    observe: Observer | None = None,
+def measure_curves(
+    design: Design, runner: Runner, *, label: str = "Fitting", observe: Observer | None = None
 ) -> dict[str, Curve]:
     """The curve of each variant. ``observe`` sees the response of every scored fit, stored or new."""
-    jobs = count_jobs(n_jobs)
-    estimators = () if on_a_cluster() else map(final_step, design.models.values())
-    if any(isinstance(model, UsesDevice) and model.resolve_device() != "cpu" for model in estimators):
-        jobs = 1
-    memory = Memory(store, design.problem, design.models, cache_key)
+    estimators = map(final_step, design.models.values())
+    jobs = min(
+        runner.jobs_on(getattr(model, "device", "auto") if isinstance(model, UsesDevice) else None)
+        for model in estimators
+    )
+    memory = Memory(runner.store, design.problem, design.models, runner.cache_key)
     tallies = {name: _Tally(design, observe) for name in design.models}
     missing = []
     for fit in design.fits():
         if stored := memory.recall(fit):
             tallies[fit.variant].add(fit, stored)
             tallies[fit.variant].reused += 1
+            runner.reused[label] += 1
         else:
             missing.append(fit)
 
     if missing:
-        with counting(label, len(missing), show=progress) as advance:
+        with runner.counting(label, len(missing)) as advance:
 
             def finished(fit: Fit, outcome: Outcome) -> None:
                 memory.keep(fit, outcome)
@@ -119,10 +111,24 @@ def run_experiment(
 
             tasks = plan_tasks(design.problem, design.models, missing, jobs)
             empty = {name for name, tally in tallies.items() if not tally.reused}
-            run_tasks(
-                design.problem, tasks, finished, jobs=jobs, deadline=deadline or Deadline(None), empty=empty
-            )
+            run_tasks(design.problem, tasks, finished, jobs=jobs, deadline=runner.deadline, empty=empty)
     return {
         name: tally.curve([*design.notes, *filter(None, [memory.notes.get(name)])])
         for name, tally in tallies.items()
     }
+
+
+def try_to_measure(
+    design: Design, runner: Runner, what: str, share: float, warnings: list[str]
+) -> dict[str, Curve]:
+    """Curves that a report can do without. If they fail or come too late, ``warnings`` gets the reason."""
+    if runner.out_of_time:
+        warnings.append(f"The time budget ran out before {what} was measured.")
+        return {}
+    try:
+        return measure_curves(design, runner.within(share), label=f"Measuring {what}")
+    except StoppedError:
+        raise
+    except InputError as error:
+        warnings.append(f"{what[:1].upper()}{what[1:]} could not be measured. {error}")
+        return {}

@@ -6,11 +6,10 @@ from os import PathLike
 from typing import Any
 
 from enoughdata._running._deadline import Deadline
-from enoughdata._running._store import open_store
-from enoughdata._running._workers import working_on
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import design
-from enoughdata.curves._experiment import run_experiment
+from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
 
@@ -132,12 +131,17 @@ def learning_curves(
     It takes the keyword options of :func:`learning_curve`, and returns a curve for each name. Pass the result
     to :func:`compare`.
     """
-    deadline = Deadline(budget)
+    runner = Runner(
+        store=store,
+        cache_key=cache_key,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        deadline=Deadline(budget),
+        progress=progress,
+    )
     planned = design(variants, y, **options)
-    with working_on(scheduler), open_store(store) as opened:
-        curves = run_experiment(
-            planned, store=opened, cache_key=cache_key, n_jobs=n_jobs, deadline=deadline, progress=progress
-        )
+    with runner:
+        curves = measure_curves(planned, runner)
     for note in dict.fromkeys(note for curve in curves.values() for note in curve.warnings):
         warnings.warn(note, stacklevel=2)
     return curves

@@ -1,18 +1,18 @@
-"""Telling how long a study will take, by timing a few short fits on this machine."""
+"""Telling how long a study will take, by timing a few short fits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from enoughdata._rows import take
-from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
+from enoughdata._running._runner import Runner
+from enoughdata.curves._stacking import FitsMany, Training
 from enoughdata.curves._variant import Variant
 
 # When a training will stop cannot be known beforehand. Good rates stop sooner than this, and low ones later.
@@ -40,20 +40,39 @@ class Cost:
         )
 
 
-def time_fits(variants: Sequence[Variant], y: np.ndarray, examples: Sequence[int], jobs: int) -> float:
+def time_fits(variants: Sequence[Variant], y: np.ndarray, examples: Sequence[int], runner: Runner) -> float:
     """Rough seconds for fitting each variant once on each number of examples."""
     kinds = defaultdict(list)
     for variant in variants:
         kinds[type(variant.model)].append(variant)
     seconds = 0.0
-    with threadpool_limits(1):
-        for alike in kinds.values():
-            model = alike[0].model
-            sample = [alike[index] for index in np.unique(np.linspace(0, len(alike) - 1, 6).astype(int))]
-            each = (_time_network if alike[0].validation else _time_solution)(sample, y, examples)
-            alone = isinstance(model, UsesDevice) and model.resolve_device() != "cpu"
-            seconds += each * len(alike) / (1 if alone else effective_n_jobs(jobs))
+    for alike in kinds.values():
+        sample = [alike[index] for index in np.unique(np.linspace(0, len(alike) - 1, 6).astype(int))]
+        trial = partial(_time_network if alike[0].validation else _time_solution, sample, y, examples)
+        seconds += len(alike) * time_on(runner, trial, getattr(alike[0].model, "device", None))
     return seconds
+
+
+def time_passes(learner: Any, X: Any, y: np.ndarray, passes: float, runner: Runner) -> float:
+    """Rough seconds for so many passes of an example through training, from one epoch on the first few."""
+    few = np.arange(min(len(y), 32))
+    short = clone(learner).set_params(protocol=learner.protocol.replace(max_epochs=1))
+    trial = partial(_time_fit, short, np.asarray(take(X, few)), y[few])
+    return passes / len(few) * time_on(runner, trial, learner.device)
+
+
+def time_on(runner: Runner, trial: Callable[[], float], device: str | None) -> float:
+    """The seconds that a trial reports from where the fits will run, shared among the jobs."""
+    calls = {"trial": lambda: {"seconds": trial()}}
+    found = runner.run(calls, label="Timing a few fits", device=device, keep=False).found
+    return float(found["trial"]["seconds"]) / runner.jobs_on(device)
+
+
+def _time_fit(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    model.fit(X, y)  # The first fit also pays for imports.
+    start = perf_counter()
+    model.fit(X, y)
+    return perf_counter() - start
 
 
 def in_words(seconds: float) -> str:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from matplotlib.figure import Figure
 
+from enoughdata._running._runner import Runner
 from enoughdata.curves._statistics import area_weights
 from enoughdata.data._sources import Folder
 from enoughdata.studies._cost import Cost
-from enoughdata.studies._session import Session
 from enoughdata.studies._sweep import Key, name_of
 from enoughdata.studies._verdicts import Evidence
 
@@ -94,10 +94,10 @@ class Table(NamedTuple):
 class Work(Protocol):
     """Part of one repeat, such as a :class:`Sweep`."""
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         """What it measures, by name."""
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         """What so many repeats of it take. Only if ``timed`` may it make short fits, to tell the time."""
 
 

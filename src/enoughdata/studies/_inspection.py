@@ -12,11 +12,10 @@ from threadpoolctl import threadpool_limits
 from enoughdata._rows import take
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment
-from enoughdata.curves._design import design
+from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._models import fresh_model
 from enoughdata.curves._variant import Variant
-from enoughdata.studies._session import Session
 from enoughdata.studies._sweep import Sweep, name_of
 
 # From a fitted network, the test inputs and their labels, to named arrays.
@@ -29,10 +28,9 @@ class Inspection(Sweep):
 
     read: Reader = field(kw_only=True)
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
-        variants, y = self.placed_variants(session), self.y.train
-        options: dict[str, Any] = {"sizes": self.sizes, "metric": self.metric, "per_class": self.per_class}
-        fits = design(variants, y, repeats=1, random_state=seed, **options).fits()
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
+        variants, y = self.placed_variants(runner), self.y.train
+        fits = self.design(runner, seed).fits()
         identity = {
             name: fingerprint([environment(), self.read, y, name, one]) for name, one in variants.items()
         }
@@ -43,9 +41,7 @@ class Inspection(Sweep):
             )
             for fit in fits
         }
-        on_cpu = all(variant.model.resolve_device() == "cpu" for variant in variants.values())
-        results, reused = session.stored(calls, "Fitting", session.jobs if on_cpu else 1)
-        session.reused += reused
+        results = runner.run(calls, label="Fitting", device=runner.device or "auto").found.values()
         arrays = defaultdict(list)
         for fit, found in zip(reversed(fits), reversed(results), strict=True):
             for name, values in found.items():

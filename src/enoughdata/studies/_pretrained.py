@@ -11,11 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment, release_of
+from enoughdata._running._runner import Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
-from enoughdata.studies._cost import Cost
-from enoughdata.studies._session import Session
+from enoughdata.studies._cost import Cost, time_on
 from enoughdata.studies._sweep import Parts, Sweep
 
+ENCODING = "Encoding"
 _STORED_TOGETHER = 64
 _TIMED = 8
 _REMEDY = "Or leave this row out, by naming the others with --row."
@@ -30,32 +31,30 @@ class PretrainedSweep(Sweep):
 
     encoder: str = field(kw_only=True)
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         variants = {}
         for key, (model, X) in self.variants.items():
-            features = self._features(X.train.source, session)
+            features = self._features(X.train.source, runner)
             variants[key] = model, Parts(*(features[part.rows] for part in X))
-        return Sweep(variants, self.y, self.sizes, self.metric, self.per_class).run(session, seed)
+        return Sweep(variants, self.y, self.sizes, self.metric, self.per_class).run(runner, seed)
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         """The time is that of encoding, beside which the fits are small."""
         sets = [X.train.source for _, X in self.variants.values()]
-        jobs = self._jobs(sets[0], session)  # This loads the encoder, so its absence shows before any work.
+        encoder = self._encoder(sets[0], runner)
+        encoder.key  # noqa: B018  It needs the encoder's files, so their absence shows before any work.
         seconds = 0.0
         if timed:
-            start = perf_counter()
-            encoded = _encode(self._encoder(sets[0], session), sets[0][:_TIMED])["features"]
-            seconds = (perf_counter() - start) / len(encoded) * sum(map(len, sets)) / jobs
-        return super().cost(session, repeats, timed=False) + Cost(seconds=seconds)
+            few = sets[0][:_TIMED]
+            seconds = time_on(runner, partial(_time_encoding, encoder, few), encoder.device)
+            seconds *= sum(map(len, sets)) / len(few)
+        return super().cost(runner, repeats, timed=False) + Cost(seconds=seconds)
 
-    def _encoder(self, images: Any, session: Session) -> ImageEncoder:
-        return ImageEncoder(self.encoder, len(images[0]), session.device, _REMEDY)
+    def _encoder(self, images: Any, runner: Runner) -> ImageEncoder:
+        return ImageEncoder(self.encoder, len(images[0]), runner.device or "auto", _REMEDY)
 
-    def _jobs(self, images: Any, session: Session) -> int:
-        return session.jobs if self._encoder(images, session).load().network.device.type == "cpu" else 1
-
-    def _features(self, images: Any, session: Session) -> np.ndarray:
-        encoder = self._encoder(images, session)
+    def _features(self, images: Any, runner: Runner) -> np.ndarray:
+        encoder = self._encoder(images, runner)
         identity = fingerprint(
             [environment(), *map(release_of, ["torch", "transformers"]), encoder.key, images]
         )
@@ -65,8 +64,15 @@ class PretrainedSweep(Sweep):
             )
             for start in range(0, len(images), _STORED_TOGETHER)
         }
-        chunks, _ = session.stored(calls, "Encoding", self._jobs(images, session))
+        chunks = runner.run(calls, label=ENCODING, device=encoder.device).found.values()
         return np.concatenate([chunk["features"] for chunk in chunks])
+
+
+def _time_encoding(encoder: ImageEncoder, images: Any) -> float:
+    encoder.load()
+    start = perf_counter()
+    _encode(encoder, images)
+    return perf_counter() - start
 
 
 def _encode(encoder: ImageEncoder, images: Any) -> dict[str, np.ndarray]:

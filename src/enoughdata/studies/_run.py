@@ -14,15 +14,16 @@ from threadpoolctl import threadpool_limits
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import locked, to_json, write_texts
 from enoughdata._running._local import stop_workers
+from enoughdata._running._runner import Runner
 from enoughdata._running._store import FILE_NAME
-from enoughdata._running._workers import count_jobs, on_a_cluster, working_on
+from enoughdata._running._workers import on_a_cluster
 from enoughdata.data._sources import Folder
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
 from enoughdata.studies._declaration import SCALES, Loaded, Row, Study, Work
 from enoughdata.studies._page import study_page
+from enoughdata.studies._pretrained import ENCODING
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
-from enoughdata.studies._session import Session
 
 
 def run_study(
@@ -56,21 +57,23 @@ def run_study(
         raise InputError(f"The study {name} has no rows to choose from. Run it whole.")
     chosen = [_named("row", row, by_name) for row in dict.fromkeys([rows] if isinstance(rows, str) else rows)]
     chosen = chosen or list(study.rows)
-    with locked(out), working_on(scheduler):
-        return _run_rows(
-            study, chosen, scale, data, Session(out / FILE_NAME, count_jobs(n_jobs), device, progress)
-        )
+    runner = Runner(
+        store=out / FILE_NAME, n_jobs=n_jobs, scheduler=scheduler, device=device, progress=progress
+    )
+    with locked(out), runner:
+        return _run_rows(study, chosen, scale, data, out, runner)
 
 
-def _run_rows(study: Study, chosen: list[Row], scale: str, data: Folder, session: Session) -> dict[str, Any]:
-    out = session.store.parent
+def _run_rows(
+    study: Study, chosen: list[Row], scale: str, data: Folder, out: Path, runner: Runner
+) -> dict[str, Any]:
     records = earlier_rows(out / "result.json", study, scale)
     loaded = {row.name: study.load(getattr(row, scale), data) for row in chosen}
-    costs = {row.name: _cost(study, row, scale, loaded[row.name], session) for row in chosen}
-    _say(session, _announcement(study, scale, sum(costs.values(), Cost())))
+    costs = {row.name: _cost(study, row, scale, loaded[row.name], runner) for row in chosen}
+    _say(runner, _announcement(study, scale, sum(costs.values(), Cost())))
     examples = study.examples and study.examples(getattr(chosen[0], scale), loaded[chosen[0].name].data)
     for row in chosen:
-        records[row.name] = _measure(study, row, scale, loaded.pop(row.name), session, costs[row.name])
+        records[row.name] = _measure(study, row, scale, loaded.pop(row.name), runner, costs[row.name])
         result = judged(study, scale, [records[each.name] for each in study.rows if each.name in records])
         page = study_page(study, result, examples or None)
         write_texts({out / "result.json": to_json(result), out / "report.html": page})
@@ -83,11 +86,11 @@ def _named(kind: str, name: str, choices: dict[str, Any]) -> Any:
     return choices[name]
 
 
-def _cost(study: Study, row: Row, scale: str, loaded: Loaded, session: Session) -> Cost:
+def _cost(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner) -> Cost:
     settings = getattr(row, scale)
-    timed = scale == "paper" and session.progress
+    timed = scale == "paper" and bool(runner.progress)
     sweeps = _sweeps(study, settings, loaded, 0)
-    return sum((sweep.cost(session, settings.repeats, timed=timed) for sweep in sweeps), Cost())
+    return sum((sweep.cost(runner, settings.repeats, timed=timed) for sweep in sweeps), Cost())
 
 
 def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Work]:
@@ -102,20 +105,22 @@ def _announcement(study: Study, scale: str, cost: Cost) -> str:
         text += f", or {cost.trainings:,} trainings with their grids"
     if cost.seconds:
         text += f". Estimated time from the start: roughly {in_words(cost.seconds)}"
-        text += f", if a training lasts {ASSUMED_EPOCHS} epochs" * cost.has_networks
+        if cost.has_networks:
+            text += f", if a training lasts {ASSUMED_EPOCHS} epochs"
     return f"{text}."
 
 
-def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Session, cost: Cost) -> Record:
+def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner, cost: Cost) -> Record:
     settings = getattr(row, scale)
-    started, cpu_before, session.reused = perf_counter(), _cpu_seconds(), 0
+    started, cpu_before = perf_counter(), _cpu_seconds()
+    runner.reused.clear()
     repeats = defaultdict(list)
     for seed in range(settings.repeats):
-        _say(session, f"{row.name or study.name}: repeat {seed + 1} of {settings.repeats}")
+        _say(runner, f"{row.name or study.name}: repeat {seed + 1} of {settings.repeats}")
         for sweep in _sweeps(study, settings, loaded, seed):
-            for name, values in sweep.run(session, seed).items():
+            for name, values in sweep.run(runner, seed).items():
                 repeats[name].append(values)
-    if session.jobs > 1 and not on_a_cluster():  # The system counts a worker's time only once it has ended.
+    if runner.jobs > 1 and not on_a_cluster():  # The system counts a worker's time only once it has ended.
         stop_workers()
     return row_record(
         row,
@@ -124,8 +129,8 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, session: Sessio
         notes=list(loaded.notes),
         fits=cost.fits,
         trainings=cost.trainings,
-        reused=session.reused,
-        jobs=session.jobs,
+        reused=runner.reused.total() - runner.reused[ENCODING],
+        jobs=runner.jobs,
         seconds=round(perf_counter() - started, 1),
         cpu_seconds=round(_cpu_seconds() - cpu_before, 1),
     )
@@ -135,6 +140,6 @@ def _cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def _say(session: Session, line: str) -> None:
-    if session.progress:
+def _say(runner: Runner, line: str) -> None:
+    if runner.progress:
         print(line, file=sys.stderr)

@@ -1,18 +1,21 @@
 """The work of one repeat: paired learning curves of several models and versions of the inputs."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from enoughdata._errors import InputError
 from enoughdata._rows import take
-from enoughdata.curves._measure import learning_curves
+from enoughdata._running._runner import Runner
+from enoughdata.curves._design import Design, design
+from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
 from enoughdata.studies._cost import Cost, time_fits
-from enoughdata.studies._session import Session
 
 Key = str | tuple[object, ...]
 
@@ -74,22 +77,12 @@ class Sweep:
     metric: str | Metric = "accuracy"
     per_class: bool = True
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         """Each variant's test score at each size."""
-        curves = learning_curves(
-            self.placed_variants(session),
-            self.y.train,
-            sizes=self.sizes,
-            repeats=1,
-            metric=self.metric,
-            per_class=self.per_class,
-            random_state=seed,
-            store=session.store,
-            n_jobs=session.jobs,
-            progress=session.progress,
-        )
+        curves = measure_curves(self.design(runner, seed), runner)
+        for note in dict.fromkeys(note for curve in curves.values() for note in curve.warnings):
+            warnings.warn(note, stacklevel=2)
         for name, curve in curves.items():
-            session.reused += curve.reused
             if curve.failures:
                 raise InputError(
                     f"A fit of {name!r} failed, so its pairs cannot be judged: {next(iter(curve.failures))} "
@@ -97,25 +90,39 @@ class Sweep:
                 )
         return {name: curve.scores[:, 0] for name, curve in curves.items()}
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def design(self, runner: Runner, seed: int) -> Design:
+        """The fits of one repeat."""
+        return design(
+            self.placed_variants(runner),
+            self.y.train,
+            sizes=self.sizes,
+            repeats=1,
+            metric=self.metric,
+            per_class=self.per_class,
+            random_state=seed,
+        )
+
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         """What so many repeats of it take. Only if ``timed`` are a few short fits made, to tell the time."""
         classes = len(np.unique(self.y.train)) if self.per_class else 1
         examples = [size * classes for size in self.sizes]
-        variants = list(self.placed_variants(session).values())
+        variants = list(self.placed_variants(runner).values())
         trainings = sum(
             len(variant.model.protocol.grid(n)) if variant.validation else 1
             for variant in variants
             for n in examples
         )
-        seconds = time_fits(variants, self.y.train, examples, session.jobs) if timed else 0.0
+        seconds = time_fits(variants, self.y.train, examples, runner) if timed else 0.0
         fits, has_networks = len(variants) * len(examples), any(variant.validation for variant in variants)
         return Cost(repeats * fits, repeats * trainings, repeats * seconds, has_networks)
 
-    def placed_variants(self, session: Session) -> dict[str, Variant]:
+    def placed_variants(self, runner: Runner) -> dict[str, Variant]:
         """The variants as :func:`learning_curves` takes them. Only networks use validation examples."""
         return {
             name_of(key): Variant(
-                session.placed(model),
+                clone(model).set_params(device=runner.device or "auto")
+                if hasattr(model, "device")
+                else model,
                 X.train,
                 test=(X.test, self.y.test),
                 validation=(X.validation, self.y.validation) if hasattr(model, "protocol") else None,

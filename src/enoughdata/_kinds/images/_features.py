@@ -11,9 +11,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from enoughdata._kinds.images._image_set import Seen
-from enoughdata._running._calls import Arrays, run_stored
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 Make = Callable[[list[np.ndarray]], Arrays]
@@ -50,20 +48,19 @@ def for_each_image(
     seen: Seen,
     make: Make,
     depends_on: list[Any],
-    work: Work,
+    runner: Runner,
     *,
     together: int,
-    jobs: Callable[[], int],
-    deadline: Deadline,
     label: str,
+    device: str | None = None,
 ) -> Arrays:
     """What ``make`` gives for each image, or for as many of the first as are done by the deadline.
 
     Images are made and stored ``together`` at a time, but found again one by one, by their content. So adding
-    images to a data set, or renaming them, repeats no work. ``jobs`` is asked only if there is some to do.
+    images to a data set, or renaming them, repeats no work.
     """
-    keys, index_key = seen.keys, work.key("images", [seen.view, *depends_on])
-    store = work.store if index_key else None
+    keys, index_key = seen.keys, runner.key("images", [seen.view, *depends_on])
+    store = runner.store if index_key else None
     listed = store and index_key and store.get(index_key)
     index = dict(zip(listed["images"].tolist(), listed["chunks"].tolist(), strict=True)) if listed else {}
     found, wanted = {}, set(keys)
@@ -85,7 +82,7 @@ def for_each_image(
     if calls:
         if store and index_key:  # Written first, so that a killed run's finished chunks are found.
             store.put(index_key, {"images": np.array(list(index)), "chunks": np.array(list(index.values()))})
-        done = run_stored(calls, store, n_jobs=jobs(), deadline=deadline, label=label, progress=work.progress)
+        done = runner.run(calls, label=label, device=device, keep=store is not None)
         for chunk in done.found.values():
             gather(chunk)
     count = next((row for row, key in enumerate(keys) if key not in found), len(keys))

@@ -18,8 +18,7 @@ from enoughdata._kinds.images._sample import fair_order, on_sample
 from enoughdata._kinds.images._study import Study
 from enoughdata._kinds.images._waste import image_waste
 from enoughdata._rows import take
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._given import check_lengths
 from enoughdata.curves._target import as_target
@@ -109,16 +108,16 @@ class Images(Kind):
     settings: Settings
     study: Study | None = None
 
-    def prepare(self, setup: Setup, work: Work) -> Setup:
+    def prepare(self, setup: Setup, runner: Runner) -> Setup:
         order, classes = fair_order(setup, self.images.digests), setup.design.problem.target.classes
         fewest = max(_FEWEST_IMAGES, _FEWEST_A_CLASS * (0 if classes is None else len(classes)))
         most = self.settings.sample or (
             max(self.learner.most, fewest) if self.settings.sizes is None else None
         )
         wanted = order[:most]
-        seen = self.learner.first_look(self.images, wanted, work, work.deadline.part(_READING_SHARE))
+        seen = self.learner.first_look(self.images, wanted, runner.within(_READING_SHARE))
         if len(seen.get("inputs", ())) < min(fewest, len(wanted)):
-            seen = self.learner.first_look(self.images, wanted[:fewest], work, Deadline(None))
+            seen = self.learner.first_look(self.images, wanted[:fewest], runner.without_deadline())
         rows, warnings = wanted[: len(seen["inputs"])], list(setup.warnings)
         used = f"{len(rows):,} of the {len(order):,} images"
         if len(rows) < len(wanted):
@@ -145,9 +144,9 @@ class Images(Kind):
             "boxes": self.images.has_box(np.arange(len(sizes))).sum(),
         }
 
-    def waste(self, setup: Setup, curve: Curve, goal: float | None, work: Work) -> Waste:
+    def waste(self, setup: Setup, curve: Curve, goal: float | None, runner: Runner) -> Waste:
         assert self.study is not None
-        return image_waste(self.study, curve, goal, work)
+        return image_waste(self.study, curve, goal, runner)
 
     def features(self, setup: Setup, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
         """Large images are thinned to every few pixels."""

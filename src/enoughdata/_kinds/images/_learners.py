@@ -15,9 +15,7 @@ from enoughdata._kinds.images._features import encoded, for_each_image, thumbnai
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import linear_steps
 from enoughdata._kinds.images._windows import CropPixels, PoolWindow, patches_of
-from enoughdata._running._calls import Arrays
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
 from enoughdata.networks._pretrained_images import ImageEncoder
@@ -37,14 +35,12 @@ class Learner(ABC):
     most_tried: int
 
     @abstractmethod
-    def look(
-        self, images: ImageSet, rows: np.ndarray, view: View, work: Work, deadline: Deadline, label: str
-    ) -> Arrays:
+    def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
         """The model's ``inputs`` and the ``seconds`` they took, for as many of the first rows as time allows."""
 
-    def first_look(self, images: ImageSet, rows: np.ndarray, work: Work, deadline: Deadline) -> Arrays:
+    def first_look(self, images: ImageSet, rows: np.ndarray, runner: Runner) -> Arrays:
         """`look` in the learner's own view. It adds ``to_crop``: what windows are learned from."""
-        seen = self.look(images, rows, self.view, work, deadline, "Reading the images")
+        seen = self.look(images, rows, self.view, runner, "Reading the images")
         return seen and seen | {"to_crop": seen["inputs"]}
 
     @abstractmethod
@@ -71,9 +67,7 @@ class FromPixels(Learner):
     make: Callable[[Task], Any]
     keeps_shape: bool = False
 
-    def look(
-        self, images: ImageSet, rows: np.ndarray, view: View, work: Work, deadline: Deadline, label: str
-    ) -> Arrays:
+    def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
         seen, held = images.seen(rows, view), images.images
         if len(rows) * view.values > HELD_VALUES:
             return {"inputs": seen, "seconds": np.zeros(len(rows))}
@@ -84,10 +78,8 @@ class FromPixels(Learner):
             seen,
             thumbnails,
             [version("pillow")],
-            work,
+            runner,
             together=_DECODED_TOGETHER,
-            jobs=lambda: work.jobs,
-            deadline=deadline,
             label=label,
         )
 
@@ -115,8 +107,7 @@ class FromEncoder(Learner):
         images: ImageSet,
         rows: np.ndarray,
         view: View,
-        work: Work,
-        deadline: Deadline,
+        runner: Runner,
         label: str,
         keep_tokens: bool = False,
     ) -> Arrays:
@@ -124,21 +115,20 @@ class FromEncoder(Learner):
             images.seen(rows, view),
             partial(encoded, self.encoder, keep_tokens),
             [*map(version, ("pillow", "torch", "transformers")), self.encoder.key, keep_tokens],
-            work,
+            runner,
             together=_ENCODED_TOGETHER,
-            jobs=partial(self._jobs, work),
-            deadline=deadline,
+            device=self.encoder.device,
             label=label,
         )
 
-    def first_look(self, images: ImageSet, rows: np.ndarray, work: Work, deadline: Deadline) -> Arrays:
+    def first_look(self, images: ImageSet, rows: np.ndarray, runner: Runner) -> Arrays:
         label = "Encoding the images"
-        first = self.look(images, rows[:CROP_STUDY], self.view, work, deadline, label, keep_tokens=True)
+        first = self.look(images, rows[:CROP_STUDY], self.view, runner, label, keep_tokens=True)
         if not first:
             return {}
         to_crop, rest = first.pop("tokens"), {}
-        if len(to_crop) == CROP_STUDY < len(rows) and deadline.allows():
-            rest = self.look(images, rows[CROP_STUDY:], self.view, work, deadline, "Encoding the rest")
+        if len(to_crop) == CROP_STUDY < len(rows) and runner.deadline.allows():
+            rest = self.look(images, rows[CROP_STUDY:], self.view, runner, "Encoding the rest")
         return (
             first | {name: np.concatenate([first[name], rest[name]]) for name in rest} | {"to_crop": to_crop}
         )
@@ -151,8 +141,3 @@ class FromEncoder(Learner):
 
     def for_focus(self, to_crop: Any) -> Any:
         return patches_of(to_crop)
-
-    def _jobs(self, work: Work) -> int:
-        from enoughdata.networks._hardware import resolve_device
-
-        return work.jobs if resolve_device(self.encoder.device) == "cpu" else 1

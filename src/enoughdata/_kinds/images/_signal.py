@@ -15,14 +15,14 @@ from enoughdata._kinds.images._study import OutOfTimeError, Study
 from enoughdata._kinds.images._windows import areas, overlap
 from enoughdata._pixels import resized
 from enoughdata._rows import take
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import on_one_thread
 from enoughdata.curves._splits import group_codes
 
 _EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32
 
 
-def find_signal(study: Study, rows: np.ndarray, work: Work) -> dict[str, Any]:
+def find_signal(study: Study, rows: np.ndarray, runner: Runner) -> dict[str, Any]:
     """The report's ``signal``. No score rests on it: every fit that crops learns its own windows."""
     subject = study.sample(rows, study.seen["to_crop"]).subject
     places = study.whole.subject.X[np.isin(study.whole.subject.X, rows)]
@@ -30,9 +30,9 @@ def find_signal(study: Study, rows: np.ndarray, work: Work) -> dict[str, Any]:
     images, learner, seed = study.images, study.learner, study.whole.seed % 2**31
 
     def find() -> dict[str, Any]:
-        if work.out_of_time:
+        if runner.out_of_time:
             raise OutOfTimeError
-        with work.counting("Finding the signal", 1) as advance, on_one_thread():
+        with runner.counting("Finding the signal", 1) as advance, on_one_thread():
             focus = (
                 learner.cropper(study.task)
                 .set_params(random_state=seed)
@@ -71,7 +71,7 @@ def find_signal(study: Study, rows: np.ndarray, work: Work) -> dict[str, Any]:
         }
 
     given = [subject.X, subject.y, groups, images.digests[places], images.boxes[places]]
-    return work.remembered("signal", [*given, study.task, seed], find)
+    return runner.remembered("signal", [*given, study.task, seed], find)
 
 
 def _varied(y: np.ndarray, digests: np.ndarray, classes: bool) -> np.ndarray:

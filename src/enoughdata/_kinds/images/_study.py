@@ -11,9 +11,9 @@ from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._learners import Learner
 from enoughdata._kinds.images._sample import on_sample
 from enoughdata._rows import take
-from enoughdata._running._calls import Arrays
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._metrics import Task
 
 _LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
@@ -54,35 +54,37 @@ class Study:
         model = self.learner.model(self.task) if model is None else model
         return on_sample(self.whole, rows, inputs, model, self.sizes)
 
-    def measure(self, sample: Setup, what: str, work: Work, share: float) -> Curve:
+    def measure(self, sample: Setup, what: str, runner: Runner, share: float) -> Curve:
         """The curve of a sample."""
-        if work.out_of_time:
+        if runner.out_of_time:
             raise OutOfTimeError
-        self.curves.append(work.measure(sample.design, f"Measuring {what}", share)["all"])
+        self.curves.append(
+            measure_curves(sample.design, runner.within(share), label=f"Measuring {what}")["all"]
+        )
         return self.curves[-1]
 
-    def baseline(self, rows: np.ndarray, work: Work, share: float) -> Curve:
+    def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> Curve:
         """The curve of some images as the audit's model saw them."""
         if (key := rows.tobytes()) not in self._baselines:
             order = np.argsort(self.rows)
             inputs = take(self.seen["inputs"], order[np.searchsorted(self.rows, rows, sorter=order)])
-            self._baselines[key] = self.measure(self.sample(rows, inputs), "the sample", work, share)
+            self._baselines[key] = self.measure(self.sample(rows, inputs), "the sample", runner, share)
         return self._baselines[key]
 
-    def in_view(self, rows: np.ndarray, view: View, what: str, work: Work, share: float) -> Curve:
+    def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> Curve:
         """The curve of some images in another view."""
-        if work.out_of_time:
+        if runner.out_of_time:
             raise OutOfTimeError
-        seen = self.learner.look(self.images, rows, view, work, work.deadline.part(0.9), f"Preparing {what}")
+        seen = self.learner.look(self.images, rows, view, runner.within(0.9), f"Preparing {what}")
         if len(seen.get("inputs", ())) < len(rows):
             raise OutOfTimeError
-        return self.measure(self.sample(rows, seen["inputs"]), what, work, share)
+        return self.measure(self.sample(rows, seen["inputs"]), what, runner, share)
 
-    def to_try(self, rows: np.ndarray, views: int, work: Work) -> np.ndarray:
+    def to_try(self, rows: np.ndarray, views: int, runner: Runner) -> np.ndarray:
         """As many of the first ``rows`` as there is time to try in this many views."""
         count = min(len(rows), max(self.learner.most_tried, 2 * self.fewest))
-        if (remaining := work.deadline.remaining) is not None and (each := self.seen["seconds"].mean()):
-            affordable = int(_LOOKING_SHARE * remaining * work.jobs / (views * each))
+        if (remaining := runner.deadline.remaining) is not None and (each := self.seen["seconds"].mean()):
+            affordable = int(_LOOKING_SHARE * remaining * runner.jobs / (views * each))
             if affordable < min(count, self.fewest):
                 raise OutOfTimeError
             count = min(count, affordable)

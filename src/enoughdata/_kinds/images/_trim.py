@@ -26,7 +26,7 @@ from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata._reading._folders import is_collection, list_data
 from enoughdata._reading.table import ReadOptions
 from enoughdata._reading.table._writing import write_changed
-from enoughdata._running._calls import Arrays, run_stored
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 _TOGETHER = 48
@@ -34,7 +34,7 @@ _REMEDY = "The audit learned its windows from this encoder's features, so trim n
 
 
 def trim_images(
-    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any], jobs: int
+    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any], runner: Runner
 ) -> list[str]:
     """Return the lines to print. The images need not be the audited ones, and loose files need no labels."""
     signal, source = summary["dimensions"]["signal"], summary["source"] or {}
@@ -53,13 +53,13 @@ def trim_images(
         )
         raise InputError(f"The images of {path.name} cannot be written as {out.name}. Give --out {wanted}.")
 
-    windows = _windows(images, signal, summary["data"]["encoder"], jobs)
+    windows = _windows(images, signal, summary["data"]["encoder"], runner)
     if isinstance(given, LabelledImages):
         _write_arrays(given, windows, out)
     else:
         assert isinstance(images, ImageFiles)
         with new_folder(out) as folder:
-            _write_files(images, windows, folder, jobs)
+            _write_files(images, windows, folder, runner)
             if isinstance(given, Listed):
                 _write_table(path, given, folder, options)
     if signal["window"] == "whole":
@@ -99,17 +99,18 @@ def _read(
     return found, [*found.notes, *found.warnings]
 
 
-def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, jobs: int) -> np.ndarray:
+def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, runner: Runner) -> np.ndarray:
     focus, view = Focus.from_dict(signal["focus"]), View(**signal["view"])
     if isinstance(focus, StillFocus):
         return focus.windows(images)
     encoder = None
     if encoder_name is not None:
-        encoder = ImageEncoder(encoder_name, view.side, remedy=_REMEDY)
-        jobs = jobs if encoder.load().network.device.type == "cpu" else 1
+        encoder = ImageEncoder(encoder_name, view.side, runner.device or "auto", _REMEDY)
     seen = ImageSet.of(images).seen(np.arange(len(images)), view)
     calls = {str(rows): partial(_found, focus, encoder, seen, rows) for rows in _chunks(len(images))}
-    done = run_stored(calls, None, n_jobs=jobs, label="Finding the windows", progress=True).found
+    done = runner.run(
+        calls, label="Finding the windows", device=encoder.device if encoder else None, keep=False
+    ).found
     return np.concatenate([chunk["windows"] for chunk in done.values()])
 
 
@@ -130,10 +131,10 @@ def _cropped(pixels: np.ndarray, window: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels).crop(tuple(in_pixels(window, pixels.shape)))
 
 
-def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path, jobs: int) -> None:
+def _write_files(images: ImageFiles, windows: np.ndarray, folder: Path, runner: Runner) -> None:
     parts = (slice(rows.start, rows.stop) for rows in _chunks(len(images)))
     calls = {str(part): partial(_written, images[part], windows[part], folder) for part in parts}
-    run_stored(calls, None, n_jobs=jobs, label="Writing the images", progress=True)
+    runner.run(calls, label="Writing the images", keep=False)
 
 
 def _written(images: ImageFiles, windows: np.ndarray, folder: Path) -> Arrays:

@@ -16,8 +16,8 @@ from enoughdata._kinds.images._learners import CROP_STUDY
 from enoughdata._kinds.images._signal import find_signal, strip
 from enoughdata._kinds.images._study import OutOfTimeError, Study
 from enoughdata._kinds.images._windows import areas
+from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
-from enoughdata._running._work import Work
 from enoughdata.curves._curve import Curve
 from enoughdata.dimensions._add_pixels import BOX_CASES
 
@@ -25,7 +25,7 @@ _COARSEST, _USUAL_HALVINGS = 4, 2
 _TOLERANCE = 0.02  # A loss is more than this share of the model's lead over guessing.
 
 
-def image_waste(study: Study, curve: Curve, goal: float | None, work: Work) -> Waste:
+def image_waste(study: Study, curve: Curve, goal: float | None, runner: Runner) -> Waste:
     """Each stage may fail or come too late, and the report then does without it."""
     study.remember(curve)
     warnings: list[str] = []
@@ -42,12 +42,12 @@ def image_waste(study: Study, curve: Curve, goal: float | None, work: Work) -> W
         return None
 
     rows = study.rows[:CROP_STUDY]
-    signal = stage("the place of the signal", lambda: find_signal(study, rows, work))
+    signal = stage("the place of the signal", lambda: find_signal(study, rows, runner))
     cost = None
     if signal and signal["window"] != "whole":
-        cost = stage("the background's cost", lambda: _background(study, rows, goal, work))
-    boxes = stage("the worth of the boxes", lambda: _boxes(study, work))
-    resolution = stage("the lowest resolution", lambda: _resolution(study, work))
+        cost = stage("the background's cost", lambda: _background(study, rows, goal, runner))
+    boxes = stage("the worth of the boxes", lambda: _boxes(study, runner))
+    resolution = stage("the lowest resolution", lambda: _resolution(study, runner))
     if failed := sum(sum(other.failures.values()) for other in study.curves):
         warnings.append(f"On cropped, masked or coarser images {failed:,} fits failed, and the rest stand.")
     dimensions = {"cost": cost, "signal": signal, "boxes": boxes, "resolution": resolution}
@@ -67,17 +67,20 @@ def _points(curve: Curve) -> dict[str, Any]:
     return {"sizes": curve.sizes, "scores": curve.scores}
 
 
-def _background(study: Study, rows: np.ndarray, goal: float | None, work: Work) -> dict[str, Any]:
+def _background(study: Study, rows: np.ndarray, goal: float | None, runner: Runner) -> dict[str, Any]:
     """The gain from learning a window inside each fit. Only the audit's own curve has a size for the goal."""
-    whole = study.baseline(rows, work, 0.15)
+    whole = study.baseline(rows, runner, 0.15)
     cropping = study.sample(rows, study.seen["to_crop"], study.learner.cropping_model(study.task))
     cropped = study.measure(
-        replace(cropping, design=replace(cropping.design, sizes=whole.sizes)), "the cropped images", work, 0.6
+        replace(cropping, design=replace(cropping.design, sizes=whole.sizes)),
+        "the cropped images",
+        runner,
+        0.6,
     )
     return _paired(whole, cropped, goal if len(rows) == len(study.rows) else None) | {"whole": _points(whole)}
 
 
-def _boxes(study: Study, work: Work) -> dict[str, Any] | None:
+def _boxes(study: Study, runner: Runner) -> dict[str, Any] | None:
     """The five cases. Each has its ``worth`` against the original, and its ``step`` from the case before."""
     rows = study.rows[study.images.has_box(study.rows)]
     if not len(rows):
@@ -86,12 +89,12 @@ def _boxes(study: Study, work: Work) -> dict[str, Any] | None:
         raise InputError(f"Only {len(rows):,} images have a box, and it takes {study.fewest:,}.")
     if study.whole.test is not None and not np.isin(rows, study.whole.test.X).any():
         raise InputError("No test image has a box.")
-    rows = study.to_try(rows, len(BOX_CASES) - 1 + _USUAL_HALVINGS, work)
+    rows = study.to_try(rows, len(BOX_CASES) - 1 + _USUAL_HALVINGS, runner)
     views: dict[str, View] = {case: replace(study.learner.view, case=case) for case in BOX_CASES}
-    original = previous = study.baseline(rows, work, 0.1)
+    original = previous = study.baseline(rows, runner, 0.1)
     cases = {}
     for left, case in zip(range(6, 0, -1), BOX_CASES[1:], strict=False):
-        curve = study.in_view(rows, views[case], f"the case {case!r}", work, 1 / left)
+        curve = study.in_view(rows, views[case], f"the case {case!r}", runner, 1 / left)
         step = _paired(previous, curve)
         cases[case] = _paired(original, curve) | {
             "step": {key: step[key] for key in ("value", "low", "high", "capped")}
@@ -108,14 +111,14 @@ def _boxes(study: Study, work: Work) -> dict[str, Any] | None:
     }
 
 
-def _resolution(study: Study, work: Work) -> dict[str, Any] | None:
+def _resolution(study: Study, runner: Runner) -> dict[str, Any] | None:
     """Halve the detail until the model loses by it. One that has learned nothing has nothing to lose."""
     view = study.learner.view
     full = int(min(view.side, np.median(study.images.sizes.max(axis=1))))
     if full < 2 * _COARSEST:
         return None
-    rows = study.to_try(study.rows, _USUAL_HALVINGS, work)
-    sharp, trivial = study.baseline(rows, work, 0.2), trivial_score(study.whole.design)
+    rows = study.to_try(study.rows, _USUAL_HALVINGS, runner)
+    sharp, trivial = study.baseline(rows, runner, 0.2), trivial_score(study.whole.design)
     sign = sharp.metric.sign
     lead = np.ptp(sharp.mean) if trivial is None else sign * (sharp.mean[-1] - trivial["score"])
     if lead <= 2 * np.nanstd(sharp.scores[-1]):
@@ -125,7 +128,9 @@ def _resolution(study: Study, work: Work) -> dict[str, Any] | None:
     while lowest == side and side // 2 >= _COARSEST:
         side //= 2
         try:
-            curve = study.in_view(rows, replace(view, detail=side), f"the images at {side} pixels", work, 0.4)
+            curve = study.in_view(
+                rows, replace(view, detail=side), f"the images at {side} pixels", runner, 0.4
+            )
             found = _paired(sharp, curve)
         except InputError as error:
             if not tried or isinstance(error, StoppedError):

@@ -8,16 +8,16 @@ from enoughdata._errors import listing
 from enoughdata._files import plain
 from enoughdata._kinds.tables.columns._verdicts import MOST_ROWS, Dimensions, find_dimensions
 from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._metrics import Task
 
 _TRIAL_ROWS = 300
 
 
-def judge_columns(subject: Subject, task: Task, seed: int, work: Work, share: float) -> dict[str, Any]:
+def judge_columns(subject: Subject, task: Task, seed: int, runner: Runner, share: float) -> dict[str, Any]:
     """The ``dimensions`` of a report, but for the cost."""
-    given, deadline = [subject.frame, subject.y, subject.groups, subject.time], work.deadline.part(share)
-    return work.remembered("verdicts", [*given, task, seed], lambda: _judge(subject, task, seed, deadline))
+    given, deadline = [subject.frame, subject.y, subject.groups, subject.time], runner.deadline.part(share)
+    return runner.remembered("verdicts", [*given, task, seed], lambda: _judge(subject, task, seed, deadline))
 
 
 def _judge(subject: Subject, task: Task, seed: int, deadline: Deadline) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from enoughdata._kinds.tables._columns import column_warnings, judge_columns
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model
 from enoughdata._kinds.tables._selection import cost_designs
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._experiment import try_to_measure
 from enoughdata.curves._models import fresh_model
 
 _VERDICT_SHARE, _COST_SHARE = 0.5, 0.9
@@ -44,16 +45,16 @@ class Table(Kind):
 
     name = "table"
 
-    def waste(self, setup: Setup, curve: Curve, goal: float | None, work: Work) -> Waste:
+    def waste(self, setup: Setup, curve: Curve, goal: float | None, runner: Runner) -> Waste:
         task = setup.design.problem.target.task
-        with work.counting("Judging the columns", 1) as advance:
-            dimensions = judge_columns(setup.subject, task, setup.seed, work, _VERDICT_SHARE)
+        with runner.counting("Judging the columns", 1) as advance:
+            dimensions = judge_columns(setup.subject, task, setup.seed, runner, _VERDICT_SHARE)
             advance(1)
         selected: dict[str, Curve] = {}
         warnings: list[str] = []
         for paired in cost_designs(setup.design, dimensions, curve.sizes):
             (name,) = paired.models
-            selected |= work.try_to_measure(paired, f"the {name} table", _COST_SHARE, warnings)
+            selected |= try_to_measure(paired, runner, f"the {name} table", _COST_SHARE, warnings)
         dimensions["cost"] = gain(curve, selected.get("trimmed"), goal)
         dimensions["thinning"] = gain(selected.get("trimmed", curve), selected.get("thinned"), goal)
         warnings += [

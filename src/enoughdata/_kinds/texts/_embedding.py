@@ -6,15 +6,14 @@ from hashlib import sha256
 
 import numpy as np
 
-from enoughdata._running._calls import run_stored
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.networks._sentences import SentenceEncoder
 
 _TEXTS_A_CHUNK = 256  # On average.
 
 
 def embed(
-    texts: Iterable[str], encoder: SentenceEncoder, work: Work, share: float
+    texts: Iterable[str], encoder: SentenceEncoder, runner: Runner, share: float
 ) -> tuple[dict[str, np.ndarray], int]:
     """The embedding of each text, and how many texts were too long to be read whole.
 
@@ -27,15 +26,13 @@ def embed(
         if chunks[-1] and digests[text][-1] % _TEXTS_A_CHUNK == 0:
             chunks.append([])
         chunks[-1].append(text)
-    name = work.key("sentences", [encoder.key])
+    name = runner.key("sentences", [encoder.key])
     by_key = {f"{name} {sha256(b''.join(map(digests.__getitem__, one))).hexdigest()}": one for one in chunks}
-    found, _ = run_stored(
+    found, _ = runner.within(share).run(
         {key: partial(encoder.encode, chunk) for key, chunk in by_key.items()},
-        work.store if name else None,
-        n_jobs=work.jobs if encoder.device == "cpu" else 1,
-        deadline=work.deadline.part(share),
         label="Embedding the texts",
-        progress=work.progress,
+        device=encoder.device,
+        keep=name is not None,
     )
     embeddings = {
         text: embedding

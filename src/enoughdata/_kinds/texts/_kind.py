@@ -19,9 +19,10 @@ from enoughdata._kinds.texts._terms import judge_terms
 from enoughdata._reading._columns import kind_of
 from enoughdata._reading.table import find_column
 from enoughdata._rows import take
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
+from enoughdata.curves._experiment import try_to_measure
 from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import fresh_model
 from enoughdata.curves._variant import Variant
@@ -101,29 +102,31 @@ class Text(Kind):
     def describe(self, setup: Setup) -> dict[str, Any]:
         return {"columns": 1, "text_column": str(setup.subject.frame.columns[0])}
 
-    def waste(self, setup: Setup, curve: Curve, goal: float | None, work: Work) -> Waste:
+    def waste(self, setup: Setup, curve: Curve, goal: float | None, runner: Runner) -> Waste:
         task = setup.design.problem.target.task
-        with work.counting("Judging the words", 1) as advance:
-            dimensions = judge_terms(setup.subject, task, setup.seed, work, _VERDICT_SHARE)
+        with runner.counting("Judging the words", 1) as advance:
+            dimensions = judge_terms(setup.subject, task, setup.seed, runner, _VERDICT_SHARE)
             advance(1)
         warnings = _warnings(setup, dimensions)
-        cost, curves = self.cost(setup, curve, goal, work, warnings)
+        cost, curves = self.cost(setup, curve, goal, runner, warnings)
         return Waste(dimensions | cost, curves, warnings, _alarms(dimensions))
 
     def cost(
-        self, setup: Setup, curve: Curve, goal: float | None, work: Work, warnings: list[str]
+        self, setup: Setup, curve: Curve, goal: float | None, runner: Runner, warnings: list[str]
     ) -> tuple[dict[str, Any], list[Curve]]:
         """The report's ``cost``, and the curves that were measured for it."""
         model = setup.design.problem.variants["all"].model
-        trimmed = self.trimmed(setup, model, curve, work, warnings)
+        trimmed = self.trimmed(setup, model, curve, runner, warnings)
         return {"cost": gain(curve, trimmed, goal), "stand_in": None}, [trimmed] if trimmed else []
 
     @staticmethod
-    def trimmed(setup: Setup, model: Any, curve: Curve, work: Work, warnings: list[str]) -> Curve | None:
+    def trimmed(setup: Setup, model: Any, curve: Curve, runner: Runner, warnings: list[str]) -> Curve | None:
         """The curve that pairs with ``curve``, with the filler learned and dropped inside each fit."""
         paired = _on_texts(setup, "trimmed", models.without_filler(model, setup.design.problem.target.task))
         paired = replace(paired, sizes=curve.sizes)
-        found = work.try_to_measure(paired, "the curve without filler", _COST_SHARE, warnings).get("trimmed")
+        found = try_to_measure(paired, runner, "the curve without filler", _COST_SHARE, warnings).get(
+            "trimmed"
+        )
         if found:
             warnings += [
                 f"With filler dropped: {said}" for said in found.warnings if said not in curve.warnings
@@ -149,10 +152,10 @@ class EncodedText(Text):
             self, subject, held_out, self.settings, lambda task: (models.embedding_head(task), description)
         )
 
-    def prepare(self, setup: Setup, work: Work) -> Setup:
+    def prepare(self, setup: Setup, runner: Runner) -> Setup:
         parts = [part for part in (setup.subject, setup.test) if part]
         texts = [text for part in parts for text in part.X]
-        embeddings, cut = embed(texts, self.encoder, work, _EMBEDDING_SHARE)
+        embeddings, cut = embed(texts, self.encoder, runner, _EMBEDDING_SHARE)
         parts = [part.where(np.array([text in embeddings for text in part.X])) for part in parts]
         warnings = list(setup.warnings)
         if (done := sum(len(part.y) for part in parts)) < len(texts):
@@ -169,15 +172,15 @@ class EncodedText(Text):
         return replace(again, warnings=warnings, source=setup.source)
 
     def cost(
-        self, setup: Setup, curve: Curve, goal: float | None, work: Work, warnings: list[str]
+        self, setup: Setup, curve: Curve, goal: float | None, runner: Runner, warnings: list[str]
     ) -> tuple[dict[str, Any], list[Curve]]:
         """Each fit drops its own words, and would have to embed every text anew. So TF-IDF stands in."""
         model = models.tfidf_model(setup.design.problem.target.task)
         paired = _on_texts(setup, "tfidf", model)
-        whole = work.try_to_measure(paired, "the curve of TF-IDF", _BASELINE_SHARE, warnings).get("tfidf")
+        whole = try_to_measure(paired, runner, "the curve of TF-IDF", _BASELINE_SHARE, warnings).get("tfidf")
         if whole is None:
             return {"cost": None, "stand_in": None}, []
-        trimmed = self.trimmed(setup, model, whole, work, warnings)
+        trimmed = self.trimmed(setup, model, whole, runner, warnings)
         stand_in = {"sizes": whole.sizes, "scores": whole.scores}
         return {"cost": gain(whole, trimmed, None), "stand_in": stand_in}, [whole, *filter(None, [trimmed])]
 

@@ -11,7 +11,7 @@ from enoughdata._kinds.texts.words._corpus import WORD
 from enoughdata._kinds.texts.words._cutting import Filler
 from enoughdata._kinds.texts.words._evidence import Evidence, weigh
 from enoughdata._kinds.texts.words._sample import MOST_ROWS, TextSample, draw_texts
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 from enoughdata.curves._metrics import Task
 
 _TRIAL_ROWS = 500
@@ -20,9 +20,9 @@ _EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
 _GIVES_AWAY = 0.8
 
 
-def judge_terms(subject: Subject, task: Task, seed: int, work: Work, share: float) -> dict[str, Any]:
+def judge_terms(subject: Subject, task: Task, seed: int, runner: Runner, share: float) -> dict[str, Any]:
     """The ``dimensions`` of a report, but for the cost."""
-    deadline, texts = work.deadline.part(share), subject.frame.iloc[:, 0].tolist()
+    deadline, texts = runner.deadline.part(share), subject.frame.iloc[:, 0].tolist()
 
     def judged() -> dict[str, Any]:
         options = {"groups": subject.groups, "time": subject.time, "task": task, "random_state": seed}
@@ -35,7 +35,7 @@ def judge_terms(subject: Subject, task: Task, seed: int, work: Work, share: floa
                 return _summary(sample, evidence) | {"cut_short": not whole}
             rows = min(4 * rows, MOST_ROWS)
 
-    return work.remembered("terms", [texts, subject.y, subject.groups, subject.time, task, seed], judged)
+    return runner.remembered("terms", [texts, subject.y, subject.groups, subject.time, task, seed], judged)
 
 
 def filler_of(dimensions: dict[str, Any]) -> Filler:

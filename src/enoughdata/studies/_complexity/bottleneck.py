@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from enoughdata._bottleneck._measure import USUAL_WIDTHS, measure
 from enoughdata._bottleneck._result import TOLERANCE
 from enoughdata._bottleneck._sets import Examples, Sets
-from enoughdata._running._store import Store
+from enoughdata._running._runner import Runner
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS
@@ -23,12 +22,10 @@ from enoughdata.studies._complexity.rows import (
     load,
     other_task,
     rows_of,
-    seconds_for,
 )
 from enoughdata.studies._complexity.tenths import INTERVALS, by_tenth
-from enoughdata.studies._cost import Cost
+from enoughdata.studies._cost import Cost, time_passes
 from enoughdata.studies._declaration import Claim, Measured, Plate, Study, Table
-from enoughdata.studies._session import Session
 from enoughdata.studies._verdicts import Evidence, above, untested, within
 
 _WIDTHS = np.arange(1, USUAL_WIDTHS + 1)
@@ -66,17 +63,14 @@ class _Bottlenecks:
     scale: BottleneckScale
     images: Images
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
-        scale, sets, learner = self.scale, self._sets(seed), self.scale.learner(session, seed)
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
+        scale, sets, learner = self.scale, self._sets(seed), self.scale.learner(runner, seed)
         from enoughdata._bottleneck._whole import OnWholeNetwork
 
-        with Store(session.store) as store:
-            how: dict[str, Any] = {"store": store, "n_jobs": session.jobs, "progress": session.progress}
-            trainer = OnWholeNetwork(
-                sets, scale.restarts, seed, learner, trained=False, protocol=scale.training_on, **how
-            )
-            found, by_width = measure(sets, trainer, USUAL_WIDTHS, [], seed)
-        session.reused += trainer.reused
+        trainer = OnWholeNetwork(
+            sets, scale.restarts, seed, learner, runner, trained=False, protocol=scale.training_on
+        )
+        found, by_width = measure(sets, trainer, USUAL_WIDTHS, [], seed)
 
         def accuracy(predicted: np.ndarray) -> np.ndarray:
             return by_tenth(~scale.wrong(predicted, self.images.test.y))
@@ -90,13 +84,15 @@ class _Bottlenecks:
             "classes": np.array(self.images.classes),
         }
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         scale, train = self.scale, self.images.train
         epochs = scale.training.max_epochs + USUAL_WIDTHS * scale.training_on.max_epochs * (
             0.9 + scale.restarts / 10
         )
         seconds = (
-            seconds_for(scale.learner(session, 0), train, epochs * len(train.y), session.jobs) if timed else 0
+            time_passes(scale.learner(runner, 0), train.X, train.y, epochs * len(train.y), runner)
+            if timed
+            else 0
         )
         return Cost(
             repeats * (1 + USUAL_WIDTHS), repeats * (1 + USUAL_WIDTHS * scale.restarts), repeats * seconds

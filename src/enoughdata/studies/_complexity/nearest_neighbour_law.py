@@ -9,15 +9,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import norm, qmc
 
-from enoughdata._running._calls import Arrays
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._cost import Cost
 from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings, Study, Table
-from enoughdata.studies._session import Session
 from enoughdata.studies._sweep import name_of
 from enoughdata.studies._verdicts import Evidence, above, within
 from enoughdata.theory import Law
@@ -79,11 +78,10 @@ def _distance_in_gaps(count: int, rng: np.random.Generator) -> float:
 class _Simulation:
     settings: SimulationSettings
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         identity = fingerprint([environment(), self.settings, seed])
         calls = {f"simulation {identity} {d}": partial(_errors, self.settings, d, seed) for d in DIMENSIONS}
-        found, reused = session.stored(calls, "Simulating", session.jobs)
-        session.reused += reused
+        found = runner.run(calls, label="Simulating").found.values()
         arrays = {
             name_of((radius, d)): errors
             for d, one in zip(DIMENSIONS, found, strict=True)
@@ -93,11 +91,11 @@ class _Simulation:
             "gaps": np.array(_distance_in_gaps(self.settings.sizes[-1], np.random.default_rng(seed)))
         }
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         start, fits = perf_counter(), repeats * len(DIMENSIONS)
         if timed:
             _errors(self.settings, DIMENSIONS[-1], 0)
-        return Cost(fits, fits, timed * fits * (perf_counter() - start) / session.jobs)
+        return Cost(fits, fits, timed * fits * (perf_counter() - start) / runner.jobs)
 
 
 def _ratios(m: Measured, form: str, radius: str, d: int) -> np.ndarray:

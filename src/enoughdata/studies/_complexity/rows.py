@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from enoughdata import networks
 from enoughdata._bottleneck._sets import Examples
 from enoughdata._pixels import resized
 from enoughdata._rows import is_lazy, take
+from enoughdata._running._runner import Runner
 from enoughdata.curves._splits import Structure, draw_repeats
 from enoughdata.data import load_cifar, load_driving, load_imagenet, load_mnist
 from enoughdata.data._sources import Folder
@@ -20,7 +19,6 @@ from enoughdata.dimensions._add_pixels import MadeImages
 from enoughdata.networks import Protocol
 from enoughdata.studies._complexity.published import PUBLISHED, Published
 from enoughdata.studies._declaration import Loaded, Measured, Row, Scale
-from enoughdata.studies._session import Session
 from enoughdata.studies._verdicts import Evidence, untested
 
 CREDIT = (
@@ -57,7 +55,7 @@ class NetworkScale(Scale):
     def published(self) -> Published:
         return PUBLISHED[self.data_set, self.network]
 
-    def learner(self, session: Session, seed: int) -> Any:
+    def learner(self, runner: Runner, seed: int) -> Any:
         """The untrained network, with its protocol."""
         make = partial(getattr(networks, _BUILDERS[self.network]), width=self.network_width)
         if self.network.startswith("ResNet"):
@@ -67,7 +65,9 @@ class NetworkScale(Scale):
 
             make = partial(augmented, make)
         task = "classification" if self.published.classes else "regression"
-        return networks.TorchLearner(make, self.training, task=task, device=session.device, random_state=seed)
+        return networks.TorchLearner(
+            make, self.training, task=task, device=runner.device or "auto", random_state=seed
+        )
 
     def wrong(self, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which predictions are errors: another class, or a steering angle that is off by more than the margin."""
@@ -135,18 +135,6 @@ def other_task(m: Measured) -> Evidence | None:
     """The paper's dimension is for its own classes, so stand-in images cannot test it."""
     here, there = int(m["classes"][0]), m.settings.published.classes
     return None if here == there else untested(f"these images have {here} classes, and the paper's {there:,}")
-
-
-def seconds_for(learner: Any, examples: Examples, passes: float, jobs: int) -> float:
-    """Rough seconds for so many passes of an example through training, from timing a short fit."""
-    X, y = rows_of(examples, np.arange(min(len(examples.y), 32)))
-    X, on_cpu = np.asarray(X), learner.resolve_device() == "cpu"
-    learner.set_params(protocol=learner.protocol.replace(max_epochs=1))
-    with threadpool_limits(1):
-        learner.fit(X, y)  # The first fit also pays for imports.
-        start = perf_counter()
-        learner.fit(X, y)
-    return (perf_counter() - start) / len(y) * passes / (jobs if on_cpu else 1)
 
 
 def lasting(protocol: Protocol, epochs: int) -> Protocol:

@@ -8,14 +8,13 @@ import numpy as np
 from sklearn.base import clone
 
 from enoughdata._errors import InputError
-from enoughdata._running._calls import Arrays
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment, release_of
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks import Protocol
-from enoughdata.studies._complexity.rows import Images, NetworkScale, rows_of, seconds_for
+from enoughdata.studies._complexity.rows import Images, NetworkScale, rows_of
 from enoughdata.studies._complexity.tenths import by_tenth
-from enoughdata.studies._cost import Cost
-from enoughdata.studies._session import Session
+from enoughdata.studies._cost import Cost, time_passes
 from enoughdata.theory._law import principal_gaussians
 
 SHARES = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
@@ -44,8 +43,8 @@ class Subsets:
     scale: SubsetScale
     images: Images
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
-        learner, order = self.scale.learner(session, seed), self.images.order(seed)
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
+        learner, order = self.scale.learner(runner, seed), self.images.order(seed)
         identity = fingerprint([environment(), release_of("torch"), self.scale, self.images, learner])
         sizes = np.maximum(np.round(SHARES * len(order)).astype(int), 2)
         calls = {
@@ -54,17 +53,14 @@ class Subsets:
             )
             for share, size in zip(SHARES[::-1], sizes[::-1], strict=True)
         }
-        found, reused = session.stored(
-            calls, "Training", session.jobs if learner.resolve_device() == "cpu" else 1
-        )
-        session.reused += reused
+        found = list(runner.run(calls, label="Training", device=learner.device).found.values())
         arrays = {name: np.stack([one[name] for one in reversed(found)]) for name in found[0]}
         return {"sizes": sizes, "classes": np.array(self.images.classes), **arrays}
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         scale, train = self.scale, self.images.train
         passes = sum(share * len(train.y) * scale.protocol_for(share).max_epochs for share in SHARES)
-        seconds = seconds_for(scale.learner(session, 0), train, passes, session.jobs) if timed else 0
+        seconds = time_passes(scale.learner(runner, 0), train.X, train.y, passes, runner) if timed else 0
         return Cost(repeats * len(SHARES), repeats * len(SHARES), repeats * seconds)
 
 
