@@ -63,6 +63,14 @@ class Mortal(RegressorMixin, BaseEstimator):
         return np.full(len(X), self.guess_)
 
 
+class OnDevice(Mortal):
+    """Asks for a device, as a network of another library would."""
+
+    def __init__(self, folder, device, random_state=None):
+        super().__init__(folder, random_state)
+        self.device = device
+
+
 class Stacked(Mortal):
     def fit_many(self, trainings):
         note(self.folder, "stacks", len(trainings))

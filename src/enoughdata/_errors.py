@@ -27,6 +27,14 @@ def option(parameter: str, value: object = None) -> str:
     return flag if value is None else f"{flag} {value}"
 
 
+def describe(error: BaseException) -> str:
+    """An error's kind and the start of its message, on one line."""
+    message = " ".join(str(error).split())
+    if len(message) > 300:
+        message = f"{message[:300]}…"
+    return f"{type(error).__name__}: {message}"
+
+
 def suggest(name: object, choices: Iterable[object], *, most: int = 12) -> str:
     """A sentence that offers the choice nearest to a mistyped ``name``, or else lists the choices."""
     known = [str(choice) for choice in choices]

@@ -15,12 +15,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
-from mortal_models import Mortal, Stacked, Travelling, notes, stored_keys, total, wait_until
+from mortal_models import Mortal, OnDevice, Stacked, Travelling, notes, stored_keys, total, wait_until
 
 import enoughdata as ed
-from enoughdata._running import _cluster, _connection
-from enoughdata._running._calls import run_stored
-from enoughdata._running._workers import working_on
+from enoughdata._running import _cluster
+from enoughdata._running._deadline import Deadline
+from enoughdata._running._runner import Runner
+from enoughdata.curves._design import design
+from enoughdata.curves._experiment import measure_curves
 
 X, Y = np.arange(100.0 * 200).reshape(100, 200), np.arange(100.0)
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -71,9 +73,6 @@ class Dask:
         try:
             yield
         finally:
-            # A call that was sent before the first refusal must meet the altered worker too, so let it pass.
-            last = {"priority": -1, "pure": False}
-            self.client.gather([self.client.submit(int, workers=[w], **last) for w in self.client.nthreads()])
             self.client.run(restore, module, name)
 
 
@@ -107,25 +106,25 @@ def test_scores_are_the_local_ones_and_the_client_stores_them(dask, tmp_path):
     assert measure(Mortal(tmp_path), store=tmp_path / "store").reused == 9
 
 
-def test_data_goes_to_each_worker_once_and_is_then_let_go(dask, tmp_path, monkeypatch):
+def test_data_is_sent_once_and_is_then_let_go(dask, tmp_path, monkeypatch):
     scatter, sent = dask.client.scatter, []
 
-    def counted(data, workers, **options):
-        sent.extend(workers * len(data))
-        return scatter(data, workers, **options)
+    def counted(data, **options):
+        sent.extend(data)
+        return scatter(data, **options)
 
     monkeypatch.setattr(dask.client, "scatter", counted)
     data = Travelling(tmp_path, 100)
-    with working_on(dask.client):
-        measure(Mortal(tmp_path), data)
-        found, _ = run_stored({f"sum {row}": partial(total, data, row) for row in range(6)}, None)
+    with Runner(scheduler=dask.client) as runner:
+        measure_curves(design({"model": ed.Variant(Mortal(tmp_path), data)}, Y, sizes=[10, 20]), runner)
+        found, _ = runner.run({f"sum {row}": partial(total, data, row) for row in range(6)}, label="Summing")
     assert [arrays["sum"] for arrays in found.values()] == X[:6].sum(axis=1).tolist()
-    assert sorted(sent) == sorted(dask.client.nthreads())
+    assert len(sent) == 1
     assert len(notes(tmp_path, "packed")) == 1
     wait_until(lambda: not any(dask.client.has_what().values()))
 
 
-def test_a_stack_travels_as_one_task(dask, tmp_path):
+def test_a_stack_travels_as_one_call(dask, tmp_path):
     there = measure(Stacked(tmp_path), sizes=[10], repeats=8, scheduler=dask.client)
     assert [fits for _, fits in notes(tmp_path, "stacks")] == [4, 4]
     assert np.array_equal(there.scores, measure(Stacked(tmp_path), sizes=[10], repeats=8).scores)
@@ -166,9 +165,11 @@ def test_ctrl_c_keeps_what_has_finished(dask, tmp_path):
     ],
 )
 def test_a_worker_with_other_releases_adds_nothing_to_the_store(dask, tmp_path, module, name, value, message):
-    with dask.altered(module, name, value), pytest.raises(ed.InputError, match=message):
-        measure(Mortal(tmp_path), scheduler=dask.client, store=tmp_path / "store")
-    assert (notes(tmp_path, "fitted"), stored_keys(tmp_path / "store")) == ([], [])
+    with dask.altered(module, name, value):
+        with pytest.raises(ed.InputError, match=message):
+            measure(Mortal(tmp_path), scheduler=dask.client, store=tmp_path / "store")
+        # Only while the workers differ: Dask may still start an abandoned call after they are restored.
+        assert (notes(tmp_path, "fitted"), stored_keys(tmp_path / "store")) == ([], [])
 
 
 def test_workers_need_the_users_module_as_the_client_has_it(dask, tmp_path, monkeypatch):
@@ -188,6 +189,17 @@ def test_workers_need_the_users_module_as_the_client_has_it(dask, tmp_path, monk
     with pytest.raises(ed.InputError, match="another version of own_model"):
         measure(reload(module).Model(tmp_path), scheduler=dask.client)
     del sys.modules["own_model"]
+
+
+@pytest.mark.parametrize("budget", [None, 1000])
+def test_a_client_without_a_gpu_can_ask_the_workers_for_one(dask, tmp_path, monkeypatch, budget):
+    monkeypatch.setattr("enoughdata._running._devices.resolve_device", None)
+    measure(OnDevice(tmp_path, "cuda"), scheduler=dask.client, budget=budget)
+    with Runner(scheduler=dask.client, deadline=Deadline(1e-9)) as runner:
+        assert runner.jobs_on("auto") == 2
+        late = runner.run({"sum": partial(total, X, 0)}, label="Summing", device="cuda").found["sum"]
+    assert len(notes(tmp_path, "fitted")) == 9
+    assert os.getpid() not in [late["process"], *(process for process, _ in notes(tmp_path, "fitted"))]
 
 
 def test_a_study_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
@@ -232,6 +244,22 @@ def test_killing_a_worker_changes_no_score(dask, tmp_path):
     assert np.array_equal(there.scores, measure(Mortal(tmp_path)).scores)
 
 
+def test_data_that_died_with_every_worker_is_sent_again(dask, tmp_path):
+    def replace_the_workers():
+        wait_until(lambda: len(notes(tmp_path, "held")) == 2)
+        for process in dask.processes[1:]:
+            process.kill()
+            process.wait()
+        (tmp_path / "hold 20").unlink()
+        dask.staff()
+
+    (tmp_path / "hold 20").touch()
+    (helper := threading.Thread(target=replace_the_workers)).start()
+    there = measure(Mortal(tmp_path), scheduler=dask.address)
+    helper.join()
+    assert np.array_equal(there.scores, measure(Mortal(tmp_path)).scores)
+
+
 def test_a_scheduler_without_workers_and_one_that_goes_away(tmp_path, monkeypatch):
     with running_dask(tmp_path) as dask:
         monkeypatch.setattr(_cluster, "_SECONDS_FOR_A_FIRST_WORKER", 0.1)
@@ -239,18 +267,18 @@ def test_a_scheduler_without_workers_and_one_that_goes_away(tmp_path, monkeypatc
             ed.InputError, match=f"has no workers. Start some with: dask worker {dask.address}"
         ):
             measure(Mortal(tmp_path), scheduler=dask.address)
-        with monkeypatch.context() as patch:
-            patch.setattr(_cluster.Cluster, "_count_threads", lambda self: {"tcp://127.0.0.1:0": 1})
-            cluster = _cluster.Cluster(dask.client)
-        dask.scheduler.kill()
-        wait_until(lambda: dask.client.status != "running")
-        with pytest.raises(ed.InputError, match=r"connection to the scheduler .* was lost"):
-            next(cluster.run([int], lambda position: True, _cluster.Deadline(None)))
+        with Runner(scheduler=dask.staff().client) as runner:
+            (tmp_path / "hold 10").touch()
+            threading.Thread(
+                target=lambda: wait_until(lambda: notes(tmp_path, "held")) and dask.scheduler.kill()
+            ).start()
+            with pytest.raises(ed.InputError, match=r"connection to the scheduler .* was lost"):
+                measure_curves(design({"model": ed.Variant(Mortal(tmp_path), X)}, Y, sizes=[10]), runner)
 
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_unreachable_scheduler(tmp_path, monkeypatch, listens):
-    monkeypatch.setattr(_connection, "_SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr(_cluster, "_SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         if listens:  # And never says a word.
@@ -267,6 +295,6 @@ def test_what_is_no_address(tmp_path, scheduler):
 
 def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, _connection.__name__)
+    monkeypatch.delitem(sys.modules, _cluster.__name__)
     with pytest.raises(ed.InputError, match=r"enoughdata\[cluster\]"):
         measure(Mortal(tmp_path), scheduler="tcp://127.0.0.1:0")

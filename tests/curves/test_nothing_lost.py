@@ -17,7 +17,7 @@ from mortal_models import Mortal, notes, stored_keys, wait_until
 
 import enoughdata as ed
 from enoughdata._files import locked, write_text, write_texts
-from enoughdata._running._leftovers import scratch_folder
+from enoughdata._running._cleanup import scratch_folder
 from enoughdata._running._store import Store
 
 X, Y = np.zeros((100, 2000)), np.arange(100.0)
@@ -78,8 +78,9 @@ def test_a_run_that_is_ended_resumes_and_leaves_nothing_behind(tmp_path, monkeyp
     assert np.array_equal(resumed.scores, measure(tmp_path).scores)
 
     assert not list(temporary.iterdir())
-    in_use = [Path(scratch_folder.__wrapped__(os.getpid())) for _ in range(2)]  # Of runs that go on.
-    assert sorted(temporary.iterdir()) == sorted(in_use)
+    with scratch_folder() as in_use:  # By a run that goes on.
+        measure(tmp_path)
+        assert list(temporary.iterdir()) == [in_use]
     assert not list(Path("/dev/shm").glob(f"sem.loky-{run.pid}-*"))
 
 

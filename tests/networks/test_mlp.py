@@ -138,7 +138,7 @@ def test_learning_curve_stacks_unasked_with_the_scores_of_single_fits(monkeypatc
         ({"hidden": (8, 0)}, "Each width in hidden must be a whole number"),
         ({"activation": "tanh"}, "Choose from 'relu' and 'linear'"),
         ({"loss": "square"}, "Did you mean 'squared'"),
-        ({"device": "cuda:99"}, "Use device 'auto' or 'cpu'"),
+        ({"device": "cuda:99"}, "Use device='auto' or device='cpu'"),
         ({"random_state": -1}, "random_state must be"),
         ({"protocol": Protocol(), "max_epochs": 3}, r"protocol.replace\(max_epochs=3\)"),
     ],

@@ -220,7 +220,7 @@ def test_a_thread_limit_reaches_a_pool_that_pytorch_has_pinned():
         ({"make_module": lambda: None}, "returned a NoneType"),
         ({"make_module": lambda depth: None}, r"needs the arguments \(depth\)"),
         ({"make_module": nn.Linear(64, 10)}, "Give a function that builds"),
-        ({"device": "gpu"}, "Use device 'auto' or 'cpu'"),
+        ({"device": "gpu"}, "Use device='auto' or device='cpu'"),
         ({"task": "regresion"}, "Did you mean 'regression'"),
         ({"protocol": {"max_epochs": 3}}, "Unknown protocol"),
     ],

@@ -1,25 +1,24 @@
 """The audit's effective dimension, from the last hidden layer of its model or of an MLP in its place."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from enoughdata import networks
 from enoughdata._audit._setup import Setup
 from enoughdata._bottleneck._measure import effective_dimension
 from enoughdata._errors import InputError
-from enoughdata._rows import take
 from enoughdata._running._libraries import release_of
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
-from enoughdata.curves._memory import Memory
-from enoughdata.curves._models import describe, final_step, seeded_globals
+from enoughdata.curves._fitting import Fit, hidden_features, on_one_thread
+from enoughdata.curves._models import describe, final_step, requested_device, seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
+from enoughdata.curves._stored_fits import StoredFits
 from enoughdata.theory._law import principal_gaussians
 
 # Enough to tell a gain of 0.035 from none, in a few seconds.
@@ -55,11 +54,11 @@ def measure_bottleneck(setup: Setup, curve: Curve, runner: Runner) -> dict[str, 
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
     given: Any = [variant.X, design.problem.y, design.problem.target.task]
     if own:
-        given = Memory(runner.store, design.problem, design.models, runner.cache_key).identity("all")
+        given = StoredFits(runner.store, design.problem, design.models, runner.cache_key).identity("all")
 
     def measure() -> dict[str, Any]:
         with runner.counting("Finding the effective dimension", 1) as advance:
-            found = _measure(setup, fit, own)
+            found = _measure(setup, fit, own, runner)
             advance(1)
         return found
 
@@ -74,10 +73,10 @@ def measure_bottleneck(setup: Setup, curve: Curve, runner: Runner) -> dict[str, 
         }
 
 
-def _measure(setup: Setup, fit: Fit, own: bool) -> dict[str, Any]:
+def _measure(setup: Setup, fit: Fit, own: bool, runner: Runner) -> dict[str, Any]:
     problem, held = setup.design.problem, np.asarray(fit.test)
     with on_one_thread(), seeded_globals(fit.seed):
-        train, validation = (_of_the_model if own else _of_an_mlp)(setup, fit)
+        train, validation = _of_the_model(setup, fit, runner) if own else _of_an_mlp(setup, fit)
     pair = validation, problem.y[held]
     found = effective_dimension(
         train, problem.y[fit.train], setup.seed, task=problem.target.task, validation=pair
@@ -95,18 +94,12 @@ def _measure(setup: Setup, fit: Fit, own: bool) -> dict[str, Any]:
     }
 
 
-def _of_the_model(setup: Setup, fit: Fit) -> list[np.ndarray]:
-    problem = setup.design.problem
-    model = fitted_model(problem, fit)
-    return [
-        _hidden(model, take(problem.variants["all"].X, np.asarray(rows))) for rows in (fit.train, fit.test)
-    ]
-
-
-def _hidden(model: Any, X: Any) -> np.ndarray:
-    if not isinstance(model, Pipeline):
-        return model.activations(X)
-    return _hidden(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+def _of_the_model(setup: Setup, fit: Fit, runner: Runner) -> list[np.ndarray]:
+    call, device = (
+        partial(hidden_features, setup.design.problem, fit),
+        requested_device(setup.design.models["all"]),
+    )
+    return list(runner.call(call, device=device).values())
 
 
 def _of_an_mlp(setup: Setup, fit: Fit) -> list[np.ndarray]:

@@ -1,116 +1,115 @@
-"""Running calls on the workers of a Dask scheduler.
+"""The workers of a Dask scheduler. Dask places the calls, copies their data, and retries after a death."""
 
-Each call is pinned to an idle worker, where Dask would otherwise place it. That way a worker is sent each
-piece of data once, and a budget decides about a call at the moment when it would start.
-"""
-
+import asyncio
 import json
 import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from threading import Lock, Thread
 from time import monotonic, sleep
 from typing import Any
-from uuid import uuid4
 
-from distributed import Client, KilledWorker
-
-from enoughdata._errors import InputError
-from enoughdata._running._agreement import needs
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._parcels import Packer, Parcel
-from enoughdata._running._remote import entrance
+from enoughdata._errors import ON_COMMAND_LINE, InputError
+from enoughdata._running._executor import WorkerLostError, failed
+from enoughdata._running._libraries import PYTHON, release_of
+from enoughdata._running._pickling import CallPickler, Data, load_call
+from enoughdata._running._same_code import code_versions, find_mismatch
 from enoughdata._running._stopped import StoppedError
 
+try:
+    from distributed import Client, KilledWorker, Security, get_worker
+    from distributed.comm import connect
+except ImportError:
+    raise InputError("A scheduler needs Dask. Install it with: pip install 'enoughdata[cluster]'") from None
+
+_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER, _SECONDS_BETWEEN_COUNTS = 5.0, 120, 0.5
 _SECONDS_FOR_A_FIRST_WORKER, _SECONDS_FOR_A_NEW_WORKER = 10, 60
-_SECONDS_BETWEEN_ROLL_CALLS, _SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER = 0.5, 0.005, 120
-_MOST_DEATHS = 3
+_EXAMPLE = "such as tcp://HOST:8786, which 'dask scheduler' prints as it starts"
 _KEPT = "Fits in the store are kept: the same command continues."
+# A fit seeds the global generators and limits the thread pools, so a process runs one at a time.
+_ONE_AT_A_TIME = Lock()
 
 
-@dataclass
-class _Worker:
-    """The data that a worker holds, and its last call, which may be one that a deadline has abandoned."""
+class DaskExecutor:
+    """An `Executor` for an address, or for a ``Client``, which stays open."""
 
-    address: str
-    data: dict[str, Any] = field(default_factory=dict)
-    future: Any = None
-    position: int | None = None
+    # Dask itself retries a call whose worker dies. These are for scattered data, which it cannot make again.
+    retries = 3
 
-    @property
-    def idle(self) -> bool:
-        return self.position is None and (self.future is None or self.future.done())
-
-
-class Cluster:
-    """The workers of one scheduler, as they come and go."""
-
-    def __init__(self, client: Client) -> None:
-        self._client, self._address = client, client.scheduler.address
-        self._workers: dict[str, _Worker] = {}
-        self._packer, self._enter = Packer(), entrance()
-        self._counted_at = 0.0
-        waiting = Deadline(_SECONDS_FOR_A_FIRST_WORKER)
-        while not (threads := self._count_threads()):
-            if not waiting.allows():
-                raise InputError(
-                    f"The scheduler at {self._address} has no workers. Start some with: dask worker "
-                    f"{self._address} --nworkers N --nthreads 1"
-                )
-            sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+    def __init__(self, scheduler: Any) -> None:
+        self._client, self._owns_client = _client_of(scheduler), isinstance(scheduler, str)
+        self._address = self._client.scheduler.address
+        self._executor, self._pickler = self._client.get_executor(pure=False), CallPickler(self._share)
+        self._jobs, self._counted_at, self._entry = 0, -float("inf"), _entry_point()
+        try:
+            threads = self._wait_for_workers(_SECONDS_FOR_A_FIRST_WORKER)
+        except BaseException:
+            self.close()
+            raise
         if sum(threads.values()) > len(threads):
             warnings.warn(
                 f"A worker process runs one fit at a time, so {len(threads):,} of the cluster's "
                 f"{sum(threads.values()):,} threads are used. Start workers with --nworkers N --nthreads 1.",
                 stacklevel=2,
             )
-        self._roll_call()
 
-    @property
-    def size(self) -> int:
-        """The number of calls that can run at once."""
-        return max(len(self._workers), 1)
+    def count_jobs(self) -> int:
+        if monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS:
+            self._jobs, self._counted_at = len(self._wait_for_workers(_SECONDS_FOR_A_NEW_WORKER)), monotonic()
+        return self._jobs
 
-    def run(
-        self, calls: Sequence[Callable[[], Any]], wanted: Callable[[int], bool], deadline: Deadline
-    ) -> Generator[tuple[int, Any], None, None]:
-        """Each call's position and result as it ends. A call whose worker dies goes to another."""
-        waiting, run, staffed_at = deque(range(len(calls))), uuid4().hex, monotonic()
-        deaths: Counter[int] = Counter()
-        ended: dict[int, Any] = {}
+    def submit(self, call: Callable[[], Any]) -> Future[Any]:
         try:
-            while ended or (deadline.allows() and (waiting or self._busy())):
-                lost = self._roll_call()
-                for worker in [worker for worker in self._workers.values() if worker.idle]:
-                    while waiting and not wanted(waiting[0]):
-                        waiting.popleft()
-                    if waiting:
-                        lost += self._start(worker, run, waiting[0], calls[waiting.popleft()])
-                yield from ended.items()
-                ended, failed = self._collect()
-                for position in lost + failed:
-                    waiting.appendleft(position)
-                    deaths[position] += 1
-                staffed_at = monotonic() if self._workers else staffed_at
-                self._check(max(deaths.values(), default=0), monotonic() - staffed_at)
-                if lost or failed:  # Its neighbours may be dying too: let the scheduler find out.
-                    sleep(_SECONDS_BETWEEN_ROLL_CALLS)
-                elif not ended:
-                    sleep(_SECONDS_BETWEEN_LOOKS)
-        finally:
-            kept = self._packer.keep_recent()
-            for worker in self._workers.values():
-                worker.position = None
-                worker.data = {name: future for name, future in worker.data.items() if name in kept}
+            payload, scattered, code = self._pickler.dump(call)
+            # As bytes, since Dask searches other arguments for keys and tasks.
+            context = json.dumps([code_versions(code), ON_COMMAND_LINE.get()]).encode()
+            return self._executor.submit(self._entry, context, payload, *scattered)
+        except (OSError, CancelledError) as error:
+            return failed(CancelledError(error))
 
-    def release(self) -> None:
-        """Let the cluster forget this run's data and calls."""
-        self._workers.clear()
+    def result(self, future: Future[Any]) -> Any:
+        try:
+            refusal, result = future.result()
+        except KilledWorker as error:
+            raise StoppedError(
+                "Several workers died during one fit, which usually means that memory ran out. Start the "
+                f"workers with a higher --memory-limit. {_KEPT}"
+            ) from error
+        except CancelledError as error:
+            self._pickler.release()
+            self._wait_for_workers(_SECONDS_FOR_A_NEW_WORKER)
+            raise WorkerLostError(f"The workers that hold the data keep dying. {_KEPT}") from error
+        if refusal:
+            raise StoppedError(refusal)
+        return result
 
-    def _busy(self) -> list[_Worker]:
-        return [worker for worker in self._workers.values() if worker.position is not None]
+    def finish(self, *, abandon: bool) -> None:
+        if abandon and self._client.status == "running":
+            self._executor.shutdown(wait=False)
+            self._executor = self._client.get_executor(pure=False)
+        self._pickler.release_unused()
+
+    def close(self) -> None:
+        self._pickler.release()
+        if self._owns_client:
+            with suppress(OSError):
+                self._client.close(timeout=_SECONDS_TO_CONNECT)
+
+    def _share(self, data: Data) -> Any:
+        return self._client.scatter([data], broadcast=True, hash=False, timeout=_SECONDS_FOR_A_NEW_WORKER)[0]
+
+    def _wait_for_workers(self, seconds: float) -> dict[str, int]:
+        """The number of threads of each worker, once there is one."""
+        end = monotonic() + seconds
+        while not (threads := self._count_threads()):
+            if monotonic() > end:
+                raise StoppedError(
+                    f"The scheduler at {self._address} has no workers. Start some with: dask worker "
+                    f"{self._address} --nworkers N --nthreads 1"
+                )
+            sleep(_SECONDS_BETWEEN_COUNTS)
+        return threads
 
     def _count_threads(self) -> dict[str, int]:
         with suppress(OSError):
@@ -118,70 +117,77 @@ class Cluster:
                 return self._client.nthreads(callback_timeout=_SECONDS_TO_ANSWER)
         raise StoppedError(f"The connection to the scheduler at {self._address} was lost. {_KEPT}")
 
-    def _roll_call(self) -> list[int]:
-        """Now and then, see who has come and gone. Return the calls that went with them."""
-        if monotonic() - self._counted_at < _SECONDS_BETWEEN_ROLL_CALLS and self._client.status == "running":
-            return []
-        present, self._counted_at = self._count_threads(), monotonic()
-        gone = [worker for worker in self._busy() if worker.address not in present]
-        self._workers = {address: self._workers.get(address) or _Worker(address) for address in present}
-        return [position for worker in gone for position in self._dismiss(worker)]
 
-    def _dismiss(self, worker: _Worker) -> list[int]:
-        """Forget a worker and what it held. If it is still there, the next roll call finds it anew."""
-        self._workers.pop(worker.address, None)
-        return [] if worker.position is None else [worker.position]
+def _entry_point() -> Callable[..., tuple[str | None, Any]]:
+    """A function that returns why its worker refuses a call, or else None and the call's result.
 
-    def _start(self, worker: _Worker, run: str, position: int, call: Callable[[], Any]) -> list[int]:
-        """Send the call, and the data that the worker lacks. Return its position if that fails."""
-        parcel, worker.position = self._packer.pack(call), position
+    Being local, it is pickled by value, and so runs even where enoughdata is missing or is another release.
+    """
+    python, ours = PYTHON, release_of("enoughdata")
+
+    def enoughdata(*arguments: Any) -> tuple[str | None, Any]:
+        worker = f"The worker at {get_worker().address}"
+        remedy = "Install the same Python and enoughdata on every machine, and restart the workers."
         try:
-            self._supply(worker, parcel.parts)
-            worker.future = self._client.submit(
-                self._enter,
-                json.dumps(needs(parcel.code)).encode(),
-                run,
-                parcel.pickled.tobytes(),
-                *(worker.data[part.name] for part in parcel.parts),
-                key=f"enoughdata-{uuid4().hex}",
-                workers=[worker.address],
-            )
-        except (OSError, CancelledError):
-            return self._dismiss(worker)
-        return []
+            from enoughdata._running import _libraries
+        except ImportError as error:
+            return f"{worker} cannot import enoughdata ({error}). {remedy}", None
+        if _libraries.release_of("enoughdata") != ours:
+            return f"{worker} has another release of enoughdata than this machine has. {remedy}", None
+        if python != _libraries.PYTHON:
+            return f"{worker} runs {_libraries.PYTHON}, and this machine runs {python}. {remedy}", None
+        from enoughdata._running._cluster import _run
 
-    def _supply(self, worker: _Worker, data: list[Parcel]) -> None:
-        if new := [part for part in data if part.name not in worker.data]:
-            sent = [part.as_data() for part in new]
-            futures = self._client.scatter(sent, workers=[worker.address], hash=False, timeout=1)
-            worker.data |= {part.name: future for part, future in zip(new, futures, strict=True)}
+        return _run(worker, *arguments)
 
-    def _collect(self) -> tuple[dict[int, Any], list[int]]:
-        """The results of the calls that have ended, and the calls that were lost."""
-        results, lost = {}, []
-        for worker in self._busy():
-            if not worker.future.done():
-                continue
-            try:
-                objection, result = worker.future.result(timeout=_SECONDS_TO_ANSWER)
-            except (KilledWorker, CancelledError, OSError) as error:
-                if isinstance(error, OSError) and worker.future.status == "error":  # The call's own.
-                    raise
-                lost += self._dismiss(worker)
-                continue
-            if objection:
-                raise StoppedError(f"The worker at {worker.address} {objection}")
-            assert worker.position is not None
-            results[worker.position], worker.position, worker.future = result, None, None
-        return results, lost
+    return enoughdata  # Dask's dashboard shows the name.
 
-    def _check(self, deaths: int, seconds_without_workers: float) -> None:
-        if deaths >= _MOST_DEATHS:
-            raise StoppedError(
-                f"{deaths} workers died during one fit, which usually means that memory ran out. Start the "
-                f"workers with a higher --memory-limit. {_KEPT}"
+
+def _run(worker: str, context: bytes, payload: bytes, *data: Data) -> tuple[str | None, Any]:
+    versions, on_command_line = json.loads(context)
+    with _ONE_AT_A_TIME:
+        if mismatch := find_mismatch(versions):
+            return f"{worker} {mismatch}", None
+        ON_COMMAND_LINE.set(on_command_line)
+        return None, load_call(payload, data)()
+
+
+def _client_of(scheduler: Any) -> Client:
+    if isinstance(scheduler, Client):
+        if scheduler.asynchronous or scheduler.status != "running":
+            raise InputError(
+                "The Dask client is closed or asynchronous. Give an open, blocking one, or an address."
             )
-        if seconds_without_workers > _SECONDS_FOR_A_NEW_WORKER:
-            raise StoppedError(
-                f"The scheduler at {self._address} has lost all its workers. Start others. {_KEPT}"
-            )
+        return scheduler
+    if not isinstance(scheduler, str) or not (address := scheduler.strip()):
+        raise InputError(f"A scheduler is a Dask Client or an address, {_EXAMPLE}; got {scheduler!r}.")
+    try:
+        _shake_hands(address)
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, MemoryError) as error:  # Another protocol's reply reads as a message of absurd length.
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check that it runs and that no firewall is between, and "
+            f"give its address (not the dashboard's), {_EXAMPLE}."
+        ) from error
+    except Exception as error:
+        raise InputError(
+            f"The scheduler {address!r} cannot be used: {error}. Give an address {_EXAMPLE}."
+        ) from error
+
+
+def _shake_hands(address: str) -> None:
+    """Shake hands within the time limit. A client would wait for ever on a port that accepts and says nothing."""
+    answer: Future[None] = Future()
+
+    async def attempt() -> None:
+        try:
+            async with asyncio.timeout(_SECONDS_TO_CONNECT):
+                options = Security().get_connection_args("client")
+                await (await connect(address, _SECONDS_TO_CONNECT, **options)).close()
+            answer.set_result(None)
+        except Exception as error:
+            answer.set_exception(error)
+
+    # A notebook's thread already has an event loop, and looking up a name cannot be cancelled.
+    Thread(target=asyncio.run, args=[attempt()], daemon=True).start()
+    answer.result()

@@ -1,115 +1,159 @@
-"""Running calls in worker processes on this machine."""
+"""Worker processes on this machine: a loky pool, which reads shared data from memory-mapped files."""
 
-import multiprocessing
+import mmap
 import os
 import sys
-import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from pickle import PicklingError
+import weakref
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
-from uuid import uuid4
 
+import joblib
 import numpy as np
-from joblib import Parallel, delayed
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
-from enoughdata._running._agreement import disagreement, needs
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._leftovers import follow, scratch_folder
-from enoughdata._running._parcels import Data, Packer, unpack_call
+from enoughdata._errors import ON_COMMAND_LINE, option
+from enoughdata._running._cleanup import exit_with_parent, scratch_folder
+from enoughdata._running._executor import WorkerLostError, failed
+from enoughdata._running._pickling import CallPickler, Data, load_call
+from enoughdata._running._same_code import code_versions, find_mismatch
 from enoughdata._running._stopped import StoppedError
 
 # A new worker must import what this process has imported by now, which took about this long.
 _SECONDS_TO_START = min(process_time(), 3.0)
 _SECONDS_IDLE = 300
-_idle_until: dict[int, float] = {}  # By their number, when the workers that are waiting will leave.
-_imported: dict[str, str] = {}  # The code that they have loaded.
-_NO_ROOM = (
-    "The data that the workers share cannot be written to the temporary folder. Free some space there, name "
-    "another in TMPDIR, or use one job (n_jobs=1, or --jobs 1); fits in the store are kept."
-)
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
+_ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
-def repay_their_start(jobs: int, seconds: float) -> bool:
-    """Whether workers would do more in this time than this process alone."""
-    start = 0.0 if monotonic() < _idle_until.get(jobs, 0.0) else _SECONDS_TO_START
-    return jobs * (seconds - start) > seconds
+@dataclass
+class _Pool:
+    """Workers, the versions of the code that they have loaded, and when they will exit if left idle."""
+
+    processes: ProcessPoolExecutor
+    loaded: dict[str, str] = field(default_factory=dict)
+    idle_until: float = 0.0
 
 
-def stop_workers() -> None:
-    """End the workers that are waiting for more calls."""
-    get_reusable_executor(reuse=True).shutdown()
-    _idle_until.clear()
-    _imported.clear()
+# Workers are slow to start, so they outlive a runner. By their number: the pool that no one is using.
+_idle: dict[int, _Pool] = {}
 
 
-def in_processes(
-    calls: Sequence[Callable[[], Any]], wanted: Callable[[int], bool], jobs: int, deadline: Deadline
-) -> Generator[tuple[int, Any], None, None]:
-    """Each call's position and result as it ends. After one death of a worker, new workers carry on."""
-    left = dict(enumerate(calls))
-    if disagreement({name: identity for name, identity in _imported.items() if name in sys.modules}):
-        stop_workers()  # The user has reloaded a module, and they would store the old one's fits as the new one's.
-    try:
-        scratch_folder(os.getpid())
-    except OSError as error:
-        raise StoppedError(_NO_ROOM) from error
-    for _ in range(2):
+class LocalExecutor:
+    """An `Executor`. Its workers start with the first call."""
+
+    retries = 1
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._pickler, self._exits = jobs, CallPickler(self._share), ExitStack()
+        self._folder = cache(lambda: self._exits.enter_context(scratch_folder()))
+        self._pool: _Pool | None = None
+
+    def count_jobs(self) -> int:
+        return self._jobs
+
+    def worth_starting(self, seconds: float) -> bool:
+        """Whether the workers would do more in this time than this process alone."""
+        ready = self._jobs in _idle and monotonic() < _idle[self._jobs].idle_until
+        return ready or self._jobs * (seconds - _SECONDS_TO_START) > seconds
+
+    def submit(self, call: Callable[[], Any]) -> Future[Any]:
         try:
-            yield from _attempt(left, wanted, jobs, deadline)
+            self._folder()  # Even with no data to share: its name leads to a killed run's semaphores.
+            payload, files, code = self._pickler.dump(call)
+        except OSError as error:
+            raise StoppedError(
+                "The data that the workers share cannot be written to the temporary folder. Free some space "
+                f"there, name another in TMPDIR, or use one job ({option('n_jobs', 1)}); fits in the store are kept."
+            ) from error
+        self._pool = self._pool or _take_pool(self._jobs)
+        self._pool.loaded |= code_versions(code)
+        try:
+            return self._pool.processes.submit(_run, ON_COMMAND_LINE.get(), payload, files)
         except BrokenExecutor as error:
-            death = error
-        except PicklingError as error:  # All that joblib is left to do is to write the shared arrays.
-            raise StoppedError(_NO_ROOM) from error
-        else:
-            return
-    raise StoppedError(
-        "A worker process died twice, which usually means that memory ran out. Run again with fewer jobs "
-        "(n_jobs=1, or --jobs 1); fits in the store are kept."
-    ) from death
+            return failed(error)
+
+    def result(self, future: Future[Any]) -> Any:
+        try:
+            return future.result()
+        except BrokenExecutor as error:
+            raise WorkerLostError(
+                "A worker process died twice, which usually means that memory ran out. Run again with fewer "
+                f"jobs ({option('n_jobs', 1)}); fits in the store are kept."
+            ) from error
+
+    def finish(self, *, abandon: bool) -> None:
+        pool, self._pool = self._pool, None
+        if pool and abandon:
+            pool.processes.shutdown(kill_workers=True)
+        elif pool:
+            pool.idle_until = monotonic() + _SECONDS_IDLE
+            _idle[self._jobs] = pool
+        self._pickler.release_unused()
+
+    def close(self) -> None:
+        self._pickler.release()
+        self._exits.close()
+
+    def _share(self, data: Data) -> "_SharedFile":
+        return _SharedFile(self._folder() / f"{data[0]}.pkl", data)
 
 
-def _attempt(
-    left: dict[int, Callable[[], Any]], wanted: Callable[[int], bool], jobs: int, deadline: Deadline
-) -> Iterator[tuple[int, Any]]:
-    packer, run = Packer(), uuid4().hex
+class _SharedFile:
+    """Data that a worker unpickles as copy-on-write memory maps, since a model may write to its inputs."""
 
-    def packed() -> Iterator[object]:
-        for position, call in list(left.items()):
-            if wanted(position):
-                parcel = packer.pack(call)
-                _imported.update(needs(parcel.code))
-                yield delayed(_run)(run, position, parcel.pickled, [part.as_data() for part in parcel.parts])
+    def __init__(self, path: Path, data: Data) -> None:
+        name, pickled, arrays = data
+        self._path = path
+        joblib.dump((name, pickled, [_MappedFile(one) if _maps_a_file(one) else one for one in arrays]), path)
+        weakref.finalize(self, path.unlink, missing_ok=True)
 
-    parallel = Parallel(
-        jobs,
-        return_as="generator_unordered",
-        batch_size=1,
-        timeout=deadline.remaining,
-        mmap_mode="c",  # A model may write to its inputs, as it may with one job.
-        temp_folder=scratch_folder(os.getpid()),
-        idle_worker_timeout=_SECONDS_IDLE,
-        initializer=follow,
-        initargs=(os.getpid(),),
-    )
-    _idle_until.clear()  # joblib kills the workers of a run that it does not finish.
-    results = parallel(packed())
-    try:
-        for position, result in results:
-            del left[position]
-            yield position, result
-            # joblib limits each wait for a result, and reads the limit anew every time.
-            parallel.timeout = deadline.remaining
-        _idle_until[jobs] = monotonic() + _SECONDS_IDLE
-    except (TimeoutError, multiprocessing.TimeoutError):
-        if deadline.remaining is None:
-            raise
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels.
-            results.close()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return joblib.load, (self._path, "c")
 
 
-def _run(run: str, position: int, pickled: np.ndarray, data: list[Data]) -> tuple[int, Any]:
-    return position, unpack_call(run, pickled, data)()
+@dataclass
+class _MappedFile:
+    """An array that is on disk already, and so needs no copy."""
+
+    array: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        array, order = self.array, "C" if self.array.flags.c_contiguous else "F"
+        return np.memmap, (array.filename, array.dtype, "c", array.offset, array.shape, order)
+
+
+def _maps_a_file(array: np.ndarray) -> bool:
+    whole = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap) and array.mode != "c"
+    return whole and Path(getattr(array, "filename", None) or "").is_file()
+
+
+def stop_idle_workers() -> None:
+    """End the workers that are waiting for more calls."""
+    while _idle:
+        _idle.popitem()[1].processes.shutdown()
+
+
+def _take_pool(jobs: int) -> _Pool:
+    pool = _idle.pop(jobs, None)
+    stop_idle_workers()
+    # After the user has reloaded a module, old workers would store the old code's fits as the new code's.
+    if pool and not find_mismatch(
+        {name: pool.loaded[name] for name in pool.loaded.keys() & set(sys.modules)}
+    ):
+        return pool
+    if pool:
+        pool.processes.shutdown()
+    setup = {"initializer": exit_with_parent, "initargs": (os.getpid(),), "env": _ONE_THREAD}
+    return _Pool(ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, **setup))
+
+
+def _run(on_command_line: bool, payload: bytes, data: list[Data]) -> Any:
+    ON_COMMAND_LINE.set(on_command_line)
+    with joblib.parallel_config(backend="threading"):  # A model's own n_jobs starts no more processes.
+        return load_call(payload, data)()

@@ -2,25 +2,38 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from os import PathLike
-from typing import Any, Self
+from time import perf_counter
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+from joblib import effective_n_jobs
+
+from enoughdata._errors import InputError
 from enoughdata._files import plain
 from enoughdata._progress import counting
-from enoughdata._running._calls import Arrays, Stored, run_stored
+from enoughdata._running._cleanup import remove_stale_folders
 from enoughdata._running._deadline import Deadline
+from enoughdata._running._devices import is_gpu, on_one_thread
+from enoughdata._running._executor import Executor, as_completed
 from enoughdata._running._fingerprint import UnprovableError, fingerprint
 from enoughdata._running._libraries import environment
+from enoughdata._running._local import LocalExecutor, stop_idle_workers
 from enoughdata._running._store import Store
-from enoughdata._running._workers import count_jobs, on_a_cluster, working_on
 
-__all__ = ["Arrays", "Runner", "Stored"]
-
+Arrays = dict[str, Any]
 _FEWEST_SECONDS = 1.0
+
+
+class Stored(NamedTuple):
+    """The arrays of each key, in the order of the calls, and how many of them came from the store."""
+
+    found: dict[str, Arrays]
+    reused: int
 
 
 class Runner:
@@ -40,16 +53,27 @@ class Runner:
         deadline: Deadline | None = None,
         progress: bool | None = None,
     ) -> None:
+        if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
+            raise InputError(
+                f"The number of jobs is a whole number from 1 up, or -1 for all cores; got {n_jobs}."
+            )
         self.cache_key, self.device, self.progress = cache_key, device, progress
         self.deadline = deadline or Deadline(None)
-        self.jobs = count_jobs(n_jobs)
+        self.jobs: int = effective_n_jobs(n_jobs)
+        self._executor: Executor | None = None
         self.reused: Counter[str] = Counter()  # How many results came from the store, by label.
         self._scheduler, self._exits = scheduler, ExitStack()
         self._open_store = cache(lambda: None if store is None else self._exits.enter_context(Store(store)))
 
     def __enter__(self) -> Self:
-        self._exits.enter_context(working_on(self._scheduler))
-        self.jobs = count_jobs(self.jobs)
+        remove_stale_folders()
+        if self._scheduler is not None:
+            from enoughdata._running._cluster import DaskExecutor
+
+            self._executor = self._exits.enter_context(closing(DaskExecutor(self._scheduler)))
+            self.jobs = self._executor.count_jobs()
+        elif self.jobs > 1:
+            self._executor = self._exits.enter_context(closing(LocalExecutor(self.jobs)))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -78,13 +102,31 @@ class Runner:
         runner.deadline = deadline
         return runner
 
-    def jobs_on(self, device: str | None) -> int:
-        """How many calls that ask for ``device`` run at once: one, if it is this machine's GPU."""
-        if device in (None, "cpu") or on_a_cluster():
-            return self.jobs
-        from enoughdata.networks._hardware import resolve_device
+    def in_this_process(self, device: str | None) -> "Runner":
+        """The same runner without its workers, unless the calls ask for a ``device`` and there is a cluster."""
+        runner = copy(self)
+        if self._scheduler is None or device in (None, "cpu"):
+            runner._executor, runner.jobs = None, 1
+        return runner
 
-        return self.jobs if resolve_device(device) == "cpu" else 1
+    def jobs_on(self, device: str | None) -> int:
+        """How many calls that ask for ``device`` run at once."""
+        return self.jobs if self._executor_for(device) else 1
+
+    def _executor_for(self, device: str | None) -> Executor | None:
+        """Local workers would fight over this machine's GPU. A cluster's workers each find their own."""
+        return None if isinstance(self._executor, LocalExecutor) and is_gpu(device) else self._executor
+
+    @property
+    def too_late_for_workers(self) -> bool:
+        """Whether so little time is left that starting local workers would cost more than they could do."""
+        executor, left = self._executor, self.deadline.remaining
+        return isinstance(executor, LocalExecutor) and left is not None and not executor.worth_starting(left)
+
+    def stop_workers(self) -> None:
+        """End the local workers. The next call starts new ones."""
+        if isinstance(self._executor, LocalExecutor):
+            stop_idle_workers()
 
     def counting(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """Show a stage's progress."""
@@ -122,9 +164,63 @@ class Runner:
         ``device`` is the one that the calls ask for, if they use one. Without ``keep``, the store is not used.
         A deadline leaves out the calls that do not end in time, but never all of them.
         """
-        store, jobs = self.store if keep else None, self.jobs_on(device)
-        done = run_stored(
-            calls, store, n_jobs=jobs, deadline=self.deadline, label=label, progress=self.progress
-        )
-        self.reused[label] += done.reused
-        return done
+        store = self.store if keep else None
+        found = {key: arrays for key in calls if store and (arrays := store.get(key)) is not None}
+        reused, missing, taken = len(found), [key for key in calls if key not in found], []
+        self.reused[label] += reused
+
+        def finished(position: int, result: tuple[Arrays, float]) -> None:
+            key, (arrays, seconds) = missing[position], result
+            found[key] = {name: np.asarray(values) for name, values in arrays.items()}
+            if store:
+                store.put(key, found[key])
+            taken.append(seconds)
+            advance(1)
+
+        if missing:
+            timed = [partial(_timed, calls[key]) for key in missing]
+            alone = (len(missing) == 1 and self._scheduler is None) or self.too_late_for_workers
+            with self.counting(label, len(missing)) as advance:
+                runner = self.in_this_process(device) if alone else self
+                runner.execute(timed, finished, device=device, seconds=lambda _: min(taken, default=0.0))
+                if not found:
+                    finished(0, self.call(timed[0], device=device))
+        return Stored({key: found[key] for key in calls if key in found}, reused)
+
+    def call(self, call: Callable[[], Any], *, device: str | None = None) -> Any:
+        """The result of one call, however late it is: on one thread, where its ``device`` is, and not stored."""
+        results = []
+        runner = self.in_this_process(device).without_deadline()
+        runner.execute([partial(_timed, call)], lambda _, timed: results.append(timed[0]), device=device)
+        return results[0]
+
+    def execute(
+        self,
+        calls: Sequence[Callable[[], Any]],
+        finished: Callable[[int, Any], None],
+        *,
+        device: str | None = None,
+        seconds: Callable[[int], float] = lambda position: 0.0,
+    ) -> None:
+        """Start the calls in order, without the store, and give ``finished`` each position and result as it ends.
+
+        A call is left out if its expected ``seconds`` would pass the deadline, and is abandoned if it does pass
+        it in another process.
+        """
+
+        def wanted(position: int) -> bool:
+            return self.deadline.allows(seconds(position))
+
+        if executor := self._executor_for(device):
+            results = as_completed(executor, calls, wanted, self.deadline)
+        else:
+            results = ((position, call()) for position, call in enumerate(calls) if wanted(position))
+        with closing(results):
+            for position, result in results:
+                finished(position, result)
+
+
+def _timed(call: Callable[[], Arrays]) -> tuple[Arrays, float]:
+    start = perf_counter()
+    with on_one_thread():
+        return call(), perf_counter() - start

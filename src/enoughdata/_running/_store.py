@@ -3,7 +3,7 @@
 import io
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -126,8 +126,3 @@ def _read(database: sqlite3.Connection, query: str) -> int:
 def _is_whole(archive: ZipFile, entry: bytes) -> bool:
     """Whether the archive lists as many arrays as its last record counts. Checksums cover only the arrays."""
     return len(archive.namelist()) == int.from_bytes(entry[-12:-10], "little")
-
-
-def open_store(path: str | PathLike[str] | None) -> AbstractContextManager[Store | None]:
-    """The store at ``path`` for a ``with`` block, or None without a path."""
-    return nullcontext() if path is None else Store(path)

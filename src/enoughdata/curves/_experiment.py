@@ -5,23 +5,21 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, describe
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
+from enoughdata.curves._batches import plan_batches, run_batches
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit, Outcome
-from enoughdata.curves._memory import Memory
-from enoughdata.curves._models import describe, final_step
-from enoughdata.curves._runner import run_tasks
-from enoughdata.curves._stacking import UsesDevice
-from enoughdata.curves._tasks import plan_tasks
+from enoughdata.curves._models import requested_device
+from enoughdata.curves._stored_fits import StoredFits
 
 Observer = Callable[[Fit, np.ndarray], None]
 
 
-class _Tally:
-    """What has become of one variant's fits."""
+class _CurveBuilder:
+    """Collects the scores, failures and warnings of one variant's fits."""
 
     def __init__(self, design: Design, observe: Observer | None) -> None:
         self.design, self.observe = design, observe
@@ -78,25 +76,22 @@ class _Tally:
 def _counted(messages: Mapping[str, int], most: int = 3) -> str:
     ranked = sorted(messages.items(), key=lambda item: (-item[1], item[0]))
     listed = [f"{count:,} × {message.rstrip('.')}." for message, count in ranked[:most]]
-    return " ".join(listed + [f"And {len(ranked) - most:,} other kinds."] * (len(ranked) > most))
+    if len(ranked) > most:
+        listed.append(f"And {len(ranked) - most:,} other kinds.")
+    return " ".join(listed)
 
 
 def measure_curves(
     design: Design, runner: Runner, *, label: str = "Fitting", observe: Observer | None = None
 ) -> dict[str, Curve]:
     """The curve of each variant. ``observe`` sees the response of every scored fit, stored or new."""
-    estimators = map(final_step, design.models.values())
-    jobs = min(
-        runner.jobs_on(getattr(model, "device", "auto") if isinstance(model, UsesDevice) else None)
-        for model in estimators
-    )
-    memory = Memory(runner.store, design.problem, design.models, runner.cache_key)
-    tallies = {name: _Tally(design, observe) for name in design.models}
+    stored_fits = StoredFits(runner.store, design.problem, design.models, runner.cache_key)
+    builders = {name: _CurveBuilder(design, observe) for name in design.models}
     missing = []
     for fit in design.fits():
-        if stored := memory.recall(fit):
-            tallies[fit.variant].add(fit, stored)
-            tallies[fit.variant].reused += 1
+        if stored := stored_fits.recall(fit):
+            builders[fit.variant].add(fit, stored)
+            builders[fit.variant].reused += 1
             runner.reused[label] += 1
         else:
             missing.append(fit)
@@ -105,16 +100,17 @@ def measure_curves(
         with runner.counting(label, len(missing)) as advance:
 
             def finished(fit: Fit, outcome: Outcome) -> None:
-                memory.keep(fit, outcome)
-                tallies[fit.variant].add(fit, outcome)
+                stored_fits.keep(fit, outcome)
+                builders[fit.variant].add(fit, outcome)
                 advance(1)
 
-            tasks = plan_tasks(design.problem, design.models, missing, jobs)
-            empty = {name for name, tally in tallies.items() if not tally.reused}
-            run_tasks(design.problem, tasks, finished, jobs=jobs, deadline=runner.deadline, empty=empty)
+            device = requested_device(list(design.models.values()))
+            batches = plan_batches(design.problem, design.models, missing, runner.jobs_on(device))
+            empty = {name for name, builder in builders.items() if not builder.reused}
+            run_batches(design.problem, batches, finished, runner, device=device, empty=empty)
     return {
-        name: tally.curve([*design.notes, *filter(None, [memory.notes.get(name)])])
-        for name, tally in tallies.items()
+        name: builder.curve([*design.notes, *filter(None, [stored_fits.notes.get(name)])])
+        for name, builder in builders.items()
     }
 
 

@@ -1,23 +1,20 @@
-"""Running one task: fit its models and predict their test rows. This is all that a worker does."""
+"""Running one batch of fits: fit its models and predict their test rows. This is all that a worker does."""
 
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import ThreadpoolController
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, describe
 from enoughdata._rows import count_rows, take
+from enoughdata._running._devices import on_one_thread
 from enoughdata.curves._metrics import Response
-from enoughdata.curves._models import describe, final_step, fresh_model, respond, seeded_globals
+from enoughdata.curves._models import final_step, fresh_model, respond
+from enoughdata.curves._pipelines import fit_earlier_steps, inputs_of_last_step, parameters_for
+from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
 from enoughdata.curves._target import Target
 from enoughdata.curves._variant import Variant
@@ -62,15 +59,11 @@ class Outcome:
     seconds: float = 0.0
 
 
-def run_task(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
+def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     """Fit and test each model."""
     start = perf_counter()
     outcomes: dict[int, Outcome] = {}
-    with (
-        on_one_thread(),
-        seeded_globals(fits[0].seed),
-        warnings.catch_warnings(record=True) as caught,
-    ):
+    with on_one_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         for position, model in _fitted(problem, fits):
             failed = isinstance(model, Exception)
@@ -80,24 +73,17 @@ def run_task(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     return [replace(outcomes[position], warnings=said, seconds=seconds) for position in range(len(fits))]
 
 
-def fitted_model(problem: Problem, fit: Fit) -> Any:
-    """The model of one fit, made in this process as a task would make it. Its error, if any, is raised."""
-    with on_one_thread(), seeded_globals(fit.seed):
-        ((_, model),) = _fitted(problem, [fit])
+def hidden_features(problem: Problem, fit: Fit) -> dict[str, np.ndarray]:
+    """Fit a network, and return its last hidden layer on the fit's ``train`` and ``test`` rows. Errors are raised."""
+    ((_, model),) = _fitted(problem, [fit])
     if isinstance(model, Exception):
         raise model
-    return model
-
-
-def on_one_thread() -> AbstractContextManager[object]:
-    """Limit numerical libraries to one thread, since sums that are split over threads round differently."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(loaded_modules: int) -> ThreadpoolController:
-    """Finding the pools takes longer than a small fit, so it is done again only after an import."""
-    return ThreadpoolController()
+    X, rows = problem.variants[fit.variant].X, {"train": fit.train, "test": np.asarray(fit.test)}
+    with seeded_globals(fit.seed):
+        return {
+            part: final_step(model).activations(inputs_of_last_step(model, take(X, rows[part])))
+            for part in rows
+        }
 
 
 def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
@@ -106,14 +92,15 @@ def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
     trainings: list[Training] = []
     for position, fit in enumerate(fits):
         try:
-            training = _training(problem, fit)
-            model = training.model
-            dependence = {name: values[fit.train] for name, values in problem.dependence.items()}
-            if isinstance(final_step(model), FitsMany):
-                trainings.append(_preprocessed(training, dependence))
-                stacked.append((position, model))
-                continue
-            _fit(training, dependence)
+            with seeded_globals(fit.seed):
+                training = _training(problem, fit)
+                model = training.model
+                dependence = {name: values[fit.train] for name, values in problem.dependence.items()}
+                if isinstance(final_step(model), FitsMany):
+                    trainings.append(fit_earlier_steps(training, dependence)[0])
+                    stacked.append((position, model))
+                    continue
+                _fit(training, dependence)
         except Exception as error:
             model = error
         yield position, model
@@ -144,39 +131,15 @@ def _training(problem: Problem, fit: Fit) -> Training:
 
 def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
     if training.sample_weight is not None or training.validation or dependence:
-        training = _preprocessed(training, dependence)
+        training, dependence = fit_earlier_steps(training, dependence)
     options: dict[str, Any] = {}
     if training.sample_weight is not None:
         options["sample_weight"] = training.sample_weight
     if training.validation:
         options["X_val"], options["y_val"] = training.validation
-    splits_by_group = "Group" in type(getattr(training.model, "cv", None)).__name__
-    if "groups" in dependence and (splits_by_group or has_fit_parameter(training.model, "groups")):
-        options["groups"] = dependence["groups"]
+    if (groups := parameters_for(training.model, dependence).get("groups")) is not None:
+        options["groups"] = groups
     training.model.fit(training.X, training.y, **options)
-
-
-def _preprocessed(training: Training, dependence: Mapping[str, np.ndarray]) -> Training:
-    """Fit a pipeline's earlier steps in place, and return what is left: the training of its last step.
-
-    A step whose ``fit`` names ``groups`` or ``time`` gets those of its rows.
-    """
-    model, X, validation = training.model, training.X, training.validation
-    if not isinstance(model, Pipeline):
-        return training
-    for _, step in model.steps[:-1]:
-        if step is None or step == "passthrough":
-            continue
-        asked = {name: values for name, values in dependence.items() if has_fit_parameter(step, name)}
-        X = _fit_transform(step, X, training.y, asked)
-        validation = validation and (step.transform(validation[0]), validation[1])
-    return _preprocessed(replace(training, model=model[-1], X=X, validation=validation), dependence)
-
-
-def _fit_transform(step: Any, X: Any, y: np.ndarray, options: Mapping[str, np.ndarray]) -> Any:
-    if hasattr(step, "fit_transform"):
-        return step.fit_transform(X, y, **options)
-    return step.fit(X, y, **options).transform(X)
 
 
 def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
@@ -184,7 +147,8 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
     try:
         X = variant.test[0] if variant.test else take(variant.X, np.asarray(fit.test))
         trained_on = problem.y[fit.train]
-        return Outcome(respond(model, X, count_rows(X), problem.target, problem.response, trained_on))
+        with seeded_globals(fit.seed + 1):  # Other draws than those of its training.
+            return Outcome(respond(model, X, count_rows(X), problem.target, problem.response, trained_on))
     except Exception as error:
         return _failure(error)
 

@@ -1,9 +1,6 @@
 """Getting a fresh, seeded model from whatever the user gave, and asking it for a response."""
 
 import inspect
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,8 +9,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, describe
 from enoughdata.curves._metrics import Metric, Response
+from enoughdata.curves._seeding import seeded_globals
+from enoughdata.curves._stacking import UsesDevice
 from enoughdata.curves._target import Target
 
 _METHODS = {
@@ -44,13 +43,12 @@ def fresh_model(model: Any, seed: int) -> Any:
             f"A model needs fit and predict methods, and this {type(model).__name__} lacks one. Give a "
             "scikit-learn estimator, or a function that returns one."
         )
-    model = clone(model, safe=False)
-    if not hasattr(model, "get_params") and hasattr(
-        model, "__dict__"
-    ):  # A copy: reset the estimators inside it.
-        vars(model).update(
-            {name: clone(part) for name, part in vars(model).items() if isinstance(part, BaseEstimator)}
-        )
+    with seeded_globals(seed):  # A constructor may draw initial weights.
+        model = clone(model, safe=False)
+        if not hasattr(model, "get_params") and hasattr(model, "__dict__"):
+            # It was only copied, so the estimators inside it are still fitted.
+            inner = {name: part for name, part in vars(model).items() if isinstance(part, BaseEstimator)}
+            vars(model).update({name: clone(part) for name, part in inner.items()})
     if hasattr(model, "get_params") and hasattr(model, "set_params"):
         seeds = {
             name: _mixed(seed, own)
@@ -79,23 +77,26 @@ def _mixed(seed: int, own: Any) -> int:
     return (seed + 1_000_003 * int(own)) % 2**31 if isinstance(own, int | np.integer) else seed
 
 
-@contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Make a model that draws from the global generators repeatable, and leave those as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
-
-
-def describe(error: BaseException) -> str:
-    """An error's kind and the start of its message, on one line."""
-    message = " ".join(str(error).split())
-    return f"{type(error).__name__}: {message[:300]}{'…' * (len(message) > 300)}"
+def requested_device(model: Any) -> str | None:
+    """The device that the model asks for in any step or nested estimator. A named one goes before ``"auto"``."""
+    asked: set[str | None] = set()
+    waiting, seen = [model], set()
+    while waiting:
+        if id(part := waiting.pop()) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, UsesDevice):
+            asked.add(part._requested_device())
+        elif isinstance(part, list | tuple | dict):
+            inner = part.values() if isinstance(part, dict) else part
+            waiting += [
+                item for item in inner if isinstance(item, list | tuple | dict) or hasattr(item, "fit")
+            ]
+        elif settings := getattr(part, "__dict__", None):
+            waiting.append(settings)
+            if str(settings.get("device")).startswith(("cuda", "mps")):  # As in skorch and XGBoost.
+                asked.add(str(settings["device"]))
+    return min(filter(None, asked - {"auto", "cpu"}), default="auto" if "auto" in asked else None)
 
 
 def final_step(model: Any) -> Any:

@@ -36,7 +36,7 @@ class FitsMany(Protocol):
 
 @runtime_checkable
 class UsesDevice(Protocol):
-    """A model that may run on an accelerator, which worker processes would only fight over."""
+    """An estimator of ours that may run on a GPU."""
 
-    def resolve_device(self) -> str:
-        """The device that a fit will use. Anything but ``"cpu"`` makes fits run one task at a time."""
+    def _requested_device(self) -> str | None:
+        """Its ``device`` setting, which is resolved only where it runs. None if it will use no device."""

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from enoughdata._errors import InputError
-from enoughdata.networks._hardware import resolve_device
+from enoughdata._running._devices import resolve_device
 from enoughdata.networks._schedule import Schedule, winner
 from enoughdata.networks._targets import Classes, Coding
 
@@ -50,6 +50,9 @@ class Network(BaseEstimator):
             [(r.learning_rate, r.batch_size, len(r.history), r.score[0], r.outcome) for r in self._schedules],
             columns=["learning_rate", "batch_size", "epochs", "score", "outcome"],
         )
+
+    def _requested_device(self) -> str:
+        return str(self.device)
 
     def resolve_device(self) -> str:
         """The device that a fit will use."""

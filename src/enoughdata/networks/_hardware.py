@@ -1,4 +1,4 @@
-"""Devices, threads and memory."""
+"""PyTorch's generators, threads and memory."""
 
 import re
 from collections.abc import Iterator
@@ -8,23 +8,7 @@ from functools import cache
 import torch
 from threadpoolctl import ThreadpoolController
 
-from enoughdata._errors import InputError, listing
-
-
-def resolve_device(device: object) -> str:
-    """The device that ``device`` names, if it is present. ``"auto"`` is CUDA, else MPS, else the CPU."""
-    if (name := str(device)) == "cpu":
-        return name
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]
-    present = ["cuda"] * bool(present) + present + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    if name == "auto":
-        return present[0]
-    if name not in present:
-        raise InputError(
-            f"Device {name!r} is not available to PyTorch {torch.__version__} here, which finds "
-            f"{listing(present)}. Use device 'auto' or 'cpu', or install a PyTorch built for your hardware."
-        )
-    return name
+from enoughdata._errors import InputError, option
 
 
 @contextmanager
@@ -89,7 +73,7 @@ def explaining_memory(device: str) -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        elsewhere = "fewer jobs" if device == "cpu" else "device 'cpu'"
+        elsewhere = "fewer jobs" if device == "cpu" else option("device", "cpu")
         raise _OutOfMemoryError(
             f"The network ran out of memory on device {device!r}. "
             f"Use a smaller batch size, a narrower network, fewer or smaller examples, or {elsewhere}."

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from enoughdata._errors import InputError, listing
+from enoughdata._running._devices import resolve_device
 
 # Settings, vocabularies and weights. Pickles and code are never fetched.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
@@ -143,8 +144,6 @@ def _loaded(name: str, folder: Path, digest: str, device: str) -> Pretrained:
     import torch
     from safetensors import SafetensorError
     from transformers import AutoModel
-
-    from enoughdata.networks._hardware import resolve_device
 
     device = resolve_device(device)
     try:

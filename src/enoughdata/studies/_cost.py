@@ -62,10 +62,8 @@ def time_passes(learner: Any, X: Any, y: np.ndarray, passes: float, runner: Runn
 
 
 def time_on(runner: Runner, trial: Callable[[], float], device: str | None) -> float:
-    """The seconds that a trial reports from where the fits will run, shared among the jobs."""
-    calls = {"trial": lambda: {"seconds": trial()}}
-    found = runner.run(calls, label="Timing a few fits", device=device, keep=False).found
-    return float(found["trial"]["seconds"]) / runner.jobs_on(device)
+    """The seconds that a trial reports on the fits' device, shared among the jobs."""
+    return runner.call(trial, device=device) / runner.jobs_on(device)
 
 
 def _time_fit(model: Any, X: np.ndarray, y: np.ndarray) -> float:

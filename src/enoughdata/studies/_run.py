@@ -13,10 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import locked, to_json, write_texts
-from enoughdata._running._local import stop_workers
 from enoughdata._running._runner import Runner
 from enoughdata._running._store import FILE_NAME
-from enoughdata._running._workers import on_a_cluster
 from enoughdata.data._sources import Folder
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
@@ -120,8 +118,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner,
         for sweep in _sweeps(study, settings, loaded, seed):
             for name, values in sweep.run(runner, seed).items():
                 repeats[name].append(values)
-    if runner.jobs > 1 and not on_a_cluster():  # The system counts a worker's time only once it has ended.
-        stop_workers()
+    runner.stop_workers()  # The system counts a worker's time only once it has ended.
     return row_record(
         row,
         scale,

@@ -11,6 +11,7 @@ from typing import Any
 from enoughdata import networks
 from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
+from enoughdata.curves._seeding import seeded_globals
 
 
 def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[Task], Any]] | None:
@@ -19,7 +20,7 @@ def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[Task], An
         return type(model).__name__, partial(_learner, partial(_copied, model), device)
     if not is_factory(model):
         return None
-    with suppress(Exception):  # The builder fails again where its failure is explained.
+    with suppress(Exception), seeded_globals(0):  # The builder fails again where its failure is explained.
         if _needs_arguments(model) or _is_module(model()):
             return getattr(model, "__name__", "A module"), partial(_learner, model, device)
     return None

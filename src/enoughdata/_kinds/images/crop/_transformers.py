@@ -114,6 +114,9 @@ class AutoCrop(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._apply(self.focus_.relevance, as_images(X))
 
+    def _requested_device(self) -> str | None:
+        return None if self.encoder is None else str(self.device)
+
     def _learn(self, images: Any, y: Any, groups: Any) -> tuple[Focus, np.ndarray]:
         """The focus, and its windows for some of the images."""
         if self.encoder is None:

@@ -1,4 +1,4 @@
-"""Which stored entry belongs to which fit."""
+"""The keys and the entries under which fits are stored."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from enoughdata.curves._fitting import Fit, Outcome, Problem
 from enoughdata.curves._models import is_factory
 
 
-class Memory:
+class StoredFits:
     """Recalls and keeps outcomes. It holds responses, not scores, so that a new metric needs no new fit."""
 
     def __init__(

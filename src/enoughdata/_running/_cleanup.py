@@ -3,14 +3,13 @@
 A new worker imports this module first, so it imports nothing slow.
 """
 
-import atexit
 import os
 import shutil
 import signal
 import tempfile
 import threading
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import sleep
 
@@ -20,7 +19,7 @@ from filelock import FileLock
 _PREFIX = "enoughdata-workers-"
 
 
-def follow(parent: int) -> None:
+def exit_with_parent(parent: int) -> None:
     """In a worker: leave Ctrl-C to the parent, and end when it does, however it does."""
 
     def watch() -> None:
@@ -30,12 +29,11 @@ def follow(parent: int) -> None:
                 sleep(0.25)
         os._exit(1)
 
-    if os.getpid() != parent:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
-def clear_leftovers() -> None:
+def remove_stale_folders() -> None:
     """Remove the scratch folders of killed processes.
 
     A lock tells which are in use, where a process's number would mean nothing to another container.
@@ -46,23 +44,17 @@ def clear_leftovers() -> None:
                 _remove(mark.parent)
 
 
-@cache
-def scratch_folder(process: int) -> str:
-    """This process's folder for the data that it shares with workers."""
-    clear_leftovers()
-    base = _base()
-    base.mkdir(parents=True, exist_ok=True)
-    folder = tempfile.mkdtemp(prefix=f"{_PREFIX}{process}-", dir=base)
-    lock = FileLock(Path(folder, "lock"), thread_local=False)
-    lock.acquire()
-
-    def finish() -> None:
-        if os.getpid() == process:
-            lock.release()
-            shutil.rmtree(folder, ignore_errors=True)
-
-    atexit.register(finish)
-    return folder
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder for the data that this process shares with workers."""
+    _base().mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=f"{_PREFIX}{os.getpid()}-", dir=_base(), ignore_cleanup_errors=True
+        ) as folder,
+        FileLock(Path(folder, "lock")),
+    ):
+        yield Path(folder)
 
 
 def _base() -> Path:

@@ -9,17 +9,17 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from enoughdata._errors import describe
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import ALWAYS_USED, PYTHON, release_of
-from enoughdata._running._parcels import Code
-from enoughdata.curves._models import describe
+from enoughdata._running._pickling import Code
 
 # Calls import these only as they run, so their pickles need not name them.
 _IMPORTED_LATE = ("torch", "transformers")
 _sources: dict[int, tuple[Any, str]] = {}
 
 
-def needs(code: Iterable[Code]) -> dict[str, str]:
+def code_versions(code: Iterable[Code]) -> dict[str, str]:
     """The identity of each library, and of each module of the user's, that the code depends on."""
     found: dict[str, str] = {}
     waiting = {*ALWAYS_USED, *_IMPORTED_LATE, *map(_module_of, code)}
@@ -39,8 +39,8 @@ def needs(code: Iterable[Code]) -> dict[str, str]:
     }
 
 
-def disagreement(needed: Mapping[str, str]) -> str | None:
-    """What this worker has that differs from the client's ``needs``, with the remedy."""
+def find_mismatch(needed: Mapping[str, str]) -> str | None:
+    """How this process's code differs from the client's `code_versions`, with the remedy."""
     for name, wanted in needed.items():
         if name in _IMPORTED_LATE and name not in sys.modules and not find_spec(name):
             continue  # A call that does use it will say so.
