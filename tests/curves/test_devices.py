@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import enoughdata as ed
 from enoughdata._running._runner import Runner
 from enoughdata.curves._models import requested_device
-from enoughdata.dimensions import AutoCrop, Foveate
+from enoughdata import AutoCrop, Foveate
 from enoughdata.networks import MLPClassifier
 
 

@@ -84,7 +84,7 @@ def test_a_pipeline_scores_as_under_its_own_fit(last):
         def __init__(self, pipeline):
             self.pipeline = pipeline
 
-        def get_params(self, deep=False):
+        def get_params(self, deep=True):
             return {"pipeline": self.pipeline} | (self.pipeline.get_params() if deep else {})
 
         def set_params(self, **settings):
