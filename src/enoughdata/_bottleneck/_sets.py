@@ -10,7 +10,8 @@ from enoughdata._errors import InputError
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where, structure_of
 from enoughdata.curves._splits import count_test_rows, draw_repeats
-from enoughdata.curves._target import Target, as_target, choose_task, plain_target
+from enoughdata.curves._target import as_target, plain_target
+from enoughdata.curves.tasks import choose_task
 
 FEWEST_ROWS = 20
 
@@ -86,12 +87,11 @@ def split(
         )
     pairs = {name: held_out(pair, name, notes) for name, pair in (("validation", validation), ("test", test))}
     given = {name: pair for name, pair in pairs.items() if pair}
-    target = Target.of(y, choose_task(y, task, None, model)[0], *(pair[1] for pair in given.values()))
+    target = choose_task(y, task, None, model)[0].of(y, *(pair[1] for pair in given.values()))
 
     def coded(labels: np.ndarray) -> np.ndarray:
-        return (
-            labels.astype(float).reshape(len(labels), -1) if target.classes is None else target.codes(labels)
-        )
+        codes = target.strata(labels)
+        return labels.astype(float).reshape(len(labels), -1) if codes is None else codes
 
     train, held = (
         Examples(X, coded(y)),
@@ -104,4 +104,4 @@ def split(
             Examples(take(X, rows), train.y[rows]) for rows in (draw.order, np.asarray(draw.test))
         )
         held = {"validation": aside, **held}
-    return Sets(train, held, target.classes), notes
+    return Sets(train, held, getattr(target, "classes", None)), notes

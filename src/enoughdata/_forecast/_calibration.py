@@ -20,15 +20,15 @@ def _coverage() -> dict[str, Any]:
     return json.loads(COVERAGE_FILE.read_text(encoding="utf-8"))
 
 
-def calibration_warnings(curve: Curve, furthest: float, backtest: list[dict[str, Any]]) -> list[str]:
-    """Warnings for a forecast of this curve out to the size ``furthest``."""
+def calibration_warnings(curve: Curve, furthest: float, held: list[bool]) -> list[str]:
+    """Warnings for a forecast of this curve out to the size ``furthest``. ``held`` is its backtest."""
     warnings, name = [], curve.metric.name
     if name not in _LEARNED_METRICS:
         learned = "The forecast was learned from error rates"
         if (checked := _coverage().get(name)) is None:
             warnings.append(f"{learned}, and its intervals have not been checked for {name}.")
         else:
-            verdict = ", so read them as somewhat too narrow" * (checked["coverage"] < _WEAK_COVERAGE)
+            verdict = ", so read them as somewhat too narrow" if checked["coverage"] < _WEAK_COVERAGE else ""
             warnings.append(
                 f"{learned}. For {name} its 90% intervals held in {checked['coverage']:.0%} of a smaller "
                 f"check, of {checked['cases']} forecasts{verdict}."
@@ -45,9 +45,9 @@ def calibration_warnings(curve: Curve, furthest: float, backtest: list[dict[str,
         )
     if furthest < curve.sizes[0]:
         warnings.append("Sizes below the smallest measured one are a rough guess, which was never tested.")
-    if missed := sum(not row["held"] for row in backtest):
+    if missed := sum(not hit for hit in held):
         warnings.append(
-            f"In a backtest on this curve, {missed} of {len(backtest)} hidden sizes fell outside the forecast's "
+            f"In a backtest on this curve, {missed} of {len(held)} hidden sizes fell outside the forecast's "
             "90% interval. Treat the forecast with more caution than its interval suggests."
         )
     return warnings

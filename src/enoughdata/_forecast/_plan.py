@@ -1,6 +1,7 @@
 """How many labels to buy, from the probability that each size reaches the goal."""
 
 import math
+from numbers import Real
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,12 +34,15 @@ class Plan:
     miss_chance: float | None = None
 
 
-def check_plan_options(
-    confidence: float, label_cost: float | None, penalty: float | None, rounds: int
-) -> None:
+def read_confidence(confidence: float) -> float:
+    """The confidence as a probability. 90 means 90%."""
+    if not isinstance(confidence, Real) or not (0 < confidence < 1 or 50 <= confidence < 100):
+        raise InputError(f"The confidence is a probability between 0 and 1, such as 0.8; got {confidence!r}.")
+    return confidence if confidence < 1 else confidence / 100
+
+
+def check_plan_options(label_cost: float | None, penalty: float | None, rounds: int) -> None:
     """Refuse options from which no plan can be made."""
-    if not 0 < confidence < 1:
-        raise InputError(f"The confidence is a probability between 0 and 1, such as 0.8; got {confidence:g}.")
     if (label_cost is None) != (penalty is None):
         raise InputError("The cheapest plan needs both a cost per label and a penalty for missing the goal.")
     if label_cost is not None and not (0 < label_cost < math.inf and 0 <= (penalty or 0) < math.inf):
@@ -57,7 +61,8 @@ def make_plan(
     rounds: int,
 ) -> Plan:
     """Plan from ``reached``, the probability that the goal is met at or before each of the ``sizes``."""
-    check_plan_options(confidence, label_cost, penalty, rounds)
+    confidence = read_confidence(confidence)
+    check_plan_options(label_cost, penalty, rounds)
     if have < 1:
         raise InputError(f"have is the number of labelled examples in hand, from 1 up; got {have}.")
     chance = float(reached[-1])

@@ -13,10 +13,10 @@ _CLEAR_GAIN, _CLEAR_LOSS = 2.0, 3.5  # In standard errors. A loss is sought amon
 _LEAST_CHANGE, _MOST_NOISE = 0.02, 0.06  # Of the distance to a perfect score.
 
 
-def shape_of(curve: Curve, luck: float = 0.0) -> Shape:
+def shape_of(curve: Curve, sampling_error: float = 0.0) -> Shape:
     """``levelling`` improved once, but not over its last two doublings. ``peaking`` both rises and falls.
 
-    ``luck`` is a standard error that all repeats share, and which their spread therefore cannot show.
+    ``sampling_error`` is a standard error that all repeats share, and which their spread therefore cannot show.
     """
     gain, stderr = curve.metric.sign * curve.mean, standard_errors(curve)
     gaps = (
@@ -26,7 +26,7 @@ def shape_of(curve: Curve, luck: float = 0.0) -> Shape:
     )
     if stderr is None:  # The smallest bends of the curve show its noise; large ones are its shape.
         stderr = np.minimum(np.quantile(np.abs(np.diff(gain, 2)), 0.3), _MOST_NOISE * gaps)
-    stderr, distance = np.hypot(stderr, luck), gaps[-1]
+    stderr, distance = np.hypot(stderr, sampling_error), gaps[-1]
     change = np.triu(gain[None, :] - gain[:, None])  # From the row's size to the column's larger one.
     noise, least = np.hypot(stderr[None, :], stderr[:, None]), _LEAST_CHANGE * distance + 1e-12
     gained = change > np.maximum(_CLEAR_GAIN * noise, least)

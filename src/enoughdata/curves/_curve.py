@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError
-from enoughdata.curves._metrics import Metric, get_metric
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import get_metric
 from enoughdata.curves._statistics import Interval, area_weights, deviations, half_width
 
 if TYPE_CHECKING:

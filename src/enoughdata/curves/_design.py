@@ -18,11 +18,12 @@ from enoughdata.curves._given import (
     rows_where,
     structure_of,
 )
-from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import choose_task, get_metric
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
-from enoughdata.curves._target import Target, as_target, choose_task, plain_target
+from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._variant import Variant
 
 _STILL_FITTED = (
@@ -68,7 +69,20 @@ class Design:
     def score(self, fit: Fit, response: np.ndarray) -> float:
         """Score a response on the fit's test rows."""
         y, weight = self.truth(fit)
-        return self.problem.target.score(self.metric, y, response, weight)
+        return self.problem.task.score(self.metric, y, response, weight)
+
+    def trivial_score(self) -> float | None:
+        """The score of ignoring the inputs, or None if the user's metric is undefined for a constant."""
+        problem, scores = self.problem, []
+        for draw in self.draws:
+            weight = None if problem.sample_weight is None else problem.sample_weight[draw.order]
+            guess = problem.task.trivial_response(problem.y[draw.order], weight, problem.response)
+            fit = Fit(next(iter(problem.variants)), len(draw.order), 0, draw.order, draw.test, draw.seed)
+            try:
+                scores.append(self.score(fit, np.broadcast_to(guess, (len(self.truth(fit)[0]), *np.shape(guess)))))
+            except Exception:
+                return None
+        return float(np.mean(scores))
 
 
 def design(
@@ -117,22 +131,23 @@ def design(
     models = {name: fresh_model(variant.model, seed % 2**31) for name, variant in variants.items()}
     scorer = None if metric is None else get_metric(metric)
     chosen, _ = choose_task(y, task, scorer, next(iter(models.values())))
-    scorer = scorer or DEFAULT_FOR[chosen]
+    scorer = scorer or chosen.metrics[0]
     others = [pair[1] for variant in variants.values() for pair in (variant.test, variant.validation) if pair]
-    target = Target.of(y, chosen, *others)
+    fitted_task = chosen.of(y, *others)
     if scorer.function is None:
         raise InputError(f"The metric {scorer} has no function, so it cannot score a model. Give it one.")
-    if per_class and target.classes is None:
+    if per_class and not fitted_task.class_names:
         raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
     for name, model in models.items():
-        notes += [_STILL_FITTED] * looks_fitted(model)
+        if looks_fitted(model):
+            notes.append(_STILL_FITTED)
         check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
 
-    structure = structure_of(y, target, groups, time, known)
+    structure = structure_of(y, fitted_task, groups, time, known)
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
     draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}
     known_dependence = {name: values for name, values in dependence.items() if values is not None}
-    problem = Problem(variants, y, weight, target, scorer.response, known_dependence)
+    problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence)
     sizes = choose_sizes(sizes, draws, per_class)
     return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))

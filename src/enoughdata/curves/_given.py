@@ -8,7 +8,8 @@ from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._splits import Structure, group_codes, time_ranks
-from enoughdata.curves._target import Target, as_target, has_target, plain_target
+from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves.tasks import Task
 
 
 def check_lengths(y: np.ndarray, **aligned: Any) -> None:
@@ -57,11 +58,11 @@ def rows_where(values: Any, keep: np.ndarray) -> Any:
     return values if values is None or keep.all() else take(values, np.flatnonzero(keep))
 
 
-def structure_of(y: np.ndarray, target: Target, groups: Any, time: Any, known: np.ndarray) -> Structure:
+def structure_of(y: np.ndarray, task: Task, groups: Any, time: Any, known: np.ndarray) -> Structure:
     """What a split of the ``known`` rows must respect. ``y`` has those rows alone; the others have all."""
     return Structure(
         len(y),
-        None if target.classes is None else target.codes(y),
+        task.strata(y),
         None if groups is None else group_codes(rows_where(groups, known)),
         None if time is None else time_ranks(rows_where(time, known)),
     )

@@ -1,4 +1,4 @@
-"""Metrics, each with its direction and its range."""
+"""A metric, with its direction and its range. The built-in ones belong to their tasks."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from sklearn import metrics
 
 from enoughdata._errors import InputError, suggest
 
-Task = Literal["classification", "regression"]
 Response = Literal["predict", "probabilities", "scores"]
 
 
@@ -44,7 +43,7 @@ class Metric:
     greater_is_better: bool
     range: tuple[float, float]
     response: Response = "predict"
-    task: Task | None = None
+    task: str | None = None
 
     def __post_init__(self) -> None:
         if np.shape(self.range) != (2,) or not self.range[0] < self.range[1]:
@@ -64,95 +63,3 @@ class Metric:
     def best(self) -> float:
         """The score of a perfect model."""
         return self.range[1] if self.greater_is_better else self.range[0]
-
-
-# The built-in class metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
-
-
-def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return np.average(y == predicted, weights=sample_weight)
-
-
-def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return np.average(y != predicted, weights=sample_weight)
-
-
-def _balanced_accuracy(
-    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None
-) -> float:
-    """The mean recall of the classes that the test rows hold."""
-    return metrics.recall_score(
-        y, predicted, labels=np.unique(y), average="macro", sample_weight=sample_weight, zero_division=0
-    )
-
-
-def _f1(
-    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None, *, binary: bool = False
-) -> float:
-    average = "binary" if binary else "macro"
-    return metrics.f1_score(y, predicted, average=average, sample_weight=sample_weight, zero_division=0)
-
-
-def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    """The mean area of each class against the rest; for two classes, the usual area."""
-    present = np.unique(y)
-    if len(present) < 2:
-        raise ValueError("ROC AUC needs two classes among the test rows")
-    classes = [1] if scores.shape[1] == 2 else present
-    # Ranks keep the area, and turn the -inf score of a class that was never trained on into a number.
-    areas = [
-        metrics.roc_auc_score(y == code, rankdata(scores[:, code]), sample_weight=sample_weight)
-        for code in classes
-    ]
-    return float(np.mean(areas))
-
-
-def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    of_truth = np.clip(probabilities[np.arange(len(y)), y], np.finfo(float).eps, 1)
-    return np.average(-np.log(of_truth), weights=sample_weight)
-
-
-def _rmse(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return math.sqrt(metrics.mean_squared_error(y, predicted, sample_weight=sample_weight))
-
-
-def _share(name: str, function: Callable[..., float], response: Response = "predict") -> Metric:
-    return Metric(
-        name, function, greater_is_better=True, range=(0, 1), response=response, task="classification"
-    )
-
-
-def _loss(name: str, function: Callable[..., float], task: Task, response: Response = "predict") -> Metric:
-    return Metric(name, function, greater_is_better=False, range=(0, math.inf), response=response, task=task)
-
-
-BUILT_IN = {
-    metric.name: metric
-    for metric in (
-        _share("accuracy", _accuracy),
-        Metric("error", _error, greater_is_better=False, range=(0, 1), task="classification"),
-        _share("balanced_accuracy", _balanced_accuracy),
-        _share("f1", _f1),
-        _share("roc_auc", _roc_auc, "scores"),
-        _loss("log_loss", _log_loss, "classification", "probabilities"),
-        _loss("rmse", _rmse, "regression"),
-        _loss("mae", metrics.mean_absolute_error, "regression"),
-        Metric("r2", metrics.r2_score, greater_is_better=True, range=(-math.inf, 1), task="regression"),
-    )
-}
-DEFAULT_FOR: dict[Task, Metric] = {"classification": BUILT_IN["accuracy"], "regression": BUILT_IN["r2"]}
-
-
-def get_metric(metric: str | Metric) -> Metric:
-    """The metric of that name, however it is capitalised, or the user's own."""
-    if isinstance(metric, Metric):
-        return metric
-    if not isinstance(metric, str):
-        raise InputError(
-            "A metric is a name, or states its direction and range: "
-            "enoughdata.Metric('mine', function, greater_is_better=True, range=(0, 1))."
-        )
-    name = metric.strip().lower().replace("-", "_").replace(" ", "_").replace("²", "2")
-    if name not in BUILT_IN:
-        raise InputError(f"There is no metric {metric!r}. {suggest(metric, BUILT_IN)}")
-    return BUILT_IN[name]

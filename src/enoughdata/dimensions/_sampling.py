@@ -7,7 +7,8 @@ import numpy as np
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths, labelled_rows
 from enoughdata.curves._splits import group_codes, time_ranks
-from enoughdata.curves._target import choose_task, plain_target
+from enoughdata.curves._target import plain_target
+from enoughdata.curves.tasks import choose_task
 from enoughdata.dimensions._shuffles import Dependence
 
 FEWEST_ROWS = 10
@@ -19,7 +20,7 @@ def shuffled_rows(
     """The rows that have a target, and whether it is of classes."""
     check_lengths(y, X=X, groups=groups, time=time)
     rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
-    return rows, choose_task(plain_target(y[rows]), task, None, None)[0] == "classification"
+    return rows, choose_task(plain_target(y[rows]), task)[0].family == "classification"
 
 
 def dependence_of(rows: np.ndarray, groups: Any, time: Any) -> Dependence:

@@ -1,6 +1,8 @@
-"""A pandas or Polars frame whose text columns are read as a file's would be."""
+"""pandas or Polars frames whose text columns are read as a file's would be."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from enoughdata._errors import InputError, listing
 from enoughdata._reading._columns import as_frame
 from enoughdata._reading.table._column import Column
-from enoughdata._reading.table._grid import as_text
+from enoughdata._reading.table._joint import JointSource, joint_lines, spelled
 from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
@@ -18,56 +21,85 @@ from enoughdata._reading.table._types import Ambiguity, Conventions, Values, con
 from enoughdata._reading.table._words import read_words
 
 
-def tidy_frame(
-    X: Any, y: Any, *, inputs: bool = True, skip: Collection[Any] = ()
-) -> tuple[Any, Any, list[str]]:
-    """``X`` and ``y`` as their file would have given them, and sentences that tell of every change.
+def tidy_frames(
+    tables: Sequence[Any], targets: Sequence[Any], *, inputs: bool = True, skip: Collection[Any] = ()
+) -> tuple[list[Any], list[Any], list[str]]:
+    """A table and any test set as their files would have given them, and sentences that tell of every change.
 
     One ``?`` or ``<5`` makes pandas and Polars load a column of numbers as text. Such columns become numbers
-    or dates, and spellings of one class are merged. ``y`` is a column's name or one value a row. With
-    ``inputs=False`` only the target is touched. What needs no change is returned as it came.
+    or dates, and spellings of one class are merged. Each target is a column's name or one value a row. With
+    ``inputs=False`` only the targets are touched. What needs no change is returned as it came.
     """
-    source = Source(Path("the frame"), AUTOMATIC, unit="position")
-    changed: dict[Any, Values] = {}
-    if hasattr(X, "columns"):
-        frame = as_frame(X)
-        keys = dict(zip(frame.columns.map(str), frame.columns, strict=True))
-        targets = matches(y, keys) if isinstance(y, str) else []
-        left = {fit for name in skip for fit in matches(str(name), keys)}.union(targets)
-        if inputs:
-            found = _inputs({name: frame[key] for name, key in keys.items() if name not in left}, source)
-            changed = {keys[name]: values for name, values in found.items()}
-        if len(targets) == 1 and (labels := _labels(targets[0], frame[keys[targets[0]]], source)) is not None:
-            changed[keys[targets[0]]] = labels
-        if changed:
-            X = frame.copy(deep=False)
-            for key, values in changed.items():
-                X[key] = values
-    if not isinstance(y, str) and (isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1):
-        series = (
-            y.to_pandas()
-            if hasattr(y, "to_pandas")
-            else pd.Series(y, dtype=object if isinstance(y, list | tuple) else None)
-        )
-        if (labels := _labels(str(series.name or "y"), series, source)) is not None:
-            y = pd.Series(labels, series.index, name=series.name)
-    return X, y, [*source.warnings, *source.notes]
+    sources = [Source(Path(name), AUTOMATIC, unit="position") for name in ("the frame", "the test set")]
+    tables, targets = list(tables), list(targets)
+    columns = [_columns(X) for X in tables]
+    changed: list[dict[Any, Values]] = [{} for _ in tables]
+    source = JointSource.of(*sources) if len(tables) > 1 else sources[0].silent()
+    if inputs:
+        unused = [*skip, *(y for y in targets if isinstance(y, str))]
+        left = {fit for name in unused for fit in matches(str(name), columns[0])}
+        names = [name for name in columns[0] if name not in left]
+        found = _inputs({name: [part[name] for part in columns if name in part] for name in names}, source)
+        for name, parts in found.items():
+            for changes, of_table, values in zip(changed, columns, parts, strict=False):
+                changes[of_table[name].name] = values
+    for k, y in enumerate(targets):
+        if isinstance(y, str) and len(fits := matches(y, columns[k])) == 1:
+            if (labels := _labels(fits[0], columns[k][fits[0]], sources[k])) is not None:
+                changed[k][columns[k][fits[0]].name] = labels
+        elif isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1:
+            series = _as_series(y)
+            if (labels := _labels(str(series.name or "y"), series, sources[k])) is not None:
+                targets[k] = pd.Series(labels, series.index, name=series.name)
+        if changed[k]:
+            tables[k] = as_frame(tables[k]).copy(deep=False)
+            for key, values in changed[k].items():
+                tables[k][key] = values
+    said = [*source.warnings, *sources[0].warnings, *source.notes, *sources[0].notes]
+    return tables, targets, said + [f"Test set: {note}" for note in (*sources[1].warnings, *sources[1].notes)]
 
 
-def _inputs(columns: dict[str, pd.Series], source: Source) -> dict[str, Values]:
-    """The text columns that hold numbers or dates. Categoricals are left, as somebody chose that type."""
-    texts = {
-        name: _texts(column)
-        for name, column in columns.items()
-        if not isinstance(column.dtype, pd.CategoricalDtype)
-    }
-    waiting = {name: cells for name, cells in texts.items() if cells is not None}
+def typed_together(train: np.ndarray, test: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Training and test labels in one type and one spelling, and notes on the spellings that were merged."""
+    if "U" not in (train.dtype.kind, test.dtype.kind):
+        common = np.result_type(train, test)
+        return train.astype(common, copy=False), test.astype(common, copy=False), []
+    source = Source(Path("the labels"), AUTOMATIC)
+    parts = [_cells(pd.Series(part.ravel())) for part in (train, test)]
+    if train.ndim > 1 or test.ndim > 1 or None in parts:
+        return train, test, []
+    cells = pa.concat_arrays(parts)
+    if train.dtype.kind == test.dtype.kind and np.isin(test, train).all():
+        return train, test, []
+    labels = read_words(Column.of(name, cells, np.arange(len(cells)), source), is_label=True)
+    labels = np.where(pd.isna(labels), cells.to_numpy(zero_copy_only=False), np.asarray(labels, object)).astype(str)
+    return labels[: len(train)], labels[len(train) :], source.notes
+
+
+def _columns(X: Any) -> dict[str, pd.Series]:
+    return {str(key): column for key, column in as_frame(X).items()} if hasattr(X, "columns") else {}
+
+
+def _as_series(y: Any) -> pd.Series:
+    if hasattr(y, "to_pandas"):
+        return y.to_pandas()
+    return pd.Series(y, dtype=object if isinstance(y, list | tuple) else None)
+
+
+def _inputs(columns: dict[str, list[pd.Series]], source: Source) -> dict[str, list[Values]]:
+    """The columns that read otherwise than they stand. Categoricals are left, as somebody chose that type."""
+    waiting = {}
+    for name, parts in columns.items():
+        chosen = any(isinstance(part.dtype, pd.CategoricalDtype) for part in parts)
+        if not chosen and any(map(_holds_text, parts)) and None not in (cells := list(map(_cells, parts))):
+            waiting[name] = pa.concat_arrays(cells)
     conventions, found = Conventions(), {}
     for conventions.is_complete in (False, True):
-        for name, cells in list(waiting.items()):
-            heard = Source(source.path, source.options, source.unit)
+        for name, texts in list(waiting.items()):
+            parts, heard = columns[name], source.silent()
+            lines = joint_lines([np.arange(len(part)) for part in parts])
             try:
-                values = convert(name, cells, np.arange(len(cells)), heard, conventions, is_label=False)
+                values = convert(name, texts, lines, heard, conventions, is_label=False)
             except Ambiguity as ambiguity:
                 if conventions.is_complete:
                     source.warnings.append(f"{ambiguity.cause} It stays text: convert it yourself.")
@@ -75,24 +107,26 @@ def _inputs(columns: dict[str, pd.Series], source: Source) -> dict[str, Values]:
             del waiting[name]
             source.warnings += heard.warnings
             if not isinstance(values, pd.Categorical):
-                found[name] = values
                 source.note(f"Read the text as {'dates' if values.dtype.kind == 'M' else 'numbers'} in", name)
                 source.take_notes(heard)
+            elif all(map(_holds_text, parts)):
+                continue
+            found[name] = np.split(np.asarray(values), [len(parts[0])])[: len(parts)]
     return found
 
 
 def _labels(name: str, column: pd.Series, source: Source) -> Values | None:
     """The target, if it reads otherwise than it stands. Whole numbers that were given as text stay classes."""
-    if (cells := _texts(column)) is None:
+    if not _holds_text(column) or (cells := _cells(column)) is None:
         return None
-    lines, heard = np.arange(len(cells)), Source(source.path, source.options, source.unit)
+    lines, heard = np.arange(len(cells)), source.silent()
     try:
         values = convert(name, cells, lines, heard, Conventions(is_complete=True), is_label=True)
     except Ambiguity as ambiguity:
         source.warnings.append(f"{ambiguity.cause} It stays text: convert it yourself.")
         return None
     if not isinstance(values, pd.Categorical) and values.dtype.kind != "f":
-        heard = Source(source.path, source.options, source.unit)
+        heard = source.silent()
         values = read_words(Column.of(name, cells, lines, heard), is_label=True)
     if not isinstance(values, pd.Categorical):
         heard.note("Read the text as numbers in", name)
@@ -103,15 +137,16 @@ def _labels(name: str, column: pd.Series, source: Source) -> Values | None:
     return np.asarray(values)
 
 
-def _texts(column: pd.Series) -> pa.Array | None:
-    """A column that holds strings, perhaps among numbers, as cells; None for any other."""
-    if column.dtype.kind not in "OU":
-        return None
+def _holds_text(column: pd.Series) -> bool:
+    """Whether a column holds strings, perhaps among numbers."""
+    return column.dtype.kind in "OU" and any(isinstance(value, str) for value in column)
+
+
+def _cells(column: pd.Series) -> pa.Array | None:
+    """A column as text, or None if it has lists in its cells, or half a character."""
     try:
         codes, levels = pd.factorize(column)
-        if not any(isinstance(level, str) for level in levels):
-            return None
-        spellings = pa.array([*map(as_text, levels.tolist()), ""], pa.large_string())
-    except (TypeError, UnicodeError):  # lists in cells, or half a character
+        spellings = pa.array([*map(spelled, levels.tolist()), ""], pa.large_string())
+    except (TypeError, UnicodeError):
         return None
     return spellings.take(np.where(codes < 0, len(levels), codes))

@@ -1,16 +1,18 @@
 """Reading a table file into typed columns, with every guess on record."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from enoughdata._errors import InputError
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._formats import open_table
+from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
@@ -52,11 +54,58 @@ def read_table(
     source = Source(Path(path), options)
     with reading(source.path):
         cells = open_table(source).cells()
-        labels, skip = (
-            {fit for name in names for fit in matches(name, cells.names)} for names in (labels, skip)
-        )
         columns, lines = _convert_all(cells, source, labels, skip), cells.lines
     del cells  # the text is larger than the frame, and need not be held beside two copies of it
+    return _table(columns, source, lines)
+
+
+def read_tables(
+    paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
+) -> tuple[list[pd.DataFrame], list[str]]:
+    """A table and perhaps its test set, as by `read_table`, with the warnings and the notes.
+
+    A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
+    """
+    if len(paths) == 1:
+        table = read_table(paths[0], options, labels=labels, skip=skip)
+        return [table.frame], [*table.warnings, *table.notes]
+    sources, parts = [Source(Path(path), options) for path in paths], []
+    for source in sources:
+        with reading(source.path):
+            parts.append(open_table(source).cells())
+    joint = _unsettled(parts, sources, labels, skip)
+    conventions, both = Conventions(), JointSource.of(*sources)
+    apart = [
+        _convert_all(cells, source, labels, [*skip, *joint], shown)
+        for cells, source, shown in zip(parts, sources, (conventions, None), strict=True)
+    ]
+
+    def joined(index: int) -> pa.Array:
+        return pa.concat_arrays([as_cells(part.column(part.names.index(joint[index]))) for part in parts])
+
+    lines, cut = joint_lines([part.lines for part in parts]), len(parts[0].lines)
+    together = _convert_all(Cells(joint, joined, lines), both, labels, skip, conventions)
+    frames, said = [], []
+    for rows, columns, source, cells in zip((slice(cut), slice(cut, None)), apart, sources, parts, strict=True):
+        table = _table(columns | {name: together[name][rows] for name in joint}, source, cells.lines)
+        frames.append(table.frame)
+        said += [f"{source}: {sentence}" for sentence in (*table.warnings, *table.notes)]
+    return frames, [*said, *both.warnings[:_MOST_WARNINGS], *both.notes]
+
+
+def _unsettled(
+    parts: Sequence[Cells], sources: Sequence[Source], labels: Collection[str], skip: Collection[str]
+) -> list[str]:
+    """The shared columns that are not numbers in both files, or dates in both, when each is read by itself."""
+    first, second = (
+        _convert_all(cells, source.silent(), labels, skip, refuses=False)
+        for cells, source in zip(parts, sources, strict=True)
+    )
+    kinds = {name: {first[name].dtype.kind, second[name].dtype.kind} for name in first if name in second}
+    return [name for name, found in kinds.items() if not (found <= set("iuf") or found == {"M"})]
+
+
+def _table(columns: dict[str, Values], source: Source, lines: np.ndarray) -> Table:
     frame = pd.DataFrame(columns)
     if _ends_in_totals(frame):
         source.warnings.append(
@@ -68,26 +117,36 @@ def read_table(
     return Table(frame, tuple(source.notes), tuple(warnings), lines)
 
 
-def _convert_all(cells: Cells, source: Source, labels: set[str], skip: set[str]) -> dict[str, Values]:
-    """Columns with two readings wait until the others have shown the file's conventions."""
-    positions = _positions(cells.names, source, skip)
-    conventions, unheard = Conventions(), Source(source.path, source.options)
+def _convert_all(
+    cells: Cells,
+    source: Source,
+    labels: Collection[str],
+    skip: Collection[str],
+    conventions: Conventions | None = None,
+    refuses: bool = True,
+) -> dict[str, Values]:
+    """Columns with two readings wait until the others have shown the file's conventions.
+
+    One that still has two is an error if the reading ``refuses``, and otherwise stays text.
+    """
+    labels, skip = ({fit for name in names for fit in matches(name, cells.names)} for names in (labels, skip))
+    positions, conventions, silent = _positions(cells.names, source, skip), conventions or Conventions(), source.silent()
     converted: dict[str, Values] = {}
     for conventions.is_complete in (False, True):
         for name in [name for name in positions if name not in converted]:
             texts = cells.column(positions[name])
-            context = (unheard, Conventions()) if name in skip else (source, conventions)
+            context = (silent, Conventions()) if name in skip else (source, conventions)
             try:
                 converted[name] = convert(name, texts, cells.lines, *context, is_label=name in labels)
             except Ambiguity:
-                if name in skip:
-                    converted[name] = read_words(Column.of(name, texts, cells.lines, unheard), is_label=False)
+                if name in skip or (conventions.is_complete and not refuses):
+                    converted[name] = read_words(Column.of(name, texts, cells.lines, silent), is_label=False)
                 elif conventions.is_complete:
                     raise
     return {name: converted[name] for name in positions}
 
 
-def _positions(names: list[str], source: Source, skip: set[str]) -> dict[str, int]:
+def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
         if positions.setdefault(name, position) != position and name not in skip:

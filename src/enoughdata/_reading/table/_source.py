@@ -2,10 +2,10 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Self, cast
 
 from enoughdata._errors import InputError, listing
 from enoughdata._reading._streams import open_unpacked
@@ -61,6 +61,10 @@ class Source:
     def note(self, sentence: str, column: str | None = None) -> None:
         """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""
         self._notes.setdefault(sentence, []).extend([] if column is None else [column])
+
+    def silent(self) -> Self:
+        """The same file, for a reading whose notes and warnings may be thrown away."""
+        return replace(self, warnings=[], _notes={})
 
     def take_notes(self, other: "Source") -> None:
         """Record the guesses of ``other`` too."""

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from enoughdata._errors import InputError
-from enoughdata.curves._target import as_target, choose_task, has_target, plain_target
+from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves.tasks import choose_task
 
 _BINS = 6
 # Penalties tried, as multiples of the examples' mean squared length.
@@ -31,7 +32,7 @@ def as_classes(y: Any, count: int, task: str | None, groups: Any = None) -> np.n
     values, counts = np.unique(y, return_counts=True)
     # Ten digits twice each are classes, though a table's target with so few rows would be taken for numbers.
     recurring = task is None and y.dtype.kind in "iu" and counts.min() >= 2
-    if choose_task(y, task, None, None)[0] == "regression" and not recurring:
+    if choose_task(y, task)[0].family == "regression" and not recurring:
         if y.dtype.kind == "U":
             raise InputError(f"Regression needs numbers, but y holds {str(values[0])!r}. Leave task out.")
         if len(values) > _BINS:

@@ -14,7 +14,8 @@ from enoughdata._kinds.tables.columns._redundancy import OVERLAPPING, Overlap, f
 from enoughdata._kinds.tables.columns._relevance import WORTH_HAVING, Relevance, find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
 from enoughdata._kinds.tables.columns._statistics import linked_sets
-from enoughdata.curves._target import Target
+from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves.tasks import choose_task
 from enoughdata.dimensions._encoding import standardised
 from enoughdata.dimensions._sampling import FEWEST_ROWS
 
@@ -104,7 +105,9 @@ def find_dimensions(
             raise InputError(
                 f"Verdicts need {FEWEST_ROWS} labelled rows, and there are {len(sample.y)}. Add more."
             )
-        Target.of(sample.y, "classification" if sample.classes else "regression")
+        # All the targets are checked, since a sample of many classes may look like identifiers.
+        known = plain_target(as_target(y)[has_target(as_target(y))])
+        choose_task(known, task)[0].of(known)
         return _judge(sample)
 
 

@@ -1,0 +1,82 @@
+"""What is audited: the inputs, the target, and how rows belong together."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from enoughdata.curves._given import rows_where
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled rows. ``X`` is what a model gets, and ``frame`` is the same inputs as a table."""
+
+    X: Any
+    frame: pd.DataFrame
+    y: np.ndarray
+    groups: Any = None
+    time: Any = None
+    sample_weight: Any = None
+    slices: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def where(self, keep: np.ndarray) -> Self:
+        """The rows for which ``keep`` is true."""
+        return replace(self, **{name: rows_where(values, keep) for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which file was read, and how. ``image_column`` and ``value_range`` let `trim` read images alike."""
+
+    name: str
+    reading: dict[str, Any] | None = None
+    image_column: str | None = None
+    value_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The user's data, checked, with the training and the test rows typed together.
+
+    Attributes
+    ----------
+    train, test
+        Without a given ``test`` set, some of the ``train`` rows are held out.
+    pool
+        The inputs of the rows that have no label.
+    columns
+        By role, such as ``y`` or ``groups``, the column that it came from.
+    ignored
+        The columns that were left out.
+    notes
+        Sentences that tell of every guess and of whatever was skipped.
+    media
+        What ``X`` refers to, where it holds positions and not the inputs themselves.
+    """
+
+    train: Examples
+    test: Examples | None
+    pool: pd.DataFrame
+    columns: dict[str, str]
+    ignored: list[str]
+    notes: list[str]
+    origin: Origin | None = None
+    media: Any = None
+
+    @property
+    def parts(self) -> list[Examples]:
+        """The training rows, and the test rows if there are any."""
+        return [self.train] if self.test is None else [self.train, self.test]
+
+    def with_parts(self, parts: list[Examples]) -> Self:
+        """The data set with its `parts` replaced."""
+        return replace(self, train=parts[0], test=parts[1] if len(parts) > 1 else None)
+
+    def noting(self, *notes: str) -> Self:
+        """The data set with more notes."""
+        return replace(self, notes=[*self.notes, *notes])

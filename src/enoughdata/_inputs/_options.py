@@ -1,0 +1,57 @@
+"""The user's choices, checked before any data is read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from enoughdata._checks import need_count
+from enoughdata._errors import InputError, option, suggest
+from enoughdata._forecast._options import ForecastOptions
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import TASKS, get_metric, task_named
+
+STAGES = ("forecast", "inputs", "dimension")
+
+
+@dataclass(frozen=True, eq=False)
+class AuditOptions:
+    """Each field is the parameter of :func:`enoughdata.audit` of that name. ``seed`` is its ``random_state``."""
+
+    model: Any = None
+    metric: str | Metric | None = None
+    task: str | None = None
+    seed: int = 0
+    device: str | None = None
+    sizes: Any = None
+    repeats: int = 5
+    image_size: int | None = None
+    sample: int | None = None
+    only: Any = None
+    forecast: ForecastOptions = field(default_factory=ForecastOptions)
+
+    def __post_init__(self) -> None:
+        need_count(1, repeats=self.repeats)
+        for stage in self.stages:
+            if stage not in STAGES:
+                raise InputError(f"There is no stage {stage!r} for {option('only')}. {suggest(stage, STAGES)}")
+        if not self.stages:
+            raise InputError(f"{option('only')} names no stage. {suggest('', STAGES)}")
+        tasks = TASKS.values() if self.task is None else [task_named(self.task)]
+        self.forecast.check_goal([self.scorer] if self.scorer else [task.metrics[0] for task in tasks])
+
+    @property
+    def scorer(self) -> Metric | None:
+        """The metric, if one was chosen."""
+        return None if self.metric is None else get_metric(self.metric)
+
+    @property
+    def stages(self) -> list[str]:
+        """The stages to run."""
+        if self.only is None:
+            return list(STAGES)
+        given = self.only if isinstance(self.only, list | tuple | set | frozenset) else [self.only]
+        return [name.strip().lower() for names in given for name in str(names).split(",")]
+
+    @property
+    def has_own_model(self) -> bool:
+        """Whether the model is the user's code, and not the name of one of ours."""
+        return self.model is not None and (not isinstance(self.model, str) or ":" in self.model)

@@ -1,0 +1,167 @@
+"""Making a `Dataset` from tables and the roles of their columns. Files and Python arguments meet here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._errors import InputError, count, listing
+from enoughdata._inputs._dataset import Dataset, Examples, Origin
+from enoughdata._reading._columns import as_frame, as_strings
+from enoughdata._reading.table import find_column, typed_together
+from enoughdata.curves._given import check_lengths, labelled_rows
+from enoughdata.curves._splits import time_ranks
+from enoughdata.curves._target import as_target, plain_target
+
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by")
+_MOST_UNCUT_VALUES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """Each role is the name of a column, or one value a row."""
+
+    y: Any = None
+    groups: Any = None
+    time: Any = None
+    sample_weight: Any = None
+    slice_by: Any = None
+    ignore: tuple[Any, ...] = ()
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The roles that name a column."""
+        return {role: name for role in _ROLES if isinstance(name := getattr(self, role), str)}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table as it was given. ``name`` is what messages call it."""
+
+    X: Any
+    roles: Roles
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """What a reader gives. The ``test`` rows also take each role whose column they share with ``train``."""
+
+    train: Rows
+    test: Rows | None = None
+    notes: list[str] = field(default_factory=list)
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    """One table's labelled rows, the inputs of the others, and the columns that it lost to a role."""
+
+    labelled: Examples
+    pool: pd.DataFrame
+    columns: dict[str, str]
+    ignored: list[str]
+
+
+def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
+    """Take each role's column out of the inputs, and type the training and the test labels together."""
+    train, notes = _split(tables.train), list(tables.notes)
+    parts, unlabelled = [train.labelled], len(train.pool)
+    if tables.test is not None:
+        test = _split(_with_shared_roles(tables.test, train.columns))
+        parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
+        unlabelled += len(test.pool)
+        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
+        parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
+        parts[0], left_out = _kept_apart(*parts)
+        notes += said + left_out
+        if parts[0].slices is not None and parts[1].slices is None:
+            raise InputError("To slice a separate test set, name a column that both tables have.")
+    if unlabelled:
+        notes.append(
+            f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
+        )
+        # A gap turns whole numbers into floats, and so the class 1 into 1.0.
+        if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
+            parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
+    dataset = Dataset(parts[0], None, train.pool, train.columns, train.ignored, notes, tables.origin)
+    return dataset.with_parts(parts)
+
+
+def _are_integers(y: np.ndarray) -> bool:
+    return bool(((y % 1 == 0) & (np.abs(y) < 2**53)).all())
+
+
+def _split(rows: Rows) -> _Split:
+    """The column to slice by stays an input."""
+    table, roles = as_frame(rows.X), rows.roles
+    keys = dict(zip(table.columns.map(str), table.columns, strict=True))
+    columns = {role: find_column(name, keys, rows.name) for role, name in roles.named.items()}
+    values = {role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES}
+    ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
+    if "y" in columns and columns["y"] in (*ignored, columns.get("groups"), columns.get("time")):
+        raise InputError(
+            f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group or the time."
+        )
+    if not_inputs := {*ignored, *(name for role, name in columns.items() if role != "slice_by")}:
+        table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
+    if isinstance(getattr(roles.y, "name", None), str):
+        columns["y"] = roles.y.name
+
+    y, slices = as_target(values.pop("y")), values.pop("slice_by")
+    check_lengths(y, X=table, slice_by=slices, **values)
+    known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
+    X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
+    examples = Examples(X, table, y, **values, slices=None if slices is None else _slice_names(slices))
+    return _Split(replace(examples.where(known), y=plain_target(y[known])), table[~known], columns, ignored)
+
+
+def _slice_names(values: Any) -> np.ndarray:
+    """Each row's slice. A number or a date with many values is cut into quartiles."""
+    column = pd.Series(values)
+    if column.dtype.kind in "iufM" and column.nunique() > _MOST_UNCUT_VALUES:
+        edges = column.quantile([0, 0.25, 0.5, 0.75, 1], interpolation="nearest").drop_duplicates().tolist()
+        shown = [format(edge, "%Y-%m-%d" if column.dtype.kind == "M" else "g") for edge in edges]
+        names = [f"{'over ' if k else ''}{shown[k]} to {shown[k + 1]}" for k in range(len(edges) - 1)]
+        column = pd.cut(column, edges, labels=names, include_lowest=True, ordered=False) if names else column
+    strings = as_strings(column)
+    return np.where(strings == "", "(missing)", strings)
+
+
+def _with_shared_roles(test: Rows, columns: Mapping[str, str]) -> Rows:
+    present = set(as_frame(test.X).columns.map(str))
+    shared: dict[str, Any] = {
+        role: name for role, name in columns.items() if name in present and getattr(test.roles, role) is None
+    }
+    return replace(test, roles=replace(test.roles, **shared))
+
+
+def _with_same_inputs(test: Examples, train: Examples, name: str) -> Examples:
+    if len(absent := train.frame.columns.difference(test.frame.columns, sort=False)):
+        raise InputError(f"The inputs {listing(absent)} are not in {name}. Give the test set the same columns.")
+    frame = test.frame[train.frame.columns]
+    return replace(test, frame=frame, X=frame if hasattr(train.X, "columns") else test.X)
+
+
+def _kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
+    """Leave out the training rows that share a group with the test set, or that do not come before it."""
+    risks = {"groups": "shares no group with the training rows", "time": "comes after the training rows"}
+    notes = [
+        f"The test set has no {role} column, so nothing checked that it {risk}. If not, the scores are inflated."
+        for role, risk in risks.items()
+        if getattr(train, role) is not None and getattr(test, role) is None
+    ]
+    unfit = {}
+    if train.groups is not None and test.groups is not None:
+        groups, tested = (pd.Series(part.groups) for part in (train, test))
+        unfit["their groups are in the test set"] = (groups.isin(tested.dropna()) & groups.notna()).to_numpy()
+    if train.time is not None and test.time is not None:
+        ranks = time_ranks(pd.concat([pd.Series(train.time), pd.Series(test.time)], ignore_index=True))
+        unfit["they do not come before the test set"] = ranks[: len(train)] >= ranks[len(train) :].min()
+    notes += [f"{out.sum():,} training rows were left out, as {why}." for why, out in unfit.items() if out.any()]
+    keep = ~np.any([np.zeros(len(train), bool), *unfit.values()], axis=0)
+    if not keep.any():
+        raise InputError(f"{' '.join(notes)} None is left. Give a test set of other groups and later times.")
+    return train.where(keep), notes

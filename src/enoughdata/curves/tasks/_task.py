@@ -1,0 +1,120 @@
+"""What a task decides: how to split, what a model returns, the metrics and the trivial score."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata.curves._metrics import Metric, Response
+
+TASKS: dict[str, type["Task"]] = {}
+METRICS: dict[str, Metric] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """A kind of target. An instance belongs to one data set, and knows its classes if it has any.
+
+    Attributes
+    ----------
+    name
+        What users pass as ``task``.
+    family
+        ``"classification"`` or ``"regression"``: how encoders and the tests of inputs treat the target.
+    estimator_type
+        The tag of the scikit-learn estimators that settle this task.
+    metrics
+        The built-in metrics, with the default first.
+    trivial_name
+        What `trivial_response` guesses, as in "always guessing the mean".
+    """
+
+    name: ClassVar[str]
+    family: ClassVar[str]
+    estimator_type: ClassVar[str]
+    metrics: ClassVar[tuple[Metric, ...]]
+    trivial_name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        TASKS[cls.name] = cls
+        METRICS.update({metric.name: metric for metric in cls.metrics})
+
+    @classmethod
+    def of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
+        """The task for the training targets ``y`` and any test or validation targets, once they are checked."""
+        for other in held_out:
+            if (other.dtype.kind == "U") != (y.dtype.kind == "U") or other.shape[1:] != y.shape[1:]:
+                raise InputError(
+                    f"The training targets look like {y[0].tolist()!r} but the held-out ones like "
+                    f"{other[0].tolist()!r}. Write both in the same way."
+                )
+        if np.all(y == y[0]):
+            raise InputError(
+                f"The target is constant: every row has the one value {y[0].tolist()!r}, so there is nothing "
+                "to learn. Choose another target, or add rows of a second class or value."
+            )
+        return cls._of(y, *held_out)
+
+    @classmethod
+    @abstractmethod
+    def _of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
+        """`of`, after the checks that all tasks share."""
+
+    @classmethod
+    def suits(cls, y: np.ndarray) -> bool:
+        """Whether to guess this task from the targets alone."""
+        return False
+
+    @classmethod
+    def for_models(cls, *targets: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The targets in a form that estimators accept."""
+        return targets
+
+    @classmethod
+    @abstractmethod
+    def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
+        """The last step of the built-in model ``name``: one of the two on offer, or the task's own."""
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes that get a curve of their own, in the order of `strata`."""
+        return []
+
+    @property
+    def positive_class(self) -> str | None:
+        """Of two classes, the one that F1 is about."""
+        return None
+
+    def strata(self, y: np.ndarray) -> np.ndarray | None:
+        """One code a row, whose proportions splits and subsets keep; None if there is nothing to keep."""
+        return None
+
+    @abstractmethod
+    def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
+        """What a model that was fitted on the targets ``trained_on`` says of ``X``, one row an example."""
+
+    @abstractmethod
+    def trivial_response(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> np.ndarray:
+        """The one response of a model that was fitted on ``y`` and ignores its inputs."""
+
+    def score(self, metric: Metric, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+        """Score what `respond` gave against the true targets."""
+        options: dict[str, Any] = {} if weight is None else {"sample_weight": weight}
+        score = float(self._score(metric, y, response, **options))
+        if not (np.isfinite(score) and metric.range[0] <= score <= metric.range[1]):
+            raise ValueError(f"{metric} was not a number in its range {metric.range}")
+        return score
+
+    def _score(self, metric: Metric, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
+        assert metric.function is not None
+        return metric.function(y, response, **options)
+
+    def recalls(self, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        """The recall of each of `class_names`; NaN for a class that ``y`` lacks."""
+        return np.empty(0)
+
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
+        """What a reader should know about these targets. ``noun`` is what one example is called."""
+        return []

@@ -1,0 +1,206 @@
+"""One class an example."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn import metrics
+
+from enoughdata._errors import InputError, listing, option
+from enoughdata.curves._metrics import Metric, Response
+from enoughdata.curves._target import MOST_GUESSED_CLASSES, as_target, looks_like_classes, plain_target
+from enoughdata.curves.tasks._task import Task
+
+_AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
+_RARE_CLASS, _UNBALANCED = 5, 0.7
+
+# The built-in metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
+
+
+def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    return np.average(y == predicted, weights=sample_weight)
+
+
+def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    return np.average(y != predicted, weights=sample_weight)
+
+
+def _balanced_accuracy(
+    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None
+) -> float:
+    """The mean recall of the classes that the test rows hold."""
+    return metrics.recall_score(
+        y, predicted, labels=np.unique(y), average="macro", sample_weight=sample_weight, zero_division=0
+    )
+
+
+def _f1(
+    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None, *, binary: bool = False
+) -> float:
+    average = "binary" if binary else "macro"
+    return metrics.f1_score(y, predicted, average=average, sample_weight=sample_weight, zero_division=0)
+
+
+def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    """The mean area of each class against the rest; for two classes, the usual area."""
+    present = np.unique(y)
+    if len(present) < 2:
+        raise ValueError("ROC AUC needs two classes among the test rows")
+    classes = [1] if scores.shape[1] == 2 else present
+    # Ranks keep the area, and turn the -inf score of a class that was never trained on into a number.
+    areas = [
+        metrics.roc_auc_score(y == code, rankdata(scores[:, code]), sample_weight=sample_weight)
+        for code in classes
+    ]
+    return float(np.mean(areas))
+
+
+def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    of_truth = np.clip(probabilities[np.arange(len(y)), y], np.finfo(float).eps, 1)
+    return np.average(-np.log(of_truth), weights=sample_weight)
+
+
+def _metric(
+    name: str, function: Callable[..., float], best: float, worst: float, response: Response = "predict"
+) -> Metric:
+    bounds = min(best, worst), max(best, worst)
+    return Metric(
+        name, function, greater_is_better=best > worst, range=bounds, response=response, task="classification"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    """``classes`` are sorted. If there are two, ``positive`` is the position of the positive one.
+
+    A response holds the predicted classes as codes, or one column a class.
+    """
+
+    name = family = "classification"
+    estimator_type, trivial_name = "classifier", "majority class"
+    metrics = (
+        _metric("accuracy", _accuracy, 1, 0),
+        _metric("error", _error, 0, 1),
+        _metric("balanced_accuracy", _balanced_accuracy, 1, 0),
+        _metric("f1", _f1, 1, 0),
+        _metric("roc_auc", _roc_auc, 1, 0, "scores"),
+        _metric("log_loss", _log_loss, 0, math.inf, "probabilities"),
+    )
+
+    classes: np.ndarray
+    positive: int | None = None
+
+    @classmethod
+    def _of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
+        if y.ndim == 2:
+            raise InputError("Classification needs one class a row, not several columns. Pass y as a vector.")
+        classes, counts = np.unique(np.concatenate([y, *held_out]), return_counts=True)
+        if len(classes) > max(MOST_GUESSED_CLASSES, len(y) / 2) and np.median(counts) < 2:
+            raise InputError(
+                f"The target has {len(classes):,} different values in {len(y):,} rows, too many to be "
+                "classes. If it is a quantity, choose regression, with a metric such as r2; if it is an "
+                "identifier, choose another target."
+            )
+        for other in held_out:
+            if not np.isin(other, y).any():
+                raise InputError(
+                    f"The training classes are {listing(np.unique(y))} but the held-out ones are "
+                    f"{listing(np.unique(other))}. Write both in the same way."
+                )
+        if len(classes) > 2:
+            return cls(classes)
+        affirmed = [str(name).strip().lower() in _AFFIRMATIVE for name in classes]
+        if sum(affirmed) == 1:
+            return cls(classes, affirmed.index(True))
+        return cls(classes, int(classes.dtype.kind != "U" or counts[1] <= counts[0]))
+
+    @classmethod
+    def suits(cls, y: np.ndarray) -> bool:
+        return looks_like_classes(y)
+
+    @classmethod
+    def for_models(cls, *targets: np.ndarray) -> tuple[np.ndarray, ...]:
+        """scikit-learn takes no class such as 0.5, so those become strings."""
+        if any(y.dtype.kind == "f" and (y % 1).any() for y in targets):
+            return tuple(y.astype(str) for y in targets)
+        return targets
+
+    @classmethod
+    def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
+        return classifier
+
+    @property
+    def class_names(self) -> list[str]:
+        return [str(name) for name in self.classes]
+
+    @property
+    def positive_class(self) -> str | None:
+        return None if self.positive is None else self.class_names[self.positive]
+
+    def strata(self, y: Any) -> np.ndarray:
+        """The position of each label among the classes."""
+        labels = plain_target(as_target(y))
+        if labels.ndim == 1 and (labels.dtype.kind == "U") == (self.classes.dtype.kind == "U"):
+            codes = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
+            if (self.classes[codes] == labels).all():
+                return codes.astype(np.int32)
+        raise ValueError(
+            "the model predicted values that are not among the target's classes; "
+            "use a classifier, or choose regression"
+        )
+
+    def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
+        if response == "predict":
+            return self.strata(model.predict(X))
+        learned = self.strata(model.classes_ if hasattr(model, "classes_") else np.unique(trained_on))
+        if hasattr(model, "predict_proba"):
+            columns, unseen = np.asarray(model.predict_proba(X)), 0.0
+        else:
+            columns, unseen = np.asarray(model.decision_function(X)), -np.inf
+            columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
+        result = np.full((len(columns), len(self.classes)), unseen)
+        result[:, learned] = columns[:, : len(learned)]
+        return result
+
+    def trivial_response(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> np.ndarray:
+        shares = np.bincount(self.strata(y), weight, len(self.classes))
+        return np.array(shares.argmax()) if response == "predict" else shares / shares.sum()
+
+    def _score(self, metric: Metric, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
+        if metric in self.metrics:
+            y = self.strata(y)
+            if metric.name == "f1" and self.positive is not None:
+                y, response = y == self.positive, response == self.positive
+                options["binary"] = True
+        elif metric.response == "predict":
+            response = self.classes[response]
+        return super()._score(metric, y, response, **options)
+
+    def recalls(self, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        truth, count = self.strata(y), len(self.classes)
+        weight = np.ones(len(y)) if weight is None else weight
+        right = truth == (response if response.ndim == 1 else response.argmax(axis=1))
+        hits, totals = np.bincount(truth, weight * right, count), np.bincount(truth, weight, count)
+        return np.divide(hits, totals, out=np.full(count, np.nan), where=totals > 0)
+
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
+        said, counts = [], np.bincount(self.strata(y), minlength=len(self.classes))
+        if counts.max() >= _UNBALANCED * len(y) and metric.name in ("accuracy", "error"):
+            said.append(
+                f"The classes are unbalanced: {counts.max() / len(y):.0%} of the {noun}s are "
+                f"{self.class_names[counts.argmax()]!r}. If the rest matter more, use "
+                f"{option('metric', 'balanced_accuracy')} or f1."
+            )
+        if len(rare := self.classes[(counts > 0) & (counts < _RARE_CLASS)]):
+            said.append(
+                f"Classes with fewer than {_RARE_CLASS} {noun}s can hardly be learned or tested: {listing(rare)}."
+            )
+        if len(unseen := self.classes[counts == 0]):
+            said.append(
+                f"The test set has classes that no training {noun} has, so no model can get them right: "
+                f"{listing(unseen)}."
+            )
+        return said
