@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from enoughdata._audit._audit import audit as audit
+    from enoughdata._audit._report import Report as Report
     from enoughdata._audit._what_if import WhatIf as WhatIf
     from enoughdata._audit._what_if import what_if as what_if
     from enoughdata._bottleneck._measure import effective_dimension as effective_dimension
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from enoughdata.curves._measure import learning_curves as learning_curves
     from enoughdata.curves._metrics import Metric as Metric
     from enoughdata.curves._variant import Variant as Variant
-    from enoughdata.report._report import Report as Report
 
 # Names are imported on first use, so that `enoughdata --help` does not wait for scikit-learn.
 _HOMES = {
@@ -42,7 +42,7 @@ _HOMES = {
     "Foveate": "_kinds.images.crop",
     "InputError": "_errors",
     "Metric": "curves._metrics",
-    "Report": "report._report",
+    "Report": "_audit._report",
     "Variant": "curves._variant",
     "WhatIf": "_audit._what_if",
     "audit": "_audit._audit",

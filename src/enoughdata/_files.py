@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -134,7 +135,12 @@ def _flush(path: Path) -> None:
 
 
 def plain(value: Any) -> Any:
-    """``value`` in the types of strict JSON: arrays become lists, and NaN and infinities become None."""
+    """``value`` in the types of strict JSON: arrays become lists, and NaN and infinities become None.
+
+    A dataclass becomes an object, in which a field such as ``from_`` has the key ``from``.
+    """
+    if is_dataclass(value):
+        return {field.name.removesuffix("_"): plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

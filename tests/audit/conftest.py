@@ -29,6 +29,4 @@ def known_window(monkeypatch):
 @pytest.fixture
 def no_bottleneck(monkeypatch):
     """For tests that need not wait for the effective dimension."""
-    monkeypatch.setattr(
-        "enoughdata._audit._audit.measure_bottleneck", lambda *arguments: {"left_out": "Not now."}
-    )
+    monkeypatch.setattr("enoughdata._audit._stages.measure_bottleneck", lambda *arguments: None)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import enoughdata as ed
 from enoughdata._kinds.tables._models import DESCRIPTIONS, named_model
+from enoughdata.curves.tasks import TASKS
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 
@@ -209,13 +211,13 @@ def test_every_named_model_takes_awkward_columns(name, task):
             "text": [f"a {'good' if label else 'bad'} film, take {row}" for row, label in enumerate(y)],
         }
     )
-    curve = ed.learning_curve(named_model(name, task), X, y, [int(0.8 * rows)], 1, task=task, n_jobs=1)
+    curve = ed.learning_curve(named_model(name, TASKS[task]), X, y, [int(0.8 * rows)], 1, task=task, n_jobs=1)
     assert curve.mean[0] > 0.7
 
 
 def test_the_default_model_learns_from_twenty_rows_and_finds_interactions():
     X, y = load_wine(return_X_y=True)
-    model = named_model("auto", "classification")
+    model = named_model("auto", TASKS["classification"])
     assert ed.learning_curve(model, X, y, sizes=[20], n_jobs=1).mean[0] > 0.9
     X = np.random.default_rng(0).normal(size=(1000, 4))
     assert ed.learning_curve(model, X, X[:, 0] * X[:, 1] > 0, [800], 1, n_jobs=1).mean[0] > 0.9
@@ -236,7 +238,10 @@ def test_a_category_of_many_values_predicts_whole_numbers_and_many_classes(task)
     towns = np.random.default_rng(0).integers(100, size=1000)
     y = towns * 37 % (101 if task == "regression" else 5)
     X = pd.DataFrame({"town": towns.astype(str)})
-    assert ed.learning_curve(named_model("linear", task), X, y, [800], 1, task=task, n_jobs=1).mean[0] > 0.9
+    assert (
+        ed.learning_curve(named_model("linear", TASKS[task]), X, y, [800], 1, task=task, n_jobs=1).mean[0]
+        > 0.9
+    )
 
 
 def test_the_cost_of_doubtful_columns_is_not_charged_to_the_proven_ones(table):
@@ -277,9 +282,8 @@ def test_a_what_if_needs_no_numbers_and_weights_need_them(table):
 
 def test_one_perfect_score_at_the_last_size_beats_guessing():
     from enoughdata._audit._cautions import skill_warnings
-    from enoughdata._forecast._outlook import curve_summary
+    from enoughdata._forecast._outlook import describe_curve
+    from enoughdata._forecast._results import Trivial
 
     curve = ed.Curve([10, 20], [[0.9, np.nan], [1.0, np.nan]], metric="accuracy")
-    assert not skill_warnings(
-        curve_summary(curve) | {"trivial": {"name": "mean", "score": 0.5}}, curve.metric
-    )
+    assert not skill_warnings(replace(describe_curve(curve), trivial=Trivial("mean", 0.5)), curve.metric)

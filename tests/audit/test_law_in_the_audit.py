@@ -1,13 +1,14 @@
 """The effective dimension in a report, and when the law is said to apply."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from fake_images import scenes
 
 import enoughdata as ed
-from enoughdata._audit._law import law_summary
+from enoughdata._audit._law import fit_law_to_curve
 from enoughdata.report._law_sentences import dimension_sentences
 
 SIZES = 100 * 2 ** np.arange(7)
@@ -26,7 +27,7 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     assert "is 2, measured in the hidden layer of an MLP" in repr(report)
     assert "The scores by width" in report.to_html()
     assert any(line.get_label().startswith("The law, d = 2") for line in report.plot().lines)
-    monkeypatch.setattr("enoughdata._audit._bottleneck._measure", pytest.fail)
+    monkeypatch.setattr("enoughdata._audit._dimension._measure", pytest.fail)
     again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
 
@@ -82,23 +83,14 @@ def test_without_pytorch_the_extra_is_named(monkeypatch):
 def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):
     scores = errors[:, None] * (1 + noise * np.array([-1, 0, 1]))
     curve = ed.Curve(SIZES, scores if metric == "error" else 1 - scores, metric=metric)
-    found = {
-        "dimension": d,
-        "gaussians": None,
-        "doubts": list(doubts),
-        "left_out": None,
-        "features": "mlp",
-        "metric": "accuracy",
-    }
-    forecast = {"goal": 0.01 if metric == "error" else 0.99, "band": {"sizes": [64_000]}, "reached_at": None}
-    law = law_summary(curve, found, forecast)
-    summary = {
-        "bottleneck": found,
-        "law": law,
-        "forecast": forecast,
-        "metric": metric,
-        "data": {"classes": classes},
-    }
+    found = SimpleNamespace(
+        dimension=d, gaussians=None, doubts=list(doubts), features="mlp", metric="accuracy"
+    )
+    forecast = SimpleNamespace(goal=0.01 if metric == "error" else 0.99, band=None, reached_at=None)
+    law = fit_law_to_curve(curve, found, forecast.goal, forecast)
+    summary = SimpleNamespace(
+        bottleneck=found, law=law, forecast=forecast, metric=metric, data=SimpleNamespace(classes=classes)
+    )
     return dimension_sentences(summary)[-1]
 
 

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
-from enoughdata._audit._subject import Roles, make_subject
+from enoughdata._inputs._dataset import Examples
 from enoughdata._kinds.texts import _terms
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
@@ -123,9 +123,9 @@ def test_the_users_own_model(model):
 
 def test_late_verdicts_use_fewer_texts_and_say_so():
     texts, y = reviews(600)
-    subject = make_subject(pd.DataFrame({"text": texts}), Roles(y), "the table")
-    found = _terms.judge_terms(subject, "classification", 0, Runner(deadline=Deadline(1e-6)), 1)
-    assert (found["rows"], found["cut_short"]) == (500, True)
+    train = Examples(texts, pd.DataFrame({"text": texts}), y)
+    found = _terms.judge_terms(train, "classification", 0, Runner(deadline=Deadline(1e-6)))
+    assert (found.rows, found.cut_short) == (500, True)
 
 
 def test_a_long_example_is_cut_to_the_stretch_around_its_boilerplate():

@@ -219,7 +219,7 @@ def test_an_audit_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
         report = json.loads((out / "report.json").read_text())
         return report["curve"]
 
-    monkeypatch.setattr("enoughdata._audit._bottleneck._measure", lambda *_: {"left_out": "It is slow."})
+    monkeypatch.setattr("enoughdata._audit._stages.measure_bottleneck", lambda *_: None)
     local = curve(tmp_path / "local")
     monkeypatch.setattr("enoughdata.curves._fitting._fitted", None)
     assert curve(tmp_path / "there", "--scheduler", dask.address) == local

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from public_data import digits, dog_files, grey, idx, mnist_files, npz, pack, tiny_imagenet_files
+from requests_for import kind_at
 
 from enoughdata._errors import InputError
-from enoughdata._kinds._detect import kind_of
 from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata.data import read_labelled_images
 
@@ -100,7 +100,7 @@ def test_a_table_of_paths_in_any_format(tmp_path, suffix):
         frame.to_json(path, orient="records", lines=True)
     else:
         {".parquet": frame.to_parquet, ".xlsx": frame.to_excel}.get(suffix, frame.to_csv)(path, index=False)
-    assert kind_of(path) == "images"
+    assert kind_at(path) == "images"
     found = read_labelled_images(path)
     assert (summary(found), found.target) == ([(3, "dog"), (2, "cat"), (1, "cat")], "pet")
 
@@ -238,7 +238,7 @@ def test_an_idx_file_finds_its_partner(tmp_path):
     ],
 )
 def test_kind_of(tmp_path, files, path, kind):
-    assert kind_of(pack(tmp_path, files) / path) == kind
+    assert kind_at(pack(tmp_path, files) / path) == kind
 
 
 def test_a_search_finds_a_macs_accents_and_takes_no_other_rows_image(tmp_path):

@@ -19,10 +19,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from public_data import annotation, cifar_files, grey, idx, npz, pack, tiny_imagenet_files, tree_files
+from requests_for import kind_at
 
 from enoughdata import data
 from enoughdata._errors import InputError
-from enoughdata._kinds._detect import kind_of
 from enoughdata._kinds.images.reading.boxes._matching import match
 from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata._reading._folders import list_files, safe_name
@@ -217,7 +217,7 @@ def test_a_typed_table_comes_back(new_folder, rows, suffix):
 
 
 def every_image(path):
-    kind_of(path)
+    kind_at(path)
     return list(data.read_labelled_images(path).images)
 
 

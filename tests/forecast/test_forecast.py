@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import enoughdata as ed
 from enoughdata._forecast._network import WEIGHTS_FILE
-from enoughdata._forecast._outlook import Wishes, backtest, outlook
+from enoughdata._forecast._options import ForecastOptions
+from enoughdata._forecast._outlook import backtest, describe_forecast
 from enoughdata._forecast._plan import cheapest_stops
 from enoughdata._forecast._shape import shape_of
 
@@ -119,16 +120,20 @@ def test_shapes_are_named(errors, shape):
 
 
 def test_a_backtest_notices_a_curve_that_breaks_its_trend():
-    assert [(row["n"], row["held"]) for row in backtest(measured(law(SIZES), 0.002))] == [
+    assert [(row.n, row.held) for row in backtest(measured(law(SIZES), 0.002))] == [
         (800, True),
         (1600, True),
     ]
     broken = measured([*law(SIZES[:-1]), 0.01], 0.002)
-    assert "1 of 2 hidden sizes fell outside" in " ".join(outlook(broken, LAST, Wishes())[1])
+    assert "1 of 2 hidden sizes fell outside" in " ".join(
+        describe_forecast(broken, LAST, ForecastOptions(), [2 * LAST])[1]
+    )
 
 
 def test_weaker_ground_is_named():
-    said = " ".join(outlook(ed.Curve(SIZES[:3], law(SIZES[:3]), "rmse"), 100, Wishes(), at=[10**6])[1])
+    said = " ".join(
+        describe_forecast(ed.Curve(SIZES[:3], law(SIZES[:3]), "rmse"), 100, ForecastOptions(), [10**6])[1]
+    )
     assert "For rmse its 90% intervals held in" in said
     assert "rests on 3 sizes" in said
     assert "further than it was tested" in said

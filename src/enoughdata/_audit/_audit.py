@@ -1,32 +1,19 @@
-"""The audit: a curve, its forecast, and the inputs that waste data."""
+"""The audit, as Python code calls it."""
 
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from enoughdata import __version__
-from enoughdata._audit._bottleneck import measure_bottleneck
-from enoughdata._audit._cautions import data_warnings, skill_warnings, trivial_score
-from enoughdata._audit._from_python import set_up_given
-from enoughdata._audit._law import law_summary
-from enoughdata._audit._luck import Luck
-from enoughdata._audit._parts import Parts
-from enoughdata._audit._setup import Settings, Setup
-from enoughdata._audit._subject import Roles
-from enoughdata._errors import InputError
-from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
+from enoughdata._audit._report import Report
+from enoughdata._audit._stages import run_audit
+from enoughdata._forecast._options import ForecastOptions
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._request import PythonRequest
+from enoughdata._inputs._roles import Roles
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
-from enoughdata.curves._experiment import measure_curves
-from enoughdata.curves._fitting import Fit
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._metrics import Metric
-from enoughdata.report._report import FORMAT_VERSION, Report
-
-_SECONDS_TO_SPARE = 60
 
 
 def audit(
@@ -35,6 +22,8 @@ def audit(
     model: Any = None,
     goal: float | str | None = None,
     *,
+    only: str | Sequence[str] | None = None,
+    at: int | Sequence[int] | None = None,
     metric: str | Metric | None = None,
     task: str | None = None,
     groups: Any = None,
@@ -80,6 +69,10 @@ def audit(
         ``"encoder"``, or a pretrained one by its name on Hugging Face or its folder.
     goal
         The score that you want to reach.
+    only
+        The stages to run, of ``"forecast"``, ``"inputs"`` and ``"dimension"``. The curve is always measured.
+    at
+        Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
         Columns to leave out.
     test
@@ -101,118 +94,30 @@ def audit(
 
     The other parameters are those of :func:`learning_curve`.
     """
-    deadline = Deadline(budget)
-    roles = Roles(
-        y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    )
-    settings = Settings(
-        model, metric, task, check_seed(random_state), device, sizes, repeats, image_size, sample
-    )
-    terms = {"confidence": confidence, "label_cost": label_cost, "penalty": penalty, "rounds": rounds}
-    with Runner(
+    runner = Runner(
         store=store,
         cache_key=cache_key,
         n_jobs=n_jobs,
         scheduler=scheduler,
         device=device,
-        deadline=deadline,
+        deadline=Deadline(budget),
         progress=progress,
-    ) as runner:
-        return run_audit(set_up_given(X, roles, settings, test, text, boxes), goal, terms, runner)
-
-
-def run_audit(setup: Setup, goal: float | str | None, terms: dict[str, Any], runner: Runner) -> Report:
-    """Run every stage of an audit that has been set up."""
-    score, warnings = read_goal(goal, setup.design.metric)
-    wishes = Wishes(score, **terms)
-    if setup.subject.slices is not None and (setup.test or setup.subject).slices is None:
-        raise InputError("To slice a separate test set, name a column that both tables have.")
-    whole, setup = setup, setup.kind.prepare(setup, runner)
-    curve, measured, parts = _measure(setup, runner)
-    # The third answer matters more and uses up a budget, so only a generous one lets this go first.
-    first = runner.deadline.allows(_SECONDS_TO_SPARE)
-    bottleneck = measure_bottleneck(setup, curve, runner) if first else None
-    waste = setup.kind.waste(setup, curve, score, runner)
-    bottleneck = bottleneck or measure_bottleneck(setup, curve, runner)
-
-    design, have = setup.design, len(whole.subject.y)
-    future, of_forecast = outlook(curve, have, wishes)
-    future |= parts.summaries(have)
-    warnings += setup.warnings + data_warnings(whole) + waste.warnings
-    if setup.subject.slices is not None and not future["slices"]:
-        warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
-    warnings = [
-        *waste.alarms,
-        *skill_warnings(measured, design.metric),
-        *warnings,
-        *curve.warnings,
-        *of_forecast,
-    ]
-    return Report(
-        {
-            "format_version": FORMAT_VERSION,
-            "kind": setup.kind.name,
-            "metric": design.metric.name,
-            "greater_is_better": design.metric.greater_is_better,
-            "source": setup.source,
-            "data": _data(whole) | setup.kind.describe(setup),
-            "curve": measured,
-            "forecast": future,
-            "dimensions": waste.dimensions,
-            "effective_dimension": bottleneck.get("dimension"),
-            "bottleneck": bottleneck,
-            "law": None if bottleneck["left_out"] else law_summary(curve, bottleneck, future),
-            "warnings": list(dict.fromkeys(warnings)),
-            "method": _method(setup, [curve, *waste.curves]),
-        }
     )
-
-
-def _measure(setup: Setup, runner: Runner) -> tuple[Curve, dict[str, Any], Parts]:
-    """The curve, the report's summary of it, and its classes and slices."""
-    design = setup.design
-    parts, luck = Parts(design, (setup.test or setup.subject).slices), Luck(design)
-
-    def observe(fit: Fit, response: np.ndarray) -> None:
-        parts.observe(fit, response)
-        luck.observe(fit, response)
-
-    curve = measure_curves(
-        design, runner.within(setup.kind.curve_share), label="Measuring the curve", observe=observe
-    )["all"]
-    shared_test = setup.test is not None or setup.subject.time is not None
-    measured = curve_summary(curve, luck.standard_error() if shared_test else 0.0)
-    return curve, measured | {"trivial": trivial_score(design)}, parts
-
-
-def _data(setup: Setup) -> dict[str, Any]:
-    subject, target = setup.subject, setup.design.problem.target
-    groups = setup.design.draws[0].structure.groups
-    return {
-        "rows": len(subject.y),
-        "task": target.task,
-        "target": subject.names.get("y"),
-        "classes": None if target.classes is None else len(target.classes),
-        "positive_class": None
-        if target.classes is None or target.positive is None
-        else str(target.classes[target.positive]),
-        "groups": None if groups is None else groups.max() + 1,
-        "roles": {role: name for role, name in subject.names.items() if role != "y"},
-        "ignored": subject.ignored,
-    }
-
-
-def _method(setup: Setup, curves: list[Curve]) -> dict[str, Any]:
-    draws = setup.design.draws
-    return {
-        "enoughdata": __version__,
-        "model": setup.model_description,
-        "repeats": len(draws),
-        "seed": setup.seed,
-        "test": "given" if setup.test else "random" if setup.subject.time is None else "latest",
-        "test_rows": len(setup.test.y if setup.test else np.asarray(draws[0].test)),
-        "groups_apart": setup.subject.groups is not None and (setup.test or setup.subject).groups is not None,
-        "weighted": setup.subject.sample_weight is not None,
-        "fits": sum(np.isfinite(curve.scores).sum() for curve in curves),
-        "reused": sum(curve.reused for curve in curves),
-    }
+    options = AuditOptions(
+        model=model,
+        metric=metric,
+        task=task,
+        seed=check_seed(random_state),
+        device=device,
+        sizes=sizes,
+        repeats=repeats,
+        image_size=image_size,
+        sample=sample,
+        only=only,
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at),
+    )
+    roles = Roles(
+        y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
+    )
+    with runner:
+        return run_audit(PythonRequest(X, roles, options, test, text, boxes), runner)

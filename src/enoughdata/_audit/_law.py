@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._forecast._results import ForecastResult
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._statistics import half_width
+from enoughdata.report._results import Bottleneck, LawFit, NoLaw, Slope
 from enoughdata.theory._law import Law, with_best_radius
 
 _SHARES_OF_ERRORS = ("accuracy", "balanced_accuracy", "error")
@@ -13,10 +15,12 @@ _SHARES_OF_ERRORS = ("accuracy", "balanced_accuracy", "error")
 _SPAN, _FEWEST_SIZES = 32, 4
 
 
-def law_summary(curve: Curve, bottleneck: dict[str, Any], forecast: dict[str, Any]) -> dict[str, Any]:
-    """The ``law`` of a report. ``reason`` says why it does not apply, and is None if it does."""
+def fit_law_to_curve(
+    curve: Curve, bottleneck: Bottleneck, goal: float | None, forecast: ForecastResult | None
+) -> LawFit | NoLaw:
+    """The law is drawn as far as the forecast is."""
     if curve.metric.name not in _SHARES_OF_ERRORS:
-        return {"reason": "metric"}
+        return NoLaw("metric")
 
     def flipped(values: Any) -> Any:
         """From scores to errors, or back."""
@@ -26,9 +30,12 @@ def law_summary(curve: Curve, bottleneck: dict[str, Any], forecast: dict[str, An
     sizes, errors = curve.sizes[used], flipped(curve.scores[used])
     mean = np.nanmean(errors, axis=1)
     if len(sizes) < _FEWEST_SIZES or not mean.all():
-        return {"reason": "sizes" if mean.all() else "no errors"}
+        return NoLaw("sizes" if mean.all() else "no errors")
 
-    d, (train, test) = bottleneck["dimension"], bottleneck["gaussians"] or (None, None)
+    d, (train, test) = (
+        bottleneck.dimension,
+        (None, None) if bottleneck.gaussians is None else bottleneck.gaussians,
+    )
     law = with_best_radius(Law(d, 1.0, train=train, test=test), sizes, mean)
     slope, half = _slope(sizes, errors)
     lately = _slope(sizes[len(sizes) // 2 - 1 :], errors[len(sizes) // 2 - 1 :])[0]
@@ -36,24 +43,19 @@ def law_summary(curve: Curve, bottleneck: dict[str, Any], forecast: dict[str, An
         "slope": not _means_dimension(slope, d, 0.5),
         "flattening": not _means_dimension(lately, d, 1),
         "noise": not half < -slope / 2,
-        "unclear": bool(bottleneck["doubts"]),
+        "unclear": bool(bottleneck.doubts),
     }
-    goal, drawn = forecast["goal"], np.geomspace(sizes[0], forecast["band"]["sizes"][-1], 40)
-    return {
-        "reason": next((name for name, applies in faults.items() if applies), None),
-        "radius": law.radius,
-        "gap": law.gap,
-        "slope": {
-            "value": slope,
-            "low": slope - half,
-            "high": slope + half,
-            "lately": lately,
-            "from": sizes[0],
-        },
-        "sizes": drawn,
-        "scores": flipped(law.error(drawn)),
-        "size_for_goal": law.size_for(flipped(goal)) if goal is not None and 0 < goal < 1 else None,
-    }
+    until = forecast.band.sizes[-1] if forecast and forecast.band else 10 * sizes[-1]
+    drawn = np.geomspace(sizes[0], until, 40)
+    return LawFit(
+        reason=next((name for name, applies in faults.items() if applies), None),
+        radius=law.radius,
+        gap=law.gap,
+        slope=Slope(slope, slope - half, slope + half, lately=lately, from_=sizes[0]),
+        sizes=drawn,
+        scores=flipped(law.error(drawn)),
+        size_for_goal=law.size_for(flipped(goal)) if goal is not None and 0 < goal < 1 else None,
+    )
 
 
 def _slope(sizes: np.ndarray, errors: np.ndarray) -> tuple[float, float]:

@@ -7,41 +7,38 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError
-from enoughdata._files import plain
 from enoughdata._forecast._distribution import forecast
-from enoughdata._forecast._outlook import Wishes, curve_summary, outlook, read_goal
+from enoughdata._forecast._options import ForecastOptions
+from enoughdata._forecast._outlook import MULTIPLES, describe_curve, describe_forecast
 from enoughdata._reading._columns import as_numbers
 from enoughdata._reading.table import ReadOptions, Table, find_column, read_table
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._metrics import Metric, get_metric
-from enoughdata.report._report import FORMAT_VERSION
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves._statistics import Interval
+from enoughdata.curves.tasks import get_metric
+from enoughdata.report._results import Outlook
 
 
 def forecast_file(
-    path: Path,
-    reading: dict[str, Any],
-    metric_name: str,
-    goal: str | None,
-    terms: dict[str, Any],
-    at: list[int] | None,
-    have: int | None,
-) -> dict[str, Any]:
-    """The ``curve``, ``forecast`` and ``warnings`` of a report, from the columns ``n`` and ``score``."""
+    path: Path, reading: dict[str, Any], metric_name: str, options: ForecastOptions, have: int | None
+) -> Outlook:
+    """The curve in the columns ``n`` and ``score``, and its forecast."""
     metric = get_metric(metric_name)
-    score, warnings = read_goal(goal, metric)
+    of_goal = options.read_goal(metric)[1]
     table = read_table(path, ReadOptions(**reading))
     curve, of_rows = _curve(table, path.name, metric)
     forecast(curve)  # Refuses a curve that is too short, and says what to measure next.
-    future, of_forecast = outlook(curve, have or int(np.ceil(curve.sizes[-1])), Wishes(score, **terms), at)
-    return plain(
-        {
-            "format_version": FORMAT_VERSION,
-            "metric": metric.name,
-            "greater_is_better": metric.greater_is_better,
-            "curve": curve_summary(curve),
-            "forecast": future,
-            "warnings": [*table.warnings, *table.notes, *of_rows, *warnings, *of_forecast],
-        }
+    have = have or int(np.ceil(curve.sizes[-1]))
+    future, of_forecast = describe_forecast(
+        curve, have, options, options.sizes or [k * have for k in MULTIPLES]
+    )
+    return Outlook(
+        metric=metric.name,
+        greater_is_better=metric.greater_is_better,
+        metric_range=Interval(*metric.range),
+        curve=describe_curve(curve),
+        forecast=future,
+        warnings=[*table.warnings, *table.notes, *of_rows, *of_goal, *of_forecast],
     )
 
 

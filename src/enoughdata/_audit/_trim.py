@@ -3,21 +3,28 @@
 from pathlib import Path
 from typing import Any
 
-from enoughdata._kinds.tables._trim import trim_table
+from enoughdata._audit._report import open_results
+from enoughdata._errors import InputError
+from enoughdata._kinds._kind import TrimRequest, kind_named
+from enoughdata._reading.table import ReadOptions
 from enoughdata._running._runner import Runner
-from enoughdata.report._kinds import kind_of
-from enoughdata.report._report import Report
 
 
 def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any], runner: Runner) -> list[str]:
-    """Return the lines to print. The audit says what kind of data ``path`` holds."""
-    summary = Report.load(audit).to_dict()
-    if kind_of(summary) == "images":
-        from enoughdata._kinds.images._trim import trim_images
+    """Return the lines to print. The audit says what kind of data ``path`` holds.
 
-        return trim_images(path, summary, audit, out, reading, runner)
-    if kind_of(summary) == "text":
-        from enoughdata._kinds.texts._trim import trim_text
-
-        return trim_text(path, summary, audit, out, reading)
-    return trim_table(path, summary, audit, out, reading)
+    The audited file itself is read with the audit's options, unless ``reading`` replaces them.
+    """
+    results = open_results(audit)
+    if results.dimensions is None:
+        raise InputError(
+            f"The audit in {audit} did not judge the inputs, so there is nothing to trim by. Run it again "
+            "without --only, or see its warnings."
+        )
+    if results.source and results.source.name in (path.name, path.resolve().name):
+        reading = (results.source.reading or {}) | reading
+    replaces = out.is_file()
+    said = kind_named(results.kind).trim(
+        TrimRequest(path, audit, out, ReadOptions(**reading)), results, runner
+    )
+    return [*said, f"That replaced the {out} that was there."] if replaces else said

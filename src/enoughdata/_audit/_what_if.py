@@ -10,19 +10,21 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._setup import Settings, Setup
-from enoughdata._audit._subject import Roles
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._request import PythonRequest
+from enoughdata._inputs._roles import Roles
+from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds.tables._encoder import TableEncoder
-from enoughdata._kinds.tables._kind import set_up_table
+from enoughdata._kinds.tables._kind import KIND as TABLES
 from enoughdata._reading._columns import as_numbers, is_numeric
 from enoughdata._running._runner import Runner
 from enoughdata.curves._compare import Comparison, compare
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._given import check_seed
-from enoughdata.curves._metrics import DEFAULT_FOR, Metric
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
 from enoughdata.dimensions import add_columns
 from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
@@ -112,43 +114,44 @@ def what_if(
     of the standardised numeric columns; the rest is standard normal noise. The other parameters are those of
     :func:`audit`.
     """
-    settings = Settings(model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats)
-    setup = set_up_table(X, Roles(y, groups, time), settings)
+    options = AuditOptions(model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats)
+    experiment = TABLES.set_up(PythonRequest(X, Roles(y, groups, time), options))
     counts = np.atleast_1d(added).tolist()
     with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
-        return run_what_if(setup, counts, related_share, runner)
+        return run_what_if(experiment, counts, related_share, runner)
 
 
-def run_what_if(setup: Setup, added: Sequence[int], related_share: float, runner: Runner) -> WhatIf:
+def run_what_if(experiment: Experiment, added: Sequence[int], related_share: float, runner: Runner) -> WhatIf:
     """Measure a what-if that has been set up."""
     if not len(added):
         raise InputError("Say how many columns to add, such as 100.")
-    frame, design = setup.subject.frame, setup.design
+    frame, design = experiment.dataset.train.frame, experiment.design
     original = design.problem.variants["all"]
     numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
     numbers = pd.DataFrame(numeric, index=frame.index)
     numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
-
-    classes = design.problem.target.classes is not None
-    minimum_norm = MinimumNormClassifier if classes else MinimumNormRegressor
 
     others = frame.drop(columns=numbers.columns).rename(columns=str)
 
     def linear_variant(*tables: pd.DataFrame, penalty: float = 0.0) -> Variant:
         """The numbers go in as they are, since the equivalent penalty depends on their scale."""
         encoder = make_column_transformer(
-            (TableEncoder(design.problem.target.task), list(others)), remainder="passthrough"
+            (TableEncoder(experiment.task.family), list(others)), remainder="passthrough"
         )
-        steps = [("encode", encoder), ("model", minimum_norm(penalty=penalty, fit_intercept=True))]
+        models = (
+            kind(penalty=penalty, fit_intercept=True)
+            for kind in (MinimumNormClassifier, MinimumNormRegressor)
+        )
+        steps = [("encode", encoder), ("model", experiment.task.estimator("minimum norm", *models))]
         return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
 
     own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant()}, {}
     for count in added:
         need_count(1, added=count)
         name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
-        new = add_columns(numbers, count, related_share=related_share, random_state=setup.seed).iloc[
-            :, -count:
-        ]
+        new = add_columns(
+            numbers, count, related_share=related_share, random_state=experiment.options.seed
+        ).iloc[:, -count:]
         wider = pd.concat([frame, new.add_prefix("added_")], axis=1).rename(columns=str)
         own[name] = replace(original, X=wider if hasattr(original.X, "columns") else wider.to_numpy())
         penalties[name] = equivalent_penalty(
@@ -158,7 +161,7 @@ def run_what_if(setup: Setup, added: Sequence[int], related_share: float, runner
         linear[f"ridge {name}"] = linear_variant(penalty=penalties[name])
 
     # The linear model has no probabilities, so it falls back on the task's usual metric.
-    metric = design.metric if design.metric.response == "predict" else DEFAULT_FOR["classification"]
+    metric = design.metric if design.metric.response == "predict" else experiment.task.metrics[0]
     few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
     theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
     curves = measure_curves(design.of(own), runner, label="Your model")

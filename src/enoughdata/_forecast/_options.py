@@ -28,7 +28,9 @@ class ForecastOptions:
         object.__setattr__(self, "confidence", read_confidence(self.confidence))
         check_plan_options(self.label_cost, self.penalty, self.rounds)
         if self.goal is None and self.label_cost is not None:
-            raise InputError(f"A plan for buying labels needs a goal. Give one, such as {option('goal', 0.9)}.")
+            raise InputError(
+                f"A plan for buying labels needs a goal. Give one, such as {option('goal', 0.9)}."
+            )
         for n in self.sizes:
             if isinstance(n, bool) or not isinstance(n, Real) or not 0 < float(n) < np.inf:
                 raise InputError(

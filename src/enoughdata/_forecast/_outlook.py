@@ -48,10 +48,13 @@ def describe_forecast(
     goal = options.read_goal(curve.metric)[0]
     result = ForecastResult(goal, have, REACH * curve.sizes[-1])
     if len(curve.sizes) < FEWEST_SIZES:
-        return result, ["Fewer than three sizes were measured, so there is no forecast. Give it more time or rows."]
+        return result, [
+            "Fewer than three sizes were measured, so there is no forecast. Give it more time or rows."
+        ]
     future = forecast(curve)
     points = [
-        Point(**asdict(future.at(n)), n=n, chance=None if goal is None else future.chance(goal, n)) for n in sizes
+        Point(**asdict(future.at(n)), n=n, chance=None if goal is None else future.chance(goal, n))
+        for n in sizes
     ]
     until = max(*sizes, MULTIPLES[-1] * curve.sizes[-1])
     if goal is not None:
@@ -81,5 +84,7 @@ def backtest(curve: Curve) -> list[BacktestPoint]:
     for n, measured in zip(curve.sizes[hidden], curve.mean[hidden], strict=True):
         said = future.at(n)
         held = said.low - 1e-9 <= measured <= said.high + 1e-9
-        points.append(BacktestPoint(**asdict(said), n=n, from_=curve.sizes[shown - 1], measured=measured, held=held))
+        points.append(
+            BacktestPoint(**asdict(said), n=n, from_=curve.sizes[shown - 1], measured=measured, held=held)
+        )
     return points

@@ -1,8 +1,8 @@
 """How many labels to buy, from the probability that each size reaches the goal."""
 
 import math
-from numbers import Real
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 

@@ -32,7 +32,9 @@ class AuditOptions:
         need_count(1, repeats=self.repeats)
         for stage in self.stages:
             if stage not in STAGES:
-                raise InputError(f"There is no stage {stage!r} for {option('only')}. {suggest(stage, STAGES)}")
+                raise InputError(
+                    f"There is no stage {stage!r} for {option('only')}. {suggest(stage, STAGES)}"
+                )
         if not self.stages:
             raise InputError(f"{option('only')} names no stage. {suggest('', STAGES)}")
         tasks = TASKS.values() if self.task is None else [task_named(self.task)]

@@ -10,8 +10,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from enoughdata._errors import InputError, suggest
-from enoughdata.curves._models import describe, is_factory
+from enoughdata._errors import InputError, option, suggest
+from enoughdata.curves._models import describe, final_step, is_factory
 
 
 class Preceded(Pipeline):
@@ -36,6 +36,12 @@ def resolve_model(model: Any, names: Collection[str]) -> Any:
     return name
 
 
+def name_of(model: Any) -> str:
+    """What a report calls the user's model."""
+    name = type(final_step(model)).__name__
+    return f"{name} in a pipeline" if isinstance(model, Pipeline) else name
+
+
 def names_encoder(model: str) -> bool:
     """Whether a model's name is that of a folder, or of a network on Hugging Face."""
     on_hub = "/" in model and ":" not in model and not model.endswith(".py")
@@ -53,7 +59,7 @@ def _imported(reference: str) -> Any:
     except Exception as error:
         raise InputError(
             f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
-            "that holds it, or give its path, as in --model models/mine.py:make_model."
+            f"that holds it, or give its path, as in {option('model', 'models/mine.py:make_model')}."
         ) from error
     try:
         return reduce(getattr, attribute.split("."), module)

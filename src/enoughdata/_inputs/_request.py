@@ -47,7 +47,8 @@ class PythonRequest:
             [rows.X for rows in given], [rows.roles.y for rows in given], inputs=tidy_inputs, skip=skip
         )
         train, *test = (
-            Rows(X, replace(rows.roles, y=y), rows.name) for rows, X, y in zip(given, frames, targets, strict=True)
+            Rows(X, replace(rows.roles, y=y), rows.name)
+            for rows, X, y in zip(given, frames, targets, strict=True)
         )
         return Tables(train, test[0] if test else None, notes)
 

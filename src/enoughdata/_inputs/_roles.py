@@ -44,6 +44,13 @@ class Rows:
     roles: Roles
     name: str
 
+    def inputs(self) -> dict[str, pd.Series]:
+        """The columns, by name, that no role takes away."""
+        columns = {str(key): column for key, column in as_frame(self.X).items()}
+        taken = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
+        taken = [find_column(name, columns, self.name) for name in taken]
+        return {name: column for name, column in columns.items() if name not in taken}
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -99,7 +106,9 @@ def _split(rows: Rows) -> _Split:
     table, roles = as_frame(rows.X), rows.roles
     keys = dict(zip(table.columns.map(str), table.columns, strict=True))
     columns = {role: find_column(name, keys, rows.name) for role, name in roles.named.items()}
-    values = {role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES}
+    values = {
+        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES
+    }
     ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
     if "y" in columns and columns["y"] in (*ignored, columns.get("groups"), columns.get("time")):
         raise InputError(
@@ -140,7 +149,9 @@ def _with_shared_roles(test: Rows, columns: Mapping[str, str]) -> Rows:
 
 def _with_same_inputs(test: Examples, train: Examples, name: str) -> Examples:
     if len(absent := train.frame.columns.difference(test.frame.columns, sort=False)):
-        raise InputError(f"The inputs {listing(absent)} are not in {name}. Give the test set the same columns.")
+        raise InputError(
+            f"The inputs {listing(absent)} are not in {name}. Give the test set the same columns."
+        )
     frame = test.frame[train.frame.columns]
     return replace(test, frame=frame, X=frame if hasattr(train.X, "columns") else test.X)
 
@@ -160,7 +171,9 @@ def _kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
     if train.time is not None and test.time is not None:
         ranks = time_ranks(pd.concat([pd.Series(train.time), pd.Series(test.time)], ignore_index=True))
         unfit["they do not come before the test set"] = ranks[: len(train)] >= ranks[len(train) :].min()
-    notes += [f"{out.sum():,} training rows were left out, as {why}." for why, out in unfit.items() if out.any()]
+    notes += [
+        f"{out.sum():,} training rows were left out, as {why}." for why, out in unfit.items() if out.any()
+    ]
     keep = ~np.any([np.zeros(len(train), bool), *unfit.values()], axis=0)
     if not keep.any():
         raise InputError(f"{' '.join(notes)} None is left. Give a test set of other groups and later times.")

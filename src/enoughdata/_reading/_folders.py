@@ -150,3 +150,11 @@ def _in_archive(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
 
 def _is_litter(part: str) -> bool:
     return part.startswith(".") or part.lower() in _LITTER
+
+
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml")
+
+
+def is_text(name: str) -> bool:
+    """Whether a file is called as a text is. Those of 20 Newsgroups, for one, have no suffix."""
+    return name.lower().endswith(TEXT_SUFFIXES) or "." not in name.rpartition("/")[2]

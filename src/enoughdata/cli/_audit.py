@@ -11,7 +11,7 @@ from enoughdata.cli import _options as options
 from enoughdata.cli._options import COLUMNS, IMAGES, RUNNING, option
 
 if TYPE_CHECKING:
-    from enoughdata.report._report import Report
+    from enoughdata._inputs._request import Request
 
 _SECONDS_TO_WRITE = 2.0
 _DATA = (
@@ -26,7 +26,6 @@ _MODELS = (
 
 @options.reads_files
 def audit(
-    context: typer.Context,
     reading: dict[str, Any],
     data: Annotated[Path, options.data(_DATA)],
     target: options.Target = None,
@@ -36,6 +35,16 @@ def audit(
     task: options.Task = None,
     test: Annotated[Path | None, option("DATA", "A separate test set, in the same form.")] = None,
     out: options.Out = Path("enoughdata-report"),
+    only: Annotated[
+        list[str] | None,
+        option(
+            "STAGE",
+            "Run only forecast, inputs or dimension. Repeat it for more. The curve is always measured.",
+        ),
+    ] = None,
+    at: Annotated[
+        list[int] | None, option("N", "Also forecast the score with this many examples. Repeat it for more.")
+    ] = None,
     group: options.Group = None,
     time: options.Time = None,
     weight: Annotated[str | None, option("COL", "The rows' sample weights.", under=COLUMNS)] = None,
@@ -72,61 +81,52 @@ def audit(
     ] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
-    device: Annotated[str | None, option("DEV", "cpu, cuda or mps, for a network.", under=RUNNING)] = None,
+    device: options.Device = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Answer all three questions about a table, images or texts."""
     start = monotonic()
-    from enoughdata._audit._audit import run_audit
-    from enoughdata._audit._from_files import Contents, set_up_files
-    from enoughdata._audit._setup import Settings
-    from enoughdata._audit._subject import Roles
-    from enoughdata._files import locked
+    from enoughdata._forecast._options import ForecastOptions
+    from enoughdata._inputs._options import AuditOptions
+    from enoughdata._inputs._request import FileRequest
+    from enoughdata._inputs._roles import Roles
     from enoughdata._running._deadline import Deadline
-    from enoughdata._running._runner import Runner
-    from enoughdata._running._store import FILE_NAME
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
     deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
-    roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
-    settings = Settings(model, metric, task, seed, device, None, repeats, image_size, sample)
-    contents, terms = Contents(text, image_column, False if no_boxes else boxes), options.plan_terms(context)
-    runner = Runner(
-        store=out / FILE_NAME,
-        n_jobs=jobs,
-        scheduler=scheduler,
+    chosen = AuditOptions(
+        model=model,
+        metric=metric,
+        task=task,
+        seed=seed,
         device=device,
-        deadline=deadline,
-        progress=True,
+        repeats=repeats,
+        image_size=image_size,
+        sample=sample,
+        only=only or None,
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at),
     )
-    with locked(out), runner:
-        setup = set_up_files(data, test, roles, reading, settings, contents)
-        _deliver(run_audit(setup, goal, terms, runner), out)
+    roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
+    request = FileRequest(
+        data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes
+    )
+    _run(request, out, n_jobs=jobs, scheduler=scheduler, device=device, deadline=deadline)
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
     """Audit a built-in table: breast cancer, with 200 noise columns added."""
-    from enoughdata._audit._demo import run_demo
+    from enoughdata._audit._demo import DemoRequest
+
+    _run(DemoRequest(), out, n_jobs=jobs)
+
+
+def _run(request: "Request", out: Path, **running: Any) -> None:
+    from enoughdata._audit._report import deliver
+    from enoughdata._audit._stages import run_audit
     from enoughdata._files import locked
+    from enoughdata._running._runner import Runner
+    from enoughdata._running._store import FILE_NAME
 
-    with locked(out):
-        _deliver(run_demo(out, jobs), out)
-
-
-def _deliver(report: "Report", out: Path) -> None:
-    from enoughdata.report._kinds import view_of
-    from enoughdata.report._numbers import count
-    from enoughdata.report._terminal import print_summary
-
-    summary = report.to_dict()
-    data, method, view = summary["data"], summary["method"], view_of(summary)
-    page = report.save(out)
-    print(
-        f"\n{summary['source']['name']}: {count(data['rows'], view.noun)}, {view.inputs(summary)}, {data['task']}"
-    )
-    print(
-        f"Model: {method['model']} ({method['fits']:,} fits, {method['reused']:,} of them from the store)\n"
-    )
-    print_summary(summary)
-    print(f"The full report is {page}")
+    with locked(out), Runner(store=out / FILE_NAME, progress=True, **running) as runner:
+        deliver(run_audit(request, runner), out)

@@ -11,7 +11,6 @@ from enoughdata.cli import _options as options
 
 @options.reads_files
 def forecast(
-    context: typer.Context,
     reading: dict[str, Any],
     measurements: Annotated[
         Path, typer.Argument(metavar="MEASUREMENTS.csv", help="The columns n and score, one row a fit.")
@@ -40,18 +39,20 @@ def forecast(
     """Forecast from scores that you measured elsewhere."""
     from enoughdata._audit._measurements import forecast_file
     from enoughdata._files import to_json
+    from enoughdata._forecast._options import ForecastOptions
     from enoughdata.report._figures import draw_outlook
     from enoughdata.report._page import save_figure
-    from enoughdata.report._terminal import print_summary
+    from enoughdata.report._terminal import print_results
 
     if have is not None and have < 1:
         raise InputError(f"--have is a number of examples, from 1 up; got {have}.")
-    summary = forecast_file(measurements, reading, metric, goal, options.plan_terms(context), at, have)
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at)
+    results = forecast_file(measurements, reading, metric, asked, have)
     if plot is not None:
         from enoughdata.plots._style import figure_of, page_axes
 
-        save_figure(figure_of(draw_outlook(summary, page_axes())), plot)
+        save_figure(figure_of(draw_outlook(results, page_axes())), plot)
     if json:
-        print(to_json(summary), end="")
+        print(to_json(results), end="")
     else:
-        print_summary(summary)
+        print_results(results)

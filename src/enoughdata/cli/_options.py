@@ -48,6 +48,7 @@ Ignore = Annotated[
 
 Seed = Annotated[int, option("N", "The seed of the splits and the models.", under=RUNNING, default=True)]
 Jobs = Annotated[int, option("N", "Fits to run at once. By default, one a core.", under=RUNNING)]
+Device = Annotated[str | None, option("DEV", "cpu, cuda or mps, for a network.", under=RUNNING)]
 Scheduler = Annotated[
     str | None, option("ADDRESS", "A Dask scheduler, whose workers run the fits.", under=RUNNING)
 ]
@@ -101,9 +102,3 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     ]
     vars(with_flags)["__signature__"] = inspect.Signature([*own, *added])
     return with_flags
-
-
-def plan_terms(context: typer.Context) -> dict[str, Any]:
-    """The terms on which labels would be bought. A confidence of 90 is 90%."""
-    terms = {name: context.params[name] for name in ("confidence", "label_cost", "penalty", "rounds")}
-    return terms | {"confidence": terms["confidence"] / 100} if 50 <= terms["confidence"] < 100 else terms

@@ -37,11 +37,12 @@ def what_if(
     """Add noise or redundant columns to a table, and plot what they do to the curve."""
     from matplotlib.figure import Figure
 
-    from enoughdata._audit._from_files import set_up_table_file
-    from enoughdata._audit._setup import Settings
-    from enoughdata._audit._subject import Roles
     from enoughdata._audit._what_if import ADDED, run_what_if
     from enoughdata._files import locked
+    from enoughdata._inputs._options import AuditOptions
+    from enoughdata._inputs._request import FileRequest
+    from enoughdata._inputs._roles import Roles
+    from enoughdata._kinds.tables._kind import KIND as TABLES
     from enoughdata._running._runner import Runner
     from enoughdata._running._store import FILE_NAME
     from enoughdata.report._page import save_figure
@@ -51,9 +52,9 @@ def what_if(
         locked(out),
         Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,
     ):
-        setup = set_up_table_file(data, roles, reading, Settings(model, metric, task, seed))
-        result = run_what_if(setup, add or ADDED, related_share, runner)
+        experiment = TABLES.set_up(FileRequest(data, roles, AuditOptions(model, metric, task, seed), reading))
+        result = run_what_if(experiment, add or ADDED, related_share, runner)
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
         result.plot(figure.subplots(1, 2))
         save_figure(figure, out / "what-if.png")
-    print(*setup.warnings, result, f"The plot is {out / 'what-if.png'}", sep="\n")
+    print(*experiment.dataset.notes, result, f"The plot is {out / 'what-if.png'}", sep="\n")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from enoughdata._errors import InputError
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves.tasks import get_metric
 from enoughdata.curves._statistics import Interval, area_weights, deviations, half_width
+from enoughdata.curves.tasks import get_metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -19,12 +19,12 @@ from enoughdata.curves._given import (
     structure_of,
 )
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves.tasks import choose_task, get_metric
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._variant import Variant
+from enoughdata.curves.tasks import choose_task, get_metric
 
 _STILL_FITTED = (
     "The model is already fitted and cannot be reset. If its fit keeps anything that it learned, the scores are "
@@ -79,7 +79,9 @@ class Design:
             guess = problem.task.trivial_response(problem.y[draw.order], weight, problem.response)
             fit = Fit(next(iter(problem.variants)), len(draw.order), 0, draw.order, draw.test, draw.seed)
             try:
-                scores.append(self.score(fit, np.broadcast_to(guess, (len(self.truth(fit)[0]), *np.shape(guess)))))
+                scores.append(
+                    self.score(fit, np.broadcast_to(guess, (len(self.truth(fit)[0]), *np.shape(guess))))
+                )
             except Exception:
                 return None
         return float(np.mean(scores))

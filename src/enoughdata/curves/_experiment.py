@@ -7,7 +7,6 @@ import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata._running._runner import Runner
-from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._fitting import Fit, Outcome
@@ -116,19 +115,3 @@ def measure_curves(
         name: tally.curve([*design.notes, *filter(None, [memory.notes.get(name)])])
         for name, tally in tallies.items()
     }
-
-
-def try_to_measure(
-    design: Design, runner: Runner, what: str, share: float, warnings: list[str]
-) -> dict[str, Curve]:
-    """Curves that a report can do without. If they fail or come too late, ``warnings`` gets the reason."""
-    if runner.out_of_time:
-        warnings.append(f"The time budget ran out before {what} was measured.")
-        return {}
-    try:
-        return measure_curves(design, runner.within(share), label=f"Measuring {what}")
-    except StoppedError:
-        raise
-    except InputError as error:
-        warnings.append(f"{what[:1].upper()}{what[1:]} could not be measured. {error}")
-        return {}

@@ -19,8 +19,8 @@ from enoughdata._rows import count_rows, take
 from enoughdata.curves._metrics import Response
 from enoughdata.curves._models import describe, final_step, fresh_model, respond, seeded_globals
 from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
-from enoughdata.curves._target import Target
 from enoughdata.curves._variant import Variant
+from enoughdata.curves.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Problem:
     variants: Mapping[str, Variant]
     y: np.ndarray
     sample_weight: np.ndarray | None
-    target: Target
+    task: Task
     response: Response
     dependence: Mapping[str, np.ndarray]
 
@@ -132,7 +132,7 @@ def _training(problem: Problem, fit: Fit) -> Training:
     estimator = final_step(model)
     # Left to guess from its own subset, a network could take whole-number quantities for classes.
     if isinstance(estimator, UsesDevice) and getattr(estimator, "task", None) == "auto":
-        vars(estimator)["task"] = problem.target.task
+        vars(estimator)["task"] = problem.task.family
     return Training(
         model,
         take(variant.X, fit.train),
@@ -184,7 +184,7 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
     try:
         X = variant.test[0] if variant.test else take(variant.X, np.asarray(fit.test))
         trained_on = problem.y[fit.train]
-        return Outcome(respond(model, X, count_rows(X), problem.target, problem.response, trained_on))
+        return Outcome(respond(model, X, count_rows(X), problem.task, problem.response, trained_on))
     except Exception as error:
         return _failure(error)
 

@@ -28,7 +28,7 @@ class Memory:
                 environment(),
                 problem.y,
                 problem.sample_weight,
-                problem.target,
+                problem.task,
                 problem.response,
                 problem.dependence,
             ]

@@ -1,13 +1,10 @@
 """A metric, with its direction and its range. The built-in ones belong to their tasks."""
 
-import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn import metrics
 
 from enoughdata._errors import InputError, suggest
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from enoughdata._errors import InputError
 from enoughdata.curves._metrics import Metric, Response
-from enoughdata.curves._target import Target
+from enoughdata.curves.tasks import Task
 
 _METHODS = {
     "predict": ["predict"],
@@ -130,20 +130,9 @@ def _takes_any_keyword(model: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(model.fit).parameters.values())
 
 
-def respond(model: Any, X: Any, rows: int, target: Target, response: Response, y: np.ndarray) -> np.ndarray:
-    """Predicted numbers, predicted classes as codes, or one column a class, of a model fitted on ``y``."""
-    if target.classes is None or response == "predict":
-        predicted = model.predict(X)
-        result = np.asarray(predicted, float) if target.classes is None else target.codes(predicted)
-    else:
-        learned = target.codes(model.classes_ if hasattr(model, "classes_") else np.unique(y))
-        if hasattr(model, "predict_proba"):
-            columns, unseen = np.asarray(model.predict_proba(X)), 0.0
-        else:
-            columns, unseen = np.asarray(model.decision_function(X)), -np.inf
-            columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
-        result = np.full((len(columns), len(target.classes)), unseen)
-        result[:, learned] = columns[:, : len(learned)]
+def respond(model: Any, X: Any, rows: int, task: Task, response: Response, y: np.ndarray) -> np.ndarray:
+    """The checked response to ``rows`` examples of a model that was fitted on ``y``."""
+    result = task.respond(model, X, response, y)
     if result.ndim == 0 or len(result) != rows:
         raise ValueError("the model did not return one prediction for each test row")
     if np.isnan(result).any():

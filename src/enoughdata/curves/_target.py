@@ -1,12 +1,11 @@
 """Targets as plain arrays."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from enoughdata._errors import InputError, suggest
+from enoughdata._errors import InputError
 
 MOST_GUESSED_CLASSES = 20
 

@@ -1,4 +1,4 @@
-"""A summary's figures."""
+"""A report's figures."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -7,63 +7,62 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
+from enoughdata._forecast._results import PartResult, Scores
 from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
 from enoughdata.plots._style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
 from enoughdata.plots._widths import draw_widths
-from enoughdata.report._kinds import Summary
 from enoughdata.report._numbers import exact, is_share, score
+from enoughdata.report._results import Bottleneck, Gain, LawFit, Outlook, Results
 
 MOST_PART_LINES = 6
 
 
-def draw_outlook(summary: Summary, ax: Axes) -> Axes:
+def draw_outlook(results: Outlook, ax: Axes) -> Axes:
     """The curve, its forecast band, the law, the goal and the score of guessing."""
-    curve, forecast, metric = summary["curve"], summary["forecast"], summary["metric"]
+    curve, forecast, metric = results.curve, results.forecast, results.metric
     draw_curves({"Measured": _measured(curve)}, metric, ax)
-    if band := forecast["band"]:
-        draw_forecast(ax, np.array(band["sizes"]), np.array(band["quantiles"], float))
-    if (law := summary.get("law")) and law.get("sizes"):
-        label = f"The law, d = {summary['effective_dimension']}" + " (does not apply)" * bool(law["reason"])
-        ax.plot(law["sizes"], law["scores"], "-.", color=COLOURS[3], linewidth=1.2, label=label)
+    if forecast and (band := forecast.band):
+        draw_forecast(ax, band.sizes, band.quantiles)
+    if isinstance(results, Results) and isinstance(law := results.law, LawFit):
+        label = f"The law, d = {results.effective_dimension}{' (does not apply)' if law.reason else ''}"
+        ax.plot(law.sizes, law.scores, "-.", color=COLOURS[3], linewidth=1.2, label=label)
         ax.legend(frameon=False)
-    if forecast["goal"] is not None:
-        draw_level(ax, forecast["goal"], f"Goal, {exact(forecast['goal'], metric)}")
-    if trivial := curve.get("trivial"):
+    if forecast and forecast.goal is not None:
+        draw_level(ax, forecast.goal, f"Goal, {exact(forecast.goal, metric)}")
+    if trivial := curve.trivial:
         bottom, top = ax.get_ylim()
-        draw_level(ax, trivial["score"], f"Always the {trivial['name']}", MUTED)
+        draw_level(ax, trivial.score, f"Always the {trivial.name}", MUTED)
         # A level far from the curve would squash it; the legend then gives the number instead.
-        if not bottom - (top - bottom) / 4 < trivial["score"] < top + (top - bottom) / 4:
+        if not bottom - (top - bottom) / 4 < trivial.score < top + (top - bottom) / 4:
             ax.lines[-1].set_label(
-                f"Always the {trivial['name']}: {score(trivial['score'], metric)} (off the plot)"
+                f"Always the {trivial.name}: {score(trivial.score, metric)} (off the plot)"
             )
             ax.set_ylim(bottom, top)
             ax.legend(frameon=False)
     return _score_axis(ax, metric)
 
 
-def draw_bottleneck(found: Summary, ax: Axes) -> Axes:
+def draw_bottleneck(found: Bottleneck, ax: Axes) -> Axes:
     """The scores by width."""
-    return _score_axis(draw_widths(found["table"], found["dimension"], found["metric"], ax), found["metric"])
+    return _score_axis(draw_widths(found.table, found.dimension, found.metric, ax), found.metric)
 
 
-def draw_cost(curves: Mapping[str, Summary | None], metric: str, ax: Axes) -> Axes:
+def draw_cost(curves: Mapping[str, Scores | Gain | None], metric: str, ax: Axes) -> Axes:
     """Paired curves by name: the report's own, and those of its gains that were measured."""
     draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, metric, ax)
     return _score_axis(ax, metric)
 
 
-def draw_parts(parts: Sequence[Summary], metric: str, ax: Axes) -> Axes:
+def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
     """The curve of each class or slice, and a dashed line to its forecast. All but the first few are grey."""
     lines = []
     for position, (part, colour) in enumerate(zip(parts, cycle(COLOURS))):
         if position >= MOST_PART_LINES:
-            ax.plot(part["sizes"], part["means"], color="#c9ced6", linewidth=0.8, zorder=1)
+            ax.plot(part.sizes, part.means, color="#c9ced6", linewidth=0.8, zorder=1)
             continue
-        lines += ax.plot(part["sizes"], part["means"], "o-", color=colour, markersize=3)
-        ax.plot(
-            [part["sizes"][-1], part["ahead"]["n"]], [part["now"], part["ahead"]["value"]], "--", color=colour
-        )
-    ax.legend(lines, [literal(_shortened(part["name"])) for part in parts[: len(lines)]], frameon=False)
+        lines += ax.plot(part.sizes, part.means, "o-", color=colour, markersize=3)
+        ax.plot([part.sizes[-1], part.ahead.n], [part.now, part.ahead.value], "--", color=colour)
+    ax.legend(lines, [literal(_shortened(part.name)) for part in parts[: len(lines)]], frameon=False)
     label = metric_label(metric)
     ax.set_ylabel(literal(label[:1].upper() + label[1:]))
     size_axis(ax)
@@ -71,8 +70,8 @@ def draw_parts(parts: Sequence[Summary], metric: str, ax: Axes) -> Axes:
     return _score_axis(ax, metric)
 
 
-def _measured(curve: Summary) -> tuple[np.ndarray, np.ndarray]:
-    return np.array(curve["sizes"]), np.array(curve["scores"], float)
+def _measured(curve: Scores | Gain) -> tuple[np.ndarray, np.ndarray]:
+    return curve.sizes, curve.scores
 
 
 def _shortened(name: str) -> str:

@@ -1,35 +1,40 @@
-"""A summary as one self-contained page."""
+"""A report as one self-contained page."""
 
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 
 from enoughdata.plots._style import figure_of, metric_label, page_axes
 from enoughdata.report import _numbers
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
-from enoughdata.report._kinds import Drawing, Summary, kind_of, view_of
 from enoughdata.report._page import embed, render
+from enoughdata.report._results import Bottleneck, Results
 from enoughdata.report._sentences import answers
+from enoughdata.report._view import Drawing, View
 
 
-def page(summary: Summary) -> str:
+def page(results: Results[Any, Any], view: View) -> str:
     """The audit's page."""
-    view, forecast = view_of(summary), summary["forecast"]
-    drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, summary), **view.drawings(summary)}
-    for kind, metric in (("classes", "recall"), ("slices", summary["metric"])):
-        if forecast[kind]:
-            drawings[kind] = partial(draw_parts, forecast[kind], metric)
-    if summary.get("effective_dimension"):
-        drawings["widths"] = partial(draw_bottleneck, summary["bottleneck"])
+    drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, results)}
+    if results.dimensions:
+        drawings |= view.drawings(results)
+    if results.forecast and results.forecast.classes:
+        drawings["classes"] = partial(draw_parts, results.forecast.classes, "recall")
+    if results.forecast and results.forecast.slices:
+        drawings["slices"] = partial(draw_parts, results.forecast.slices, results.metric)
+    if isinstance(results.bottleneck, Bottleneck):
+        drawings["widths"] = partial(draw_bottleneck, results.bottleneck)
     return render(
-        f"{kind_of(summary)}.html",
-        **summary,
-        answers=answers(summary),
+        "inputs.html" if results.dimensions else "audit.html",
+        package=view.package,
+        **vars(results),
+        answers=answers(results, view),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},
         noun=view.noun,
-        inputs=view.inputs(summary),
-        **view.values(summary),
-        label=metric_label(summary["metric"]),
+        inputs=view.inputs(results),
+        **(view.values(results) if results.dimensions else {}),
+        label=metric_label(results.metric),
         show=_numbers,
         coloured_parts=MOST_PART_LINES,
     )

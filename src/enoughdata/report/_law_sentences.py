@@ -1,8 +1,10 @@
 """What a report says of the effective dimension and the law."""
 
+from typing import Any
+
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-from enoughdata.report._kinds import Summary
+from enoughdata.report._results import LawFit, LeftOut, NoLaw, Results
 
 _FEATURES = {
     "model": "the model's last hidden layer",
@@ -10,54 +12,57 @@ _FEATURES = {
 }
 
 
-def dimension_sentences(summary: Summary) -> list[str]:
+def dimension_sentences(results: Results[Any, Any]) -> list[str]:
     """The dimension and where it comes from, and then what the law makes of it. Older reports have neither."""
-    if not (found := summary.get("bottleneck")):
+    if not (found := results.bottleneck):
         return []
-    if found["left_out"]:
-        return [f"The effective dimension was left out. {found['left_out']}"]
-    by = "" if summary["metric"] in (found["metric"], "error") else f" by {metric_label(found['metric'])}"
-    said = f"The effective dimension is {found['dimension']}, measured{by} in {_FEATURES[found['features']]}."
-    if found["doubts"]:
-        said = " ".join([said, "That is unclear.", *found["doubts"]])
-    return [said, _law(summary, found["dimension"])]
+    if isinstance(found, LeftOut):
+        return [f"The effective dimension was left out. {found.left_out}"]
+    by = "" if results.metric in (found.metric, "error") else f" by {metric_label(found.metric)}"
+    said = f"The effective dimension is {found.dimension}, measured{by} in {_FEATURES[found.features]}."
+    if found.doubts:
+        said = " ".join([said, "That is unclear.", *found.doubts])
+    return [said, _law(results, results.law, found.dimension)] if results.law else [said]
 
 
-def _law(summary: Summary, d: int) -> str:
-    law, goal = summary["law"], summary["forecast"]["goal"]
-    if law["reason"] is not None:
-        why = _why_not(law, d, summary["metric"])
-        if summary["data"]["classes"] == 2 and d == 1:
+def _law(results: Results[Any, Any], law: LawFit | NoLaw, d: int) -> str:
+    forecast = results.forecast
+    if isinstance(law, NoLaw) or law.reason is not None:
+        why = _why_not(law, d, results.metric)
+        if results.data.classes == 2 and d == 1:
             why += " Two classes tend to give dimension 1, however hard they are to tell apart."
         return f"The sample-complexity law does not apply here: {why}"
     said = (
         f"So halving the error takes about {2**d:,} times the data, and the measured slope agrees "
-        f"({_halving(law['slope']['value'])})."
+        f"({_halving(law.slope.value)})."
     )
-    if law["size_for_goal"] is not None and summary["forecast"]["reached_at"] is None:
+    if (
+        law.size_for_goal is not None
+        and forecast
+        and forecast.goal is not None
+        and forecast.reached_at is None
+    ):
         said += (
-            f" The law reaches {show.exact(goal, summary['metric'])} at about {show.size(law['size_for_goal'])} "
+            f" The law reaches {show.exact(forecast.goal, results.metric)} at about {show.size(law.size_for_goal)} "
             "examples, but it knows no error floor, so plan by the forecast."
         )
     return said
 
 
-def _why_not(law: Summary, d: int, metric: str) -> str:
+def _why_not(law: LawFit | NoLaw, d: int, metric: str) -> str:
+    if isinstance(law, NoLaw):
+        return {
+            "metric": f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}.",
+            "sizes": "too few sizes were measured to check its slope.",
+            "no errors": "the model already makes no errors at some size.",
+        }[law.reason]
     expected = f"at dimension {d} it expects {2**d:,}× the data to halve the error"
-    match law["reason"]:
-        case "metric":
-            return f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}."
-        case "sizes":
-            return "too few sizes were measured to check its slope."
-        case "no errors":
-            return "the model already makes no errors at some size."
-        case "slope":
-            return f"{expected}, but at the measured slope that takes {_halving(law['slope']['value'])}."
-        case "flattening":
-            return f"{expected}, but over the larger sizes that takes {_halving(law['slope']['lately'])}."
-        case "noise":
-            return "the measured slope is too uncertain to check it against."
-    return "the measured slope would fit it, but the dimension is unclear."
+    return {
+        "slope": f"{expected}, but at the measured slope that takes {_halving(law.slope.value)}.",
+        "flattening": f"{expected}, but over the larger sizes that takes {_halving(law.slope.lately)}.",
+        "noise": "the measured slope is too uncertain to check it against.",
+        "unclear": "the measured slope would fit it, but the dimension is unclear.",
+    }[str(law.reason)]
 
 
 def _halving(slope: float) -> str:

@@ -14,16 +14,16 @@ def is_share(metric: str) -> bool:
 
 def score(value: float | None, metric: str) -> str:
     """``87.3%``, ``0.912`` or ``47,300``."""
-    if value is None:
+    if value is None or not math.isfinite(value):
         return "?"
     if is_share(metric):
         return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.002 else f"{value:.1%}"
     return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
 
 
-def change(difference: float | None, metric: str) -> str:
+def change(difference: float, metric: str) -> str:
     """``+1.2%`` or ``−0.031``."""
-    return "?" if difference is None else "+−"[difference < 0] + score(abs(difference), metric)
+    return "?" if not math.isfinite(difference) else "+−"[difference < 0] + score(abs(difference), metric)
 
 
 def exact(value: float, metric: str) -> str:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._own_models import Preceded
+from enoughdata._inputs._own_models import Preceded
 from enoughdata._kinds.images._features import encoded, for_each_image, thumbnails
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import linear_steps
 from enoughdata._kinds.images._windows import CropPixels, PoolWindow, patches_of
 from enoughdata._running._runner import Arrays, Runner
-from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
+from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 HELD_VALUES = 2**26  # The most pixel values that are kept in memory.
@@ -44,14 +44,14 @@ class Learner(ABC):
         return seen and seen | {"to_crop": seen["inputs"]}
 
     @abstractmethod
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         """The model for ``inputs``."""
 
     @abstractmethod
-    def cropper(self, task: Task) -> CropPixels | PoolWindow:
+    def cropper(self, task: type[Task]) -> CropPixels | PoolWindow:
         """The step that learns where to look, and turns ``to_crop`` into ``inputs``."""
 
-    def cropping_model(self, task: Task) -> Any:
+    def cropping_model(self, task: type[Task]) -> Any:
         """The model for ``to_crop``."""
         return _behind(self.cropper(task), self.model(task))
 
@@ -64,7 +64,7 @@ class Learner(ABC):
 class FromPixels(Learner):
     """``keeps_shape`` says that the model may take only one size, so a crop must be enlarged again."""
 
-    make: Callable[[Task], Any]
+    make: Callable[[type[Task]], Any]
     keeps_shape: bool = False
 
     def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
@@ -83,11 +83,11 @@ class FromPixels(Learner):
             label=label,
         )
 
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         return self.make(task)
 
-    def cropper(self, task: Task) -> CropPixels:
-        return CropPixels(task, self.keeps_shape)
+    def cropper(self, task: type[Task]) -> CropPixels:
+        return CropPixels(task.family, self.keeps_shape)
 
 
 def _behind(crop: CropPixels | PoolWindow, model: Any) -> Any:
@@ -133,11 +133,11 @@ class FromEncoder(Learner):
             first | {name: np.concatenate([first[name], rest[name]]) for name in rest} | {"to_crop": to_crop}
         )
 
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         return Pipeline(linear_steps(task))
 
-    def cropper(self, task: Task) -> PoolWindow:
-        return PoolWindow(task)
+    def cropper(self, task: type[Task]) -> PoolWindow:
+        return PoolWindow(task.family)
 
     def for_focus(self, to_crop: Any) -> Any:
         return patches_of(to_crop)

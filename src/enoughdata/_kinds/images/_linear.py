@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
-from enoughdata.curves._metrics import Task
+from enoughdata.curves.tasks import Task
 
 # For rows of mean squared length 1, which makes one penalty suit pixels and features alike.
 _INVERSE_PENALTY = 10.0
@@ -63,7 +63,7 @@ class _Logistic(LogisticRegression):
             return super().fit(X, y, sample_weight)
 
 
-def linear_steps(task: Task) -> list[tuple[str, Any]]:
+def linear_steps(task: type[Task]) -> list[tuple[str, Any]]:
     """The last steps of a pipeline: logistic regression, or ridge regression."""
-    model = _Logistic(C=_INVERSE_PENALTY) if task == "classification" else RidgeCV(_RIDGE_PENALTIES)
+    model = task.estimator("linear", _Logistic(C=_INVERSE_PENALTY), RidgeCV(_RIDGE_PENALTIES))
     return [("centre", Centred(rotate=True)), ("model", model)]

@@ -11,20 +11,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from enoughdata import networks
-from enoughdata._audit._own_models import Preceded, names_encoder, on_device, resolve_model
-from enoughdata._audit._setup import Settings
+from enoughdata._errors import option
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._own_models import Preceded, name_of, names_encoder, on_device, resolve_model
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._learners import HELD_VALUES, FromEncoder, FromPixels, Learner
 from enoughdata._kinds.images._linear import Centred, linear_steps
 from enoughdata._kinds.images._modules import as_learner
-from enoughdata.curves._metrics import Task
-from enoughdata.curves._models import final_step, fresh_model, is_factory
+from enoughdata.curves._models import fresh_model, is_factory
+from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 # Each default encoder, with the side at which it sees an image. benchmarks/image_models.py compares them.
 _FOR_PHOTOS, _FOR_SMALL_IMAGES = ("facebook/dinov2-small", 168), ("microsoft/resnet-50", 112)
 _SMALL = 64
-OFFLINE = "Or use --model linear, which learns from the pixels and needs no download."
 DESCRIPTIONS = {
     "linear": "A linear model",
     "mlp": "A neural network with one hidden layer",
@@ -41,9 +41,9 @@ _NO_EXTRA = (
 )
 
 
-def choose_learner(settings: Settings, images: ImageSet, notes: list[str]) -> tuple[Learner, Any]:
-    """The learner that ``settings`` asks for, and an unfitted example of the user's own model, if it is one."""
-    model, size, device = settings.model, settings.image_size, settings.device
+def choose_learner(options: AuditOptions, images: ImageSet, notes: list[str]) -> tuple[Learner, Any]:
+    """The learner that ``options`` asks for, and an unfitted example of the user's own model, if it is one."""
+    model, size, device = options.model, options.image_size, options.device
     if isinstance(model, str) and model.strip().lower() not in NAMES and names_encoder(model):
         return _from_encoder(model, images, size, device), None
     model = resolve_model(model, NAMES)
@@ -72,7 +72,8 @@ def _default(images: ImageSet, notes: list[str]) -> str:
 def _from_encoder(name: str | None, images: ImageSet, size: int | None, device: str | None) -> Learner:
     usual = _FOR_SMALL_IMAGES if np.median(images.sizes.max(axis=1)) <= _SMALL else _FOR_PHOTOS
     name, size = name or usual[0], size or usual[1]
-    encoder = ImageEncoder(name, size, device or "auto", OFFLINE)
+    offline = f"Or use {option('model', 'linear')}, which learns from the pixels and needs no download."
+    encoder = ImageEncoder(name, size, device or "auto", offline)
     encoder.key  # noqa: B018 (It fetches the model, so that one that cannot be had is refused at once.)
     description = (
         f"A linear model on the features of {name}, which stays frozen and sees {size} × {size} pixels"
@@ -96,14 +97,19 @@ def _pixels(view: View) -> str:
     return f"{view.width} × {view.height} {'grey' if view.grey else 'colour'} pixels"
 
 
-def _named(name: str, device: str | None, task: Task) -> Any:
+def _named(name: str, device: str | None, task: type[Task]) -> Any:
     if name == "linear":
         return Pipeline(linear_steps(task))
     if name == "cnn":
-        return networks.TorchLearner(networks.three_conv_cnn, task=task, device=device or "auto")
-    network = networks.MLPClassifier if task == "classification" else networks.MLPRegressor
-    options: dict[str, Any] = {"optimizer": "adam", "learning_rate": 3e-3, "batch_size": 128}
-    return Pipeline([("centre", Centred()), ("model", network(**options, device=device or "auto"))])
+        return networks.TorchLearner(networks.three_conv_cnn, task=task.family, device=device or "auto")
+    options: dict[str, Any] = {
+        "optimizer": "adam",
+        "learning_rate": 3e-3,
+        "batch_size": 128,
+        "device": device or "auto",
+    }
+    network = task.estimator("mlp", networks.MLPClassifier(**options), networks.MLPRegressor(**options))
+    return Pipeline([("centre", Centred()), ("model", network)])
 
 
 def _own(model: Any, view: View, device: str | None) -> tuple[Learner, Any]:
@@ -111,8 +117,7 @@ def _own(model: Any, view: View, device: str | None) -> tuple[Learner, Any]:
     if module := as_learner(model, device):
         return _from_own(f"{module[0]}, trained by Adam with early stopping", view, module[1]), None
     example = fresh_model(model, 0)
-    name = type(final_step(example)).__name__ + " in a pipeline" * isinstance(example, Pipeline)
-    return _from_own(name, view, partial(_given_floats, on_device(model, device))), example
+    return _from_own(name_of(example), view, partial(_given_floats, on_device(model, device))), example
 
 
 def _from_own(name: str, view: View, make: Any) -> Learner:
@@ -121,7 +126,7 @@ def _from_own(name: str, view: View, make: Any) -> Learner:
     )
 
 
-def _given_floats(model: Any, task: Task) -> Any:
+def _given_floats(model: Any, task: type[Task]) -> Any:
     if is_factory(model):
         return lambda: _given_floats(model(), task)
     first = model

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 from enoughdata import networks
-from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
+from enoughdata.curves.tasks import Task
 
 
-def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[Task], Any]] | None:
+def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[type[Task]], Any]] | None:
     """A name and a model for each task, if ``model`` is a module or builds one; otherwise None."""
     if _is_module(model):
         return type(model).__name__, partial(_learner, partial(_copied, model), device)
@@ -41,8 +41,8 @@ def _copied(module: Any, input_shape: tuple[int, ...], n_outputs: int) -> Any:
     return deepcopy(module)
 
 
-def _learner(builder: Any, device: str | None, task: Task) -> Any:
-    return networks.TorchLearner(partial(_channels_first, builder), task=task, device=device or "auto")
+def _learner(builder: Any, device: str | None, task: type[Task]) -> Any:
+    return networks.TorchLearner(partial(_channels_first, builder), task=task.family, device=device or "auto")
 
 
 def _channels_first(builder: Any, input_shape: tuple[int, ...], n_outputs: int) -> Any:

@@ -3,84 +3,71 @@
 import base64
 import io
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
+from enoughdata._files import plain
+from enoughdata._kinds._log import OutOfTimeError
 from enoughdata._kinds.images._image_set import ImageSet, View
-from enoughdata._kinds.images._study import OutOfTimeError, Study
+from enoughdata._kinds.images._results import ExampleImage, Overlap, Signal
+from enoughdata._kinds.images._sample import turns
+from enoughdata._kinds.images._variations import Variations
 from enoughdata._kinds.images._windows import areas, overlap
 from enoughdata._pixels import resized
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import on_one_thread
 from enoughdata.curves._splits import group_codes
+from enoughdata.report._json import typed
 
 _EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32
 
 
-def find_signal(study: Study, rows: np.ndarray, runner: Runner) -> dict[str, Any]:
-    """The report's ``signal``. No score rests on it: every fit that crops learns its own windows."""
-    subject = study.sample(rows, study.seen["to_crop"]).subject
-    places = study.whole.subject.X[np.isin(study.whole.subject.X, rows)]
-    groups = None if subject.groups is None else group_codes(subject.groups)
-    images, learner, seed = study.images, study.learner, study.whole.seed % 2**31
+def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Signal:
+    """No score rests on these windows: every fit that crops learns its own."""
+    whole, images, learner = variations.whole, variations.images, variations.learner
+    train = variations.sample(rows, variations.seen["to_crop"]).dataset.train
+    positions = whole.dataset.train.X[np.isin(whole.dataset.train.X, rows)]
+    groups, seed = None if train.groups is None else group_codes(train.groups), whole.options.seed % 2**31
+    digests, boxes, boxed = images.digests[positions], images.boxes[positions], images.has_box(positions)
 
-    def find() -> dict[str, Any]:
+    def find() -> Signal:
         if runner.out_of_time:
             raise OutOfTimeError
+        # The examples are of as many classes as there is room for, and chosen without a look at their windows.
+        shown = np.argsort(digests, kind="stable")
+        shown = shown[np.argsort(turns(whole, train.y[shown]), kind="stable")][:_EXAMPLES]
         with runner.counting("Finding the signal", 1) as advance, on_one_thread():
-            focus = (
-                learner.cropper(study.task)
-                .set_params(random_state=seed)
-                .fit(subject.X, subject.y, groups)
-                .focus_
-            )
-            windows = focus.windows(learner.for_focus(subject.X))
-            shown = _varied(subject.y, images.digests[places], study.task == "classification")
-            maps = focus.relevance(learner.for_focus(take(subject.X, shown)))
+            cropper = learner.cropper(type(whole.task)).set_params(random_state=seed)
+            focus = cropper.fit(train.X, train.y, groups).focus_
+            windows = focus.windows(learner.for_focus(train.X))
+            maps = focus.relevance(learner.for_focus(take(train.X, shown)))
             advance(1)
-        boxes, boxed = images.boxes[places], images.has_box(places)
-        return {
-            "window": focus.decision,
-            "images": len(places),
-            "background": 1 - areas(windows).mean(),
-            "overlap": {
-                "windows": overlap(windows[boxed], boxes[boxed]).mean(),
-                "whole": areas(boxes[boxed]).mean(),
-            }
+        is_number = train.y.dtype.kind == "f" and train.y.ndim == 1
+        return Signal(
+            window=focus.decision,
+            images=len(positions),
+            background=1 - areas(windows).mean(),
+            overlap=Overlap(overlap(windows[boxed], boxes[boxed]).mean(), areas(boxes[boxed]).mean())
             if boxed.any()
             else None,
-            "examples": [
-                {
-                    "label": f"{subject.y[row]:.4g}"
-                    if subject.y[row].dtype.kind == "f" and subject.y.ndim == 1
-                    else str(subject.y[row]),
-                    "picture": _picture(images, places[row]),
-                    "relevance": _coarse(relevance),
-                    "window": windows[row],
-                    "box": boxes[row] if boxed[row] else None,
-                }
+            examples=[
+                ExampleImage(
+                    label=f"{train.y[row]:.4g}" if is_number else str(train.y[row]),
+                    picture=_picture(images, positions[row]),
+                    relevance=_coarse(relevance),
+                    window=windows[row].tolist(),
+                    box=boxes[row].tolist() if boxed[row] else None,
+                )
                 for row, relevance in zip(shown, maps, strict=True)
             ],
-            "focus": focus.to_dict(),
-            "view": asdict(learner.view),
-        }
+            focus=focus.to_dict(),
+            view=learner.view,
+        )
 
-    given = [subject.X, subject.y, groups, images.digests[places], images.boxes[places]]
-    return runner.remembered("signal", [*given, study.task, seed], find)
-
-
-def _varied(y: np.ndarray, digests: np.ndarray, classes: bool) -> np.ndarray:
-    """A few rows, of as many classes as there is room for. They are chosen without a look at their windows."""
-    rows = np.argsort(digests, kind="stable")
-    if classes:
-        turns = pd.Series(y[rows]).groupby(y[rows]).cumcount().to_numpy()
-        rows = rows[np.argsort(turns, kind="stable")]
-    return rows[:_EXAMPLES]
+    depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, seed]
+    return typed(runner.remembered("signal", depends_on, lambda: plain(find())), Signal)
 
 
 def _coarse(relevance: np.ndarray) -> list[str]:

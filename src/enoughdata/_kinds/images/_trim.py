@@ -10,8 +10,11 @@ from PIL import Image
 
 from enoughdata._errors import InputError, count
 from enoughdata._files import check_new_place, new_folder, replacing
+from enoughdata._inputs._dataset import Origin
+from enoughdata._kinds._kind import TrimRequest
 from enoughdata._kinds.images._features import encoded
-from enoughdata._kinds.images._image_set import ImageSet, Seen, View
+from enoughdata._kinds.images._image_set import ImageSet, Seen
+from enoughdata._kinds.images._results import ImageResults, Signal
 from enoughdata._kinds.images._windows import areas, patches_of
 from enoughdata._kinds.images.crop import Focus
 from enoughdata._kinds.images.crop._focus import StillFocus
@@ -33,19 +36,15 @@ _TOGETHER = 48
 _REMEDY = "The audit learned its windows from this encoder's features, so trim needs it too."
 
 
-def trim_images(
-    path: Path, summary: dict[str, Any], audit: Path, out: Path, reading: dict[str, Any], runner: Runner
-) -> list[str]:
-    """Return the lines to print. The images need not be the audited ones, and loose files need no labels."""
-    signal, source = summary["dimensions"]["signal"], summary["source"] or {}
-    if signal is None:
+def trim_images(request: TrimRequest, results: ImageResults, runner: Runner) -> list[str]:
+    """The images need not be the audited ones, and loose files need no labels."""
+    path, out, options = request.path, request.out, request.options
+    if (signal := results.findings.signal) is None:
         raise InputError(
-            f"The audit in {audit} ended before it learned where to crop. Run it again with more time."
+            f"The audit in {request.audit} ended before it learned where to crop. Run it again with more time."
         )
     check_new_place(out, path)
-    audited = source.get("name") == path.resolve().name
-    options = ReadOptions(**((source["reading"] if audited else {}) | reading))
-    given, said = _read(path, summary, options)
+    given, said = _read(path, results, options)
     images = given if isinstance(given, ImageFiles) else given.images
     if isinstance(images, np.ndarray) != (out.suffix.lower() == ".npz"):
         wanted = (
@@ -53,7 +52,7 @@ def trim_images(
         )
         raise InputError(f"The images of {path.name} cannot be written as {out.name}. Give --out {wanted}.")
 
-    windows = _windows(images, signal, summary["data"]["encoder"], runner)
+    windows = _windows(images, signal, results.data.encoder, runner)
     if isinstance(given, LabelledImages):
         _write_arrays(given, windows, out)
     else:
@@ -62,7 +61,7 @@ def trim_images(
             _write_files(images, windows, folder, runner)
             if isinstance(given, Listed):
                 _write_table(path, given, folder, options)
-    if signal["window"] == "whole":
+    if signal.window == "whole":
         return [
             *said,
             f"The audit found no background to crop, so {out} has the {count(len(images), 'image')} whole.",
@@ -70,7 +69,7 @@ def trim_images(
     said.append(
         f"Wrote {count(len(images), 'cropped image')} to {out}, with {areas(windows).mean():.0%} of their area."
     )
-    if summary["dimensions"]["verdicts"]["background"] != "unrelated":
+    if results.findings.verdicts["background"] != "unrelated":
         said.append(
             "The audit did not find that cropping helps. Audit the cropped images before you rely on them."
         )
@@ -78,10 +77,10 @@ def trim_images(
 
 
 def _read(
-    path: Path, summary: dict[str, Any], options: ReadOptions
+    path: Path, results: ImageResults, options: ReadOptions
 ) -> tuple[ImageFiles | Listed | LabelledImages, list[str]]:
     """Loose files, those of a table, or arrays; and what to say of them. Only arrays need their labels."""
-    source = summary["source"] or {}
+    source = results.source or Origin(path.name)
     files = list_data(path, SUFFIXES, options)[0] if is_collection(path) else None
     if files is not None and not array_files(files):
         names, said = list(filter(is_image, files)), []
@@ -91,16 +90,16 @@ def _read(
         images, skipped = images_among({name: files[name] for name in names}, path, options)
         return images, said + skipped
     if files is None and not holds_arrays(path):
-        listed = listed_images(path, source.get("image_column"), options)
+        listed = listed_images(path, source.image_column, options)
         return listed, listed.said
-    scale = source.get("value_range")
-    named = {"target": summary["data"]["target"], "column": source.get("image_column")} if scale else {}
-    found = read_labelled_images(path, **named, value_range=scale and tuple(scale), limits=options)
+    scale = source.value_range
+    named: dict[str, Any] = {"target": results.data.target, "column": source.image_column} if scale else {}
+    found = read_labelled_images(path, **named, value_range=scale, limits=options)
     return found, [*found.notes, *found.warnings]
 
 
-def _windows(images: Any, signal: dict[str, Any], encoder_name: str | None, runner: Runner) -> np.ndarray:
-    focus, view = Focus.from_dict(signal["focus"]), View(**signal["view"])
+def _windows(images: Any, signal: Signal, encoder_name: str | None, runner: Runner) -> np.ndarray:
+    focus, view = Focus.from_dict(signal.focus), signal.view
     if isinstance(focus, StillFocus):
         return focus.windows(images)
     encoder = None

@@ -3,29 +3,33 @@
 from time import monotonic
 from typing import Any
 
-from enoughdata._audit._subject import Subject
-from enoughdata._errors import listing
+from enoughdata._errors import listing, option
 from enoughdata._files import plain
+from enoughdata._inputs._dataset import Examples
+from enoughdata._kinds._experiment import Experiment
+from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._verdicts import MOST_ROWS, Dimensions, find_dimensions
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
-from enoughdata.curves._metrics import Task
+from enoughdata.report._json import typed
 
 _TRIAL_ROWS = 300
 
 
-def judge_columns(subject: Subject, task: Task, seed: int, runner: Runner, share: float) -> dict[str, Any]:
-    """The ``dimensions`` of a report, but for the cost."""
-    given, deadline = [subject.frame, subject.y, subject.groups, subject.time], runner.deadline.part(share)
-    return runner.remembered("verdicts", [*given, task, seed], lambda: _judge(subject, task, seed, deadline))
+def judge_columns(experiment: Experiment, runner: Runner) -> ColumnFindings:
+    """The findings, but for the cost."""
+    train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
+    depends_on = [train.frame, train.y, train.groups, train.time, task, seed]
+    found = runner.remembered("verdicts", depends_on, lambda: _judge(train, task, seed, runner.deadline))
+    return typed(found, ColumnFindings)
 
 
-def _judge(subject: Subject, task: Task, seed: int, deadline: Deadline) -> dict[str, Any]:
-    wanted = min(len(subject.y), MOST_ROWS)
+def _judge(train: Examples, task: str, seed: int, deadline: Deadline) -> dict[str, Any]:
+    wanted = min(len(train.y), MOST_ROWS)
 
     def judged(rows: int) -> Dimensions:
-        options = {"groups": subject.groups, "time": subject.time, "task": task, "max_rows": rows}
-        return find_dimensions(subject.frame, subject.y, seed, **options)
+        options = {"groups": train.groups, "time": train.time, "task": task, "max_rows": rows}
+        return find_dimensions(train.frame, train.y, seed, **options)
 
     if deadline.remaining is None or wanted <= _TRIAL_ROWS:
         found = judged(wanted)
@@ -55,21 +59,21 @@ def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
     )
 
 
-def column_warnings(dimensions: dict[str, Any]) -> list[str]:
+def column_warnings(findings: ColumnFindings) -> list[str]:
     """Name the columns that may make the curve a lie."""
     warnings = []
-    if identifiers := dimensions["identifiers"]:
+    if identifiers := findings.identifiers:
         warnings.append(
             f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
             "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
-            "with --ignore."
+            f"with {option('ignore')}."
         )
-    if leaks := dimensions["leaks"]:
+    if leaks := findings.leaks:
         warnings.append(
             f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
             "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
-            "with --ignore."
+            f"with {option('ignore')}."
         )
-    if dimensions["cut_short"]:
-        warnings.append(f"The time budget allowed the verdicts only {dimensions['rows']:,} rows.")
+    if findings.cut_short:
+        warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
     return warnings

@@ -1,6 +1,5 @@
 """What unrelated and redundant columns cost, from paired curves with the selection inside each fit."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,13 +9,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._own_models import Preceded
 from enoughdata._forecast._distribution import FEWEST_SIZES
+from enoughdata._inputs._own_models import Preceded
 from enoughdata._kinds.tables._encoder import TableEncoder
+from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._selector import DropUnrelated
 from enoughdata._reading._columns import as_levels
 from enoughdata.curves._design import Design
-from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
 
 # Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
@@ -57,7 +56,7 @@ def _typical(column: pd.Series) -> pd.Series:
     return column.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
 
 
-def with_selection(model: Any, task: Task, thin: bool) -> Any:
+def with_selection(model: Any, task: str, thin: bool) -> Any:
     """The model behind a selector."""
     if is_factory(model):
         return lambda: with_selection(model(), task, thin)
@@ -68,18 +67,18 @@ def with_selection(model: Any, task: Task, thin: bool) -> Any:
     )
 
 
-def cost_designs(design: Design, dimensions: Mapping[str, Any], sizes: np.ndarray) -> list[Design]:
+def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
-    variant, task = design.problem.variants["all"], design.problem.target.task
-    unlinked = np.mean([evidence["recovered"] is None for evidence in dimensions["evidence"].values()])
+    variant, task = design.problem.variants["all"], design.problem.task.family
+    unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
     trimmed = sizes[sizes <= _MOST_MINOR_ROWS] if unlinked < _MINOR_SHARE else sizes
     wanted: dict[str, Any] = {
-        "trimmed": trimmed if unlinked and len(dimensions["verdicts"]) > 1 else [],
-        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if dimensions["groups"] else [],
+        "trimmed": trimmed if unlinked and len(findings.verdicts) > 1 else [],
+        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if findings.groups else [],
     }
-    return [
-        replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
+    return {
+        name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
         for name, measured in wanted.items()
         if len(measured) >= FEWEST_SIZES
         for model in [with_selection(variant.model, task, thin=name == "thinned")]
-    ]
+    }

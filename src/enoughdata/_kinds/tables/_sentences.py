@@ -1,44 +1,45 @@
-"""The third answer in plain sentences: which columns waste data, and what they cost."""
+"""In plain sentences, which columns waste data, and what they cost."""
 
 from collections import Counter
 
 from enoughdata._errors import listing
+from enoughdata._kinds.tables._results import TableResults
 from enoughdata.report import _numbers as show
-from enoughdata.report._gains import goal_with_and_without, helps_when_small, hurts, multiplier, scores_at_end
-from enoughdata.report._kinds import Summary
+from enoughdata.report._gains import goal_with_and_without, multiplier, scores_at_end
+from enoughdata.report._results import Gain
 
 
-def waste(summary: Summary) -> list[str]:
+def waste(results: TableResults) -> list[str]:
     """The lead, and then the details."""
-    dimensions = summary["dimensions"]
-    verdicts, cost = dimensions["verdicts"], dimensions["cost"]
+    findings = results.findings
+    verdicts, cost = findings.verdicts, findings.cost
     counts = Counter(verdicts.values())
-    unrelated = [name for name, verdict in verdicts.items() if verdict == "unrelated"]
+    unrelated = findings.named("unrelated")
     # The selector also drops undecided columns, so the cost is theirs too.
     doubtful = sum(
-        verdict == "undecided" and dimensions["evidence"][name]["recovered"] is None
+        verdict == "undecided" and findings.evidence[name].recovered is None
         for name, verdict in verdicts.items()
     )
     said = [_lead(len(unrelated), doubtful, len(verdicts), cost)]
     if unrelated:
         said.append(f"Not earning their place: {listing(unrelated)}.")
     if cost:
-        said += _cost(cost, summary)
-    if cost and doubtful and cost["low"] > 1:
+        said += _cost(cost, results)
+    if cost and doubtful and cost.helps:
         said.append(
             "For that gain, put DropUnrelated before your model: trim removes only the proven columns."
         )
     if counts["redundant"]:
         said.append(
             f"{show.count(counts['redundant'], 'column is', 'columns are')} redundant: others say much the same. "
-            f"Redundancy is kept by default.{_thinning(dimensions['thinning'])}"
+            f"Redundancy is kept by default.{_thinning(findings.thinning)}"
         )
     if counts["undecided"]:
         said.append(f"There is too little evidence on {show.count(counts['undecided'], 'column')}.")
     return said
 
 
-def _lead(unrelated: int, doubtful: int, columns: int, cost: Summary | None) -> str:
+def _lead(unrelated: int, doubtful: int, columns: int, cost: Gain | None) -> str:
     total = show.count(columns, "column")
     if not (unrelated or doubtful):
         return "No column is unrelated to the target, so there is no measurable cost."
@@ -48,39 +49,41 @@ def _lead(unrelated: int, doubtful: int, columns: int, cost: Summary | None) -> 
         found += f"{' and' if unrelated else ', but'} {doubtful:,} may be"
     if cost is None:
         return f"{found}."
-    if cost["low"] > 1:
+    if cost.helps:
         subject = "it costs" if unrelated + doubtful == 1 else "they cost"
         link = "; together" if unrelated and doubtful else ", and"
         return f"{found}{link} {subject} you {multiplier(cost)} the labels."
     return (
-        f"{found}, yet the model scores worse without." if hurts(cost) else f"{found}, at no measurable cost."
+        f"{found}, yet the model scores worse without." if cost.hurts else f"{found}, at no measurable cost."
     )
 
 
-def _cost(cost: Summary, summary: Summary) -> list[str]:
-    change = scores_at_end(cost, summary, "selecting columns inside each fit")
-    if cost["low"] > 1:
+def _cost(cost: Gain, results: TableResults) -> list[str]:
+    change = scores_at_end(cost, results, "selecting columns inside each fit")
+    if cost.helps:
         return [
-            f"{change}: the same score from 1/{show.times(cost['value'])[:-1]} of the rows.",
-            *goal_with_and_without(cost, summary, "them"),
+            f"{change}: the same score from 1/{show.times(cost.value)[:-1]} of the rows.",
+            *goal_with_and_without(cost, results, "them"),
         ]
-    if hurts(cost):
-        if identifiers := summary["dimensions"]["identifiers"]:
+    if cost.hurts:
+        if identifiers := results.findings.identifiers:
             return [
                 f"{change}. The model may be reading the target off {listing(identifiers)}, "
                 "which inflates every score here."
             ]
         return [f"{change}, so keep them all."]
-    helps = helps_when_small(cost, summary)
-    return [f"{change}: a data multiplier of {multiplier(cost)}.{' At smaller sizes it does help.' * helps}"]
+    helps = cost.moves_area(results.sign)
+    return [
+        f"{change}: a data multiplier of {multiplier(cost)}.{' At smaller sizes it does help.' if helps else ''}"
+    ]
 
 
-def _thinning(thinning: Summary | None) -> str:
+def _thinning(thinning: Gain | None) -> str:
     if thinning is None:
         return ""
-    start = f" At {thinning['sizes'][-1]:,} examples, thinning it"
-    if thinning["low"] > 1:
+    start = f" At {thinning.sizes[-1]:,} examples, thinning it"
+    if thinning.helps:
         return f"{start} does help, though: it is worth {multiplier(thinning)} the labels."
-    if hurts(thinning):
+    if thinning.hurts:
         return f"{start} hurts: it leaves your labels worth {multiplier(thinning)} as much."
     return f"{start} makes no measurable difference."

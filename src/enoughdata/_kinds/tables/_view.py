@@ -3,35 +3,40 @@
 from functools import partial
 from typing import Any
 
+from enoughdata._forecast._results import Scores
+from enoughdata._kinds.tables._results import TableResults
 from enoughdata._kinds.tables._sentences import waste
 from enoughdata._kinds.tables.columns._verdicts import VERDICTS
 from enoughdata.report._figures import draw_cost
-from enoughdata.report._kinds import Drawing, Summary, View
 from enoughdata.report._numbers import count
+from enoughdata.report._results import Gain
+from enoughdata.report._view import Drawing, View
 
 
-def _inputs(summary: Summary) -> str:
-    return count(summary["data"]["columns"], "input column")
+def _inputs(results: TableResults) -> str:
+    return count(results.data.columns, "input column")
 
 
-def _drawings(summary: Summary) -> dict[str, Drawing]:
-    cost, thinning = summary["dimensions"]["cost"], summary["dimensions"]["thinning"]
-    curves = {
-        "All columns": summary["curve"],
+def _drawings(results: TableResults) -> dict[str, Drawing]:
+    cost, thinning = results.findings.cost, results.findings.thinning
+    curves: dict[str, Scores | Gain | None] = {
+        "All columns": results.curve,
         "Unrelated columns dropped": cost,
-        "Redundant columns thinned" + " too" * bool(cost): thinning,
+        "Redundant columns thinned too" if cost else "Redundant columns thinned": thinning,
     }
-    return {"cost": partial(draw_cost, curves, summary["metric"])} if cost or thinning else {}
+    return {"cost": partial(draw_cost, curves, results.metric)} if cost or thinning else {}
 
 
-def _values(summary: Summary) -> dict[str, Any]:
-    dimensions = summary["dimensions"]
-    columns = [
-        {"name": name, "verdict": verdict, **dimensions["evidence"][name]}
-        for name, verdict in dimensions["verdicts"].items()
-    ]
-    columns.sort(key=lambda column: -column["explains"] * (column["recovered"] is not None))
-    return {"columns": {verdict: [c for c in columns if c["verdict"] == verdict] for verdict in VERDICTS}}
+def _values(results: TableResults) -> dict[str, Any]:
+    findings = results.findings
+    evidence = findings.evidence
+
+    def strongest_first(name: str) -> float:
+        return 0 if evidence[name].recovered is None else -evidence[name].explains
+
+    return {
+        "columns": {verdict: sorted(findings.named(verdict), key=strongest_first) for verdict in VERDICTS}
+    }
 
 
-VIEW = View("row", _inputs, waste, _drawings, _values)
+VIEW = View(package=__package__, noun="row", inputs=_inputs, waste=waste, drawings=_drawings, values=_values)

@@ -7,14 +7,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._own_models import Preceded, names_encoder, on_device
+from enoughdata._errors import option
+from enoughdata._inputs._own_models import Preceded, name_of, names_encoder, on_device
 from enoughdata._kinds.texts.words._corpus import WORD
 from enoughdata._kinds.texts.words._transformer import DropFiller
-from enoughdata.curves._metrics import Task
-from enoughdata.curves._models import final_step, fresh_model, is_factory
+from enoughdata.curves._models import fresh_model, is_factory
+from enoughdata.curves.tasks import Task
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-OFFLINE = "Or use --model tfidf, which needs no download."
 _TFIDF = "a linear model on the TF-IDF of words and word pairs"
 DESCRIPTIONS = {
     "auto": _TFIDF,
@@ -23,6 +23,16 @@ DESCRIPTIONS = {
 }
 _MOST_FEATURES = 100_000
 _PENALTY = 0.1  # Rows have length 1, for which scikit-learn's default of 1 underfits.
+
+
+def offline_remedy() -> str:
+    """What to do where an encoder cannot be had."""
+    return f"Or use {option('model', 'tfidf')}, which needs no download."
+
+
+def is_text_model(model: Any) -> bool:
+    """Whether ``model`` names one that can only be meant for texts."""
+    return isinstance(model, str) and (model.strip().lower() == "tfidf" or encoder_named(model) is not None)
 
 
 def encoder_named(model: Any) -> str | None:
@@ -45,17 +55,17 @@ def tfidf() -> TfidfVectorizer:
     return TfidfVectorizer(analyzer=words_and_pairs, sublinear_tf=True, max_features=_MOST_FEATURES)
 
 
-def tfidf_model(task: Task) -> Pipeline:
+def tfidf_model(task: type[Task]) -> Pipeline:
     """The default."""
-    head = LogisticRegression(C=1 / _PENALTY, max_iter=1000) if task == "classification" else Ridge()
+    head = task.estimator("linear", LogisticRegression(C=1 / _PENALTY, max_iter=1000), Ridge())
     return Pipeline([("encode", tfidf()), ("model", head)])
 
 
-def embedding_head(task: Task) -> Any:
+def embedding_head(task: type[Task]) -> Any:
     """The model that takes an encoder's embeddings."""
-    if task == "classification":
-        return LogisticRegression(C=1 / _PENALTY, max_iter=1000)
-    return RidgeCV((0.01, 0.1, 1.0, 10.0, 100.0))
+    return task.estimator(
+        "linear", LogisticRegression(C=1 / _PENALTY, max_iter=1000), RidgeCV((0.01, 0.1, 1.0, 10.0, 100.0))
+    )
 
 
 def own_model(model: Any, device: str | None) -> tuple[Any, str]:
@@ -64,7 +74,7 @@ def own_model(model: Any, device: str | None) -> tuple[Any, str]:
     Only a bare scikit-learn estimator, which could not take strings, is put behind TF-IDF.
     """
     example = fresh_model(model, 0)
-    description = type(final_step(example)).__name__ + " in a pipeline" * isinstance(example, Pipeline)
+    description = name_of(example)
     if type(example).__module__.startswith(("sklearn.", "enoughdata.")) and not _holds_pipeline(example):
         model = Pipeline([("encode", tfidf()), ("model", example)])
         description += ", on the TF-IDF of words and word pairs"
@@ -75,7 +85,7 @@ def _holds_pipeline(model: Any) -> bool:
     return any(isinstance(part, Pipeline) for part in (model, *model.get_params().values()))
 
 
-def without_filler(model: Any, task: Task) -> Any:
+def without_filler(model: Any, task: str) -> Any:
     """The model behind :class:`DropFiller`."""
     if is_factory(model):
         return lambda: without_filler(model(), task)

@@ -1,18 +1,21 @@
 """The audit's verdicts on words and phrases, with examples: kept in the store, and sized to the time left."""
 
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from enoughdata._audit._subject import Subject
+from enoughdata._files import plain
+from enoughdata._inputs._dataset import Examples
+from enoughdata._kinds.texts._results import FillerShares, MarkedText, TermEvidence, TermFindings
 from enoughdata._kinds.texts.words._corpus import WORD
 from enoughdata._kinds.texts.words._cutting import Filler
 from enoughdata._kinds.texts.words._evidence import Evidence, weigh
 from enoughdata._kinds.texts.words._sample import MOST_ROWS, TextSample, draw_texts
 from enoughdata._running._runner import Runner
-from enoughdata.curves._metrics import Task
+from enoughdata.report._json import typed
 
 _TRIAL_ROWS = 500
 _MOST_DESCRIBED = 300  # Of each verdict's words.
@@ -20,31 +23,28 @@ _EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
 _GIVES_AWAY = 0.8
 
 
-def judge_terms(subject: Subject, task: Task, seed: int, runner: Runner, share: float) -> dict[str, Any]:
-    """The ``dimensions`` of a report, but for the cost."""
-    deadline, texts = runner.deadline.part(share), subject.frame.iloc[:, 0].tolist()
+def judge_terms(train: Examples, task: str, seed: int, runner: Runner) -> TermFindings:
+    """The findings, but for the cost."""
+    deadline, texts = runner.deadline, train.frame.iloc[:, 0].tolist()
 
     def judged() -> dict[str, Any]:
-        options = {"groups": subject.groups, "time": subject.time, "task": task, "random_state": seed}
+        options = {"groups": train.groups, "time": train.time, "task": task, "random_state": seed}
         rows = MOST_ROWS if deadline.remaining is None else _TRIAL_ROWS
         while True:
-            start, sample = monotonic(), draw_texts(texts, subject.y, most_rows=rows, **options)
+            start, sample = monotonic(), draw_texts(texts, train.y, most_rows=rows, **options)
             evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
             whole = len(sample.y) < rows or rows >= min(MOST_ROWS, len(texts))
             if whole or not deadline.allows(4 * (monotonic() - start)):
-                return _summary(sample, evidence) | {"cut_short": not whole}
+                return plain(_findings(sample, evidence, cut_short=not whole))
             rows = min(4 * rows, MOST_ROWS)
 
-    return runner.remembered("terms", [texts, subject.y, subject.groups, subject.time, task, seed], judged)
+    return typed(
+        runner.remembered("terms", [texts, train.y, train.groups, train.time, task, seed], judged),
+        TermFindings,
+    )
 
 
-def filler_of(dimensions: dict[str, Any]) -> Filler:
-    """The terms that are proven unrelated."""
-    unrelated = [term for term, verdict in dimensions["verdicts"].items() if verdict == "unrelated"]
-    return Filler(unrelated, list(dimensions["phrases"]))
-
-
-def _summary(sample: TextSample, evidence: Evidence) -> dict[str, Any]:
+def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFindings:
     corpus, tested, verdicts = sample.corpus, evidence.commonest_first(), evidence.verdicts
     is_phrase, words = corpus.is_phrase, max(len(corpus.ids), 1)
     # Necessary words come strongest first, and all others commonest first.
@@ -54,30 +54,32 @@ def _summary(sample: TextSample, evidence: Evidence) -> dict[str, Any]:
         described[order[verdicts[order] == verdict][:_MOST_DESCRIBED]] = True
     order, has = order[described[order]], sparse.csc_array(corpus.counts() > 0)
     unrelated = evidence.unrelated[corpus.ids]
-    summary: dict[str, Any] = {
-        "verdicts": {corpus.terms[term]: verdicts[term] for term in tested},
-        "evidence": {
-            corpus.terms[term]: {
-                "texts": evidence.texts[term],
-                "shift": evidence.shift[term],
-                "bound": evidence.bound[term],
-                "leans": _leaning(sample, has[:, [term]].indices) if evidence.alone[term] else None,
-            }
+    findings = TermFindings(
+        verdicts={corpus.terms[term]: verdicts[term] for term in tested},
+        evidence={
+            corpus.terms[term]: TermEvidence(
+                evidence.texts[term],
+                evidence.shift[term],
+                evidence.bound[term],
+                _leaning(sample, has[:, [term]].indices) if evidence.alone[term] else None,
+            )
             for term in order
         },
-        "phrases": {
+        phrases={
             corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
         },
-        "leaks": [corpus.terms[term] for term in order if evidence.explains[term] >= _GIVES_AWAY],
-        "shares": {
-            "words": (unrelated & ~is_phrase[corpus.ids]).sum() / words,
-            "boilerplate": (unrelated & is_phrase[corpus.ids]).sum() / words,
-            "repeats": (sample.repeats & ~unrelated).sum() / words,
-        },
-        "rare": len(corpus.terms) - len(tested),
-        "rows": len(sample.y),
-    }
-    return summary | {"examples": _examples(sample, filler_of(summary))}
+        leaks=[corpus.terms[term] for term in order if evidence.explains[term] >= _GIVES_AWAY],
+        shares=FillerShares(
+            words=(unrelated & ~is_phrase[corpus.ids]).sum() / words,
+            boilerplate=(unrelated & is_phrase[corpus.ids]).sum() / words,
+            repeats=(sample.repeats & ~unrelated).sum() / words,
+        ),
+        rare=len(corpus.terms) - len(tested),
+        rows=len(sample.y),
+        examples=[],
+        cut_short=cut_short,
+    )
+    return replace(findings, examples=_examples(sample, findings.filler()))
 
 
 def _leaning(sample: TextSample, rows: np.ndarray) -> str | None:
@@ -102,7 +104,7 @@ def _as_written(sample: TextSample, phrase: int) -> str:
     return " ".join(sample.texts[row][words[0].start() : words[-1].end()].split())
 
 
-def _examples(sample: TextSample, filler: Filler) -> list[dict[str, Any]]:
+def _examples(sample: TextSample, filler: Filler) -> list[MarkedText]:
     """Texts with filler, short ones if there are any, with their labels in turn. Every second piece goes."""
     texts, queue, seen = sample.texts[:_CANDIDATES], [], dict[Any, int]()
     for row, spans in enumerate(filler.spans(texts)):
@@ -111,7 +113,7 @@ def _examples(sample: TextSample, filler: Filler) -> list[dict[str, Any]]:
             seen[kind] = seen.get(kind, 0) + 1
             queue.append((kind[0], seen[kind], row, spans))
     return [
-        {"label": _label(sample, row), "pieces": _pieces(texts[row], spans)}
+        MarkedText(_label(sample, row), _pieces(texts[row], spans))
         for _, _, row, spans in sorted(queue)[:_EXAMPLES]
     ]
 
@@ -129,5 +131,8 @@ def _pieces(text: str, spans: list[tuple[int, int]]) -> list[str]:
         min(max(edge, start), end) for span in spans if span[1] > start and span[0] < end for edge in span
     ]
     pieces = [text[a:b] for a, b in zip([start, *inside], [*inside, end], strict=True)]
-    pieces[0], pieces[-1] = "…" * (start > 0) + pieces[0], pieces[-1] + "…" * (end < len(text))
+    if start > 0:
+        pieces[0] = f"…{pieces[0]}"
+    if end < len(text):
+        pieces[-1] += "…"
     return pieces

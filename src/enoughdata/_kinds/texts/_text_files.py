@@ -10,9 +10,8 @@ import pandas as pd
 
 from enoughdata._errors import InputError, listing
 from enoughdata._files import check_new_place, new_folder
-from enoughdata._kinds._detect import TEXT_SUFFIXES, is_text
 from enoughdata._reading._class_folders import sort_into_classes
-from enoughdata._reading._folders import Member, list_data
+from enoughdata._reading._folders import TEXT_SUFFIXES, Member, is_text, list_data
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._text import Text, survey

@@ -4,34 +4,41 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from enoughdata._forecast._results import Scores
+from enoughdata._kinds.texts._results import TextResults
 from enoughdata._kinds.texts._sentences import percent, waste
 from enoughdata.report._figures import draw_cost
-from enoughdata.report._kinds import Drawing, Summary, View
 from enoughdata.report._numbers import count
+from enoughdata.report._results import Gain
+from enoughdata.report._view import Drawing, View
 
 
-def _inputs(summary: Summary) -> str:
-    dimensions = summary["dimensions"]
-    words = len(dimensions["verdicts"].keys() - dimensions["phrases"].keys()) + dimensions["rare"]
-    return "at least " * (dimensions["rows"] < summary["data"]["rows"]) + count(words, "different word")
+def _inputs(results: TextResults) -> str:
+    if (findings := results.dimensions) is None:
+        return f"from the column {results.data.text_column!r}"
+    words = len(findings.verdicts.keys() - findings.phrases.keys()) + findings.rare
+    return f"{'at least ' if findings.rows < results.data.rows else ''}{count(words, 'different word')}"
 
 
-def _drawings(summary: Summary) -> dict[str, Drawing]:
-    cost, stand_in = summary["dimensions"]["cost"], summary["dimensions"]["stand_in"]
-    model = ", TF-IDF" * bool(stand_in)
-    curves = {f"Whole texts{model}": stand_in or summary["curve"], f"Filler dropped{model}": cost}
-    return {"cost": partial(draw_cost, curves, summary["metric"])} if cost else {}
+def _drawings(results: TextResults) -> dict[str, Drawing]:
+    cost, stand_in = results.findings.cost, results.findings.stand_in
+    model = ", TF-IDF" if stand_in else ""
+    curves: dict[str, Scores | Gain | None] = {
+        f"Whole texts{model}": stand_in or results.curve,
+        f"Filler dropped{model}": cost,
+    }
+    return {"cost": partial(draw_cost, curves, results.metric)} if cost else {}
 
 
-def _values(summary: Summary) -> dict[str, Any]:
-    dimensions = summary["dimensions"]
-    verdicts, written = dimensions["verdicts"], dimensions["phrases"]
+def _values(results: TextResults) -> dict[str, Any]:
+    findings = results.findings
+    verdicts, written = findings.verdicts, findings.phrases
     phrases, words = [], dict[str, dict[str, list[str]]]()
-    for term, evidence in dimensions["evidence"].items():
+    for term, evidence in findings.evidence.items():
         if term in written:
-            phrases.append({"written": written[term], "verdict": verdicts[term], **evidence})
+            phrases.append({"written": written[term], "verdict": verdicts[term], **vars(evidence)})
         else:
-            side = evidence["leans"] or ""
+            side = evidence.leans or ""
             words.setdefault(verdicts[term], {}).setdefault(side, []).append(term)
     return {
         "phrases": sorted(phrases, key=lambda phrase: -phrase["texts"]),
@@ -41,4 +48,4 @@ def _values(summary: Summary) -> dict[str, Any]:
     }
 
 
-VIEW = View("text", _inputs, waste, _drawings, _values)
+VIEW = View(package=__package__, noun="text", inputs=_inputs, waste=waste, drawings=_drawings, values=_values)

@@ -5,4 +5,12 @@ from enoughdata._reading.table._names import find_column
 from enoughdata._reading.table._options import ReadOptions
 from enoughdata._reading.table._read import Table, read_table, read_tables
 
-__all__ = ["ReadOptions", "Table", "find_column", "read_table", "read_tables", "tidy_frames", "typed_together"]
+__all__ = [
+    "ReadOptions",
+    "Table",
+    "find_column",
+    "read_table",
+    "read_tables",
+    "tidy_frames",
+    "typed_together",
+]

@@ -1,8 +1,6 @@
 """pandas or Polars frames whose text columns are read as a file's would be."""
 
 from collections.abc import Collection, Sequence
-from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from enoughdata._errors import InputError, listing
 from enoughdata._reading._columns import as_frame
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._joint import JointSource, joint_lines, spelled
@@ -59,7 +56,9 @@ def tidy_frames(
     return tables, targets, said + [f"Test set: {note}" for note in (*sources[1].warnings, *sources[1].notes)]
 
 
-def typed_together(train: np.ndarray, test: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def typed_together(
+    train: np.ndarray, test: np.ndarray, name: str
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Training and test labels in one type and one spelling, and notes on the spellings that were merged."""
     if "U" not in (train.dtype.kind, test.dtype.kind):
         common = np.result_type(train, test)
@@ -72,7 +71,9 @@ def typed_together(train: np.ndarray, test: np.ndarray, name: str) -> tuple[np.n
     if train.dtype.kind == test.dtype.kind and np.isin(test, train).all():
         return train, test, []
     labels = read_words(Column.of(name, cells, np.arange(len(cells)), source), is_label=True)
-    labels = np.where(pd.isna(labels), cells.to_numpy(zero_copy_only=False), np.asarray(labels, object)).astype(str)
+    labels = np.where(
+        pd.isna(labels), cells.to_numpy(zero_copy_only=False), np.asarray(labels, object)
+    ).astype(str)
     return labels[: len(train)], labels[len(train) :], source.notes
 
 

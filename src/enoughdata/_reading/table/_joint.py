@@ -20,7 +20,9 @@ class JointSource(Source):
 
     @classmethod
     def of(cls, train: Source, test: Source) -> "JointSource":
-        return cls(train.path, train.options, train.unit, train.implies_point and test.implies_point, test=test)
+        return cls(
+            train.path, train.options, train.unit, train.implies_point and test.implies_point, test=test
+        )
 
     def __str__(self) -> str:
         return f"{self.path.name} and {self.test}"

@@ -12,8 +12,8 @@ from enoughdata._errors import InputError
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._formats import open_table
-from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
 from enoughdata._reading.table._grid import Cells
+from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
 from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import Source
@@ -86,7 +86,9 @@ def read_tables(
     lines, cut = joint_lines([part.lines for part in parts]), len(parts[0].lines)
     together = _convert_all(Cells(joint, joined, lines), both, labels, skip, conventions)
     frames, said = [], []
-    for rows, columns, source, cells in zip((slice(cut), slice(cut, None)), apart, sources, parts, strict=True):
+    for rows, columns, source, cells in zip(
+        (slice(cut), slice(cut, None)), apart, sources, parts, strict=True
+    ):
         table = _table(columns | {name: together[name][rows] for name in joint}, source, cells.lines)
         frames.append(table.frame)
         said += [f"{source}: {sentence}" for sentence in (*table.warnings, *table.notes)]
@@ -130,7 +132,11 @@ def _convert_all(
     One that still has two is an error if the reading ``refuses``, and otherwise stays text.
     """
     labels, skip = ({fit for name in names for fit in matches(name, cells.names)} for names in (labels, skip))
-    positions, conventions, silent = _positions(cells.names, source, skip), conventions or Conventions(), source.silent()
+    positions, conventions, silent = (
+        _positions(cells.names, source, skip),
+        conventions or Conventions(),
+        source.silent(),
+    )
     converted: dict[str, Values] = {}
     for conventions.is_complete in (False, True):
         for name in [name for name in positions if name not in converted]:

@@ -1,74 +1,58 @@
 """Paired curves of the audit's model on other views of a sample of the images."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from enoughdata._audit._setup import Setup
-from enoughdata._errors import InputError
+from enoughdata._kinds._experiment import Experiment
+from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._learners import Learner
 from enoughdata._kinds.images._sample import on_sample
 from enoughdata._rows import take
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._experiment import measure_curves
-from enoughdata.curves._metrics import Task
 
 _LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
 
 
-class OutOfTimeError(InputError):
-    """The budget leaves no time for a stage."""
-
-
 @dataclass(frozen=True, eq=False)
-class Study:
-    """``rows`` are the places of the curve's images, in a fair order, and ``seen`` is the learner's look at them.
+class Variations:
+    """``rows`` are the positions of the curve's images, in a fair order, and ``seen`` is the learner's look at them.
 
-    A sample needs ``fewest`` images. ``curves`` gathers every curve that is measured.
+    A sample needs ``fewest`` images.
     """
 
-    whole: Setup
-    images: ImageSet
+    whole: Experiment
     learner: Learner
     rows: np.ndarray
     seen: Arrays
     fewest: int
-    sizes: Any
-    curves: list[Curve] = field(default_factory=list)
+    log: StageLog = field(default_factory=StageLog)
     _baselines: dict[bytes, Curve] = field(default_factory=dict)
 
     @property
-    def task(self) -> Task:
-        """What is learned."""
-        return self.whole.design.problem.target.task
+    def images(self) -> ImageSet:
+        """All the images."""
+        return self.whole.dataset.media
 
-    def remember(self, curve: Curve) -> None:
-        """Take the audit's own curve as the baseline of all its images."""
-        self._baselines[self.rows.tobytes()] = curve
+    def beside(self, curve: Curve, log: StageLog) -> Self:
+        """With the audit's own curve as the baseline of all its images."""
+        return replace(self, log=log, _baselines={self.rows.tobytes(): curve})
 
-    def sample(self, rows: np.ndarray, inputs: Any, model: Any = None) -> Setup:
+    def sample(self, rows: np.ndarray, inputs: Any, model: Any = None) -> Experiment:
         """The experiment on some images; by default with the audit's model."""
-        model = self.learner.model(self.task) if model is None else model
-        return on_sample(self.whole, rows, inputs, model, self.sizes)
-
-    def measure(self, sample: Setup, what: str, runner: Runner, share: float) -> Curve:
-        """The curve of a sample."""
-        if runner.out_of_time:
-            raise OutOfTimeError
-        self.curves.append(
-            measure_curves(sample.design, runner.within(share), label=f"Measuring {what}")["all"]
-        )
-        return self.curves[-1]
+        return on_sample(self.whole, rows, inputs, self.whole.model if model is None else model)
 
     def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> Curve:
         """The curve of some images as the audit's model saw them."""
         if (key := rows.tobytes()) not in self._baselines:
             order = np.argsort(self.rows)
             inputs = take(self.seen["inputs"], order[np.searchsorted(self.rows, rows, sorter=order)])
-            self._baselines[key] = self.measure(self.sample(rows, inputs), "the sample", runner, share)
+            self._baselines[key] = self.log.measure(
+                self.sample(rows, inputs).design, "the sample", runner, share
+            )
         return self._baselines[key]
 
     def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> Curve:
@@ -78,7 +62,7 @@ class Study:
         seen = self.learner.look(self.images, rows, view, runner.within(0.9), f"Preparing {what}")
         if len(seen.get("inputs", ())) < len(rows):
             raise OutOfTimeError
-        return self.measure(self.sample(rows, seen["inputs"]), what, runner, share)
+        return self.log.measure(self.sample(rows, seen["inputs"]).design, what, runner, share)
 
     def to_try(self, rows: np.ndarray, views: int, runner: Runner) -> np.ndarray:
         """As many of the first ``rows`` as there is time to try in this many views."""

@@ -8,9 +8,11 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from enoughdata import networks
-from enoughdata._audit._setup import Setup
 from enoughdata._bottleneck._measure import effective_dimension
 from enoughdata._errors import InputError
+from enoughdata._files import plain
+from enoughdata._kinds._experiment import Experiment
+from enoughdata._kinds._log import explained
 from enoughdata._rows import take
 from enoughdata._running._libraries import release_of
 from enoughdata._running._runner import Runner
@@ -18,8 +20,10 @@ from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
 from enoughdata.curves._memory import Memory
-from enoughdata.curves._models import describe, final_step, seeded_globals
+from enoughdata.curves._models import final_step, seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
+from enoughdata.report._json import typed
+from enoughdata.report._results import Bottleneck, LeftOut
 from enoughdata.theory._law import principal_gaussians
 
 # Enough to tell a gain of 0.035 from none, in a few seconds.
@@ -36,67 +40,76 @@ _MLP: dict[str, Any] = {
 }
 
 
-def measure_bottleneck(setup: Setup, curve: Curve, runner: Runner) -> dict[str, Any]:
-    """The ``bottleneck`` of a report, or why it is ``left_out``."""
+def measure_bottleneck(experiment: Experiment, curve: Curve, runner: Runner) -> Bottleneck | LeftOut:
+    """The effective dimension, or why there is none."""
     if not runner.deadline.allows(_SECONDS):
-        return {"left_out": "The time budget left too little time for it."}
+        return LeftOut("The time budget left too little time for it.")
     try:
         networks.MLPClassifier  # noqa: B018
     except ImportError:
-        return {"left_out": "It needs PyTorch: pip install 'enoughdata[torch]'"}
+        return LeftOut("It needs PyTorch: pip install 'enoughdata[torch]'")
+    try:
+        return _recall_or_measure(experiment, curve, runner)
+    except StoppedError:
+        raise
+    except Exception as error:  # It runs the user's model, and the other answers stand without it.
+        return LeftOut(explained(error))
 
-    design, variant = setup.design, setup.design.problem.variants["all"]
+
+def _recall_or_measure(experiment: Experiment, curve: Curve, runner: Runner) -> Bottleneck:
+    design, variant = experiment.design, experiment.design.problem.variants["all"]
     structure = design.draws[0].structure
-    (draw,) = draw_repeats(structure, 1, setup.seed, test_rows=count_test_rows(structure.rows, None))
+    (draw,) = draw_repeats(
+        structure, 1, experiment.options.seed, test_rows=count_test_rows(structure.rows, None)
+    )
     own = hasattr(final_step(design.models["all"]), "activations")
     # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
     affordable = curve.sizes[-1] if own and runner.deadline.remaining is not None else _MOST_TRAINING_ROWS
     held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
-    given: Any = [variant.X, design.problem.y, design.problem.target.task]
+    given: Any = [variant.X, design.problem.y, design.problem.task.name]
     if own:
         given = Memory(runner.store, design.problem, design.models, runner.cache_key).identity("all")
 
     def measure() -> dict[str, Any]:
         with runner.counting("Finding the effective dimension", 1) as advance:
-            found = _measure(setup, fit, own)
+            found = _measure(experiment, fit, own)
             advance(1)
-        return found
+        return plain(found)
 
-    try:
-        depends_on = [given, fit, release_of("torch")]
-        return measure() if given is None else runner.remembered("effective dimension", depends_on, measure)
-    except StoppedError:
-        raise
-    except Exception as error:  # It runs the user's model, and the other answers stand without it.
-        return {
-            "left_out": str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
-        }
+    depends_on = [given, fit, release_of("torch")]
+    return typed(
+        measure() if given is None else runner.remembered("effective dimension", depends_on, measure),
+        Bottleneck,
+    )
 
 
-def _measure(setup: Setup, fit: Fit, own: bool) -> dict[str, Any]:
-    problem, held = setup.design.problem, np.asarray(fit.test)
+def _measure(experiment: Experiment, fit: Fit, own: bool) -> Bottleneck:
+    problem, held = experiment.design.problem, np.asarray(fit.test)
     with on_one_thread(), seeded_globals(fit.seed):
-        train, validation = (_of_the_model if own else _of_an_mlp)(setup, fit)
+        train, validation = (_of_the_model if own else _of_an_mlp)(experiment, fit)
     pair = validation, problem.y[held]
     found = effective_dimension(
-        train, problem.y[fit.train], setup.seed, task=problem.target.task, validation=pair
+        train, problem.y[fit.train], experiment.options.seed, task=problem.task.family, validation=pair
     )
     gaussians = None
     with suppress(InputError):  # Features that span too few dimensions leave the law its standard Gaussians.
         gaussians = np.array(principal_gaussians(train, validation, found.dimension))
-    return {
-        "left_out": None,
-        "features": "model" if own else "mlp",
-        "rows": {"training": len(fit.train), "validation": len(held)},
-        **{name: getattr(found, name) for name in ("dimension", "low", "high", "doubts", "metric")},
-        "table": found.table.reset_index().to_dict("list"),
-        "gaussians": gaussians,
-    }
+    return Bottleneck(
+        features="model" if own else "mlp",
+        rows={"training": len(fit.train), "validation": len(held)},
+        dimension=found.dimension,
+        low=found.low,
+        high=found.high,
+        doubts=list(found.doubts),
+        metric=found.metric,
+        table=found.table.reset_index().to_dict("list"),
+        gaussians=gaussians,
+    )
 
 
-def _of_the_model(setup: Setup, fit: Fit) -> list[np.ndarray]:
-    problem = setup.design.problem
+def _of_the_model(experiment: Experiment, fit: Fit) -> list[np.ndarray]:
+    problem = experiment.design.problem
     model = fitted_model(problem, fit)
     return [
         _hidden(model, take(problem.variants["all"].X, np.asarray(rows))) for rows in (fit.train, fit.test)
@@ -109,13 +122,14 @@ def _hidden(model: Any, X: Any) -> np.ndarray:
     return _hidden(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
 
 
-def _of_an_mlp(setup: Setup, fit: Fit) -> list[np.ndarray]:
-    problem = setup.design.problem
-    train, validation = setup.kind.features(setup, fit.train, np.asarray(fit.test))
+def _of_an_mlp(experiment: Experiment, fit: Fit) -> list[np.ndarray]:
+    problem = experiment.design.problem
+    train, validation = experiment.analysis.features(experiment, fit.train, np.asarray(fit.test))
     if not sparse.issparse(train):
         train, validation = (X - train.mean(axis=0) for X in (train, validation))
     length = np.sqrt((train.power(2) if sparse.issparse(train) else train**2).sum() / len(fit.train)) or 1
     train, validation = train * (_ROW_LENGTH / length), validation * (_ROW_LENGTH / length)
-    make = networks.MLPClassifier if problem.target.task == "classification" else networks.MLPRegressor
-    mlp = make(**_MLP, device="cpu", random_state=fit.seed).fit(train, problem.y[fit.train])
+    options: dict[str, Any] = _MLP | {"device": "cpu", "random_state": fit.seed}
+    mlp = problem.task.estimator("mlp", networks.MLPClassifier(**options), networks.MLPRegressor(**options))
+    mlp.fit(train, problem.y[fit.train])
     return [mlp.activations(train), mlp.activations(validation)]

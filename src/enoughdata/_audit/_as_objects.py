@@ -1,0 +1,48 @@
+"""A report's curve and forecast as the objects that `learning_curve` and `forecast` return."""
+
+import math
+
+from enoughdata._forecast._distribution import Forecast, NeededSize
+from enoughdata._forecast._network import shipped_weights
+from enoughdata._forecast._results import BacktestPoint, ForecastResult, PartResult, Point, ScoreAt, Trivial
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import METRICS
+from enoughdata.report._results import Outlook
+
+
+class ReportCurve(Curve):
+    """A `Curve` with the score ``now``, the name of its ``shape``, and the ``trivial`` score of guessing."""
+
+    now: ScoreAt
+    shape: str | None
+    trivial: Trivial | None
+
+    def __init__(self, results: Outlook) -> None:
+        curve = results.curve
+        super().__init__(curve.sizes, curve.scores, _metric_of(results))
+        vars(self).update(now=curve.now, shape=curve.shape, trivial=curve.trivial)
+
+
+class ReportForecast(Forecast):
+    """A `Forecast` with what the audit read off it, each under its name in ``report.json``."""
+
+    def __init__(self, curve: Curve, result: ForecastResult) -> None:
+        super().__init__(curve, shipped_weights())
+        self.goal: float | None = result.goal
+        self.have: int = result.have
+        self.points: list[Point] = result.points
+        self.size_for_goal: NeededSize | None = result.size_for_goal
+        self.reached_at: float | None = result.reached_at
+        self.backtest: list[BacktestPoint] = result.backtest
+        self.classes: list[PartResult] = result.classes
+        self.slices: list[PartResult] = result.slices
+
+
+def _metric_of(results: Outlook) -> Metric:
+    """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
+    known = METRICS.get(results.metric)
+    bounds = results.metric_range or (known.range if known else (-math.inf, math.inf))
+    if known and (known.greater_is_better, known.range) == (results.greater_is_better, bounds):
+        return known
+    return Metric(results.metric, greater_is_better=results.greater_is_better, range=(bounds[0], bounds[1]))

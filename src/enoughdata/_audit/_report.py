@@ -1,0 +1,146 @@
+"""The result of an audit, and its files."""
+
+import html
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from cattrs import BaseValidationError, transform_error
+
+from enoughdata._audit._as_objects import ReportCurve, ReportForecast
+from enoughdata._errors import InputError
+from enoughdata._files import plain, to_json, write_texts
+from enoughdata._kinds import PACKAGES
+from enoughdata._kinds._kind import kind_named
+from enoughdata.report._json import typed
+from enoughdata.report._results import FORMAT_VERSION, InputFindings, Outlook, Results
+from enoughdata.report._terminal import as_text, print_heading, print_results
+from enoughdata.report._view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KEYS = {"format_version", "metric", "data", "curve", "forecast", "dimensions", "warnings"}
+_REMEDY = "Name the folder that an audit wrote, or run the audit again."
+
+
+class Report:
+    """What an audit found. It prints as sentences, shows as a page in a notebook, and saves as JSON and HTML.
+
+    ``summary`` is the content of ``report.json``, which is kept whole.
+    """
+
+    def __init__(self, summary: Mapping[str, Any]) -> None:
+        self._summary = plain(summary)
+
+    @cached_property
+    def curve(self) -> ReportCurve:
+        """The learning curve: a :class:`Curve` that also has the score ``now``, with its interval."""
+        return ReportCurve(self._results)
+
+    @cached_property
+    def forecast(self) -> ReportForecast | None:
+        """A :class:`Forecast`, as in ``report.forecast.at(6000)``. None if it was left out, or had too few sizes."""
+        result = self._results.forecast
+        return ReportForecast(self.curve, result) if result and result.points else None
+
+    @property
+    def dimensions(self) -> InputFindings | None:
+        """The ``verdicts`` on the columns, regions or words, and their ``cost``. None if they were left out."""
+        return self._results.dimensions if isinstance(self._results, Results) else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader should know before believing the rest."""
+        return list(self._results.warnings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of ``report.json``."""
+        return deepcopy(self._summary)
+
+    def to_html(self) -> str:
+        """The content of ``report.html``."""
+        from enoughdata.report._html import page
+
+        return page(self._audited, self._view)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the curve, its forecast and the goal."""
+        from enoughdata.plots._style import axes_or_new
+        from enoughdata.report._figures import draw_outlook
+
+        return draw_outlook(self._results, axes_or_new(ax))
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write ``report.json`` and ``report.html`` into ``folder``, and return the page's path."""
+        folder = Path(folder)
+        write_texts({folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()})
+        return folder / "report.html"
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Open a saved report, from its folder or from its ``report.json``."""
+        path = Path(folder) if Path(folder).is_file() else Path(folder) / "report.json"
+        try:
+            summary = json.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}. {_REMEDY}") from error
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}. {_REMEDY}") from error
+        version = summary.get("format_version") if isinstance(summary, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
+                "Upgrade enoughdata."
+            )
+        if version is None or not summary.keys() >= _KEYS:
+            raise InputError(f"{path} is not the report of an audit. {_REMEDY}")
+        if summary.get("kind", Results.kind) not in list(PACKAGES):
+            raise InputError(
+                f"{path} is of a kind of data that this release does not know. Upgrade enoughdata."
+            )
+        return cls(summary)
+
+    @cached_property
+    def _results(self) -> Outlook:
+        """What ``enoughdata forecast --json`` prints has no ``data``, and is only a curve with its forecast."""
+        kind = kind_named(self._summary.get("kind", Results.kind))
+        try:
+            return typed(self._summary, kind.results if "data" in self._summary else Outlook)
+        except BaseValidationError as error:
+            raise InputError(f"The report is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
+
+    @property
+    def _audited(self) -> Results[Any, Any]:
+        if not isinstance(self._results, Results):
+            raise InputError(f"This is a forecast, not the report of an audit. {_REMEDY}")
+        return self._results
+
+    @property
+    def _view(self) -> View:
+        return kind_named(self._summary.get("kind", Results.kind)).view
+
+    def __repr__(self) -> str:
+        return as_text(self._results, self._view)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles out of the notebook.
+        page = html.escape(self.to_html())
+        return f'<iframe sandbox srcdoc="{page}" title="Data audit" style="width:100%;height:48rem;border:0"></iframe>'
+
+
+def open_results(folder: Path) -> Results[Any, Any]:
+    """The results in a saved report."""
+    return Report.load(folder)._audited
+
+
+def deliver(report: Report, folder: Path) -> None:
+    """Save a report, and print it for the command line."""
+    page = report.save(folder)
+    print_heading(report._audited, report._view)
+    print_results(report._results, report._view)
+    print(f"The full report is {page}")

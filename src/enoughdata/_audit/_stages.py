@@ -1,0 +1,122 @@
+"""The stages of an audit, in order. Each makes one frozen result from the experiment and the earlier results."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata import __version__
+from enoughdata._audit._cautions import data_warnings, skill_warnings
+from enoughdata._audit._curve import Measured, measure_curve
+from enoughdata._audit._dimension import measure_bottleneck
+from enoughdata._audit._law import fit_law_to_curve
+from enoughdata._audit._report import Report
+from enoughdata._files import plain
+from enoughdata._forecast._outlook import MULTIPLES, describe_forecast
+from enoughdata._forecast._results import ForecastResult
+from enoughdata._inputs._request import Request
+from enoughdata._kinds._experiment import Experiment
+from enoughdata._kinds._kind import kind_of
+from enoughdata._kinds._log import StageLog
+from enoughdata._running._runner import Runner
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._statistics import Interval
+from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
+
+_SECONDS_TO_SPARE = 60
+
+
+def run_audit(request: Request, runner: Runner) -> Report:
+    """Read the data, and run the chosen stages. Only the curve's failure ends the audit."""
+    kind, log, chosen = kind_of(request), StageLog(), request.options.stages
+    whole = kind.set_up(request)
+    experiment = whole.analysis.prepare(whole, runner)
+    measured = measure_curve(experiment, runner)
+    curve, metric = measured.curve, experiment.design.metric
+
+    dimensions = bottleneck = forecast = law = None
+    # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
+    if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
+        bottleneck = measure_bottleneck(experiment, curve, runner)
+    if "inputs" in chosen:
+        dimensions = log.attempt(
+            "what the inputs waste", lambda: experiment.analysis.judge_inputs(experiment, curve, runner, log)
+        )
+    if "dimension" in chosen and bottleneck is None:
+        bottleneck = measure_bottleneck(experiment, curve, runner)
+    log.warnings.extend(curve.warnings)
+    if "forecast" in chosen:
+        forecast = _forecast(whole, measured, log)
+    if isinstance(found := bottleneck, Bottleneck):
+        law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
+
+    warnings = [
+        *log.alarms,
+        *skill_warnings(measured.result, metric),
+        *request.options.forecast.read_goal(metric)[1],
+        *experiment.dataset.notes,
+        *data_warnings(whole, kind.view.noun),
+        *log.warnings,
+    ]
+    results: Results[Any, Any] = Results(
+        kind=kind.name,
+        metric=metric.name,
+        greater_is_better=metric.greater_is_better,
+        metric_range=Interval(*metric.range),
+        source=whole.dataset.origin,
+        data=experiment.analysis.describe(_facts(whole), experiment.dataset),
+        curve=measured.result,
+        forecast=forecast,
+        dimensions=dimensions,
+        effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
+        bottleneck=bottleneck,
+        law=law,
+        warnings=list(dict.fromkeys(warnings)),
+        method=_method(experiment, [curve, *log.curves]),
+    )
+    return Report(plain(results))
+
+
+def _forecast(whole: Experiment, measured: Measured, log: StageLog) -> ForecastResult:
+    have, options = len(whole.dataset.train), whole.options.forecast
+    sizes = list(dict.fromkeys([*(multiple * have for multiple in MULTIPLES), *options.sizes]))
+    result, warnings = describe_forecast(measured.curve, have, options, sizes)
+    classes, slices = measured.parts.results(have)
+    if whole.dataset.train.slices is not None and not slices:
+        log.warnings.append(
+            "No slice has enough test rows to be scored. Slice by a column with fewer values."
+        )
+    log.warnings.extend(warnings)
+    return replace(result, classes=classes, slices=slices)
+
+
+def _facts(experiment: Experiment) -> DataFacts:
+    dataset, task = experiment.dataset, experiment.task
+    groups = experiment.design.draws[0].structure.groups
+    return DataFacts(
+        rows=len(dataset.train),
+        columns=dataset.train.frame.shape[1],
+        task=task.name,
+        target=dataset.columns.get("y"),
+        classes=len(task.class_names) or None,
+        positive_class=task.positive_class,
+        groups=None if groups is None else groups.max() + 1,
+        roles={role: name for role, name in dataset.columns.items() if role != "y"},
+        ignored=dataset.ignored,
+    )
+
+
+def _method(experiment: Experiment, curves: list[Curve]) -> Method:
+    draws, train, test = experiment.design.draws, experiment.dataset.train, experiment.dataset.test
+    return Method(
+        enoughdata=__version__,
+        model=experiment.model_description,
+        repeats=len(draws),
+        seed=experiment.options.seed,
+        test="given" if test else "random" if train.time is None else "latest",
+        test_rows=len(test or np.asarray(draws[0].test)),
+        groups_apart=all(part.groups is not None for part in experiment.dataset.parts),
+        weighted=train.sample_weight is not None,
+        fits=sum(np.isfinite(curve.scores).sum() for curve in curves),
+        reused=sum(curve.reused for curve in curves),
+    )

@@ -1,0 +1,112 @@
+"""A data set with its model and its planned fits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._kinds._log import StageLog
+from enoughdata._running._runner import Runner
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import Design, design
+from enoughdata.curves._variant import Variant
+from enoughdata.curves.tasks import Task, choose_task
+from enoughdata.report._results import DataFacts, InputFindings
+
+FEWEST_ROWS = 20
+
+
+class Analysis(ABC):
+    """What the stages of one audit leave to its kind of input."""
+
+    curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
+
+    def prepare(self, experiment: "Experiment", runner: Runner) -> "Experiment":
+        """Do the slow work that comes before any fit and uses no label, such as embedding.
+
+        The experiment that comes back may hold only a sample of the rows.
+        """
+        return experiment
+
+    def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
+        """The facts, with what this kind adds to them."""
+        return facts
+
+    @abstractmethod
+    def judge_inputs(
+        self, experiment: "Experiment", curve: Curve, runner: Runner, log: StageLog
+    ) -> InputFindings:
+        """Which inputs waste labels, and what they cost against ``curve``."""
+
+    @abstractmethod
+    def features(self, experiment: "Experiment", train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """Two sets of a prepared experiment's rows as matrices, dense or sparse. Only ``train`` is learned from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """The design's one variant is ``"all"``. ``guessed`` says that only the target's values settled the task."""
+
+    dataset: Dataset
+    options: AuditOptions
+    analysis: Analysis
+    design: Design
+    model_description: str
+    guessed: bool
+
+    @property
+    def task(self) -> Task:
+        """What is predicted."""
+        return self.design.problem.task
+
+    @property
+    def model(self) -> Any:
+        """The model, or the function that makes it."""
+        return self.design.problem.variants["all"].model
+
+    @property
+    def goal(self) -> float | None:
+        """The user's goal, as a score."""
+        return self.options.forecast.read_goal(self.design.metric)[0]
+
+
+def plan(
+    dataset: Dataset,
+    options: AuditOptions,
+    analysis: Analysis,
+    build: Callable[[type[Task]], tuple[Any, str]],
+    own_model: Any = None,
+) -> Experiment:
+    """Choose the task, and plan the fits on the data set's ``X``.
+
+    ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
+    may settle the task.
+    """
+    task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
+    options.forecast.read_goal(options.scorer or task.metrics[0])
+    targets = task.for_models(*(part.y for part in dataset.parts))
+    dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
+    model, description = build(task)
+    planned = design_of(dataset, replace(options, task=task.name), model)
+    return Experiment(dataset, options, analysis, planned, description, guessed)
+
+
+def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
+    """The fits of one model on a data set."""
+    train, test = dataset.train, dataset.test
+    return design(
+        {"all": Variant(model, train.X, None if test is None else (test.X, test.y, test.sample_weight))},
+        train.y,
+        groups=train.groups,
+        time=train.time,
+        sample_weight=train.sample_weight,
+        sizes=options.sizes,
+        repeats=options.repeats,
+        metric=options.metric,
+        task=options.task,
+        random_state=options.seed,
+    )

@@ -1,0 +1,83 @@
+"""What a kind of input provides, and how one is chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from enoughdata._errors import InputError, option
+from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._request import Request
+from enoughdata._kinds import PACKAGES
+from enoughdata._kinds._experiment import FEWEST_ROWS, Experiment
+from enoughdata._reading.table import ReadOptions
+from enoughdata._running._runner import Runner
+from enoughdata.report._results import Results
+from enoughdata.report._view import View
+
+
+@dataclass(frozen=True)
+class TrimRequest:
+    """Write the data at ``path`` to ``out`` without the waste that the audit in the folder ``audit`` found."""
+
+    path: Path
+    audit: Path
+    out: Path
+    options: ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """Tables, images or texts.
+
+    Attributes
+    ----------
+    recognises, read
+        Whether the user's data is of this kind, and that data as a `Dataset`.
+    plan
+        Chooses the model, and draws the fits.
+    trim
+        Writes data without its waste, and returns the lines to print.
+    results
+        The type of its audits' results.
+    own_options
+        The options that no other kind takes.
+    """
+
+    name: str
+    recognises: Callable[[Request], bool]
+    read: Callable[[Request], Dataset]
+    plan: Callable[[Dataset, AuditOptions], Experiment]
+    trim: Callable[[TrimRequest, Results[Any, Any], Runner], list[str]]
+    results: type[Results[Any, Any]]
+    view: View
+    own_options: tuple[str, ...] = ()
+
+    def set_up(self, request: Request) -> Experiment:
+        """Read the data and plan the fits, so that most faults in the input show before any slow work."""
+        given = vars(request) | vars(request.options)
+        for other in map(kind_named, PACKAGES):
+            for name in () if other is self else other.own_options:
+                if given[name] is not None and given[name] is not False:
+                    raise InputError(
+                        f"{option(name)} is for {other.name}, and {request.name} holds none. Leave it out."
+                    )
+        dataset = self.read(request)
+        if (rows := len(dataset.train)) < FEWEST_ROWS:
+            raise InputError(
+                f"An audit needs at least {FEWEST_ROWS} labelled {self.view.noun}s, and there "
+                f"{'is 1' if rows == 1 else f'are {rows}'}. Label {FEWEST_ROWS - rows} more, or better a hundred."
+            )
+        return self.plan(dataset, request.options)
+
+
+def kind_named(name: str) -> Kind:
+    """The kind that reports call ``name``."""
+    return import_module(f"{PACKAGES[name]}._kind").KIND
+
+
+def kind_of(request: Request) -> Kind:
+    """The kind of the user's data."""
+    return next(kind for kind in map(kind_named, PACKAGES) if kind.recognises(request))

@@ -1,0 +1,103 @@
+"""The audit of images, whose dimensions are the window, the background around it, and the fine detail."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata._errors import option
+from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._kinds._experiment import Analysis, Experiment, plan
+from enoughdata._kinds._log import StageLog
+from enoughdata._kinds.images._image_set import ImageSet
+from enoughdata._kinds.images._learners import FromEncoder, Learner
+from enoughdata._kinds.images._models import choose_learner
+from enoughdata._kinds.images._results import ImageFacts, ImageFindings
+from enoughdata._kinds.images._sample import fair_order, on_sample
+from enoughdata._kinds.images._variations import Variations
+from enoughdata._kinds.images._waste import image_waste
+from enoughdata._running._runner import Runner
+from enoughdata.curves._curve import Curve
+from enoughdata.report._results import DataFacts
+
+_READING_SHARE = 0.55
+_MOST_MLP_PIXELS = 4096
+_FEWEST_IMAGES, _FEWEST_A_CLASS = 48, 4
+
+
+def plan_images(dataset: Dataset, options: AuditOptions) -> Experiment:
+    """Choose the model. The fits are drawn again once the images have been decoded."""
+    notes: list[str] = []
+    learner, own = choose_learner(options, dataset.media, notes)
+    return plan(
+        dataset.noting(*notes),
+        options,
+        ImageAnalysis(learner),
+        lambda task: (learner.model(task), learner.description),
+        own,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ImageAnalysis(Analysis):
+    """It has ``variations`` once it is prepared."""
+
+    curve_share = 0.6
+
+    learner: Learner
+    variations: Variations | None = None
+
+    def prepare(self, experiment: Experiment, runner: Runner) -> Experiment:
+        images, options, order = experiment.dataset.media, experiment.options, fair_order(experiment)
+        fewest = max(_FEWEST_IMAGES, _FEWEST_A_CLASS * len(experiment.task.class_names))
+        wanted = order[
+            : options.sample or (max(self.learner.most, fewest) if options.sizes is None else None)
+        ]
+        seen = self.learner.first_look(images, wanted, runner.within(_READING_SHARE))
+        if len(seen.get("inputs", ())) < min(fewest, len(wanted)):
+            seen = self.learner.first_look(images, wanted[:fewest], runner.without_deadline())
+        rows = wanted[: len(seen["inputs"])]
+        sampled = on_sample(experiment, rows, seen["inputs"], experiment.model)
+        dataset, used = sampled.dataset, f"{len(rows):,} of the {len(order):,} images"
+        if len(rows) < len(wanted):
+            dataset = dataset.noting(
+                f"The time budget allowed only {used} to be read. The same command again goes on from there."
+            )
+        elif len(rows) < len(order):
+            dataset = dataset.noting(
+                f"The curve is measured on a sample of {used}, and forecast beyond it. "
+                f"{option('sample')} sets how many."
+            )
+        variations = Variations(experiment, self.learner, rows, seen, fewest)
+        return replace(sampled, dataset=dataset, analysis=replace(self, variations=variations))
+
+    def describe(self, facts: DataFacts, dataset: Dataset) -> ImageFacts:
+        images: ImageSet = dataset.media
+        view = self.learner.view
+        return ImageFacts(
+            **vars(replace(facts, columns=view.values)),
+            image_size=np.median(images.sizes, axis=0).round().astype(int).tolist(),
+            mixed_sizes=bool((images.sizes != images.sizes[0]).any()),
+            seen_size=[view.width, view.height],
+            encoder=self.learner.encoder.name if isinstance(self.learner, FromEncoder) else None,
+            boxes=int(images.has_box(np.arange(len(images))).sum()),
+        )
+
+    def judge_inputs(
+        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+    ) -> ImageFindings:
+        assert self.variations is not None
+        return image_waste(self.variations.beside(curve, log), runner)
+
+    def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """Large images are thinned to every few pixels."""
+        X = experiment.dataset.train.X
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            return X[train], X[held]
+        step = int(np.ceil(np.sqrt(self.learner.view.values / _MOST_MLP_PIXELS)))
+
+        def flat(rows: np.ndarray) -> np.ndarray:
+            return np.array([X[row][::step, ::step].ravel() for row in rows], np.float32)
+
+        return flat(train), flat(held)

@@ -1,0 +1,167 @@
+"""The audit of texts, whose dimensions are the words, and the phrases that many texts share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from enoughdata._errors import InputError, listing, option
+from enoughdata._forecast._results import Scores
+from enoughdata._inputs._dataset import Dataset, Examples
+from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._own_models import resolve_model
+from enoughdata._kinds._experiment import FEWEST_ROWS, Analysis, Experiment, plan
+from enoughdata._kinds._gain import measure_gain
+from enoughdata._kinds._log import StageLog
+from enoughdata._kinds.texts import _models as models
+from enoughdata._kinds.texts._embedding import embed
+from enoughdata._kinds.texts._results import TermFindings, TextFacts
+from enoughdata._kinds.texts._terms import judge_terms
+from enoughdata._rows import take
+from enoughdata._running._runner import Runner
+from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import Design
+from enoughdata.curves._models import fresh_model
+from enoughdata.curves._variant import Variant
+from enoughdata.curves.tasks import Task
+from enoughdata.networks._sentences import SentenceEncoder
+from enoughdata.report._results import DataFacts
+
+_EMBEDDING_SHARE, _VERDICT_SHARE, _BASELINE_SHARE, _COST_SHARE = 0.6, 0.2, 0.35, 0.9
+_MOST_MLP_TERMS = 5000
+
+
+def plan_texts(dataset: Dataset, options: AuditOptions) -> Experiment:
+    """Choose the model, and draw the fits."""
+    if name := models.encoder_named(options.model):
+        encoder = SentenceEncoder(name, options.device or "cpu", models.offline_remedy())
+        return EncodedTextAnalysis(encoder).planned(dataset, options)
+    model = resolve_model(options.model, models.DESCRIPTIONS)
+
+    def build(task: type[Task]) -> tuple[Any, str]:
+        if isinstance(model, str):
+            return models.tfidf_model(task), f"A{models.DESCRIPTIONS['tfidf'][1:]} (tfidf)"
+        return models.own_model(model, options.device)
+
+    return plan(
+        dataset, options, TextAnalysis(), build, None if isinstance(model, str) else fresh_model(model, 0)
+    )
+
+
+class TextAnalysis(Analysis):
+    """The cost of filler comes from a paired curve, with the filler learned and dropped inside each fit."""
+
+    curve_share = 0.5
+
+    def describe(self, facts: DataFacts, dataset: Dataset) -> TextFacts:
+        return TextFacts(**vars(facts), text_column=str(dataset.train.frame.columns[0]))
+
+    def judge_inputs(
+        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+    ) -> TermFindings:
+        train = experiment.dataset.train
+        with runner.counting("Judging the words", 1) as advance:
+            findings = judge_terms(
+                train, experiment.task.family, experiment.options.seed, runner.within(_VERDICT_SHARE)
+            )
+            advance(1)
+        if empty := sum(not text.strip() for text in _texts(train)):
+            log.warnings.append(
+                f"{empty:,} {'text is' if empty == 1 else 'texts are'} empty, and counted all the same."
+            )
+        if findings.cut_short:
+            log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} texts.")
+        if leaks := [findings.phrases.get(term, term)[:60] for term in findings.leaks]:
+            log.alarms.append(
+                f"{listing(leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a class or the target away "
+                "almost perfectly, which suggests a leak. If new texts would not have that, remove it."
+            )
+        return self.with_cost(findings, experiment, curve, runner, log)
+
+    def with_cost(
+        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+    ) -> TermFindings:
+        """The findings, with what the filler costs."""
+        trimmed = _without_filler(experiment, experiment.model, curve, runner, log)
+        return replace(findings, cost=measure_gain(curve, trimmed, experiment.goal))
+
+    def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        words, texts = (
+            models.tfidf().set_params(max_features=_MOST_MLP_TERMS),
+            _texts(experiment.dataset.train),
+        )
+        return words.fit_transform(take(texts, train)), words.transform(take(texts, held))
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedTextAnalysis(TextAnalysis):
+    """Texts that a pretrained encoder embeds once, before any fit."""
+
+    encoder: SentenceEncoder
+
+    def planned(self, dataset: Dataset, options: AuditOptions) -> Experiment:
+        """The experiment of a linear model on ``X``."""
+        description = f"A linear model on the embeddings of {self.encoder.name}, which stays frozen"
+        return plan(dataset, options, self, lambda task: (models.embedding_head(task), description))
+
+    def prepare(self, experiment: Experiment, runner: Runner) -> Experiment:
+        dataset, options = experiment.dataset, experiment.options
+        texts = [text for part in dataset.parts for text in part.X]
+        embeddings, cut = embed(texts, self.encoder, runner, _EMBEDDING_SHARE)
+        parts = [part.where(np.array([text in embeddings for text in part.X])) for part in dataset.parts]
+        if (done := sum(map(len, parts))) < len(texts):
+            short = f"The time budget allowed only {done:,} of the {len(texts):,} texts to be embedded"
+            if min(map(len, parts)) < FEWEST_ROWS:
+                raise InputError(f"{short}. Give a larger {option('budget')}. {models.offline_remedy()}")
+            dataset = dataset.noting(
+                f"{short}, and the curves and verdicts are of those. Run it again to embed more."
+            )
+            options = replace(options, sizes=None)  # Chosen sizes may be more than a sample has.
+        if cut:
+            dataset = dataset.noting(
+                f"Texts too long for the encoder were read only in part: {cut:,} of them."
+            )
+        parts = [replace(part, X=np.array([embeddings[text] for text in part.X])) for part in parts]
+        return self.planned(dataset.with_parts(parts), options)
+
+    def with_cost(
+        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+    ) -> TermFindings:
+        """Each fit drops its own words, and would have to embed every text anew. So TF-IDF stands in."""
+        model = models.tfidf_model(type(experiment.task))
+        paired = _on_texts(experiment, "tfidf", model)
+        if (whole := log.try_to_measure(paired, "the curve of TF-IDF", runner, _BASELINE_SHARE)) is None:
+            return findings
+        trimmed = _without_filler(experiment, model, whole, runner, log)
+        return replace(
+            findings, cost=measure_gain(whole, trimmed), stand_in=Scores(whole.sizes, whole.scores)
+        )
+
+    def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        return experiment.dataset.train.X[train], experiment.dataset.train.X[held]
+
+
+def _texts(examples: Examples) -> list[str]:
+    return examples.frame.iloc[:, 0].tolist()
+
+
+def _on_texts(experiment: Experiment, name: str, model: Any) -> Design:
+    """The audit's own subsets and test rows, for a model that takes the strings."""
+    train, test = experiment.dataset.train, experiment.dataset.test
+    held_out = (_texts(test), test.y, test.sample_weight) if test else None
+    return experiment.design.of({name: Variant(model, _texts(train), held_out)})
+
+
+def _without_filler(
+    experiment: Experiment, model: Any, curve: Curve, runner: Runner, log: StageLog
+) -> Curve | None:
+    """The curve that pairs with ``curve``."""
+    paired = _on_texts(experiment, "trimmed", models.without_filler(model, experiment.task.family))
+    found = log.try_to_measure(
+        replace(paired, sizes=curve.sizes), "the curve without filler", runner, _COST_SHARE
+    )
+    if found:
+        log.warnings.extend(
+            f"With filler dropped: {said}" for said in found.warnings if said not in curve.warnings
+        )
+    return found

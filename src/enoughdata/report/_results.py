@@ -1,0 +1,199 @@
+"""The results of an audit's stages. The fields are the keys of ``report.json``."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from enoughdata._forecast._distribution import NeededSize
+from enoughdata._forecast._results import CurveResult, ForecastResult
+from enoughdata._inputs._dataset import Origin
+from enoughdata.curves._statistics import Estimate, Interval
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Multiplier(Estimate):
+    """How many times as many labels it takes to match a change. If ``capped``, it may be more than ``high``."""
+
+    capped: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gain(Multiplier):
+    """What a change, such as dropping columns, does to the labels needed and to the score.
+
+    Attributes
+    ----------
+    sizes, scores
+        The curve with the change, on the subsets of the curve without it.
+    score_before, score_after
+        The mean scores at the largest of those sizes.
+    change, now
+        The difference that it makes to the score now, and the score now with it. Reports of release 0.1 lack them.
+    size_for_goal
+        With the change, if there is a goal.
+    """
+
+    log_autc_difference: Estimate
+    sizes: np.ndarray
+    scores: np.ndarray
+    score_before: float
+    score_after: float
+    size_for_goal: NeededSize | None
+    change: Estimate | None = None
+    now: Estimate | None = None
+
+    @property
+    def helps(self) -> bool:
+        """Whether the change clearly saves labels."""
+        return self.low > 1
+
+    @property
+    def hurts(self) -> bool:
+        """Whether the change clearly wastes labels."""
+        return self.high < 1
+
+    def moves_area(self, direction: int) -> bool:
+        """Whether the whole interval of the change in log AUTC lies in that direction, +1 or -1."""
+        return direction * self.log_autc_difference.low > 0 and direction * self.log_autc_difference.high > 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InputFindings:
+    """The ``verdicts`` on the inputs by name, and the ``cost`` of the wasteful ones. Each kind adds its evidence."""
+
+    verdicts: dict[str, str]
+    cost: Gain | None = None
+
+    def named(self, verdict: str) -> list[str]:
+        """The inputs that got this verdict."""
+        return [name for name, found in self.verdicts.items() if found == verdict]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DataFacts:
+    """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields."""
+
+    rows: int
+    columns: int
+    task: str
+    target: str | None
+    classes: int | None
+    positive_class: str | None
+    groups: int | None
+    roles: dict[str, str]
+    ignored: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How the scores were measured. ``test`` is ``given``, ``latest`` or ``random``."""
+
+    enoughdata: str
+    model: str
+    repeats: int
+    seed: int
+    test: str
+    test_rows: int
+    groups_apart: bool
+    weighted: bool
+    fits: int
+    reused: int
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Why there is no effective dimension."""
+
+    left_out: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Bottleneck:
+    """The effective dimension, of the ``features`` of the ``model`` itself or of an ``mlp``.
+
+    ``gaussians`` are the spreads of the training and the validation features along their main directions.
+    """
+
+    left_out: None = None
+    features: str
+    rows: dict[str, int]
+    dimension: int
+    low: int
+    high: int
+    doubts: list[str]
+    metric: str
+    table: dict[str, list[float]]
+    gaussians: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Slope(Estimate):
+    """Of log error on log size, over the sizes from ``from_`` up, and over the larger half of them (``lately``)."""
+
+    lately: float
+    from_: float
+
+
+@dataclass(frozen=True)
+class NoLaw:
+    """Why the law could not be fitted."""
+
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LawFit:
+    """The sample-complexity law on the curve. ``reason`` says why it does not apply, and is None if it does."""
+
+    reason: str | None
+    radius: float
+    gap: float | None
+    slope: Slope
+    sizes: np.ndarray
+    scores: np.ndarray
+    size_for_goal: float | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outlook:
+    """A curve and its forecast, which is all that bare scores give."""
+
+    format_version: int = FORMAT_VERSION
+    metric: str
+    greater_is_better: bool
+    metric_range: Interval | None = None
+    curve: CurveResult
+    forecast: ForecastResult | None
+    warnings: list[str]
+
+    @property
+    def sign(self) -> int:
+        """+1 or -1, such that ``sign * score`` grows as a model improves."""
+        return 1 if self.greater_is_better else -1
+
+
+Findings = TypeVar("Findings", bound=InputFindings)
+Data = TypeVar("Data", bound=DataFacts)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Results(Outlook, Generic[Findings, Data]):
+    """All that an audit found. The result of a stage that did not run, or that failed, is None."""
+
+    kind: str = "table"
+    source: Origin | None = None
+    data: Data
+    dimensions: Findings | None
+    effective_dimension: int | None = None
+    bottleneck: Bottleneck | LeftOut | None = None
+    law: LawFit | NoLaw | None = None
+    method: Method | None = None
+
+    @property
+    def findings(self) -> Findings:
+        """``dimensions``, for code that runs only when there are some."""
+        assert self.dimensions is not None
+        return self.dimensions

@@ -1,0 +1,40 @@
+"""What a report shows differently for each kind of input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from enoughdata.report._results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Drawing = Callable[["Axes"], "Axes"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The last three are called only if the inputs were judged.
+
+    Attributes
+    ----------
+    package
+        Where ``templates/inputs.html`` is, which extends ``audit.html``.
+    noun
+        What one example is called.
+    inputs
+        A phrase for the title, such as "14 input columns".
+    waste
+        What wastes the labels: the lead, and then its details.
+    drawings
+        The plots of the kind's section by name, for the template's ``figure`` macro.
+    values
+        Whatever else the template needs.
+    """
+
+    package: str
+    noun: str
+    inputs: Callable[[Results[Any, Any]], str]
+    waste: Callable[[Results[Any, Any]], list[str]]
+    drawings: Callable[[Results[Any, Any]], dict[str, Drawing]]
+    values: Callable[[Results[Any, Any]], dict[str, Any]]

@@ -1,0 +1,116 @@
+"""A new task is one file, and a new kind of input is one folder and one registration."""
+
+
+import numpy as np
+import pytest
+
+import enoughdata as ed
+from enoughdata._kinds import PACKAGES
+from enoughdata.curves.tasks import METRICS, TASKS
+
+COUNTS = """
+import math
+
+from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import mean_poisson_deviance
+
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks.regression import Regression
+
+
+class Counts(Regression):
+    name = "counts"
+    metrics = (Metric("deviance", mean_poisson_deviance, greater_is_better=False, range=(0, math.inf), task=name),)
+
+    @classmethod
+    def estimator(cls, name, classifier, regressor):
+        return PoissonRegressor(alpha=0.01) if name == "linear" else regressor
+"""
+
+WAVES = """
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from enoughdata._inputs._roles import Rows, Tables, make_dataset
+from enoughdata._kinds._experiment import Analysis, plan
+from enoughdata._kinds._kind import Kind
+from enoughdata.report._results import DataFacts, InputFindings, Results
+from enoughdata.report._view import View
+
+
+class Waves(Analysis):
+    def judge_inputs(self, experiment, curve, runner, log):
+        return InputFindings(verdicts={"phase": "unrelated"})
+
+    def features(self, experiment, train, held):
+        return experiment.dataset.train.X[train], experiment.dataset.train.X[held]
+
+
+KIND = Kind(
+    name="waves",
+    recognises=lambda request: np.iscomplexobj(request.X),
+    read=lambda request: make_dataset(Tables(Rows(np.abs(request.X), request.roles, "X"))),
+    plan=lambda dataset, options: plan(dataset, options, Waves(), lambda task: (LogisticRegression(), "Logit")),
+    trim=None,
+    results=Results[InputFindings, DataFacts],
+    view=View(
+        package=__package__,
+        noun="wave",
+        inputs=lambda results: "spectra",
+        waste=lambda results: [f"The phase is {results.findings.verdicts['phase']}."],
+        drawings=lambda results: {},
+        values=lambda results: {},
+    ),
+)
+"""
+
+
+@pytest.fixture
+def registries():
+    before = [(registry, dict(registry)) for registry in (TASKS, METRICS, PACKAGES)]
+    yield
+    for registry, content in before:
+        registry.clear()
+        registry.update(content)
+
+
+def test_a_new_task_is_audited(registries):
+    exec(COUNTS, {"__name__": __name__})
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    report = ed.audit(
+        X,
+        rng.poisson(np.exp(X[:, 0])),
+        "linear",
+        task="counts",
+        only=["forecast", "inputs"],
+        n_jobs=1,
+        repeats=2,
+    )
+    assert (report.to_dict()["data"]["task"], report.curve.metric.name) == ("counts", "deviance")
+    assert report.curve.now.value == pytest.approx(
+        1.05, abs=0.2
+    )  # A right Poisson model's deviance is near 1.
+    assert report.dimensions.named("necessary") == ["0"]
+
+
+def test_a_new_kind_is_audited_saved_and_shown(registries, tmp_path, monkeypatch):
+    (tmp_path / "waves" / "templates").mkdir(parents=True)
+    (tmp_path / "waves" / "__init__.py").touch()
+    (tmp_path / "waves" / "_kind.py").write_text(WAVES)
+    page = '{% extends "audit.html" %}{% block inputs %}<h2>The phases</h2>{% endblock %}'
+    (tmp_path / "waves" / "templates" / "inputs.html").write_text(page)
+    monkeypatch.syspath_prepend(tmp_path)
+    others = dict(PACKAGES)
+    PACKAGES.clear()
+    PACKAGES.update(waves="waves", **others)
+
+    y = np.arange(100) % 2
+    X = (1 + y[:, None] + np.linspace(0, 0.1, 100)[:, None]) * np.exp(1j * np.arange(400).reshape(100, 4))
+    ed.audit(X, y, only=["forecast", "inputs"], n_jobs=1, repeats=2).save(tmp_path)
+    report = ed.Report.load(tmp_path)
+    assert (report.curve.mean[-1], report.dimensions.verdicts) == (1, {"phase": "unrelated"})
+    assert "The phase is unrelated." in report.to_html()
+    assert "The phases" in report.to_html()
