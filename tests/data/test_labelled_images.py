@@ -145,9 +145,36 @@ def test_paths_from_another_machine_are_found_by_their_ends(tmp_path):
         ("a,label\nx.png,1\n", "None of the images"),
     ],
 )
-def test_a_table_that_leaves_a_choice_names_the_flag(tmp_path, table, message):
+def test_a_table_that_leaves_a_choice_names_the_flag(tmp_path, flags, table, message):
     with pytest.raises(InputError, match=message):
         read_labelled_images(pack(tmp_path, PETS | {"x.csv": table.encode()}) / "x.csv")
+
+
+@pytest.mark.parametrize(
+    ("table", "remedy"),
+    [
+        ("a,b,c\ncat/1.png,1,2\n", "with target="),
+        ("a,b,label\ncat/1.png,cat/2.png,2\n", "with column="),
+        ("cat/1.png,1\ncat/2.png,2\ndog/1.png,3\n", "Put the columns' names above it"),
+        ("a label\ncat/1.png 1\n", "Save it with commas"),
+        ("a,label\ncat/1.png,1\ncat/2.png,1\ndog/1.png,1,2\n", "name every column"),
+        ("a,label\ncat/1.png,01/02/2024\n", "dates as 2024-01-31"),
+        ("\1\2\3" * 9, "save the file as UTF-8"),
+    ],
+)
+def test_python_callers_are_not_told_to_pass_flags(tmp_path, table, remedy):
+    with pytest.raises(InputError, match=remedy) as refusal:
+        read_labelled_images(pack(tmp_path, PETS | {"x.csv": table.encode()}) / "x.csv")
+    assert " --" not in str(refusal.value)
+
+
+def test_notes_for_python_callers_name_parameters(tmp_path):
+    pack(tmp_path, PETS | {"x.csv": "a,b\ncat/1.png,Köln\ndog/1.png,Paris\n".encode("cp1252")})
+    notes = " ".join(read_labelled_images(tmp_path / "x.csv").notes)
+    assert all(words in notes for words in ("cp1252", "column= chooses", "target= chooses"))
+    assert " --" not in notes
+    with pytest.raises(InputError, match="Give boxes= Pascal VOC"):
+        read_labelled_images(tmp_path, boxes=tmp_path / "x.csv")
 
 
 X, Y = digits(12, 0)
@@ -177,7 +204,7 @@ def test_arrays_with_names_gaps_and_opacity(tmp_path):
     clear = np.zeros((3, 5, 5, 4), np.uint8)
     clear[1] = 9, 9, 9, 255
     pack(tmp_path, {"x.npz": npz(x=clear, fine=[2, 0, np.nan], coarse=[0, 0, 0], classes=NAMES)})
-    with pytest.raises(InputError, match=r"'fine' and 'coarse' all fit\. Choose one with --target"):
+    with pytest.raises(InputError, match=r"'fine' and 'coarse' all fit\. Choose one with target="):
         read_labelled_images(tmp_path)
     found = read_labelled_images(tmp_path, target="fine")
     assert (summary(found), "1 of 3" in found.warnings[0]) == ([(255, "c"), (9, "a")], True)

@@ -86,7 +86,7 @@ def test_a_limit_refuses_before_the_memory_is_spent_and_can_be_raised(tmp_path, 
     monkeypatch.setenv(f"ENOUGHDATA_MAX_{limit.upper()}", str(tight))
     tracemalloc.start()
     try:
-        with pytest.raises(InputError, match=f"past the limit .* raise --max-{limit} from {tight}"):
+        with pytest.raises(InputError, match=f"past the limit .* raise max_{limit} from {tight}"):
             read(tmp_path / name, limits=Limits())
         assert tracemalloc.get_traced_memory()[1] < 6_000_000
     finally:
@@ -116,7 +116,7 @@ def test_a_refused_archive_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("given", [{"max_pixels": 0}, {"max_depth": 1.5}, {"max_unpacked": float("nan")}])
 def test_a_bad_limit_is_named(given):
-    with pytest.raises(InputError, match="--max-"):
+    with pytest.raises(InputError, match=f"^{next(iter(given))} must"):
         Limits(**given)
 
 

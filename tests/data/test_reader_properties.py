@@ -29,7 +29,7 @@ from enoughdata._reading._folders import list_files, safe_name
 from enoughdata._reading.table import ReadOptions, read_table
 from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import survey
+from enoughdata._reading.table._text import open_text
 from enoughdata.data._sst import parse_trees
 
 quick = partial(settings, derandomize=True, deadline=None, database=None, max_examples=25)
@@ -172,16 +172,16 @@ def test_a_drive_is_tested_on_its_latest_frames(new_folder, times, share):
 @given(
     st.lists(st.sampled_from([*"a1;;\n\n\r \té\0\xa0", "\r\n", ';"x\n;y";']), max_size=25), st.integers(1, 20)
 )
-def test_batches_of_lines_split_as_pythons_parser_splits_them(new_folder, pieces, batch):
+def test_blocks_hold_the_rows_and_lines_that_pythons_parser_gives(new_folder, pieces, block):
     text = "a;b\n1;2\n" + "".join(pieces)
     source = Source(
         pack(new_folder(), {"x": text.encode()}) / "x", ReadOptions(delimiter=";", header=0, encoding="utf-8")
     )
     with (
-        patch("enoughdata._reading.table._delimited._BATCH_SIZE", batch),
+        patch("enoughdata._reading.table._grid._BLOCK_CELLS", block),
         patch.object(Delimited, "_check_widths"),
     ):
-        grid = Delimited(survey(source)).layout.grid
+        grid = Delimited(open_text(source)).layout.grid
     reader, line, expected = (
         csv.reader(io.StringIO(text, newline=""), delimiter=";", skipinitialspace=True),
         1,

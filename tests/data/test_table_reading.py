@@ -21,6 +21,8 @@ from hypothesis import strategies as st
 from enoughdata._errors import InputError
 from enoughdata._reading.table import ReadOptions, find_column, read_table
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 HEADER = "city,age,price,label\n"
 BODY = "Köln,31,1.5,yes\nParis,45,2.25,no\nKöln,27,1200.5,no\nParis,52,4.75,yes\n"
 CLEAN = HEADER + BODY
@@ -131,7 +133,6 @@ REFUSED = {
     "unquoted comma": (CLEAN + "Rome, Italy,30,1.5,no\n", "Line 6 .* 5 values, but there are 4"),
     "row names": (CLEAN.removeprefix("city,"), "Line 2 .* 4 values, but there are 3"),
     "open quote": (CLEAN.replace("Paris,45", '"Paris,45'), "quoted value on line 3"),
-    "damaged utf-8": (("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n", "not utf-8 text.*--encoding"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut workbook": (workbook(data=ROWS)[:500], "cut short"),
     "cut parquet": (parquet(EXPECTED)[:-20], "cut short"),
@@ -191,13 +192,29 @@ def test_options_settle_what_the_file_leaves_open(read):
         read(CLEAN, header=9)
 
 
-@pytest.mark.parametrize(("city", "encoding"), [("Москва", "cp1251"), ("東京 大阪 名古屋", "shift_jis")])
-def test_other_scripts_are_recognised(read, city, encoding):
-    assert read(CLEAN.replace("Köln", city).encode(encoding)).frame["city"][0] == city
+def test_cyrillic_is_recognised(read):
+    assert read(CLEAN.replace("Köln", "Москва").encode("cp1251")).frame["city"][0] == "Москва"
 
 
-def test_one_accent_far_into_the_file_decides_the_encoding(read):
-    assert read((HEADER + "Rome,1,2,no\n" * 3000 + BODY).encode("cp1252")).frame["city"][3000] == "Köln"
+def test_another_code_page_gets_a_sample_to_check_and_the_flag(read):
+    content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
+    table = read(content)
+    assert f"If {table.frame['city'][0].split()[0]!r} is misspelt, give --encoding" in table.notes[0]
+    assert read(content, encoding="shift_jis").frame["city"][0] == "東京 大阪 名古屋"
+
+
+def test_damaged_utf8_is_never_read_in_silence(read):
+    content = ("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n"
+    with pytest.raises(InputError, match=r"encoding was not recognised.*--encoding"):
+        read(content)
+    with pytest.raises(InputError, match=r"not utf-8 text near .*1,2,no"):
+        read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("rows", [3000, 2**20 // 12 - 1, 200_000])
+def test_one_accent_far_into_the_file_decides_the_encoding(read, rows, encoding):
+    assert read((HEADER + "Rome,1,2,no\n" * rows + BODY).encode(encoding)).frame["city"][rows] == "Köln"
 
 
 def test_what_pandas_writes(read):

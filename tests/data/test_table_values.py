@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from enoughdata._errors import InputError
 from enoughdata._reading.table import ReadOptions, read_table
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 NAN = np.nan
 
 

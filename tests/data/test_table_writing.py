@@ -50,6 +50,12 @@ def test_text_is_kept_byte_for_byte(source, before, after, encoding):
     assert out.read_bytes() == after.encode(encoding)
 
 
+def test_the_byte_order_is_kept(source):
+    source.write_bytes("\ufeffa,b\n1,2\n".encode("utf-16-be"))
+    write_without(source, out := source.with_name("out.csv"), ["b"])
+    assert out.read_bytes() == "\ufeffa\n1\n".encode("utf-16-be")
+
+
 def test_options_are_followed(source):
     source.write_bytes(b" 1  2 3\n10 20 30\n")
     write_without(

@@ -3,7 +3,6 @@
 import math
 import struct
 import zipfile
-from io import BufferedIOBase
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
@@ -31,7 +30,7 @@ def read_idx(path: str | PathLike[str], *, limits: Limits = USUAL) -> np.ndarray
         return idx_from(file, path, limits)
 
 
-def idx_from(file: BufferedIOBase, path: Path, limits: Limits) -> np.ndarray:
+def idx_from(file: IO[bytes], path: Path, limits: Limits) -> np.ndarray:
     """The array in the open, unpacked IDX file that came from ``path``."""
     if not is_idx(start := file.read(4)):
         raise InputError(f"{path} is not an IDX file: it starts with {start + file.read(8)!r}. Replace it.")

@@ -11,16 +11,16 @@ from typing import NamedTuple, Protocol
 from enoughdata._errors import InputError, listing
 from enoughdata._files import PACKINGS
 from enoughdata._reading._archives import Tar, Zip
-from enoughdata._reading._copies import stamp
+from enoughdata._reading._cache import stamp
 from enoughdata._reading._limits import USUAL, Limits
 from enoughdata._reading._streams import reading, unzipping
 
 ARCHIVES = tuple(PACKINGS)
-_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
+_SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
 
 
 class Container(Protocol):
-    """A folder or an archive. It holds no content, and so travels cheaply to other processes."""
+    """A folder or an archive. It holds no content, so it is cheap to send to workers."""
 
     @property
     def path(self) -> Path: ...
@@ -29,7 +29,7 @@ class Container(Protocol):
 
 
 class Member(NamedTuple):
-    """A file, wherever it lies."""
+    """A file in a folder or an archive."""
 
     container: Container
     key: str
@@ -85,7 +85,7 @@ def is_collection(path: Path) -> bool:
     if path.suffix.lower() == ".zip" and path.is_file():
         with unzipping(path), zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.endswith("/")]
-        return sum(not any(map(_is_litter, safe_name(name).split("/"))) for name in names) > 1
+        return sum(not any(map(_is_hidden, safe_name(name).split("/"))) for name in names) > 1
     return path.is_dir() or path.name.lower().endswith(ARCHIVES)
 
 
@@ -105,7 +105,7 @@ def safe_name(name: str) -> str:
 
 
 def _archives_in(path: Path, files: dict[str, Member]) -> list[str]:
-    return [name for name in files if "/" not in name and name.lower().endswith(ARCHIVES)] * path.is_dir()
+    return [name for name in files if "/" not in name and name.lower().endswith(ARCHIVES) and path.is_dir()]
 
 
 def _list(path: Path, limits: Limits) -> dict[str, Member]:
@@ -113,7 +113,7 @@ def _list(path: Path, limits: Limits) -> dict[str, Member]:
         named = dict(_in_folder(path, limits) if path.is_dir() else _in_archive(path, limits))
     found: dict[str, Member] = {}
     for name in sorted(named, key=lambda name: ".." in name):  # ../a.jpg must not displace a.jpg
-        if (safe := safe_name(name)) and not any(map(_is_litter, safe.split("/"))):
+        if (safe := safe_name(name)) and not any(map(_is_hidden, safe.split("/"))):
             found[unused_name(safe, found)] = named[name]
     return dict(sorted(found.items()))
 
@@ -129,7 +129,7 @@ def _in_folder(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
                 yield prefix + entry.name, Member(container, prefix + entry.name)
             elif (
                 Path(entry).is_dir()
-                and not _is_litter(entry.name)
+                and not _is_hidden(entry.name)
                 and (real := Path(entry).resolve()) not in seen
             ):
                 seen.add(real)
@@ -148,5 +148,5 @@ def _in_archive(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
     limits.allow_in_memory(largest, f"A file in {path}")
 
 
-def _is_litter(part: str) -> bool:
-    return part.startswith(".") or part.lower() in _LITTER
+def _is_hidden(part: str) -> bool:
+    return part.startswith(".") or part.lower() in _SYSTEM_FILES

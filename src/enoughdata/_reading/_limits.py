@@ -7,6 +7,7 @@ from numbers import Real
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
+from enoughdata._reading._wording import remedy
 
 _CELLS = 100_000_000
 _PIXELS = 250_000_000  # the largest phone cameras take 200 million
@@ -47,17 +48,14 @@ class Limits:
     max_depth: int | None = None
 
     def __post_init__(self) -> None:
-        counts = {
-            "--max-cells": self.max_cells,
-            "--max-pixels": self.max_pixels,
-            "--max-depth": self.max_depth,
-        }
-        need_count(1, **{flag: count for flag, count in counts.items() if count is not None})
+        for name in ("cells", "pixels", "depth"):
+            if (count := getattr(self, f"max_{name}")) is not None:
+                need_count(1, **{_option(name): count})
         size = self.max_unpacked
         if size is not None and not (isinstance(size, Real) and size > 0):
-            raise InputError(f"--max-unpacked must be a number of gigabytes above 0, but is {size!r}.")
+            raise InputError(f"{_option('unpacked')} must be a number of gigabytes above 0, but is {size!r}.")
 
-    def _most(self, name: str, default: float) -> float:
+    def _limit(self, name: str, default: float) -> float:
         """The limit ``max_<name>`` that is in force."""
         if (given := getattr(self, f"max_{name}")) is not None:
             return given
@@ -73,14 +71,14 @@ class Limits:
     @property
     def deepest(self) -> float:
         """The limit on depth that is in force."""
-        return self._most("depth", _DEPTH)
+        return self._limit("depth", _DEPTH)
 
     def allow_cells(self, cells: int, what: object) -> None:
-        if cells > (most := self._most("cells", _CELLS)):
+        if cells > (most := self._limit("cells", _CELLS)):
             raise _past(what, f"{most:,.0f} cells", "Give a sample of its rows", "cells", most)
 
     def allow_pixels(self, width: int, height: int, what: object) -> None:
-        if width * height > (most := self._most("pixels", _PIXELS)):
+        if width * height > (most := self._limit("pixels", _PIXELS)):
             raise _past(
                 f"{what}, at {width:,} x {height:,},", f"{most:,.0f} pixels", "Scale it down", "pixels", most
             )
@@ -96,19 +94,24 @@ class Limits:
         self._allow_size(size, what, _GB_IN_MEMORY, "Give a part of it")
 
     def allow_table(self, size: int, what: object) -> None:
-        most = max(self._most("cells", _CELLS) * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
+        most = max(self._limit("cells", _CELLS) * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
         self._allow_size(size, what, most / 1e9, "Give a sample of its rows")
 
-    def _allow_size(self, size: int, what: object, default: float, remedy: str) -> None:
-        if size > 1e9 * (most := self._most("unpacked", default)):
+    def _allow_size(self, size: int, what: object, default: float, advice: str) -> None:
+        if size > 1e9 * (most := self._limit("unpacked", default)):
             amount = f"{most:,.3g} GB" if most >= 1 else f"{most * 1e3:.3g} MB"
-            raise _past(what, f"{amount}, unpacked", remedy, "unpacked", most)
+            raise _past(what, f"{amount}, unpacked", advice, "unpacked", most)
 
 
-def _past(what: object, limit: str, remedy: str, name: str, most: float) -> PastLimit:
+def _option(name: str) -> str:
+    return remedy(cli=f"--max-{name}", python=f"max_{name}")
+
+
+def _past(what: object, limit: str, advice: str, name: str, most: float) -> PastLimit:
+    how = remedy(cli="also", python=f"with limits=Limits(max_{name}=...), or")
     return PastLimit(
-        f"{what} is past the limit of {limit}. {remedy}, or raise --max-{name} from {most:.12g} "
-        f"(also ENOUGHDATA_MAX_{name.upper()}, or Limits(max_{name}=...) in Python)."
+        f"{what} is past the limit of {limit}. {advice}, or raise {_option(name)} from {most:.12g} "
+        f"({how} ENOUGHDATA_MAX_{name.upper()})."
     )
 
 

@@ -12,8 +12,9 @@ from PIL import Image
 from enoughdata._errors import InputError
 from enoughdata._kinds.images.reading._images import is_image
 from enoughdata._reading._arrays import read_npz
+from enoughdata._reading._cache import cache_path, write_cached
 from enoughdata._reading._class_folders import sort_into_classes
-from enoughdata._reading._copies import copy_of, making
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member, list_files
 from enoughdata._reading._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import CIFAR, Folder
@@ -57,7 +58,9 @@ def load_cifar(data: Folder = None, classes: int = 10, *, limits: Limits = USUAL
         raise
     except InputError as error:
         raise CIFAR[classes].missing(str(error), folder) from None
-    notes = ["This copy is lossy JPEG, so scores are not directly comparable with published ones."] * is_lossy
+    notes = []
+    if is_lossy:
+        notes.append("This copy is lossy JPEG, so scores are not directly comparable with published ones.")
     if (rows := (len(train[1]), len(test[1]))) != _OFFICIAL_ROWS:
         notes.append("This copy has {:,} training and {:,} test images, not 50,000 and 10,000.".format(*rows))
     return Cifar(train, test, names, tuple(notes))
@@ -66,7 +69,7 @@ def load_cifar(data: Folder = None, classes: int = 10, *, limits: Limits = USUAL
 def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...], bool]:
     """The splits, the classes' names, and whether the copy is lossy. A packed JPEG copy is decoded only once."""
     entries = sorted(folder.glob("[!.]*"))
-    decoded = copy_of(entries, ".npz") if all(entry.is_file() for entry in entries) else None
+    decoded = cache_path(entries, ".npz") if all(entry.is_file() for entry in entries) else None
     if decoded and decoded.exists():
         return *_from_arrays(decoded, classes, limits), True
     files = list_files(folder, limits)
@@ -79,7 +82,7 @@ def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tup
     train, test, names = _from_images(images, folder)
     is_lossy = any(name.lower().endswith((".jpg", ".jpeg")) for name in images)
     if decoded and is_lossy:
-        with suppress(OSError), making(decoded) as file:
+        with suppress(OSError), write_cached(decoded) as file:
             np.savez(file, x_train=train[0], y_train=train[1], x_test=test[0], y_test=test[1], classes=names)
     return train, test, names, is_lossy
 
@@ -101,7 +104,7 @@ def _from_binary(files: Mapping[str, Member], classes: int) -> tuple[Split, Spli
         images = table[:, labels:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         return np.ascontiguousarray(images), table[:, labels - 1].astype(np.int64)
 
-    return split(train), split([test]), tuple(files[names].read_bytes().decode(errors="replace").split())
+    return split(train), split([test]), tuple(decode(files[names].read_bytes()).split())
 
 
 def _from_arrays(path: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...]]:

@@ -10,13 +10,14 @@ import numpy as np
 
 from enoughdata._errors import InputError, listing
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member, list_files, safe_name
 from enoughdata._reading._limits import USUAL, Limits
 from enoughdata._reading.table import ReadOptions
 from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._names import fold, tidy
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import survey
+from enoughdata._reading.table._text import open_text
 from enoughdata._reading.table._types import Conventions, convert
 from enoughdata.data._sources import DRIVING, Folder
 
@@ -82,13 +83,13 @@ def read_driving_log(path: str | PathLike[str], test_share: float = 0.2, *, limi
 def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row]:
     """The centre camera's rows; none if the table is not a log."""
     content = log.read_bytes()
-    opening = content[:_OPENING].replace(b"\0", b"").decode("latin-1").lower()
+    opening = decode(content[:_OPENING]).replace("\0", "").lower()
     is_simulator = is_image(re.split(r"[,;\t\r\n]", opening.lstrip())[0].strip('" '))
     if not (is_simulator or any(word in opening for word in _ANGLE_COLUMNS)):
         return []
     options = replace(ReadOptions.within(limits), header=0 if is_simulator else None)
     source = Source(Path(name), options, content=content)
-    cells = Delimited(survey(source)).cells()
+    cells = Delimited(open_text(source)).cells()
     if is_simulator and len(cells.names) != len(_SIMULATOR):
         raise InputError(
             f"{source} has {len(cells.names)} columns, but the simulator writes 7. If its numbers have decimal "
@@ -104,14 +105,8 @@ def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row
     def texts(column: str) -> list[str]:
         return cells.column(header.index(column)).to_pylist() if column in header else [""] * len(cells.lines)
 
-    angles = convert(
-        angle,
-        cells.column(header.index(angle)),
-        cells.lines,
-        source,
-        Conventions(is_complete=True),
-        is_label=False,
-    )
+    values = cells.column(header.index(angle))
+    angles = convert(angle, values, cells.lines, source, Conventions(is_complete=True), is_label=False)
     if not isinstance(angles, np.ndarray) or angles.dtype.kind not in "if":
         raise InputError(
             f"Column {angle!r} of {source} does not hold numbers. Give a log with steering angles."

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
-from enoughdata._kinds.images.reading._tiny_imagenet import in_words, listed_classes
+from enoughdata._kinds.images.reading._tiny_imagenet import class_names, listed_classes
 from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata._reading._folders import list_files
 from enoughdata._reading._limits import USUAL, Limits
@@ -55,5 +55,5 @@ def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
         else "The ImageNet folder"
     )
     note = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
-    classes = tuple(in_words(ids.tolist(), files).values())
+    classes = tuple(class_names(ids.tolist(), files).values())
     return ImageNet(train, test, classes, is_stand_in, (note, *found.warnings, *skipped))

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import accumulate
 from pathlib import PurePosixPath
 
 from enoughdata._errors import InputError
+from enoughdata._reading._encodings import BOM, UNICODE, find_encoding
 from enoughdata._reading._folders import list_files
 from enoughdata._reading._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import SST, Folder
@@ -49,7 +51,8 @@ def load_sst(data: Folder = None, *, limits: Limits = USUAL) -> Treebank:
             raise SST.missing(f"trees/{name} is missing.", folder)
         content = files[name].read_bytes()
         try:
-            splits.append(parse_trees(content.decode("utf-8-sig"), limits, f"trees/{name}"))
+            text = content.decode(find_encoding(BytesIO(content), UNICODE) or "utf-8")
+            splits.append(parse_trees(text.removeprefix(BOM), limits, f"trees/{name}"))
         except PastLimit:
             raise
         except UnicodeDecodeError:

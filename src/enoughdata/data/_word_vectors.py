@@ -1,23 +1,21 @@
 """Word vectors in the formats of word2vec and GloVe."""
 
-import codecs
 import re
-import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BufferedReader, TextIOWrapper
+from io import BufferedReader, BytesIO, TextIOWrapper
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
 from enoughdata._errors import InputError, listing
 from enoughdata._reading._arrays import read_npz
+from enoughdata._reading._encodings import BOM, UNICODE, find_encoding
 from enoughdata._reading._limits import USUAL, Limits
-from enoughdata._reading._streams import open_unpacked, reading
+from enoughdata._reading._streams import open_single, reading
 from enoughdata.data._sources import WORD_VECTORS, Folder
 
 _HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
@@ -91,22 +89,9 @@ def _from_npz(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
     return ((word, vector) for word, vector in pairs if wanted is None or word in wanted)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    if path.suffix != ".zip":
-        with open_unpacked(path) as file:
-            yield file
-        return
-    with zipfile.ZipFile(path) as archive:
-        if len(names := archive.namelist()) != 1:
-            raise InputError(f"{path} holds {listing(names) or 'nothing'}. Unpack the one file to use.")
-        with archive.open(names[0]) as member:
-            yield member
-
-
 def _from_stream(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
-    with _opened(path) as raw:
-        file = BufferedReader(raw, buffer_size=1 << 20)
+    with open_single(path) as raw:
+        file = BufferedReader(cast(Any, raw), buffer_size=1 << 20)
         start = file.peek()[:4096]
         first, _, rest = start.partition(b"\n")
         header = _HEADER.fullmatch(first.decode("latin-1"))
@@ -115,11 +100,9 @@ def _from_stream(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
             limits.allow_in_memory(4 * int(header[2]), f"A vector in {path}")
             yield from _from_binary(path, file, int(header[1]), int(header[2]), wanted)
         else:
-            is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            encoding = find_encoding(BytesIO(start), UNICODE) or "utf-8"
             try:
-                yield from _from_text(
-                    path, TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig"), wanted
-                )
+                yield from _from_text(path, TextIOWrapper(file, encoding), wanted)
             except UnicodeError:
                 raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, or replace it.") from None
 
@@ -140,7 +123,9 @@ def _from_binary(path: Path, file: BufferedReader, count: int, length: int, want
 
 
 def _from_text(path: Path, file: IO[str], wanted: _Wanted) -> _Entries:
-    lines = ((number, line.strip(" \t\n")) for number, line in enumerate(file, start=1) if line.strip())
+    lines = (
+        (number, line.removeprefix(BOM).strip(" \t\n")) for number, line in enumerate(file, 1) if line.strip()
+    )
     if (first := next(lines, None)) is None:
         return
     header = _HEADER.fullmatch(first[1])

@@ -1,10 +1,9 @@
 """Reading and writing folders of text files, each of which is one text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from io import BytesIO
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,12 +11,11 @@ from enoughdata._errors import InputError, listing
 from enoughdata._files import check_new_place, new_folder
 from enoughdata._kinds._detect import TEXT_SUFFIXES, is_text
 from enoughdata._reading._class_folders import sort_into_classes
-from enoughdata._reading._folders import Member, list_data
+from enoughdata._reading._encodings import BOM
+from enoughdata._reading._folders import list_data
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import Text, survey
-
-_POOLED_FILES = _POOLED_BYTES = 1000
+from enoughdata._reading.table._text import example, open_text
 
 
 class TextFile(NamedTuple):
@@ -28,28 +26,21 @@ class TextFile(NamedTuple):
     has_bom: bool
 
 
-@dataclass
-class _InMemory(Source):
-    content: bytes = b""
-
-    def open(self) -> IO[bytes]:
-        return BytesIO(self.content)
-
-
 def read_text_files(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[dict[str, TextFile], list[str]]:
     """The text files of a folder or an archive by name, and notes on what was guessed or skipped."""
     files, notes = list_data(path, TEXT_SUFFIXES, options)
-    surveyed = _survey_all({name: files[name] for name in filter(is_text, files)}, path, options)
     read: dict[str, TextFile] = {}
-    guessed: dict[str, list[str]] = {}
-    for name, text in surveyed.items():
-        try:
+    guessed: dict[str, dict[str, str]] = {}  # by encoding, each file's name and a word from it
+    size = 0
+    for name in filter(is_text, files):
+        content = files[name].read_bytes()
+        options.allow_table(size := size + len(content), path)
+        with suppress(InputError):
+            text = open_text(Source(Path(name), options, content=content))
             with text.lines() as lines:
                 read[name] = TextFile(lines.read(), text.encoding, text.has_bom)
-        except InputError:
-            continue
-        if text.source.notes and not text.has_bom:
-            guessed.setdefault(text.encoding, []).append(name)
+            if text.source.notes and not text.has_bom:
+                guessed.setdefault(text.encoding, {})[name] = example(text)
     if not read:
         raise InputError(
             f"No file in {path} could be read as text. Give files that end in .txt, and if need be name "
@@ -63,7 +54,10 @@ def read_text_files(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[dict[
             "name their encoding with --encoding."
         )
     for encoding, names in guessed.items():
-        notes.append(f"Read {listing(names, most=3)} as {encoding}; --encoding overrides that.")
+        notes.append(
+            f"Read {listing(names, most=3)} as {encoding}; --encoding overrides that, if "
+            f"{next(iter(names.values()))} is misspelt."
+        )
     return read, notes
 
 
@@ -77,31 +71,11 @@ def read_labelled_texts(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[p
     return frame, [*classes.warnings, *notes, *classes.notes]
 
 
-def _survey_all(files: Mapping[str, Member], path: Path, options: ReadOptions) -> dict[str, Text]:
-    """The encoding of each file that is text, found as for a table."""
-    surveyed, size = {}, 0
-    for name, member in files.items():
-        content = member.read_bytes()
-        options.allow_table(size := size + len(content), path)
-        try:
-            surveyed[name] = survey(_InMemory(Path(name), options, content=content))
-        except InputError:
-            continue
-    # One short file says little about a legacy encoding, and the files of one set mostly share theirs.
-    if legacy := [
-        name for name, text in surveyed.items() if text.source.notes and "utf" not in text.encoding
-    ]:
-        pooled = b"\n".join(files[name].read_bytes()[:_POOLED_BYTES] for name in legacy[:_POOLED_FILES])
-        if "utf" not in (shared := survey(_InMemory(path, options, content=pooled)).encoding):
-            surveyed |= {name: replace(surveyed[name], encoding=shared) for name in legacy}
-    return surveyed
-
-
 def write_text_files(files: Mapping[str, TextFile], out: Path, source: Path) -> None:
     """Write a new folder or archive, which appears whole or not at all. ``source`` is where they were read."""
     check_new_place(out, source)
     with new_folder(out) as folder:
         for name, file in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            marked = "\N{BYTE ORDER MARK}" * file.has_bom + file.text
+            marked = BOM + file.text if file.has_bom else file.text
             (folder / name).write_bytes(marked.encode(file.encoding))

@@ -1,26 +1,24 @@
 """CSV, TSV and their kin."""
 
 import csv
-import math
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from enoughdata._errors import InputError
+from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._edit import Edit
-from enoughdata._reading.table._grid import Cells, Grid, Unquoted
+from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._layout import find_layout
 from enoughdata._reading.table._options import DELIMITERS
 from enoughdata._reading.table._text import Text
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 2**20
-_BATCH_SIZE = 2**23
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
 
@@ -29,7 +27,7 @@ class _BrokenQuotes(InputError):
 
 
 class Delimited:
-    """Python's parser reads whatever has quotes: it is strict about them, and knows the line of every row."""
+    """A delimited text file, split by the standard ``csv``, which is strict about quotes and counts lines."""
 
     is_text = True
 
@@ -41,7 +39,7 @@ class Delimited:
         self.source.implies_point = self.delimiter == ","
         with text.lines() as lines:
             try:
-                grid = Grid(self._rows(lines), self.source)
+                grid = Grid(self._records(lines), self.source)
             except _BrokenQuotes:
                 if self.delimiter != "\t":
                     raise
@@ -49,7 +47,7 @@ class Delimited:
         if not self.has_quotes:
             self.source.note("Read quotation marks as part of the text, because they do not pair up.")
             with text.lines() as lines:
-                grid = Grid(self._rows(lines), self.source)
+                grid = Grid(self._records(lines), self.source)
         self.layout = find_layout(grid, self.source)
         self._check_widths()
 
@@ -71,27 +69,16 @@ class Delimited:
         delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
         if not fits[delimiter].lines:
             if not given and _fit(sample, " ").lines == len(sample) > 1:
-                raise InputError(f"{self.source} has spaces but no other separator. Give --delimiter space.")
+                advice = remedy(cli="Give --delimiter space", python="Save it with commas")
+                raise InputError(f"{self.source} has spaces but no other separator. {advice}.")
             return given or ","
         if not given and delimiter != ",":
             self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
         self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
         return delimiter
 
-    def _rows(self, lines: IO[str]) -> Iterator[tuple[int, list[str]] | Unquoted]:
-        """Batches of lines as they are if splitting is all they need, and otherwise their records."""
-        line = 1
-        while batch := lines.readlines(_BATCH_SIZE):
-            if self.delimiter != " " and not (self.has_quotes and '"' in "".join(batch)):
-                yield Unquoted(line, batch, self.delimiter)
-                line += len(batch)
-            else:
-                line = yield from self._records(chain(batch, lines), line, at_least=len(batch))
-
-    def _records(
-        self, lines: Iterable[str], first: int = 1, at_least: float = math.inf
-    ) -> Generator[tuple[int, list[str]], None, int]:
-        """Each record's first line and its values, until ``at_least`` lines are read. Returns the next line."""
+    def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each record's first line number and its values."""
         reader = csv.reader(
             lines,
             delimiter=self.delimiter,
@@ -99,25 +86,18 @@ class Delimited:
             skipinitialspace=True,
             strict=True,
         )
-        line = first
+        line = 1
         try:
             for row in reader:
-                if (
-                    first + reader.line_num > line + 1
-                    and self.delimiter == "\t"
-                    and any(map(_spans_rows, row))
-                ):
+                if reader.line_num > line and self.delimiter == "\t" and any(map(_spans_rows, row)):
                     raise csv.Error
                 yield line, row
-                line = first + reader.line_num
-                if reader.line_num >= at_least:
-                    break
+                line = reader.line_num + 1
         except csv.Error:
             raise _BrokenQuotes(
                 f"A quoted value on line {line} of {self.source} does not end where it should. Close the "
                 'quote, and write a quotation mark inside it as "".'
             ) from None
-        return line
 
     def _check_widths(self) -> None:
         """A row with too many or too few values has them under the wrong names, or was cut short."""
@@ -129,8 +109,10 @@ class Delimited:
             row = next(row for row in rows[widths > index] if grid.row(row)[index])
             raise InputError(
                 f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there are "
-                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, name every column, "
-                "or give --delimiter or --header."
+                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, "
+                + remedy(
+                    cli="name every column, or give --delimiter or --header.", python="or name every column."
+                )
             )
         last_named = max(self.layout.names) + 1
         for is_odd, fault in (
@@ -141,7 +123,7 @@ class Delimited:
                 self.source.warnings.append(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
 
     def _cut(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
-        """Each record as it was written, but for the edit."""
+        """The records with the edit applied, and every other character as it was."""
         dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
         data_lines = self.layout.data_lines() if changed else set()
         delimiter = re.escape(self.delimiter)
@@ -167,11 +149,13 @@ class Delimited:
                 values = body.split(self.delimiter)
             for index in changed if line in data_lines else ():
                 if index < len(row) and row[index] in edit.new:
-                    values[index] = self._spelled(edit.new[row[index]], values[index])
+                    values[index] = self._quote_like(edit.new[row[index]], values[index])
             kept = self.delimiter.join(text for index, text in enumerate(values) if index not in dropped)
-            yield (kept or '""' * self.has_quotes) + record[len(body) :]
+            if not kept and self.has_quotes:
+                kept = '""'  # an empty line would not be a row
+            yield kept + record[len(body) :]
 
-    def _spelled(self, text: str, old: str) -> str:
+    def _quote_like(self, text: str, old: str) -> str:
         """A new value, in quotes if the old one was or if it needs them."""
         breaks = f"[{re.escape(self.delimiter)}\r\n]"
         if not self.has_quotes:

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Protocol
 
 from enoughdata._errors import InputError
+from enoughdata._reading._streams import COMPRESSED
 from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._json_lines import JsonLines
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import COMPRESSED, survey
+from enoughdata._reading.table._text import open_text
 
 
 class TableFile(Protocol):
@@ -46,7 +47,7 @@ def open_table(source: Source) -> TableFile:
 
                 source.allow(size=sum(entry.file_size for entry in archive.infolist()))
                 return Workbook(source)
-    text = survey(source)
+    text = open_text(source)
     with text.lines() as lines:
         opening = lines.read(1000).lstrip()
     if re.match(r"(?i)<(!doctype|html|\?xml|table)\b", opening):

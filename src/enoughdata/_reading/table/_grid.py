@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from enoughdata._reading.table._names import BLANKS, tidy
 from enoughdata._reading.table._source import Source
@@ -30,30 +28,17 @@ class Cells:
     lines: np.ndarray
 
 
-class Unquoted(NamedTuple):
-    """Lines without a quotation mark, from line ``first`` on. Arrow splits those far quicker than Python."""
-
-    first: int
-    lines: list[str]
-    delimiter: str
-
-
 class Grid:
-    """The rows that hold anything, packed in Arrow blocks at a tenth of the memory of Python's strings."""
+    """The non-empty rows, packed in Arrow blocks at a tenth of the memory of Python's strings."""
 
-    def __init__(self, rows: Iterable[tuple[int, list[str]] | Unquoted], source: Source) -> None:
+    def __init__(self, rows: Iterable[tuple[int, list[str]]], source: Source) -> None:
         self.width = 0
         self.empty_lines: list[int] = []
         self._source = source
         self._blocks: list[tuple[int, pa.Array]] = []
         self._lines, self._widths = array("q"), array("q")
         pending: list[str] = []
-        for item in rows:
-            if isinstance(item, Unquoted):
-                self._pack_pending(pending)
-                self._split(item)
-                continue
-            line, row = item
+        for line, row in rows:
             if not (row and row[0].strip(BLANKS)) and not "".join(row).strip(BLANKS):
                 self.empty_lines.append(line)
                 continue
@@ -61,31 +46,17 @@ class Grid:
             self._widths.append(len(row))
             pending += row
             if len(pending) >= _BLOCK_CELLS:
-                self._pack_pending(pending)
-        self._pack_pending(pending)
+                self._pack(pending)
+        self._pack(pending)
         self.lines, self.widths = np.array(self._lines), np.array(self._widths)
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def _split(self, run: Unquoted) -> None:
-        lines = pa.array(run.lines, pa.large_string())
-        is_filled = pc.not_equal(pc.utf8_ltrim(lines, BLANKS + run.delimiter), "").to_numpy(
-            zero_copy_only=False
-        )
-        numbers = run.first + np.arange(len(lines), dtype=np.int64)
-        self.empty_lines += numbers[~is_filled].tolist()
-        rows = pc.split_pattern(pc.ascii_rtrim(lines.filter(is_filled), "\r\n"), run.delimiter)
-        self._lines.frombytes(numbers[is_filled].tobytes())
-        self._widths.frombytes(rows.value_lengths().to_numpy().astype(np.int64).tobytes())
-        self._pack(pc.ascii_ltrim(rows.flatten(), " "))
-
-    def _pack_pending(self, pending: list[str]) -> None:
-        self._pack(pa.array(pending, pa.large_string()))
+    def _pack(self, pending: list[str]) -> None:
+        """Move the cells of the latest rows from ``pending`` into one block, in column-major order."""
+        cells = pa.array(pending, pa.large_string())
         pending.clear()
-
-    def _pack(self, cells: pa.Array) -> None:
-        """Turn the latest rows, which lie end to end in ``cells``, into one array that runs column after column."""
         widths = np.array(self._widths[sum(height for height, _ in self._blocks) :])
         if not len(widths):
             return

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from enoughdata._errors import InputError
+from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._column import MARKERS
 from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._source import Source, quoted
@@ -18,7 +19,7 @@ from enoughdata._reading.table._source import Source, quoted
 _HEAD_ROWS = 100
 _HEAD_ROWS_IF_WIDE = 30
 _FOOTER_ROWS = 20
-_FIGURE = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
+_NUMERIC = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|mean|average|合计|合計)\W*", re.I
 )
@@ -88,7 +89,7 @@ def _filled(row: Row) -> Row:
 
 
 def _is_word(cell: str) -> bool:
-    return not _FIGURE.fullmatch(cell) and cell.lower() not in MARKERS
+    return not _NUMERIC.fullmatch(cell) and cell.lower() not in MARKERS
 
 
 class _Head:
@@ -99,10 +100,10 @@ class _Head:
         self.body = rows[len(rows) // 2 :]
         self.usual_fill = median_high(len(_filled(row)) for row in self.body)
         self.seen = [Counter(column) for column in zip(*self.body, strict=True)]
-        self.figures = [
+        self.numeric_columns = [
             index
             for index, seen in enumerate(self.seen)
-            if sum(n for cell, n in seen.items() if _FIGURE.fullmatch(cell))
+            if sum(n for cell, n in seen.items() if _NUMERIC.fullmatch(cell))
             > sum(n for cell, n in seen.items() if _is_word(cell))
         ]
 
@@ -111,8 +112,8 @@ class _Head:
         is_comment = filled[0].startswith(("# ", "//", "sep=")) and len(filled) < self.usual_fill
         return 2 * len(filled) > self.usual_fill and not is_comment
 
-    def words_over_figures(self, row: Row) -> int:
-        return sum(_is_word(row[index]) for index in self.figures)
+    def words_in_numeric_columns(self, row: Row) -> int:
+        return sum(_is_word(row[index]) for index in self.numeric_columns)
 
     def recurring(self, index: int) -> int:
         """How many of a row's words come again in their columns."""
@@ -121,13 +122,13 @@ class _Head:
         return sum(_is_word(cell) and seen[cell] > itself for cell, seen in cells)
 
     def is_units(self, index: int) -> bool:
-        """Whether the row has no figure where the others do, and nothing that marks it as data."""
-        if index >= len(self.rows) or not self.figures:
+        """Whether the row gives units: it has words in the numeric columns, and no value that recurs."""
+        if index >= len(self.rows) or not self.numeric_columns:
             return False
         row = self.rows[index]
-        if any(map(_FIGURE.fullmatch, row)) or self.recurring(index):
+        if any(map(_NUMERIC.fullmatch, row)) or self.recurring(index):
             return False
-        words = self.words_over_figures(row)
+        words = self.words_in_numeric_columns(row)
         return words > 1 or words == sum(map(_is_word, row))
 
 
@@ -140,25 +141,34 @@ def _row_at(line: int, grid: Grid, source: Source) -> int:
 
 
 def _find_header(head: _Head, grid: Grid, source: Source) -> int:
-    """The row with most words among those that are as wide as the table and come before its figures."""
+    """The header's row: of the full-width rows above the first numbers, the one with the most words."""
     wide = [index for index, row in enumerate(head.rows) if head.is_wide(row)] or [0]
     first, line = head.rows[wide[0]], int(grid.lines[wide[0]])
 
-    def merit(index: int) -> tuple[int, int, bool]:
+    def header_score(index: int) -> tuple[int, int, bool]:
         row, follows_gap = head.rows[index], grid.lines[index] - 1 in grid.empty_lines
-        return head.words_over_figures(row), sum(map(_is_word, row)) - head.recurring(index), follows_gap
+        return (
+            head.words_in_numeric_columns(row),
+            sum(map(_is_word, row)) - head.recurring(index),
+            follows_gap,
+        )
 
-    if worded := list(takewhile(lambda index: head.words_over_figures(head.rows[index]), wide)):
-        return max(worded, key=merit)
+    if worded := list(takewhile(lambda index: head.words_in_numeric_columns(head.rows[index]), wide)):
+        return max(worded, key=header_score)
     repetitive = sum(max(seen.values()) > 1 for seen in head.seen)
-    if not head.figures and 2 * head.recurring(wide[0]) < max(repetitive, 1):
+    if not head.numeric_columns and 2 * head.recurring(wide[0]) < max(repetitive, 1):
         return wide[0]
-    if _counts_up([first[index] for index in head.figures if first[index]]):
-        source.note(f"Took the numbers on {source.at([line])} for names; --header 0 says they are data.")
+    if _counts_up([first[index] for index in head.numeric_columns if first[index]]):
+        advice = remedy(cli="; --header 0 says they are data", python="")
+        source.note(f"Took the numbers on {source.at([line])} for names{advice}.")
         return wide[0]
+    advice = remedy(
+        cli=f"Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}",
+        python="Put the columns' names above it",
+    )
     raise InputError(
         f"{source} seems to have no header: {source.at([line])}, {quoted(', '.join(first))}, looks like "
-        f"data. Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}."
+        f"data. {advice}."
     )
 
 

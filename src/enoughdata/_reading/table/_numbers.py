@@ -19,7 +19,7 @@ _SURELY_A_POINT = re.compile(r"\.(\d\d?\b|\d{4})|\b0\.")  # and not a thousands 
 _CURRENCY = "[$€£¥₹₩₽]"
 _LETTER = "a-zA-Z°µμа-я一-龥"  # \pL would take 10 ms to compile, for every column
 _UNIT = f"{_CURRENCY}|%|[{_LETTER}][{_LETTER}/]{{0,5}}[23]?"
-_UNDRESSING = (
+_SIGN_AND_CURRENCY = (
     ("[−–]", "-"),
     (r"^\((.+)\)$", r"-\1"),
     (r"^(.+)-$", r"-\1"),
@@ -29,7 +29,7 @@ _INFINITY = "[-+]?inf(?:inity)?"
 
 
 def read_plain(cells: pa.Array) -> tuple[np.ndarray, set[str], list[str]] | None:
-    """The quick way, for numbers as programs write them, if they leave nothing to decide.
+    """The fast path, for a column of unambiguous numbers as programs write them. None for any other.
 
     Returns the rows' values, the decimal marks seen, and the markers of missing values that were met.
     """
@@ -64,12 +64,12 @@ def read_numbers(column: Column) -> Readings | None:
     notes: list[tuple[str | None, str]] = []
     unit = ""
     if not (matching(values, r"[-+]?[\d.,]+") | column.is_marker).all():
-        values, unit = _undress(values, column.counts, notes)
+        values, unit = _strip_units(values, column.counts, notes)
     if len(unit) == 1 and unit.isalpha() and len(values) <= FEW_VALUES:  # such as 2D and 3D
         return None
     under = {}
     for mark, other in (".,", ",."):
-        under[mark] = _read_under(values, mark, other) / (100 if unit == "%" else 1)
+        under[mark] = _parse(values, mark, other) / (100 if unit == "%" else 1)
         if (mask(pc.match_substring_regex(values, f"[{other} '’]")) & ~np.isnan(under[mark])).any():
             notes.append((mark, "Dropped the thousands separators in"))
     if (mask(pc.match_substring(values, ",")) & ~np.isnan(under[","])).any():
@@ -77,7 +77,7 @@ def read_numbers(column: Column) -> Readings | None:
     return Readings("decimal", under, notes)
 
 
-def _undress(
+def _strip_units(
     values: pa.Array, counts: np.ndarray, notes: list[tuple[str | None, str]]
 ) -> tuple[pa.Array, str]:
     """Bare signed numbers, and the commonest unit. A number in another unit becomes null."""
@@ -85,7 +85,7 @@ def _undress(
         values = pa.array([text and unicodedata.normalize("NFKC", text) for text in values.to_pylist()])
     if matching(values, r"\(.*\d.*\)|.*\d-").any():
         notes.append((None, "Read brackets, or a minus at the end, as a negative number in"))
-    for pattern, replacement in _UNDRESSING:
+    for pattern, replacement in _SIGN_AND_CURRENCY:
         values = pc.replace_substring_regex(values, pattern, replacement)
     number = rf"[-+\d.,' ’]*\d\.?(?:[eE][-+]?\d+)?|(?i:{_INFINITY})"
     numbers, units = pc.extract_regex(values, rf"^(?P<n>{number}) ?(?P<u>{_UNIT}|)$").flatten()
@@ -97,7 +97,7 @@ def _undress(
     return pc.if_else(pc.equal(units, unit), numbers, None), unit
 
 
-def _read_under(values: pa.Array, mark: str, other: str) -> np.ndarray:
+def _parse(values: pa.Array, mark: str, other: str) -> np.ndarray:
     separator = f"[{other} '’]"
     grouped = rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
     if mark == ",":

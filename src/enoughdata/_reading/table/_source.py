@@ -1,22 +1,22 @@
 """A file that is being read: its bytes, its limits, and what there is to tell the user about it."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
-from pathlib import Path, PurePosixPath
-from typing import IO, Self, cast
+from pathlib import Path
+from typing import IO, Self
 
-from enoughdata._errors import InputError, listing
-from enoughdata._reading._streams import open_unpacked
+from enoughdata._errors import listing
+from enoughdata._reading._streams import open_single
 from enoughdata._reading.table._options import ReadOptions
 
 
 @dataclass
 class Source:
-    """``unit`` is what a position in the file is called. ``implies_point``: ``1.234`` is no thousand here.
+    """A table file, the options to read it with, and the notes and warnings so far.
 
-    ``content`` is for a file that has been read already, as from an archive; ``path`` then only names it.
+    ``unit`` is what messages call a position: a line or a row. With ``implies_point``, the point in ``1.234``
+    is a decimal mark. If ``content`` is given, as for a file in an archive, ``path`` is only its name.
     """
 
     path: Path
@@ -32,26 +32,7 @@ class Source:
 
     def open(self) -> IO[bytes]:
         """The content from its start, unpacked if it is compressed."""
-        if self.content is not None:
-            return BytesIO(self.content)
-        with self.path.open("rb") as file:
-            if file.read(4) != b"PK\x03\x04":
-                return cast(IO[bytes], open_unpacked(self.path))
-        with zipfile.ZipFile(self.path) as archive:
-            names = [
-                entry.filename
-                for entry in archive.infolist()
-                if not entry.is_dir() and not PurePosixPath(entry.filename).name.startswith(".")
-            ]
-            if len(names) != 1:
-                raise InputError(
-                    f"{self} must hold one table, but holds {listing(names) or 'no file'}. Unpack it, or "
-                    "save the table as .csv or .xlsx."
-                )
-            try:
-                return archive.open(names[0])
-            except RuntimeError as error:  # a password, or a compression that Python lacks
-                raise InputError(f"{self} cannot be read: {error}. Unpack it first.") from None
+        return open_single(self.path) if self.content is None else BytesIO(self.content)
 
     def allow(self, *, cells: int = 0, size: int = 0) -> None:
         """Refuse a number of cells, or an unpacked size in bytes, that is past the limit."""
@@ -77,7 +58,9 @@ class Source:
 
     def at(self, lines: Sequence[int]) -> str:
         """``line 3``, or ``lines 3, 4, 9 and 20 more``."""
-        shown = [str(line) for line in lines[:3]] + [f"{len(lines) - 3:,} more"] * (len(lines) > 3)
+        shown = [str(line) for line in lines[:3]]
+        if len(lines) > 3:
+            shown.append(f"{len(lines) - 3:,} more")
         if len(shown) == 1:
             return f"{self.unit} {shown[0]}"
         return f"{self.unit}s {', '.join(shown[:-1])} and {shown[-1]}"

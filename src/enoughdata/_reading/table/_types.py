@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._errors import InputError
+from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._column import FEW_VALUES, Column, Readings, matching, note_missing
 from enoughdata._reading.table._dates import read_dates
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain
@@ -25,8 +26,8 @@ class Ambiguity(InputError):
 
     @property
     def cause(self) -> str:
-        """The message without its last sentence, which names the flags."""
-        return str(self).rpartition(" Give --")[0]
+        """The message without its last sentence, which gives the remedy."""
+        return str(self).rpartition(" Give ")[0]
 
 
 @dataclass
@@ -61,13 +62,13 @@ def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -
         is_stray = ~is_read & ~column.is_marker
         if not column.is_mostly(is_read):
             continue
-        if not _are_slips(column, is_stray, is_read):
+        if not _are_typos(column, is_stray, is_read):
             if is_read.sum() > FEW_VALUES:
                 column.warn(f"is mostly {kind}, but was read as text because of {column.cite(is_stray)}.")
             break
         if kind == "numbers" and _are_identifiers(column, np.fmin(*readings.under.values()), is_read):
             return _read_identifiers(column, is_label=is_label)
-        values = _settle(column, readings, conventions)
+        values = _choose_reading(column, readings, conventions)
         column.note_missing(column.is_marker)
         if is_stray.any():
             column.warn(f"holds {kind}, but has {column.cite(is_stray)}: read as missing.")
@@ -82,8 +83,8 @@ def _whole_if_possible(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _are_slips(column: Column, is_stray: np.ndarray, is_read: np.ndarray) -> bool:
-    """Whether the values that do not fit are slips, rather than classes such as ``1, 2, 3, 4+``."""
+def _are_typos(column: Column, is_stray: np.ndarray, is_read: np.ndarray) -> bool:
+    """Whether the values that do not fit are typos, rather than classes such as ``1, 2, 3, 4+``."""
     if column.rows(is_stray) <= 1:
         return True
     if is_read.sum() <= FEW_VALUES:
@@ -109,8 +110,8 @@ def _read_identifiers(column: Column, *, is_label: bool) -> Values:
     return read_words(column, is_label=is_label)
 
 
-def _settle(column: Column, readings: Readings, conventions: Conventions) -> np.ndarray:
-    """A value with one reading gets it. One with two follows the user, its column, or the other columns."""
+def _choose_reading(column: Column, readings: Readings, conventions: Conventions) -> np.ndarray:
+    """The parsed values. Ambiguous ones follow the user's option, or else their column, or else the file."""
     (one, first), (other, second) = readings.under.items()
     needs = {one: ~np.isnan(first) & np.isnan(second), other: np.isnan(first) & ~np.isnan(second)}
     shown = {name for name, where in needs.items() if where.any()}
@@ -153,9 +154,11 @@ def _ambiguity(column: Column, readings: Readings, is_open: np.ndarray) -> Ambig
         value = values[is_first][0]
         meaning = f"{value:g}" if values.dtype.kind == "f" else f"{pd.Timestamp(value):%d %B %Y}"
         choices.append(f"{_flag(readings)} {name} if it is {meaning}")
+    plain = "numbers as 1234.5" if readings.option == "decimal" else "dates as 2024-01-31"
+    advice = remedy(cli=", or ".join(choices), python=f"the file's {plain}")
     return Ambiguity(
         f"Column {column.name!r} of {column.source} has {column.cite(is_first)}, which can be read in two "
-        f"ways. Give {', or '.join(choices)}."
+        f"ways. Give {advice}."
     )
 
 

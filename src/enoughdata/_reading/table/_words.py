@@ -35,7 +35,7 @@ def read_words(column: Column, *, is_label: bool) -> pd.Categorical | np.ndarray
     return pd.Categorical.from_codes(codes[column.codes], pd.Index(categories.to_pandas()))
 
 
-def _gist(text: str) -> str:
+def _class_key(text: str) -> str:
     """What two spellings of one class have in common."""
     return " ".join(map(fold, text.removesuffix(".").split()))
 
@@ -44,7 +44,7 @@ def _warn_of_lookalikes(column: Column, categories: list[str]) -> None:
     """Inputs are not merged, because case can matter in codes."""
     seen: dict[str, str] = {}
     for text in categories:
-        if len(text) > 2 and (twin := seen.setdefault(_gist(text), text)) != text:
+        if len(text) > 2 and (twin := seen.setdefault(_class_key(text), text)) != text:
             column.warn(f"has both {quoted(twin)} and {quoted(text)}: read as different values.")
             return
 
@@ -55,7 +55,7 @@ def _merge_spellings(column: Column, values: list[str | None]) -> pa.Array:
     groups: dict[str, list[int]] = {}
     for index in np.argsort(-column.counts, kind="stable"):
         if value := values[index]:
-            groups.setdefault(value if is_alphabet else _gist(value), []).append(index)
+            groups.setdefault(value if is_alphabet else _class_key(value), []).append(index)
     merged = [group for group in groups.values() if len(group) > 1]
     for group in merged:
         for index in group:

@@ -13,6 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.read_only import ReadOnlyCell
 
 from enoughdata._errors import InputError, listing, suggest
+from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout
@@ -94,10 +95,10 @@ class Workbook:
         visible = [title for title in titles if book[title].sheet_state == "visible"]
         tables = [title for title in visible if _holds_table(book[title])] or visible
         if len(tables) != 1:
-            raise InputError(
-                f"{self.source} has the sheets {listing(titles, most=12)}. Choose one with --sheet."
-            )
-        self.source.note(f"Read the sheet {tables[0]!r}, the only table in sight; --sheet chooses another.")
+            advice = remedy(cli="Choose one with --sheet", python="Save the one to read as a file of its own")
+            raise InputError(f"{self.source} has the sheets {listing(titles, most=12)}. {advice}.")
+        advice = remedy(cli="; --sheet chooses another", python="")
+        self.source.note(f"Read the sheet {tables[0]!r}, the only visible table{advice}.")
         return book[tables[0]]
 
     def _rows(self, sheet: Any) -> Iterator[list[Any]]:

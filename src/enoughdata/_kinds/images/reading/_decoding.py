@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from io import BytesIO
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from enoughdata._errors import InputError
 from enoughdata._reading._limits import Limits
@@ -17,32 +18,25 @@ UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".dcm", ".dng", ".cr2", ".
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, KeyError, IndexError, struct.error)
 
-# For each EXIF orientation, what turns the stored pixels upright. From 5 on, width and height change places.
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+
+class ImageInfo(NamedTuple):
+    """The width and height as stored, the EXIF orientation, and for 16 bits the brightest value."""
+
+    size: tuple[int, int]
+    orientation: int
+    brightest: int
 
 
-def inspect(content: bytes, name: str, limits: Limits) -> tuple[int, int, int, int] | None:
-    """An image's width and height as stored, its EXIF orientation and, if it has 16 bits, its brightest value.
-
-    None if it does not decode.
-    """
+def inspect(content: bytes, name: str, limits: Limits) -> ImageInfo | None:
+    """Decode an image to check it. None if it is damaged."""
     try:
-        with _unguarded(), Image.open(BytesIO(content), formats=_FORMATS) as image:
+        with _unchecked(), Image.open(BytesIO(content), formats=_FORMATS) as image:
             limits.allow_pixels(*(size := image.size), name)
-            is_drafted = image.draft(
-                None, (1, 1)
-            )  # a JPEG is still read to its end, at an eighth of its size
+            # A JPEG is still read to its end, at an eighth of its size.
+            is_drafted = image.draft(None, (1, 1))
             image.load()
             brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else 0
-            return *(size if is_drafted else image.size), _orientation(image), brightest
+            return ImageInfo(size if is_drafted else image.size, _orientation(image), brightest)
     except InputError:
         raise
     except _DAMAGE:
@@ -51,19 +45,28 @@ def inspect(content: bytes, name: str, limits: Limits) -> tuple[int, int, int, i
 
 def decode(content: bytes, size: tuple[int, int], orientation: int, *, is_huge: bool) -> np.ndarray:
     """An inspected image, turned as ``orientation`` asks, at the width and height ``size``."""
-    stored = size[::-1] if orientation >= 5 else size
-    with _unguarded() if is_huge else nullcontext(), Image.open(BytesIO(content), formats=_FORMATS) as opened:
+    stored = size[::-1] if orientation >= 5 else size  # from 5 on, width and height change places
+    with (
+        _unchecked() if is_huge else nullcontext(),
+        Image.open(BytesIO(content), formats=_FORMATS) as opened,
+    ):
         drafted = opened.draft(None, stored)
         image = _as_rgb(opened)
         # A draft is rounded up to whole pixels, and says which part of it is the picture.
         image = image.resize(stored, Image.Resampling.BILINEAR, drafted and drafted[1], reducing_gap=3)
-    return np.asarray(image.transpose(_TURNS[orientation]) if orientation in _TURNS else image)
+    return _upright(image, orientation)
 
 
 def as_seen(image: Image.Image) -> np.ndarray:
     """An image of any mode as upright uint8 RGB, or as grey if it is 8-bit grey."""
-    seen, orientation = image if image.mode == "L" else _as_rgb(image), _orientation(image)
-    return np.asarray(seen.transpose(_TURNS[orientation]) if orientation in _TURNS else seen)
+    return _upright(image.copy() if image.mode == "L" else _as_rgb(image), _orientation(image))
+
+
+def _upright(image: Image.Image, orientation: int) -> np.ndarray:
+    image.info.clear()  # Pillow would write the other metadata anew, and fails where that is damaged
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
+    return np.asarray(image)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
@@ -81,11 +84,11 @@ def _orientation(image: Image.Image) -> int:
         orientation = image.getexif().get(ExifTags.Base.Orientation)
     except _DAMAGE:
         return 1
-    return int(orientation) if orientation in _TURNS else 1
+    return int(orientation or 1) if orientation in range(2, 9) else 1
 
 
 @contextmanager
-def _unguarded() -> Iterator[None]:
+def _unchecked() -> Iterator[None]:
     """Without Pillow's own limit on pixels, which ours replaces, and its warnings of faulty metadata."""
     usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:

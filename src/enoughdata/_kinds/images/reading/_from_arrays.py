@@ -5,13 +5,14 @@ import re
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from enoughdata._errors import InputError, listing
+from enoughdata._errors import InputError, listing, option
 from enoughdata._kinds.images.reading._images import is_image
 from enoughdata._kinds.images.reading._pixels import Range, as_pixels
-from enoughdata._kinds.images.reading._result import LabelledImages, tested_split
+from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
 from enoughdata._reading._arrays import idx_from, is_idx, read_idx, read_npz
 from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member
@@ -80,9 +81,8 @@ def arrays_among(files: Mapping[str, Member], limits: Limits) -> Arrays | None:
     for key, name in {_IDX_NAME.sub("", name.rpartition("/")[2]): name for name in names}.items():
         content = BytesIO(files[name].read_bytes())
         with reading(path := files[name].container.path / name):
-            arrays[key] = idx_from(
-                gzip.GzipFile(fileobj=content) if name.endswith(".gz") else content, path, limits
-            )
+            file: Any = gzip.GzipFile(fileobj=content) if name.endswith(".gz") else content
+            arrays[key] = idx_from(file, path, limits)
     return arrays
 
 
@@ -148,13 +148,13 @@ def _pairs(
             if arrays[key].ndim >= 3
             or (arrays[key].ndim == 2 and arrays[key].shape[1] >= _SMALLEST_FLATTENED)
         ]
-        if x := _choose(stacks, column, _IMAGES, "--image-column", path):
+        if x := _choose(stacks, column, _IMAGES, column_option(), path):
             columns = [
                 key
                 for key in keys
                 if key != x and arrays[key].shape[:1] == arrays[x].shape[:1] and arrays[key].ndim <= 2
             ]
-            if y := _choose(columns, target, _LABELS, "--target", path):
+            if y := _choose(columns, target, _LABELS, option("target"), path):
                 pairs[split] = x, y
     if not pairs:
         held = (
@@ -175,11 +175,11 @@ def _pairs(
 def _choose(keys: list[str], given: str | None, usual: frozenset[str], flag: str, path: Path) -> str | None:
     """The key that the user names, in any split; or else the only one, or the only one with a usual name."""
 
-    def gist(key: str) -> list[str]:
+    def without_split(key: str) -> list[str]:
         return [word for word in _words(key) if not split_named(word)]
 
     if given is not None:
-        return next((key for key in keys if gist(key) == gist(given)), None)
+        return next((key for key in keys if without_split(key) == without_split(given)), None)
     fits = keys if len(keys) < 2 else [key for key in keys if usual.intersection(_words(key))]
     if keys and len(fits) != 1:
         raise InputError(f"In {path}, {listing(fits or keys)} all fit. Choose one with {flag}.")

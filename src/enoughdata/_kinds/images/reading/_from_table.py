@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from enoughdata._errors import InputError, listing
+from enoughdata._errors import InputError, listing, option
 from enoughdata._kinds.images.reading._decoding import SUFFIXES
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
-from enoughdata._kinds.images.reading._result import LabelledImages, tested_split
+from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
 from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
 from enoughdata._reading.table import ReadOptions, find_column, read_table
@@ -35,7 +35,7 @@ def from_table(
         target = _choose_labels([name for name in table.frame if name not in (column, splits)], path, notes)
         table = read_table(path, options, labels=[target])
     if (target := find_column(target, table.frame, path.name)) == column:
-        raise InputError(f"Column {target!r} holds the images. Give --target the column of labels.")
+        raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
     warnings = list(table.warnings)
     frame = table.frame.dropna(subset=[column, target])
     if not len(frame):
@@ -101,7 +101,7 @@ def names_images(path: Path, options: ReadOptions) -> bool:
 
 
 def _path_columns(frame: pd.DataFrame) -> list[str]:
-    """The columns in which most values are called as image files are."""
+    """The columns in which most values have the suffix of an image."""
     samples = {name: frame[name].dropna().iloc[:_SAMPLE] for name in frame.select_dtypes("category")}
     return [name for name, values in samples.items() if 2 * sum(map(is_image, values)) > len(values)]
 
@@ -111,17 +111,17 @@ def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: lis
         return find_column(given, frame, path.name)
     if len(fits := _path_columns(frame)) != 1:
         found = f"the columns {listing(fits)} all name image files" if fits else "no column names image files"
-        raise InputError(f"In {path.name}, {found}. Choose the column of images with --image-column.")
-    notes.append(f"Read the images that column {fits[0]!r} names; --image-column chooses another.")
+        raise InputError(f"In {path.name}, {found}. Choose the column of images with {column_option()}.")
+    notes.append(f"Read the images that column {fits[0]!r} names; {column_option()} chooses another.")
     return fits[0]
 
 
 def _choose_labels(names: list[str], path: Path, notes: list[str]) -> str:
     fits = names if len(names) == 1 else [name for name in names if fold(name) in _LABELS]
     if len(fits) != 1:
-        choice = f"Choose from {listing(names, most=12)} with --target." if names else "Add one."
+        choice = f"Choose from {listing(names, most=12)} with {option('target')}." if names else "Add one."
         raise InputError(f"{path.name} has no obvious column of labels. {choice}")
-    notes.append(f"Took column {fits[0]!r} as the labels; --target chooses another.")
+    notes.append(f"Took column {fits[0]!r} as the labels; {option('target')} chooses another.")
     return fits[0]
 
 

@@ -31,7 +31,7 @@ _FACTS = np.dtype(
 class ImageFiles:
     """A sequence of images, each a uint8 array of shape (H, W, 3). A slice or an index array selects.
 
-    It holds where the files are and no pixels, in plain arrays, so it travels cheaply to other processes.
+    It holds where the files are and no pixels, in plain arrays, so it is cheap to send to workers.
     """
 
     _containers: tuple[Container, ...]
@@ -118,7 +118,7 @@ def read_images(path: str | PathLike[str], *, limits: Limits = USUAL) -> ImageFi
 
 
 def is_image(name: str) -> bool:
-    """Whether a file is called as an image is."""
+    """Whether a file name has the suffix of an image."""
     return name.lower().endswith(SUFFIXES)
 
 
@@ -130,7 +130,7 @@ def without_suffix(name: str) -> str:
 def images_among(
     files: Mapping[str, Member], where: Path, limits: Limits, *, upright: bool = True
 ) -> tuple[ImageFiles, list[str]]:
-    """Those of ``files``, which came from ``where``, that decode, in order; and warnings."""
+    """The ``files`` that decode as images, in order, and warnings that name ``where`` they came from."""
     containers: dict[Container, int] = {}
     facts = np.zeros(len(files), _FACTS)
     names: list[str] = []
@@ -141,8 +141,8 @@ def images_among(
         if (found := inspect(content, f"{name!r} in {where}", limits)) is None:
             damaged.append(name)
             continue
-        orientation, brightest = found[2] if upright else 1, max(brightest, found[3])
-        size = found[1::-1] if orientation >= 5 else found[:2]
+        orientation, brightest = found.orientation if upright else 1, max(brightest, found.brightest)
+        size = found.size[::-1] if orientation >= 5 else found.size
         container = containers.setdefault(member.container, len(containers))
         facts[len(names)] = container, size, orientation, np.frombuffer(_digest(content), np.uint8)
         names.append(name)

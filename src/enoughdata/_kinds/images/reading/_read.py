@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from enoughdata._errors import InputError, listing
+from enoughdata._errors import InputError, listing, option
 from enoughdata._kinds.images.reading._decoding import SUFFIXES, UNREAD_SUFFIXES
 from enoughdata._kinds.images.reading._from_arrays import arrays_among, arrays_at, from_arrays
 from enoughdata._kinds.images.reading._from_table import from_table
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
 from enoughdata._kinds.images.reading._result import LabelledImages
-from enoughdata._kinds.images.reading._tiny_imagenet import in_words, listed_classes
-from enoughdata._kinds.images.reading.boxes import beside_folder, beside_table, find_boxes, given
+from enoughdata._kinds.images.reading._tiny_imagenet import class_names, listed_classes
+from enoughdata._kinds.images.reading.boxes import beside_folder, beside_table, files_at, find_boxes
 from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata._reading._folders import Member, is_collection, list_data
 from enoughdata._reading._limits import USUAL, Limits
@@ -51,7 +51,9 @@ def read_labelled_images(
     files, notes = list_data(path, SUFFIXES, limits) if is_collection(path) else (None, [])
     if (arrays := arrays_at(path, limits) if files is None else arrays_among(files, limits)) is not None:
         if boxes:
-            raise InputError(f"The images in {path} have no names to match boxes by. Leave out --boxes.")
+            raise InputError(
+                f"The images in {path} have no names to match boxes by. Leave out {option('boxes')}."
+            )
         return from_arrays(arrays, path, target, column, limits, value_range)
     if files is None:
         found, files = from_table(path, target, column, ReadOptions.within(limits))
@@ -61,33 +63,33 @@ def read_labelled_images(
     found = replace(found, notes=(*notes, *found.notes))
     if boxes is False:
         return found
-    annotations = nearby(path, files, limits) if boxes is None else given(Path(boxes).expanduser(), limits)
+    annotations = nearby(path, files, limits) if boxes is None else files_at(Path(boxes).expanduser(), limits)
     return _with_boxes(found, annotations, filter(is_image, files), boxes, limits)
 
 
 def _from_folders(
     files: Mapping[str, Member], path: Path, target: str | None, limits: Limits
 ) -> LabelledImages:
-    unread = [name for name in files if name.lower().endswith(UNREAD_SUFFIXES)]
-    warnings = [
-        f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG."
-    ]
-    if not (names := list(filter(is_image, files))):
-        raise InputError(
-            f"{path} holds no images. {warnings[0] if unread else 'Put JPEG or PNG files there.'}"
+    """The images in a layout of one folder a class."""
+    warnings = []
+    if unread := [name for name in files if name.lower().endswith(UNREAD_SUFFIXES)]:
+        warnings.append(
+            f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG."
         )
+    if not (names := list(filter(is_image, files))):
+        raise InputError(f"{path} holds no images. {' '.join(warnings) or 'Put JPEG or PNG files there.'}")
     found = sort_into_classes(names, path, listed=listed_classes(files))
     images, skipped = images_among({name: files[name] for name in found.names}, path, limits)
     kept = np.isin(found.names, images.names)
     ids, codes = np.unique(found.labels[kept], return_inverse=True)
-    classes = list(in_words(ids.tolist(), files).values())
+    classes = list(class_names(ids.tolist(), files).values())
     notes = list(found.notes)
     if classes != ids.tolist():
         notes.append("Took the classes' names from 'words.txt'.")
     if target is not None:
         notes.append(f"The folders give the labels, so {target!r} is only what they are called.")
     is_test = None if found.is_test is None or not found.is_test[kept].any() else found.is_test[kept]
-    said = (*found.warnings, *skipped, *warnings * bool(unread))
+    said = (*found.warnings, *skipped, *warnings)
     return LabelledImages(images, np.array(classes)[codes], is_test, target or "class", tuple(notes), said)
 
 
@@ -106,7 +108,7 @@ def _with_boxes(
             " ".join(boxes.warnings) or f"Annotations are matched by name, as to {found.images.names[0]!r}."
         )
         raise InputError(
-            f"{source} has no box for any of the images. {cause} Give --boxes Pascal VOC, COCO or YOLO "
+            f"{source} has no box for any of the images. {cause} Give {option('boxes')} Pascal VOC, COCO or YOLO "
             "annotations of these images."
         )
     notes, warnings = found.notes + boxes.notes, found.warnings + boxes.warnings

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._kinds.images.reading._images import ImageFiles
+from enoughdata._reading._wording import remedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,12 @@ class LabelledImages:
     value_range: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
-        return f"<{len(self.labels):,} labelled images{' with boxes' * (self.boxes is not None)}>"
+        return f"<{len(self.labels):,} labelled images{'' if self.boxes is None else ' with boxes'}>"
+
+
+def column_option() -> str:
+    """The option that chooses the column or array of images, in the caller's terms."""
+    return remedy(cli="--image-column", python="column=")
 
 
 def tested_split(splits: set[str | None]) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member
 
 
@@ -19,7 +20,7 @@ def listed_classes(files: Mapping[str, Member]) -> dict[str, str]:
     return {image: fields[0] for image, fields in tiny_lists(files, "val_annotations.txt")}
 
 
-def in_words(ids: list[str], files: Mapping[str, Member]) -> dict[str, str]:
+def class_names(ids: list[str], files: Mapping[str, Member]) -> dict[str, str]:
     """Each class's name from ``words.txt``. Classes that have none, or share theirs, keep their ID."""
     lists = (member for name, member in files.items() if name.rpartition("/")[2] == "words.txt")
     words = {row[0]: row[1].split(",")[0] for member in lists for row in _rows(member)}
@@ -28,5 +29,5 @@ def in_words(ids: list[str], files: Mapping[str, Member]) -> dict[str, str]:
 
 
 def _rows(member: Member) -> Iterator[list[str]]:
-    lines = member.read_bytes().decode("utf-8-sig", "replace").splitlines()
+    lines = decode(member.read_bytes()).splitlines()
     return (line.strip().split("\t") for line in lines if "\t" in line.strip())

@@ -8,14 +8,14 @@ import numpy as np
 
 from enoughdata._errors import count, listing
 from enoughdata._kinds.images.reading._images import ImageFiles, without_suffix
-from enoughdata._kinds.images.reading.boxes._formats import FORMATS, Drawn
+from enoughdata._kinds.images.reading.boxes._formats import FORMATS, Annotation
 from enoughdata._kinds.images.reading.boxes._matching import match
 from enoughdata._reading._folders import Member
 from enoughdata._reading._limits import Limits
 
 _SLACK = 1  # in pixels: VOC's own files count from 1, and so reach one past the edge
 
-# Why an image has no box: as it is said of the annotation file, and of the image.
+# Why an image has no box: as it is noted of the annotation file, and of the image.
 _FAULTS = {
     "is missing": "no annotation that is clearly its own",
     "is damaged": "a damaged annotation",
@@ -49,7 +49,7 @@ def find_boxes(
     """
     paths = [without_suffix(name) for name in dict.fromkeys([*images.names, *others])]
     stems = {path.rpartition("/")[2] for path in paths}
-    candidates: dict[str, list[Drawn | None]] = {}
+    candidates: dict[str, list[Annotation | None]] = {}
     warnings = []
     for kind, read in FORMATS.items():
         drawn = list(read(files, stems, limits))
@@ -59,22 +59,24 @@ def find_boxes(
             warnings.append(f"Skipped damaged COCO annotations: {listing(damaged)}.")
     kind = max(candidates, key=lambda kind: _coverage(candidates[kind]))
     corners = np.full((len(images), 4), np.nan)
-    said: dict[str, list[str]] = defaultdict(list)
+    noted: dict[str, list[str]] = defaultdict(list)
     facts = zip(images.names, candidates[kind], images.sizes, images.orientations, strict=True)
     for row, (name, annotation, size, orientation) in enumerate(facts):
         corners[row], remarks = _place(annotation, size, int(orientation))
         for remark in remarks:
-            said[remark].append(name)
-    faults = {name: fault for fault in _FAULTS for name in said.get(fault, [])}
+            noted[remark].append(name)
+    faults = {name: fault for fault in _FAULTS for name in noted.get(fault, [])}
     notes = []
     if boxed := len(images) - len(faults):
         notes.append(f"Found {kind} boxes for {boxed:,} of {len(images):,} images.")
-        notes += [f"{remark} in {_count(names)}." for remark, names in said.items() if remark not in _FAULTS]
-    if boxed or _OUTSIDE in said or (_DAMAGED in said and kind != "YOLO"):  # other text files may be captions
+        notes += [f"{remark} in {_count(names)}." for remark, names in noted.items() if remark not in _FAULTS]
+    if (
+        boxed or _OUTSIDE in noted or (_DAMAGED in noted and kind != "YOLO")
+    ):  # other text files may be captions
         warnings += [
-            f"No box for {_count(said[fault])} with {words}: {listing(said[fault], most=3)}."
+            f"No box for {_count(noted[fault])} with {words}: {listing(noted[fault], most=3)}."
             for fault, words in _FAULTS.items()
-            if fault in said
+            if fault in noted
         ]
     return Boxes(corners, faults, tuple(notes), tuple(warnings))
 
@@ -86,16 +88,18 @@ def turn(box: np.ndarray, orientation: int) -> np.ndarray:
     return np.sort(np.where(is_mirrored, 1 - corners, corners), axis=0).ravel()
 
 
-def _coverage(annotations: list[Drawn | None]) -> tuple[int, int]:
+def _coverage(annotations: list[Annotation | None]) -> tuple[int, int]:
     found = [annotation for annotation in annotations if annotation]
     return sum(bool(annotation.boxes) for annotation in found), len(found)
 
 
-def _place(drawn: Drawn | None, size: np.ndarray, orientation: int) -> tuple[np.ndarray | float, list[str]]:
+def _place(
+    drawn: Annotation | None, size: np.ndarray, orientation: int
+) -> tuple[np.ndarray | float, list[str]]:
     """The first box on the upright image of this ``size``, and what there is to say of it."""
     if drawn is None or not drawn.boxes:
         return np.nan, [_MISSING if drawn is None else _DAMAGED if drawn.boxes is None else _NO_BOX]
-    remarks = [_SEVERAL] * (len(drawn.boxes) > 1)
+    remarks = [_SEVERAL] if len(drawn.boxes) > 1 else []
     canvas = np.ones(2) if drawn.is_share else size if drawn.size is None else drawn.size
     share = drawn.boxes[0] / np.tile(canvas, 2)
     if (share[2:] <= share[:2]).any():
@@ -112,7 +116,9 @@ def _place(drawn: Drawn | None, size: np.ndarray, orientation: int) -> tuple[np.
     inside = np.clip(box, 0, np.tile(size, 2))
     if (inside[2:] <= inside[:2]).any():
         return np.nan, [_OUTSIDE]
-    return inside, remarks + [_CLIPPED] * bool(abs(inside - box).max() > _SLACK)
+    if abs(inside - box).max() > _SLACK:
+        remarks.append(_CLIPPED)
+    return inside, remarks
 
 
 def _count(names: list[str]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from enoughdata._kinds.images.reading._images import is_image, without_suffix
 from enoughdata._kinds.images.reading._tiny_imagenet import tiny_lists
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member, safe_name
 from enoughdata._reading._json import allow_nesting
 from enoughdata._reading._limits import Limits
@@ -19,8 +20,8 @@ _LARGEST_SHARE = 2  # YOLO's numbers are shares of the image; larger ones are pi
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
-    """What an annotation says of the image whose path, without its suffix, is or resembles ``image``.
+class Annotation:
+    """The boxes of one image. ``image`` is its path without the suffix, as the annotation gives it.
 
     ``boxes`` are left, top, right and bottom, or None if the annotation is damaged. They are in pixels of
     a canvas of the width and height ``size`` if that is known, or else shares of the image if ``is_share``.
@@ -35,8 +36,8 @@ class Drawn:
 Files = Mapping[str, Member]
 
 
-def read_voc(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
-    """One XML file an image, called as the image is, with ``.xml`` or without any suffix."""
+def read_voc(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
+    """One XML file an image, named after it, with ``.xml`` or without any suffix."""
     for image, member in _named_after(files, stems, r"\.xml|"):
         content = member.read_bytes()
         if b"<annotation" not in content.replace(b"\0", b"") and content.strip():
@@ -46,51 +47,47 @@ def read_voc(files: Files, stems: Collection[str], limits: Limits) -> Iterator[D
             tags = ("xmin", "ymin", "xmax", "ymax")
             corners = [[box.findtext(tag, "") for tag in tags] for box in root.iterfind("object/bndbox")]
             size = _size(root.findtext("size/width"), root.findtext("size/height"))
-            yield Drawn(image, [_numbers(box) + _PAST_LAST_PIXEL for box in corners], size)
+            yield Annotation(image, [_numbers(box) + _PAST_LAST_PIXEL for box in corners], size)
         except (ElementTree.ParseError, ValueError, LookupError):
-            yield Drawn(image, None)
+            yield Annotation(image, None)
 
 
-def read_yolo(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+def read_yolo(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
     """One text file an image. A line is a class, then a centre, width and height, or a polygon's corners."""
     for image, member in _named_after(files, stems, r"\.txt"):
-        content = member.read_bytes()
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
-        )
+        text = decode(member.read_bytes())
         try:
             lines = (line.split()[1:] for line in text.splitlines() if line.strip())
-            yield Drawn(image, [_yolo_box(_numbers(fields)) for fields in lines], is_share=True)
+            yield Annotation(image, [_yolo_box(_numbers(fields)) for fields in lines], is_share=True)
         except ValueError:
-            yield Drawn(image, None)
+            yield Annotation(image, None)
 
 
-def read_coco(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+def read_coco(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
     """One JSON file for many images. A box is left, top, width and height. Crowds are passed over."""
     for name, member in files.items():
         if not name.lower().endswith(".json"):
             continue
-        content = member.read_bytes()
-        text = content.decode(json.detect_encoding(content), "replace")
+        text = decode(member.read_bytes())
         if '"bbox"' not in text or '"images"' not in text:
             continue
         allow_nesting(text, repr(name), limits)
         try:
             yield from list(_coco_images(json.loads(text), name[: name.rfind("/") + 1]))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-            yield Drawn(name, None)
+            yield Annotation(name, None)
 
 
-def read_tiny_imagenet(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Drawn]:
+def read_tiny_imagenet(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
     """Lists with one line an image, which ends in its box."""
     for image, fields in tiny_lists(files, "_boxes.txt", "val_annotations.txt"):
         try:
-            yield Drawn(without_suffix(image), [_numbers(fields[-4:]).reshape(4) + _PAST_LAST_PIXEL])
+            yield Annotation(without_suffix(image), [_numbers(fields[-4:]).reshape(4) + _PAST_LAST_PIXEL])
         except ValueError:
-            yield Drawn(without_suffix(image), None)
+            yield Annotation(without_suffix(image), None)
 
 
-FORMATS: dict[str, Callable[[Files, Collection[str], Limits], Iterator[Drawn]]] = {
+FORMATS: dict[str, Callable[[Files, Collection[str], Limits], Iterator[Annotation]]] = {
     "Pascal VOC": read_voc,
     "COCO": read_coco,
     "YOLO": read_yolo,
@@ -99,7 +96,7 @@ FORMATS: dict[str, Callable[[Files, Collection[str], Limits], Iterator[Drawn]]] 
 
 
 def _named_after(files: Files, stems: Collection[str], suffix: str) -> Iterator[tuple[str, Member]]:
-    """The files that are called as an image is, such as ``a.xml`` or ``a.jpg.xml`` for ``a.jpg``."""
+    """The files named after an image, such as ``a.xml`` or ``a.jpg.xml`` for ``a.jpg``."""
     pattern = re.compile(f"(?is)(.*?)(?:{suffix})")
     for name, member in files.items():
         fit = not is_image(name) and pattern.fullmatch(name)
@@ -107,7 +104,7 @@ def _named_after(files: Files, stems: Collection[str], suffix: str) -> Iterator[
             yield image, member
 
 
-def _coco_images(document: dict, folder: str) -> Iterator[Drawn]:
+def _coco_images(document: dict, folder: str) -> Iterator[Annotation]:
     drawn: dict[str, list] = {}
     for annotation in document["annotations"]:
         if annotation.get("bbox") and not annotation.get("iscrowd"):
@@ -118,9 +115,9 @@ def _coco_images(document: dict, folder: str) -> Iterator[Drawn]:
             boxes = [
                 _numbers(box).reshape(2, 2).cumsum(axis=0).ravel() for box in drawn.get(str(image["id"]), [])
             ]
-            yield Drawn(name, boxes, _size(image.get("width"), image.get("height")))
+            yield Annotation(name, boxes, _size(image.get("width"), image.get("height")))
         except (ValueError, TypeError):
-            yield Drawn(name, None)
+            yield Annotation(name, None)
 
 
 def _yolo_box(numbers: np.ndarray) -> np.ndarray:

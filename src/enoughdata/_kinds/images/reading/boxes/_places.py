@@ -13,7 +13,7 @@ _IMAGES = re.compile(r"(?i)(jpeg)?images?")
 _SUFFIXES = (".xml", ".txt", ".json")
 
 
-def given(path: Path, limits: Limits) -> dict[str, Member]:
+def files_at(path: Path, limits: Limits) -> dict[str, Member]:
     """The file that the user names, or the files in that folder or archive."""
     if is_collection(path) or not path.exists():
         return list_files(path, limits)

@@ -14,12 +14,12 @@ _SECONDS_KEPT = 24 * 3600
 
 
 def stamp(path: Path) -> tuple[int, int, int]:
-    """What changes when a file does."""
+    """The size and times of a file, which change when it does."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def copy_of(originals: Iterable[Path], suffix: str) -> Path:
+def cache_path(originals: Iterable[Path], suffix: str) -> Path:
     """Where the copy of these files, as they now are, belongs. It may not exist yet."""
     key = repr([(path.resolve(), stamp(path)) for path in originals])
     copy = cache_folder() / "unpacked" / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)
@@ -29,17 +29,17 @@ def copy_of(originals: Iterable[Path], suffix: str) -> Path:
 
 
 @contextmanager
-def making(copy: Path) -> Iterator[IO[bytes]]:
-    """The copy appears whole or not at all, so that several processes may make it at once."""
+def write_cached(copy: Path) -> Iterator[IO[bytes]]:
+    """Write a cached copy atomically, so that several processes may make it at once."""
     copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _clear_away(copy.parent)
+    _remove_stale(copy.parent)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
         with (partial := Path(scratch, "copy")).open("wb") as file:
             yield file
         partial.replace(copy)
 
 
-def _clear_away(folder: Path) -> None:
+def _remove_stale(folder: Path) -> None:
     """Remove the copies that no run has opened lately."""
     for entry in folder.iterdir():
         with suppress(OSError):
