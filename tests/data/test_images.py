@@ -62,11 +62,12 @@ def test_any_mode_is_read_as_a_person_sees_it(tmp_path, image, kind, colour):
     assert_allclose(pixels, np.broadcast_to(colour, (4, 4, 3)), atol=2)
 
 
-def test_a_photo_is_turned_upright(tmp_path):
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
+def test_a_photo_is_turned_upright(tmp_path, orientation, turns):
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[0x0112] = orientation
     images = read_images(pack(tmp_path, {"x.png": encoded(PHOTOS[0], exif=exif)}))
-    assert_array_equal(images[0], np.rot90(PHOTOS[0], -1))
+    assert_array_equal(images[0], np.rot90(PHOTOS[0], turns))
 
 
 def test_a_truncated_jpeg_is_skipped_and_named(tmp_path):

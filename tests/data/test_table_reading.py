@@ -196,16 +196,16 @@ def test_cyrillic_is_recognised(read):
     assert read(CLEAN.replace("Köln", "Москва").encode("cp1251")).frame["city"][0] == "Москва"
 
 
-def test_another_code_page_gets_a_sample_to_check_and_the_flag(read):
+def test_another_code_page_needs_the_flag(read):
     content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
-    table = read(content)
-    assert f"If {table.frame['city'][0].split()[0]!r} is misspelt, give --encoding" in table.notes[0]
+    with pytest.raises(InputError, match=r"encoding was not recognised.*give --encoding"):
+        read(content)
     assert read(content, encoding="shift_jis").frame["city"][0] == "東京 大阪 名古屋"
 
 
 def test_damaged_utf8_is_never_read_in_silence(read):
     content = ("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n"
-    with pytest.raises(InputError, match=r"encoding was not recognised.*--encoding"):
+    with pytest.raises(InputError, match="give --encoding"):
         read(content)
     with pytest.raises(InputError, match=r"not utf-8 text near .*1,2,no"):
         read(content, encoding="utf-8")

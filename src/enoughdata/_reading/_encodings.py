@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 BOM = "\N{BYTE ORDER MARK}"
 UNICODE = ("utf_8", "utf_16", "utf_32")  # for formats that programs write; the last two need a BOM
 # Each further code page, and above all a multi-byte one, makes more UTF-8 and cp1252 files come out wrong.
-COMMON = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251")
+COMMON = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp1253")
 
 _BLOCK = 2**20
 _SAMPLE_PIECES = 680
@@ -22,12 +22,12 @@ _PIECE = re.compile(rb"(?s).{12}(?:.{4})*?.{3}[\0-/]|.+")
 
 def find_encoding(file: IO[bytes], candidates: Sequence[str] = COMMON) -> str | None:
     """The name of the codec that fits the file best, or None if none of the ``candidates`` does."""
-    # The threshold and the chunks misread the fewest small tables and texts in a search over both.
+    # With the default threshold and chunks, UTF-8 that has many emoji is taken for cp1251.
     match = from_bytes(
         _sample(file),
         cp_isolation=list(candidates),
         threshold=0.08,
-        chunk_size=24,
+        chunk_size=20,
         steps=4,
         preemptive_behaviour=False,
     ).best()

@@ -15,6 +15,7 @@ from enoughdata._kinds.images.reading._pixels import Range, as_pixels
 from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
 from enoughdata._reading._arrays import idx_from, is_idx, read_idx, read_npz
 from enoughdata._reading._class_folders import split_named
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Directory, Member
 from enoughdata._reading._limits import Limits
 from enoughdata._reading._streams import open_unpacked, reading
@@ -199,7 +200,7 @@ def _as_labels(labels: np.ndarray, key: str, path: Path, notes: list[str]) -> np
         notes.append("Read the labels as one-hot.")
         return labels.argmax(axis=1)
     if labels.dtype.kind == "S":
-        return np.char.decode(labels.ravel(), errors="replace")
+        return np.array([decode(label) for label in labels.ravel()])
     return labels.ravel().astype(np.int64) if labels.dtype.kind in "biu" else labels.ravel()
 
 
