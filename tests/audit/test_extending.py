@@ -1,6 +1,5 @@
 """A new task is one file, and a new kind of input is one folder and one registration."""
 
-
 import numpy as np
 import pytest
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from enoughdata._errors import InputError
 from enoughdata._reading._streams import reading
+from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._formats import open_table
 from enoughdata._reading.table._grid import Cells
@@ -158,7 +159,10 @@ def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[
         if positions.setdefault(name, position) != position and name not in skip:
             raise InputError(
                 f"Columns {positions[name] + 1} and {position + 1} of {source} are both called {name!r}. "
-                "Rename one of them, or give --header if these are not the columns' names."
+                + remedy(
+                    cli="Rename one of them, or give --header if these are not the columns' names.",
+                    python="Rename one of them.",
+                )
             )
     return positions
 
