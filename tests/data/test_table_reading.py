@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -192,14 +193,23 @@ def test_options_settle_what_the_file_leaves_open(read):
         read(CLEAN, header=9)
 
 
-def test_cyrillic_is_recognised(read):
-    assert read(CLEAN.replace("Köln", "Москва").encode("cp1251")).frame["city"][0] == "Москва"
+@pytest.mark.parametrize(
+    ("city", "encoding"),
+    [
+        ("Москва", "cp1251"),
+        ("Αθήνα", "cp1253"),
+        ("서울 부산", "euc_kr"),
+        ("北京 上海", "gb2312"),
+        ("👍 €12", "utf-8"),
+    ],
+)
+def test_other_scripts_are_recognised(read, city, encoding):
+    assert read(CLEAN.replace("Köln", city).encode(encoding)).frame["city"][0] == city
 
 
-def test_another_code_page_needs_the_flag(read):
+def test_another_code_page_gets_a_sample_and_the_flag(read):
     content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
-    with pytest.raises(InputError, match=r"encoding was not recognised.*give --encoding"):
-        read(content)
+    assert re.search("If '.+' is misspelt, give --encoding", read(content).notes[0])
     assert read(content, encoding="shift_jis").frame["city"][0] == "東京 大阪 名古屋"
 
 
@@ -214,7 +224,9 @@ def test_damaged_utf8_is_never_read_in_silence(read):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 @pytest.mark.parametrize("rows", [3000, 2**20 // 12 - 1, 200_000])
 def test_one_accent_far_into_the_file_decides_the_encoding(read, rows, encoding):
-    assert read((HEADER + "Rome,1,2,no\n" * rows + BODY).encode(encoding)).frame["city"][rows] == "Köln"
+    for city in ("Köln", "Montréal"):
+        content = HEADER + "Rome,1,2,no\n" * rows + BODY.replace("Köln", city)
+        assert read(content.encode(encoding)).frame["city"][rows] == city
 
 
 def test_what_pandas_writes(read):
@@ -346,7 +358,9 @@ def test_what_is_written_is_read(tmp_path_factory, rows, delimiter, encoding):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("text", "whole", "real"), *rows])
-    assert list(read_table(path, ReadOptions(decimal=".")).frame.itertuples(index=False, name=None)) == rows
+    # One made-up word is too little to tell an encoding without a byte order mark.
+    options = ReadOptions(decimal=".", encoding="utf-8" if encoding == "utf-8" else None)
+    assert list(read_table(path, options).frame.itertuples(index=False, name=None)) == rows
 
 
 @settings(max_examples=120, derandomize=True, deadline=None, database=None)

@@ -17,7 +17,7 @@ NAN = np.nan
 
 
 def read_columns(folder, x, other=None, *, delimiter=",", labels=(), skip=(), **options):
-    with (folder / "data.csv").open("w", encoding="utf-8", newline="") as file:
+    with (folder / "data.csv").open("w", encoding="utf-8-sig", newline="") as file:
         rows = zip(x, other or range(len(x)), strict=True)
         csv.writer(file, delimiter=delimiter).writerows([("x", "other"), *rows])
     return read_table(folder / "data.csv", ReadOptions(header=1, **options), labels=labels, skip=skip)

@@ -24,12 +24,12 @@ def test_each_file_has_its_own_encoding_and_is_written_back_in_it(tmp_path, enco
 
 
 def test_a_legacy_encoding_is_noted_with_a_sample_and_can_be_overridden(tmp_path):
-    texts = [RUSSIAN, "да", "нет"]
+    texts = [RUSSIAN, "да, хорошо", "нет"]
     write(tmp_path, {f"{row}/x.txt": text.encode("cp1251") for row, text in enumerate(texts)})
     frame, notes = read_labelled_texts(tmp_path)
     assert frame.text.tolist() == texts
     assert any("1251; --encoding overrides that, if 'Очень'" in note for note in notes)
-    assert read_labelled_texts(tmp_path, ReadOptions(encoding="koi8-r"))[0].text[1] == "ДЮ"
+    assert read_labelled_texts(tmp_path, ReadOptions(encoding="koi8-r"))[0].text[1].startswith("ДЮ")
 
 
 def test_stray_files_are_skipped_and_named(tmp_path):

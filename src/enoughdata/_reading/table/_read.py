@@ -157,12 +157,10 @@ def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
         if positions.setdefault(name, position) != position and name not in skip:
+            advice = remedy(cli=", or give --header if these are not the columns' names", python="")
             raise InputError(
                 f"Columns {positions[name] + 1} and {position + 1} of {source} are both called {name!r}. "
-                + remedy(
-                    cli="Rename one of them, or give --header if these are not the columns' names.",
-                    python="Rename one of them.",
-                )
+                f"Rename one of them{advice}."
             )
     return positions
 
