@@ -12,9 +12,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
+from enoughdata import AutoCrop, Foveate
 from enoughdata._running._runner import Runner
 from enoughdata.curves._models import requested_device
-from enoughdata import AutoCrop, Foveate
 from enoughdata.networks import MLPClassifier
 
 

@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from enoughdata._errors import InputError
 from enoughdata._reading.table import ReadOptions, read_table
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 NAN = np.nan
 
 
 def read_columns(folder, x, other=None, *, delimiter=",", labels=(), skip=(), **options):
-    with (folder / "data.csv").open("w", encoding="utf-8", newline="") as file:
+    with (folder / "data.csv").open("w", encoding="utf-8-sig", newline="") as file:
         rows = zip(x, other or range(len(x)), strict=True)
         csv.writer(file, delimiter=delimiter).writerows([("x", "other"), *rows])
     return read_table(folder / "data.csv", ReadOptions(header=1, **options), labels=labels, skip=skip)
