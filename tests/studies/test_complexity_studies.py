@@ -7,9 +7,9 @@ from public_data import encoded, pack
 
 from enoughdata.studies import run_study
 from enoughdata.studies._catalogue import STUDIES
+from enoughdata.studies._complexity.block_intervals import block_means, jackknife
 from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, Curves
 from enoughdata.studies._complexity.subsets import SHARES
-from enoughdata.studies._complexity.tenths import by_tenth, jackknife
 from enoughdata.studies._declaration import Measured
 from enoughdata.theory import Law
 
@@ -82,13 +82,13 @@ def test_the_papers_own_numbers_pass_and_others_do_not():
 
 
 def on_a_curve(errors):
-    tenths = np.outer(errors, np.linspace(0.99, 1.01, 10))
+    blocks = np.outer(errors, np.linspace(0.99, 1.01, 10))
     gaussians = np.broadcast_to([[0.0], [1.0]], (7, 2, 2, 5))
     return measured(
         "sample-complexity",
         sizes=SHARES * 6400,
-        test=tenths,
-        train=0 * tenths,
+        test=blocks,
+        train=0 * blocks,
         gaussians=gaussians,
         classes=10,
     )
@@ -111,6 +111,6 @@ def test_a_forecast_never_sees_the_sizes_that_it_is_scored_on():
     assert curves.gap(curves.power_law(FIT), FIT) < 0.3
 
 
-def test_the_jackknife_of_a_mean_gives_the_tenths_back():
-    tenths = by_tenth(np.arange(40.0).reshape(2, 20) ** 2)
-    assert_allclose(jackknife(lambda means: means[0] - 2 * means[1], tenths), tenths[0] - 2 * tenths[1])
+def test_the_jackknife_of_a_mean_gives_the_blocks_back():
+    blocks = block_means(np.arange(40.0).reshape(2, 20) ** 2)
+    assert_allclose(jackknife(lambda means: means[0] - 2 * means[1], blocks), blocks[0] - 2 * blocks[1])

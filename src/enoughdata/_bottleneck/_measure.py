@@ -107,13 +107,15 @@ def measure(
 ) -> tuple[EffectiveDimension, list[Predictions]]:
     """The result, and the predictions at each width that it rests on."""
     count = trainer.features
-    have = f"{count:,} feature{'s' * (count > 1)} that {'vary' if count > 1 else 'varies'}"
+    have = "1 feature that varies" if count == 1 else f"{count:,} features that vary"
     if max_width is not None and max_width > count:
         raise InputError(
             f"Widths up to {max_width} were asked for, but with {have} no bottleneck can be wider than "
             f"{count}. Lower max_width, or leave it out."
         )
-    notes = notes + [f"Constant features were left out: {trainer.constant:,}."] * bool(trainer.constant)
+    notes = list(notes)
+    if trainer.constant:
+        notes.append(f"Constant features were left out: {trainer.constant:,}.")
     if max_width is None and count < USUAL_WIDTHS:
         notes.append(f"With only {have}, widths past {count} were not tried.")
     widest = max_width or min(count, _WIDEST)

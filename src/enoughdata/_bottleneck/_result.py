@@ -119,7 +119,7 @@ def judge(
 def _table(sets: Sets, baseline: Predictions, by_width: Sequence[Predictions]) -> pd.DataFrame:
     def scores(predicted: Mapping[str, np.ndarray]) -> dict[str, float]:
         return {
-            "test_" * (part == "test") + column: 1 - sets.losses(part, values).mean()
+            (f"test_{column}" if part == "test" else column): 1 - sets.losses(part, values).mean()
             for part in sets.held
             for column, values in [
                 ("score", predicted[part]),

@@ -74,7 +74,7 @@ def split(
     time: Any,
     seed: int,
 ) -> tuple[Sets, list[str]]:
-    """The sets, and notes on rows that were left out. Without ``validation``, a fifth of the rows are that."""
+    """The sets, and notes on rows that were left out. Without ``validation``, a fifth of the rows are held out."""
     y = as_target(y)
     check_lengths(y, features=X, groups=groups, time=time)
     known = labelled_rows(y, "y")

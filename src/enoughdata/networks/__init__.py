@@ -42,7 +42,7 @@ _HOMES = {
 
 
 class _TorchMissingError(InputError, ImportError):
-    """A failed import to a program, and a fault that the user can mend to the command line."""
+    """An ImportError for Python callers, and an InputError so that the command line prints its remedy."""
 
 
 def __getattr__(name: str) -> Any:

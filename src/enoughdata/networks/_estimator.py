@@ -1,4 +1,4 @@
-"""What every network estimator does once it can turn inputs into outputs."""
+"""The base class of the network estimators: predictions and the record of the grid search."""
 
 from collections.abc import Sequence
 from typing import Any

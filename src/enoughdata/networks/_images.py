@@ -172,7 +172,9 @@ def _residual_block(inputs: int, filters: int, expansion: int, stride: int) -> n
         branch += [nn.ReLU(), *_normalised(filters, outputs, 1)]
     # The pool takes every other pixel. A strided 1 × 1 convolution would too, but with fewer than 8 channels
     # its gradient corrupts memory in PyTorch 2.13 on the CPU.
-    projection = [nn.MaxPool2d(1, stride)] * (stride > 1) + _normalised(inputs, outputs, 1)
+    projection = _normalised(inputs, outputs, 1)
+    if stride > 1:
+        projection = [nn.MaxPool2d(1, stride), *projection]
     shortcut = [] if stride == 1 and inputs == outputs else projection
     return _Residual(nn.Sequential(*branch), nn.Sequential(*shortcut))
 

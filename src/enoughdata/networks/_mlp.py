@@ -171,7 +171,9 @@ class _MLP(Network):
     def _prepare(self, training: Training) -> Search:
         classify, protocol, device = self._classifies(), self._protocol(), self.resolve_device()
         need_choice("activation", self.activation, ["relu", "linear"])
-        need_choice("loss", self.loss, ["auto", "squared"] + ["cross_entropy"] * classify)
+        need_choice(
+            "loss", self.loss, ["auto", "squared", "cross_entropy"] if classify else ["auto", "squared"]
+        )
         hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]
         for units in hidden:
             need_count(1, **{"Each width in hidden": units})

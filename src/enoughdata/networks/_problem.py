@@ -13,7 +13,7 @@ from enoughdata.networks._targets import Coding, coding_for
 
 
 class Stream(IntEnum):
-    """Each use of chance has its own stream, so that changing one leaves the others as they were."""
+    """Each use of random numbers has its own stream, so that changing one leaves the others as they were."""
 
     SPLIT = 0
     WEIGHTS = 1
@@ -39,7 +39,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All of a fit but its inputs. ``validation`` counts rows of ``X_val`` if there is one, else of ``X``."""
+    """A fit's targets, weights and split. ``validation`` counts rows of ``X_val`` if there is one, else of ``X``."""
 
     seed: int
     coding: Coding

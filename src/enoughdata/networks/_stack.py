@@ -22,7 +22,7 @@ VALIDATION_ROWS = 256
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """One fit, ready to train. ``later`` holds each further layer's weights (out, in) and bias (1, out)."""
+    """One fit's data and initial weights. ``later`` holds each further layer's weights (out, in) and bias (1, out)."""
 
     problem: Problem
     first: Direct | Gram

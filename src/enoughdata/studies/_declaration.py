@@ -26,7 +26,7 @@ class Scale:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Scale):
-    """Those of a study of learning curves."""
+    """The scale of a study of learning curves."""
 
     sizes: tuple[int, ...]
     test_examples: int
@@ -76,7 +76,7 @@ class Claim(NamedTuple):
     test: Callable[[Measured], Evidence]
 
 
-class Plate(NamedTuple):
+class CaptionedFigure(NamedTuple):
     """A figure and its caption."""
 
     figure: Figure
@@ -91,14 +91,14 @@ class Table(NamedTuple):
     caption: str
 
 
-class Work(Protocol):
+class Measurement(Protocol):
     """Part of one repeat, such as a :class:`Sweep`."""
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         """What it measures, by name."""
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
-        """What so many repeats of it take. Only if ``timed`` may it make short fits, to tell the time."""
+        """The number of fits in ``repeats`` repeats. With ``timed``, also their seconds, from a few short fits."""
 
 
 class Loaded(NamedTuple):
@@ -128,11 +128,11 @@ class Study:
     source: str
     method: str
     rows: Sequence[Row]
-    sweeps: Callable[[Any, Any, int], Iterable[Work]]
+    sweeps: Callable[[Any, Any, int], Iterable[Measurement]]
     claims: Sequence[Claim]
-    draw: Callable[[Measured], Iterable[Plate]]
+    draw: Callable[[Measured], Iterable[CaptionedFigure]]
     load: Callable[[Any, Folder], Loaded] = lambda settings, folder: Loaded()
-    examples: Callable[[Any, Any], Plate] | None = None
+    examples: Callable[[Any, Any], CaptionedFigure] | None = None
     tabulate: Callable[[Measured], Iterable[Table]] = lambda measured: ()
     intervals: str = ""
     credit: str = ""

@@ -2,11 +2,11 @@
 
 from enoughdata.report._page import embed, render
 from enoughdata.studies._cost import in_words
-from enoughdata.studies._declaration import Plate, Study
+from enoughdata.studies._declaration import CaptionedFigure, Study
 from enoughdata.studies._result import Record, measured_in, tally
 
 
-def study_page(study: Study, result: Record, examples: Plate | None) -> str:
+def study_page(study: Study, result: Record, examples: CaptionedFigure | None) -> str:
     """The result as one self-contained page."""
     rows = [
         {

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
+from enoughdata._errors import ON_COMMAND_LINE, option
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment, release_of
 from enoughdata._running._runner import Runner
@@ -19,7 +20,6 @@ from enoughdata.studies._sweep import Parts, Sweep
 ENCODING = "Encoding"
 _STORED_TOGETHER = 64
 _TIMED = 8
-_REMEDY = "Or leave this row out, by naming the others with --row."
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ class PretrainedSweep(Sweep):
         return super().cost(runner, repeats, timed=False) + Cost(seconds=seconds)
 
     def _encoder(self, images: Any, runner: Runner) -> ImageEncoder:
-        return ImageEncoder(self.encoder, len(images[0]), runner.device or "auto", _REMEDY)
+        flag = "--row" if ON_COMMAND_LINE.get() else option("rows")
+        remedy = f"Or leave this row out, by naming the others with {flag}."
+        return ImageEncoder(self.encoder, len(images[0]), runner.device or "auto", remedy)
 
     def _features(self, images: Any, runner: Runner) -> np.ndarray:
         encoder = self._encoder(images, runner)

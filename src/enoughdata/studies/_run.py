@@ -18,7 +18,7 @@ from enoughdata._running._store import FILE_NAME
 from enoughdata.data._sources import Folder
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
-from enoughdata.studies._declaration import SCALES, Loaded, Row, Study, Work
+from enoughdata.studies._declaration import SCALES, Loaded, Measurement, Row, Study
 from enoughdata.studies._page import study_page
 from enoughdata.studies._pretrained import ENCODING
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
@@ -91,7 +91,7 @@ def _cost(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner) ->
     return sum((sweep.cost(runner, settings.repeats, timed=timed) for sweep in sweeps), Cost())
 
 
-def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Work]:
+def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Measurement]:
     """Made on one thread, so that the data, and with it the stored fits, do not depend on the core count."""
     with threadpool_limits(1):
         return list(study.sweeps(settings, loaded.data, seed))

@@ -26,7 +26,7 @@ def name_of(key: Key) -> str:
 
 
 class Parts(NamedTuple):
-    """Anything in three parts. Training subsets come from the first; the second is outside the count."""
+    """Training, validation and test parts. A curve's sizes do not count the validation examples."""
 
     train: Any
     validation: Any
@@ -103,7 +103,7 @@ class Sweep:
         )
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
-        """What so many repeats of it take. Only if ``timed`` are a few short fits made, to tell the time."""
+        """The number of fits in ``repeats`` repeats. With ``timed``, also their seconds, from a few short fits."""
         classes = len(np.unique(self.y.train)) if self.per_class else 1
         examples = [size * classes for size in self.sizes]
         variants = list(self.placed_variants(runner).values())
@@ -117,7 +117,7 @@ class Sweep:
         return Cost(repeats * fits, repeats * trainings, repeats * seconds, has_networks)
 
     def placed_variants(self, runner: Runner) -> dict[str, Variant]:
-        """The variants as :func:`learning_curves` takes them. Only networks use validation examples."""
+        """The variants on the runner's device. Only networks use validation examples."""
         return {
             name_of(key): Variant(
                 clone(model).set_params(device=runner.device or "auto")

@@ -19,7 +19,7 @@ Effects = np.ndarray | Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Evidence:
-    """A verdict and the mean effect behind it, with its interval. Of several, it is the weakest's."""
+    """A verdict and the mean effect behind it, with its interval. Of several effects, the weakest is given."""
 
     verdict: Verdict
     quantity: str

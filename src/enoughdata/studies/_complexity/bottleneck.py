@@ -13,19 +13,19 @@ from enoughdata.networks import Protocol
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS
 from enoughdata.studies._complexity import PAPER
+from enoughdata.studies._complexity.block_intervals import INTERVALS, block_means
 from enoughdata.studies._complexity.rows import (
     CREDIT,
     Images,
     NetworkScale,
     declare_rows,
-    lasting,
     load,
     other_task,
     rows_of,
+    shortened,
 )
-from enoughdata.studies._complexity.tenths import INTERVALS, by_tenth
 from enoughdata.studies._cost import Cost, time_passes
-from enoughdata.studies._declaration import Claim, Measured, Plate, Study, Table
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Study, Table
 from enoughdata.studies._verdicts import Evidence, above, untested, within
 
 _WIDTHS = np.arange(1, USUAL_WIDTHS + 1)
@@ -52,7 +52,7 @@ class BottleneckScale(NetworkScale):
 def _extend(base: NetworkScale, scale: str) -> BottleneckScale:
     if scale == "paper":
         return BottleneckScale(**vars(base), restarts=3, training_on=base.training)
-    training_on = lasting(base.training, max(1, base.training.max_epochs // 2))
+    training_on = shortened(base.training, max(1, base.training.max_epochs // 2))
     return BottleneckScale(**vars(base), restarts=2 if scale == "laptop" else 1, training_on=training_on)
 
 
@@ -73,7 +73,7 @@ class _Bottlenecks:
         found, by_width = measure(sets, trainer, USUAL_WIDTHS, [], seed)
 
         def accuracy(predicted: np.ndarray) -> np.ndarray:
-            return by_tenth(~scale.wrong(predicted, self.images.test.y))
+            return block_means(~scale.wrong(predicted, self.images.test.y))
 
         return {
             "baseline": accuracy(trainer.baseline["test"]),
@@ -110,11 +110,11 @@ class _Bottlenecks:
         )
 
 
-def _tenths(m: Measured, kind: str) -> np.ndarray:
+def _block_scores(m: Measured, kind: str) -> np.ndarray:
     return m[kind].mean(axis=-1)
 
 
-def _beside_the_point(m: Measured, kind: str = "own") -> Evidence | None:
+def _why_untested(m: Measured, kind: str = "own") -> Evidence | None:
     """Why the run says nothing about the paper's dimension, if so."""
     classes = m.settings.published.classes
     if not getattr(m.settings.published, kind):
@@ -126,26 +126,26 @@ def _beside_the_point(m: Measured, kind: str = "own") -> Evidence | None:
 
 def _gain(m: Measured, kind: str, width: int) -> np.ndarray:
     """Over the best of the narrower widths."""
-    scores = _tenths(m, kind)
+    scores = _block_scores(m, kind)
     return scores[width - 1] - scores[scores[: width - 1].mean(axis=1).argmax()]
 
 
 def _no_gain_past(m: Measured, kind: str) -> Evidence:
     d = m.settings.published.dimension
     slack = {f"width {width}": TOLERANCE - _gain(m, kind, width) for width in _WIDTHS[d:]}
-    return _beside_the_point(m, kind) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
+    return _why_untested(m, kind) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
 
 
 def _needs_them_all(m: Measured) -> Evidence:
     if (d := m.settings.published.dimension) == 1:
         return untested("the paper's table gives dimension 1, and there is no narrower width")
-    return _beside_the_point(m) or above(f"Gain in accuracy at width {d}", _gain(m, "own", d), TOLERANCE)
+    return _why_untested(m) or above(f"Gain in accuracy at width {d}", _gain(m, "own", d), TOLERANCE)
 
 
 def _neighbours_keep_up(m: Measured) -> Evidence:
-    gaps = _tenths(m, "neighbour") - _tenths(m, "own")
+    gaps = _block_scores(m, "neighbour") - _block_scores(m, "own")
     wide = _WIDTHS[m.settings.published.dimension - 1 :]
-    return _beside_the_point(m, "neighbour") or within(
+    return _why_untested(m, "neighbour") or within(
         "Accuracy, neighbour less network", {f"width {w}": gaps[w - 1] for w in wide}, 0.05
     )
 
@@ -154,19 +154,19 @@ def _matches(m: Measured, widths: range, tolerance: float) -> Evidence:
     if m.settings.network_width < 1 or m.settings.limit_on_training_examples:
         return untested("the network and its data are reduced at this scale")
     gaps = {
-        f"{kind}, width {width}": _tenths(m, kind)[width - 1] - published[width - 1]
+        f"{kind}, width {width}": _block_scores(m, kind)[width - 1] - published[width - 1]
         for kind in _KINDS
         if (published := getattr(m.settings.published, kind))
         for width in widths
     }
-    return _beside_the_point(m) or within("Accuracy, ours less the paper's", gaps, tolerance)
+    return _why_untested(m) or within("Accuracy, ours less the paper's", gaps, tolerance)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(list(_KINDS.values()))
     paper = m.settings.published
     for ax, kind in zip(axes, _KINDS, strict=True):
-        ax.plot(_WIDTHS, _tenths(m, kind).mean(axis=1), "o-", color=COLOURS[0], label="Here")
+        ax.plot(_WIDTHS, _block_scores(m, kind).mean(axis=1), "o-", color=COLOURS[0], label="Here")
         ax.axhline(m["baseline"].mean(), color=COLOURS[0], linestyle="--", linewidth=1, label="Baseline here")
         if published := getattr(paper, kind):
             ax.plot(_WIDTHS, published, "s-", color=COLOURS[1], markersize=4, label="In the paper")
@@ -174,14 +174,19 @@ def _draw(m: Measured) -> Iterator[Plate]:
         ax.set_xlabel("Width of the bottleneck")
     axes[0].set_ylabel("Test accuracy")
     legend_below(figure, axes[0])
-    yield Plate(figure, "Accuracy at each width, against the baseline without a bottleneck (Fig. 5).")
+    yield CaptionedFigure(
+        figure, "Accuracy at each width, against the baseline without a bottleneck (Fig. 5)."
+    )
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:
     paper, lines = m.settings.published, []
     for kind, title in _KINDS.items():
         lines.append(
-            [title, *(f"{value:.3f}" for value in (m["baseline"].mean(), *_tenths(m, kind).mean(axis=1)))]
+            [
+                title,
+                *(f"{value:.3f}" for value in (m["baseline"].mean(), *_block_scores(m, kind).mean(axis=1))),
+            ]
         )
         if published := getattr(paper, kind):
             lines.append(["in the paper", *(f"{value:.3f}" for value in (paper.baseline, *published))])

@@ -16,7 +16,7 @@ from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._cost import Cost
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings, Study, Table
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study, Table
 from enoughdata.studies._sweep import name_of
 from enoughdata.studies._verdicts import Evidence, above, within
 from enoughdata.theory import Law
@@ -92,10 +92,12 @@ class _Simulation:
         }
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
-        start, fits = perf_counter(), repeats * len(DIMENSIONS)
-        if timed:
-            _errors(self.settings, DIMENSIONS[-1], 0)
-        return Cost(fits, fits, timed * fits * (perf_counter() - start) / runner.jobs)
+        fits = repeats * len(DIMENSIONS)
+        if not timed:
+            return Cost(fits, fits)
+        start = perf_counter()
+        _errors(self.settings, DIMENSIONS[-1], 0)
+        return Cost(fits, fits, fits * (perf_counter() - start) / runner.jobs)
 
 
 def _ratios(m: Measured, form: str, radius: str, d: int) -> np.ndarray:
@@ -120,7 +122,7 @@ def _poisson_is_closer(m: Measured) -> Evidence:
     return above("The cube's relative gap less the Poisson form's", leads)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(list(FORM_TITLES.values()))
     for ax, form in zip(axes, FORM_TITLES, strict=True):
         draw_lines(
@@ -130,7 +132,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
         size_axis(ax)
     axes[0].set_ylabel("Predicted ÷ simulated error")
     legend_below(figure, axes[0])
-    yield Plate(figure, "Each form of the law against simulation, at the usual δ. At 1 they agree.")
+    yield CaptionedFigure(figure, "Each form of the law against simulation, at the usual δ. At 1 they agree.")
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:

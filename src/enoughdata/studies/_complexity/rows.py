@@ -137,7 +137,7 @@ def other_task(m: Measured) -> Evidence | None:
     return None if here == there else untested(f"these images have {here} classes, and the paper's {there:,}")
 
 
-def lasting(protocol: Protocol, epochs: int) -> Protocol:
+def shortened(protocol: Protocol, epochs: int) -> Protocol:
     """The protocol for a short training, whose rate is cut once, for the last fifth."""
     return protocol.replace(max_epochs=epochs, cut_epochs=[max(1, round(0.8 * epochs))])
 
@@ -191,7 +191,7 @@ def declare_rows(
         reduced = replace(
             paper,
             **narrowed,
-            training=lasting(training, epochs),
+            training=shortened(training, epochs),
             shifts_and_flips=False,
             limit_on_training_examples=examples,
             limit_on_test_examples=None if name == "mnist" else 4000,
@@ -200,7 +200,7 @@ def declare_rows(
             reduced,
             network_width=0.25 if name == "mnist" else 1 / 32,
             image_edge=min(paper.image_edge, 32),
-            training=lasting(training, 1),
+            training=shortened(training, 1),
             shifts_and_flips=paper.shifts_and_flips,
             limit_on_training_examples=128,
             limit_on_test_examples=40,

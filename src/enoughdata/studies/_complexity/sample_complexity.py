@@ -12,10 +12,10 @@ from scipy import optimize
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS, INK, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
+from enoughdata.studies._complexity.block_intervals import INTERVALS, jackknife
 from enoughdata.studies._complexity.rows import CREDIT, NetworkScale, declare_rows, load, other_task
 from enoughdata.studies._complexity.subsets import DIMENSIONS, SHARES, Subsets, SubsetScale
-from enoughdata.studies._complexity.tenths import INTERVALS, jackknife
-from enoughdata.studies._declaration import Claim, Measured, Plate, Study, Table
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Study, Table
 from enoughdata.studies._verdicts import Evidence, above, untested
 from enoughdata.theory._law import Law, with_best_radius
 from enoughdata.theory._nearest_point import Gaussian
@@ -48,11 +48,11 @@ def _extend(base: NetworkScale, scale: str) -> SubsetScale:
 
 
 class Curves:
-    """A row's measured errors, and what the law and a power law make of any version of them."""
+    """A row's measured errors, and fits of the law and of a power law to them or to a jackknife sample."""
 
     def __init__(self, m: Measured) -> None:
-        self.sizes, self.tenths = m["sizes"][:, 0], m["test"].mean(axis=-1)
-        self.errors = np.maximum(self.tenths.mean(axis=1), _LEAST_ERROR)
+        self.sizes, self.blocks = m["sizes"][:, 0], m["test"].mean(axis=-1)
+        self.errors = np.maximum(self.blocks.mean(axis=1), _LEAST_ERROR)
         self.stated: int = m.settings.published.dimension
         self._gaussians = m["gaussians"][..., 0]
         self._unfitted = cache(self._law)
@@ -84,7 +84,8 @@ class Curves:
 
         def of_law(form: str, seen: int, d: int | None) -> str:
             law = self.law(d, form, seen) if d else self.best_law(form, seen)
-            return f"{self.gap(law.error, seen):.1%}" + f" (d = {law.dimension})" * (d is None)
+            gap = f"{self.gap(law.error, seen):.1%}"
+            return f"{gap} (d = {law.dimension})" if d is None else gap
 
         lines = {
             f"{title}, {'stated' if d else 'best'} d": (of_law(form, FIT, d), of_law(form, FORECAST, d))
@@ -109,8 +110,8 @@ def _falls(m: Measured) -> Evidence:
 
 def _trains_to_zero(m: Measured) -> Evidence:
     slack = {
-        f"{size:,.0f} examples": _NEAR_ZERO - tenths
-        for size, tenths in zip(m["sizes"][:, 0], m["train"].mean(axis=-1), strict=True)
+        f"{size:,.0f} examples": _NEAR_ZERO - blocks
+        for size, blocks in zip(m["sizes"][:, 0], m["train"].mean(axis=-1), strict=True)
     }
     return above(f"{_NEAR_ZERO} less the training error", slack)
 
@@ -122,7 +123,7 @@ def _of_the_law(m: Measured, quantity: str, statistic: Callable[[Curves, np.ndar
         return untested(f"the law assumes no training error, and here that reaches {worst:.2f}")
     curves = Curves(m)
     return above(
-        quantity.format(d=curves.stated), jackknife(lambda errors: statistic(curves, errors), curves.tenths)
+        quantity.format(d=curves.stated), jackknife(lambda errors: statistic(curves, errors), curves.blocks)
     )
 
 
@@ -136,7 +137,7 @@ def _lead(curves: Curves, errors: np.ndarray) -> float:
     return min(gaps.values()) - stated
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     curves = Curves(m)
     figure, axes = panels(["Training error", "Test error"])
     colours = colormaps["viridis"](np.linspace(0.85, 0.05, len(SHARES)))
@@ -145,7 +146,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
             ax.plot(1 + np.arange(len(errors)), errors, color=colour, linewidth=1.4, label=f"{size:,.0f}")
             ax.set_xlabel("Epoch")
     legend_below(figure, axes[0], "Training examples", columns=len(SHARES))
-    yield Plate(figure, "Error by epoch, on growing subsets (Figs. 6 to 10).")
+    yield CaptionedFigure(figure, "Error by epoch, on growing subsets (Figs. 6 to 10).")
 
     figure, axes = panels(list(FORM_TITLES.values()))
     sizes = np.geomspace(curves.sizes[0], curves.sizes[-1], 40)
@@ -161,7 +162,9 @@ def _draw(m: Measured) -> Iterator[Plate]:
         size_axis(ax)
     axes[0].set_ylabel("Test error")
     legend_below(figure, axes[0])
-    yield Plate(figure, "The measured curve, and the law at each dimension with its best δ (Fig. 11).")
+    yield CaptionedFigure(
+        figure, "The measured curve, and the law at each dimension with its best δ (Fig. 11)."
+    )
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:

@@ -1,4 +1,4 @@
-"""Training one network on growing subsets, and keeping its course, its errors and its features' Gaussians."""
+"""Training one network on growing subsets, and keeping its history, its errors and its features' Gaussians."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,8 @@ from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment, release_of
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks import Protocol
+from enoughdata.studies._complexity.block_intervals import block_means
 from enoughdata.studies._complexity.rows import Images, NetworkScale, rows_of
-from enoughdata.studies._complexity.tenths import by_tenth
 from enoughdata.studies._cost import Cost, time_passes
 from enoughdata.theory._law import principal_gaussians
 
@@ -88,7 +88,7 @@ def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows:
         gaussians = np.full((2, 2, DIMENSIONS[-1]), np.nan)
     return {
         "course": course.round(4),
-        "train": by_tenth(scale.wrong(network.predict(seen.X), seen.y)),
-        "test": by_tenth(scale.wrong(network.predict(test.X), test.y)),
+        "train": block_means(scale.wrong(network.predict(seen.X), seen.y)),
+        "test": block_means(scale.wrong(network.predict(test.X), test.y)),
         "gaussians": gaussians,
     }

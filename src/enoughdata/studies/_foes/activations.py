@@ -9,7 +9,7 @@ import numpy as np
 from enoughdata._rows import take
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_violins, gallery, legend_below, panels
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import DIGIT, Natural, NetworkSettings
 from enoughdata.studies._inspection import Inspection
@@ -129,7 +129,7 @@ def _for_network(network: str) -> Iterator[Claim]:
     )
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     names = [f"FP {edge}" for edge in m.settings.first_layers_suit_edges]
     figure, axes = panels([f"{name}, layer {layer + 1}" for name in names for layer in range(3)], columns=3)
     sizes = [f"{size} a class" for size in m.settings.sizes]
@@ -144,14 +144,16 @@ def _draw(m: Measured) -> Iterator[Plate]:
         for name, network in zip(names, _NETWORKS, strict=True)
     )
     caption = "The strongest activity in five rings, over the test images of all repeats."
-    yield Plate(figure, f"{caption} Test accuracy with few and many examples: {accuracies}.")
+    yield CaptionedFigure(figure, f"{caption} Test accuracy with few and many examples: {accuracies}.")
 
 
-def _examples(settings: RingSettings, data: Natural) -> Plate:
+def _examples(settings: RingSettings, data: Natural) -> CaptionedFigure:
     images, _ = digits.draw_digits(data.digits, settings, 0)
     X = digits.in_scenes(images, data.scenes, DIGIT, settings.image_edge, 0)
     row = {f"Test image {index + 1}": X.test[index] for index in range(5)}
-    return Plate(gallery({"": row}), "The digit keeps MNIST's own size, so most of each image is background.")
+    return CaptionedFigure(
+        gallery({"": row}), "The digit keeps MNIST's own size, so most of each image is background."
+    )
 
 
 ACTIVATIONS = Study(

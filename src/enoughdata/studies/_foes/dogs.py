@@ -17,7 +17,7 @@ from enoughdata.dimensions._add_pixels import BOX_CASES, MadeImages
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, draw_lines, gallery, legend_below, panels
 from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import Claim, Loaded, Measured, Plate, Row, Settings, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Settings, Study
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
 from enoughdata.studies._pretrained import PretrainedSweep
@@ -182,22 +182,22 @@ def _cropped_is_best(m: Measured) -> Evidence:
     )
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, (curves, areas) = panels(["Test accuracy", "AUTC"])
     draw_lines(curves, m.settings.sizes, {case: m[case] for case in BOX_CASES}, ordered=False)
     size_axis(curves, "Training photos a breed")
     draw_bars(areas, [""], {case: m.autc(case)[None] for case in BOX_CASES})
     areas.set(xlabel="Cases 1 to 5", ylim=(0, 1))
     legend_below(figure, curves)
-    yield Plate(figure, "The learning curve in each of the five cases, and the area under it.")
+    yield CaptionedFigure(figure, "The learning curve in each of the five cases, and the area under it.")
 
 
-def _examples(_: DogSettings, photos: Photos) -> Plate:
+def _examples(_: DogSettings, photos: Photos) -> CaptionedFigure:
     """Of the first photos, the one that its box covers least, so that the cases differ."""
     first = zip(photos.dogs.images[:20], photos.dogs.boxes, strict=False)
     index = np.argmin([np.prod(box[2:] - box[:2]) / image.size for image, box in first])
     row = {f"{n}. {case}": images[index] for n, (case, images) in enumerate(photos.cases.items(), start=1)}
-    return Plate(gallery({"": row}), "One photo in the five cases.")
+    return CaptionedFigure(gallery({"": row}), "One photo in the five cases.")
 
 
 DOGS = Study(

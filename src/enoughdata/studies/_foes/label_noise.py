@@ -11,7 +11,7 @@ from enoughdata.data import make_teacher
 from enoughdata.dimensions import add_columns
 from enoughdata.plots._panels import draw_bars, draw_lines, legend_below, panels
 from enoughdata.plots._style import INK
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.linear import SQUARE_LOSS
 from enoughdata.studies._sweep import Parts, Sweep
@@ -92,7 +92,7 @@ def _error_grows(m: Measured) -> Evidence:
     return above("Rise in error", rises)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     sigmas, levels = m.settings.input_sigmas, m.settings.label_sigmas
     figure, (left, right) = panels(["With 500 unrelated dimensions", "Without them"], same_y=False)
     changes = {f"label σ = {y:g}": np.array([_change(m, y, sigma) for sigma in sigmas]) for y in levels}
@@ -104,7 +104,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
     draw_bars(right, [f"{y:g}" for y in levels], {"": np.array([_error(m, "plain", y) for y in levels])})
     right.set(xlabel="σ of the label noise", ylabel="Test error")
     legend_below(figure, left)
-    yield Plate(
+    yield CaptionedFigure(
         figure, "What noise dimensions (lines) and the matching ridge penalty (triangles) do to the error."
     )
 

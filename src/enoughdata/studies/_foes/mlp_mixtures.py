@@ -7,7 +7,7 @@ from typing import Any
 
 from enoughdata.data import make_mixture
 from enoughdata.plots._panels import legend_below, panels
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.tables import MANY, MLP_PAPER, MLP_SMOKE, NONE, MLPSettings
 from enoughdata.studies._sweep import Sweep
@@ -40,12 +40,12 @@ def _closer_is_harder(m: Measured) -> Evidence:
     return above("AUTC lost as the distance shrinks", losses)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels([f"{case}: {name}" for name in _MODELS for case in m.settings.cases()], columns=3)
     for line, name in zip(axes.reshape(-1, 3), _MODELS, strict=True):
         tables.bars_by_case(m, line, {f"distance {distance}": (name, distance) for distance in DISTANCES})
     legend_below(figure, axes[0])
-    yield Plate(figure, "AUTC at three distances between the class means. Chance is 0.5.")
+    yield CaptionedFigure(figure, "AUTC at three distances between the class means. Chance is 0.5.")
 
 
 MLP_MIXTURES = Study(

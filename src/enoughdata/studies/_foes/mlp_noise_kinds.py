@@ -9,7 +9,7 @@ import numpy as np
 
 from enoughdata.data import make_mixture
 from enoughdata.plots._panels import draw_bars, legend_below, panels
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.mlp_mixtures import MIDDLE
 from enoughdata.studies._foes.tables import MANY, MLP_PAPER, MLP_SMOKE, MLPSettings
@@ -40,7 +40,7 @@ def _variance_harms(m: Measured) -> Evidence:
     return above("AUTC lost with 500 unrelated", losses)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(_CASES)
     for ax, case in zip(axes, _CASES, strict=True):
         additions = m.settings.cases()[case]
@@ -52,7 +52,9 @@ def _draw(m: Measured) -> Iterator[Plate]:
         ax.set(xlabel="Added dimensions", ylim=(0.45, 0.85))
     axes[0].set_ylabel("AUTC")
     legend_below(figure, axes[0])
-    yield Plate(figure, "AUTC of the ReLU MLP for five kinds of unrelated dimension. Chance is 0.5.")
+    yield CaptionedFigure(
+        figure, "AUTC of the ReLU MLP for five kinds of unrelated dimension. Chance is 0.5."
+    )
 
 
 MLP_NOISE_KINDS = Study(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from enoughdata.plots._panels import legend_below, panels
-from enoughdata.studies._declaration import Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.linear import EXACT
 from enoughdata.studies._foes.tables import MLP_PAPER, MLP_SMOKE, MLPS, MLPSettings
@@ -26,11 +26,11 @@ def _sweeps(settings: MLPSettings, _: Any, seed: int) -> Iterator[Sweep]:
     yield Sweep(variants, y, settings.sizes)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(list(m.settings.cases()))
     tables.bars_by_case(m, axes, {name: (name,) for name in [*MLPS, EXACT]})
     legend_below(figure, axes[0])
-    yield Plate(figure, "AUTC of three MLPs and the exact linear solution. Chance is 0.5.")
+    yield CaptionedFigure(figure, "AUTC of three MLPs and the exact linear solution. Chance is 0.5.")
 
 
 MLP_TEACHER = Study(

@@ -8,7 +8,7 @@ import numpy as np
 from enoughdata.curves._statistics import area_weights
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, gallery, legend_below, panels
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import Natural, NetworkSettings, first_layer
 from enoughdata.studies._sweep import Sweep
@@ -104,7 +104,7 @@ def _on_the_full_range(test: Callable[[Measured], Evidence]) -> Callable[[Measur
     return lambda m: test(m) if m.settings.sizes[-1] == _PAPER.sizes[-1] else untested(reason)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     sizes, edges = m.settings.sizes, m.settings.digit_edges
     area = f"Log AUTC over {sizes[1]} to {sizes[-1]}" if len(sizes) > 2 else f"Accuracy at {sizes[1]}"
     shown = {
@@ -124,20 +124,20 @@ def _draw(m: Measured) -> Iterator[Plate]:
         ax.set_ylim(0, 1)
     legend_below(figure, axes[0], f"Digit edge, in an image of {m.settings.image_edge} pixels")
     stuck = np.concatenate([scores.ravel() < 0.2 for scores in m.arrays.values()])
-    yield Plate(
+    yield CaptionedFigure(
         figure,
         "Each group is a first layer, with the edges of its filter and its pool. Chance is 0.1, and "
         f"{stuck.sum()} of the {len(stuck)} fits ended below 0.2.",
     )
 
 
-def _examples(settings: SceneSettings, data: Natural) -> Plate:
+def _examples(settings: SceneSettings, data: Natural) -> CaptionedFigure:
     images, _ = digits.draw_digits(data.digits, settings, 0)
     row = {
         f"Digit edge {edge}": digits.in_scenes(images, data.scenes, edge, settings.image_edge, 0).train[0]
         for edge in settings.digit_edges
     }
-    return Plate(gallery({"": row}), "One training example at each size of the digit.")
+    return CaptionedFigure(gallery({"": row}), "One training example at each size of the digit.")
 
 
 NATURAL_MNIST = Study(

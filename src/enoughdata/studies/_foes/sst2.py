@@ -16,7 +16,7 @@ from enoughdata.dimensions import add_phrases
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, draw_lines, legend_below, panels
 from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import Claim, Loaded, Measured, Plate, Row, Settings, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Settings, Study
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
 from enoughdata.studies._sweep import Sweep, draw_balanced
@@ -128,7 +128,7 @@ def _gap_persists(m: Measured) -> Evidence:
     return above("Accuracy lost at the larger half of the sizes less at the smaller", growth, -NEGLIGIBLE)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(["CNN", "MLP on the mean vector", "AUTC"])
     for ax, model in zip(axes, _MODELS, strict=False):
         draw_lines(ax, m.settings.sizes, {share: m[model, share] for share in _SHARES}, ordered=True)
@@ -137,7 +137,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
     draw_bars(axes[2], _MODELS, areas, ordered=True)
     axes[0].set(ylabel="Test accuracy", ylim=(0.45, 0.85))
     legend_below(figure, axes[0], "Neutral phrases added")
-    yield Plate(figure, "Learning curves on SST-2, and the areas under them. Chance is 0.5.")
+    yield CaptionedFigure(figure, "Learning curves on SST-2, and the areas under them. Chance is 0.5.")
 
 
 SST2 = Study(

@@ -12,7 +12,7 @@ from enoughdata.data._mnist import Digits
 from enoughdata.dimensions import add_noise_border, upscale
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_lines, gallery, legend_below, panels
-from enoughdata.studies._declaration import Claim, Loaded, Measured, Plate, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import DIGIT, NetworkSettings
 from enoughdata.studies._sweep import Parts, Sweep
@@ -110,7 +110,7 @@ def _for_model(model: str) -> Iterator[Claim]:
     )
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(_CASES)
     labels = (
         "Image edge",
@@ -123,10 +123,12 @@ def _draw(m: Measured) -> Iterator[Plate]:
     axes[0].set_ylabel("Log AUTC")
     legend_below(figure, axes[0])
     sizes = m.settings.sizes
-    yield Plate(figure, f"Log AUTC over {sizes[0]} to {sizes[-1]} examples a class. Edges are in pixels.")
+    yield CaptionedFigure(
+        figure, f"Log AUTC over {sizes[0]} to {sizes[-1]} examples a class. Edges are in pixels."
+    )
 
 
-def _examples(settings: BorderSettings, mnist: Digits) -> Plate:
+def _examples(settings: BorderSettings, mnist: Digits) -> CaptionedFigure:
     rows = {
         case: {
             f"{shape[0]} in {shape[1]}": _framed(mnist.train[0], shape, 0)[0]
@@ -134,7 +136,9 @@ def _examples(settings: BorderSettings, mnist: Digits) -> Plate:
         }
         for case in _CASES
     }
-    return Plate(gallery(rows), "One digit in every version (Fig. 10), with its edge and the image's.")
+    return CaptionedFigure(
+        gallery(rows), "One digit in every version (Fig. 10), with its edge and the image's."
+    )
 
 
 SYNTHETIC_MNIST = Study(

@@ -12,7 +12,7 @@ from enoughdata.dimensions import add_columns
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, draw_lines, panels
 from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings
 from enoughdata.studies._sweep import Parts, draw_balanced
 from enoughdata.studies._verdicts import above, within
 
@@ -149,7 +149,9 @@ def gaps(m: Measured, variants: Variants, first: Added, second: Added) -> dict[s
     return {label: m.autc(*key, first) - m.autc(*key, second) for label, key in variants.items()}
 
 
-def curves_by_case(m: Measured, model: str, score: str, size: str, *, log: bool = False) -> Iterator[Plate]:
+def curves_by_case(
+    m: Measured, model: str, score: str, size: str, *, log: bool = False
+) -> Iterator[CaptionedFigure]:
     """Figs. 1 and 2: a learning curve for each number of added columns."""
     cases = m.settings.cases()
     figure, axes = panels(list(cases))
@@ -161,7 +163,9 @@ def curves_by_case(m: Measured, model: str, score: str, size: str, *, log: bool 
         axes[0].set_yscale("symlog", linthresh=0.01)
         axes[0].set_ylim(bottom=-0.001)
     axes[0].set_ylabel(score)
-    yield Plate(figure, f"{score} of the minimum-norm network. The legends count the added dimensions.")
+    yield CaptionedFigure(
+        figure, f"{score} of the minimum-norm network. The legends count the added dimensions."
+    )
 
 
 def bars_by_case(m: Measured, axes: Sequence[Any], variants: Variants) -> None:
