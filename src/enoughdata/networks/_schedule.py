@@ -30,7 +30,7 @@ class _Plateau:
 
 @dataclass(eq=False)
 class Schedule:
-    """The learning-rate schedule and early stopping of one grid point. ``score`` ranks the weights that it would end with: lower is better."""
+    """Learning rate and early stopping of one grid point. ``score`` ranks its final weights: lower is better."""
 
     protocol: Protocol
     learning_rate: float
