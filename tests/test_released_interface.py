@@ -31,7 +31,7 @@ def members(cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("enoughdata")]
     names = {name for base in ours for name in (*vars(base), *vars(base).get("__annotations__", ()))}
     return {
-        name: parameters(member) if inspect.isroutine(member := getattr(cls, name, None)) else []
+        name: parameters(member) if callable(member := getattr(cls, name, None)) else []
         for name in sorted(names)
         if not name.startswith("_") and not name.endswith("_request")
     }

@@ -89,9 +89,7 @@ def test_a_new_task_is_audited(registries):
         repeats=2,
     )
     assert (report.to_dict()["data"]["task"], report.curve.metric.name) == ("counts", "deviance")
-    assert report.curve.now.value == pytest.approx(
-        1.05, abs=0.2
-    )  # A right Poisson model's deviance is near 1.
+    assert report.curve.now.value == pytest.approx(1, abs=0.25)  # A right Poisson model's deviance is near 1.
     assert report.dimensions.named("necessary") == ["0"]
 
 

@@ -180,15 +180,15 @@ def test_without_the_extra_the_default_learns_from_pixels_and_says_so(monkeypatc
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"model": "./nowhere/encoder"}, "--model linear"),
+        ({"model": "./nowhere/encoder"}, "model='linear'"),
         ({"model": "forest"}, "no model 'forest'"),
         ({"groups": "patient"}, "no columns"),
         ({"boxes": [[0, 0, 4, 4]]}, r"shape \(60, 4\)"),
         ({"boxes": np.tile([40, 0, 50, 4], (60, 1))}, "Box 0 is empty or outside"),
-        ({"image_size": 0}, "--image-size"),
-        ({"sample": 5}, "--sample"),
+        ({"image_size": 0}, "image_size must"),
+        ({"sample": 5}, "sample must"),
         ({"y": [0, 1]}, "60 rows but y has 2"),
-        ({"X": np.zeros((60, 5)), "sample": 50}, "--sample is for images"),
+        ({"X": np.zeros((60, 5)), "sample": 50}, "sample= is for images"),
     ],
 )
 def test_faults_are_explained(options, said):

@@ -6,7 +6,7 @@ import pytest
 from reviews import BAD, FILLER, GOOD, reviews
 
 import enoughdata as ed
-from enoughdata._kinds.texts import _embedding, _kind
+from enoughdata._kinds.texts import _analysis, _embedding
 from enoughdata.networks._sentences import SentenceEncoder
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
@@ -68,7 +68,7 @@ def test_texts_are_embedded_once_and_new_ones_leave_most_chunks(folder, tmp_path
 
 def test_a_budget_leaves_a_sample_of_the_texts(folder, monkeypatch):
     texts, y = reviews(300)
-    monkeypatch.setattr(_kind, "embed", lambda texts, *rest: _embedding.embed(texts[::2], *rest))
+    monkeypatch.setattr(_analysis, "embed", lambda texts, *rest: _embedding.embed(texts[::2], *rest))
     summary = ed.audit(texts, y, str(folder), **QUICK).to_dict()
     assert (summary["data"]["rows"], summary["dimensions"]["rows"], summary["curve"]["sizes"][-1]) == (
         300,
@@ -86,8 +86,8 @@ def test_an_encoder_that_cannot_be_had_names_the_offline_choice(folder, tmp_path
 
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", offline)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
-    with pytest.raises(ed.InputError, match=r"could not be downloaded.*--model tfidf"):
+    with pytest.raises(ed.InputError, match=r"could not be downloaded.*model='tfidf'"):
         ed.audit(*reviews(120), "encoder", **QUICK)
     copy = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("vocab.txt"))
-    with pytest.raises(ed.InputError, match=r"no tokenizer.*--model tfidf"):
+    with pytest.raises(ed.InputError, match=r"no tokenizer.*model='tfidf'"):
         ed.audit(*reviews(120), str(copy), **QUICK)

@@ -28,7 +28,7 @@ def read_images(request: Request) -> Dataset:
     """The frame's one column numbers the distinct images, so that copies can be counted."""
     for name, least in (("image_size", _SMALLEST_SIZE), ("sample", 2 * FEWEST_ROWS)):
         if (value := getattr(request.options, name)) is not None:
-            need_count(least, **{option(name): value})
+            need_count(least, **{option(name).removesuffix("="): value})
     images, tables, target = (
         _from_files(request) if isinstance(request, FileRequest) else _from_python(request)
     )
