@@ -62,7 +62,7 @@ def test_the_pretrained_row_says_what_its_encoder_has_seen(data, tmp_path, monke
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     monkeypatch.chdir(tmp_path)  # where a folder of the encoder's name takes the place of a download
     (tmp_path / "microsoft" / "resnet-50").mkdir(parents=True)
-    with pytest.raises(InputError, match=r"could not be loaded.* --row"):
+    with pytest.raises(InputError, match=r"could not be loaded.* rows="):
         run("dogs", tmp_path / "out", data, rows=["pretrained"])
     with torch.random.fork_rng():
         torch.manual_seed(0)
