@@ -1,7 +1,8 @@
 """What a report holds of a table's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from enoughdata.curves._statistics import Estimate
 from enoughdata.report._results import DataFacts, Gain, InputFindings, Results
 
 
@@ -15,11 +16,49 @@ class ColumnEvidence:
     recovered_from: list[str]
 
 
+@dataclass(frozen=True)
+class KeptColumns:
+    """The model's ``score`` with the first ``count`` columns of a ranking, and its ``change`` from that with all.
+
+    ``cost`` is what those columns cost a row, if costs were given.
+    """
+
+    count: int
+    score: float
+    change: Estimate
+    cost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SmallestSet:
+    """The fewest ``columns``, or with costs the cheapest, that lose at most ``tolerance`` in the metric.
+
+    They are all the columns if no smaller set is enough.
+
+    Attributes
+    ----------
+    change
+        In the metric, against all columns, with the columns ranked inside each fit.
+    saving
+        The cost a row of the other columns, if costs were given.
+    steps
+        Every number of columns that was tried, from the fewest to all.
+    """
+
+    columns: list[str]
+    tolerance: float
+    change: Estimate
+    saving: float | None
+    steps: list[KeptColumns]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ColumnFindings(InputFindings):
     """As in `Dimensions`. ``thinning`` is the gain from also dropping redundant columns.
 
-    ``cut_short`` says that a budget allowed the tests only these ``rows``.
+    ``cut_short`` says that a budget allowed the tests only these ``rows``. The columns in ``kept`` showed no link
+    to the target, but the model scored worse without them, so they are undecided. ``ranking`` has every column,
+    the most useful first. Reports of release 0.1 have no ranking.
     """
 
     evidence: dict[str, ColumnEvidence]
@@ -29,6 +68,9 @@ class ColumnFindings(InputFindings):
     rows: int
     cut_short: bool
     thinning: Gain | None = None
+    kept: list[str] = field(default_factory=list)
+    ranking: list[str] = field(default_factory=list)
+    smallest: SmallestSet | None = None
 
 
 TableResults = Results[ColumnFindings, DataFacts]
