@@ -1,6 +1,11 @@
+import os
+from pathlib import Path
+
 import matplotlib
 import pytest
 
+# An encoder that happens to be installed would be tried as a rival model.
+os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no encoders"))
 matplotlib.use("agg")
 
 

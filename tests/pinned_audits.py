@@ -67,6 +67,8 @@ def figures(value):
 
 
 if __name__ == "__main__":
+    import conftest  # noqa: F401 (It hides the installed encoders.)
+
     PINNED.mkdir(exist_ok=True)
     for name in INPUTS:
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,14 +1,21 @@
 """A report's curve and forecast as the objects that `learning_curve` and `forecast` return."""
 
 import math
+from dataclasses import replace
+from typing import TypeVar
 
 from enoughdata._forecast._distribution import Forecast, NeededSize
 from enoughdata._forecast._network import shipped_weights
+from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._results import BacktestPoint, ForecastResult, PartResult, Point, ScoreAt, Trivial
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves.tasks import METRICS
+from enoughdata.report._decision import decide
 from enoughdata.report._results import Outlook
+from enoughdata.report._view import View
+
+AnyResults = TypeVar("AnyResults", bound=Outlook)
 
 
 class ReportCurve(Curve):
@@ -37,6 +44,21 @@ class ReportForecast(Forecast):
         self.backtest: list[BacktestPoint] = result.backtest
         self.classes: list[PartResult] = result.classes
         self.slices: list[PartResult] = result.slices
+
+
+def forecast_of(results: Outlook) -> ReportForecast | None:
+    """None if the forecast was left out, or had too few sizes."""
+    result = results.forecast
+    return ReportForecast(ReportCurve(results), result) if result and result.points else None
+
+
+def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions | None = None) -> AnyResults:
+    """The results with their decision. A report of release 0.1 has none, and its plan tells the ``terms``."""
+    if results.decision is not None:
+        return results
+    goal, plan = (results.forecast.goal, results.forecast.plan) if results.forecast else (None, None)
+    terms = terms or ForecastOptions(goal, label_cost=plan.label_cost if plan else None)
+    return replace(results, decision=decide(results, forecast_of(results), view, terms))
 
 
 def _metric_of(results: Outlook) -> Metric:

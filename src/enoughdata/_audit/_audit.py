@@ -42,6 +42,7 @@ def audit(
     label_cost: float | None = None,
     penalty: float | None = None,
     rounds: int = 3,
+    currency: str | None = None,
     budget: float | None = None,
     store: str | PathLike[str] | None = None,
     cache_key: str | None = None,
@@ -51,7 +52,7 @@ def audit(
     random_state: int | None = 0,
     progress: bool | None = None,
 ) -> Report:
-    """Answer the three questions: how data-efficient is the model, how much more is needed, what wastes it?
+    """Say what to do next, from how data-efficient the model is, how much more it needs, and what wastes labels.
 
     Parameters
     ----------
@@ -70,7 +71,8 @@ def audit(
     goal
         The score that you want to reach.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"`` and ``"dimension"``. The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"models"`` (cheap rivals) and ``"dimension"``.
+        The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
@@ -84,7 +86,9 @@ def audit(
     image_size, sample
         For images: the longer side at which the model sees them, and the most of them that the curve uses.
     confidence, label_cost, penalty, rounds
-        The terms of the plan for collecting labels; see :meth:`Forecast.plan`.
+        The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
+    currency
+        The unit of those amounts, such as ``"$"`` or ``"EUR"``.
     budget
         Seconds for the whole audit, which then reports what it has measured.
     device
@@ -114,7 +118,7 @@ def audit(
         image_size=image_size,
         sample=sample,
         only=only,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at),
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
     roles = Roles(
         y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)

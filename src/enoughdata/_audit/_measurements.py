@@ -1,11 +1,13 @@
 """A forecast from a file of scores that were measured elsewhere."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from enoughdata._audit._as_objects import with_decision
 from enoughdata._errors import InputError
 from enoughdata._forecast._distribution import forecast
 from enoughdata._forecast._options import ForecastOptions
@@ -32,7 +34,7 @@ def forecast_file(
     future, of_forecast = describe_forecast(
         curve, have, options, options.sizes or [k * have for k in MULTIPLES]
     )
-    return Outlook(
+    results = Outlook(
         metric=metric.name,
         greater_is_better=metric.greater_is_better,
         metric_range=Interval(*metric.range),
@@ -40,6 +42,7 @@ def forecast_file(
         forecast=future,
         warnings=[*table.warnings, *table.notes, *of_rows, *of_goal, *of_forecast],
     )
+    return with_decision(results, None, replace(options, goal=future.goal))
 
 
 def _curve(table: Table, source: str, metric: Metric) -> tuple[Curve, list[str]]:

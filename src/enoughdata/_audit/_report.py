@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cattrs import BaseValidationError, transform_error
 
-from enoughdata._audit._as_objects import ReportCurve, ReportForecast
+from enoughdata._audit._as_objects import ReportCurve, ReportForecast, forecast_of, with_decision
 from enoughdata._errors import InputError
 from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
 from enoughdata.report._json import typed
-from enoughdata.report._results import FORMAT_VERSION, InputFindings, Outlook, Results
-from enoughdata.report._terminal import as_text, print_heading, print_results
+from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
+from enoughdata.report._terminal import as_text, print_results, print_source
 from enoughdata.report._view import View
 
 if TYPE_CHECKING:
@@ -45,8 +45,13 @@ class Report:
     @cached_property
     def forecast(self) -> ReportForecast | None:
         """A :class:`Forecast`, as in ``report.forecast.at(6000)``. None if it was left out, or had too few sizes."""
-        result = self._results.forecast
-        return ReportForecast(self.curve, result) if result and result.points else None
+        return forecast_of(self._results)
+
+    @property
+    def decision(self) -> Decision:
+        """What to do next: the ``action``, the ``sentence`` that says it, and the ``options`` that were measured."""
+        assert self._results.decision is not None
+        return self._results.decision
 
     @property
     def dimensions(self) -> InputFindings | None:
@@ -110,9 +115,10 @@ class Report:
         """What ``enoughdata forecast --json`` prints has no ``data``, and is only a curve with its forecast."""
         kind = kind_named(self._summary.get("kind", Results.kind))
         try:
-            return typed(self._summary, kind.results if "data" in self._summary else Outlook)
+            results = typed(self._summary, kind.results if "data" in self._summary else Outlook)
         except BaseValidationError as error:
             raise InputError(f"The report is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
+        return with_decision(results, kind.view if isinstance(results, Results) else None)
 
     @property
     def _audited(self) -> Results[Any, Any]:
@@ -125,7 +131,7 @@ class Report:
         return kind_named(self._summary.get("kind", Results.kind)).view
 
     def __repr__(self) -> str:
-        return as_text(self._results, self._view)
+        return as_text(self._results, self._view if isinstance(self._results, Results) else None)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
@@ -141,6 +147,7 @@ def open_results(folder: Path) -> Results[Any, Any]:
 def deliver(report: Report, folder: Path) -> None:
     """Save a report, and print it for the command line."""
     page = report.save(folder)
-    print_heading(report._audited, report._view)
+    print()
     print_results(report._results, report._view)
+    print_source(report._audited, report._view)
     print(f"The full report is {page}")

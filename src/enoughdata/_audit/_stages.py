@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from enoughdata import __version__
+from enoughdata._audit._as_objects import with_decision
 from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import Measured, measure_curve
 from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._report import Report
+from enoughdata._audit._rivals import measure_rivals
 from enoughdata._files import plain
 from enoughdata._forecast._outlook import MULTIPLES, describe_forecast
 from enoughdata._forecast._results import ForecastResult
@@ -42,6 +44,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         dimensions = log.attempt(
             "what the inputs waste", lambda: experiment.analysis.judge_inputs(experiment, curve, runner, log)
         )
+    rivals = measure_rivals(experiment, curve, runner, log) if "models" in chosen else {}
     if "dimension" in chosen and bottleneck is None:
         bottleneck = measure_bottleneck(experiment, curve, runner)
     log.warnings.extend(curve.warnings)
@@ -71,10 +74,13 @@ def run_audit(request: Request, runner: Runner) -> Report:
         effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
         bottleneck=bottleneck,
         law=law,
+        rivals=rivals,
+        alarms=log.alarms,
         warnings=list(dict.fromkeys(warnings)),
         method=_method(experiment, [curve, *log.curves]),
     )
-    return Report(plain(results))
+    terms = replace(request.options.forecast, goal=experiment.goal)
+    return Report(plain(with_decision(results, kind.view, terms)))
 
 
 def _forecast(whole: Experiment, measured: Measured, log: StageLog) -> ForecastResult:

@@ -158,6 +158,15 @@ class Forecast:
         listed = ", ".join(f"{times}×: {e.value:.4g} ({e.low:.4g} to {e.high:.4g})" for times, e in ahead)
         return f"<Forecast of {self.curve.metric} past {self.curve.sizes[-1]:,} examples; {listed}>"
 
+    def _gain(self, have: float, n: float) -> Estimate:
+        """The change in the score from ``have`` examples to ``n``, without the doubt that both scores share."""
+        now, then = self.at(have), self.at(n)
+        below = math.sqrt(max((then.value - then.low) ** 2 - (now.value - now.low) ** 2, 0))
+        above = math.sqrt(max((then.high - then.value) ** 2 - (now.high - now.value) ** 2, 0))
+        return Estimate(
+            then.value - now.value, then.value - now.value - below, then.value - now.value + above
+        )
+
     def _checked(self, n: float) -> np.ndarray:
         if not (math.isfinite(n) and n > 0):
             raise InputError(f"A size is a positive number of examples; got {n}.")

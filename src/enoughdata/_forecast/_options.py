@@ -23,14 +23,15 @@ class ForecastOptions:
     penalty: float | None = None
     rounds: int = 3
     at: Any = None
+    currency: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "confidence", read_confidence(self.confidence))
         check_plan_options(self.label_cost, self.penalty, self.rounds)
-        if self.goal is None and self.label_cost is not None:
-            raise InputError(
-                f"A plan for buying labels needs a goal. Give one, such as {option('goal', 0.9)}."
-            )
+        if self.goal is None and self.penalty is not None:
+            raise InputError(f"A penalty is for missing a goal. Give one, such as {option('goal', 0.9)}.")
+        if self.currency is not None and not (isinstance(self.currency, str) and self.currency.strip()):
+            raise InputError(f"A currency is a sign or a name, such as $ or EUR; got {self.currency!r}.")
         for n in self.sizes:
             if isinstance(n, bool) or not isinstance(n, Real) or not 0 < float(n) < np.inf:
                 raise InputError(

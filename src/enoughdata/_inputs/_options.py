@@ -9,7 +9,7 @@ from enoughdata._forecast._options import ForecastOptions
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves.tasks import TASKS, get_metric, task_named
 
-STAGES = ("forecast", "inputs", "dimension")
+STAGES = ("forecast", "inputs", "models", "dimension")
 
 
 @dataclass(frozen=True, eq=False)

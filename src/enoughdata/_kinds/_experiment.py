@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
@@ -18,6 +18,10 @@ from enoughdata.curves.tasks import Task, choose_task
 from enoughdata.report._results import DataFacts, InputFindings
 
 FEWEST_ROWS = 20
+
+Rival = Callable[
+    [Runner], Design
+]  # Does any slow preparation, and gives the audit's fits with another model.
 
 
 class Analysis(ABC):
@@ -35,6 +39,10 @@ class Analysis(ABC):
     def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
         """The facts, with what this kind adds to them."""
         return facts
+
+    def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
+        """The cheap models that might beat the audited one, by the names that choose them."""
+        return {}
 
     @abstractmethod
     def judge_inputs(
@@ -67,6 +75,12 @@ class Experiment:
     def model(self) -> Any:
         """The model, or the function that makes it."""
         return self.design.problem.variants["all"].model
+
+    def with_model(self, model: Any, inputs: Callable[[Examples], Any]) -> Design:
+        """The audit's own subsets and test rows, for another model on the ``inputs`` of the same examples."""
+        train, test = self.dataset.train, self.dataset.test
+        held_out = (inputs(test), test.y, test.sample_weight) if test else None
+        return self.design.of({"other": Variant(model, inputs(train), held_out)})
 
     @property
     def goal(self) -> float | None:

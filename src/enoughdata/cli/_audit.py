@@ -39,7 +39,7 @@ def audit(
         list[str] | None,
         option(
             "STAGE",
-            "Run only forecast, inputs or dimension. Repeat it for more. The curve is always measured.",
+            "Run only forecast, inputs, models or dimension. Repeat it for more. The curve is always measured.",
         ),
     ] = None,
     at: Annotated[
@@ -73,6 +73,7 @@ def audit(
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
+    currency: options.Currency = None,
     repeats: Annotated[
         int, option("N", "How many times each size is drawn.", under=RUNNING, default=True)
     ] = 5,
@@ -84,7 +85,7 @@ def audit(
     device: options.Device = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Answer all three questions about a table, images or texts."""
+    """Say what to do next about the labels of a table, images or texts."""
     start = monotonic()
     from enoughdata._forecast._options import ForecastOptions
     from enoughdata._inputs._options import AuditOptions
@@ -105,7 +106,7 @@ def audit(
         image_size=image_size,
         sample=sample,
         only=only or None,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at),
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
     request = FileRequest(

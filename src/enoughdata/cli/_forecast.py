@@ -31,6 +31,7 @@ def forecast(
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
+    currency: options.Currency = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw it into a .png, .svg or .pdf file.")
@@ -46,7 +47,7 @@ def forecast(
 
     if have is not None and have < 1:
         raise InputError(f"--have is a number of examples, from 1 up; got {have}.")
-    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at)
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
     results = forecast_file(measurements, reading, metric, asked, have)
     if plot is not None:
         from enoughdata.plots._style import figure_of, page_axes

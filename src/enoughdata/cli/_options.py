@@ -58,9 +58,13 @@ Confidence = Annotated[
 ]
 LabelCost = Annotated[
     float | None,
-    option("AMOUNT", "The price of one label. With --penalty, it gives the cheapest plan.", under=PLAN),
+    option("AMOUNT", "The price of one label.", under=PLAN),
 ]
-Penalty = Annotated[float | None, option("AMOUNT", "What missing the goal would cost.", under=PLAN)]
+Currency = Annotated[str | None, option("UNIT", "The unit of the amounts, such as $ or EUR.", under=PLAN)]
+Penalty = Annotated[
+    float | None,
+    option("AMOUNT", "What missing the goal would cost. It gives the cheapest plan.", under=PLAN),
+]
 Rounds = Annotated[
     int, option("N", "The most batches of labels that there is time for.", under=PLAN, default=True)
 ]

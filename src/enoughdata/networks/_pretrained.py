@@ -56,6 +56,16 @@ def pretrained_digest(name: str, *, remedy: str) -> str:
         return _digest(_folder(name))
 
 
+def installed_folder(name: str) -> Path | None:
+    """The folder of a model of Hugging Face, if it can be used without any download."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        return None
+    import huggingface_hub as hub
+
+    weights = hub.try_to_load_from_cache(name, "model.safetensors")
+    return Path(weights).parent if isinstance(weights, str) else None
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Without transformers' progress bars, or its report that a model's own classifier goes unused."""

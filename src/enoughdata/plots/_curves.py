@@ -35,7 +35,9 @@ def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray) -> None:
     colour = COLOURS[0]
     ax.lines[0].set_label("Measured")
     ax.plot(sizes, median, "--", color=colour, linewidth=1.8, label="Forecast")
-    ax.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0, label="90% and 50% intervals")
+    ax.fill_between(
+        sizes, low, high, color=colour, alpha=0.13, linewidth=0, label="Range, 9 times in 10 (dark: 5 in 10)"
+    )
     ax.fill_between(sizes, lower, upper, color=colour, alpha=0.17, linewidth=0)
     ax.legend(frameon=False)
     size_axis(ax)

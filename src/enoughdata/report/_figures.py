@@ -21,10 +21,10 @@ def draw_outlook(results: Outlook, ax: Axes) -> Axes:
     """The curve, its forecast band, the law, the goal and the score of guessing."""
     curve, forecast, metric = results.curve, results.forecast, results.metric
     draw_curves({"Measured": _measured(curve)}, metric, ax)
-    if forecast and (band := forecast.band):
+    if forecast and (band := forecast.band) and results.beats_guessing:
         draw_forecast(ax, band.sizes, band.quantiles)
-    if isinstance(results, Results) and isinstance(law := results.law, LawFit):
-        label = f"The law, d = {results.effective_dimension}{' (does not apply)' if law.reason else ''}"
+    if isinstance(results, Results) and isinstance(law := results.law, LawFit) and law.reason is None:
+        label = f"The law, d = {results.effective_dimension}"
         ax.plot(law.sizes, law.scores, "-.", color=COLOURS[3], linewidth=1.2, label=label)
         ax.legend(frameon=False)
     if forecast and forecast.goal is not None:

@@ -1,11 +1,11 @@
-"""Wording a gain: one curve's data multiplier over another, with the scores behind it."""
+"""Wording a gain: what a change does to the score, and what it is worth in labels."""
 
 import math
 
-from enoughdata._forecast._distribution import NeededSize
+from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-from enoughdata.report._results import Gain, Multiplier, Outlook
+from enoughdata.report._results import Decision, Gain, Multiplier, Option, Outlook
 
 
 def multiplier(gain: Multiplier) -> str:
@@ -18,24 +18,38 @@ def multiplier(gain: Multiplier) -> str:
     return f"{show.times(gain.value)} ({show.times(gain.low)} to {high})"
 
 
-def _needed(needed: NeededSize) -> str:
-    size = f"about {show.size(needed.value)} examples"
-    return size if needed.chance > 0.9 else f"{size} if it is reached (chance {show.chance(needed.chance)})"
+def change_of(gain: Gain) -> Estimate:
+    """The change in the score. Release 0.1 did not save its interval."""
+    return gain.change or Estimate(gain.score_after - gain.score_before, -math.inf, math.inf)
 
 
-def scores_at_end(gain: Gain, results: Outlook, change: str) -> str:
-    """``At 800 examples, <change> takes the accuracy from 81.0% to 90.2%``."""
-    metric = results.metric
-    before, after = show.score(gain.score_before, metric), show.score(gain.score_after, metric)
-    return (
-        f"At {gain.sizes[-1]:,} examples, {change} takes the {metric_label(metric)} from {before} to {after}"
+def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str) -> Option:
+    """A measured change as a row of the decision's table."""
+    return Option(
+        action=action, amount=amount, gain=change_of(gain), cost=None, what=what, how=how, score=gain.now
     )
 
 
-def goal_with_and_without(gain: Gain, results: Outlook, waste: str) -> list[str]:
-    """What the goal takes either way, if there is one. ``waste`` is a pronoun."""
-    if not (
-        (trimmed := gain.size_for_goal) and results.forecast and (whole := results.forecast.size_for_goal)
-    ):
-        return []
-    return [f"Without {waste} your goal takes {_needed(trimmed)}; with {waste}, {_needed(whole)}."]
+def price(option: Option, decision: Decision) -> str:
+    """What an option costs, for the decision's table."""
+    if option.action != "label" or option.amount is None:
+        return "no new labels"
+    amount = (
+        show.count(option.amount, "label")
+        if option.cost is None
+        else show.money(option.cost, decision.currency)
+    )
+    return f"{amount}, about {show.count(option.groups, 'group')}" if option.groups else amount
+
+
+def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:
+    """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
+    change, label = change_of(gain), metric_label(results.metric)
+    by = show.difference(change, results.metric)
+    if results.is_gain(change):
+        worth = f" That is like having {multiplier(gain)} as many labels." if gain.helps else ""
+        return f"{doing} improves the {label} by {show.improvement(change, results.metric, results.sign)}.{worth}"
+    if results.is_loss(change) or gain.hurts:
+        return f"{doing} changes the {label} by {by}, so {otherwise}."
+    small = " It does help while labels are fewer." if gain.helps or gain.moves_area(results.sign) else ""
+    return f"{doing} makes no clear difference to the {label} now: {by}.{small}"

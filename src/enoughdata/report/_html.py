@@ -6,11 +6,12 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from enoughdata.plots._style import figure_of, metric_label, page_axes
-from enoughdata.report import _numbers
+from enoughdata.report import _numbers, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
+from enoughdata.report._gains import price
+from enoughdata.report._law_sentences import dimension_sentences
 from enoughdata.report._page import embed, render
 from enoughdata.report._results import Bottleneck, Results
-from enoughdata.report._sentences import answers
 from enoughdata.report._view import Drawing, View
 
 
@@ -29,7 +30,11 @@ def page(results: Results[Any, Any], view: View) -> str:
         "inputs.html" if results.dimensions else "audit.html",
         package=view.package,
         **vars(results),
-        answers=answers(results, view),
+        results=results,
+        say=_sentences,
+        price=price,
+        waste=view.waste(results) if results.dimensions else [],
+        about_dimension=dimension_sentences(results),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},
         noun=view.noun,
         inputs=view.inputs(results),

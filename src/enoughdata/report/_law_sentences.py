@@ -8,7 +8,7 @@ from enoughdata.report._results import LawFit, LeftOut, NoLaw, Results
 
 _FEATURES = {
     "model": "the model's last hidden layer",
-    "mlp": "the hidden layer of an MLP trained on the same inputs",
+    "mlp": "the hidden layer of a small network trained on the same inputs",
 }
 
 
@@ -19,34 +19,34 @@ def dimension_sentences(results: Results[Any, Any]) -> list[str]:
     if isinstance(found, LeftOut):
         return [f"The effective dimension was left out. {found.left_out}"]
     by = "" if results.metric in (found.metric, "error") else f" by {metric_label(found.metric)}"
-    said = f"The effective dimension is {found.dimension}, measured{by} in {_FEATURES[found.features]}."
+    said = (
+        f"The effective dimension is {found.dimension} ({found.low} to {found.high}), measured{by} in "
+        f"{_FEATURES[found.features]}."
+    )
     if found.doubts:
         said = " ".join([said, "That is unclear.", *found.doubts])
     return [said, _law(results, results.law, found.dimension)] if results.law else [said]
 
 
+def law_that_applies(results: Results[Any, Any]) -> list[str]:
+    """The law's one sentence for the answer, where it applies."""
+    if not (isinstance(results.law, LawFit) and results.law.reason is None and results.beats_guessing):
+        return []
+    return [
+        f"So far, halving the mistakes has taken about {_halving(results.law.slope.value)} the data, as the theory expects."
+    ]
+
+
 def _law(results: Results[Any, Any], law: LawFit | NoLaw, d: int) -> str:
-    forecast = results.forecast
     if isinstance(law, NoLaw) or law.reason is not None:
         why = _why_not(law, d, results.metric)
         if results.data.classes == 2 and d == 1:
             why += " Two classes tend to give dimension 1, however hard they are to tell apart."
         return f"The sample-complexity law does not apply here: {why}"
-    said = (
+    return (
         f"So halving the error takes about {2**d:,} times the data, and the measured slope agrees "
         f"({_halving(law.slope.value)})."
     )
-    if (
-        law.size_for_goal is not None
-        and forecast
-        and forecast.goal is not None
-        and forecast.reached_at is None
-    ):
-        said += (
-            f" The law reaches {show.exact(forecast.goal, results.metric)} at about {show.size(law.size_for_goal)} "
-            "examples, but it knows no error floor, so plan by the forecast."
-        )
-    return said
 
 
 def _why_not(law: LawFit | NoLaw, d: int, metric: str) -> str:

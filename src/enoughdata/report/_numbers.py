@@ -1,8 +1,12 @@
 """Numbers as a reader wants them: no more digits than they deserve."""
 
 import math
+import unicodedata
+from collections.abc import Callable
+from functools import partial
 
 from enoughdata._errors import count as count
+from enoughdata.curves._statistics import Estimate
 
 _SHARES = ("accuracy", "error", "balanced_accuracy", "recall")
 
@@ -21,9 +25,48 @@ def score(value: float | None, metric: str) -> str:
     return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
 
 
-def change(difference: float, metric: str) -> str:
-    """``+1.2%`` or ``−0.031``."""
-    return "?" if not math.isfinite(difference) else "+−"[difference < 0] + score(abs(difference), metric)
+def estimate(found: Estimate, metric: str) -> str:
+    """``87.3% (84.0% to 90.1%)``."""
+    return _ranged(found, partial(score, metric=metric))
+
+
+def change(amount: float, metric: str) -> str:
+    """``+1.2`` for a share, in points, or else ``−0.031``."""
+    if not math.isfinite(amount):
+        return "?"
+    text = f"{100 * abs(amount):.1f}" if is_share(metric) else score(abs(amount), metric)
+    return text if not text.strip("0.") else f"{'−' if amount < 0 else '+'}{text}"
+
+
+def difference(found: Estimate, metric: str) -> str:
+    """``+3.1 points (+0.5 to +6.0)``."""
+    return _ranged(found, partial(change, metric=metric), " points" if is_share(metric) else "")
+
+
+def improvement(found: Estimate, metric: str, sign: int) -> str:
+    """A `difference` in which better is always more, and has no sign: ``3.1 points (0.5 to 6.0)``."""
+    low, high = sorted([sign * found.low, sign * found.high])
+    return difference(Estimate(sign * found.value, low, high), metric).replace("+", "")
+
+
+def _ranged(found: Estimate, shown: Callable[[float], str], unit: str = "") -> str:
+    """One repeat gives no interval."""
+    if not (math.isfinite(found.low) and math.isfinite(found.high)):
+        return f"{shown(found.value)}{unit}"
+    return f"{shown(found.value)}{unit} ({shown(found.low)} to {shown(found.high)})"
+
+
+def money(amount: float, currency: str | None) -> str:
+    """``$1,000``, ``12.50 EUR`` or ``1,000``."""
+    number = f"{amount:,.0f}" if amount >= 100 or amount % 1 == 0 else f"{amount:,.2f}"
+    if not currency:
+        return number
+    return f"{currency}{number}" if unicodedata.category(currency[-1]) == "Sc" else f"{number} {currency}"
+
+
+def lowered(sentence: str) -> str:
+    """The start of a sentence, for the middle of one."""
+    return sentence[:1].lower() + sentence[1:]
 
 
 def exact(value: float, metric: str) -> str:
@@ -44,10 +87,10 @@ def size(value: float) -> str:
     return f"{round(value):,}" if value < 100 else rounded(value)
 
 
-def at_least(value: float) -> str:
-    """A number of examples to buy, rounded up so that it still suffices."""
+def rounded_up(value: float) -> int:
+    """A number of examples to buy, to two digits, so that it still suffices."""
     step = 10 ** max(math.floor(math.log10(max(value, 1))) - 1, 0)
-    return f"{math.ceil(value / step) * step:,}"
+    return math.ceil(value / step) * step
 
 
 def chance(probability: float) -> str:

@@ -1,6 +1,6 @@
 """The results of an audit's stages. The fields are the keys of ``report.json``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -157,9 +157,54 @@ class LawFit:
     size_for_goal: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """One thing that could be done, and that was measured.
+
+    Attributes
+    ----------
+    action, amount
+        ``label`` and the examples to add; ``trim`` and the columns or terms to drop; or ``change_model``.
+    gain, score
+        The change in the metric, and the score after it where that is known.
+    cost
+        Of the labels, if their price was given.
+    what, how
+        The option in words, and how to carry it out.
+    chance, groups
+        For labels: the probability of meeting the goal, and the amount in groups.
+    """
+
+    action: str
+    amount: int | None
+    gain: Estimate
+    cost: float | None
+    what: str
+    how: str | None = None
+    score: Estimate | None = None
+    chance: float | None = None
+    groups: int | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The recommendation as an ``action`` and as a ``sentence``, and the ``options`` that were measured.
+
+    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``.
+    """
+
+    action: str
+    sentence: str
+    options: list[Option]
+    currency: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outlook:
-    """A curve and its forecast, which is all that bare scores give."""
+    """A curve, its forecast and the decision, which is all that bare scores give.
+
+    ``alarms`` are those of the ``warnings`` that may make every figure wrong.
+    """
 
     format_version: int = FORMAT_VERSION
     metric: str
@@ -168,11 +213,31 @@ class Outlook:
     curve: CurveResult
     forecast: ForecastResult | None
     warnings: list[str]
+    alarms: list[str] = field(default_factory=list)
+    decision: Decision | None = None
 
     @property
     def sign(self) -> int:
         """+1 or -1, such that ``sign * score`` grows as a model improves."""
         return 1 if self.greater_is_better else -1
+
+    def is_gain(self, change: Estimate) -> bool:
+        """Whether the whole interval of a change in the metric is an improvement."""
+        return min(self.sign * change.low, self.sign * change.high) > 1e-9
+
+    def is_loss(self, change: Estimate) -> bool:
+        """Whether the whole interval of a change in the metric is for the worse."""
+        return max(self.sign * change.low, self.sign * change.high) < -1e-9
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the whole interval of the score now is better than ignoring the inputs, if that is known."""
+        now, trivial = self.curve.now, self.curve.trivial
+        if self.metric_range is None and np.isfinite(self.curve.scores[-1]).sum() < 2:
+            now = replace(now, low=now.value, high=now.value)  # In release 0.1, one repeat ruled nothing out.
+        return trivial is None or self.is_gain(
+            Estimate(*(end - trivial.score for end in (now.value, now.low, now.high)))
+        )
 
 
 Findings = TypeVar("Findings", bound=InputFindings)
@@ -190,6 +255,7 @@ class Results(Outlook, Generic[Findings, Data]):
     effective_dimension: int | None = None
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
+    rivals: dict[str, Gain] = field(default_factory=dict)
     method: Method | None = None
 
     @property

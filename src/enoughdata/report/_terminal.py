@@ -1,16 +1,21 @@
-"""A report as text for a terminal."""
+"""A report as text for a terminal: the decision first, and all of it on one screen."""
 
 import io
 import re
 from typing import Any
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from enoughdata._errors import count
-from enoughdata.report._results import Outlook, Results
-from enoughdata.report._sentences import answers
+from enoughdata.plots._style import metric_label
+from enoughdata.report import _numbers as show
+from enoughdata.report import _sentences as say
+from enoughdata.report._gains import price
+from enoughdata.report._law_sentences import law_that_applies
+from enoughdata.report._results import Decision, Outlook, Results
 from enoughdata.report._view import View
 
 _WIDEST = 100
@@ -26,39 +31,52 @@ def as_text(results: Outlook, view: View | None) -> str:
     return text.getvalue().rstrip()
 
 
-def print_heading(results: Results[Any, Any], view: View) -> None:
-    """Say what was audited, and with which model."""
-    data, method, source = results.data, results.method, results.source
-    assert method
-    assert source
-    about = f"{source.name}: {count(data.rows, view.noun)}, {view.inputs(results)}, {data.task}"
-    print_lines(
-        [
-            "",
-            about,
-            f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)",
-            "",
-        ]
-    )
-
-
 def print_results(results: Outlook, view: View | None = None, console: Console | None = None) -> None:
-    """Print the answers and the warnings. Outside a terminal, each sentence stays on one line."""
-    console = console or Console(highlight=False)
-    blocks: list[tuple[str, str | None, list[str]]] = [
-        (a.question, a.lead, a.details) for a in answers(results, view)
-    ]
-    if results.warnings:
-        blocks.append(("Warnings and notes", None, results.warnings))
-    for heading, lead, details in blocks:
-        console.print(Text(heading, "bold blue" if lead else "bold yellow"))
-        lines = [("", _text(lead, "bold"))] if lead else []
-        lines += [("" if lead else "-", _text(detail)) for detail in details]
-        if console.is_terminal:
-            console.print(Group(*(_indented(*line) for line in lines)), width=min(console.width, _WIDEST))
-        else:
-            console.out(*(f"{mark:2}{text.plain}" for mark, text in lines), sep="\n")
+    """Outside a terminal, each sentence stays on one line."""
+    console, decision, noun = (
+        console or Console(highlight=False),
+        results.decision,
+        view.noun if view else "example",
+    )
+    assert decision is not None
+
+    def write(*sentences: str, style: str = "", indent: int = 2) -> None:
+        for text in (_text(sentence, style) for sentence in sentences):
+            if console.is_terminal:
+                console.print(
+                    Padding(text, (0, 0, 0, indent), expand=False), width=min(console.width, _WIDEST)
+                )
+            else:
+                console.out(" " * indent + text.plain)
+
+    write(decision.sentence, style="bold", indent=0)
+    write(*results.alarms, style="yellow", indent=0)
+    if decision.options:
         console.print()
+        table = Padding(_table(decision, results.metric), (0, 0, 0, 2), expand=False)
+        console.print(
+            table, width=min(console.width, _WIDEST) if console.is_terminal else 2 * _WIDEST, crop=False
+        )
+    console.print()
+    write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
+    if view and isinstance(results, Results):
+        write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
+    write(*(option.how for option in decision.options if option.action == decision.action and option.how))
+    write(say.legend(results), style="dim")
+    if others := [warning for warning in results.warnings if warning not in results.alarms]:
+        console.print()
+        write("Warnings and notes", style="bold yellow", indent=0)
+        write(*(f"- {warning}" for warning in others), indent=0)
+    console.print()
+
+
+def print_source(results: Results[Any, Any], view: View) -> None:
+    """Say what was audited, and with which model."""
+    if (source := results.source) and (method := results.method):
+        about = f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}"
+        print_lines(
+            [about, f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)"]
+        )
 
 
 def print_lines(lines: list[str]) -> None:
@@ -66,14 +84,16 @@ def print_lines(lines: list[str]) -> None:
     print(*(_text(line).plain for line in lines), sep="\n")
 
 
+def _table(decision: Decision, metric: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="underline")
+    for heading in ("Option", f"Change in {metric_label(metric)}", "Cost"):
+        table.add_column(_text(heading), overflow="fold")
+    for option in decision.options:
+        cells = option.what, show.difference(option.gain, metric), price(option, decision)
+        table.add_row(*map(_text, cells))
+    return table
+
+
 def _text(sentence: str, style: str = "") -> Text:
     """Users' text is neither markup nor a terminal's control codes."""
     return Text(_CONTROL.sub(" ", sentence), style)
-
-
-def _indented(mark: str, text: Text) -> RenderableType:
-    grid = Table.grid()
-    grid.add_column(width=2)
-    grid.add_column(overflow="fold")
-    grid.add_row(mark, text)
-    return grid

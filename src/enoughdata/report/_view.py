@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from enoughdata.report._results import Results
+from enoughdata.report._results import Option, Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +14,7 @@ Drawing = Callable[["Axes"], "Axes"]
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """The last three are called only if the inputs were judged.
+    """The last four are called only if the inputs were judged.
 
     Attributes
     ----------
@@ -26,6 +26,8 @@ class View:
         A phrase for the title, such as "14 input columns".
     waste
         What wastes the labels: the lead, and then its details.
+    options
+        The measured ways of trimming, as rows of the decision's table.
     drawings
         The plots of the kind's section by name, for the template's ``figure`` macro.
     values
@@ -36,5 +38,6 @@ class View:
     noun: str
     inputs: Callable[[Results[Any, Any]], str]
     waste: Callable[[Results[Any, Any]], list[str]]
+    options: Callable[[Results[Any, Any]], list[Option]] = lambda results: []
     drawings: Callable[[Results[Any, Any]], dict[str, Drawing]]
     values: Callable[[Results[Any, Any]], dict[str, Any]]

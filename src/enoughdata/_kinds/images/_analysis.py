@@ -1,6 +1,7 @@
 """The audit of images, whose dimensions are the window, the background around it, and the fine detail."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,22 @@ import numpy as np
 from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._options import AuditOptions
-from enoughdata._kinds._experiment import Analysis, Experiment, plan
-from enoughdata._kinds._log import StageLog
+from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
+from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.images._image_set import ImageSet
 from enoughdata._kinds.images._learners import FromEncoder, Learner
-from enoughdata._kinds.images._models import choose_learner
+from enoughdata._kinds.images._models import choose_learner, installed_encoder
 from enoughdata._kinds.images._results import ImageFacts, ImageFindings
 from enoughdata._kinds.images._sample import fair_order, on_sample
 from enoughdata._kinds.images._variations import Variations
 from enoughdata._kinds.images._waste import image_waste
 from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import Design
 from enoughdata.report._results import DataFacts
 
 _READING_SHARE = 0.55
-_MOST_MLP_PIXELS = 4096
+_MOST_MLP_PIXELS, _MOST_RIVAL_IMAGES = 4096, 1000
 _FEWEST_IMAGES, _FEWEST_A_CLASS = 48, 4
 
 
@@ -89,6 +91,26 @@ class ImageAnalysis(Analysis):
     ) -> ImageFindings:
         assert self.variations is not None
         return image_waste(self.variations.beside(curve, log), runner)
+
+    def rivals(self, experiment: Experiment) -> dict[str, Rival]:
+        """Pixels are no rival to an encoder, and an encoder is a cheap one only for few images."""
+        variations, images, task = self.variations, experiment.dataset.media, type(experiment.task)
+        if variations is None or isinstance(self.learner, FromEncoder):
+            return {}
+
+        def design(learner: Learner, runner: Runner) -> Design:
+            seen = learner.look(images, variations.rows, learner.view, runner, "Preparing another model")
+            if len(seen.get("inputs", ())) < len(variations.rows):
+                raise OutOfTimeError
+            return variations.sample(variations.rows, seen["inputs"], learner.model(task)).design
+
+        linear = choose_learner(replace(experiment.options, model="linear"), images, [])[0]
+        learners: dict[str, Learner | None] = {}
+        if linear.description != self.learner.description and len(variations.rows) <= linear.most:
+            learners["linear"] = linear
+        if len(variations.rows) <= _MOST_RIVAL_IMAGES:
+            learners["encoder"] = installed_encoder(images, experiment.options.device)
+        return {name: partial(design, learner) for name, learner in learners.items() if learner}
 
     def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
         """Large images are thinned to every few pixels."""

@@ -20,6 +20,7 @@ from enoughdata._kinds.images._linear import Centred, linear_steps
 from enoughdata._kinds.images._modules import as_learner
 from enoughdata.curves._models import fresh_model, is_factory
 from enoughdata.curves.tasks import Task
+from enoughdata.networks._pretrained import installed_folder
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 # Each default encoder, with the side at which it sees an image. benchmarks/image_models.py compares them.
@@ -69,8 +70,18 @@ def _default(images: ImageSet, notes: list[str]) -> str:
     return "linear"
 
 
+def installed_encoder(images: ImageSet, device: str | None) -> Learner | None:
+    """The default encoder for these images, if it needs no download."""
+    folder = installed_folder(_usual_encoder(images)[0])
+    return _from_encoder(str(folder), images, None, device) if folder else None
+
+
+def _usual_encoder(images: ImageSet) -> tuple[str, int]:
+    return _FOR_SMALL_IMAGES if np.median(images.sizes.max(axis=1)) <= _SMALL else _FOR_PHOTOS
+
+
 def _from_encoder(name: str | None, images: ImageSet, size: int | None, device: str | None) -> Learner:
-    usual = _FOR_SMALL_IMAGES if np.median(images.sizes.max(axis=1)) <= _SMALL else _FOR_PHOTOS
+    usual = _usual_encoder(images)
     name, size = name or usual[0], size or usual[1]
     offline = f"Or use {option('model', 'linear')}, which learns from the pixels and needs no download."
     encoder = ImageEncoder(name, size, device or "auto", offline)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from enoughdata._forecast._results import Scores
 from enoughdata._kinds.images._results import ExampleImage, ImageResults
-from enoughdata._kinds.images._sentences import waste
+from enoughdata._kinds.images._sentences import options, waste
 from enoughdata.report._figures import draw_cost
 from enoughdata.report._gains import multiplier
 from enoughdata.report._results import Gain
@@ -66,5 +66,11 @@ def _outline(window: list[float]) -> str:
 
 
 VIEW = View(
-    package=__package__, noun="image", inputs=_inputs, waste=waste, drawings=_drawings, values=_values
+    package=__package__,
+    noun="image",
+    inputs=_inputs,
+    waste=waste,
+    options=options,
+    drawings=_drawings,
+    values=_values,
 )

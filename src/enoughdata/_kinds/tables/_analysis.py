@@ -1,6 +1,7 @@
 """The audit of a table, whose dimensions are its columns."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ import numpy as np
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._own_models import resolve_model
-from enoughdata._kinds._experiment import Analysis, Experiment, plan
+from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
 from enoughdata._kinds.tables._columns import column_warnings, judge_columns
 from enoughdata._kinds.tables._encoder import TableEncoder
-from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model
+from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_model
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables._selection import cost_designs
 from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
 
 _VERDICT_SHARE, _COST_SHARE = 0.5, 0.9
@@ -59,6 +61,14 @@ class TableAnalysis(Analysis):
             cost=measure_gain(curve, selected.get("trimmed"), experiment.goal),
             thinning=measure_gain(selected.get("trimmed", curve), selected.get("thinned"), experiment.goal),
         )
+
+    def rivals(self, experiment: Experiment) -> dict[str, Rival]:
+        def design(name: str, runner: Runner) -> Design:
+            return experiment.with_model(named_model(name, type(experiment.task)), lambda part: part.frame)
+
+        audited = resolve_model(experiment.options.model, DESCRIPTIONS)
+        names = [name for name in ("linear", "auto") if not (isinstance(audited, str) and name == audited)]
+        return {name: partial(design, name) for name in names}
 
     def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
         encoder, rows = TableEncoder(experiment.task.family), experiment.dataset.train

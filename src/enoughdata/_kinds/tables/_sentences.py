@@ -1,89 +1,67 @@
-"""In plain sentences, which columns waste data, and what they cost."""
+"""In plain sentences, which columns waste labels, and what dropping them would do."""
 
-from collections import Counter
-
-from enoughdata._errors import listing
+from enoughdata._errors import count, listing
 from enoughdata._kinds.tables._results import TableResults
+from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
-from enoughdata.report._gains import goal_with_and_without, multiplier, scores_at_end
-from enoughdata.report._results import Gain
+from enoughdata.report._gains import as_option, change_of, effect
+from enoughdata.report._results import Option
+
+
+def options(results: TableResults) -> list[Option]:
+    """Dropping the unrelated columns, and keeping only the smallest set that is enough."""
+    findings, found = results.findings, []
+    cost, smallest, unrelated = findings.cost, findings.smallest, len(findings.named("unrelated"))
+    if cost and unrelated:
+        how = "'enoughdata trim' writes the table without the unrelated columns."
+        found.append(as_option(cost, "trim", unrelated, f"Drop {count(unrelated, 'column')}", how))
+    if smallest and (kept := len(smallest.columns)) < len(findings.verdicts) - (unrelated if found else 0):
+        found.append(
+            Option(
+                action="trim",
+                amount=len(findings.verdicts) - kept,
+                gain=smallest.change,
+                cost=None,
+                what=f"Keep only {kept:,} of the {len(findings.verdicts):,} columns",
+                how=f"'enoughdata trim --keep {kept}' writes the table with only those.",
+            )
+        )
+    return found
 
 
 def waste(results: TableResults) -> list[str]:
     """The lead, and then the details."""
     findings = results.findings
-    verdicts, cost = findings.verdicts, findings.cost
-    counts = Counter(verdicts.values())
-    unrelated = findings.named("unrelated")
-    # The selector also drops undecided columns, so the cost is theirs too.
-    doubtful = sum(
-        verdict == "undecided" and findings.evidence[name].recovered is None
-        for name, verdict in verdicts.items()
-    )
-    said = [_lead(len(unrelated), doubtful, len(verdicts), cost)]
-    if unrelated:
-        said.append(f"Not earning their place: {listing(unrelated)}.")
-    if cost:
-        said += _cost(cost, results)
-    if cost and doubtful and cost.helps:
-        said.append(
-            "For that gain, put DropUnrelated before your model: trim removes only the proven columns."
-        )
-    if counts["redundant"]:
-        said.append(
-            f"{show.count(counts['redundant'], 'column is', 'columns are')} redundant: others say much the same. "
-            f"Redundancy is kept by default.{_thinning(findings.thinning)}"
-        )
-    if counts["undecided"]:
-        said.append(f"There is too little evidence on {show.count(counts['undecided'], 'column')}.")
-    return said
-
-
-def _lead(unrelated: int, doubtful: int, columns: int, cost: Gain | None) -> str:
-    total = show.count(columns, "column")
-    if not (unrelated or doubtful):
-        return "No column is unrelated to the target, so there is no measurable cost."
-    found = f"{unrelated:,} of your {total} {'is' if unrelated == 1 else 'are'} unrelated to the target"
-    found = found if unrelated else f"None of your {total} is proven unrelated to the target"
-    if doubtful:
-        found += f"{' and' if unrelated else ', but'} {doubtful:,} may be"
-    if cost is None:
-        return f"{found}."
-    if cost.helps:
-        subject = "it costs" if unrelated + doubtful == 1 else "they cost"
-        link = "; together" if unrelated and doubtful else ", and"
-        return f"{found}{link} {subject} you {multiplier(cost)} the labels."
-    return (
-        f"{found}, yet the model scores worse without." if cost.hurts else f"{found}, at no measurable cost."
-    )
-
-
-def _cost(cost: Gain, results: TableResults) -> list[str]:
-    change = scores_at_end(cost, results, "selecting columns inside each fit")
-    if cost.helps:
-        return [
-            f"{change}: the same score from 1/{show.times(cost.value)[:-1]} of the rows.",
-            *goal_with_and_without(cost, results, "them"),
+    unrelated, cost, total = findings.named("unrelated"), findings.cost, len(findings.verdicts)
+    if unrelated and not (cost and results.is_loss(change_of(cost))):
+        said = [
+            f"You can stop collecting {len(unrelated):,} of your {count(total, 'column')}, which "
+            f"{'says' if len(unrelated) == 1 else 'say'} nothing about the target: {listing(unrelated, most=3)}."
         ]
-    if cost.hurts:
-        if identifiers := results.findings.identifiers:
-            return [
-                f"{change}. The model may be reading the target off {listing(identifiers)}, "
-                "which inflates every score here."
-            ]
-        return [f"{change}, so keep them all."]
-    helps = cost.moves_area(results.sign)
-    return [
-        f"{change}: a data multiplier of {multiplier(cost)}.{' At smaller sizes it does help.' if helps else ''}"
-    ]
-
-
-def _thinning(thinning: Gain | None) -> str:
-    if thinning is None:
-        return ""
-    start = f" At {thinning.sizes[-1]:,} examples, thinning it"
-    if thinning.helps:
-        return f"{start} does help, though: it is worth {multiplier(thinning)} the labels."
-    if thinning.hurts:
-        return f"{start} hurts: it leaves your labels worth {multiplier(thinning)} as much."
-    return f"{start} makes no measurable difference."
+    else:
+        said = [f"None of your {count(total, 'column')} is shown to be useless."]
+    if cost:
+        said.append(
+            effect(cost, results, "Dropping the columns that show no link to the target", "keep them")
+        )
+    if cost and results.is_loss(change_of(cost)) and findings.identifiers:
+        said.append(
+            f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score here."
+        )
+    if findings.kept:
+        said.append(
+            f"The model scores worse without {listing(findings.kept)}, though no test links them to the target."
+        )
+    if (smallest := findings.smallest) and len(smallest.columns) < total:
+        saving = f" That saves {show.money(smallest.saving, None)} a row." if smallest.saving else ""
+        said.append(
+            f"{count(len(smallest.columns), 'column is', 'columns are')} enough: {listing(smallest.columns)}. Keeping only "
+            f"those changes the {metric_label(results.metric)} by {show.difference(smallest.change, results.metric)}.{saving}"
+        )
+    if redundant := len(findings.named("redundant")):
+        said.append(f"{count(redundant, 'column says', 'columns say')} much the same as others do.")
+        if findings.thinning:
+            said.append(effect(findings.thinning, results, "Keeping fewer of those", "keep them all"))
+    if undecided := len(findings.named("undecided")):
+        said.append(f"There are too few rows to judge {count(undecided, 'column')}.")
+    return said

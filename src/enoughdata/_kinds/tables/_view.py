@@ -5,7 +5,7 @@ from typing import Any
 
 from enoughdata._forecast._results import Scores
 from enoughdata._kinds.tables._results import TableResults
-from enoughdata._kinds.tables._sentences import waste
+from enoughdata._kinds.tables._sentences import options, waste
 from enoughdata._kinds.tables.columns._verdicts import VERDICTS
 from enoughdata.report._figures import draw_cost
 from enoughdata.report._numbers import count
@@ -39,4 +39,12 @@ def _values(results: TableResults) -> dict[str, Any]:
     }
 
 
-VIEW = View(package=__package__, noun="row", inputs=_inputs, waste=waste, drawings=_drawings, values=_values)
+VIEW = View(
+    package=__package__,
+    noun="row",
+    inputs=_inputs,
+    waste=waste,
+    options=options,
+    drawings=_drawings,
+    values=_values,
+)

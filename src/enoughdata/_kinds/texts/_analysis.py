@@ -1,6 +1,7 @@
 """The audit of texts, whose dimensions are the words, and the phrases that many texts share."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from enoughdata._forecast._results import Scores
 from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._own_models import resolve_model
-from enoughdata._kinds._experiment import FEWEST_ROWS, Analysis, Experiment, plan
+from enoughdata._kinds._experiment import FEWEST_ROWS, Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
-from enoughdata._kinds._log import StageLog
+from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.texts import _models as models
 from enoughdata._kinds.texts._embedding import embed
 from enoughdata._kinds.texts._results import TermFindings, TextFacts
@@ -22,13 +23,13 @@ from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
-from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task
+from enoughdata.networks._pretrained import installed_folder
 from enoughdata.networks._sentences import SentenceEncoder
 from enoughdata.report._results import DataFacts
 
 _EMBEDDING_SHARE, _VERDICT_SHARE, _BASELINE_SHARE, _COST_SHARE = 0.6, 0.2, 0.35, 0.9
-_MOST_MLP_TERMS = 5000
+_MOST_MLP_TERMS, _MOST_RIVAL_TEXTS = 5000, 5000
 
 
 def plan_texts(dataset: Dataset, options: AuditOptions) -> Experiment:
@@ -77,6 +78,17 @@ class TextAnalysis(Analysis):
                 "almost perfectly, which suggests a leak. If new texts would not have that, remove it."
             )
         return self.with_cost(findings, experiment, curve, runner, log)
+
+    def rivals(self, experiment: Experiment) -> dict[str, Rival]:
+        task, audited, rivals = type(experiment.task), experiment.options.model, dict[str, Rival]()
+        if experiment.options.has_own_model or models.encoder_named(audited):
+            rivals["tfidf"] = lambda runner: experiment.with_model(models.tfidf_model(task), _texts)
+        is_cheap = sum(map(len, experiment.dataset.parts)) <= _MOST_RIVAL_TEXTS and not models.encoder_named(
+            audited
+        )
+        if is_cheap and (folder := installed_folder(models.DEFAULT_ENCODER)):
+            rivals["encoder"] = partial(_encoded_rival, experiment, str(folder))
+        return rivals
 
     def with_cost(
         self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
@@ -129,7 +141,7 @@ class EncodedTextAnalysis(TextAnalysis):
     ) -> TermFindings:
         """Each fit drops its own words, and would have to embed every text anew. So TF-IDF stands in."""
         model = models.tfidf_model(type(experiment.task))
-        paired = _on_texts(experiment, "tfidf", model)
+        paired = experiment.with_model(model, _texts)
         if (whole := log.try_to_measure(paired, "the curve of TF-IDF", runner, _BASELINE_SHARE)) is None:
             return findings
         trimmed = _without_filler(experiment, model, whole, runner, log)
@@ -145,18 +157,21 @@ def _texts(examples: Examples) -> list[str]:
     return examples.frame.iloc[:, 0].tolist()
 
 
-def _on_texts(experiment: Experiment, name: str, model: Any) -> Design:
-    """The audit's own subsets and test rows, for a model that takes the strings."""
-    train, test = experiment.dataset.train, experiment.dataset.test
-    held_out = (_texts(test), test.y, test.sample_weight) if test else None
-    return experiment.design.of({name: Variant(model, _texts(train), held_out)})
+def _encoded_rival(experiment: Experiment, folder: str, runner: Runner) -> Design:
+    encoder = SentenceEncoder(folder, experiment.options.device or "cpu", models.offline_remedy())
+    texts = {text for part in experiment.dataset.parts for text in _texts(part)}
+    embeddings, _ = embed(texts, encoder, runner, 1)
+    if len(embeddings) < len(texts):
+        raise OutOfTimeError
+    head = models.embedding_head(type(experiment.task))
+    return experiment.with_model(head, lambda part: np.array([embeddings[text] for text in _texts(part)]))
 
 
 def _without_filler(
     experiment: Experiment, model: Any, curve: Curve, runner: Runner, log: StageLog
 ) -> Curve | None:
     """The curve that pairs with ``curve``."""
-    paired = _on_texts(experiment, "trimmed", models.without_filler(model, experiment.task.family))
+    paired = experiment.with_model(models.without_filler(model, experiment.task.family), _texts)
     found = log.try_to_measure(
         replace(paired, sizes=curve.sizes), "the curve without filler", runner, _COST_SHARE
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from enoughdata._forecast._results import Scores
 from enoughdata._kinds.texts._results import TextResults
-from enoughdata._kinds.texts._sentences import percent, waste
+from enoughdata._kinds.texts._sentences import options, percent, waste
 from enoughdata.report._figures import draw_cost
 from enoughdata.report._numbers import count
 from enoughdata.report._results import Gain
@@ -48,4 +48,12 @@ def _values(results: TextResults) -> dict[str, Any]:
     }
 
 
-VIEW = View(package=__package__, noun="text", inputs=_inputs, waste=waste, drawings=_drawings, values=_values)
+VIEW = View(
+    package=__package__,
+    noun="text",
+    inputs=_inputs,
+    waste=waste,
+    options=options,
+    drawings=_drawings,
+    values=_values,
+)
