@@ -181,7 +181,10 @@ class _Case:
         if self.is_worthwhile(labels.gain.value):
             return (
                 "label",
-                f"{self.order(labels)} if the gain is worth it to you: that {gain}. Give a goal to get an amount for it.",
+                (
+                    f"{self.order(labels)} if the gain is worth it to you: that {gain}. Give a goal to "
+                    "get an amount for it."
+                ),
             )
         return "enough", f"More labels would add little: twice as many {gain}."
 
@@ -197,24 +200,36 @@ class _Case:
         if plan.more == 0 and self.results.curve.now.n < result.have:
             return (
                 "cannot_tell",
-                f"Train on all the {result.have:,} {self.noun}s that you have before you buy more: they probably reach {goal}.",
+                (
+                    f"Train on all the {result.have:,} {self.noun}s that you have before you buy more: "
+                    f"they probably reach {goal}."
+                ),
             )
         if plan.more == 0:
             return (
                 "cannot_tell",
-                f"You have probably reached {goal}, but that could be luck: {self.score_now}. To be surer, {show.lowered(self.order(labels))}.",
+                (
+                    f"You have probably reached {goal}, but that could be luck: {self.score_now}. To be "
+                    f"surer, {show.lowered(self.order(labels))}."
+                ),
             )
         if plan.batches is not None and not plan.batches:
             return (
                 "change_model",
-                f"Buy no labels: they would cost more than they are likely to save you for missing {goal}. Try better inputs or another model.",
+                (
+                    "Buy no labels: they would cost more than they are likely to save you for missing "
+                    f"{goal}. Try better inputs or another model."
+                ),
             )
         chance = f"{show.chance(labels.chance)}"
         if plan.batches or plan.chance >= _LIKELY:
             if plan.batches or labels.chance < plan.confidence:
                 return (
                     "label",
-                    f"{self.order(labels)} as a first batch, then run this again. The chance that this batch alone reaches {goal} is {chance}.",
+                    (
+                        f"{self.order(labels)} as a first batch, then run this again. The chance that "
+                        f"this batch alone reaches {goal} is {chance}."
+                    ),
                 )
             return (
                 "label",
@@ -224,9 +239,15 @@ class _Case:
         if plan.chance >= _UNLIKELY:
             return (
                 "cannot_tell",
-                f"More labels alone may not reach {goal}: {odds}. Try better inputs or another model first, or {show.lowered(self.order(labels))} and run this again.",
+                (
+                    f"More labels alone may not reach {goal}: {odds}. Try better inputs or another model "
+                    f"first, or {show.lowered(self.order(labels))} and run this again."
+                ),
             )
         return (
             "change_model",
-            f"More labels alone will probably not reach {goal}: {odds}. Try better inputs or another model before you buy any.",
+            (
+                f"More labels alone will probably not reach {goal}: {odds}. Try better inputs or another "
+                "model before you buy any."
+            ),
         )

@@ -33,7 +33,8 @@ def law_that_applies(results: Results[Any, Any]) -> list[str]:
     if not (isinstance(results.law, LawFit) and results.law.reason is None and results.beats_guessing):
         return []
     return [
-        f"So far, halving the mistakes has taken about {_halving(results.law.slope.value)} the data, as the theory expects."
+        f"So far, halving the mistakes has taken about {_halving(results.law.slope.value)} the data, as "
+        "the theory expects."
     ]
 
 

@@ -53,7 +53,8 @@ def efficiency(results: Outlook, noun: str) -> list[str]:
         area = show.estimate(Estimate(curve.log_autc, *curve.log_autc_interval), metric)
         said.append(
             f"Averaged over training sets from {curve.sizes[0]:,} to {curve.sizes[-1]:,} {noun}s, the "
-            f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more of few labels."
+            f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more "
+            "of few labels."
         )
     return said
 

@@ -55,8 +55,10 @@ def waste(results: TableResults) -> list[str]:
     if (smallest := findings.smallest) and len(smallest.columns) < total:
         saving = f" That saves {show.money(smallest.saving, None)} a row." if smallest.saving else ""
         said.append(
-            f"{count(len(smallest.columns), 'column is', 'columns are')} enough: {listing(smallest.columns)}. Keeping only "
-            f"those changes the {metric_label(results.metric)} by {show.difference(smallest.change, results.metric)}.{saving}"
+            f"{count(len(smallest.columns), 'column is', 'columns are')} enough: "
+            f"{listing(smallest.columns)}. Keeping only "
+            f"those changes the {metric_label(results.metric)} by "
+            f"{show.difference(smallest.change, results.metric)}.{saving}"
         )
     if redundant := len(findings.named("redundant")):
         said.append(f"{count(redundant, 'column says', 'columns say')} much the same as others do.")
