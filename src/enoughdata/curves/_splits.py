@@ -95,6 +95,53 @@ def draw_repeats(
     return draws
 
 
+def draw_rotations(structure: Structure, rotations: int, seed: int, *, folds: int) -> list[list[Draw]]:
+    """Repeated k-fold cross-validation: each rotation's draws test every row once.
+
+    A rotation has fewer folds where there are too few groups. It depends on its number and the seed alone.
+    """
+    drawn = []
+    for rotation in range(rotations):
+        rng = np.random.default_rng([seed, 2, rotation])
+        fold = _assign_folds(structure, folds, rng)
+        drawn.append(
+            [
+                Draw(
+                    structure,
+                    np.flatnonzero(fold == tested),
+                    _stratified_order(structure, np.flatnonzero(fold != tested), rng),
+                    int(rng.integers(2**31)),
+                )
+                for tested in np.unique(fold)
+            ]
+        )
+    return drawn
+
+
+def _assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Each class is spread evenly round a circle, which is then cut into equal arcs.
+
+    A group counts towards the rarest class that it holds, so that a rare class lands in several folds.
+    """
+    unit = rng.permutation(structure.rows)
+    if structure.groups is not None:
+        unit = np.unique(structure.groups, return_inverse=True)[1]
+        unit = rng.permutation(unit.max() + 1)[unit]
+    size = np.bincount(unit)
+    stratum = np.zeros(len(size), int)
+    if structure.classes is not None:
+        commonness_rank = np.argsort(np.argsort(-np.bincount(structure.classes), kind="stable"))
+        np.maximum.at(stratum, unit, commonness_rank[structure.classes])
+    share = (_sum_before(stratum, size) + size / 2) / np.bincount(stratum, size)[stratum]
+    position = (share + rng.random(stratum.max() + 1)[stratum]) % 1
+    order = np.lexsort((unit, position[unit]))
+    cuts = [
+        _nearest_boundary(unit[order], structure.rows * fold // folds, "group", "leave the groups out")
+        for fold in range(1, folds)
+    ]
+    return np.searchsorted(cuts, np.argsort(order), side="right")
+
+
 def count_test_rows(rows: int, fraction: float | None) -> int:
     """How many rows to hold out."""
     if fraction is not None and not 0 < fraction < 1:

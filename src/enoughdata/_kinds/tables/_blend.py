@@ -1,4 +1,4 @@
-"""The default model: a linear model for few rows, and trees as soon as they earn their place."""
+"""The default model: a linear model, extra trees and gradient boosting, by one recipe at every size."""
 
 from typing import Any, Self
 
@@ -13,11 +13,11 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
-_FEWEST_ROWS_TO_WEIGH = 500
 _MOST_ROWS_TO_WEIGH = 4000
-_LEAST_WEIGHT = 0.2
+_PRIOR_ROWS = 40  # Equal weights count for as much as this many held-out rows.
+_WEIGHT_TAKEN_OFF = 0.1  # A member with less is not worth its time. Taking it off all of them leaves no jump.
+_TRIAL_EFFORT = 0.35  # The share of its trees that a member gets while it is being weighed.
 _MOST_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
-_TREES = 60
 _MOST_LEAVES_A_TREE = 20_000
 RIDGE_PENALTIES = np.geomspace(1e-3, 1e4, 15)
 
@@ -25,14 +25,14 @@ RIDGE_PENALTIES = np.geomspace(1e-3, 1e4, 15)
 class _Blend(BaseEstimator):
     """A weighted mean of a linear model, extra trees and gradient boosting.
 
-    Below 500 rows, which are too few to choose by, the first two count equally. From there on the weights are
-    those that best predict a held-out quarter of the training rows, and a member with little weight is left out.
+    The weights are those that best predict a held-out quarter of the training rows, drawn towards equal
+    weights the fewer those rows are. Nothing switches on at a size, so the learning curve has no step.
     """
 
     def __init__(self, random_state: int | None = 0) -> None:
         self.random_state = random_state
 
-    def _members(self, rows: int) -> dict[str, Any]:
+    def _members(self, rows: int, effort: float = 1.0) -> dict[str, Any]:
         raise NotImplementedError
 
     def _output(self, member: Any, X: np.ndarray) -> np.ndarray:
@@ -41,45 +41,48 @@ class _Blend(BaseEstimator):
     def _fit(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, sample_weight: Any) -> Self:
         """``wanted`` is the output of a perfect member."""
         weight = None if sample_weight is None else np.asarray(sample_weight) / (np.mean(sample_weight) or 1)
-        self.weights_ = {"linear": 0.5, "trees": 0.5}
-        if len(y) >= _FEWEST_ROWS_TO_WEIGH:
-            self.weights_ = self._weigh(X, y, wanted, weight) or self.weights_
         members = self._members(len(y))
+        shares = (self._weigh(X, y, wanted, weight) - _WEIGHT_TAKEN_OFF).clip(0)
+        self.weights_ = {name: s / shares.sum() for name, s in zip(members, shares, strict=True) if s}
         self.members_ = {name: members[name].fit(X, y, sample_weight=weight) for name in self.weights_}
         return self
 
-    def _weigh(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, weight: Any) -> dict[str, float]:
+    def _weigh(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, weight: Any) -> np.ndarray:
         rows = np.random.default_rng(self.random_state).permutation(len(y))[:_MOST_ROWS_TO_WEIGH]
         held_out, train = np.split(rows, [len(rows) // 4])
-        if np.all(y[train] == y[train[0]]):
-            return {}
-        members, root = self._members(len(train)), 1 if weight is None else np.sqrt(weight[held_out])
-        for member in members.values():
+        members = self._members(len(train), _TRIAL_EFFORT).values()
+        equal = np.full(len(members), 1 / len(members))
+        if not len(held_out) or np.all(y[train] == y[train[0]]):
+            return equal
+        for member in members:
             member.fit(X[train], y[train], sample_weight=None if weight is None else weight[train])
-        errors = [
-            ((self._output(m, X[held_out]) - wanted[held_out]).T * root).ravel() for m in members.values()
-        ]
+        root = 1 if weight is None else np.sqrt(weight[held_out])
+        errors = [((self._output(m, X[held_out]) - wanted[held_out]).T * root).ravel() for m in members]
         # Least squared error among weights that sum to 1: the last row holds the sum, and scaling mends the rest.
         system = np.vstack([np.transpose(errors) / (np.linalg.norm(errors) or 1), np.ones(len(members))])
-        shares = nnls(system, np.append(np.zeros(len(system) - 1), 1))[0]
-        shares[shares < _LEAST_WEIGHT * shares.sum()] = 0
-        return {name: share / shares.sum() for name, share in zip(members, shares, strict=True) if share}
+        best = nnls(system, np.append(np.zeros(len(system) - 1), 1))[0]
+        return np.average([best / best.sum(), equal], axis=0, weights=[len(held_out), _PRIOR_ROWS])
 
     def _blended(self, X: np.ndarray) -> np.ndarray:
         return np.sum(
             [share * self._output(self.members_[name], X) for name, share in self.weights_.items()], 0
         )
 
-    def _tree_options(self, rows: int) -> dict[str, Any]:
-        leaf = 1 + rows // _MOST_LEAVES_A_TREE
-        return {"n_estimators": _TREES, "min_samples_leaf": leaf, "random_state": self.random_state}
-
-    def _boosting_options(self, rows: int) -> dict[str, Any]:
-        """Trees grow with the rows. Early stopping is off, as it would switch on at 10,000 and dent the curve."""
+    def _tree_options(self, rows: int, effort: float) -> dict[str, Any]:
         return {
-            "max_iter": int(np.clip(rows**0.5 * 1.3, 50, 120)),
-            "learning_rate": 0.12,
-            "max_leaf_nodes": int(np.clip(rows**0.5 / 3, 8, 31)),
+            "n_estimators": round(effort * np.clip(2.4 * rows**0.37, 8, 60)),
+            "min_samples_leaf": 1 + rows // _MOST_LEAVES_A_TREE,
+            "random_state": self.random_state,
+        }
+
+    def _boosting_options(self, rows: int, effort: float) -> dict[str, Any]:
+        """Trees grow with the rows. Early stopping is off, as it would switch on at 10,000 and dent the curve."""
+        rounds = max(round(effort * min(0.5 * rows**0.62, 120)), 1)
+        return {
+            "max_iter": rounds,
+            "learning_rate": float(np.clip(5 / rounds, 0.12, 0.5)),
+            "max_leaf_nodes": int(np.clip(rows**0.5 / 3, 6, 31)),
+            "min_samples_leaf": int(np.clip(rows / 25, 3, 20)),
             "max_bins": int(np.clip(rows / 50, 32, 255)),
             "l2_regularization": 1.0,
             "early_stopping": False,
@@ -103,13 +106,13 @@ class BlendClassifier(ClassifierMixin, _Blend):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self._blended(X).argmax(axis=1)]
 
-    def _members(self, rows: int) -> dict[str, Any]:
+    def _members(self, rows: int, effort: float = 1.0) -> dict[str, Any]:
         members = {
             "linear": LogisticRegression(max_iter=1000, tol=1e-3),
-            "trees": ExtraTreesClassifier(**self._tree_options(rows)),
+            "trees": ExtraTreesClassifier(**self._tree_options(rows, effort)),
         }
         if len(self.classes_) <= _MOST_BOOSTED_CLASSES:
-            members["boosting"] = HistGradientBoostingClassifier(**self._boosting_options(rows))
+            members["boosting"] = HistGradientBoostingClassifier(**self._boosting_options(rows, effort))
         return members
 
     def _output(self, member: Any, X: np.ndarray) -> np.ndarray:
@@ -128,11 +131,11 @@ class BlendRegressor(RegressorMixin, _Blend):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self._blended(X)
 
-    def _members(self, rows: int) -> dict[str, Any]:
+    def _members(self, rows: int, effort: float = 1.0) -> dict[str, Any]:
         return {
             "linear": RidgeCV(RIDGE_PENALTIES),
-            "trees": ExtraTreesRegressor(max_features=0.5, **self._tree_options(rows)),
-            "boosting": HistGradientBoostingRegressor(**self._boosting_options(rows)),
+            "trees": ExtraTreesRegressor(max_features=0.5, **self._tree_options(rows, effort)),
+            "boosting": HistGradientBoostingRegressor(**self._boosting_options(rows, effort)),
         }
 
     def _output(self, member: Any, X: np.ndarray) -> np.ndarray:
