@@ -6,7 +6,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn import metrics
 
 from enoughdata._errors import InputError, suggest
@@ -67,6 +66,7 @@ class Metric:
 
 
 # The built-in class metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
+# A bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.
 
 
 def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
@@ -77,34 +77,49 @@ def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | Non
     return np.average(y != predicted, weights=sample_weight)
 
 
+def _class_totals(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None) -> list[np.ndarray]:
+    """By class: the rows rightly given it, those that have it, and those given it."""
+    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    classes = int(max(y.max(), predicted.max(), 1)) + 1
+    counted = (y, weight * (y == predicted)), (y, weight), (predicted, weight)
+    return [np.bincount(codes, amounts, classes) for codes, amounts in counted]
+
+
 def _balanced_accuracy(
     y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> float:
     """The mean recall of the classes that the test rows hold."""
-    return metrics.recall_score(
-        y, predicted, labels=np.unique(y), average="macro", sample_weight=sample_weight, zero_division=0
-    )
+    right, true, _ = _class_totals(y, predicted, sample_weight)
+    return np.mean(right[true > 0] / true[true > 0])
 
 
 def _f1(
     y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None, *, binary: bool = False
 ) -> float:
-    average = "binary" if binary else "macro"
-    return metrics.f1_score(y, predicted, average=average, sample_weight=sample_weight, zero_division=0)
+    """2 · right / (true + given), for the positive class or as the mean over the classes that occur."""
+    right, true, given = _class_totals(y, predicted, sample_weight)
+    occurs = true + given > 0
+    scores = 2 * right / np.where(occurs, true + given, 1)
+    return scores[1] if binary else scores[occurs].mean()
 
 
 def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
     """The mean area of each class against the rest; for two classes, the usual area."""
-    present = np.unique(y)
+    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    present = np.unique(y[weight > 0])
     if len(present) < 2:
         raise ValueError("ROC AUC needs two classes among the test rows")
     classes = [1] if scores.shape[1] == 2 else present
-    # Ranks keep the area, and turn the -inf score of a class that was never trained on into a number.
-    areas = [
-        metrics.roc_auc_score(y == code, rankdata(scores[:, code]), sample_weight=sample_weight)
-        for code in classes
-    ]
-    return float(np.mean(areas))
+    return float(np.mean([_share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
+
+
+def _share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
+    """Of all pairs of a positive and a negative row, the share where the positive scores higher. Ties count half."""
+    if np.isnan(scores).any():
+        return math.nan
+    level = np.unique(scores, return_inverse=True)[1]
+    positives, negatives = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
+    return positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum())
 
 
 def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:

@@ -50,12 +50,21 @@ def time_ranks(time: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """One repeat: its test rows, the order in which training rows are added, and its models' seed."""
+    """One split: its test rows, the order in which training rows are added, and its models' seed.
+
+    In a rotation, ``fold`` gives each row's fold.
+    """
 
     structure: Structure
     test: np.ndarray | None
     order: np.ndarray
     seed: int
+    fold: np.ndarray | None = None
+
+    def spare_folds(self, size: int) -> np.ndarray:
+        """The rows of every fold that the subset of this size leaves alone, the test rows among them."""
+        assert self.fold is not None
+        return np.flatnonzero(~np.isin(self.fold, self.fold[self.order[:size]]))
 
     def largest(self, per_class: bool) -> int:
         """The largest size that this repeat can supply."""
@@ -100,22 +109,21 @@ def draw_rotations(structure: Structure, rotations: int, seed: int, *, folds: in
 
     A rotation has fewer folds where there are too few groups. It depends on its number and the seed alone.
     """
-    drawn = []
-    for rotation in range(rotations):
-        rng = np.random.default_rng([seed, 2, rotation])
-        fold = _assign_folds(structure, folds, rng)
-        drawn.append(
-            [
-                Draw(
-                    structure,
-                    np.flatnonzero(fold == tested),
-                    _stratified_order(structure, np.flatnonzero(fold != tested), rng),
-                    int(rng.integers(2**31)),
-                )
-                for tested in np.unique(fold)
-            ]
-        )
-    return drawn
+    return [_rotation(structure, folds, np.random.default_rng([seed, 2, n])) for n in range(rotations)]
+
+
+def _rotation(structure: Structure, folds: int, rng: np.random.Generator) -> list[Draw]:
+    """A draw for each fold, which adds the other folds in turn: at every size, all rows are trained on alike."""
+    fold = _assign_folds(structure, folds, rng)
+    parts = [_stratified_order(structure, np.flatnonzero(fold == one), rng) for one in np.unique(fold)]
+    draws = []
+    for tested, part in enumerate(parts):
+        order = np.concatenate([*parts[tested + 1 :], *parts[:tested]])
+        first = parts[(tested + 1) % len(parts)]
+        if structure.classes is not None and np.ptp(structure.classes[first]) == 0:
+            order = _stratified_order(structure, order, rng)  # One class alone teaches nothing.
+        draws.append(Draw(structure, np.sort(part), order, int(rng.integers(2**31)), fold))
+    return draws
 
 
 def _assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -193,9 +201,29 @@ def _hold_out_at_random(
 ) -> tuple[np.ndarray, np.ndarray]:
     order = _stratified_order(structure, np.arange(structure.rows), rng)
     cut = structure.rows - test_rows
-    if structure.groups is not None:
-        cut = _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+    classes = structure.classes
+    if classes is not None and len(np.unique(classes)) <= test_rows:
+        order = _with_classes_at_both_ends(structure, order, _cut_between_groups(structure, order, cut))
+    cut = _cut_between_groups(structure, order, cut)
     return np.sort(order[:cut]), np.sort(order[cut:])
+
+
+def _cut_between_groups(structure: Structure, order: np.ndarray, cut: int) -> int:
+    if structure.groups is None:
+        return cut
+    return _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+
+
+def _with_classes_at_both_ends(structure: Structure, order: np.ndarray, cut: int) -> np.ndarray:
+    """If ``cut`` leaves a class on one side, move each class's first group to the front and its last to the end."""
+    assert structure.classes is not None
+    classes = structure.classes[order]
+    if not len(np.setxor1d(classes[:cut], classes[cut:])):
+        return order
+    units = order if structure.groups is None else structure.groups[order]
+    first = np.isin(units, units[np.unique(classes, return_index=True)[1]])
+    last = np.isin(units, units[::-1][np.unique(classes[::-1], return_index=True)[1]])
+    return order[np.argsort(np.where(first, -1, last), kind="stable")]
 
 
 def _hold_out_latest(
