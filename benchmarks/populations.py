@@ -12,15 +12,10 @@ from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm, tree
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from enoughdata._kinds.images._linear import linear_steps
-from enoughdata._kinds.tables._blend import RIDGE_PENALTIES, BlendClassifier, BlendRegressor
-from enoughdata._kinds.texts._models import DEFAULT_ENCODER, embedding_head, tfidf_model
-from enoughdata.data import load_cifar, load_mnist, load_sst
-from enoughdata.networks._pretrained_images import ImageEncoder
-from enoughdata.networks._sentences import SentenceEncoder
 
 METRIC_FOR = {"binary": "roc_auc", "classes": "accuracy", "number": "r2"}
 PILOT_SIZES = (100, 300, 1000)
+MULTIPLES = (1, 2, 4, 10)
 FEWEST_EVENTS = 8
 
 
@@ -67,58 +62,13 @@ def tables(shared: Path) -> Iterator[Population]:
         yield Population(row.name, row.name, row.kind, X.fillna(X.median()).to_numpy(), y)
 
 
-def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, str]]:
-    """Each population, with the name of the product's model for it. Encoders' outputs are kept in ``cache``."""
-
-    def population(name: str, X: Any, y: Any, rows: int, encode: Any = None) -> Population:
-        kept = np.random.default_rng(0).permutation(len(y))[:rows]
-        X, y = np.asarray(X)[kept], pd.factorize(np.asarray(y)[kept], sort=True)[0]
-        if encode is not None:
-            if not (path := cache / f"{name}.npy").exists():
-                np.save(path, encode(X))
-            X = np.load(path)
-        return Population(name, name.split("_")[0], "classes" if y.max() > 1 else "binary", X, y)
-
-    def embed(texts: np.ndarray) -> np.ndarray:
-        return SentenceEncoder(DEFAULT_ENCODER, "cpu").encode(texts.tolist())["embeddings"]
-
-    def features(images: np.ndarray) -> np.ndarray:
-        return ImageEncoder("microsoft/resnet-50", 48, "cpu").encode(images, patches=False).pooled
-
-    def halved(images: np.ndarray) -> np.ndarray:
-        rows, side = images.shape[:2]
-        return images.reshape(rows, side // 2, 2, side // 2, 2, -1).mean(axis=(2, 4)).reshape(rows, -1)
-
-    data = shared / "data"
-    banking = pd.read_csv(data / "banking77" / "train.csv")
-    yield population("banking_words", banking.text, banking.category, 10_003), "tfidf"
-    yield population("banking_embedded", banking.text, banking.category, 10_003, embed), "head"
-    some = banking[banking.category.isin(np.unique(banking.category)[::2])]
-    yield population("banking_half", some.text, some.category, len(some)), "tfidf"
-    reviews = [sentence for sentence in load_sst(data).train if sentence.label != 2]
-    texts, liked = np.array([r.text for r in reviews], object), [r.label > 2 for r in reviews]
-    yield population("sst_words", texts, liked, len(texts)), "tfidf"
-    yield population("sst_embedded", texts, liked, 4500, embed), "head"
-    yield population("mnist_pixels", *load_mnist(data).train, 15_000, halved), "pixels"
-    cifar = load_cifar(data).train
-    yield population("cifar_pixels", *cifar, 15_000, halved), "pixels"
-    yield population("cifar_features", *cifar, 6000, features), "pixels"
-
-
 def model_named(name: str, kind: str) -> Any:
     """A new model for that kind of target."""
-    task: Any = "regression" if kind == "number" else "classification"
-    if name == "tfidf":
-        return tfidf_model(task)
-    if name == "head":
-        return embedding_head(task)
-    if name == "pixels":
-        return Pipeline(linear_steps(task))
     classifier, regressor = {
         "linear": (linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
         "tuned": (
             linear_model.LogisticRegression(C=0.1, max_iter=1000),
-            linear_model.RidgeCV(RIDGE_PENALTIES),
+            linear_model.RidgeCV(np.geomspace(1e-3, 1e4, 15)),
         ),
         "trees": (ensemble.ExtraTreesClassifier(25), ensemble.ExtraTreesRegressor(25)),
         "forest": (
@@ -132,9 +82,16 @@ def model_named(name: str, kind: str) -> Any:
         "knn": (neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor()),
         "tree": (tree.DecisionTreeClassifier(max_depth=6), tree.DecisionTreeRegressor(max_depth=6)),
         "plain": (naive_bayes.GaussianNB(var_smoothing=0.01), svm.SVR()),
-        "auto": (BlendClassifier(), BlendRegressor()),
     }[name]
     model = regressor if kind == "number" else classifier
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
     return model if name in ("trees", "forest", "boosting", "tree") else make_pipeline(StandardScaler(), model)
+
+
+def protocol(populations: list[Population]) -> Iterator[tuple[Population, str, int, int]]:
+    """Each pilot's population, model, size and draw: three draws with a linear model, and one with extra trees."""
+    for draw, model in enumerate(("linear", "linear", "linear", "trees"), start=30):
+        for population in populations:
+            for size in PILOT_SIZES:
+                yield population, model, size, draw
