@@ -15,9 +15,7 @@ from enoughdata._kinds.images import _features, _learners, _models
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import Centred
 from enoughdata._kinds.images._windows import overlap
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._store import Store
-from enoughdata._running._work import Work
+from enoughdata._running._runner import Runner
 
 pytestmark = pytest.mark.usefixtures("no_bottleneck")
 
@@ -182,15 +180,15 @@ def test_without_the_extra_the_default_learns_from_pixels_and_says_so(monkeypatc
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"model": "./nowhere/encoder"}, "--model linear"),
+        ({"model": "./nowhere/encoder"}, "model='linear'"),
         ({"model": "forest"}, "no model 'forest'"),
         ({"groups": "patient"}, "no columns"),
         ({"boxes": [[0, 0, 4, 4]]}, r"shape \(60, 4\)"),
         ({"boxes": np.tile([40, 0, 50, 4], (60, 1))}, "Box 0 is empty or outside"),
-        ({"image_size": 0}, "--image-size"),
-        ({"sample": 5}, "--sample"),
+        ({"image_size": 0}, "image_size must"),
+        ({"sample": 5}, "sample must"),
         ({"y": [0, 1]}, "60 rows but y has 2"),
-        ({"X": np.zeros((60, 5)), "sample": 50}, "--sample is for images"),
+        ({"X": np.zeros((60, 5)), "sample": 50}, "sample= is for images"),
     ],
 )
 def test_faults_are_explained(options, said):
@@ -210,9 +208,8 @@ def test_an_interrupted_run_resumes_and_added_images_repeat_no_work(tmp_path):
 
     def look(rows):
         seen = ImageSet.of(images[rows]).seen(np.arange(len(rows)), View(32, 32, grey=True))
-        options = {"together": 8, "jobs": lambda: 1, "deadline": Deadline(None), "label": ""}
-        with Store(tmp_path) as store:
-            return _features.for_each_image(seen, make, [], Work(store, Deadline(None), 1, False), **options)
+        with Runner(store=tmp_path, n_jobs=1) as runner:
+            return _features.for_each_image(seen, make, [], runner, together=8, label="")
 
     with pytest.raises(KeyboardInterrupt):
         look(np.arange(40))

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -20,6 +21,8 @@ from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
 from enoughdata._reading.table import ReadOptions, find_column, read_table
+
+pytestmark = pytest.mark.usefixtures("flags")
 
 HEADER = "city,age,price,label\n"
 BODY = "Köln,31,1.5,yes\nParis,45,2.25,no\nKöln,27,1200.5,no\nParis,52,4.75,yes\n"
@@ -131,7 +134,6 @@ REFUSED = {
     "unquoted comma": (CLEAN + "Rome, Italy,30,1.5,no\n", "Line 6 .* 5 values, but there are 4"),
     "row names": (CLEAN.removeprefix("city,"), "Line 2 .* 4 values, but there are 3"),
     "open quote": (CLEAN.replace("Paris,45", '"Paris,45'), "quoted value on line 3"),
-    "damaged utf-8": (("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n", "not utf-8 text.*--encoding"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut workbook": (workbook(data=ROWS)[:500], "cut short"),
     "cut parquet": (parquet(EXPECTED)[:-20], "cut short"),
@@ -191,13 +193,40 @@ def test_options_settle_what_the_file_leaves_open(read):
         read(CLEAN, header=9)
 
 
-@pytest.mark.parametrize(("city", "encoding"), [("Москва", "cp1251"), ("東京 大阪 名古屋", "shift_jis")])
+@pytest.mark.parametrize(
+    ("city", "encoding"),
+    [
+        ("Москва", "cp1251"),
+        ("Αθήνα", "cp1253"),
+        ("서울 부산", "euc_kr"),
+        ("北京 上海", "gb2312"),
+        ("👍 €12", "utf-8"),
+    ],
+)
 def test_other_scripts_are_recognised(read, city, encoding):
     assert read(CLEAN.replace("Köln", city).encode(encoding)).frame["city"][0] == city
 
 
-def test_one_accent_far_into_the_file_decides_the_encoding(read):
-    assert read((HEADER + "Rome,1,2,no\n" * 3000 + BODY).encode("cp1252")).frame["city"][3000] == "Köln"
+def test_another_code_page_gets_a_sample_and_the_flag(read):
+    content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
+    assert re.search("If '.+' is misspelt, give --encoding", read(content).notes[0])
+    assert read(content, encoding="shift_jis").frame["city"][0] == "東京 大阪 名古屋"
+
+
+def test_damaged_utf8_is_never_read_in_silence(read):
+    content = ("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n"
+    with pytest.raises(InputError, match="give --encoding"):
+        read(content)
+    with pytest.raises(InputError, match=r"not utf-8 text near .*1,2,no"):
+        read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("rows", [3000, 2**20 // 12 - 1, 200_000])
+def test_one_accent_far_into_the_file_decides_the_encoding(read, rows, encoding):
+    for city in ("Köln", "Montréal"):
+        content = HEADER + "Rome,1,2,no\n" * rows + BODY.replace("Köln", city)
+        assert read(content.encode(encoding)).frame["city"][rows] == city
 
 
 def test_what_pandas_writes(read):
@@ -329,7 +358,9 @@ def test_what_is_written_is_read(tmp_path_factory, rows, delimiter, encoding):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("text", "whole", "real"), *rows])
-    assert list(read_table(path, ReadOptions(decimal=".")).frame.itertuples(index=False, name=None)) == rows
+    # One made-up word is too little to tell an encoding without a byte order mark.
+    options = ReadOptions(decimal=".", encoding="utf-8" if encoding == "utf-8" else None)
+    assert list(read_table(path, options).frame.itertuples(index=False, name=None)) == rows
 
 
 @settings(max_examples=120, derandomize=True, deadline=None, database=None)

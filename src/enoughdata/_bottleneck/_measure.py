@@ -9,7 +9,7 @@ from enoughdata._bottleneck._sets import Predictions, Sets, split
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._features import as_features
-from enoughdata._running._store import open_store
+from enoughdata._running._runner import Runner
 from enoughdata.curves._given import check_seed
 
 USUAL_WIDTHS, _FURTHER_WIDTHS, _WIDEST = 6, 3, 30
@@ -96,11 +96,9 @@ def effective_dimension(
             "The model was trained afresh, since it may have seen the rows that were set aside. "
             "To start from its weights, give validation=(X, y)."
         )
-    with open_store(store) as opened:
-        how = {"protocol": protocol, "store": opened, "n_jobs": n_jobs, "progress": progress}
-        trainer = OnWholeNetwork(
-            sets, restarts, seed, model, trained=fitted and validation is not None, **how
-        )
+    with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
+        trained = fitted and validation is not None
+        trainer = OnWholeNetwork(sets, restarts, seed, model, runner, trained=trained, protocol=protocol)
         return measure(sets, trainer, max_width, notes, seed)[0]
 
 
@@ -109,13 +107,15 @@ def measure(
 ) -> tuple[EffectiveDimension, list[Predictions]]:
     """The result, and the predictions at each width that it rests on."""
     count = trainer.features
-    have = f"{count:,} feature{'s' * (count > 1)} that {'vary' if count > 1 else 'varies'}"
+    have = "1 feature that varies" if count == 1 else f"{count:,} features that vary"
     if max_width is not None and max_width > count:
         raise InputError(
             f"Widths up to {max_width} were asked for, but with {have} no bottleneck can be wider than "
             f"{count}. Lower max_width, or leave it out."
         )
-    notes = notes + [f"Constant features were left out: {trainer.constant:,}."] * bool(trainer.constant)
+    notes = list(notes)
+    if trainer.constant:
+        notes.append(f"Constant features were left out: {trainer.constant:,}.")
     if max_width is None and count < USUAL_WIDTHS:
         notes.append(f"With only {have}, widths past {count} were not tried.")
     widest = max_width or min(count, _WIDEST)

@@ -1,7 +1,8 @@
 """Turning what the user gave into the fits of an experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata.curves._fitting import Fit, Problem
+from enoughdata.curves._folds import plan_folds
 from enoughdata.curves._given import (
     check_lengths,
     check_seed,
@@ -18,12 +20,13 @@ from enoughdata.curves._given import (
     rows_where,
     structure_of,
 )
-from enoughdata.curves._metrics import DEFAULT_FOR, Metric, get_metric
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
-from enoughdata.curves._target import Target, as_target, choose_task, plain_target
+from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._variant import Variant
+from enoughdata.curves.tasks import choose_task, get_metric
 
 _STILL_FITTED = (
     "The model is already fitted and cannot be reset. If its fit keeps anything that it learned, the scores are "
@@ -33,7 +36,11 @@ _STILL_FITTED = (
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """An experiment before it is run. ``models`` holds one unfitted example of each variant's model."""
+    """An experiment before it is run. ``models`` holds one unfitted example of each variant's model.
+
+    An audit of small data also has ``rotations`` of folds, of which the ``draws`` are the first. ``test_groups``
+    numbers the groups of a given test set.
+    """
 
     problem: Problem
     models: dict[str, Any]
@@ -42,6 +49,8 @@ class Design:
     sizes: np.ndarray
     per_class: bool
     notes: list[str]
+    rotations: Sequence[Sequence[Draw]] = ()
+    test_groups: np.ndarray | None = None
 
     def fits(self) -> list[Fit]:
         """Every fit. The variants share each subset."""
@@ -68,7 +77,7 @@ class Design:
     def score(self, fit: Fit, response: np.ndarray) -> float:
         """Score a response on the fit's test rows."""
         y, weight = self.truth(fit)
-        return self.problem.target.score(self.metric, y, response, weight)
+        return self.problem.task.score(self.metric, y, response, weight)
 
 
 def design(
@@ -86,8 +95,12 @@ def design(
     task: str | None = None,
     test_fraction: float | None = None,
     redraw_test: bool = True,
+    rotate: bool = False,
 ) -> Design:
-    """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`."""
+    """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`.
+
+    With ``rotate``, test rows that would be drawn at random are folds that take turns instead.
+    """
     need_count(1, repeats=repeats)
     if not variants or not all(isinstance(variant, Variant) for variant in variants.values()):
         raise InputError("Give the variants as a dict such as {'all': enoughdata.Variant(model, X)}.")
@@ -117,22 +130,29 @@ def design(
     models = {name: fresh_model(variant.model, seed % 2**31) for name, variant in variants.items()}
     scorer = None if metric is None else get_metric(metric)
     chosen, _ = choose_task(y, task, scorer, next(iter(models.values())))
-    scorer = scorer or DEFAULT_FOR[chosen]
+    scorer = scorer or chosen.metrics[0]
     others = [pair[1] for variant in variants.values() for pair in (variant.test, variant.validation) if pair]
-    target = Target.of(y, chosen, *others)
+    fitted_task = chosen.of(y, *others)
     if scorer.function is None:
         raise InputError(f"The metric {scorer} has no function, so it cannot score a model. Give it one.")
-    if per_class and target.classes is None:
+    if per_class and not fitted_task.class_names:
         raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
     for name, model in models.items():
-        notes += [_STILL_FITTED] * looks_fitted(model)
+        if looks_fitted(model):
+            notes.append(_STILL_FITTED)
         check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
 
-    structure = structure_of(y, target, groups, time, known)
+    structure = structure_of(y, fitted_task, groups, time, known)
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
-    draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
+    if test_rows:
+        fitted_task.check_testable(y, scorer)
+    rotations: list[list[Draw]] = []
+    if rotate and test_rows and structure.time is None:
+        draws, rotations = plan_folds(structure, repeats, seed, test_rows)
+    else:
+        draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}
     known_dependence = {name: values for name, values in dependence.items() if values is not None}
-    problem = Problem(variants, y, weight, target, scorer.response, known_dependence)
-    sizes = choose_sizes(sizes, draws, per_class)
-    return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))
+    problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence)
+    sizes = choose_sizes(sizes, [*draws, *chain(*rotations)], per_class)
+    return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)), rotations)

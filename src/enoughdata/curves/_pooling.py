@@ -1,88 +1,101 @@
-"""Scoring the predictions of several folds together, and the sampling error of such a score."""
+"""Scoring the predictions of several fits together, and the sampling error of such a score."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from enoughdata.curves._metrics import BUILT_IN, Metric
+from enoughdata.curves._metrics import Metric
 
 RESAMPLES, _SHUFFLES = 100, 50
-_MOST_RESAMPLED_ROWS, _FEWEST_RESAMPLED_EVENTS = 2000, 30
+# A resample needs no more rows than this, as long as it has enough groups, and examples of the rarest class.
+_RESAMPLED_ROWS, _FEWEST_RESAMPLED = 2000, 30
 
 
 class Predictions(NamedTuple):
-    """A model's response on some rows."""
+    """One fit's response on some rows. ``split`` numbers its draw."""
 
+    split: int
     rows: np.ndarray
     response: np.ndarray
 
 
-Scorer = Callable[[np.ndarray, np.ndarray], float]
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """``score(rows, response)`` is the ``metric`` on those rows. ``units`` numbers each row's group.
 
-
-def joined(folds: Sequence[Predictions]) -> Predictions:
-    """The predictions one after another."""
-    return Predictions(*map(np.concatenate, zip(*folds, strict=True)))
-
-
-def pooled_score(score: Scorer, metric: Metric, folds: Sequence[Predictions]) -> float:
-    """The score of all the folds' predictions as one test set.
-
-    ROC AUC is instead the mean over the folds where it is defined. It ranks rows against each other, and ranking
-    the outputs of different models biases it downwards (Parker, Günter and Bedo, 2007).
-    """
-    if metric == BUILT_IN["roc_auc"]:
-        areas = []
-        for fold in folds:
-            with suppress(ValueError):
-                areas.append(score(*fold))
-        if areas:
-            return float(np.mean(areas))
-    return score(*joined(folds))
-
-
-class Bootstrap:
-    """Resamples of the tested rows, or of their groups. They are the same for every curve, size and seed.
-
-    Of many rows a resample takes only a share, and its deviation is scaled back by the root of that share.
+    ``rarest`` counts the examples of the rarest class, if there are classes.
     """
 
-    def __init__(self, units: np.ndarray, rarest: int | None = None) -> None:
-        """``units`` numbers each row's group, and ``rarest`` counts the rows of the rarest class."""
-        self._units = units
-        wanted = max(_MOST_RESAMPLED_ROWS / len(units), _FEWEST_RESAMPLED_EVENTS / (rarest or len(units)))
-        count = units.max() + 1
-        self._share = min(max(wanted, _FEWEST_RESAMPLED_EVENTS / count), 1)
-        self._drawn = np.random.default_rng(0).integers(count, size=(RESAMPLES, round(self._share * count)))
+    metric: Metric
+    score: Callable[[np.ndarray, np.ndarray], float]
+    units: np.ndarray
+    rarest: int | None = None
 
-    def deviations(self, score: Scorer, folds: Sequence[Predictions]) -> np.ndarray:
-        """How far each resample's score lies from their mean; NaN where the metric is undefined for it."""
-        rows, response = joined(folds)
-        units, count = self._units[rows], self._units.max() + 1
-        scores = np.full(RESAMPLES, np.nan)
-        for resample, drawn in enumerate(self._drawn):
-            taken = np.repeat(np.arange(len(rows)), np.bincount(drawn, minlength=count)[units])
-            with suppress(Exception):  # A resample may lack what the metric needs, such as a second class.
-                if len(taken):
-                    scores[resample] = score(rows[taken], response[taken])
-        if np.isnan(scores).all():
-            return np.zeros(RESAMPLES)
-        return (scores - np.nanmean(scores)) * np.sqrt(self._share)
+    def pooled(self, fits: Sequence[Predictions]) -> float:
+        """The score of all the predictions as one test set.
+
+        ROC AUC is instead the mean over the fits where it is defined. It ranks rows against each other, and
+        ranking the outputs of different models biases it downwards (Parker, Günter and Bedo, 2007).
+        """
+        if self.metric.name == "roc_auc" and np.isfinite(areas := self._each(fits)).any():
+            return float(np.nanmean(areas))
+        return self.score(*_joined(fits))
+
+    def row_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+        """Bootstrap of the tested rows, or of their groups: how far each resample's score lies from their mean.
+
+        The resamples are the same for every curve, size and seed. Of many rows each takes only a share, and its
+        deviation is scaled back by the root of that share.
+        """
+        rows, response = _joined(fits)
+        units, count = self.units[rows], self.units.max() + 1
+        tested = len(np.unique(rows))
+        scarcest = min(self.rarest or count, count) * tested / len(self.units)
+        share = min(max(_RESAMPLED_ROWS / tested, _FEWEST_RESAMPLED / scarcest), 1)
+        rng, scores = np.random.default_rng(0), np.full(RESAMPLES, np.nan)
+        for resample in range(RESAMPLES):
+            times = np.bincount(rng.integers(count, size=round(share * count)), minlength=count)
+            taken = np.repeat(np.arange(len(rows)), times[units])
+            scores[resample] = self._or_nan(rows[taken], response[taken])
+        return _centred(scores) * np.sqrt(share)
+
+    def fit_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+        """The same for the luck of the fits, by a wild bootstrap. A split has the same multipliers in every curve."""
+        multipliers = [np.random.default_rng([1, fit.split]).standard_normal(RESAMPLES) for fit in fits]
+        return _centred(self._each(fits)) @ multipliers / np.sqrt(len(fits) * max(len(fits) - 1, 1))
+
+    def signal(self, fits: Sequence[Predictions]) -> float:
+        """A permutation test's z-score: how much better the predictions suit their own rows than shuffled ones.
+
+        Unlike the score itself, it also sees a model that has found something but is too noisy to beat guessing.
+        """
+        rows, response = _joined(fits)
+        distinct, position = np.unique(rows, return_inverse=True)
+        rng = np.random.default_rng(0)
+        shuffled = [self._or_nan(rng.permutation(distinct)[position], response) for _ in range(_SHUFFLES)]
+        lead = self.metric.sign * (self._or_nan(rows, response) - np.mean(shuffled))
+        independent = len(np.unique(self.units[distinct])) / len(distinct)
+        z = lead * np.sqrt(independent) / (np.std(shuffled) + 1e-9 * (1 + np.abs(np.mean(shuffled))))
+        return float(np.nan_to_num(z))
+
+    def _each(self, fits: Sequence[Predictions]) -> np.ndarray:
+        return np.array([self._or_nan(fit.rows, fit.response) for fit in fits])
+
+    def _or_nan(self, rows: np.ndarray, response: np.ndarray) -> float:
+        """Some rows may lack what the metric needs, such as a second class."""
+        with suppress(Exception), np.errstate(all="ignore"):
+            if len(rows) > 1:
+                return self.score(rows, response)
+        return np.nan
 
 
-def signal(score: Scorer, metric: Metric, folds: Sequence[Predictions]) -> float:
-    """A permutation test's z-score: how much better the predictions fit their own rows than shuffled ones.
+def _joined(fits: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([fit.rows for fit in fits]), np.concatenate([fit.response for fit in fits])
 
-    Unlike the score itself, it also sees a model that has found something and is too noisy to beat guessing yet.
-    """
-    rows, response = joined(folds)
-    distinct, position = np.unique(rows, return_inverse=True)
-    rng = np.random.default_rng(0)
-    try:
-        shuffled = [score(rng.permutation(distinct)[position], response) for _ in range(_SHUFFLES)]
-        lead = metric.sign * (score(rows, response) - np.mean(shuffled))
-    except Exception:  # The user's own metric may be undefined for shuffled rows.
-        return 0.0
-    return float(lead / (np.std(shuffled) + 1e-9))
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    """Deviations from the mean. A missing score deviates by nothing."""
+    return np.nan_to_num(scores - np.nanmean(scores)) if np.isfinite(scores).any() else np.zeros(len(scores))

@@ -79,7 +79,7 @@ class Draw:
         rows = self.order[:size]
         if per_class:
             assert self.structure.classes is not None
-            rows = self.order[_sum_before(self.structure.classes[self.order]) < size]
+            rows = self.order[sum_before(self.structure.classes[self.order]) < size]
         rows = np.random.default_rng([self.seed, size]).permutation(rows)
         time = self.structure.time
         return rows if time is None else rows[np.argsort(time[rows], kind="stable")]
@@ -100,54 +100,8 @@ def draw_repeats(
             hold_out = _hold_out_at_random if structure.time is None else _hold_out_latest
             pool, test = hold_out(structure, test_rows, rng)
         rng = np.random.default_rng([seed, 1, repeat])
-        draws.append(Draw(structure, test, _stratified_order(structure, pool, rng), int(rng.integers(2**31))))
+        draws.append(Draw(structure, test, stratified_order(structure, pool, rng), int(rng.integers(2**31))))
     return draws
-
-
-def draw_rotations(structure: Structure, rotations: int, seed: int, *, folds: int) -> list[list[Draw]]:
-    """Repeated k-fold cross-validation: each rotation's draws test every row once.
-
-    A rotation has fewer folds where there are too few groups. It depends on its number and the seed alone.
-    """
-    return [_rotation(structure, folds, np.random.default_rng([seed, 2, n])) for n in range(rotations)]
-
-
-def _rotation(structure: Structure, folds: int, rng: np.random.Generator) -> list[Draw]:
-    """A draw for each fold, which adds the other folds in turn: at every size, all rows are trained on alike."""
-    fold = _assign_folds(structure, folds, rng)
-    parts = [_stratified_order(structure, np.flatnonzero(fold == one), rng) for one in np.unique(fold)]
-    draws = []
-    for tested, part in enumerate(parts):
-        order = np.concatenate([*parts[tested + 1 :], *parts[:tested]])
-        first = parts[(tested + 1) % len(parts)]
-        if structure.classes is not None and np.ptp(structure.classes[first]) == 0:
-            order = _stratified_order(structure, order, rng)  # One class alone teaches nothing.
-        draws.append(Draw(structure, np.sort(part), order, int(rng.integers(2**31)), fold))
-    return draws
-
-
-def _assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Each class is spread evenly round a circle, which is then cut into equal arcs.
-
-    A group counts towards the rarest class that it holds, so that a rare class lands in several folds.
-    """
-    unit = rng.permutation(structure.rows)
-    if structure.groups is not None:
-        unit = np.unique(structure.groups, return_inverse=True)[1]
-        unit = rng.permutation(unit.max() + 1)[unit]
-    size = np.bincount(unit)
-    stratum = np.zeros(len(size), int)
-    if structure.classes is not None:
-        commonness_rank = np.argsort(np.argsort(-np.bincount(structure.classes), kind="stable"))
-        np.maximum.at(stratum, unit, commonness_rank[structure.classes])
-    share = (_sum_before(stratum, size) + size / 2) / np.bincount(stratum, size)[stratum]
-    position = (share + rng.random(stratum.max() + 1)[stratum]) % 1
-    order = np.lexsort((unit, position[unit]))
-    cuts = [
-        _nearest_boundary(unit[order], structure.rows * fold // folds, "group", "leave the groups out")
-        for fold in range(1, folds)
-    ]
-    return np.searchsorted(cuts, np.argsort(order), side="right")
 
 
 def count_test_rows(rows: int, fraction: float | None) -> int:
@@ -158,7 +112,7 @@ def count_test_rows(rows: int, fraction: float | None) -> int:
     return int(np.clip(round(wanted), 1, rows - 1))
 
 
-def _stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shuffle ``rows`` so that every prefix keeps the class proportions and adds one group at a time.
 
     Each class is spread evenly over [0, 1] and the classes are merged; a group counts towards its commonest
@@ -173,7 +127,7 @@ def _stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Gen
     stratum = np.zeros(len(size), int)
     if structure.classes is not None:
         stratum = _commonest(structure.classes[rows], unit)
-    before, total = _sum_before(stratum, size), np.bincount(stratum, size)[stratum]
+    before, total = sum_before(stratum, size), np.bincount(stratum, size)[stratum]
     position = np.where(before == 0, -total, (before + size / 2) / total)
     return rows[np.lexsort((unit, position[unit]))]
 
@@ -186,7 +140,7 @@ def _commonest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     return pairs[np.unique(pairs // width, return_index=True)[1]] % width
 
 
-def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+def sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
     """For each item, the total amount (by default, the number) of earlier items with the same label."""
     amounts = np.ones(len(labels), int) if amounts is None else amounts
     order = np.argsort(labels, kind="stable")
@@ -199,7 +153,7 @@ def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.nda
 def _hold_out_at_random(
     structure: Structure, test_rows: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    order = _stratified_order(structure, np.arange(structure.rows), rng)
+    order = stratified_order(structure, np.arange(structure.rows), rng)
     cut = structure.rows - test_rows
     classes = structure.classes
     if classes is not None and len(np.unique(classes)) <= test_rows:
@@ -211,7 +165,7 @@ def _hold_out_at_random(
 def _cut_between_groups(structure: Structure, order: np.ndarray, cut: int) -> int:
     if structure.groups is None:
         return cut
-    return _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+    return nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
 
 
 def _with_classes_at_both_ends(structure: Structure, order: np.ndarray, cut: int) -> np.ndarray:
@@ -231,7 +185,7 @@ def _hold_out_latest(
 ) -> tuple[np.ndarray, np.ndarray]:
     assert structure.time is not None
     order = np.argsort(structure.time, kind="stable")
-    cut = _nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
+    cut = nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
     history, latest = np.sort(order[:cut]), np.sort(order[cut:])
     if (groups := structure.groups) is None:
         return history, latest
@@ -248,7 +202,7 @@ def _hold_out_latest(
     return history, latest[np.isin(groups[latest], tested)]
 
 
-def _nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
+def nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
     """The place nearest to ``cut`` at which one run of equal values ends and another begins."""
     boundaries = np.flatnonzero(np.diff(runs)) + 1
     if not len(boundaries):

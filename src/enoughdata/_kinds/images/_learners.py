@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit._own_models import Preceded
+from enoughdata._inputs._own_models import Preceded
 from enoughdata._kinds.images._features import encoded, for_each_image, thumbnails
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import linear_steps
 from enoughdata._kinds.images._windows import CropPixels, PoolWindow, patches_of
-from enoughdata._running._calls import Arrays
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._work import Work
-from enoughdata.curves._metrics import Task
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.curves._models import is_factory
+from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained_images import ImageEncoder
 
 HELD_VALUES = 2**26  # The most pixel values that are kept in memory.
@@ -37,25 +35,23 @@ class Learner(ABC):
     most_tried: int
 
     @abstractmethod
-    def look(
-        self, images: ImageSet, rows: np.ndarray, view: View, work: Work, deadline: Deadline, label: str
-    ) -> Arrays:
+    def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
         """The model's ``inputs`` and the ``seconds`` they took, for as many of the first rows as time allows."""
 
-    def first_look(self, images: ImageSet, rows: np.ndarray, work: Work, deadline: Deadline) -> Arrays:
+    def first_look(self, images: ImageSet, rows: np.ndarray, runner: Runner) -> Arrays:
         """`look` in the learner's own view. It adds ``to_crop``: what windows are learned from."""
-        seen = self.look(images, rows, self.view, work, deadline, "Reading the images")
+        seen = self.look(images, rows, self.view, runner, "Reading the images")
         return seen and seen | {"to_crop": seen["inputs"]}
 
     @abstractmethod
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         """The model for ``inputs``."""
 
     @abstractmethod
-    def cropper(self, task: Task) -> CropPixels | PoolWindow:
+    def cropper(self, task: type[Task]) -> CropPixels | PoolWindow:
         """The step that learns where to look, and turns ``to_crop`` into ``inputs``."""
 
-    def cropping_model(self, task: Task) -> Any:
+    def cropping_model(self, task: type[Task]) -> Any:
         """The model for ``to_crop``."""
         return _behind(self.cropper(task), self.model(task))
 
@@ -68,12 +64,10 @@ class Learner(ABC):
 class FromPixels(Learner):
     """``keeps_shape`` says that the model may take only one size, so a crop must be enlarged again."""
 
-    make: Callable[[Task], Any]
+    make: Callable[[type[Task]], Any]
     keeps_shape: bool = False
 
-    def look(
-        self, images: ImageSet, rows: np.ndarray, view: View, work: Work, deadline: Deadline, label: str
-    ) -> Arrays:
+    def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
         seen, held = images.seen(rows, view), images.images
         if len(rows) * view.values > HELD_VALUES:
             return {"inputs": seen, "seconds": np.zeros(len(rows))}
@@ -84,18 +78,16 @@ class FromPixels(Learner):
             seen,
             thumbnails,
             [version("pillow")],
-            work,
+            runner,
             together=_DECODED_TOGETHER,
-            jobs=lambda: work.jobs,
-            deadline=deadline,
             label=label,
         )
 
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         return self.make(task)
 
-    def cropper(self, task: Task) -> CropPixels:
-        return CropPixels(task, self.keeps_shape)
+    def cropper(self, task: type[Task]) -> CropPixels:
+        return CropPixels(task.family, self.keeps_shape)
 
 
 def _behind(crop: CropPixels | PoolWindow, model: Any) -> Any:
@@ -115,8 +107,7 @@ class FromEncoder(Learner):
         images: ImageSet,
         rows: np.ndarray,
         view: View,
-        work: Work,
-        deadline: Deadline,
+        runner: Runner,
         label: str,
         keep_tokens: bool = False,
     ) -> Arrays:
@@ -124,35 +115,29 @@ class FromEncoder(Learner):
             images.seen(rows, view),
             partial(encoded, self.encoder, keep_tokens),
             [*map(version, ("pillow", "torch", "transformers")), self.encoder.key, keep_tokens],
-            work,
+            runner,
             together=_ENCODED_TOGETHER,
-            jobs=partial(self._jobs, work),
-            deadline=deadline,
+            device=self.encoder.device,
             label=label,
         )
 
-    def first_look(self, images: ImageSet, rows: np.ndarray, work: Work, deadline: Deadline) -> Arrays:
+    def first_look(self, images: ImageSet, rows: np.ndarray, runner: Runner) -> Arrays:
         label = "Encoding the images"
-        first = self.look(images, rows[:CROP_STUDY], self.view, work, deadline, label, keep_tokens=True)
+        first = self.look(images, rows[:CROP_STUDY], self.view, runner, label, keep_tokens=True)
         if not first:
             return {}
         to_crop, rest = first.pop("tokens"), {}
-        if len(to_crop) == CROP_STUDY < len(rows) and deadline.allows():
-            rest = self.look(images, rows[CROP_STUDY:], self.view, work, deadline, "Encoding the rest")
+        if len(to_crop) == CROP_STUDY < len(rows) and runner.deadline.allows():
+            rest = self.look(images, rows[CROP_STUDY:], self.view, runner, "Encoding the rest")
         return (
             first | {name: np.concatenate([first[name], rest[name]]) for name in rest} | {"to_crop": to_crop}
         )
 
-    def model(self, task: Task) -> Any:
+    def model(self, task: type[Task]) -> Any:
         return Pipeline(linear_steps(task))
 
-    def cropper(self, task: Task) -> PoolWindow:
-        return PoolWindow(task)
+    def cropper(self, task: type[Task]) -> PoolWindow:
+        return PoolWindow(task.family)
 
     def for_focus(self, to_crop: Any) -> Any:
         return patches_of(to_crop)
-
-    def _jobs(self, work: Work) -> int:
-        from enoughdata.networks._hardware import resolve_device
-
-        return work.jobs if resolve_device(self.encoder.device) == "cpu" else 1

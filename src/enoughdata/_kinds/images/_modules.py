@@ -9,17 +9,18 @@ from functools import partial
 from typing import Any
 
 from enoughdata import networks
-from enoughdata.curves._metrics import Task
 from enoughdata.curves._models import is_factory
+from enoughdata.curves._seeding import seeded_globals
+from enoughdata.curves.tasks import Task
 
 
-def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[Task], Any]] | None:
+def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[type[Task]], Any]] | None:
     """A name and a model for each task, if ``model`` is a module or builds one; otherwise None."""
     if _is_module(model):
         return type(model).__name__, partial(_learner, partial(_copied, model), device)
     if not is_factory(model):
         return None
-    with suppress(Exception):  # The builder fails again where its failure is explained.
+    with suppress(Exception), seeded_globals(0):  # The builder fails again where its failure is explained.
         if _needs_arguments(model) or _is_module(model()):
             return getattr(model, "__name__", "A module"), partial(_learner, model, device)
     return None
@@ -41,8 +42,8 @@ def _copied(module: Any, input_shape: tuple[int, ...], n_outputs: int) -> Any:
     return deepcopy(module)
 
 
-def _learner(builder: Any, device: str | None, task: Task) -> Any:
-    return networks.TorchLearner(partial(_channels_first, builder), task=task, device=device or "auto")
+def _learner(builder: Any, device: str | None, task: type[Task]) -> Any:
+    return networks.TorchLearner(partial(_channels_first, builder), task=task.family, device=device or "auto")
 
 
 def _channels_first(builder: Any, input_shape: tuple[int, ...], n_outputs: int) -> Any:

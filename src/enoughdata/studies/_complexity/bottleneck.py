@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from enoughdata._bottleneck._measure import USUAL_WIDTHS, measure
 from enoughdata._bottleneck._result import TOLERANCE
 from enoughdata._bottleneck._sets import Examples, Sets
-from enoughdata._running._store import Store
+from enoughdata._running._runner import Runner
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS
 from enoughdata.studies._complexity import PAPER
+from enoughdata.studies._complexity.block_intervals import INTERVALS, block_means
 from enoughdata.studies._complexity.rows import (
     CREDIT,
     Images,
     NetworkScale,
     declare_rows,
-    lasting,
     load,
     other_task,
     rows_of,
-    seconds_for,
+    shortened,
 )
-from enoughdata.studies._complexity.tenths import INTERVALS, by_tenth
-from enoughdata.studies._cost import Cost
-from enoughdata.studies._declaration import Claim, Measured, Plate, Study, Table
-from enoughdata.studies._session import Session
+from enoughdata.studies._cost import Cost, time_passes
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Study, Table
 from enoughdata.studies._verdicts import Evidence, above, untested, within
 
 _WIDTHS = np.arange(1, USUAL_WIDTHS + 1)
@@ -55,7 +52,7 @@ class BottleneckScale(NetworkScale):
 def _extend(base: NetworkScale, scale: str) -> BottleneckScale:
     if scale == "paper":
         return BottleneckScale(**vars(base), restarts=3, training_on=base.training)
-    training_on = lasting(base.training, max(1, base.training.max_epochs // 2))
+    training_on = shortened(base.training, max(1, base.training.max_epochs // 2))
     return BottleneckScale(**vars(base), restarts=2 if scale == "laptop" else 1, training_on=training_on)
 
 
@@ -66,20 +63,17 @@ class _Bottlenecks:
     scale: BottleneckScale
     images: Images
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
-        scale, sets, learner = self.scale, self._sets(seed), self.scale.learner(session, seed)
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
+        scale, sets, learner = self.scale, self._sets(seed), self.scale.learner(runner, seed)
         from enoughdata._bottleneck._whole import OnWholeNetwork
 
-        with Store(session.store) as store:
-            how: dict[str, Any] = {"store": store, "n_jobs": session.jobs, "progress": session.progress}
-            trainer = OnWholeNetwork(
-                sets, scale.restarts, seed, learner, trained=False, protocol=scale.training_on, **how
-            )
-            found, by_width = measure(sets, trainer, USUAL_WIDTHS, [], seed)
-        session.reused += trainer.reused
+        trainer = OnWholeNetwork(
+            sets, scale.restarts, seed, learner, runner, trained=False, protocol=scale.training_on
+        )
+        found, by_width = measure(sets, trainer, USUAL_WIDTHS, [], seed)
 
         def accuracy(predicted: np.ndarray) -> np.ndarray:
-            return by_tenth(~scale.wrong(predicted, self.images.test.y))
+            return block_means(~scale.wrong(predicted, self.images.test.y))
 
         return {
             "baseline": accuracy(trainer.baseline["test"]),
@@ -90,13 +84,15 @@ class _Bottlenecks:
             "classes": np.array(self.images.classes),
         }
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         scale, train = self.scale, self.images.train
         epochs = scale.training.max_epochs + USUAL_WIDTHS * scale.training_on.max_epochs * (
             0.9 + scale.restarts / 10
         )
         seconds = (
-            seconds_for(scale.learner(session, 0), train, epochs * len(train.y), session.jobs) if timed else 0
+            time_passes(scale.learner(runner, 0), train.X, train.y, epochs * len(train.y), runner)
+            if timed
+            else 0
         )
         return Cost(
             repeats * (1 + USUAL_WIDTHS), repeats * (1 + USUAL_WIDTHS * scale.restarts), repeats * seconds
@@ -114,11 +110,11 @@ class _Bottlenecks:
         )
 
 
-def _tenths(m: Measured, kind: str) -> np.ndarray:
+def _block_scores(m: Measured, kind: str) -> np.ndarray:
     return m[kind].mean(axis=-1)
 
 
-def _beside_the_point(m: Measured, kind: str = "own") -> Evidence | None:
+def _why_untested(m: Measured, kind: str = "own") -> Evidence | None:
     """Why the run says nothing about the paper's dimension, if so."""
     classes = m.settings.published.classes
     if not getattr(m.settings.published, kind):
@@ -130,26 +126,26 @@ def _beside_the_point(m: Measured, kind: str = "own") -> Evidence | None:
 
 def _gain(m: Measured, kind: str, width: int) -> np.ndarray:
     """Over the best of the narrower widths."""
-    scores = _tenths(m, kind)
+    scores = _block_scores(m, kind)
     return scores[width - 1] - scores[scores[: width - 1].mean(axis=1).argmax()]
 
 
 def _no_gain_past(m: Measured, kind: str) -> Evidence:
     d = m.settings.published.dimension
     slack = {f"width {width}": TOLERANCE - _gain(m, kind, width) for width in _WIDTHS[d:]}
-    return _beside_the_point(m, kind) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
+    return _why_untested(m, kind) or above(f"{TOLERANCE} less the gain of a width past {d}", slack)
 
 
 def _needs_them_all(m: Measured) -> Evidence:
     if (d := m.settings.published.dimension) == 1:
         return untested("the paper's table gives dimension 1, and there is no narrower width")
-    return _beside_the_point(m) or above(f"Gain in accuracy at width {d}", _gain(m, "own", d), TOLERANCE)
+    return _why_untested(m) or above(f"Gain in accuracy at width {d}", _gain(m, "own", d), TOLERANCE)
 
 
 def _neighbours_keep_up(m: Measured) -> Evidence:
-    gaps = _tenths(m, "neighbour") - _tenths(m, "own")
+    gaps = _block_scores(m, "neighbour") - _block_scores(m, "own")
     wide = _WIDTHS[m.settings.published.dimension - 1 :]
-    return _beside_the_point(m, "neighbour") or within(
+    return _why_untested(m, "neighbour") or within(
         "Accuracy, neighbour less network", {f"width {w}": gaps[w - 1] for w in wide}, 0.05
     )
 
@@ -158,19 +154,19 @@ def _matches(m: Measured, widths: range, tolerance: float) -> Evidence:
     if m.settings.network_width < 1 or m.settings.limit_on_training_examples:
         return untested("the network and its data are reduced at this scale")
     gaps = {
-        f"{kind}, width {width}": _tenths(m, kind)[width - 1] - published[width - 1]
+        f"{kind}, width {width}": _block_scores(m, kind)[width - 1] - published[width - 1]
         for kind in _KINDS
         if (published := getattr(m.settings.published, kind))
         for width in widths
     }
-    return _beside_the_point(m) or within("Accuracy, ours less the paper's", gaps, tolerance)
+    return _why_untested(m) or within("Accuracy, ours less the paper's", gaps, tolerance)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(list(_KINDS.values()))
     paper = m.settings.published
     for ax, kind in zip(axes, _KINDS, strict=True):
-        ax.plot(_WIDTHS, _tenths(m, kind).mean(axis=1), "o-", color=COLOURS[0], label="Here")
+        ax.plot(_WIDTHS, _block_scores(m, kind).mean(axis=1), "o-", color=COLOURS[0], label="Here")
         ax.axhline(m["baseline"].mean(), color=COLOURS[0], linestyle="--", linewidth=1, label="Baseline here")
         if published := getattr(paper, kind):
             ax.plot(_WIDTHS, published, "s-", color=COLOURS[1], markersize=4, label="In the paper")
@@ -178,14 +174,19 @@ def _draw(m: Measured) -> Iterator[Plate]:
         ax.set_xlabel("Width of the bottleneck")
     axes[0].set_ylabel("Test accuracy")
     legend_below(figure, axes[0])
-    yield Plate(figure, "Accuracy at each width, against the baseline without a bottleneck (Fig. 5).")
+    yield CaptionedFigure(
+        figure, "Accuracy at each width, against the baseline without a bottleneck (Fig. 5)."
+    )
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:
     paper, lines = m.settings.published, []
     for kind, title in _KINDS.items():
         lines.append(
-            [title, *(f"{value:.3f}" for value in (m["baseline"].mean(), *_tenths(m, kind).mean(axis=1)))]
+            [
+                title,
+                *(f"{value:.3f}" for value in (m["baseline"].mean(), *_block_scores(m, kind).mean(axis=1))),
+            ]
         )
         if published := getattr(paper, kind):
             lines.append(["in the paper", *(f"{value:.3f}" for value in (paper.baseline, *published))])

@@ -9,15 +9,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import norm, qmc
 
-from enoughdata._running._calls import Arrays
 from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment
+from enoughdata._running._runner import Arrays, Runner
 from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._cost import Cost
-from enoughdata.studies._declaration import Claim, Measured, Plate, Row, Settings, Study, Table
-from enoughdata.studies._session import Session
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study, Table
 from enoughdata.studies._sweep import name_of
 from enoughdata.studies._verdicts import Evidence, above, within
 from enoughdata.theory import Law
@@ -79,11 +78,10 @@ def _distance_in_gaps(count: int, rng: np.random.Generator) -> float:
 class _Simulation:
     settings: SimulationSettings
 
-    def run(self, session: Session, seed: int) -> dict[str, np.ndarray]:
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         identity = fingerprint([environment(), self.settings, seed])
         calls = {f"simulation {identity} {d}": partial(_errors, self.settings, d, seed) for d in DIMENSIONS}
-        found, reused = session.stored(calls, "Simulating", session.jobs)
-        session.reused += reused
+        found = runner.run(calls, label="Simulating").found.values()
         arrays = {
             name_of((radius, d)): errors
             for d, one in zip(DIMENSIONS, found, strict=True)
@@ -93,11 +91,13 @@ class _Simulation:
             "gaps": np.array(_distance_in_gaps(self.settings.sizes[-1], np.random.default_rng(seed)))
         }
 
-    def cost(self, session: Session, repeats: int, *, timed: bool) -> Cost:
-        start, fits = perf_counter(), repeats * len(DIMENSIONS)
-        if timed:
-            _errors(self.settings, DIMENSIONS[-1], 0)
-        return Cost(fits, fits, timed * fits * (perf_counter() - start) / session.jobs)
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
+        fits = repeats * len(DIMENSIONS)
+        if not timed:
+            return Cost(fits, fits)
+        start = perf_counter()
+        _errors(self.settings, DIMENSIONS[-1], 0)
+        return Cost(fits, fits, fits * (perf_counter() - start) / runner.jobs)
 
 
 def _ratios(m: Measured, form: str, radius: str, d: int) -> np.ndarray:
@@ -122,7 +122,7 @@ def _poisson_is_closer(m: Measured) -> Evidence:
     return above("The cube's relative gap less the Poisson form's", leads)
 
 
-def _draw(m: Measured) -> Iterator[Plate]:
+def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     figure, axes = panels(list(FORM_TITLES.values()))
     for ax, form in zip(axes, FORM_TITLES, strict=True):
         draw_lines(
@@ -132,7 +132,7 @@ def _draw(m: Measured) -> Iterator[Plate]:
         size_axis(ax)
     axes[0].set_ylabel("Predicted ÷ simulated error")
     legend_below(figure, axes[0])
-    yield Plate(figure, "Each form of the law against simulation, at the usual δ. At 1 they agree.")
+    yield CaptionedFigure(figure, "Each form of the law against simulation, at the usual δ. At 1 they agree.")
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:
