@@ -9,9 +9,8 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm, tree
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
 
 METRIC_FOR = {"binary": "roc_auc", "classes": "accuracy", "number": "r2"}
 PILOT_SIZES = (100, 300, 1000)
@@ -86,7 +85,9 @@ def model_named(name: str, kind: str) -> Any:
     model = regressor if kind == "number" else classifier
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
-    return model if name in ("trees", "forest", "boosting", "tree") else make_pipeline(StandardScaler(), model)
+    return (
+        model if name in ("trees", "forest", "boosting", "tree") else make_pipeline(StandardScaler(), model)
+    )
 
 
 def protocol(populations: list[Population]) -> Iterator[tuple[Population, str, int, int]]:

@@ -10,7 +10,6 @@ from populations import Population
 from sklearn.pipeline import Pipeline
 
 from enoughdata._kinds.images._linear import linear_steps
-from enoughdata._kinds.tables._blend import RIDGE_PENALTIES, BlendClassifier, BlendRegressor
 from enoughdata._kinds.texts._models import DEFAULT_ENCODER, embedding_head, tfidf_model
 from enoughdata.data import load_cifar, load_mnist, load_sst
 from enoughdata.networks._pretrained_images import ImageEncoder
@@ -55,5 +54,3 @@ def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, An
     cifar = load_cifar(data).train
     yield population("cifar_pixels", *cifar, 15_000, halved), linear
     yield population("cifar_features", *cifar, 6000, features), linear
-
-

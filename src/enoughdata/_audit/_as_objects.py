@@ -7,6 +7,7 @@ from typing import TypeVar
 from enoughdata._forecast._distribution import Forecast, NeededSize
 from enoughdata._forecast._network import shipped_weights
 from enoughdata._forecast._options import ForecastOptions
+from enoughdata._forecast._pilot import Distribution, PilotForecast
 from enoughdata._forecast._results import BacktestPoint, ForecastResult, PartResult, Point, ScoreAt, Trivial
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
@@ -36,6 +37,9 @@ class ReportForecast(Forecast):
 
     def __init__(self, curve: Curve, result: ForecastResult) -> None:
         super().__init__(curve, shipped_weights())
+        self._keep(result)
+
+    def _keep(self, result: ForecastResult) -> None:
         self.goal: float | None = result.goal
         self.have: int = result.have
         self.points: list[Point] = result.points
@@ -46,10 +50,22 @@ class ReportForecast(Forecast):
         self.slices: list[PartResult] = result.slices
 
 
+class ReportPilotForecast(PilotForecast, ReportForecast):
+    """The same for a report that holds its forecast's distribution, as an audit's does after release 0.1."""
+
+    def __init__(self, curve: Curve, result: ForecastResult, distribution: Distribution) -> None:
+        super().__init__(curve, distribution, result.have)
+        self._keep(result)
+
+
 def forecast_of(results: Outlook) -> ReportForecast | None:
     """None if the forecast was left out, or had too few sizes."""
     result = results.forecast
-    return ReportForecast(ReportCurve(results), result) if result and result.points else None
+    if not (result and result.points):
+        return None
+    if result.distribution is None:
+        return ReportForecast(ReportCurve(results), result)
+    return ReportPilotForecast(ReportCurve(results), result, result.distribution)
 
 
 def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions | None = None) -> AnyResults:

@@ -39,22 +39,16 @@ def data_warnings(experiment: Experiment, noun: str) -> list[str]:
             "which flatters the curve."
         )
     if rows < _FEW_ROWS:
-        warnings.append(f"With only {rows} {noun}s the test sets are small, so every figure here is rough.")
+        warnings.append(f"With only {rows} {noun}s to test on, every figure here is rough.")
     if (groups := design.draws[0].structure.groups) is not None and groups.max() < _FEW_GROUPS:
         warnings.append(f"With only {groups.max() + 1} groups, the scores depend on which few are held out.")
     warnings += experiment.task.cautions(train.y, design.metric, noun)
-    if test or train.time is not None:
-        warnings.append(
-            f"Every repeat is scored on the same test {noun}s, and the forecast's intervals leave out their luck."
-        )
     return warnings
 
 
 def skill_warnings(curve: CurveResult, metric: Metric) -> list[str]:
     """A warning if the model is not clearly better than ignoring the inputs."""
     worst = curve.now.low if metric.greater_is_better else curve.now.high
-    if np.isfinite(curve.scores[-1]).sum() < 2:
-        worst = curve.now.value
     if curve.trivial is None or metric.sign * (worst - curve.trivial.score) > 1e-9:
         return []
     return [f"The model is not clearly better than always guessing the {curve.trivial.name}."]

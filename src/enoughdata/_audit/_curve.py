@@ -1,57 +1,98 @@
-"""The first stage: the learning curve, which every later stage is judged against."""
+"""The first stage, the learning curve, which every later stage is judged against; and the forecast from it."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from enoughdata._audit._parts import Parts
-from enoughdata._forecast._outlook import describe_curve
-from enoughdata._forecast._results import CurveResult, Trivial
+from enoughdata._audit._parts import class_results, slice_results
+from enoughdata._forecast._distribution import FEWEST_SIZES, REACH
+from enoughdata._forecast._outlook import MULTIPLES, describe_curve, hidden_sizes, read_forecast
+from enoughdata._forecast._pilot import evidence_of, forecast_pilot
+from enoughdata._forecast._results import BacktestPoint, CurveResult, ForecastResult, ScoreAt, Trivial
+from enoughdata._forecast._trend import Evidence
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
-from enoughdata.curves._design import Design
-from enoughdata.curves._experiment import measure_curves
-from enoughdata.curves._fitting import Fit
+from enoughdata.curves._pilot import measure_pilot
+from enoughdata.curves._pilot_curve import PilotCurve
+from enoughdata.curves.tasks import METRICS
+from enoughdata.report._results import Gain
 
-_RESAMPLES = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Measured:
-    """The curve, what a report says of it, and its scores by class and by slice."""
-
-    curve: Curve
-    result: CurveResult
-    parts: Parts
+_TESTED_REACH = 30
 
 
-def measure_curve(experiment: Experiment, runner: Runner) -> Measured:
-    """Fit the model at every size."""
-    design, dataset = experiment.design, experiment.dataset
-    parts = Parts(design, dataset.parts[-1].slices)
-    largest: list[tuple[Fit, np.ndarray]] = []
-
-    def observe(fit: Fit, response: np.ndarray) -> None:
-        parts.observe(fit, response)
-        largest[:] = [max([*largest, (fit, response)], key=lambda seen: (seen[0].size, -seen[0].repeat))]
-
+def measure_curve(experiment: Experiment, have: int, runner: Runner) -> tuple[PilotCurve, CurveResult]:
+    """Fit the model at every size. ``have`` counts the labelled examples, of which the experiment may hold a sample."""
     runner = runner.within(experiment.analysis.curve_share)
-    curve = measure_curves(design, runner, label="Measuring the curve", observe=observe)["all"]
-    shares_test_rows = dataset.test is not None or dataset.train.time is not None
-    result = describe_curve(curve, _sampling_error(design, *largest[0]) if shares_test_rows else 0.0)
-    if (score := design.trivial_score()) is not None:
-        result = replace(result, trivial=Trivial(experiment.task.trivial_name, score))
-    return Measured(curve, result, parts)
+    curve = measure_pilot(experiment.design, runner, "Measuring the curve", have)
+    evidence = evidence_of(curve)
+    # Too short a curve gives no forecast, not even to the examples in hand.
+    n = have if len(curve.sizes) >= FEWEST_SIZES else curve.sizes[-1]
+    now = ScoreAt(**asdict(forecast_pilot(curve, evidence).at(n)), n=n)
+    # The sizes share their tested rows, so only the luck of their differences can hide a shape.
+    luck = np.std(curve.deviations[-1] - curve.deviations[-FEWEST_SIZES:][0]) / 2
+    trivial = None if evidence.trivial is None else Trivial(experiment.task.trivial_name, evidence.trivial)
+    return curve, replace(describe_curve(curve, luck), now=now, trivial=trivial)
 
 
-def _sampling_error(design: Design, fit: Fit, response: np.ndarray) -> float:
-    """Bootstrap standard error of one fit's test score."""
-    y, weight = design.truth(fit)
-    scores = []
-    for rows in np.random.default_rng(0).integers(len(y), size=(_RESAMPLES, len(y))):
-        with suppress(Exception):  # A resample may lack what the metric needs, such as a second class.
-            part = None if weight is None else weight[rows]
-            scores.append(design.problem.task.score(design.metric, y[rows], response[rows], part))
-    return float(np.std(scores)) if scores else 0.0
+def with_trimming(curve: PilotCurve, trimming: Gain | None) -> Evidence:
+    """The curve's evidence, with the trimmed score if it is clearly better: more examples gain that in time."""
+    evidence, change = evidence_of(curve), trimming and trimming.now and trimming.change
+    if not (trimming and change and all(curve.metric.sign * end > 0 for end in (change.low, change.high))):
+        return evidence
+    trimmed = curve.mean[-1] + trimming.score_after - trimming.score_before
+    return replace(evidence, trimmed=float(np.clip(trimmed, *curve.metric.range)))
+
+
+def forecast_curve(
+    experiment: Experiment, curve: PilotCurve, evidence: Evidence
+) -> tuple[ForecastResult, list[str]]:
+    """The forecast and its warnings."""
+    options, have = experiment.options.forecast, evidence.have
+    if len(curve.sizes) < FEWEST_SIZES:
+        return ForecastResult(experiment.goal, have, REACH * have), [
+            "Fewer than three sizes were measured, so there is no forecast. Give it more time or rows."
+        ]
+    future = forecast_pilot(curve, evidence)
+    sizes = list(dict.fromkeys([*(multiple * have for multiple in MULTIPLES), *options.sizes]))
+    result = replace(
+        read_forecast(future, have, options, sizes),
+        reach=REACH * have,
+        reached_at=None if experiment.goal is None else future._met_from(experiment.goal),
+        distribution=future.distribution,
+        backtest=_backtest(curve),
+        classes=class_results(experiment, curve),
+        slices=slice_results(experiment, curve),
+    )
+    warnings = []
+    if experiment.dataset.train.slices is not None and not result.slices:
+        warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
+    if METRICS.get(curve.metric.name) != curve.metric:
+        warnings.append(f"The forecast was checked on the built-in metrics, and not on {curve.metric}.")
+    if (times := max(sizes) / curve.sizes[-1]) > _TESTED_REACH:
+        warnings.append(
+            f"The forecast reaches {times:,.0f} times past the largest measured size, and was seldom checked "
+            f"past {_TESTED_REACH} times. Measure again on the way."
+        )
+    if missed := sum(not point.held for point in result.backtest):
+        warnings.append(
+            f"Tried on this data's own smaller sizes, the forecast missed {missed} of {len(result.backtest)} "
+            "larger ones. Trust it less than its ranges suggest."
+        )
+    return result, warnings
+
+
+def _backtest(curve: PilotCurve) -> list[BacktestPoint]:
+    """Hide the largest sizes, forecast them from the rest, and set the two side by side."""
+    shown, hidden = hidden_sizes(curve)
+    if not len(hidden):
+        return []
+    last = curve.sizes[shown - 1]
+    start = curve.in_cells({cell for cell in curve.cells if cell[0] <= last})
+    # A smaller size is fitted less often, so the luck of its fits counts too.
+    evidence = replace(evidence_of(start), standard_error=float(curve.deviations[shown - 1].std()))
+    future, points = forecast_pilot(start, evidence), []
+    for n, measured in zip(curve.sizes[hidden], curve.mean[hidden], strict=True):
+        said = future.at(n)
+        held = said.low - 1e-9 <= measured <= said.high + 1e-9
+        points.append(BacktestPoint(**asdict(said), n=n, from_=last, measured=measured, held=held))
+    return points

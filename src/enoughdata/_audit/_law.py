@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from enoughdata._forecast._results import ForecastResult
-from enoughdata.curves._curve import Curve
-from enoughdata.curves._statistics import half_width
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.report._results import Bottleneck, LawFit, NoLaw, Slope
 from enoughdata.theory._law import Law, with_best_radius
 
@@ -16,7 +16,7 @@ _SPAN, _FEWEST_SIZES = 32, 4
 
 
 def fit_law_to_curve(
-    curve: Curve, bottleneck: Bottleneck, goal: float | None, forecast: ForecastResult | None
+    curve: PilotCurve, bottleneck: Bottleneck, goal: float | None, forecast: ForecastResult | None
 ) -> LawFit | NoLaw:
     """The law is drawn as far as the forecast is."""
     if curve.metric.name not in _SHARES_OF_ERRORS:
@@ -27,8 +27,7 @@ def fit_law_to_curve(
         return 1 - values if curve.metric.greater_is_better else values
 
     used = curve.sizes >= curve.sizes[-1] / _SPAN
-    sizes, errors = curve.sizes[used], flipped(curve.scores[used])
-    mean = np.nanmean(errors, axis=1)
+    sizes, mean = curve.sizes[used], flipped(curve.mean[used])
     if len(sizes) < _FEWEST_SIZES or not mean.all():
         return NoLaw("sizes" if mean.all() else "no errors")
 
@@ -37,8 +36,11 @@ def fit_law_to_curve(
         (None, None) if bottleneck.gaussians is None else bottleneck.gaussians,
     )
     law = with_best_radius(Law(d, 1.0, train=train, test=test), sizes, mean)
-    slope, half = _slope(sizes, errors)
-    lately = _slope(sizes[len(sizes) // 2 - 1 :], errors[len(sizes) // 2 - 1 :])[0]
+    slope, later = float(_slope(sizes, np.log(mean))), len(sizes) // 2 - 1
+    half = float(
+        ndtri(0.95) * _slope(sizes, curve.deviations[used] / mean[:, None]).std()
+    )  # The delta method.
+    lately = float(_slope(sizes[later:], np.log(mean[later:])))
     faults = {
         "slope": not _means_dimension(slope, d, 0.5),
         "flattening": not _means_dimension(lately, d, 1),
@@ -58,13 +60,9 @@ def fit_law_to_curve(
     )
 
 
-def _slope(sizes: np.ndarray, errors: np.ndarray) -> tuple[float, float]:
-    """The slope of log mean error on log size, and half its 90% interval, from the repeats by the delta method."""
-    mean, centred = np.nanmean(errors, axis=1), np.log(sizes) - np.log(sizes).mean()
-    weights = centred / (centred @ centred)
-    return float(weights @ np.log(mean)), float(
-        half_width(weights @ np.nan_to_num(errors / mean[:, None], nan=1), 0.9)
-    )
+def _slope(sizes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The least-squares slope of each column of values on log size."""
+    return np.polyfit(np.log(sizes), values, 1)[0]
 
 
 def _means_dimension(slope: float, d: int, slack: float) -> bool:

@@ -8,13 +8,15 @@ from enoughdata._kinds._experiment import Experiment, Rival
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.report._results import Gain
 
 _SHARE = 0.5
 
 
-def measure_rivals(experiment: Experiment, curve: Curve, runner: Runner, log: StageLog) -> dict[str, Gain]:
+def measure_rivals(
+    experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+) -> dict[str, Gain]:
     """Each rival's gain over the model, by the name that chooses it."""
 
     def gain_of(name: str, rival: Rival) -> Gain | None:

@@ -3,25 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from enoughdata import __version__
 from enoughdata._audit._as_objects import with_decision
 from enoughdata._audit._cautions import data_warnings, skill_warnings
-from enoughdata._audit._curve import Measured, measure_curve
+from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._report import Report
 from enoughdata._audit._rivals import measure_rivals
 from enoughdata._files import plain
-from enoughdata._forecast._outlook import MULTIPLES, describe_forecast
-from enoughdata._forecast._results import ForecastResult
 from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
 from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
 
@@ -33,8 +29,8 @@ def run_audit(request: Request, runner: Runner) -> Report:
     kind, log, chosen = kind_of(request), StageLog(), request.options.stages
     whole = kind.set_up(request)
     experiment = whole.analysis.prepare(whole, runner)
-    measured = measure_curve(experiment, runner)
-    curve, metric = measured.curve, experiment.design.metric
+    curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
+    metric = experiment.design.metric
 
     dimensions = bottleneck = forecast = law = None
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
@@ -48,14 +44,16 @@ def run_audit(request: Request, runner: Runner) -> Report:
     if "dimension" in chosen and bottleneck is None:
         bottleneck = measure_bottleneck(experiment, curve, runner)
     log.warnings.extend(curve.warnings)
+    evidence = with_trimming(curve, dimensions.cost if dimensions else None)
     if "forecast" in chosen:
-        forecast = _forecast(whole, measured, log)
+        forecast, warnings = forecast_curve(experiment, curve, evidence)
+        log.warnings.extend(warnings)
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
 
     warnings = [
         *log.alarms,
-        *skill_warnings(measured.result, metric),
+        *skill_warnings(measured, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
         *data_warnings(whole, kind.view.noun),
@@ -68,7 +66,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         metric_range=Interval(*metric.range),
         source=whole.dataset.origin,
         data=experiment.analysis.describe(_facts(whole), experiment.dataset),
-        curve=measured.result,
+        curve=replace(measured, evidence=evidence),
         forecast=forecast,
         dimensions=dimensions,
         effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
@@ -83,19 +81,6 @@ def run_audit(request: Request, runner: Runner) -> Report:
     return Report(plain(with_decision(results, kind.view, terms)))
 
 
-def _forecast(whole: Experiment, measured: Measured, log: StageLog) -> ForecastResult:
-    have, options = len(whole.dataset.train), whole.options.forecast
-    sizes = list(dict.fromkeys([*(multiple * have for multiple in MULTIPLES), *options.sizes]))
-    result, warnings = describe_forecast(measured.curve, have, options, sizes)
-    classes, slices = measured.parts.results(have)
-    if whole.dataset.train.slices is not None and not slices:
-        log.warnings.append(
-            "No slice has enough test rows to be scored. Slice by a column with fewer values."
-        )
-    log.warnings.extend(warnings)
-    return replace(result, classes=classes, slices=slices)
-
-
 def _facts(experiment: Experiment) -> DataFacts:
     dataset, task = experiment.dataset, experiment.task
     groups = experiment.design.draws[0].structure.groups
@@ -105,6 +90,7 @@ def _facts(experiment: Experiment) -> DataFacts:
         task=task.name,
         target=dataset.columns.get("y"),
         classes=len(task.class_names) or None,
+        events=task.events(dataset.train.y),
         positive_class=task.positive_class,
         groups=None if groups is None else groups.max() + 1,
         roles={role: name for role, name in dataset.columns.items() if role != "y"},
@@ -112,17 +98,17 @@ def _facts(experiment: Experiment) -> DataFacts:
     )
 
 
-def _method(experiment: Experiment, curves: list[Curve]) -> Method:
-    draws, train, test = experiment.design.draws, experiment.dataset.train, experiment.dataset.test
+def _method(experiment: Experiment, curves: list[PilotCurve]) -> Method:
+    main, train, test = curves[0], experiment.dataset.train, experiment.dataset.test
     return Method(
         enoughdata=__version__,
         model=experiment.model_description,
-        repeats=len(draws),
+        repeats=main.scores.shape[1],
         seed=experiment.options.seed,
         test="given" if test else "random" if train.time is None else "latest",
-        test_rows=len(test or np.asarray(draws[0].test)),
+        test_rows=main.tested,
         groups_apart=all(part.groups is not None for part in experiment.dataset.parts),
         weighted=train.sample_weight is not None,
-        fits=sum(np.isfinite(curve.scores).sum() for curve in curves),
+        fits=sum(curve.fits for curve in curves),
         reused=sum(curve.reused for curve in curves),
     )

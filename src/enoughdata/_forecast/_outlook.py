@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from enoughdata._forecast._calibration import calibration_warnings
-from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, band, first_reached, forecast
+from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, Forecast, band, first_reached, forecast
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._results import (
     BacktestPoint,
@@ -45,13 +45,17 @@ def describe_forecast(
     curve: Curve, have: int, options: ForecastOptions, sizes: Sequence[float]
 ) -> tuple[ForecastResult, list[str]]:
     """The forecast at ``sizes`` for someone who has ``have`` examples, and its warnings."""
+    result = replace(read_forecast(forecast(curve), have, options, sizes), backtest=backtest(curve))
+    return result, calibration_warnings(curve, max(sizes), [point.held for point in result.backtest])
+
+
+def read_forecast(
+    future: Forecast, have: int, options: ForecastOptions, sizes: Sequence[float]
+) -> ForecastResult:
+    """The points, the plan and the band of any forecast."""
+    curve = future.curve
     goal = options.read_goal(curve.metric)[0]
     result = ForecastResult(goal, have, REACH * curve.sizes[-1])
-    if len(curve.sizes) < FEWEST_SIZES:
-        return result, [
-            "Fewer than three sizes were measured, so there is no forecast. Give it more time or rows."
-        ]
-    future = forecast(curve)
     points = [
         Point(**asdict(future.at(n)), n=n, chance=None if goal is None else future.chance(goal, n))
         for n in sizes
@@ -69,17 +73,22 @@ def describe_forecast(
         )
         if needed.chance >= 0.5:
             until = max(until, 1.5 * needed.value)
-    result = replace(result, points=points, band=Band(*band(future, until)), backtest=backtest(curve))
-    return result, calibration_warnings(curve, max(sizes), [point.held for point in result.backtest])
+    return replace(result, points=points, band=Band(*band(future, until)))
+
+
+def hidden_sizes(curve: Curve) -> tuple[int, np.ndarray]:
+    """How many sizes a backtest shows, those up to a quarter of the largest; and the positions that it checks."""
+    shown = max(int(np.searchsorted(curve.sizes, curve.sizes[-1] / 4, side="right")), FEWEST_SIZES)
+    checked = np.linspace(len(curve.sizes) - 1, shown, 4 if shown < len(curve.sizes) else 0)
+    return shown, np.unique(checked.round().astype(int))
 
 
 def backtest(curve: Curve) -> list[BacktestPoint]:
     """Hide the sizes above a quarter of the largest, forecast them from the rest, and set the two side by side."""
-    shown = max(int(np.searchsorted(curve.sizes, curve.sizes[-1] / 4, side="right")), FEWEST_SIZES)
-    if shown >= len(curve.sizes):
+    shown, hidden = hidden_sizes(curve)
+    if not len(hidden):
         return []
     future = forecast(Curve(curve.sizes[:shown], curve.scores[:shown], curve.metric))
-    hidden = np.unique(np.linspace(len(curve.sizes) - 1, shown, 4).round().astype(int))
     points = []
     for n, measured in zip(curve.sizes[hidden], curve.mean[hidden], strict=True):
         said = future.at(n)

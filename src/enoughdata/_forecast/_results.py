@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from enoughdata._forecast._distribution import NeededSize
+from enoughdata._forecast._pilot import Distribution
 from enoughdata._forecast._plan import Plan
+from enoughdata._forecast._trend import Evidence
 from enoughdata.curves._statistics import Estimate, Interval
 
 
@@ -50,7 +52,10 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class CurveResult(Scores):
-    """A measured curve, with the areas under it, its score now and the name of its shape."""
+    """A measured curve, with the areas under it, its score now and the name of its shape.
+
+    ``evidence`` is what else an audit knows of it.
+    """
 
     autc: float
     autc_interval: Interval
@@ -59,6 +64,7 @@ class CurveResult(Scores):
     now: ScoreAt
     shape: str | None
     trivial: Trivial | None = None
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +78,7 @@ class PartResult:
     now: float
     ahead: ScoreAt
     climbing: bool | None
+    now_interval: Interval | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +101,10 @@ class PlanResult(Plan):
 
 @dataclass(frozen=True, eq=False)
 class ForecastResult:
-    """The forecast for someone who has ``have`` examples. It looks no further than ``reach``."""
+    """The forecast for someone who has ``have`` examples. It looks no further than ``reach``.
+
+    ``distribution`` rebuilds an audit's forecast. Bare scores and reports of release 0.1 have none.
+    """
 
     goal: float | None
     have: int
@@ -107,3 +117,4 @@ class ForecastResult:
     backtest: list[BacktestPoint] = field(default_factory=list)
     classes: list[PartResult] = field(default_factory=list)
     slices: list[PartResult] = field(default_factory=list)
+    distribution: Distribution | None = None

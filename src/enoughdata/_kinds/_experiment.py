@@ -11,8 +11,9 @@ from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._pilot_curve import PilotCurve
+from enoughdata.curves._splits import group_codes
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task, choose_task
 from enoughdata.report._results import DataFacts, InputFindings
@@ -46,7 +47,7 @@ class Analysis(ABC):
 
     @abstractmethod
     def judge_inputs(
-        self, experiment: "Experiment", curve: Curve, runner: Runner, log: StageLog
+        self, experiment: "Experiment", curve: PilotCurve, runner: Runner, log: StageLog
     ) -> InputFindings:
         """Which inputs waste labels, and what they cost against ``curve``."""
 
@@ -112,7 +113,7 @@ def plan(
 def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
     """The fits of one model on a data set."""
     train, test = dataset.train, dataset.test
-    return design(
+    planned = design(
         {"all": Variant(model, train.X, None if test is None else (test.X, test.y, test.sample_weight))},
         train.y,
         groups=train.groups,
@@ -123,4 +124,10 @@ def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
         metric=options.metric,
         task=options.task,
         random_state=options.seed,
+        rotate=True,
+    )
+    return (
+        planned
+        if test is None or test.groups is None
+        else replace(planned, test_groups=group_codes(test.groups))
     )

@@ -1,34 +1,71 @@
 """What one curve is worth against another, in score and in labels."""
 
-import numpy as np
+from dataclasses import replace
 
-from enoughdata._forecast._distribution import FEWEST_SIZES, forecast
-from enoughdata._forecast._outlook import describe_curve
-from enoughdata.curves._compare import compare, difference_at_end
+import numpy as np
+from scipy.special import stdtrit
+
+from enoughdata._forecast._distribution import FEWEST_SIZES
+from enoughdata._forecast._pilot import FREEDOM, PilotForecast, evidence_of, forecast_pilot
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._statistics import Estimate
+from enoughdata.curves._pilot_curve import PilotCurve
+from enoughdata.curves._statistics import Estimate, area_weights, log_size_ratio
 from enoughdata.report._results import Gain
 
 
-def measure_gain(before: Curve, after: Curve | None, goal: float | None = None) -> Gain | None:
-    """The gain of ``after`` over ``before``, if the two share enough sizes."""
-    if after is None or len(np.intersect1d(before.sizes, after.sizes)) < FEWEST_SIZES:
+def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | None = None) -> Gain | None:
+    """The gain of ``after`` over ``before``, from the splits that they share, if those have enough sizes.
+
+    The intervals come from a paired bootstrap of the tested rows and of the fits.
+    """
+    cells = before.cells & after.cells if after else set()
+    if after is None or len({size for size, _ in cells}) < FEWEST_SIZES:
         return None
-    # Two forecasts are comparable only if both start from the same size.
-    is_whole = after.sizes[-1] == before.sizes[-1]
-    comparison = compare({"before": before, "after": after})
-    before, after = comparison.curves.values()
-    multiplier, widest = comparison.multiplier["after"], after.sizes[-1] / after.sizes[0]
-    now = describe_curve(after).now
+    base, other = before.in_cells(cells), after.in_cells(cells)
+    sizes = other.sizes
+    difference, deviations = other.mean - base.mean, other.deviations - base.deviations
+    change = _estimate(difference[-1], deviations[-1].std())
+    multiplier = _multiplier(base, other, apart=change.low > 0 or change.high < 0)
+    area = area_weights(sizes, log=True)
+    now = size_for_goal = None
+    if sizes[-1] == before.sizes[-1]:  # Two forecasts are comparable only if both start from the same size.
+        future, have = _with_change(before, other, difference), before.facts.have
+        now = future.at(have)
+        ahead = now.value - forecast_pilot(before, evidence_of(before)).at(have).value
+        change = _estimate(ahead, np.hypot(deviations[-1].std(), (ahead - difference[-1]) / 2))
+        size_for_goal = None if goal is None else future.size_for(goal)
     return Gain(
         **vars(multiplier),
-        capped=multiplier.high >= widest * (1 - 1e-9),
-        log_autc_difference=comparison.log_autc_difference["after"],
-        sizes=after.sizes,
-        scores=after.scores,
-        score_before=before.mean[-1],
-        score_after=after.mean[-1],
-        change=difference_at_end(before, after),
-        now=Estimate(now.value, now.low, now.high) if is_whole else None,
-        size_for_goal=forecast(after).size_for(goal) if is_whole and goal is not None else None,
+        capped=multiplier.high >= sizes[-1] / sizes[0] * (1 - 1e-9),
+        log_autc_difference=_estimate(area @ difference, (area @ deviations).std()),
+        sizes=sizes,
+        scores=other.scores,
+        score_before=base.mean[-1],
+        score_after=other.mean[-1],
+        change=change,
+        now=now,
+        size_for_goal=size_for_goal,
     )
+
+
+def _estimate(value: float, standard_error: float) -> Estimate:
+    half = stdtrit(FREEDOM, 0.95) * standard_error
+    return Estimate(float(value), float(value - half), float(value + half))
+
+
+def _multiplier(base: PilotCurve, other: PilotCurve, apart: bool) -> Estimate:
+    sign = base.metric.sign
+    value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
+    plausible = (sign * (curve.mean + curve.deviations.T) for curve in (base, other))
+    ratios = log_size_ratio(base.sizes, next(plausible), next(plausible), apart)
+    low, high = np.exp(np.quantile(ratios, [0.05, 0.95])).tolist()
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _with_change(before: PilotCurve, other: PilotCurve, difference: np.ndarray) -> PilotForecast:
+    """The forecast of ``before`` moved by the paired differences, since ``before`` was repeated more often."""
+    known, metric = evidence_of(before), before.metric
+    # Below the sizes that it was measured at, the change is taken to do what it does at the least of them.
+    means = before.mean + np.interp(before.sizes, other.sizes, difference)
+    evidence = replace(evidence_of(other), have=known.have, trivial=known.trivial)
+    return forecast_pilot(Curve(before.sizes, np.clip(means, *metric.range), metric), evidence)

@@ -7,10 +7,10 @@ from typing import TypeVar
 from enoughdata._errors import InputError
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
-from enoughdata.curves._experiment import measure_curves
 from enoughdata.curves._models import describe
+from enoughdata.curves._pilot import measure_pilot
+from enoughdata.curves._pilot_curve import PilotCurve
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ class StageLog:
 
     warnings: list[str] = field(default_factory=list)
     alarms: list[str] = field(default_factory=list)
-    curves: list[Curve] = field(default_factory=list)
+    curves: list[PilotCurve] = field(default_factory=list)
 
     def attempt(self, what: str, step: Callable[[], Result]) -> Result | None:
         """The step's result, or None and a warning. Only a failure of the store or the workers ends the audit."""
@@ -42,15 +42,15 @@ class StageLog:
             self.warnings.append(f"{what[:1].upper()}{what[1:]} could not be measured. {explained(error)}")
         return None
 
-    def measure(self, design: Design, what: str, runner: Runner, share: float) -> Curve:
+    def measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve:
         """The curve of a design with one variant, in that share of the time that is left."""
         if runner.out_of_time:
             raise OutOfTimeError
-        (curve,) = measure_curves(design, runner.within(share), label=f"Measuring {what}").values()
+        curve = measure_pilot(design, runner.within(share), f"Measuring {what}")
         self.curves.append(curve)
         return curve
 
-    def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> Curve | None:
+    def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve | None:
         """`measure`, as an `attempt`."""
         return self.attempt(what, lambda: self.measure(design, what, runner, share))
 

@@ -97,7 +97,7 @@ def compare(curves: Mapping[str, Curve], *, reference: str | None = None, level:
     )
 
 
-def difference_at_end(base: Curve, other: Curve, level: float = 0.9) -> Estimate:
+def _difference_at_end(base: Curve, other: Curve, level: float = 0.9) -> Estimate:
     """The mean score of ``other`` minus that of ``base``, at the largest of the sizes that both have."""
     return _difference(base, other, np.eye(len(base.sizes))[-1], level)
 
@@ -115,7 +115,7 @@ def _difference(base: Curve, other: Curve, weights: np.ndarray, level: float) ->
 
 def _multiplier(base: Curve, other: Curve, level: float) -> Estimate:
     """The interval comes from plausible mean curves: Student's multivariate t around the measured means."""
-    sign, at_end = base.metric.sign, difference_at_end(base, other, level)
+    sign, at_end = base.metric.sign, _difference_at_end(base, other, level)
     apart = at_end.low > 0 or at_end.high < 0
     value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
     if min(deviations(curve.scores).shape[1] for curve in (base, other)) < 2:

@@ -120,7 +120,9 @@ def measure_curves(design: Design, runner: Runner, *, label: str = "Fitting") ->
 
     def score(fit: Fit, response: np.ndarray) -> None:
         try:
-            scores[fit.variant][np.searchsorted(design.sizes, fit.size), fit.repeat] = design.score(fit, response)
+            scores[fit.variant][np.searchsorted(design.sizes, fit.size), fit.repeat] = design.score(
+                fit, response
+            )
         except Exception as error:
             fitter.logs[fit.variant].fail_scoring(error)
 

@@ -29,10 +29,10 @@ def plan_folds(
         each = np.clip(_MOST_ROWS_A_REPEAT / rows, 1, _MOST_ROTATIONS_A_REPEAT) if repeats >= FOLDS else 1
         pooled = list(map(list, islice(rotations, round(repeats * each))))
         return list(islice(chain(*pooled), repeats)), pooled
-    draws = list(islice(chain.from_iterable(rotations), repeats))
     if structure.classes is not None and np.bincount(structure.classes).min() < _LARGE_CLASS:
-        return draws, [draws[start : start + folds] for start in range(0, repeats, folds)]
-    return draws, []
+        pooled = [list(islice(one, FOLDS)) for one in islice(rotations, math.ceil(repeats / FOLDS))]
+        return list(islice(chain(*pooled), repeats)), pooled
+    return list(islice(chain.from_iterable(rotations), repeats)), []
 
 
 def _rotation(structure: Structure, folds: int, rng: np.random.Generator) -> Iterator[Draw]:

@@ -21,7 +21,9 @@ from enoughdata.curves._splits import Draw
 from enoughdata.curves._stacking import UsesDevice
 
 _MOST_RESCORED_ROWS = 1000
-_PAIRED_ROTATIONS = 2  # A curve that is only compared with another shares its splits, which cancels most luck.
+_PAIRED_ROTATIONS = (
+    2  # A curve that is only compared with another shares its splits, which cancels most luck.
+)
 _ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
 # The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a
 # warning is due above the second.
@@ -115,11 +117,22 @@ class _Measuring:
         train = draw.subset(size)
         small = self._design.rotations and draw.structure.rows <= 2 * _MOST_RESCORED_ROWS
         rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
-        return Fit(self._name, size, split, train, draw.spare_folds(size) if small else draw.test, draw.seed, rescored)
+        return Fit(
+            self._name,
+            size,
+            split,
+            train,
+            draw.spare_folds(size) if small else draw.test,
+            draw.seed,
+            rescored,
+        )
 
     def _record(self, fit: Fit, response: np.ndarray) -> None:
         assert fit.rescored is not None
-        tested, repeat = len(response) - len(fit.rescored), np.searchsorted(self._first_split, fit.repeat, "right") - 1
+        tested, repeat = (
+            len(response) - len(fit.rescored),
+            np.searchsorted(self._first_split, fit.repeat, "right") - 1,
+        )
         rows = np.arange(tested) if fit.test is None else fit.test
         self._held_out[fit.size, int(repeat)].append(Predictions(fit.repeat, rows, response[:tested]))
         self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, response[tested:]))
@@ -136,7 +149,9 @@ def _scorers(design: Design) -> tuple[Scorer, Scorer]:
 
     def scorer(y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None) -> Scorer:
         def score(rows: np.ndarray, response: np.ndarray) -> float:
-            return problem.task.score(design.metric, y[rows], response, None if weight is None else weight[rows])
+            return problem.task.score(
+                design.metric, y[rows], response, None if weight is None else weight[rows]
+            )
 
         strata = problem.task.strata(y)
         rarest = None if strata is None else int(np.unique(strata, return_counts=True)[1].min())
@@ -151,7 +166,9 @@ def _facts(design: Design, scorer: Scorer, splits: Sequence[Sequence[Draw]], hav
     problem = design.problem
     (variant,) = problem.variants.values()
     y = variant.test[1] if variant.test else problem.y
-    tested = [np.arange(len(y)) if draw.test is None else draw.test for repeat in splits[:FOLDS] for draw in repeat]
+    tested = [
+        np.arange(len(y)) if draw.test is None else draw.test for repeat in splits[:FOLDS] for draw in repeat
+    ]
     rows, trivial = np.unique(np.concatenate(tested)), None
     known = np.unique(np.concatenate([draw.order for draw in design.draws]))
     weight = None if problem.sample_weight is None else problem.sample_weight[known]

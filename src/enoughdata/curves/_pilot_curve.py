@@ -92,11 +92,18 @@ class PilotCurve(Curve):
     @property
     def cells(self) -> set[Cell]:
         """Those that have a score."""
-        return {(int(self.sizes[size]), int(repeat)) for size, repeat in np.argwhere(np.isfinite(self.scores))}
+        return {
+            (int(self.sizes[size]), int(repeat)) for size, repeat in np.argwhere(np.isfinite(self.scores))
+        }
 
     def in_cells(self, cells: Collection[Cell]) -> "PilotCurve":
         """The curve of some of its cells."""
         return self if cells == self.cells else PilotCurve(self.responses.in_cells(cells), self.facts)
+
+    @cached_property
+    def tested(self) -> int:
+        """The distinct rows that the largest size was tested on."""
+        return len(np.unique(np.concatenate([fit.rows for fit in self.responses.at(self.sizes[-1])])))
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -122,8 +129,7 @@ class PilotCurve(Curve):
     def seed_error(self) -> float:
         """Standard error of that score between seeds. It is 0 where the repeats test different rows, or are one."""
         scores = self.scores[-1][np.isfinite(self.scores[-1])]
-        rows = np.concatenate([fit.rows for fit in self.responses.at(self.sizes[-1])])
-        if len(scores) < 2 or len(np.unique(rows)) == len(rows):
+        if len(scores) < 2 or self.tested == sum(len(fit.rows) for fit in self.responses.at(self.sizes[-1])):
             return 0.0
         return float(scores.std(ddof=1) / np.sqrt(len(scores)))
 
@@ -137,6 +143,6 @@ class PilotCurve(Curve):
         check_level(level)
         error = (area_weights(self.sizes, log) @ self.deviations).std()
         if self.facts.minority is not None:
-            error = np.hypot(error, 1 / len(self.responses.scorer.units))
+            error = np.hypot(error, 1 / self.tested)
         half = ndtri((1 + level) / 2) * error
         return Interval(*np.clip(self.autc(log) + np.array([-half, half]), *self.metric.range).tolist())

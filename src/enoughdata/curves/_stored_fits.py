@@ -80,4 +80,6 @@ class StoredFits:
             self._store.put(self._key(fit), entry)
 
     def _key(self, fit: Fit) -> str:
-        return "fit " + fingerprint([self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored])
+        return "fit " + fingerprint(
+            [self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored]
+        )

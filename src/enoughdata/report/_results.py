@@ -74,7 +74,10 @@ class InputFindings:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DataFacts:
-    """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields."""
+    """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields.
+
+    ``events`` counts the rows of the rarer of two classes.
+    """
 
     rows: int
     columns: int
@@ -85,6 +88,7 @@ class DataFacts:
     groups: int | None
     roles: dict[str, str]
     ignored: list[str]
+    events: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,8 +19,8 @@ from enoughdata._kinds.images._sample import fair_order, on_sample
 from enoughdata._kinds.images._variations import Variations
 from enoughdata._kinds.images._waste import image_waste
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.report._results import DataFacts
 
 _READING_SHARE = 0.55
@@ -87,7 +87,7 @@ class ImageAnalysis(Analysis):
         )
 
     def judge_inputs(
-        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> ImageFindings:
         assert self.variations is not None
         return image_waste(self.variations.beside(curve, log), runner)

@@ -1,6 +1,7 @@
 """One order of the images, whose every beginning is a fair sample, and the experiment on such a sample."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,6 @@ def on_sample(whole: Experiment, rows: np.ndarray, inputs: Any, model: Any) -> E
         dataset, replace(whole.options, task=whole.task.name, sizes=1 if chosen else None), model
     )
     if chosen:
-        largest = min(draw.largest(per_class=False) for draw in design.draws)
+        largest = min(draw.largest(per_class=False) for draw in chain(design.draws, *design.rotations))
         design = replace(design, sizes=np.unique(np.minimum(whole.design.sizes, largest)))
     return replace(whole, dataset=dataset, design=design)

@@ -12,7 +12,7 @@ from enoughdata._kinds.images._learners import Learner
 from enoughdata._kinds.images._sample import on_sample
 from enoughdata._rows import take
 from enoughdata._running._runner import Arrays, Runner
-from enoughdata.curves._curve import Curve
+from enoughdata.curves._pilot_curve import PilotCurve
 
 _LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
 
@@ -30,14 +30,14 @@ class Variations:
     seen: Arrays
     fewest: int
     log: StageLog = field(default_factory=StageLog)
-    _baselines: dict[bytes, Curve] = field(default_factory=dict)
+    _baselines: dict[bytes, PilotCurve] = field(default_factory=dict)
 
     @property
     def images(self) -> ImageSet:
         """All the images."""
         return self.whole.dataset.media
 
-    def beside(self, curve: Curve, log: StageLog) -> Self:
+    def beside(self, curve: PilotCurve, log: StageLog) -> Self:
         """With the audit's own curve as the baseline of all its images."""
         return replace(self, log=log, _baselines={self.rows.tobytes(): curve})
 
@@ -45,7 +45,7 @@ class Variations:
         """The experiment on some images; by default with the audit's model."""
         return on_sample(self.whole, rows, inputs, self.whole.model if model is None else model)
 
-    def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> Curve:
+    def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> PilotCurve:
         """The curve of some images as the audit's model saw them."""
         if (key := rows.tobytes()) not in self._baselines:
             order = np.argsort(self.rows)
@@ -55,7 +55,7 @@ class Variations:
             )
         return self._baselines[key]
 
-    def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> Curve:
+    def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> PilotCurve:
         """The curve of some images in another view."""
         if runner.out_of_time:
             raise OutOfTimeError

@@ -24,7 +24,7 @@ from enoughdata._kinds.images._variations import Variations
 from enoughdata._kinds.images._windows import areas
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
-from enoughdata.curves._curve import Curve
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.dimensions._add_pixels import BOX_CASES
 from enoughdata.report._results import Gain, Multiplier
 
@@ -49,7 +49,7 @@ def image_waste(variations: Variations, runner: Runner) -> ImageFindings:
     return ImageFindings(verdicts=verdicts, cost=cost, signal=signal, boxes=boxes, resolution=resolution)
 
 
-def _paired(before: Curve, after: Curve, goal: float | None = None) -> Gain:
+def _paired(before: PilotCurve, after: PilotCurve, goal: float | None = None) -> Gain:
     if (found := measure_gain(before, after, goal)) is not None:
         return found
     if min(len(before.sizes), len(after.sizes)) < FEWEST_SIZES and not (before.warnings or after.warnings):
@@ -107,10 +107,10 @@ def _resolution(variations: Variations, runner: Runner) -> Resolution | None:
     if full < 2 * _COARSEST:
         return None
     rows = variations.to_try(variations.rows, _USUAL_HALVINGS, runner)
-    sharp, trivial = variations.baseline(rows, runner, 0.2), variations.whole.design.trivial_score()
-    sign = sharp.metric.sign
+    sharp = variations.baseline(rows, runner, 0.2)
+    sign, trivial = sharp.metric.sign, sharp.facts.trivial
     lead = np.ptp(sharp.mean) if trivial is None else sign * (sharp.mean[-1] - trivial)
-    if lead <= 2 * np.nanstd(sharp.scores[-1]):
+    if lead <= 3 * sharp.sampling_error:
         return None
     tried: list[ShrinkGain] = []
     side = lowest = full

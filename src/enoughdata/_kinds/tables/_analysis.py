@@ -18,9 +18,9 @@ from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_mo
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables._selection import cost_designs
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
+from enoughdata.curves._pilot_curve import PilotCurve
 
 _VERDICT_SHARE, _COST_SHARE = 0.5, 0.9
 
@@ -41,7 +41,7 @@ class TableAnalysis(Analysis):
     """The cost of columns comes from paired curves, with the selection inside each fit."""
 
     def judge_inputs(
-        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> ColumnFindings:
         with runner.counting("Judging the columns", 1) as advance:
             findings = judge_columns(experiment, runner.within(_VERDICT_SHARE))

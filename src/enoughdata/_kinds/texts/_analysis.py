@@ -20,9 +20,9 @@ from enoughdata._kinds.texts._results import TermFindings, TextFacts
 from enoughdata._kinds.texts._terms import judge_terms
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
+from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained import installed_folder
 from enoughdata.networks._sentences import SentenceEncoder
@@ -58,7 +58,7 @@ class TextAnalysis(Analysis):
         return TextFacts(**vars(facts), text_column=str(dataset.train.frame.columns[0]))
 
     def judge_inputs(
-        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> TermFindings:
         train = experiment.dataset.train
         with runner.counting("Judging the words", 1) as advance:
@@ -91,7 +91,7 @@ class TextAnalysis(Analysis):
         return rivals
 
     def with_cost(
-        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+        self, findings: TermFindings, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> TermFindings:
         """The findings, with what the filler costs."""
         trimmed = _without_filler(experiment, experiment.model, curve, runner, log)
@@ -137,7 +137,7 @@ class EncodedTextAnalysis(TextAnalysis):
         return self.planned(dataset.with_parts(parts), options)
 
     def with_cost(
-        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
+        self, findings: TermFindings, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> TermFindings:
         """Each fit drops its own words, and would have to embed every text anew. So TF-IDF stands in."""
         model = models.tfidf_model(type(experiment.task))
@@ -168,8 +168,8 @@ def _encoded_rival(experiment: Experiment, folder: str, runner: Runner) -> Desig
 
 
 def _without_filler(
-    experiment: Experiment, model: Any, curve: Curve, runner: Runner, log: StageLog
-) -> Curve | None:
+    experiment: Experiment, model: Any, curve: PilotCurve, runner: Runner, log: StageLog
+) -> PilotCurve | None:
     """The curve that pairs with ``curve``."""
     paired = experiment.with_model(models.without_filler(model, experiment.task.family), _texts)
     found = log.try_to_measure(

@@ -14,7 +14,7 @@ from enoughdata.curves.tasks._task import Task
 
 _AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
 _RARE_CLASS, _RARE_SHARE, _UNBALANCED = 5, 1 / 3, 0.7
-_FEW_EVENTS = 100  # The usual least for judging a clinical prediction model (Collins, Ogundimu and Altman, 2016).
+_FEW_EVENTS = 50  # With fewer, the share of them that is found is unsure by more than ten points.
 
 # The built-in metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
 # A bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.

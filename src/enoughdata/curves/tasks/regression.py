@@ -5,16 +5,38 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import mean_absolute_error, mean_squared_error, r2_score
 
 from enoughdata._errors import InputError
 from enoughdata.curves._metrics import Metric, Response
 from enoughdata.curves._target import looks_like_classes
 from enoughdata.curves.tasks._task import Task
 
+# A bootstrap calls the metrics thousands of times, for which scikit-learn's checks of its arguments are too slow.
+# Several outputs count alike.
+
+
+def _errors(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Of shape (rows, outputs)."""
+    return np.subtract(y, np.reshape(predicted, y.shape), dtype=float).reshape(len(y), -1)
+
+
+def _mae(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    return np.average(np.abs(_errors(y, predicted)), axis=0, weights=sample_weight).mean()
+
 
 def _rmse(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return math.sqrt(mean_squared_error(y, predicted, sample_weight=sample_weight))
+    return math.sqrt(np.average(_errors(y, predicted) ** 2, axis=0, weights=sample_weight).mean())
+
+
+def _r2(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+    """1 − mean squared error / variance. A constant output scores 1 if it is predicted exactly, and else 0."""
+    if len(y) < 2:
+        return math.nan
+    mean = np.broadcast_to(np.average(y, axis=0, weights=sample_weight), y.shape)
+    error, variance = (
+        np.average(_errors(y, guess) ** 2, axis=0, weights=sample_weight) for guess in (predicted, mean)
+    )
+    return np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +46,9 @@ class Regression(Task):
     name = family = "regression"
     estimator_type, trivial_name = "regressor", "mean"
     metrics = (
-        Metric("r2", r2_score, greater_is_better=True, range=(-math.inf, 1), task=name),
+        Metric("r2", _r2, greater_is_better=True, range=(-math.inf, 1), task=name),
         Metric("rmse", _rmse, greater_is_better=False, range=(0, math.inf), task=name),
-        Metric("mae", mean_absolute_error, greater_is_better=False, range=(0, math.inf), task=name),
+        Metric("mae", _mae, greater_is_better=False, range=(0, math.inf), task=name),
     )
 
     @classmethod
