@@ -1,7 +1,9 @@
 """Running a design: recall what is stored, fit the rest, and gather the scores into curves."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,62 +16,45 @@ from enoughdata.curves._fitting import Fit, Outcome
 from enoughdata.curves._models import requested_device
 from enoughdata.curves._stored_fits import StoredFits
 
-Observer = Callable[[Fit, np.ndarray], None]
 
+@dataclass
+class FitLog:
+    """What became of one variant's fits."""
 
-class _CurveBuilder:
-    """Collects the scores, failures and warnings of one variant's fits."""
+    notes: list[str]
+    planned: int = 0
+    done: int = 0
+    reused: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
 
-    def __init__(self, design: Design, observe: Observer | None) -> None:
-        self.design, self.observe = design, observe
-        self.scores = np.full((len(design.sizes), len(design.draws)), np.nan)
-        self.failures: Counter[str] = Counter()
-        self.warnings: Counter[str] = Counter()
-        self.reused = 0
+    def fail_scoring(self, error: Exception, fits: int = 1) -> None:
+        """Count as failed some fits that were done, but whose responses cannot be scored."""
+        self.done -= fits
+        self.failures[f"Scoring failed with {describe(error)}"] += fits
 
-    def add(self, fit: Fit, outcome: Outcome) -> None:
-        self.warnings.update(outcome.warnings)
-        if outcome.response is None:
-            self.failures[str(outcome.error)] += 1
-            return
-        try:
-            score = self.design.score(fit, outcome.response)
-        except Exception as error:
-            self.failures[f"Scoring failed with {describe(error)}"] += 1
-        else:
-            self.scores[np.searchsorted(self.design.sizes, fit.size), fit.repeat] = score
-            if self.observe:
-                self.observe(fit, outcome.response)
-
-    def curve(self, notes: list[str]) -> Curve:
-        total, scored, failed = self.scores.size, int(np.isfinite(self.scores).sum()), self.failures.total()
-        if not scored:
+    def summary(self, sizes: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+        """The ``failures``, ``warnings`` and ``reused`` of the curve that has these scores."""
+        failed, notes = self.failures.total(), list(dict.fromkeys(self.notes))
+        if not self.done:
             raise InputError(
                 f"All {failed:,} fits failed. {_counted(self.failures)} Check that the model can be fitted "
                 "on these inputs, with any encoding or imputation in a pipeline before it."
             )
-        measured = np.isfinite(self.scores).any(axis=1)
-        sizes = self.design.sizes[measured]
         if failed:
             notes.append(
-                f"{failed:,} of {total:,} fits failed, and the rest stand. {_counted(self.failures)}"
+                f"{failed:,} of {self.planned:,} fits failed, and the rest stand. {_counted(self.failures)}"
             )
-        if skipped := total - scored - failed:
+        if skipped := self.planned - self.done - failed:
+            reached = sizes[np.isfinite(scores).any(axis=1)][-1]
             notes.append(
-                f"The time budget left {skipped:,} of {total:,} fits undone, so the curve reaches size "
-                f"{sizes[-1]:,} of {self.design.sizes[-1]:,}. With a store, running again continues it."
+                f"The time budget left {skipped:,} of {self.planned:,} fits undone, so the curve reaches size "
+                f"{reached:,} of {sizes[-1]:,}. With a store, running again continues it."
             )
         if self.warnings:
             notes.append(f"The model gave warnings. {_counted(self.warnings)}")
         failures = dict(sorted(self.failures.items()))
-        return Curve(
-            sizes,
-            self.scores[measured],
-            self.design.metric,
-            failures=failures,
-            warnings=tuple(notes),
-            reused=self.reused,
-        )
+        return {"failures": failures, "warnings": tuple(notes), "reused": self.reused}
 
 
 def _counted(messages: Mapping[str, int], most: int = 3) -> str:
@@ -80,34 +65,69 @@ def _counted(messages: Mapping[str, int], most: int = 3) -> str:
     return " ".join(listed)
 
 
-def measure_curves(
-    design: Design, runner: Runner, *, label: str = "Fitting", observe: Observer | None = None
-) -> dict[str, Curve]:
-    """The curve of each variant. ``observe`` sees the response of every scored fit, stored or new."""
-    stored_fits = StoredFits(runner.store, design.problem, design.models, runner.cache_key)
-    builders = {name: _CurveBuilder(design, observe) for name in design.models}
-    missing = []
-    for fit in design.fits():
-        if stored := stored_fits.recall(fit):
-            builders[fit.variant].add(fit, stored)
-            builders[fit.variant].reused += 1
-            runner.reused[label] += 1
-        else:
-            missing.append(fit)
+class Fitter:
+    """Runs fits of a design, and keeps a log for each variant."""
 
-    if missing:
-        with runner.counting(label, len(missing)) as advance:
+    def __init__(self, design: Design, runner: Runner, label: str) -> None:
+        self._design, self._runner, self._label = design, runner, label
+        self._stored = StoredFits(runner.store, design.problem, design.models, runner.cache_key)
+        self.logs = {
+            name: FitLog([*design.notes, *filter(None, [self._stored.notes.get(name)])])
+            for name in design.models
+        }
+
+    def run(self, fits: Sequence[Fit], responded: Callable[[Fit, np.ndarray], None]) -> None:
+        """``responded`` gets the response of every successful fit, stored or new, in any order."""
+        design, runner = self._design, self._runner
+
+        def add(fit: Fit, outcome: Outcome) -> None:
+            log = self.logs[fit.variant]
+            log.warnings.update(outcome.warnings)
+            if outcome.response is None:
+                log.failures[str(outcome.error)] += 1
+            else:
+                log.done += 1
+                responded(fit, outcome.response)
+
+        missing = []
+        for fit in fits:
+            self.logs[fit.variant].planned += 1
+            if stored := self._stored.recall(fit):
+                add(fit, stored)
+                self.logs[fit.variant].reused += 1
+                runner.reused[self._label] += 1
+            else:
+                missing.append(fit)
+        if not missing:
+            return
+        with runner.counting(self._label, len(missing)) as advance:
 
             def finished(fit: Fit, outcome: Outcome) -> None:
-                stored_fits.keep(fit, outcome)
-                builders[fit.variant].add(fit, outcome)
+                self._stored.keep(fit, outcome)
+                add(fit, outcome)
                 advance(1)
 
             device = requested_device(list(design.models.values()))
             batches = plan_batches(design.problem, design.models, missing, runner.jobs_on(device))
-            empty = {name for name, builder in builders.items() if not builder.reused}
+            empty = {name for name, log in self.logs.items() if not log.done}
             run_batches(design.problem, batches, finished, runner, device=device, empty=empty)
+
+
+def measure_curves(design: Design, runner: Runner, *, label: str = "Fitting") -> dict[str, Curve]:
+    """The curve of each variant, with each fit scored on its own test rows."""
+    fitter = Fitter(design, runner, label)
+    scores = {name: np.full((len(design.sizes), len(design.draws)), np.nan) for name in design.models}
+
+    def score(fit: Fit, response: np.ndarray) -> None:
+        try:
+            scores[fit.variant][np.searchsorted(design.sizes, fit.size), fit.repeat] = design.score(
+                fit, response
+            )
+        except Exception as error:
+            fitter.logs[fit.variant].fail_scoring(error)
+
+    fitter.run(design.fits(), score)
     return {
-        name: builder.curve([*design.notes, *filter(None, [stored_fits.notes.get(name)])])
-        for name, builder in builders.items()
+        name: Curve(design.sizes, found, design.metric, **fitter.logs[name].summary(design.sizes, found))
+        for name, found in scores.items()
     }

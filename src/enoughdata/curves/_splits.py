@@ -50,12 +50,21 @@ def time_ranks(time: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """One repeat: its test rows, the order in which training rows are added, and its models' seed."""
+    """One split: its test rows, the order in which training rows are added, and its models' seed.
+
+    In a rotation, ``fold`` gives each row's fold.
+    """
 
     structure: Structure
     test: np.ndarray | None
     order: np.ndarray
     seed: int
+    fold: np.ndarray | None = None
+
+    def spare_folds(self, size: int) -> np.ndarray:
+        """The rows of every fold that the subset of this size leaves alone, the test rows among them."""
+        assert self.fold is not None
+        return np.flatnonzero(~np.isin(self.fold, self.fold[self.order[:size]]))
 
     def largest(self, per_class: bool) -> int:
         """The largest size that this repeat can supply."""
@@ -70,7 +79,7 @@ class Draw:
         rows = self.order[:size]
         if per_class:
             assert self.structure.classes is not None
-            rows = self.order[_sum_before(self.structure.classes[self.order]) < size]
+            rows = self.order[sum_before(self.structure.classes[self.order]) < size]
         rows = np.random.default_rng([self.seed, size]).permutation(rows)
         time = self.structure.time
         return rows if time is None else rows[np.argsort(time[rows], kind="stable")]
@@ -91,7 +100,7 @@ def draw_repeats(
             hold_out = _hold_out_at_random if structure.time is None else _hold_out_latest
             pool, test = hold_out(structure, test_rows, rng)
         rng = np.random.default_rng([seed, 1, repeat])
-        draws.append(Draw(structure, test, _stratified_order(structure, pool, rng), int(rng.integers(2**31))))
+        draws.append(Draw(structure, test, stratified_order(structure, pool, rng), int(rng.integers(2**31))))
     return draws
 
 
@@ -103,7 +112,7 @@ def count_test_rows(rows: int, fraction: float | None) -> int:
     return int(np.clip(round(wanted), 1, rows - 1))
 
 
-def _stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shuffle ``rows`` so that every prefix keeps the class proportions and adds one group at a time.
 
     Each class is spread evenly over [0, 1] and the classes are merged; a group counts towards its commonest
@@ -118,7 +127,7 @@ def _stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Gen
     stratum = np.zeros(len(size), int)
     if structure.classes is not None:
         stratum = _commonest(structure.classes[rows], unit)
-    before, total = _sum_before(stratum, size), np.bincount(stratum, size)[stratum]
+    before, total = sum_before(stratum, size), np.bincount(stratum, size)[stratum]
     position = np.where(before == 0, -total, (before + size / 2) / total)
     return rows[np.lexsort((unit, position[unit]))]
 
@@ -131,7 +140,7 @@ def _commonest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     return pairs[np.unique(pairs // width, return_index=True)[1]] % width
 
 
-def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+def sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
     """For each item, the total amount (by default, the number) of earlier items with the same label."""
     amounts = np.ones(len(labels), int) if amounts is None else amounts
     order = np.argsort(labels, kind="stable")
@@ -144,11 +153,31 @@ def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.nda
 def _hold_out_at_random(
     structure: Structure, test_rows: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    order = _stratified_order(structure, np.arange(structure.rows), rng)
+    order = stratified_order(structure, np.arange(structure.rows), rng)
     cut = structure.rows - test_rows
-    if structure.groups is not None:
-        cut = _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+    classes = structure.classes
+    if classes is not None and len(np.unique(classes)) <= test_rows:
+        order = _with_classes_at_both_ends(structure, order, _cut_between_groups(structure, order, cut))
+    cut = _cut_between_groups(structure, order, cut)
     return np.sort(order[:cut]), np.sort(order[cut:])
+
+
+def _cut_between_groups(structure: Structure, order: np.ndarray, cut: int) -> int:
+    if structure.groups is None:
+        return cut
+    return nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+
+
+def _with_classes_at_both_ends(structure: Structure, order: np.ndarray, cut: int) -> np.ndarray:
+    """If ``cut`` leaves a class on one side, move each class's first group to the front and its last to the end."""
+    assert structure.classes is not None
+    classes = structure.classes[order]
+    if not len(np.setxor1d(classes[:cut], classes[cut:])):
+        return order
+    units = order if structure.groups is None else structure.groups[order]
+    first = np.isin(units, units[np.unique(classes, return_index=True)[1]])
+    last = np.isin(units, units[::-1][np.unique(classes[::-1], return_index=True)[1]])
+    return order[np.argsort(np.where(first, -1, last), kind="stable")]
 
 
 def _hold_out_latest(
@@ -156,7 +185,7 @@ def _hold_out_latest(
 ) -> tuple[np.ndarray, np.ndarray]:
     assert structure.time is not None
     order = np.argsort(structure.time, kind="stable")
-    cut = _nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
+    cut = nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
     history, latest = np.sort(order[:cut]), np.sort(order[cut:])
     if (groups := structure.groups) is None:
         return history, latest
@@ -173,7 +202,7 @@ def _hold_out_latest(
     return history, latest[np.isin(groups[latest], tested)]
 
 
-def _nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
+def nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
     """The place nearest to ``cut`` at which one run of equal values ends and another begins."""
     boundaries = np.flatnonzero(np.diff(runs)) + 1
     if not len(boundaries):
