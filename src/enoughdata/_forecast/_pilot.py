@@ -9,6 +9,7 @@ from scipy.special import expit, stdtr, stdtrit
 from enoughdata._forecast._distribution import REACH, Forecast, NeededSize, check_goal
 from enoughdata._forecast._plan import Plan, make_plan
 from enoughdata._forecast._trend import (
+    Constants,
     Evidence,
     Scale,
     Trend,
@@ -46,9 +47,9 @@ def evidence_of(curve: PilotCurve) -> Evidence:
     )
 
 
-def forecast_pilot(curve: Curve, evidence: Evidence) -> "PilotForecast":
-    """The forecast from a curve and what else its audit knows."""
-    trend = trend_of(features_of(curve, evidence), shipped_constants())
+def forecast_pilot(curve: Curve, evidence: Evidence, constants: Constants | None = None) -> "PilotForecast":
+    """The forecast from a curve and what else its audit knows. The benchmark passes its own ``constants``."""
+    trend = trend_of(features_of(curve, evidence), constants or shipped_constants())
     distribution = Distribution(scale_of(curve, evidence), Trend(*map(float, astuple(trend))))
     return PilotForecast(curve, distribution, evidence.have)
 

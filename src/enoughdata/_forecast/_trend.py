@@ -19,6 +19,7 @@ from enoughdata.curves._curve import Curve
 from enoughdata.curves.tasks import METRICS
 
 CONSTANTS_FILE = files("enoughdata._forecast") / "trend.json"
+Constants = Mapping[str, Mapping[str, float]]
 
 _SQUARED = ("rmse", "mae")  # Their squares behave as 1 − R² does.
 _NO_WORSE_THAN_GUESSING = ("roc_auc", "balanced_accuracy")  # A score under that of guessing is bad luck.
@@ -196,7 +197,7 @@ def _slope(sizes: np.ndarray, losses: np.ndarray) -> float:
     return float(np.clip(-np.polyfit(doublings, log_losses, 1, w=np.sqrt(weights))[0], -0.05, 0.6))
 
 
-def trend_of(features: Features, constants: Mapping[str, Mapping[str, float]]) -> Trend:
+def trend_of(features: Features, constants: Constants) -> Trend:
     """The rate is linear in its features, and the pilot's luck is multiplied by the exponential of a linear term."""
     rate, spread = (
         sum(constants[part][name] * value for name, value in getattr(features, part).items())
@@ -218,6 +219,6 @@ def trend_of(features: Features, constants: Mapping[str, Mapping[str, float]]) -
 
 
 @cache
-def shipped_constants() -> dict[str, dict[str, float]]:
+def shipped_constants() -> Constants:
     """The constants that come with the package."""
     return json.loads(CONSTANTS_FILE.read_text(encoding="utf-8"))

@@ -11,8 +11,8 @@ from enoughdata.curves._splits import Draw, Structure, nearest_boundary, stratif
 FOLDS = 5
 # From here on a fold has the rows, and the examples of its rarest class, to be scored alone.
 _LARGE_ROWS, _LARGE_CLASS = 2000, 50
-# Small data may get this many rotations for each repeat that was asked for, within this many tested rows.
-_MOST_ROTATIONS_A_REPEAT, _MOST_ROWS_A_REPEAT = 3, 1000
+# Small data may get more rotations than were asked for: up to this many, which test up to this many rows.
+_MOST_ROTATIONS, _MOST_TESTED_ROWS = 15, 5000
 
 
 def plan_folds(
@@ -26,8 +26,9 @@ def plan_folds(
     folds = max(FOLDS, math.ceil(rows / (test_rows + 1)))
     rotations = (_rotation(structure, folds, np.random.default_rng([seed, 2, n])) for n in count())
     if rows < _LARGE_ROWS:
-        each = np.clip(_MOST_ROWS_A_REPEAT / rows, 1, _MOST_ROTATIONS_A_REPEAT) if repeats >= FOLDS else 1
-        pooled = list(map(list, islice(rotations, round(repeats * each))))
+        # Whoever asks for fewer repeats than the default is in a hurry.
+        affordable = min(round(_MOST_TESTED_ROWS / rows), _MOST_ROTATIONS) if repeats >= FOLDS else 0
+        pooled = list(map(list, islice(rotations, max(repeats, affordable))))
         return list(islice(chain(*pooled), repeats)), pooled
     if structure.classes is not None and np.bincount(structure.classes).min() < _LARGE_CLASS:
         pooled = [list(islice(one, FOLDS)) for one in islice(rotations, math.ceil(repeats / FOLDS))]
