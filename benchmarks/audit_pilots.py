@@ -10,13 +10,14 @@ import json
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from populations import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_named, protocol, tables
+from populations import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_named, protocol, simulated, tables
 from populations_media import texts_and_images
 from sklearn.base import clone
 
@@ -83,6 +84,10 @@ def pilots_of(part: str, shared: Path, cache: Path) -> Iterator[Pilot]:
             yield Pilot(noisy, "linear", PILOT_SIZES[(PILOT_SIZES.index(size) + 1) % 3], 61)
     elif part == "shuffled":
         yield from (Pilot(world.shuffled(), "linear", size, 62) for world, size in in_turn(62, sizes=2))
+    elif part == "simulated":
+        for world, size in product(simulated(), PILOT_SIZES):
+            yield Pilot(world, "linear", size, 65)
+            yield Pilot(world, "linear", size, 66, OTHER_METRICS[world.kind][0])
     elif part == "large":
         for model, draw in (("linear", 63), ("trees", 64)):
             yield from (Pilot(world, model, 3000, draw) for world in worlds if len(world.y) == 16_000)
@@ -125,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("cache", type=Path)
-    every = ["protocol", "seeds", "models", "metrics", "noise", "shuffled", "large", "media"]
+    every = ["protocol", "seeds", "models", "metrics", "noise", "shuffled", "simulated", "large", "media"]
     parser.add_argument("parts", nargs="*", default=every)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

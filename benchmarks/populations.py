@@ -61,6 +61,16 @@ def tables(shared: Path) -> Iterator[Population]:
         yield Population(row.name, row.name, row.kind, X.fillna(X.median()).to_numpy(), y)
 
 
+def simulated() -> Iterator[Population]:
+    """Linear targets of many Gaussian columns, which no table here resembles, with much noise and with little."""
+    for columns, noise in ((12, 1.0), (40, 0.4), (40, 1.5), (150, 0.8)):
+        rng = np.random.default_rng(columns)
+        X = rng.normal(size=(14_000, columns))
+        y = X @ rng.normal(size=columns) / np.sqrt(columns) + noise * rng.normal(size=len(X))
+        for kind, target in (("number", y), ("binary", (y > 0).astype(int))):
+            yield Population(f"gaussian {kind} {columns} {noise}", f"gaussian {columns}", kind, X, target)
+
+
 def model_named(name: str, kind: str) -> Any:
     """A new model for that kind of target."""
     classifier, regressor = {

@@ -19,6 +19,7 @@ from enoughdata import Curve
 from enoughdata._forecast._pilot import FREEDOM
 from enoughdata._forecast._trend import (
     CONSTANTS_FILE,
+    LINEAR_PARTS,
     Constants,
     Evidence,
     Features,
@@ -31,8 +32,8 @@ from enoughdata._forecast._trend import (
 LEVELS, LEVEL_WEIGHTS = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), np.array([2, 0.5, 1.5, 0.5, 2])
 # A ridge penalty draws each constant towards 0, or towards its round value here.
 PENALTY = 3e-4
-PRIOR = {"closable gap": 0.15, "slope, gap": 0.5, "decay": 0.2, "drift": 0.01, "hope": 0.5, "fear": 0.3}
-OTHERS = ("harm", "decay", "drift", "hope", "fear")
+PRIOR = {"closable gap": 0.15, "slope, gap": 0.5, "decay": 0.2, "always": 0.01, "hope": 0.5, "fear": 0.3}
+OTHERS = ("harm", "decay", "hope", "fear")
 # The linear model has three draws for every one of the others', and coin flips are rarer in life than here.
 WEIGHTS = {"protocol linear": 0.7, "shuffled linear": 0.5, "far": 0.4}
 
@@ -91,7 +92,7 @@ def fit(table: pd.DataFrame, start: Constants | None = None) -> Constants:
             for field in zip(*table.features, strict=True)
         )
     )
-    parts = {"rate": features.rate, "spread": features.spread, "other": OTHERS}
+    parts = {part: getattr(features, part) for part in LINEAR_PARTS} | {"other": OTHERS}
     names = [(part, name) for part in parts for name in parts[part]]
     prior = np.array([0 if part == "spread" else PRIOR.get(name, 0) for part, name in names])
     doublings, cap, weight = (table[name].to_numpy() for name in ("doublings", "cap", "weight"))
@@ -110,7 +111,7 @@ def fit(table: pd.DataFrame, start: Constants | None = None) -> Constants:
         return np.mean(weight * pinball) + PENALTY * np.sum((values - prior) ** 2)
 
     first = prior if start is None else np.array([start[part][name] for part, name in names])
-    bounds = [(0, None) if part == "other" else (None, None) for part, _ in names]
+    bounds = [(0, None) if part in ("other", "drift") else (None, None) for part, _ in names]
     best = minimize(objective, first, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-5, "ftol": 1e-7})
     return named(best.x.round(3))
 

@@ -20,6 +20,7 @@ from enoughdata.curves.tasks import METRICS
 
 CONSTANTS_FILE = files("enoughdata._forecast") / "trend.json"
 Constants = Mapping[str, Mapping[str, float]]
+LINEAR_PARTS = ("rate", "overfit", "drift", "spread")
 
 _SQUARED = ("rmse", "mae")  # Their squares behave as 1 − R² does.
 _NO_WORSE_THAN_GUESSING = ("roc_auc", "balanced_accuracy")  # A score under that of guessing is bad luck.
@@ -30,7 +31,7 @@ _MEMORISED = (
 )
 _SLOPE_MEMORY = 4  # In doublings.
 _CLEAR_SIGNAL = 1.5  # The z-score at which half of a gain past guessing is believed.
-_LEAST_DECAY, _DRIFT_DECAY = 0.1, 0.2
+_LEAST_DECAY, _DRIFT_DECAY, _QUICK_DECAY = 0.1, 0.2, 0.7
 _TEXT_COLUMNS = 3000  # About the terms of a few hundred texts.
 
 
@@ -82,14 +83,16 @@ class Scale:
 class Trend:
     """The distribution of the loss, d doublings past the largest measured size.
 
-    Its median is ``level · exp(−rate · fading(decay, d) − catch_up · fading(decay, d − start))``, where ``start``
-    is at the examples in hand. Of the part of that gain which lies past guessing, the share ``belief`` is kept.
+    Its median starts at ``level``, and its logarithm falls in three ways, each `fading` with d: slowly at ``rate``;
+    quickly by ``overfit``, where the columns are many for the rows; and quickly by ``catch_up``, as wasteful inputs
+    stop mattering, from the examples in hand (``start``) on. Of a gain past guessing, the share ``belief`` is kept.
     The root of the loss has Student's distribution. Its scale joins ``error``, the luck of the pilot; ``drift``,
     which grows with d; and the share ``hope`` or ``fear`` of the gain, on the better and the worse side.
     """
 
     level: float
     rate: float
+    overfit: float
     catch_up: float
     start: float
     decay: float
@@ -101,8 +104,8 @@ class Trend:
 
     def root_loss(self, doublings: Any) -> tuple[Any, Any, Any]:
         """The median of the root of the loss, and its scales on the better and on the worse side, without ``error``."""
-        fall = self.rate * fading(self.decay, doublings)
-        fall = fall + self.catch_up * fading(self.decay, np.maximum(doublings - self.start, 0))
+        fall = self.rate * fading(self.decay, doublings) + self.overfit * fading(_QUICK_DECAY, doublings)
+        fall = fall + self.catch_up * fading(_QUICK_DECAY, np.maximum(doublings - self.start, 0))
         hoped = self.level * np.exp(-fall)
         median = hoped + (1 - self.belief) * np.maximum(np.minimum(self.level, 1) - hoped, 0)
         gain, drift = np.sqrt(self.level) - np.sqrt(hoped), self.drift * fading(_DRIFT_DECAY, doublings)
@@ -115,7 +118,7 @@ def fading(decay: Any, doublings: Any) -> Any:
 
 
 class Features(NamedTuple):
-    """What the constants multiply: the terms of the ``rate``, and those of the logarithm of ``error``'s factor."""
+    """What the constants multiply. ``spread`` holds the terms of the logarithm of a factor on ``error``."""
 
     level: float
     start: float
@@ -124,6 +127,8 @@ class Features(NamedTuple):
     error: float
     harm: float
     rate: Mapping[str, float]
+    overfit: Mapping[str, float]
+    drift: Mapping[str, float]
     spread: Mapping[str, float]
 
 
@@ -169,17 +174,19 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
         rate={
             "closable gap": closable,
             "closable gap, numbers": closable * numbers,
-            "gap, numbers, wide": gap * numbers * wide,
             "gap, ranking": gap * (metric.response == "scores"),
             "gap, probabilities": gap * (metric.response == "probabilities"),
             "memorises": memorises,
             "slope": slope,
             "slope, gap": slope * gap,
         },
+        overfit={"gap, wide": gap * wide, "gap, wide, numbers": gap * wide * numbers},
+        drift={"always": 1.0, "gap, wide": gap * wide},
         spread={
             "always": 1.0,
             "memorises": memorises,
             "closable gap": closable,
+            "ranking": float(metric.response == "scores"),
             "size": math.log(np.clip(curve.sizes[-1], 80, 800) / 240),
             "by class, or the user's metric": float(by_class or metric.name not in METRICS),
         },
@@ -198,21 +205,22 @@ def _slope(sizes: np.ndarray, losses: np.ndarray) -> float:
 
 
 def trend_of(features: Features, constants: Constants) -> Trend:
-    """The rate is linear in its features, and the pilot's luck is multiplied by the exponential of a linear term."""
-    rate, spread = (
+    """Each of the `LINEAR_PARTS` is a weighted sum of its features."""
+    rate, overfit, drift, spread = (
         sum(constants[part][name] * value for name, value in getattr(features, part).items())
-        for part in ("rate", "spread")
+        for part in LINEAR_PARTS
     )
     other = constants["other"]
     return Trend(
         level=features.level,
         rate=np.maximum(rate, 0),
+        overfit=np.maximum(overfit, 0),
         catch_up=other["harm"] * features.harm,
         start=features.start,
         decay=_LEAST_DECAY + other["decay"] * (1 - features.memorises),
         belief=features.belief,
         error=features.error * np.exp(spread),
-        drift=other["drift"],
+        drift=drift,
         hope=other["hope"] * (1 + features.belief) / 2,
         fear=other["fear"] * features.belief,
     )
