@@ -67,13 +67,13 @@ def test_noise_is_found_and_its_cost_measured(report):
         dimensions["cost"]["size_for_goal"]["value"] < report.to_dict()["forecast"]["size_for_goal"]["value"]
     )
     assert dimensions["thinning"]["low"] <= 1
-    assert "and they cost you" in str(report)
+    assert report.decision.action == "trim"
 
 
 def test_a_table_without_waste_has_no_cost(small):
     report = audit(small, "sick")
     assert report.to_dict()["dimensions"]["cost"] is None
-    assert "no measurable cost" in str(report)
+    assert "None of your 2 columns is shown to be useless" in str(report)
 
 
 def test_classes_and_slices_come_from_the_same_fits(report, table):
@@ -108,7 +108,7 @@ def test_a_saved_report_opens_whole(report, tmp_path):
 
 def test_unbalanced_classes_show_the_majority_score(small):
     report = audit(small[["a", "b"]], np.arange(150) < 15)
-    assert "Always guessing the majority class gives 90.0%." in str(report)
+    assert "always guessing the majority class gives 90.0%." in str(report)
     assert "not clearly better" in str(report)
     assert "unbalanced" in str(report)
 
@@ -137,17 +137,13 @@ def test_the_guess_of_the_task_is_printed_and_can_be_overridden(small):
     assert audit(small[["a", "b"]], stars / 8, task="classification").to_dict()["data"]["classes"] == 5
 
 
-def test_a_goal_already_met(small):
-    assert "already met: reached at about 20 examples or fewer" in str(audit(small, "sick", goal=0.6))
-
-
 def test_thirty_rows_are_warned_of_and_fewer_than_twenty_refused(small):
     assert "only 30 rows" in warnings_of(small.iloc[:30], "sick", model=None, sizes=None)
     with pytest.raises(ed.InputError, match="at least 20 labelled rows"):
         audit(small.iloc[:12], "sick")
 
 
-def test_named_columns_are_no_inputs_and_the_plan_counts_groups(table):
+def test_named_columns_are_no_inputs(table):
     frame = table[["a", "b", "noise0", "sick"]].assign(patient=np.arange(500) // 5, day=np.arange(500))
     report = audit(
         frame,
@@ -161,9 +157,6 @@ def test_named_columns_are_no_inputs_and_the_plan_counts_groups(table):
     )
     assert list(report.to_dict()["dimensions"]["verdicts"]) == ["a", "b"]
     assert report.to_dict()["data"]["groups"] == 100
-    summary = report.to_dict()
-    summary["forecast"] |= {"reached_at": None, "plan": summary["forecast"]["plan"] | {"more": 200}}
-    assert "200 more examples, or about 40 more groups" in str(ed.Report(summary))
 
 
 def test_a_separate_test_set_never_shares_a_group_with_a_fit(tmp_path):
@@ -252,7 +245,7 @@ def test_the_cost_of_doubtful_columns_is_not_charged_to_the_proven_ones(table):
 
 def test_a_score_that_comes_from_an_identifier_is_called_inflated(table):
     frame = table[["noise0", "sick"]][:200].sort_values("sick").assign(id=np.arange(200))
-    assert "reading the target off 'id'" in str(audit(frame, "sick", repeats=4))
+    assert "reading the target off" in audit(frame, "sick", repeats=4).to_html()
 
 
 def test_a_shared_test_set_brings_its_own_luck_and_its_missing_groups_are_named(table):

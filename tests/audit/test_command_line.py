@@ -19,7 +19,7 @@ def data(table, tmp_path, monkeypatch):
 def test_audit_writes_its_files_a_second_run_refits_nothing_and_trim_follows_it(run_cli, data, table):
     status, out, err = run_cli("audit", data, "--target", "Sick", "--goal", "0.9", "--out", "out", *QUICK)
     assert status == 0
-    assert "2 of your 4 columns are unrelated" in out
+    assert "You can stop collecting 2 of your 4 columns" in out
     assert "Measuring the curve" in err
     assert sorted(path.name for path in (data.parent / "out").glob("[!.]*")) == [
         "fits.sqlite",
@@ -55,7 +55,7 @@ def test_audit_writes_its_files_a_second_run_refits_nothing_and_trim_follows_it(
         (["audit", "data.csv", "--target", "sick", "--model", "forrest"], "Did you mean 'forest'?"),
         (["audit", "data.csv", "--target", "sick", "--model", "nowhere:model"], "could not be imported"),
         (
-            ["audit", "data.csv", "--target", "sick", "--label-cost", "2"],
+            ["audit", "data.csv", "--target", "sick", "--penalty", "2"],
             "both a cost per label and a penalty",
         ),
         (["audit", "data.csv", "--target", "sick", "--out", "data.csv"], "cannot be written"),
@@ -99,7 +99,18 @@ def test_ctrl_c_exits_with_130_and_the_users_model_resumes(data):
         "--model",
         "mine:Model",
     ]
-    command += ["--repeats", "1", "--jobs", "1", "--ignore", "noise0", "--ignore", "noise1"]
+    command += [
+        "--repeats",
+        "1",
+        "--jobs",
+        "1",
+        "--only",
+        "forecast",
+        "--ignore",
+        "noise0",
+        "--ignore",
+        "noise1",
+    ]
     options = {
         "stderr": subprocess.PIPE,
         "text": True,
@@ -126,6 +137,7 @@ def test_the_demo_says_what_it_is_and_finds_a_cost(run_cli, tmp_path):
     summary = json.loads((tmp_path / "report.json").read_text())
     assert status == 0
     assert "200 noise columns added" in out
+    assert out.lstrip().startswith("Drop 200 columns: that alone")
     assert summary["dimensions"]["cost"]["low"] > 2
     assert {verdict for name, verdict in summary["dimensions"]["verdicts"].items() if "noise" in name} == {
         "unrelated"

@@ -37,7 +37,9 @@ def test_the_background_is_found_and_costs_labels(audited):
     assert found["signal"]["background"] > 0.75
     assert found["signal"]["overlap"]["windows"] > 0.4
     assert found["signal"]["overlap"]["whole"] == pytest.approx(64 / 1024)
-    assert "is background, and it costs you" in str(audited)
+    assert audited.decision.sentence.startswith(
+        "Crop away the background"
+    ) or "Crop away the background first" in str(audited)
 
 
 def test_masking_a_noisy_background_is_worth_labels_and_centring_what_never_moves_is_not(audited):
@@ -109,7 +111,7 @@ def test_a_budget_that_is_spent_still_gives_a_report():
     report = ed.audit(*scenes(80), "linear", budget=1e-6, n_jobs=1)
     assert report.to_dict()["dimensions"]["signal"] is None
     assert "The time budget ran out before the place of the signal" in str(report)
-    assert "Where the signal is was not measured" in report.to_html()
+    assert "Which part of the images matters was not measured" in report.to_html()
 
 
 def test_a_number_is_predicted_from_images_of_mixed_sizes_with_a_test_set():

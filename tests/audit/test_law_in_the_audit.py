@@ -1,6 +1,5 @@
 """The effective dimension in a report, and when the law is said to apply."""
 
-import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,9 +23,11 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     pytest.importorskip("torch")
     report = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert report.to_dict()["effective_dimension"] == 2
-    assert "is 2, measured in the hidden layer of an MLP" in repr(report)
+    assert "measured in the hidden layer of a small network" in report.to_html()
+    assert "effective dimension" not in repr(report)
     assert "The scores by width" in report.to_html()
-    assert any(line.get_label().startswith("The law, d = 2") for line in report.plot().lines)
+    drawn = any(line.get_label().startswith("The law, d = 2") for line in report.plot().lines)
+    assert drawn == (report.to_dict()["law"]["reason"] is None)
     monkeypatch.setattr("enoughdata._audit._dimension._measure", pytest.fail)
     again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
@@ -58,7 +59,7 @@ def test_a_network_gives_its_own_features(tmp_path):
     one_unit = make_pipeline(StandardScaler(), MLPClassifier(1, activation="linear", max_epochs=5))
     report = ed.audit(*quadrants(), model=one_unit, store=tmp_path, cache_key="v1", **QUICK)
     assert report.to_dict()["bottleneck"]["table"]["width"] == [1]
-    assert "the model's last hidden layer" in repr(report)
+    assert "last hidden layer" in report.to_html()
     wider = ed.audit(
         *quadrants(),
         model=one_unit.set_params(mlpclassifier__hidden=2),
@@ -76,7 +77,7 @@ def test_without_pytorch_the_extra_is_named(monkeypatch):
     monkeypatch.setattr("enoughdata.networks.import_module", missing)
     report = ed.audit(*quadrants(), model="linear", **QUICK)
     assert report.to_dict()["effective_dimension"] is None
-    assert "enoughdata[torch]" in repr(report)
+    assert "enoughdata[torch]" in report.to_html()
     assert "The scores by width" not in report.to_html()
 
 
@@ -84,21 +85,21 @@ def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):
     scores = errors[:, None] * (1 + noise * np.array([-1, 0, 1]))
     curve = ed.Curve(SIZES, scores if metric == "error" else 1 - scores, metric=metric)
     found = SimpleNamespace(
-        dimension=d, gaussians=None, doubts=list(doubts), features="mlp", metric="accuracy"
+        dimension=d, low=d, high=d, gaussians=None, doubts=list(doubts), features="mlp", metric="accuracy"
     )
     forecast = SimpleNamespace(goal=0.01 if metric == "error" else 0.99, band=None, reached_at=None)
     law = fit_law_to_curve(curve, found, forecast.goal, forecast)
     summary = SimpleNamespace(
         bottleneck=found, law=law, forecast=forecast, metric=metric, data=SimpleNamespace(classes=classes)
     )
-    return dimension_sentences(summary)[-1]
+    return dimension_sentences(summary)[-1], law
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "error"])
 def test_the_meaning_of_d_is_given_when_the_slope_agrees(metric):
-    said = said_of(2 * SIZES**-0.5, metric=metric)
+    said, law = said_of(2 * SIZES**-0.5, metric=metric)
     assert "halving the error takes about 4 times the data" in said
-    assert int(re.search(r"about (\d+),000 examples", said)[1]) == pytest.approx(40, rel=0.15)
+    assert law.size_for_goal == pytest.approx(40_000, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +116,6 @@ def test_the_meaning_of_d_is_given_when_the_slope_agrees(metric):
     ],
 )
 def test_otherwise_the_law_does_not_apply(errors, options, reason):
-    said = said_of(errors, **options)
+    said, _ = said_of(errors, **options)
     assert said.startswith("The sample-complexity law does not apply")
     assert reason in said

@@ -50,7 +50,7 @@ def test_the_page_stands_alone_fits_the_screen_and_keeps_text_as_text(report, br
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     assert page.locator("script, main b, main i").count() == 0
     text = page.inner_text("main")
-    for words in (*NAMES.values(), "$x^$", "With 10× the data", "Backtest", "How this was measured"):
+    for words in (*NAMES.values(), "$x^$", "10× the data", "Backtest", "How this was measured"):
         assert words in text
     assert page.locator(".answer").first.bounding_box()["y"] < 400
 

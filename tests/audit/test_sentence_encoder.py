@@ -59,7 +59,7 @@ def test_texts_are_embedded_once_and_new_ones_leave_most_chunks(folder, tmp_path
     assert sorted(seen) == sorted(set(texts[:200]))
     assert np.mean(summary["curve"]["scores"][-1]) > 0.6
     assert summary["dimensions"]["stand_in"]["sizes"] == summary["dimensions"]["cost"]["sizes"]
-    assert "That is for TF-IDF" in report._repr_html_()
+    assert "That was not measured for your encoder" in report._repr_html_()
     seen.clear()
     ed.audit(texts, y, str(folder), store=tmp_path, **QUICK)
     assert texts[200] in seen

@@ -43,7 +43,7 @@ def test_the_audit_names_the_filler_and_measures_its_cost(tmp_path, monkeypatch)
 
     monkeypatch.setattr(_terms, "draw_texts", None)
     again = ed.audit(texts, y, model, **options).to_dict()
-    assert (again["dimensions"], again["method"]["reused"]) == (found, 18)
+    assert (again["dimensions"], again["method"]["reused"]) == (found, summary["method"]["fits"])
 
 
 def test_a_table_is_audited_and_trimmed_and_its_text_stays_text(run_cli, tmp_path, monkeypatch):
@@ -53,7 +53,7 @@ def test_a_table_is_audited_and_trimmed_and_its_text_stays_text(run_cli, tmp_pat
     table.to_csv("data.csv", index=False)
     status, out, _ = run_cli("audit", "data.csv", "--text", "Review", *FLAGS)
     assert status == 0
-    assert NOTICE in out
+    assert "1 stock phrase" in out
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)&lt;/script&gt; from [red]my[/red] phone</del>" in page

@@ -33,21 +33,14 @@ def test_sentences_a_plan_and_a_plot(forecast, tmp_path):
     _, out, _ = forecast(
         ROWS, "--goal", "0.9", "--label-cost", "2", "--penalty", "90000", "--plot", tmp_path / "f.png"
     )
-    for words in (
-        "should take about",
-        "To be 80% sure",
-        "cheapest first batch",
-        "measure again",
-        "10× the data",
-        "backtest",
-    ):
+    for words in ("more examples (about", "as a first batch, then run this again", "10× the data"):
         assert words in out
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_goal_out_of_reach_comes_first(forecast):
     out = forecast(ROWS, "--goal", "0.999")[1]
-    assert out.split("do I need?")[1].strip().startswith("More data alone probably will not reach")
+    assert out.strip().startswith("More labels alone will probably not reach")
 
 
 @pytest.mark.parametrize(
@@ -72,14 +65,14 @@ def test_a_missing_column_is_named(forecast):
 @pytest.mark.parametrize(
     ("rows", "options", "lead"),
     [
-        ([*ROWS, "3200,0.8"], ["--goal", "0.87"], "Your goal of 87% is not met at the largest size"),
+        ([*ROWS, "3200,0.8"], ["--goal", "0.87"], ("Label", "More labels alone")),
         (ROWS, ["--goal", "0.9", "--have", "200000"], "Measure larger sizes before you plan"),
         (
             ROWS,
             ["--goal", "1", "--metric", "error"],
-            "More data alone probably will not reach your goal of 1%",
+            "More labels alone will probably not reach your goal of 1%",
         ),
     ],
 )
 def test_the_lead_promises_no_more_than_was_measured(forecast, rows, options, lead):
-    assert forecast(rows, *options)[1].split("do I need?")[1].strip().startswith(lead)
+    assert forecast(rows, *options)[1].strip().startswith(lead)

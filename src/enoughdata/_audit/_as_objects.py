@@ -1,6 +1,5 @@
 """A report's curve and forecast as the objects that `learning_curve` and `forecast` return."""
 
-import math
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,8 +9,6 @@ from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._pilot import Distribution, PilotForecast
 from enoughdata._forecast._results import BacktestPoint, ForecastResult, PartResult, Point, ScoreAt, Trivial
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._metrics import Metric
-from enoughdata.curves.tasks import METRICS
 from enoughdata.report._decision import decide
 from enoughdata.report._results import Outlook
 from enoughdata.report._view import View
@@ -28,7 +25,7 @@ class ReportCurve(Curve):
 
     def __init__(self, results: Outlook) -> None:
         curve = results.curve
-        super().__init__(curve.sizes, curve.scores, _metric_of(results))
+        super().__init__(curve.sizes, curve.scores, results.scorer)
         vars(self).update(now=curve.now, shape=curve.shape, trivial=curve.trivial)
 
 
@@ -72,15 +69,6 @@ def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions
     """The results with their decision. A report of release 0.1 has none, and its plan tells the ``terms``."""
     if results.decision is not None:
         return results
-    goal, plan = (results.forecast.goal, results.forecast.plan) if results.forecast else (None, None)
-    terms = terms or ForecastOptions(goal, label_cost=plan.label_cost if plan else None)
+    plan = results.forecast.plan if results.forecast else None
+    terms = terms or ForecastOptions(label_cost=plan.label_cost if plan else None)
     return replace(results, decision=decide(results, forecast_of(results), view, terms))
-
-
-def _metric_of(results: Outlook) -> Metric:
-    """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
-    known = METRICS.get(results.metric)
-    bounds = results.metric_range or (known.range if known else (-math.inf, math.inf))
-    if known and (known.greater_is_better, known.range) == (results.greater_is_better, bounds):
-        return known
-    return Metric(results.metric, greater_is_better=results.greater_is_better, range=(bounds[0], bounds[1]))

@@ -1,6 +1,5 @@
 """A forecast from a file of scores that were measured elsewhere."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ def forecast_file(
         forecast=future,
         warnings=[*table.warnings, *table.notes, *of_rows, *of_goal, *of_forecast],
     )
-    return with_decision(results, None, replace(options, goal=future.goal))
+    return with_decision(results, None, options)
 
 
 def _curve(table: Table, source: str, metric: Metric) -> tuple[Curve, list[str]]:

@@ -77,8 +77,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         warnings=list(dict.fromkeys(warnings)),
         method=_method(experiment, [curve, *log.curves]),
     )
-    terms = replace(request.options.forecast, goal=experiment.goal)
-    return Report(plain(with_decision(results, kind.view, terms)))
+    return Report(plain(with_decision(results, kind.view, request.options.forecast)))
 
 
 def _facts(experiment: Experiment) -> DataFacts:

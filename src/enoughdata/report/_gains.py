@@ -23,7 +23,7 @@ def change_of(gain: Gain) -> Estimate:
     return gain.change or Estimate(gain.score_after - gain.score_before, -math.inf, math.inf)
 
 
-def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str) -> Option:
+def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str | None = None) -> Option:
     """A measured change as a row of the decision's table."""
     return Option(
         action=action, amount=amount, gain=change_of(gain), cost=None, what=what, how=how, score=gain.now

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from enoughdata.plots._style import figure_of, metric_label, page_axes
 from enoughdata.report import _numbers, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
-from enoughdata.report._gains import price
+from enoughdata.report._gains import change_of, price
 from enoughdata.report._law_sentences import dimension_sentences
 from enoughdata.report._page import embed, render
 from enoughdata.report._results import Bottleneck, Results
@@ -33,6 +33,7 @@ def page(results: Results[Any, Any], view: View) -> str:
         results=results,
         say=_sentences,
         price=price,
+        change_of=change_of,
         waste=view.waste(results) if results.dimensions else [],
         about_dimension=dimension_sentences(results),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},

@@ -64,11 +64,6 @@ def money(amount: float, currency: str | None) -> str:
     return f"{currency}{number}" if unicodedata.category(currency[-1]) == "Sc" else f"{number} {currency}"
 
 
-def lowered(sentence: str) -> str:
-    """The start of a sentence, for the middle of one."""
-    return sentence[:1].lower() + sentence[1:]
-
-
 def exact(value: float, metric: str) -> str:
     """A number that the user chose, such as a goal."""
     return f"{100 * value:.10g}%" if is_share(metric) else f"{value:,.10g}"

@@ -1,5 +1,6 @@
 """The results of an audit's stages. The fields are the keys of ``report.json``."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
@@ -8,7 +9,9 @@ import numpy as np
 from enoughdata._forecast._distribution import NeededSize
 from enoughdata._forecast._results import CurveResult, ForecastResult
 from enoughdata._inputs._dataset import Origin
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, Interval
+from enoughdata.curves.tasks import METRICS
 
 FORMAT_VERSION = 1
 
@@ -194,13 +197,15 @@ class Option:
 class Decision:
     """The recommendation as an ``action`` and as a ``sentence``, and the ``options`` that were measured.
 
-    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``.
+    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``. Where the goal lies inside the
+    interval of the score now, ``chance_now`` is the probability that it is met.
     """
 
     action: str
     sentence: str
     options: list[Option]
     currency: str | None = None
+    chance_now: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -224,6 +229,19 @@ class Outlook:
     def sign(self) -> int:
         """+1 or -1, such that ``sign * score`` grows as a model improves."""
         return 1 if self.greater_is_better else -1
+
+    @property
+    def scorer(self) -> Metric:
+        """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
+        known = METRICS.get(self.metric)
+        low, high = self.metric_range or (known.range if known else (-math.inf, math.inf))
+        if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
+            return known
+        return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    def reaches(self, goal: float | None, *scores: float) -> bool:
+        """Whether there is a goal, and all these scores are as good."""
+        return goal is not None and all(self.sign * (score - goal) >= 0 for score in scores)
 
     def is_gain(self, change: Estimate) -> bool:
         """Whether the whole interval of a change in the metric is an improvement."""

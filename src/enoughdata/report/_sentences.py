@@ -37,6 +37,8 @@ def score_now(results: Outlook, noun: str) -> str:
     said = f"With {show.count(round(curve.now.n), noun)}, the {label} is {show.estimate(curve.now, metric)}."
     if curve.trivial:
         said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
+    if results.decision and (chance := results.decision.chance_now) is not None:
+        said += f" The chance that this already meets your goal is {show.chance(chance)}."
     return said
 
 

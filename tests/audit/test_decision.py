@@ -1,0 +1,141 @@
+"""One recommendation, above the options that were measured."""
+
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+from rich.console import Console
+from sklearn.dummy import DummyClassifier
+
+import enoughdata as ed
+from enoughdata._audit._report import open_results
+from enoughdata._kinds.tables._view import VIEW
+from enoughdata.report._terminal import print_results
+
+ROWS = 200
+
+
+@pytest.fixture(scope="module")
+def audit(tmp_path_factory):
+    """Forty columns that all matter, so that the curve is still rising. The fits are made once."""
+    rng, store = np.random.default_rng(0), tmp_path_factory.mktemp("store")
+    X = rng.normal(size=(ROWS, 40))
+    y = X.sum(axis=1) + 2 * rng.normal(size=ROWS) > 0
+
+    def run(goal=None, **options):
+        return ed.audit(X, y, "linear", goal, only="forecast", n_jobs=1, repeats=2, store=store, **options)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def now(audit):
+    return audit().curve.now
+
+
+def test_a_goal_is_met_only_when_the_whole_interval_is_past_it(audit, now):
+    met, close = audit(now.low - 0.005), audit(now.low + 0.005)
+    assert (met.decision.action, close.decision.action) == ("enough", "cannot_tell")
+    assert re.search(r"already met\. It was reached at about \d+ rows", met.decision.sentence)
+    assert (met.forecast.reached_at <= ROWS, close.forecast.reached_at) == (True, None)
+    assert "already met" not in str(close)
+    assert 0.8 < close.decision.chance_now < 0.95
+
+
+def test_the_one_amount_is_the_plans_and_has_its_price_gain_and_groups(audit, now):
+    goal = round(now.value + 0.005, 3)
+    report = audit(goal, label_cost=2, currency="$", confidence=0.7, groups=np.arange(ROWS) // 2)
+    (labels,), plan = report.decision.options, report.to_dict()["forecast"]["plan"]
+    assert (report.decision.action, labels.action, labels.cost) == ("label", "label", 2 * labels.amount)
+    assert plan["more"] <= labels.amount <= 1.1 * plan["more"]
+    assert labels.chance == report.forecast.chance(goal, ROWS + labels.amount) >= 0.7
+    assert labels.gain.low < labels.gain.value == pytest.approx(labels.score.value - report.curve.now.value)
+    order = (
+        f"Label {labels.amount} more rows (about {labels.groups} groups, and ${labels.cost:,}), then run "
+        "this again."
+    )
+    assert str(report).startswith(order)
+    assert labels.groups == pytest.approx(labels.amount / 2, rel=0.1)
+
+
+def test_a_price_needs_no_goal_and_a_currency_may_be_a_name(audit):
+    decision = audit(label_cost=0.25, currency="EUR").decision
+    assert decision.sentence.startswith("Label 200 more rows (about 50 EUR) if the gain is worth it")
+
+
+def test_a_goal_out_of_reach_and_labels_that_are_too_dear_are_advised_against(audit, now):
+    assert audit(0.9999).decision.sentence.startswith("More labels alone will probably not reach")
+    dear = audit(now.high, label_cost=100, penalty=50).decision
+    assert (dear.action, dear.sentence[:13]) == ("change_model", "Buy no labels")
+
+
+def test_the_json_has_the_promised_shape_and_a_loaded_report_the_same_decision(audit, tmp_path):
+    (report := audit(0.85)).save(tmp_path)
+    written = json.loads((tmp_path / "report.json").read_text())["decision"]
+    assert written.keys() >= {"action", "sentence", "options"}
+    assert written["options"][0].keys() >= {"action", "amount", "gain", "cost"}
+    assert (written["options"][0]["gain"].keys(), written["options"][0]["cost"]) == (
+        {"value", "low", "high"},
+        None,
+    )
+    assert ed.Report.load(tmp_path).decision == report.decision
+
+
+def test_coin_flips_get_no_promise():
+    rng = np.random.default_rng(1)
+    report = ed.audit(
+        rng.normal(size=(300, 5)),
+        rng.integers(2, size=300),
+        "linear",
+        0.6,
+        only="forecast",
+        n_jobs=1,
+        repeats=2,
+    )
+    assert (report.decision.action, report.decision.options) == ("cannot_tell", [])
+    assert str(report).startswith("The model is not clearly better than guessing")
+    assert "expect" not in str(report)
+    assert "What would more labels do" not in report.to_html()
+    assert all(point.chance < 0.5 for point in report.forecast.points)
+
+
+def test_a_rival_is_an_option_only_if_it_clearly_wins():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    options = {"only": ["forecast", "models"], "n_jobs": 1, "repeats": 1, "sizes": [60, 120, 240]}
+    curved = ed.audit(X, X[:, 0] + 2 * X[:, 0] * X[:, 1], "linear", 0.7, **options).decision
+    assert curved.action == "change_model"
+    assert curved.sentence.startswith("Switch to the model 'auto': that alone reaches your goal of 0.7")
+    straight = ed.audit(X, X[:, 0] + np.sin(99 * X[:, 1]) / 9, "linear", **options)
+    assert [option.action for option in straight.decision.options] == ["label"]
+    assert list(straight.to_dict()["rivals"]) == ["auto"]
+    useless = ed.audit(X, X[:, 0] > 0, DummyClassifier(), **options).decision
+    assert (useless.action, useless.sentence[:32]) == ("change_model", "The model is not clearly better ")
+
+
+def test_a_lower_error_is_an_improvement():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 40))
+    report = ed.audit(
+        X,
+        X.sum(axis=1) + 3 * rng.normal(size=100),
+        "linear",
+        metric="rmse",
+        only="forecast",
+        n_jobs=1,
+        repeats=2,
+    )
+    assert (report.decision.action, report.decision.options[0].gain.value < 0) == ("label", True)
+    assert re.search(r"should improve the RMSE by \d", report.decision.sentence)
+
+
+def test_the_answer_fits_one_screen(table, tmp_path):
+    frame = table[["a", "b", *(f"noise{k}" for k in range(20)), "sick"]]
+    ed.audit(frame, "sick", "linear", 0.97, only=["forecast", "inputs"], n_jobs=1, repeats=2).save(tmp_path)
+    screen = io.StringIO()
+    print_results(
+        open_results(tmp_path), VIEW, Console(file=screen, force_terminal=True, color_system=None, width=80)
+    )
+    lines = screen.getvalue().partition("Warnings and notes")[0].rstrip().splitlines()
+    assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
