@@ -28,7 +28,11 @@ def decide(
     noun, now = view.noun if view else "example", results.curve.now
     goal = results.forecast.goal if results.forecast else terms.read_goal(results.scorer)[0]
     changes = _changes(results, view)
-    clear = [option for option in changes if results.is_gain(option.gain) and _is_worthwhile(option, results)]
+    clear = [
+        option
+        for option in changes
+        if results.is_gain(option.gain) and _is_worthwhile(option.gain.value, results)
+    ]
     chosen = max(clear, key=lambda option: results.sign * option.gain.value, default=None)
     labels = None
     if forecast and results.forecast and results.beats_guessing:
@@ -56,7 +60,7 @@ def decide(
     return Decision(
         action,
         sentence,
-        options=[labels, *changes] if labels else changes,
+        options=sorted([labels, *changes] if labels else changes, key=lambda option: option is not chosen),
         currency=terms.currency,
         chance_now=forecast.chance(goal, now.n) if forecast and goal is not None and is_close else None,
     )
@@ -70,9 +74,12 @@ def _changes(results: Outlook, view: View | None) -> list[Option]:
         as_option(gain, "change_model", None, f"Switch to the model {name!r}")
         for name, gain in results.rivals.items()
     ]
-    winners = sorted(
-        (rival for rival in rivals if results.is_gain(rival.gain)), key=lambda rival: -abs(rival.gain.value)
-    )
+    winners = [
+        rival
+        for rival in rivals
+        if all(_is_worthwhile(2 * end, results) for end in (rival.gain.low, rival.gain.high))
+    ]
+    winners.sort(key=lambda rival: -abs(rival.gain.value))
     return [*(view.options(results) if results.dimensions else []), *winners[:1]]
 
 
@@ -105,7 +112,7 @@ def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -
     if result.have > result.reach / 4:
         return "curve too short"
     if not (plan and needed and labels.amount):
-        return "no goal" if _is_worthwhile(labels, results) else "no goal, little gain"
+        return "no goal" if _is_worthwhile(labels.gain.value, results) else "no goal, little gain"
     if plan.more == 0:
         return "labels unused" if results.curve.now.n < result.have else "probably met"
     if plan.batches is not None:
@@ -117,8 +124,8 @@ def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -
     return "batch" if plan.more and plan.more <= labels.amount else "first batch"
 
 
-def _is_worthwhile(option: Option, results: Outlook) -> bool:
+def _is_worthwhile(change: float, results: Outlook) -> bool:
     curve, best = results.curve, results.scorer.best
     start = curve.trivial.score if curve.trivial else np.nanmean(curve.scores[0])
     span = abs((best if math.isfinite(best) else curve.now.value) - start)
-    return results.sign * option.gain.value >= _WORTHWHILE * span
+    return results.sign * change > _WORTHWHILE * span

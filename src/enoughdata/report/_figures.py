@@ -61,7 +61,7 @@ def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
             ax.plot(part.sizes, part.means, color="#c9ced6", linewidth=0.8, zorder=1)
             continue
         lines += ax.plot(part.sizes, part.means, "o-", color=colour, markersize=3)
-        ax.plot([part.sizes[-1], part.ahead.n], [part.now, part.ahead.value], "--", color=colour)
+        ax.plot([part.sizes[-1], part.ahead.n], [part.means[-1], part.ahead.value], "--", color=colour)
     ax.legend(lines, [literal(_shortened(part.name)) for part in parts[: len(lines)]], frameon=False)
     label = metric_label(metric)
     ax.set_ylabel(literal(label[:1].upper() + label[1:]))

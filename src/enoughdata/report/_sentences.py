@@ -7,7 +7,7 @@ from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report._results import Outlook, Results
 
-BRACKETS = "A range in brackets holds the true figure about 9 times in 10."
+BRACKETS = "Ranges in brackets hold the true figure 9 times in 10."
 # They tell only of the sizes that were measured, since the forecast rests on more than those.
 _SHAPES = {
     "improving": "The score was still improving at the largest sizes that were tried.",
@@ -34,7 +34,7 @@ def score_now(results: Outlook, noun: str) -> str:
     curve, metric, label = results.curve, results.metric, metric_label(results.metric)
     if metric == "f1" and isinstance(results, Results) and (positive := results.data.positive_class):
         label += f" of the class {positive!r}"
-    said = f"With {show.count(round(curve.now.n), noun)}, the {label} is {show.estimate(curve.now, metric)}."
+    said = f"Today, with {show.count(round(curve.now.n), noun)}, the {label} is {show.estimate(curve.now, metric)}."
     if curve.trivial:
         said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
     if results.decision and (chance := results.decision.chance_now) is not None:

@@ -3,7 +3,7 @@
 from enoughdata._errors import listing
 from enoughdata._kinds.texts._results import TermFindings, TextResults
 from enoughdata.report import _numbers as show
-from enoughdata.report._gains import as_option, effect
+from enoughdata.report._gains import as_option, change_of, effect
 from enoughdata.report._results import Gain, Option
 
 _LONGEST_QUOTE = 60
@@ -77,8 +77,10 @@ def _cost(cost: Gain, results: TextResults) -> list[str]:
 
 def options(results: TextResults) -> list[Option]:
     """Dropping filler, where that was measured for the user's own model."""
-    findings = results.findings
+    findings, unrelated = results.findings, len(results.findings.named("unrelated"))
     if findings.cost is None or findings.stand_in:
         return []
+    if not results.is_gain(change_of(findings.cost)):
+        return [as_option(findings.cost, "trim", unrelated, "Drop the filler words")] if unrelated else []
     how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
-    return [as_option(findings.cost, "trim", len(findings.named("unrelated")), "Drop the filler words", how)]
+    return [as_option(findings.cost, "trim", unrelated, "Drop the filler words", how)]
