@@ -1,12 +1,10 @@
 """What a reader should know about the data before believing its curve."""
 
 import numpy as np
-import pandas as pd
 
-from enoughdata._errors import count, option
+from enoughdata._errors import option
 from enoughdata._forecast._results import CurveResult
 from enoughdata._kinds._experiment import Experiment
-from enoughdata._reading._columns import as_levels, is_numeric
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
 from enoughdata.curves.tasks import TASKS
@@ -23,20 +21,6 @@ def data_warnings(experiment: Experiment, noun: str) -> list[str]:
         warnings.append(
             f"The target is numeric with {values} different values, and was taken for {experiment.task.name}. "
             f"If that is wrong, pass {option('task', other)}."
-        )
-    if copies := _duplicates(train.frame):
-        other, whole = ("another row's inputs", "the table") if noun == "row" else ("another", "all")
-        warnings.append(
-            f"{count(copies, f'{noun} is a duplicate', f'{noun}s are duplicates')} of {other} "
-            f"({copies / rows:.1%} of {whole}). A copy on both sides of a split flatters the curve; if they "
-            "are the same example twice, remove them."
-        )
-    if test and (
-        seen := _duplicates(pd.concat([train.frame, test.frame])) - copies - _duplicates(test.frame)
-    ):
-        warnings.append(
-            f"{count(seen, f'test {noun} duplicates', f'test {noun}s duplicate')} a training {noun}, "
-            "which flatters the curve."
         )
     if rows < _FEW_ROWS:
         warnings.append(f"With only {rows} {noun}s the test sets are small, so every figure here is rough.")
@@ -58,11 +42,3 @@ def skill_warnings(curve: CurveResult, metric: Metric) -> list[str]:
     if curve.trivial is None or metric.sign * (worst - curve.trivial.score) > 1e-9:
         return []
     return [f"The model is not clearly better than always guessing the {curve.trivial.name}."]
-
-
-def _duplicates(frame: pd.DataFrame) -> int:
-    codes = {
-        position: column.to_numpy() if is_numeric(column.dtype) else as_levels(column)[0]
-        for position, (_, column) in enumerate(frame.items())
-    }
-    return int(pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().sum())

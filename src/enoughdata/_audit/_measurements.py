@@ -20,6 +20,11 @@ from enoughdata.curves._statistics import Interval
 from enoughdata.curves.tasks import get_metric
 from enoughdata.report._results import Outlook
 
+_SAMPLE_LUCK = (
+    "A forecast from scores alone knows nothing of the luck of your own sample. If your examples, or the ones "
+    "that you tested on, happen to be easy or hard, new data will score outside these ranges more often."
+)
+
 
 def forecast_file(
     path: Path, reading: dict[str, Any], metric_name: str, options: ForecastOptions, have: int | None
@@ -40,7 +45,7 @@ def forecast_file(
         metric_range=Interval(*metric.range),
         curve=describe_curve(curve),
         forecast=future,
-        warnings=[*table.warnings, *table.notes, *of_rows, *of_goal, *of_forecast],
+        warnings=[*table.warnings, *table.notes, *of_rows, *of_goal, *of_forecast, _SAMPLE_LUCK],
     )
     return with_decision(results, None, replace(options, goal=future.goal))
 

@@ -10,6 +10,7 @@ from enoughdata._audit._as_objects import with_decision
 from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import Measured, measure_curve
 from enoughdata._audit._dimension import measure_bottleneck
+from enoughdata._audit._duplicates import duplicate_warnings
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._report import Report
 from enoughdata._audit._rivals import measure_rivals
@@ -58,6 +59,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         *skill_warnings(measured.result, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
+        *duplicate_warnings(whole.dataset, experiment, kind.view.noun),
         *data_warnings(whole, kind.view.noun),
         *log.warnings,
     ]

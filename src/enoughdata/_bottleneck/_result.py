@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._bottleneck._sets import Predictions, Sets
+from enoughdata._errors import option
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 TOLERANCE = 0.035
 # In the paper's tables, the effective dimension keeps the baseline's score to within this.
 _MOST_SHORTFALL = 0.1
+_MOST_COPIED = 0.1  # Of the validation rows. Fewer add under 0.035 to a score of 0.65.
 _RESAMPLES = 400
 
 
@@ -99,7 +101,11 @@ def judge(
     best = min(sets.losses("validation", baseline["validation"]), *losses, key=np.mean)
     guessing = sets.losses("validation", sets.guesses("validation"))
     lopsided = guessing.mean() < 2 * TOLERANCE
+    copied = sets.copied_share()
     doubts = {
+        f"{copied:.0%} of the validation rows are duplicates or near-duplicates of training rows, so the scores "
+        f"reward memory. Remove them, or keep copies together with {option('groups')}.": copied
+        > _MOST_COPIED,
         f"One class has {1 - guessing.mean():.0%} of the rows, so accuracy can hardly tell widths apart.": lopsided,
         "No network clearly beats guessing, so the widths say little about the task.": (
             not lopsided and np.quantile(weights @ (guessing - best), 0.01) <= TOLERANCE

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from enoughdata._errors import InputError
+from enoughdata._features import as_features, as_held_out_features
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where, structure_of
+from enoughdata.curves._near_duplicates import similar_rows
 from enoughdata.curves._splits import count_test_rows, draw_repeats
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves.tasks import choose_task
@@ -52,6 +55,18 @@ class Sets:
         """The predictions of a model without inputs: the commonest class, or the mean."""
         guess = np.bincount(self.train.y).argmax() if self.classes else self.train.y.mean(axis=0)
         return np.broadcast_to(guess, self.held[part].y.shape)
+
+    def copied_share(self) -> float:
+        """Of the validation examples, those with a copy among the training ones; 0 unless the inputs are numbers."""
+        try:
+            train = as_features(self.train.X)
+            held = as_held_out_features(self.held["validation"].X, "validation features", self.train.X)
+        except InputError:
+            return 0.0
+        found = similar_rows(pd.DataFrame(np.vstack([train, held]), copy=False))
+        pairs = np.sort(found.pairs, axis=1)
+        copied = np.unique(pairs[(pairs[:, 0] < len(train)) & (pairs[:, 1] >= len(train)), 1])
+        return len(copied) / max(int((found.checked >= len(train)).sum()), 1)
 
     def by_neighbour(self, train: np.ndarray, held: dict[str, np.ndarray]) -> Predictions:
         """The target of the nearest training example, from the features of each set."""

@@ -1,10 +1,13 @@
 """Where a forecast is on weaker ground than the curves that it was checked on."""
 
 import json
+import math
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from enoughdata._forecast._future import CHECKED_SPAN, never_moves, span_of
+from enoughdata._forecast._pooling import pool
 from enoughdata.curves._curve import Curve
 
 COVERAGE_FILE = files("enoughdata._forecast") / "coverage.json"
@@ -37,6 +40,16 @@ def calibration_warnings(curve: Curve, furthest: float, held: list[bool]) -> lis
         warnings.append(
             f"The forecast rests on {len(curve.sizes)} sizes, and was checked on curves of five or more. "
             "Measure a few smaller sizes to firm it up."
+        )
+    if span_of(curve) < CHECKED_SPAN:
+        warnings.append(
+            f"The sizes run only from {curve.sizes[0]:,.0f} to {curve.sizes[-1]:,.0f}, which shows little of the "
+            f"trend, so the forecast's ranges were widened. Measure at {math.ceil(curve.sizes[-1] / 8):,} too."
+        )
+    elif never_moves(pool(curve)):
+        warnings.append(
+            "The score is the same at every size, as when a model always gives one answer. Check the model: "
+            "few such curves rise later, and nothing here shows whether this one will."
         )
     if furthest > _TESTED_REACH * curve.sizes[-1]:
         warnings.append(

@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import expit, log_expit, logit, ndtri
 
 from enoughdata._errors import InputError
-from enoughdata._forecast._features import HORIZONS, positive, see
-from enoughdata._forecast._network import LEVELS, Weights, future_quantiles, shipped_weights
+from enoughdata._forecast._features import HORIZONS, positive
+from enoughdata._forecast._future import future_log_ratios
+from enoughdata._forecast._network import LEVELS, Weights, shipped_weights
+from enoughdata._forecast._pooling import FEWEST_SIZES, perfect_score, pool, score_now
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, check_level
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 
     from enoughdata._forecast._plan import Plan
 
-FEWEST_SIZES = 3
 REACH = 100  # size_for looks this many times past the largest measured size.
 
 _LOGITS = logit(LEVELS)
@@ -27,6 +28,7 @@ _STEPS_A_DOUBLING = 48
 # Of the probability outside a needed size's interval, the share below it. Real goals are reached late more often
 # than early, and running out of budget is the worse surprise.
 _LEFT_BELOW = 0.7
+_BEYOND_LUCK = 3.5  # In standard errors: the best of many sizes is often two above its true score.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class NeededSize:
 
 
 def forecast(curve: Curve) -> "Forecast":
-    """Forecast a learning curve past its largest size. It needs three sizes, and is better with five or more."""
+    """Forecast a learning curve past its largest size. It needs three sizes, and is better with five or more.
+
+    It sees only the scores, so its intervals leave out the luck of the sample that they were measured on.
+    """
     if not isinstance(curve, Curve):
         raise InputError(
             "forecast takes a Curve: the result of learning_curve, or Curve(sizes, scores, metric=...)."
@@ -68,20 +73,17 @@ class Forecast:
 
     def __init__(self, curve: Curve, weights: Weights) -> None:
         self.curve = curve
-        self._perfect = _perfect_score(curve)
-        loss = curve.metric.sign * (self._perfect - curve.mean)
-        stderr = standard_errors(curve)
-        seen = see(curve.sizes, loss, stderr, is_share=curve.metric.range == (0, 1))
-        loss = positive(loss)
-        spread = np.full(len(loss), seen.noise) if stderr is None else stderr / loss
-        future = future_quantiles(seen, weights)
+        self._perfect = perfect_score(curve)
+        pooled = pool(curve)
+        loss = positive(pooled.loss)
+        future, anchor = future_log_ratios(curve, pooled, weights), float(loss[-1])
         # Where it was measured, the curve is as uncertain as its mean, but never more so than its future.
-        bands = np.outer(spread.clip(1e-9, 1), ndtri(LEVELS))
+        bands = np.outer((pooled.noise / loss).clip(1e-9, 1), ndtri(LEVELS))
         bands[-1] *= min(1, np.ptp(future[0]) / np.ptp(bands[-1]))
-        self._doublings = np.concatenate([np.log2(curve.sizes / curve.sizes[-1]), HORIZONS])
-        self._log_loss = np.vstack([np.log(loss)[:, None] + bands, np.log(seen.anchor) + future])
+        self._doublings = np.concatenate([np.log2(pooled.sizes / curve.sizes[-1]), HORIZONS])
+        self._log_loss = np.vstack([np.log(loss)[:, None] + bands, np.log(anchor) + future])
         # A loss this small is a perfect score.
-        self._floor = seen.anchor if curve.mean[-1] == self._perfect else min(loss.min(), seen.anchor / 1000)
+        self._floor = anchor if pooled.loss[-1] == 0 else min(loss.min(), anchor / 1000)
 
     def at(self, n: float, level: float = 0.9) -> Estimate:
         """The median score with ``n`` examples, and its central interval."""
@@ -94,15 +96,19 @@ class Forecast:
         return float(expit(self._log_odds(goal, self._checked(n)))[0])
 
     def size_for(self, goal: float, level: float = 0.9) -> NeededSize:
-        """The median first size that reaches ``goal``. If a measured size did, the chance is 1."""
+        """The median first size that reaches ``goal``. If a measured size surely did, the chance is 1."""
         check_level(level)
         check_goal(goal, self.curve.metric)
         levels = np.array([0.5, _LEFT_BELOW * (1 - level), level + _LEFT_BELOW * (1 - level)])
-        if (met := first_reached(self.curve, goal)) is not None:
+        if (met := first_reached(self.curve, goal)) is not None and (
+            self._is_met(goal) or self._was_met(goal)
+        ):
             sizes, log_reached = self._reached_by(goal, self.curve.sizes[0])
             low, high = np.exp(np.interp(levels[1:], np.exp(log_reached), np.log(sizes)))
             return NeededSize(met, min(float(low), met), max(float(high), met), 1.0)
-        sizes, log_reached = self._reached_by(goal, self.curve.sizes[-1])
+        # A goal that is probably met now may have been reached at any measured size.
+        start = self.curve.sizes[0 if self.chance(goal, self.curve.sizes[-1]) > 0.5 else -1]
+        sizes, log_reached = self._reached_by(goal, start)
         needed = _first_above(np.log(sizes), np.exp(log_reached - log_reached[-1]), levels)
         value, low, high = np.exp(needed).tolist()
         return NeededSize(value, low, high, float(np.exp(log_reached[-1])))
@@ -137,8 +143,7 @@ class Forecast:
         have = int(self.curve.sizes[-1]) if have is None else have
         sizes, log_reached = self._reached_by(goal, self.curve.sizes[-1])
         # A goal that a smaller size met and the largest has lost is still to be bought.
-        held = self.curve.metric.sign * (self.curve.mean[-1] - goal) >= 0
-        reached = np.ones(len(sizes)) if held else np.exp(log_reached)
+        reached = np.ones(len(sizes)) if self._is_met(goal) else np.exp(log_reached)
         return make_plan(sizes, reached, have, confidence, label_cost, penalty, rounds)
 
     def plot(
@@ -157,6 +162,17 @@ class Forecast:
         ahead = [(times, self.at(times * self.curve.sizes[-1])) for times in (2, 4, 10)]
         listed = ", ".join(f"{times}×: {e.value:.4g} ({e.low:.4g} to {e.high:.4g})" for times, e in ahead)
         return f"<Forecast of {self.curve.metric} past {self.curve.sizes[-1]:,} examples; {listed}>"
+
+    def _is_met(self, goal: float) -> bool:
+        """Whether the whole interval of the score now is past the goal."""
+        now = score_now(self.curve)
+        return all(self.curve.metric.sign * (end - goal) >= 0 for end in (now.low, now.high))
+
+    def _was_met(self, goal: float) -> bool:
+        """Whether some smaller size passed the goal by more than the luckiest of them could by noise."""
+        pooled = pool(self.curve)
+        margin = self.curve.metric.sign * (perfect_score(self.curve) - goal) - pooled.loss
+        return bool((margin > _BEYOND_LUCK * pooled.noise)[:-1].any())
 
     def _gain(self, have: float, n: float) -> Estimate:
         """The change in the score from ``have`` examples to ``n``, without the doubt that both scores share."""
@@ -245,20 +261,3 @@ def _extended(at: np.ndarray | float, x: np.ndarray, y: np.ndarray) -> np.ndarra
     """Interpolate, and past the ends go on in a straight line. In log odds, that makes exponential tails."""
     slopes = (y[1] - y[0]) / max(x[1] - x[0], 1e-12), (y[-1] - y[-2]) / max(x[-1] - x[-2], 1e-12)
     return np.interp(at, x, y) + np.minimum(at - x[0], 0) * slopes[0] + np.maximum(at - x[-1], 0) * slopes[1]
-
-
-def _perfect_score(curve: Curve) -> float:
-    """The metric's best. Where that is infinite, a score as far past the curve as the curve has come."""
-    if math.isfinite(curve.metric.best):
-        return curve.metric.best
-    gains = curve.metric.sign * curve.mean
-    return curve.metric.sign * float(gains.max() + (np.ptp(gains) or 1.0))
-
-
-def standard_errors(curve: Curve) -> np.ndarray | None:
-    """Of each size's mean; a size with one repeat borrows its neighbours' spread. None if no size has two."""
-    counts = np.isfinite(curve.scores).sum(axis=1)
-    if not (repeated := counts > 1).any():
-        return None
-    spread = np.nanstd(curve.scores[repeated], axis=1, ddof=1)
-    return np.interp(np.log(curve.sizes), np.log(curve.sizes[repeated]), spread) / np.sqrt(counts)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from enoughdata._forecast._calibration import calibration_warnings
 from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, band, first_reached, forecast
 from enoughdata._forecast._options import ForecastOptions
+from enoughdata._forecast._pooling import score_now
 from enoughdata._forecast._results import (
     BacktestPoint,
     Band,
@@ -18,17 +18,14 @@ from enoughdata._forecast._results import (
     Point,
     ScoreAt,
 )
-from enoughdata._forecast._shape import shape_of
+from enoughdata._forecast._shape import has_shape, shape_of
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._statistics import deviations, half_width
 
 MULTIPLES = (2, 4, 10)
 
 
 def describe_curve(curve: Curve, sampling_error: float = 0.0) -> CurveResult:
     """``sampling_error`` is the standard error owed to test rows that all repeats share."""
-    half = np.hypot(half_width(deviations(curve.scores)[-1], 0.9), ndtri(0.95) * sampling_error)
-    low, high = np.clip(curve.mean[-1] + np.array([-half, half]), *curve.metric.range)
     return CurveResult(
         curve.sizes,
         curve.scores,
@@ -36,8 +33,8 @@ def describe_curve(curve: Curve, sampling_error: float = 0.0) -> CurveResult:
         autc_interval=curve.autc_interval(),
         log_autc=curve.autc(log=True),
         log_autc_interval=curve.autc_interval(log=True),
-        now=ScoreAt(curve.mean[-1], low, high, n=curve.sizes[-1]),
-        shape=shape_of(curve, sampling_error) if len(curve.sizes) >= FEWEST_SIZES else None,
+        now=ScoreAt(**asdict(score_now(curve, sampling_error)), n=curve.sizes[-1]),
+        shape=shape_of(curve, sampling_error) if has_shape(curve) else None,
     )
 
 
@@ -64,7 +61,7 @@ def describe_forecast(
         result = replace(
             result,
             size_for_goal=needed,
-            reached_at=first_reached(curve, goal),
+            reached_at=first_reached(curve, goal) if future._is_met(goal) else None,
             plan=PlanResult(**asdict(plan), goal=goal, **terms),
         )
         if needed.chance >= 0.5:

@@ -73,6 +73,11 @@ class Dataset:
         """The training rows, and the test rows if there are any."""
         return [self.train] if self.test is None else [self.train, self.test]
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The inputs of all `parts` as one table."""
+        return self.train.frame if self.test is None else pd.concat([self.train.frame, self.test.frame])
+
     def with_parts(self, parts: list[Examples]) -> Self:
         """The data set with its `parts` replaced."""
         return replace(self, train=parts[0], test=parts[1] if len(parts) > 1 else None)

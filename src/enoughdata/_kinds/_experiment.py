@@ -13,6 +13,7 @@ from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task, choose_task
 from enoughdata.report._results import DataFacts, InputFindings
@@ -43,6 +44,10 @@ class Analysis(ABC):
     def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
         """The cheap models that might beat the audited one, by the names that choose them."""
         return {}
+
+    def near_duplicates(self, experiment: "Experiment") -> Copies:
+        """Among a prepared experiment's examples, with the test set numbered after the training set."""
+        return similar_rows(experiment.dataset.frame)
 
     @abstractmethod
     def judge_inputs(

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
@@ -21,10 +22,12 @@ from enoughdata._kinds.images._waste import image_waste
 from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
+from enoughdata.curves._near_duplicates import Copies, similar_vectors
 from enoughdata.report._results import DataFacts
 
 _READING_SHARE = 0.55
 _MOST_MLP_PIXELS, _MOST_RIVAL_IMAGES = 4096, 1000
+_THUMBNAIL = (12, 12)
 _FEWEST_IMAGES, _FEWEST_A_CLASS = 48, 4
 
 
@@ -85,6 +88,16 @@ class ImageAnalysis(Analysis):
             encoder=self.learner.encoder.name if isinstance(self.learner, FromEncoder) else None,
             boxes=int(images.has_box(np.arange(len(images))).sum()),
         )
+
+    def near_duplicates(self, experiment: Experiment) -> Copies:
+        """By an encoder's features, or else by thumbnails, in which re-encoding and resizing leave little trace."""
+        inputs = [part.X for part in experiment.dataset.parts]
+        if isinstance(self.learner, FromEncoder):
+            return similar_vectors(np.vstack(inputs))
+        if not all(isinstance(X, np.ndarray) for X in inputs):  # Too many to hold, and slow to decode again.
+            return super().near_duplicates(experiment)
+        small = [Image.fromarray(x).resize(_THUMBNAIL, Image.Resampling.BOX) for X in inputs for x in X]
+        return similar_vectors(np.array(small, np.float32).reshape(len(small), -1))
 
     def judge_inputs(
         self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog

@@ -23,6 +23,7 @@ from enoughdata._running._runner import Runner
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
+from enoughdata.curves._near_duplicates import Copies, similar_texts
 from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained import installed_folder
 from enoughdata.networks._sentences import SentenceEncoder
@@ -56,6 +57,9 @@ class TextAnalysis(Analysis):
 
     def describe(self, facts: DataFacts, dataset: Dataset) -> TextFacts:
         return TextFacts(**vars(facts), text_column=str(dataset.train.frame.columns[0]))
+
+    def near_duplicates(self, experiment: Experiment) -> Copies:
+        return similar_texts([text for part in experiment.dataset.parts for text in _texts(part)])
 
     def judge_inputs(
         self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog

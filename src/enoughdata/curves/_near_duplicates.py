@@ -1,0 +1,178 @@
+"""Finding near-duplicates: examples that are far closer to each other than to the next nearest.
+
+Closeness alone proves nothing, since a coarse or low-dimensional table is full of close rows. Copies show as a
+gap: a few neighbours at almost no distance, and then the rest.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.neighbors import NearestNeighbors
+
+from enoughdata._reading._columns import as_date_parts, as_levels, as_numbers, kind_of
+
+MOST_CHECKED = 4000
+
+_NEIGHBOURS, _MOST_COLUMNS, _MOST_CHARACTERS, _QUANTILES = 60, 64, 2000, 17
+# The rest were set with benchmarks/near_duplicates.py. A gap is the next distance over a copy's.
+_ROW_GAP, _TEXT_GAP, _VECTOR_GAP = 3.0, 2.0, 3.0
+# The furthest that a copy can be, as a share of the distance between unrelated examples.
+_ROW_REACH, _TEXT_REACH, _VECTOR_REACH = 0.15, 0.35, 0.3
+# In nats: how unlikely a row's agreement with any other must be, and how much more so than with the next.
+_LEAST_SURPRISE, _SURPRISE_GAP = 10.0, 4.0
+_FEWEST_WORDS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """The positions that were ``checked``, and the ``pairs`` of copies among them, of shape (pairs, 2)."""
+
+    checked: np.ndarray
+    pairs: np.ndarray
+
+
+def similar_rows(frame: pd.DataFrame) -> Copies:
+    """Rows that agree, or nearly, in all but a tenth of the columns, and more than chance would have them."""
+    sample = frame.iloc[:: 1 + len(frame) // 1000]
+    variety = np.array([len(as_levels(column)[1]) for _, column in sample.items()])
+    columns = np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]
+    keys = (_values(frame.iloc[:, position])[0] for position in columns[:2])
+    return _search(len(frame), keys, lambda rows: _row_pairs(frame.iloc[rows, columns]))
+
+
+def similar_texts(texts: Sequence[str]) -> Copies:
+    """Texts that differ only in case and punctuation, or in a small share of their words."""
+    keys = (
+        np.array([text[ends].strip(" .!?").casefold()[::step] for text in texts], str)
+        for ends, step in ((slice(12), 1), (slice(-12, None), -1))
+    )
+    return _search(len(texts), keys, lambda rows: _text_pairs([_plain(texts[row]) for row in rows]))
+
+
+def similar_vectors(vectors: np.ndarray) -> Copies:
+    """Thumbnails or embeddings, of shape (examples, values), that are almost the same."""
+    return _search(len(vectors), [vectors.mean(axis=1)], lambda rows: _vector_pairs(vectors[rows]))
+
+
+def _search(count: int, keys: Iterable[np.ndarray], find: Callable[[np.ndarray], np.ndarray]) -> Copies:
+    """Look among all examples, or else in the middle of each key's order, and keep the richest find.
+
+    A random sample of a large set would part nearly every example from its copy. A stretch of an order does not.
+    """
+    stretches = [np.arange(count)]
+    if count > MOST_CHECKED:
+        start = (count - MOST_CHECKED) // 2
+        stretches = [np.sort(np.argsort(key, kind="stable")[start : start + MOST_CHECKED]) for key in keys]
+    return max((Copies(rows, rows[find(rows)]) for rows in stretches), key=lambda found: len(found.pairs))
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", re.sub("['’]", "", text[:_MOST_CHARACTERS].casefold())))
+
+
+def _values(column: pd.Series) -> tuple[np.ndarray, bool]:
+    """A column as numbers, and whether they only stand for categories."""
+    if (kind := kind_of(column)) in ("number", "date"):
+        return as_numbers(column) if kind == "number" else as_date_parts(column)[:, 0], False
+    codes, levels = as_levels(column)
+    if len(levels) > MOST_CHECKED:  # Only a key to sort by, and too long to clean.
+        return codes.astype(float), True
+    return pd.factorize(np.array([_plain(level) or level for level in levels], object))[0][codes] * 1.0, True
+
+
+def _neighbours(points: Any, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
+    count = min(_NEIGHBOURS, points.shape[0] - 1)
+    return NearestNeighbors(n_neighbors=count, algorithm="brute", metric=metric).fit(points).kneighbors()
+
+
+def _pairs_before_gap(neighbours: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
+    """Each example with its neighbours up to the last gap. ``is_gap`` is of the step after each neighbour."""
+    rows, ranks = np.nonzero(np.logical_or.accumulate(is_gap[:, ::-1], axis=1)[:, ::-1])
+    return np.column_stack([rows, neighbours[rows, ranks]])
+
+
+def _gaps(distances: np.ndarray, gap: float, reach: float) -> np.ndarray:
+    return (distances[:, :-1] <= reach) & (distances[:, 1:] > gap * distances[:, :-1] + 1e-6)
+
+
+def _vector_pairs(vectors: np.ndarray) -> np.ndarray:
+    centred = vectors - vectors.mean(axis=0)
+    distances, neighbours = _neighbours(centred)
+    usual = np.sqrt(2 * centred.var(axis=0).sum())
+    return _pairs_before_gap(neighbours, _gaps(distances, _VECTOR_GAP, _VECTOR_REACH * usual))
+
+
+def _text_pairs(texts: list[str]) -> np.ndarray:
+    codes, distinct = pd.factorize(np.array(texts, object))
+    first = np.unique(codes, return_index=True)[1]
+    again = np.flatnonzero((first[codes] != np.arange(len(codes))) & (distinct[codes] != ""))
+    same = np.column_stack([again, first[codes[again]]])
+    is_long = np.array([len(text.split()) >= _FEWEST_WORDS for text in distinct])
+    if is_long.sum() < 3:
+        return same
+    words = TfidfVectorizer(analyzer=str.split, binary=True).fit_transform(distinct[is_long])
+    distances, neighbours = _neighbours(words, "cosine")
+    close = _pairs_before_gap(neighbours, _gaps(distances, _TEXT_GAP, _TEXT_REACH))
+    return np.vstack([same, first[is_long][close]])
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """For each row: its ``place``, on a scale where 1 apart is unrelated; its ``rank``, from 0 to 1; and the
+    share of other rows that are ``tied`` with it. Categories and missing values lie over 1 from all else."""
+
+    place: np.ndarray
+    rank: np.ndarray
+    tied: np.ndarray
+    coordinates: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, is_category: bool, rng: np.random.Generator) -> "_Column":
+        distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        tied, known = (counts[codes] - 1) / len(values), np.isfinite(values)
+        if is_category or len(distinct) == 2:
+            corners = rng.normal(size=(len(distinct), 4))
+            corners /= 2 * np.linalg.norm(corners, axis=1, keepdims=True)
+            return cls(2.0 * codes, 2.0 * codes, tied, corners[codes])
+        # Ranks are interpolated between a few quantiles, so that they tell apart even very close values.
+        knots = np.unique(np.quantile(codes[known], np.linspace(0, 1, _QUANTILES), method="nearest"))
+        rank = np.interp(values, distinct[knots], ((np.cumsum(counts) - counts / 2) / len(values))[knots])
+        centred = values - np.nanmedian(values)
+        place = centred / (1.5 * np.nanmean(np.abs(centred)))
+        coordinates = np.nan_to_num(np.arcsinh(place))[:, None]
+        return cls(np.where(known, place, 1e9), np.where(known, rank, 2), tied, coordinates)
+
+
+def _row_pairs(frame: pd.DataFrame) -> np.ndarray:
+    """The surprise of two rows is Σ weight · −log p over the columns, where p is the chance that unrelated
+    rows agree as closely. Correlated columns share a weight of 1, since they agree together."""
+    rng, given = np.random.default_rng(0), [_values(column) for _, column in frame.items()]
+    columns = [_Column.of(*one, rng) for one in given if pd.Series(one[0]).nunique(dropna=False) > 1]
+    if len(columns) < 2 or len(frame) < 3:
+        return np.empty((0, 2), int)
+    place, rank, tied = (
+        np.column_stack([getattr(c, name) for c in columns]) for name in ("place", "rank", "tied")
+    )
+    neighbours = _neighbours(np.hstack([column.coordinates for column in columns]))[1]
+    weights = 1 / np.square(np.corrcoef(rank.T)).sum(axis=1)
+    kept = len(columns) - (len(columns) + 5) // 10
+    distances, surprise = np.empty((2, *neighbours.shape))
+    for position, other in enumerate(neighbours.T):
+        distances[:, position] = np.sort(np.abs(place - place[other]).clip(max=1))[:, :kept].mean(axis=1)
+        chance = np.maximum(2 * np.abs(rank - rank[other]), np.maximum(tied, tied[other]))
+        surprise[:, position] = -np.log(chance.clip(1e-5, 1)) @ weights
+    order = np.lexsort((-surprise, distances))
+    neighbours, distances, surprise = (
+        np.take_along_axis(a, order, 1) for a in (neighbours, distances, surprise)
+    )
+    is_gap = (
+        _gaps(distances, _ROW_GAP, _ROW_REACH)
+        & (surprise[:, :-1] >= np.log(len(frame)) + _LEAST_SURPRISE)
+        & (surprise[:, :-1] - surprise[:, 1:] >= _SURPRISE_GAP)
+    )
+    return _pairs_before_gap(neighbours, is_gap)
