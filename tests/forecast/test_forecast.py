@@ -185,7 +185,9 @@ def test_the_bends_of_a_single_repeat_are_not_all_noise(scores, shape):
 
 
 def test_a_goal_that_was_met_and_lost_is_still_to_be_bought():
-    future = ed.forecast(ed.Curve(SIZES[:5], [0.7, 0.8, 0.86, 0.8, 0.76], "accuracy"))
+    future = ed.forecast(
+        ed.Curve(SIZES[:5], np.add.outer([0.7, 0.8, 0.86, 0.8, 0.76], [-0.001, 0.001]), "accuracy")
+    )
     assert future.size_for(0.85).chance == 1
     assert future.plan(0.85).chance < 0.9
     assert future.plan(0.85).more != 0

@@ -10,7 +10,7 @@ from enoughdata._reading._columns import as_levels, is_numeric
 from enoughdata.curves._splits import group_codes
 
 # Fewer near-duplicates move no score by much, and real data has a few by chance.
-_FEWEST, _LEAST_SHARE = 3, 0.02
+_FEWEST, _LEAST_SHARE = 3, 0.03
 
 
 def duplicate_warnings(whole: Dataset, prepared: Experiment, noun: str) -> list[str]:

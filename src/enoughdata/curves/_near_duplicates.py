@@ -20,7 +20,8 @@ MOST_CHECKED = 4000
 
 _NEIGHBOURS, _MOST_COLUMNS, _MOST_CHARACTERS, _QUANTILES = 60, 64, 2000, 17
 # The rest were set with benchmarks/near_duplicates.py. A gap is the next distance over a copy's.
-_ROW_GAP, _TEXT_GAP, _VECTOR_GAP = 3.0, 2.0, 3.0
+_ROW_GAP, _JITTER_GAP, _TEXT_GAP, _VECTOR_GAP = 3.0, 5.0, 2.0, 3.0
+_GAP_CHANCE = 0.003
 # The furthest that a copy can be, as a share of the distance between unrelated examples.
 _ROW_REACH, _TEXT_REACH, _VECTOR_REACH = 0.15, 0.35, 0.3
 # In nats: how unlikely a row's agreement with any other must be, and how much more so than with the next.
@@ -37,7 +38,7 @@ class Copies:
 
 
 def similar_rows(frame: pd.DataFrame) -> Copies:
-    """Rows that agree, or nearly, in all but a tenth of the columns, and more than chance would have them."""
+    """Rows that agree, or nearly, in almost all columns, and more than chance would have them."""
     sample = frame.iloc[:: 1 + len(frame) // 1000]
     variety = np.array([len(as_levels(column)[1]) for _, column in sample.items()])
     columns = np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]
@@ -91,12 +92,26 @@ def _neighbours(points: Any, metric: str = "euclidean") -> tuple[np.ndarray, np.
 
 
 def _pairs_before_gap(neighbours: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
-    """Each example with its neighbours up to the last gap. ``is_gap`` is of the step after each neighbour."""
+    """Each example with its neighbours up to the last gap. ``is_gap`` is of the step after each neighbour.
+
+    Past the nearest, a neighbour must agree, or one row would make copies of a whole dense cluster.
+    """
     rows, ranks = np.nonzero(np.logical_or.accumulate(is_gap[:, ::-1], axis=1)[:, ::-1])
-    return np.column_stack([rows, neighbours[rows, ranks]])
+    others, count = neighbours[rows, ranks], len(neighbours)
+    is_mutual = np.isin(others * count + rows, rows * count + others)
+    return np.column_stack([rows, others])[is_mutual | (ranks == 0)]
 
 
-def _gaps(distances: np.ndarray, gap: float, reach: float) -> np.ndarray:
+def _gaps(distances: np.ndarray, least: float, reach: float, most_dimensions: Any = np.inf) -> np.ndarray:
+    """Whether the step after each neighbour is too long for chance.
+
+    Among points spread over m dimensions, the second nearest is r times as far as the nearest with probability
+    r^-m. Doubling the neighbours multiplies their distance by 2^(1/m), which gives m. Copies spoil that at one
+    scale only, so the median of three is taken.
+    """
+    ranks = np.minimum([1, 3, 7, 15], distances.shape[1] - 1)
+    growth = np.median(np.median(np.diff(np.log2(distances[:, ranks] + 1e-9)), axis=0))
+    gap = np.maximum(least, _GAP_CHANCE ** -np.clip(growth, 1 / most_dimensions, 1))
     return (distances[:, :-1] <= reach) & (distances[:, 1:] > gap * distances[:, :-1] + 1e-6)
 
 
@@ -118,7 +133,10 @@ def _text_pairs(texts: list[str]) -> np.ndarray:
     words = TfidfVectorizer(analyzer=str.split, binary=True).fit_transform(distinct[is_long])
     distances, neighbours = _neighbours(words, "cosine")
     close = _pairs_before_gap(neighbours, _gaps(distances, _TEXT_GAP, _TEXT_REACH))
-    return np.vstack([same, first[is_long][close]])
+    present = words.sign()
+    lengths = [np.asarray(present[side].sum(axis=1)).ravel() for side in close.T]
+    unshared = np.asarray(abs(present[close[:, 0]] - present[close[:, 1]]).sum(axis=1)).ravel()
+    return np.vstack([same, first[is_long][close[unshared <= np.maximum(2, np.minimum(*lengths) / 5)]]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +167,12 @@ class _Column:
 
 
 def _row_pairs(frame: pd.DataFrame) -> np.ndarray:
-    """The surprise of two rows is Σ weight · −log p over the columns, where p is the chance that unrelated
-    rows agree as closely. Correlated columns share a weight of 1, since they agree together."""
+    """A copy is jittered, with tiny changes to many numbers, or edited, with a few columns changed outright.
+
+    Coarse rows often match but for a column, so an edited copy must also be a surprise. That is
+    Σ weight · −log p over the columns, where p is the chance that unrelated rows agree as closely.
+    Correlated columns share a weight of 1, since they agree together.
+    """
     rng, given = np.random.default_rng(0), [_values(column) for _, column in frame.items()]
     columns = [_Column.of(*one, rng) for one in given if pd.Series(one[0]).nunique(dropna=False) > 1]
     if len(columns) < 2 or len(frame) < 3:
@@ -160,19 +182,33 @@ def _row_pairs(frame: pd.DataFrame) -> np.ndarray:
     )
     neighbours = _neighbours(np.hstack([column.coordinates for column in columns]))[1]
     weights = 1 / np.square(np.corrcoef(rank.T)).sum(axis=1)
-    kept = len(columns) - (len(columns) + 5) // 10
-    distances, surprise = np.empty((2, *neighbours.shape))
+    kept = len(columns) - (len(columns) + 10) // 15
+    whole, trimmed, differing, surprise = np.empty((4, *neighbours.shape))
     for position, other in enumerate(neighbours.T):
-        distances[:, position] = np.sort(np.abs(place - place[other]).clip(max=1))[:, :kept].mean(axis=1)
+        apart = np.sort(np.abs(place - place[other]).clip(max=1))
+        whole[:, position], trimmed[:, position] = apart.mean(axis=1), apart[:, :kept].mean(axis=1)
+        differing[:, position] = (apart > 0).sum(axis=1)
         chance = np.maximum(2 * np.abs(rank - rank[other]), np.maximum(tied, tied[other]))
         surprise[:, position] = -np.log(chance.clip(1e-5, 1)) @ weights
-    order = np.lexsort((-surprise, distances))
-    neighbours, distances, surprise = (
-        np.take_along_axis(a, order, 1) for a in (neighbours, distances, surprise)
+
+    by_whole, by_trimmed = (
+        (np.arange(len(frame))[:, None], order)
+        for order in (np.argsort(whole), np.lexsort((-surprise, trimmed)))
     )
-    is_gap = (
-        _gaps(distances, _ROW_GAP, _ROW_REACH)
+    differing, surprise = differing[by_whole][:, :-1], surprise[by_trimmed]
+    # Where one column alone tells the distinct rows apart, two rows are not equal by chance.
+    is_fine = max(len(np.unique(values)) for values in place.T) >= 0.9 * len(np.unique(place, axis=0))
+    is_jittered = ((differing > 1) | ((differing == 0) & is_fine)) & _gaps(
+        whole[by_whole], _JITTER_GAP, _ROW_REACH, differing.clip(1)
+    )
+    is_edited = (
+        _gaps(trimmed[by_trimmed], _ROW_GAP, _ROW_REACH)
         & (surprise[:, :-1] >= np.log(len(frame)) + _LEAST_SURPRISE)
         & (surprise[:, :-1] - surprise[:, 1:] >= _SURPRISE_GAP)
     )
-    return _pairs_before_gap(neighbours, is_gap)
+    return np.vstack(
+        [
+            _pairs_before_gap(neighbours[by_whole], is_jittered),
+            _pairs_before_gap(neighbours[by_trimmed], is_edited),
+        ]
+    )

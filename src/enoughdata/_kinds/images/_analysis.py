@@ -96,7 +96,8 @@ class ImageAnalysis(Analysis):
             return similar_vectors(np.vstack(inputs))
         if not all(isinstance(X, np.ndarray) for X in inputs):  # Too many to hold, and slow to decode again.
             return super().near_duplicates(experiment)
-        small = [Image.fromarray(x).resize(_THUMBNAIL, Image.Resampling.BOX) for X in inputs for x in X]
+        images = (Image.fromarray(np.float32(np.atleast_3d(x).mean(axis=2))) for X in inputs for x in X)
+        small = [image.resize(_THUMBNAIL, Image.Resampling.BOX) for image in images]
         return similar_vectors(np.array(small, np.float32).reshape(len(small), -1))
 
     def judge_inputs(
