@@ -1,7 +1,8 @@
 """Turning what the user gave into the fits of an experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata.curves._fitting import Fit, Problem
+from enoughdata.curves._folds import plan_folds
 from enoughdata.curves._given import (
     check_lengths,
     check_seed,
@@ -34,7 +36,11 @@ _STILL_FITTED = (
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """An experiment before it is run. ``models`` holds one unfitted example of each variant's model."""
+    """An experiment before it is run. ``models`` holds one unfitted example of each variant's model.
+
+    An audit of small data also has ``rotations`` of folds, of which the ``draws`` are the first. ``test_groups``
+    numbers the groups of a given test set.
+    """
 
     problem: Problem
     models: dict[str, Any]
@@ -43,6 +49,8 @@ class Design:
     sizes: np.ndarray
     per_class: bool
     notes: list[str]
+    rotations: Sequence[Sequence[Draw]] = ()
+    test_groups: np.ndarray | None = None
 
     def fits(self) -> list[Fit]:
         """Every fit. The variants share each subset."""
@@ -71,21 +79,6 @@ class Design:
         y, weight = self.truth(fit)
         return self.problem.task.score(self.metric, y, response, weight)
 
-    def trivial_score(self) -> float | None:
-        """The score of ignoring the inputs, or None if the user's metric is undefined for a constant."""
-        problem, scores = self.problem, []
-        for draw in self.draws:
-            weight = None if problem.sample_weight is None else problem.sample_weight[draw.order]
-            guess = problem.task.trivial_response(problem.y[draw.order], weight, problem.response)
-            fit = Fit(next(iter(problem.variants)), len(draw.order), 0, draw.order, draw.test, draw.seed)
-            try:
-                scores.append(
-                    self.score(fit, np.broadcast_to(guess, (len(self.truth(fit)[0]), *np.shape(guess))))
-                )
-            except Exception:
-                return None
-        return float(np.mean(scores))
-
 
 def design(
     variants: Mapping[str, Variant],
@@ -102,8 +95,12 @@ def design(
     task: str | None = None,
     test_fraction: float | None = None,
     redraw_test: bool = True,
+    rotate: bool = False,
 ) -> Design:
-    """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`."""
+    """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`.
+
+    With ``rotate``, test rows that would be drawn at random are folds that take turns instead.
+    """
     need_count(1, repeats=repeats)
     if not variants or not all(isinstance(variant, Variant) for variant in variants.values()):
         raise InputError("Give the variants as a dict such as {'all': enoughdata.Variant(model, X)}.")
@@ -147,9 +144,15 @@ def design(
 
     structure = structure_of(y, fitted_task, groups, time, known)
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
-    draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
+    if test_rows:
+        fitted_task.check_testable(y, scorer)
+    rotations: list[list[Draw]] = []
+    if rotate and test_rows and structure.time is None:
+        draws, rotations = plan_folds(structure, repeats, seed, test_rows)
+    else:
+        draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}
     known_dependence = {name: values for name, values in dependence.items() if values is not None}
     problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence)
-    sizes = choose_sizes(sizes, draws, per_class)
-    return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)))
+    sizes = choose_sizes(sizes, [*draws, *chain(*rotations)], per_class)
+    return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)), rotations)

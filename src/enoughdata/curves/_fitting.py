@@ -22,7 +22,10 @@ from enoughdata.curves.tasks import Task
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One point of one curve. Without ``test`` rows, the variant's own test set is used."""
+    """One point of one curve. Without ``test`` rows, the variant's own test set is used.
+
+    The model also responds to ``rescored``, some of its own training rows. Those responses follow the test rows'.
+    """
 
     variant: str
     size: int
@@ -30,6 +33,7 @@ class Fit:
     train: np.ndarray
     test: np.ndarray | None
     seed: int
+    rescored: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +149,15 @@ def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
 def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
     variant = problem.variants[fit.variant]
     try:
-        X = variant.test[0] if variant.test else take(variant.X, np.asarray(fit.test))
+        rows = [part for part in (fit.test, fit.rescored) if part is not None]
+        inputs = [variant.test[0]] if variant.test else []
+        inputs += [take(variant.X, np.concatenate(rows))] if rows else []
         trained_on = problem.y[fit.train]
         with seeded_globals(fit.seed + 1):  # Other draws than those of its training.
-            return Outcome(respond(model, X, count_rows(X), problem.task, problem.response, trained_on))
+            responses = [
+                respond(model, X, count_rows(X), problem.task, problem.response, trained_on) for X in inputs
+            ]
+        return Outcome(np.concatenate(responses))
     except Exception as error:
         return _failure(error)
 
