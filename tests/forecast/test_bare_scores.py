@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import enoughdata as ed
+from enoughdata._forecast._bins import pool
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._outlook import describe_curve, describe_forecast
-from enoughdata._forecast._pooling import pool
 from enoughdata._forecast._shape import shape_of
 
 DENSE, SPARSE = np.arange(100, 6100, 100), 100 * 2 ** np.arange(6)

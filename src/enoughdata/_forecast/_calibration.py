@@ -6,8 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from enoughdata._forecast._bins import pool
 from enoughdata._forecast._future import CHECKED_SPAN, never_moves, span_of
-from enoughdata._forecast._pooling import pool
 from enoughdata.curves._curve import Curve
 
 COVERAGE_FILE = files("enoughdata._forecast") / "coverage.json"

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit, log_expit, logit, ndtri
 
 from enoughdata._errors import InputError
+from enoughdata._forecast._bins import FEWEST_SIZES, perfect_score, pool, score_now
 from enoughdata._forecast._features import HORIZONS, positive
 from enoughdata._forecast._future import future_log_ratios
 from enoughdata._forecast._network import LEVELS, Weights, shipped_weights
-from enoughdata._forecast._pooling import FEWEST_SIZES, perfect_score, pool, score_now
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, check_level

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtri
 
+from enoughdata._forecast._bins import Pooled, standard_errors
 from enoughdata._forecast._features import HORIZONS, see
 from enoughdata._forecast._network import LEVELS, MEDIAN, Weights, future_quantiles
-from enoughdata._forecast._pooling import Pooled, standard_errors
 from enoughdata.curves._curve import Curve
 
 # In doublings: the shortest span of sizes that the forecaster was checked on, and the shortest that shows a slope.

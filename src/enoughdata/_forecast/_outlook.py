@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from enoughdata._forecast._bins import score_now
 from enoughdata._forecast._calibration import calibration_warnings
 from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, Forecast, band, first_reached, forecast
 from enoughdata._forecast._options import ForecastOptions
-from enoughdata._forecast._pooling import score_now
 from enoughdata._forecast._results import (
     BacktestPoint,
     Band,

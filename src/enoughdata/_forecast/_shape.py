@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from enoughdata._forecast._bins import FEWEST_SIZES, Pooled, pool
 from enoughdata._forecast._distribution import Forecast, forecast
 from enoughdata._forecast._future import SLOPED_SPAN, span_of
-from enoughdata._forecast._pooling import FEWEST_SIZES, Pooled, pool
 from enoughdata.curves._curve import Curve
 
 Shape = Literal["improving", "levelling", "flat", "worsening", "peaking"]
