@@ -14,7 +14,7 @@ _FEW_ROWS, _FEW_GROUPS = 200, 20
 
 def data_warnings(experiment: Experiment, noun: str) -> list[str]:
     """Warnings that need no fit. ``noun`` is what one example is called."""
-    train, test, design = experiment.dataset.train, experiment.dataset.test, experiment.design
+    train, design = experiment.dataset.train, experiment.design
     warnings, rows, values = [], len(train), len(np.unique(train.y))
     if experiment.guessed and train.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
         other = next(name for name in TASKS if name != experiment.task.name)

@@ -27,11 +27,12 @@ def measure_curve(experiment: Experiment, have: int, runner: Runner) -> tuple[Pi
     evidence = evidence_of(curve)
     # Too short a curve gives no forecast, not even to the examples in hand.
     n = have if len(curve.sizes) >= FEWEST_SIZES else curve.sizes[-1]
-    now = ScoreAt(**asdict(forecast_pilot(curve, evidence).at(n)), n=n)
+    future = forecast_pilot(curve, evidence)
+    now = ScoreAt(**asdict(future.at(n)), n=n)
     # The sizes share their tested rows, so only the luck of their differences can hide a shape.
     luck = np.std(curve.deviations[-1] - curve.deviations[-FEWEST_SIZES:][0]) / 2
     trivial = None if evidence.trivial is None else Trivial(experiment.task.trivial_name, evidence.trivial)
-    return curve, replace(describe_curve(curve, luck), now=now, trivial=trivial)
+    return curve, replace(describe_curve(curve, luck, future), now=now, trivial=trivial)
 
 
 def with_trimming(curve: PilotCurve, trimming: Gain | None) -> Evidence:

@@ -24,8 +24,11 @@ from enoughdata.curves._curve import Curve
 MULTIPLES = (2, 4, 10)
 
 
-def describe_curve(curve: Curve, sampling_error: float = 0.0) -> CurveResult:
-    """``sampling_error`` is the standard error owed to test rows that all repeats share."""
+def describe_curve(curve: Curve, sampling_error: float = 0.0, future: Forecast | None = None) -> CurveResult:
+    """``sampling_error`` is the standard error owed to test rows that all repeats share.
+
+    The shape agrees with ``future``, which is by default the forecast from the scores alone.
+    """
     return CurveResult(
         curve.sizes,
         curve.scores,
@@ -34,7 +37,7 @@ def describe_curve(curve: Curve, sampling_error: float = 0.0) -> CurveResult:
         log_autc=curve.autc(log=True),
         log_autc_interval=curve.autc_interval(log=True),
         now=ScoreAt(**asdict(score_now(curve, sampling_error)), n=curve.sizes[-1]),
-        shape=shape_of(curve, sampling_error) if has_shape(curve) else None,
+        shape=shape_of(curve, sampling_error, future) if has_shape(curve) else None,
     )
 
 
