@@ -18,7 +18,8 @@ from rival_forecasts import PowerLaw, baseline, bootstrap_interval
 from train_forecaster import Examples, make_examples, train
 
 import enoughdata as ed
-from enoughdata._forecast._distribution import REACH, Forecast, first_reached, standard_errors
+from enoughdata._forecast._bins import standard_errors
+from enoughdata._forecast._distribution import REACH, Forecast, first_reached
 from enoughdata._forecast._network import Weights, shipped_weights
 
 FOLDS = 4

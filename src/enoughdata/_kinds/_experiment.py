@@ -12,6 +12,7 @@ from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._splits import group_codes
 from enoughdata.curves._variant import Variant
@@ -44,6 +45,10 @@ class Analysis(ABC):
     def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
         """The cheap models that might beat the audited one, by the names that choose them."""
         return {}
+
+    def near_duplicates(self, experiment: "Experiment") -> Copies:
+        """Among a prepared experiment's examples, with the test set numbered after the training set."""
+        return similar_rows(experiment.dataset.frame)
 
     @abstractmethod
     def judge_inputs(
