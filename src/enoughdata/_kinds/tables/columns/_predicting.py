@@ -9,7 +9,8 @@ from sklearn.tree import ExtraTreeRegressor
 from enoughdata.dimensions._encoding import Encoded
 
 _PENALTIES = np.geomspace(1e-4, 30, 12)  # For each row.
-_TREES = 48
+_FINE_PENALTIES = np.geomspace(1e-8, 30, 20)  # Small enough to use the gap between two near copies.
+_TREES, _TREES_A_FOLD = 48, 16
 _MOST_TREE_FEATURES = 60
 _SWAPS = 3
 LEAST_REMAINDER = 1e-5  # In standard deviations. Anything smaller is the rounding of single precision.
@@ -17,6 +18,12 @@ LEAST_REMAINDER = 1e-5  # In standard deviations. Anything smaller is the roundi
 
 def ridge(features: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ridge coefficients for centred data at the penalty of least leave-one-out error, and those errors."""
+    return _best_ridge(features, target, _PENALTIES)[:2]
+
+
+def _best_ridge(
+    features: np.ndarray, target: np.ndarray, penalties: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
     rows = len(features)
     features = features.astype(float)
     wide = features.shape[1] > rows
@@ -30,13 +37,25 @@ def ridge(features: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndar
         leverage = squares @ shrinkage + 1 / rows
         return (target - basis @ (shrinkage[:, None] * projected)) / np.maximum(1 - leverage, 1e-6)[:, None]
 
-    penalty = min(rows * _PENALTIES, key=lambda penalty: (errors(penalty) ** 2).sum())
-    return features.T @ (basis @ (projected / (spectrum + penalty)[:, None])), errors(penalty)
+    penalty = min(rows * penalties, key=lambda penalty: (errors(penalty) ** 2).sum())
+    return features.T @ (basis @ (projected / (spectrum + penalty)[:, None])), errors(penalty), penalty
 
 
-def ridge_residuals(features: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """What a ridge fit on the other rows leaves of each row's target, centred."""
+def held_out_residuals(
+    features: np.ndarray, target: np.ndarray, folds: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    """What models of the other rows leave of each row's target, centred.
+
+    The model is ridge regression, or with ``folds`` its best mix with a forest.
+    """
     left = ridge(features, target)[1]
+    if folds is not None and np.ptp(folds):
+        by_forest = np.empty_like(left)
+        for fold in np.unique(folds):
+            forest = Forest(features[folds != fold], target[folds != fold], rng, _TREES_A_FOLD)
+            by_forest[folds == fold] = target[folds == fold] - forest.predict(features[folds == fold])
+        gap = left - by_forest
+        left = left - np.clip((left * gap).sum() / max((gap**2).sum(), 1e-12), 0, 1) * gap
     return (left - left.mean(axis=0)).astype(np.float32)
 
 
@@ -44,11 +63,11 @@ class Forest:
     """Extra trees. At these sizes scikit-learn's forest spends several times longer on checks than on trees."""
 
     def __init__(
-        self, features: np.ndarray, target: np.ndarray, rng: np.random.Generator, trees: int = _TREES
+        self, features: np.ndarray, target: np.ndarray, rng: np.random.Generator, trees: int = _TREES, leaf: int = 2
     ) -> None:
         features, target = np.asfortranarray(features, np.float32), np.ascontiguousarray(target, float)
         tried = min(max(features.shape[1] // 2, 1), _MOST_TREE_FEATURES)
-        leaf, state = max(2, len(features) // 1000), np.random.RandomState(rng.integers(2**31))
+        leaf, state = max(leaf, len(features) // 1000), np.random.RandomState(rng.integers(2**31))
         with config_context(skip_parameter_validation=True):
             self._trees = [
                 ExtraTreeRegressor(max_features=tried, min_samples_leaf=leaf, random_state=state)
@@ -62,6 +81,11 @@ class Forest:
         """Shape (rows, directions)."""
         features = np.ascontiguousarray(features, np.float32)
         return np.mean([tree.predict(features).reshape(len(features), -1) for tree in self._trees], axis=0)
+
+    def leaves(self, features: np.ndarray) -> list[np.ndarray]:
+        """For each tree, the leaf of each row."""
+        features = np.ascontiguousarray(features, np.float32)
+        return [tree.apply(features) for tree in self._trees]
 
 
 class HeldOutModel:
@@ -104,29 +128,75 @@ class Recovery:
     remainders: list[np.ndarray]
 
 
+class _Precision:
+    """P = (XᵀX + λI)⁻¹ for any penalty λ, in memory that grows with the table and not with its width squared."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        _, lengths, directions = np.linalg.svd(X, full_matrices=False)
+        self._spectrum, self._basis, self._wide = lengths**2, directions.T, X.shape[1] > len(X)
+
+    def times(self, rows: np.ndarray, penalty: float) -> np.ndarray:
+        """``rows @ P``."""
+        along = rows @ self._basis
+        across = (rows - along @ self._basis.T) / penalty if self._wide else 0
+        return along / (self._spectrum + penalty) @ self._basis.T + across
+
+    def block(self, features: np.ndarray, penalty: float) -> np.ndarray:
+        """``P[features][:, features]``."""
+        basis = self._basis[features]
+        across = (np.eye(len(features)) - basis @ basis.T) / penalty if self._wide else 0
+        return basis / (self._spectrum + penalty) @ basis.T + across
+
+
 def linear_recovery(encoded: Encoded, columns: np.ndarray) -> Recovery:
-    """Regress each column on the others, as values and as ranks, and keep the better. Errors are leave-one-out.
+    """Regress each column on the others, as values and as ranks, and keep the best. Errors are leave-one-out.
 
     One inverse serves every column: with P the inverse of XᵀX + λI, the remainder of the features b after
-    regressing them on all others is X P[:, b] P[b, b]⁻¹.
+    regressing them on all others is X P[:, b] P[b, b]⁻¹. Unless rows far outnumber features, several λ are tried.
     """
     features = encoded.features_of(columns)
     blocks = [np.flatnonzero(encoded.owner[features] == column) for column in columns]
-    share, remainders = np.zeros(len(columns)), []
-    for version, matrix in enumerate((encoded.values, encoded.ranks)):
+    rows, width = len(encoded.values), len(features)
+    penalties = [1e-9 * rows] if width < rows / 2 else []
+    if width > rows / 10:
+        penalties += [width / 10, width, 10 * width]
+    share, remainders = np.full(len(columns), -np.inf), {}
+    for matrix in (encoded.values, encoded.ranks):
         X = matrix[:, features].astype(float)
-        rows, width = X.shape
-        inverse = np.linalg.inv(X.T @ X + np.eye(width) * (1e-9 * rows if width < rows / 2 else width / 10))
-        mixed = X @ inverse
-        leverage = (mixed * X).sum(axis=1) + 1 / rows
+        precision = _Precision(X)
+        for penalty in penalties:
+            mixed = precision.times(X, penalty)
+            leverage = (mixed * X).sum(axis=1) + 1 / rows
+            for position, block in enumerate(blocks):
+                remainder = mixed[:, block] @ np.linalg.inv(precision.block(block, penalty))
+                free = 1 - leverage + (remainder * mixed[:, block]).sum(axis=1)
+                errors = remainder / np.maximum(free, 0.02)[:, None]
+                if (found := recovered_share(X[:, block], errors)) > share[position]:
+                    share[position] = found
+                    if matrix is encoded.values:
+                        remainders[position] = (errors if width > rows / 10 else remainder).astype(np.float32)
+    return Recovery(share.clip(0), list(remainders.values()))
+
+
+def linear_gains(
+    features: np.ndarray, target: np.ndarray, blocks: list[np.ndarray], folds: np.ndarray
+) -> np.ndarray:
+    """What each block of features adds to a ridge fit of the others, in each held-out row: (rows, blocks).
+
+    Refitting without the block b lowers a prediction by d = x P[:, b] P[b, b]⁻¹ β[b]. The gain is d times the
+    residual of that smaller fit, whose mean is the variance that the block adds (Clark and West, 2007).
+    """
+    penalty, gains = _best_ridge(features, target, _FINE_PENALTIES)[2], np.zeros((len(target), len(blocks)))
+    for fold in np.unique(folds) if np.ptp(folds) else []:
+        held_out = folds == fold
+        X = features.astype(float) - features[~held_out].mean(axis=0)
+        wanted, precision = target - target[~held_out].mean(axis=0), _Precision(X[~held_out])
+        slopes = precision.times(wanted[~held_out].T @ X[~held_out], penalty).T
+        mixed, left = precision.times(X[held_out], penalty), wanted[held_out] - X[held_out] @ slopes
         for position, block in enumerate(blocks):
-            remainder = np.linalg.solve(inverse[np.ix_(block, block)], mixed[:, block].T).T
-            free = 1 - leverage + (remainder * mixed[:, block]).sum(axis=1)
-            errors = remainder / np.maximum(free, 0.02)[:, None]
-            share[position] = max(share[position], recovered_share(X[:, block], errors))
-            if version == 0:
-                remainders.append(remainder.astype(np.float32))
-    return Recovery(share, remainders)
+            own = mixed[:, block] @ np.linalg.solve(precision.block(block, penalty), slopes[block])
+            gains[held_out, position] = (own * (left + own)).sum(axis=1)
+    return gains
 
 
 def recovered_share(features: np.ndarray, errors: np.ndarray) -> float:

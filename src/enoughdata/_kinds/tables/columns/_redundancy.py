@@ -10,6 +10,7 @@ from enoughdata._kinds.tables.columns._predicting import (
     LEAST_REMAINDER,
     Forest,
     HeldOutModel,
+    linear_gains,
     linear_recovery,
     recovered_share,
     ridge,
@@ -22,8 +23,8 @@ _SLIVER_ADDS = 0.05
 RECOVERABLE = 0.95  # They recover this share: it is redundant unless it adds at least _LEAST_ADDED.
 _LEAST_ADDED = 0.005
 OVERLAPPING = 0.5  # They recover this share: it is redundant unless it is shown to add something.
-_INDEPENDENT = 0.02
-_ADDS_LEVEL = 0.01
+_ADDS_LEVEL, _ADDS_LEVEL_OF_TABLE = 0.01, 0.1
+_FOLDS = 10
 _MOST_PARTNERS = 6
 _MOST_FOREST_COLUMNS, _MOST_FOREST_ROWS = 60, 2000
 
@@ -34,7 +35,6 @@ class Overlap:
 
     recovered: float
     partners: list[int]
-    adds: float
     adds_at_most: float
     necessary: bool
 
@@ -48,63 +48,44 @@ def find_overlaps(
 ) -> dict[int, Overlap]:
     """Judge each of the ``related`` columns, given by position.
 
-    A column adds something if a held-out model gets worse when only the part of it that the others cannot
-    recover is shuffled, or if that part follows what the others leave of the target.
+    A column adds something if, on held-out rows, a linear model is worse when refitted without it, or a forest
+    on top of that model is worse when the part of the column that the others cannot recover is shuffled.
     """
     if len(related) < 2:
-        return {int(column): Overlap(0.0, [], np.nan, np.nan, True) for column in related}
-    features, units = encoded.features_of(related), dependence.units()
+        return {int(column): Overlap(0.0, [], np.nan, True) for column in related}
+    features, by_unit = encoded.features_of(related), membership(dependence.units())
+    blocks = [np.flatnonzero(encoded.owner[features] == column) for column in related]
     values, recovery = encoded.values[:, features], linear_recovery(encoded, related)
+    by_ridge = linear_gains(values, target, blocks, dependence.folds(_FOLDS, rng))
     halves = dependence.folds(2, rng) == 0
-    # Past this many columns a forest barely uses any one of them, and its test would cost much and see nothing.
-    few = len(related) <= _MOST_FOREST_COLUMNS and halves.any() and not halves.all()
-    models = [(half, HeldOutModel(values, target, half, rng)) for half in (halves, ~halves) if few]
-    left = target - values @ np.linalg.lstsq(values, target, rcond=1e-4)[0]
-    bar, by_unit = norm.isf(_ADDS_LEVEL), membership(units)
+    models = [(half, HeldOutModel(values, target, half, rng)) for half in (halves, ~halves) if half.any() and not half.all()]
+    # Of more columns than this, a forest barely uses the rest: their test would cost much and see nothing.
+    used = [sum(model.forest.importances[block].sum() for _, model in models) for block in blocks]
+    in_forest = np.argsort(-np.array(used))[:_MOST_FOREST_COLUMNS] if models else []
+    bar = norm.isf(min(_ADDS_LEVEL, _ADDS_LEVEL_OF_TABLE / len(related)))
 
     overlaps = {}
-    for column, share, remainder in zip(related.tolist(), recovery.share, recovery.remainders, strict=True):
-        partners = _linear_partners(encoded, column, related)
-        if few and share < RECOVERABLE:
-            curved, used, unexplained = _curved_recovery(encoded, column, related, halves, rng)
+    for position, column in enumerate(related.tolist()):
+        share, remainder = recovery.share[position], recovery.remainders[position]
+        partners, gains = _linear_partners(encoded, column, related), [by_ridge[:, position]]
+        if position in in_forest and share < RECOVERABLE:
+            curved, chief, unexplained = _curved_recovery(encoded, column, related, halves, rng)
             if curved > share + 0.1 or curved >= RECOVERABLE:
-                share, partners, remainder = curved, used, unexplained
-        adds, strength = _linear_gain(remainder, target, left, by_unit)
-        if share >= _COPY:
-            # A sliver is left, which matters only if it is the column's own and the target follows it closely.
-            sliver = remainder.var() < 1 - _COPY and share < 1 - LEAST_REMAINDER**2
-            necessary = sliver and strength > bar and adds >= _SLIVER_ADDS
-            overlaps[column] = Overlap(share, partners, adds, adds, bool(necessary))
-            continue
-        spread = np.sqrt(adds / max(strength, 1e-9) ** 2 * (adds + 4 / by_unit.shape[0]))
-        if models:
-            rise = np.zeros(len(target))
+                # A line would credit the column with what curves in the others can say.
+                share, partners, remainder, gains = curved, chief, unexplained, []
+        if position in in_forest and (share < _COPY or not gains):
+            gains.append(np.zeros(len(target)))
             for half, model in models:
-                rise[half] = model.loss_rise(
-                    np.flatnonzero(encoded.owner[features] == column), remainder, rng
-                )
-            # Shuffling adds a part's variance twice: once taken away, and once put back in the wrong rows.
-            by_forest, spread = rise.mean() / 2, np.linalg.norm(by_unit @ rise) / len(rise) / 2
-            adds, strength = max(adds, by_forest), max(strength, by_forest / max(spread, 1e-12))
-        necessary = (
-            (strength > bar and (share < RECOVERABLE or adds >= _LEAST_ADDED))
-            or share < _INDEPENDENT
-            or not partners
-        )
-        overlaps[column] = Overlap(max(share, 0), partners, adds, adds + 1.645 * spread, bool(necessary))
+                # Shuffling adds a part's variance twice: once taken away, and once put back in the wrong rows.
+                gains[-1][half] = model.loss_rise(blocks[position], remainder, rng) / 2
+        adds = np.mean(gains, axis=1)
+        spread = np.linalg.norm(by_unit @ np.transpose(gains), axis=0) / len(target)
+        least = _SLIVER_ADDS if share >= _COPY else _LEAST_ADDED if share >= RECOVERABLE else 0
+        # A sliver matters only if it is the column's own: not rounding, nor the curve of a monotone copy.
+        has_own_part = share < _COPY or (remainder.var() < 1 - _COPY and share < 1 - LEAST_REMAINDER**2)
+        necessary = has_own_part and ((adds > bar * spread) & (adds >= least)).any()
+        overlaps[column] = Overlap(share, partners, (adds + 1.645 * spread).max(), bool(necessary))
     return overlaps
-
-
-def _linear_gain(
-    remainder: np.ndarray, target: np.ndarray, left: np.ndarray, by_unit: np.ndarray
-) -> tuple[float, float]:
-    """The largest share of the target that one of a column's remainders explains, and its z-score."""
-    lengths = np.maximum((remainder**2).sum(axis=0), LEAST_REMAINDER**2 * 100 * len(target))
-    sums = remainder.T @ target
-    variance = np.array([((by_unit @ (part[:, None] * left)) ** 2).sum(axis=0) for part in remainder.T])
-    variance = np.maximum(variance, np.outer(lengths, left.var(axis=0)))
-    p = min(2 * norm.sf(np.abs(sums / np.sqrt(variance + 1e-30)).max()) * sums.size, 0.5)
-    return float(((sums**2).sum(axis=1) / lengths).max() / len(target)), float(norm.isf(p))
 
 
 def _linear_partners(encoded: Encoded, column: int, related: np.ndarray) -> list[int]:

@@ -1,4 +1,4 @@
-"""Which columns are related to the target, and how much the others could still be hiding."""
+"""Which columns are related to the target."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ from scipy.stats import chi2, norm, rankdata
 from enoughdata._kinds.tables.columns._predicting import (
     LEAST_REMAINDER,
     HeldOutModel,
+    held_out_residuals,
     linear_recovery,
-    ridge_residuals,
 )
 from enoughdata._kinds.tables.columns._statistics import (
     between_cells,
+    beyond_chance,
     correlated_clusters,
     familywise_p,
     interactions,
@@ -37,13 +38,8 @@ FALSE_ALARMS = {
     "triple": 0.005,
     "forest": 0.005,
 }
-# A column is worth having if it may add this share of the target's variance to what the related ones explain,
-WORTH_HAVING = 0.025
-# or if it may explain this share alone, or this share of what they leave.
-_WORTH_HAVING_ALONE = 0.06
-
 _FOREST_CANDIDATES = 12
-_FEWEST_UNITS_FOR_FOREST = 100
+_FEWEST_UNITS_FOR_FOREST, _FOLDS = 100, 4
 _LEAST_RECOVERY_IN_CLUSTER = 0.6
 
 
@@ -51,16 +47,15 @@ _LEAST_RECOVERY_IN_CLUSTER = 0.6
 class Relevance:
     """For each column: the test that found it related, or ``""``, and its partner if that was a pair's.
 
-    It ``explains`` a share of the target's variance alone, and could add ``at_most`` a share; it is ``faint`` if
-    that is not worth having.
+    It ``explains`` a share of the target's variance alone, and is ``drifting`` if it merely wanders with time.
+    ``left`` is what the related columns leave of each row's target.
     """
 
     found_by: np.ndarray
     partner: np.ndarray
     explains: np.ndarray
-    at_most: np.ndarray
-    faint: np.ndarray
-    unrelated: np.ndarray
+    drifting: np.ndarray
+    left: np.ndarray
 
     @property
     def related(self) -> np.ndarray:
@@ -72,38 +67,21 @@ def find_relevance(
 ) -> Relevance:
     """Test every column alone, in correlated clusters, against what is left, in products and in a forest."""
     tests = _Tests(encoded, target, dependence, rng)
-    alone = tests.alone(target, np.arange(len(encoded.kinds)))
+    explains = tests.alone(target, np.arange(len(encoded.kinds)))
     tests.clusters(target)
-    left, after = target, alone
+    left, has_forest = target, tests.units >= _FEWEST_UNITS_FOR_FOREST
     if tests.related.any() and not tests.related.all():
         # With the strong columns' part taken out, weak ones stand clear of less noise.
-        left = ridge_residuals(encoded.values[:, encoded.features_of(np.flatnonzero(tests.related))], target)
-        after = tests.alone(left, np.flatnonzero(~tests.related))
+        known = encoded.values[:, encoded.features_of(np.flatnonzero(tests.related))]
+        left = held_out_residuals(known, target, dependence.folds(_FOLDS, rng) if has_forest else None, rng)
+        tests.alone(left, np.flatnonzero(~tests.related))
     if not tests.related.all():
         tests.differences(left)
         tests.products("pair", strongest_pairs(encoded, left), left)
         tests.products("triple", strongest_triples(encoded, left), left)
-    if not tests.related.all() and tests.units >= _FEWEST_UNITS_FOR_FOREST:
+    if not tests.related.all() and has_forest:
         tests.forest(target)
-
-    # One column can follow only one of a target's directions, so with many classes a small share is a large effect.
-    directions = len(target) ** 2 / ((target.T @ target) ** 2).sum()
-    adds = directions * after.at_most
-    relative = np.maximum(directions * alone.at_most, adds / max(left.var(axis=0).sum(), 1e-12))
-    faint = (relative < _WORTH_HAVING_ALONE) & (adds < WORTH_HAVING) & ~tests.drifting
-    # Where nothing at all was found, the signal may lie in an interaction too deep for any of the tests.
-    clear = ~tests.related & faint & (np.array(encoded.kinds) != "text") & tests.related.any()
-    unrelated = _jointly_silent(clear, after.trend_scores) | encoded.constant
-    return Relevance(
-        tests.found_by, tests.partner, alone.explains, np.where(faint, adds, relative), faint, unrelated
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Alone:
-    explains: np.ndarray
-    at_most: np.ndarray
-    trend_scores: np.ndarray
+    return Relevance(tests.found_by, tests.partner, explains, tests.drifting, left)
 
 
 class _Tests:
@@ -129,10 +107,11 @@ class _Tests:
     def _record(self, test: str, columns: np.ndarray) -> None:
         self.found_by[columns[~(self.related | self.drifting)[columns]]] = test
 
-    def alone(self, target: np.ndarray, columns: np.ndarray) -> _Alone:
+    def alone(self, target: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Test for trends and shapes, and return the share of the variance that each column explains."""
         encoded, count = self.encoded, len(self.found_by)
         p = {"trend": np.zeros(len(columns)), "shape": np.zeros(len(columns))}
-        explains, at_most = np.zeros(count), np.zeros(count)
+        explains = np.zeros(count)
         for rows in self.shuffles:
             targets = target[rows]
             lines = trend(encoded.ranks, targets)
@@ -141,15 +120,11 @@ class _Tests:
             shapes = between_cells(encoded.cells[:, columns], targets)
             p["trend"] = np.maximum(p["trend"], familywise_p(scores[columns]))
             p["shape"] = np.maximum(p["shape"], familywise_p(standard_scores(np.cbrt(shapes))))
-            line_share, line_bound = map(encoded.largest_by_column, _share_and_bound(lines))
-            shape_share = _share_and_bound(shapes)[0]
-            explains, at_most = np.maximum(explains, line_share), np.maximum(at_most, line_bound)
-            explains[columns] = np.maximum(explains[columns], shape_share)
+            explains = np.maximum(explains, encoded.largest_by_column(beyond_chance(lines)))
+            explains[columns] = np.maximum(explains[columns], beyond_chance(shapes))
         for test, values in p.items():
             self._record(test, columns[values <= FALSE_ALARMS[test]])
-        return _Alone(
-            explains, np.maximum(at_most, explains), standard_scores(encoded.largest_by_column(lines))
-        )
+        return explains
 
     def clusters(self, target: np.ndarray) -> None:
         """A cluster that predicts the target makes those of its columns related that the rest of it recovers."""
@@ -220,25 +195,3 @@ class _Tests:
             by_unit = np.bincount(units[held_out], rise)
             if by_unit.sum() > bar * np.linalg.norm(by_unit):
                 self._record("forest", np.array([column]))
-
-
-def _share_and_bound(shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A share of variance less what chance gives, and its 95% upper bound.
-
-    Under shuffling a share is about v·χ², with v = variance / (2 · mean), so its root has the standard error √v.
-    A share below chance is bounded as one of chance would be: a lucky draw is no evidence of absence.
-    """
-    chance, variance = shares[:, 1:].mean(axis=1), shares[:, 1:].var(axis=1)
-    scale = variance / np.maximum(2 * chance, 1e-12)
-    excess = (shares[:, 0] - chance).clip(0)
-    return excess, (np.sqrt(excess + 2 * scale) + norm.isf(0.05) * np.sqrt(scale)) ** 2
-
-
-def _jointly_silent(clear: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Many faint columns can add up. If they do, take back the strongest until the rest add up to nothing."""
-    order = np.flatnonzero(clear)[np.argsort(scores[clear, 0])]
-    totals = np.cumsum(scores[order], axis=0)
-    p = (totals >= totals[:, :1]).mean(axis=1)
-    if not len(order) or p[-1] > 0.01:
-        return clear
-    return np.isin(np.arange(len(clear)), order[: np.flatnonzero(np.append(True, p > 0.9))[-1]])

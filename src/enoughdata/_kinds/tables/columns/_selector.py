@@ -14,6 +14,7 @@ from enoughdata._kinds.tables.columns._flags import named_as_identifier
 from enoughdata._kinds.tables.columns._redundancy import thinned
 from enoughdata._kinds.tables.columns._relevance import find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
+from enoughdata._kinds.tables.columns._unrelated import find_unrelated
 from enoughdata._kinds.tables.columns._validation import worth_keeping
 from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
 
@@ -86,13 +87,11 @@ class DropUnrelated(SelectorMixin, BaseEstimator):
         relevance = find_relevance(sample.encoded, sample.target, sample.dependence, sample.rng)
         labels = sample.identifiers & np.array([named_as_identifier(name) for name in sample.frame.columns])
         keep = related = relevance.related & ~labels
-        if (undecided := ~(relevance.related | relevance.unrelated | labels)).any():
-            text = undecided & (
-                np.array(sample.encoded.kinds) == "text"
-            )  # Its rarer words were never tested.
-            keep = text | worth_keeping(
-                sample, np.where(related, relevance.found_by, ""), undecided, relevance.unrelated
-            )
+        safety = find_unrelated(sample, relevance)
+        if (undecided := ~(relevance.related | safety.unrelated | labels)).any():
+            sure = undecided & (safety.suspected | (safety.doubt == "text"))
+            found_by = np.where(related, relevance.found_by, "")
+            keep = sure | worth_keeping(sample, found_by, undecided, safety.unrelated)
         if self.thin and related.sum() > 1:
             keep = keep & ~related
             keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True

@@ -98,11 +98,11 @@ def interactions(features: np.ndarray, members: np.ndarray) -> np.ndarray:
 def correlated_clusters(encoded: Encoded, units: int) -> list[np.ndarray]:
     """The sets of columns that are joined by correlations too strong for chance. No label is looked at."""
     ranks, owner, columns = encoded.ranks, encoded.owner, len(encoded.kinds)
-    beyond_chance = np.tanh(norm.isf(0.01 / ranks.shape[1] ** 2) / np.sqrt(max(units - 3, 1)))
+    by_chance = np.tanh(norm.isf(0.01 / ranks.shape[1] ** 2) / np.sqrt(max(units - 3, 1)))
     links = []
     for start in range(0, ranks.shape[1], _BLOCK):
         correlations = np.abs(ranks[:, start : start + _BLOCK].T @ ranks[:, start:]) / len(ranks)
-        links.append(owner[start + np.argwhere(correlations > max(beyond_chance, _LEAST_LINK))])
+        links.append(owner[start + np.argwhere(correlations > max(by_chance, _LEAST_LINK))])
     return linked_sets(np.concatenate(links), columns)
 
 
@@ -144,6 +144,11 @@ def merely_drifting(encoded: Encoded, target: np.ndarray, time: np.ndarray, leve
     # The steps of noise are correlated with their neighbours, which adds up to half to the variance of this sum.
     z = np.abs(steps.T @ target_steps).max(axis=1) / np.sqrt(1.5 * rows)
     return wanders & (encoded.largest_by_column(z) < norm.isf(level / (2 * steps.shape[1] * target.shape[1])))
+
+
+def beyond_chance(statistics: np.ndarray) -> np.ndarray:
+    """How far each row's true value exceeds its mean over the shuffles, or 0."""
+    return (statistics[:, 0] - statistics[:, 1:].mean(axis=1)).clip(0)
 
 
 def standard_scores(statistics: np.ndarray) -> np.ndarray:

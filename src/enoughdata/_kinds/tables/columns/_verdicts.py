@@ -8,19 +8,24 @@ import pandas as pd
 from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
-from enoughdata._errors import InputError, listing
+from enoughdata._errors import InputError, count, listing
 from enoughdata._kinds.tables.columns._flags import gives_target_away, named_as_identifier
 from enoughdata._kinds.tables.columns._redundancy import OVERLAPPING, Overlap, find_overlaps
-from enoughdata._kinds.tables.columns._relevance import WORTH_HAVING, Relevance, find_relevance
+from enoughdata._kinds.tables.columns._relevance import Relevance, find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
 from enoughdata._kinds.tables.columns._statistics import linked_sets
+from enoughdata._kinds.tables.columns._unrelated import Safety, find_unrelated
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import as_target, has_target, plain_target
-from enoughdata.curves.tasks import choose_task
+from enoughdata.curves.tasks import choose_task, get_metric
 from enoughdata.dimensions._encoding import standardised
 from enoughdata.dimensions._sampling import FEWEST_ROWS
 
 VERDICTS = ("necessary", "redundant", "unrelated", "undecided")
 MOST_ROWS = 8000
+# A column adds next to nothing if it adds less than it explains alone, within these shares of the variance.
+_NEXT_TO_NOTHING = (0.005, 0.025)
+_RARE = 0.2
 
 _RELATIONS = {
     "trend": "The target moves with it",
@@ -30,6 +35,15 @@ _RELATIONS = {
     "difference": "The target follows its difference from the columns that it resembles",
     "cluster": "It is one of a set of correlated columns that together predict the target",
     "forest": "A forest needs it to predict held-out rows",
+}
+_DOUBTS = {
+    "text": "None of its commonest words is linked to the target, but rarer ones may be.",
+    "drifting": "It drifts with time, as the target does, so a link can be neither shown nor ruled out.",
+    "nothing found": "No column shows a link to the target, so a subtle one cannot be ruled out.",
+    "hint": "There are signs of a link to the target, though too weak to be sure of.",
+    "too few rows": "No link was found, but there are too few rows to rule out one that matters.",
+    "adding up": "It shows no link alone, but it is one of several faint columns that together do.",
+    "correlated": "It shows no link of its own, but it moves with {partner}, which has one.",
 }
 
 
@@ -76,6 +90,7 @@ def find_dimensions(
     time: Any = None,
     task: str | None = None,
     max_rows: int = MOST_ROWS,
+    metric: str | Metric | None = None,
 ) -> Dimensions:
     """Judge each column of a table: is it necessary, redundant, unrelated to the target, or undecided?
 
@@ -94,7 +109,12 @@ def find_dimensions(
         ``"classification"`` or ``"regression"``; by default it is guessed from ``y``.
     max_rows
         A larger table is sampled down to this many rows.
+    metric
+        The score that dropping the unrelated columns must not lower. By default it is ROC AUC for two classes,
+        accuracy for more, and R² for numbers.
     """
+    scorer = None if metric is None else get_metric(metric)
+    task = task or (scorer and scorer.task)
     if max_rows < FEWEST_ROWS:
         raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
     with threadpool_limits(1):  # Sums that are split over threads round differently.
@@ -107,13 +127,14 @@ def find_dimensions(
             )
         # All the targets are checked, since a sample of many classes may look like identifiers.
         known = plain_target(as_target(y)[has_target(as_target(y))])
-        choose_task(known, task)[0].of(known)
-        return _judge(sample)
+        choose_task(known, task, scorer)[0].of(known)
+        return _judge(sample, scorer)
 
 
-def _judge(sample: Sample) -> Dimensions:
+def _judge(sample: Sample, metric: Metric | None) -> Dimensions:
     encoded, names, rng = sample.encoded, sample.frame.columns, sample.rng
     relevance = find_relevance(encoded, sample.target, sample.dependence, rng)
+    safety = find_unrelated(sample, relevance, metric)
     related = np.flatnonzero(relevance.related & ~sample.identifiers)
     ranked = (
         sample.target
@@ -134,7 +155,7 @@ def _judge(sample: Sample) -> Dimensions:
         verdict, reason = (
             _of_related(column, relevance, overlap, names)
             if overlap
-            else _of_other(column, relevance, sample)
+            else _of_other(column, relevance, safety, sample)
         )
         partners = overlap.partners if overlap and verdict == "redundant" else []
         if overlap and overlap.recovered >= OVERLAPPING:
@@ -168,15 +189,12 @@ def _of_related(column: int, relevance: Relevance, overlap: Overlap, names: pd.I
             "redundant",
             f"{relation}, but {overlap.recovered:.0%} of it can be recovered, mainly from {partners}.",
         )
-    if overlap.adds_at_most < min(WORTH_HAVING, max(relevance.explains[column], WORTH_HAVING / 5)):
+    if partners and overlap.adds_at_most < np.clip(relevance.explains[column], *_NEXT_TO_NOTHING):
         return "redundant", f"{relation}, but it adds next to nothing to the others, chiefly {partners}."
-    return (
-        "undecided",
-        f"{relation}, but there are too few rows to tell whether it adds anything to {partners}.",
-    )
+    return "undecided", f"{relation}, but there are too few rows to tell whether the others make up for it."
 
 
-def _of_other(column: int, relevance: Relevance, sample: Sample) -> tuple[str, str]:
+def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample) -> tuple[str, str]:
     if sample.encoded.constant[column]:
         return "unrelated", "It has the same value in every row."
     if sample.identifiers[column]:
@@ -188,22 +206,13 @@ def _of_other(column: int, relevance: Relevance, sample: Sample) -> tuple[str, s
             "undecided",
             "It counts up like a row number yet follows the target: a real trend, or the rows' order.",
         )
-    if relevance.unrelated[column]:
-        bound = max(relevance.at_most[column], 0.001)
-        return (
-            "unrelated",
-            f"No test links it to the target, and a trend in it could add at most {bound:.1%} of the variance.",
-        )
-    if sample.encoded.kinds[column] == "text":
-        return "undecided", "None of its commonest words is linked to the target, but rarer ones may be."
-    if relevance.explains[column] > 4 * WORTH_HAVING and sample.dependence.time is not None:
-        return "undecided", "It follows the target, but so might anything that drifts or cycles with time."
-    if not relevance.related.any():
-        return "undecided", "No column shows a link to the target, so a subtle one cannot be ruled out."
-    if relevance.faint[column]:
-        return "undecided", "It shows no link alone, but it is one of many faint columns that together do."
-    bound = min(relevance.at_most[column], 1)
-    return (
-        "undecided",
-        f"No link was found, but with this much data it could still explain {bound:.1%} of the variance.",
-    )
+    if safety.unrelated[column]:
+        return "unrelated", "No test links it to the target, and there are enough rows to have seen a link that matters."
+    doubt = safety.doubt[column]
+    if doubt == "too few rows" and sample.classes and (events := _rarest(sample.y)) < _RARE * len(sample.y):
+        return "undecided", f"No link was found, but {count(events, 'row')} of the rarest class cannot rule one out."
+    return "undecided", _DOUBTS[doubt].format(partner=repr(str(sample.frame.columns[safety.resembles[column]])))
+
+
+def _rarest(y: np.ndarray) -> int:
+    return int(np.unique(y, return_counts=True)[1].min())

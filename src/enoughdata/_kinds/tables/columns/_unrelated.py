@@ -1,0 +1,147 @@
+"""Which of the columns that no test links to the target are safe to drop, and what speaks against the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import false_discovery_control, norm
+
+from enoughdata._kinds.tables.columns._leaves import agreement_in_leaves
+from enoughdata._kinds.tables.columns._relevance import Relevance
+from enoughdata._kinds.tables.columns._sample import Sample
+from enoughdata._kinds.tables.columns._statistics import between_cells, beyond_chance, standard_scores, trend
+from enoughdata.curves._metrics import Metric
+from enoughdata.dimensions._encoding import standardised
+
+NEGLIGIBLE = 0.01  # In accuracy, ROC AUC or R².
+_CONFIDENCE = 0.99
+# Keeping a column of noise costs less than losing a measurement, so a quarter of the hints may be false.
+_HINT_RATE, _STRONG_HINT_RATE = 0.25, 0.05
+_JOINT_LEVEL = 0.05
+_LEAST_CORRELATION, _CORRELATION_LEVEL = 0.1, 0.01
+_METRICS_OF_ROWS = ("accuracy", "error", "log_loss")  # They weigh a class by its size.
+
+
+@dataclass(frozen=True, eq=False)
+class Safety:
+    """For each column: the most that it could add to the score, and the ``doubt`` that keeps it, or ``""``.
+
+    A ``suspected`` column shows a link that falls just short of proof. ``resembles`` is the related column that
+    each correlates with most.
+    """
+
+    at_most: np.ndarray
+    doubt: np.ndarray
+    suspected: np.ndarray
+    resembles: np.ndarray
+
+    @property
+    def unrelated(self) -> np.ndarray:
+        return self.doubt == ""
+
+
+def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None = None) -> Safety:
+    """Set each unlinked column against what the related ones leave of the target, on the scale of the metric."""
+    encoded, related = sample.encoded, relevance.related
+    unlinked, count = ~related & ~encoded.constant, len(related)
+    at_most, rates, resembles = np.zeros(count), np.ones(count), np.zeros(count, int)
+    adding_up, correlated = np.zeros((2, count), bool)
+    if unlinked.any():
+        at_most, p, gains = _gains(sample, relevance, _residuals_in_metric(sample, relevance.left, metric))
+        rates[unlinked] = false_discovery_control(p[unlinked])
+        adding_up[unlinked] = _adding_up(gains[unlinked])
+    if unlinked.any() and related.any():
+        resembles, correlated = _closest_related(sample, related)
+    doubts = {
+        "related": related,
+        "": encoded.constant,
+        "text": np.array(encoded.kinds) == "text",  # Its rarer words were never tested.
+        "drifting": relevance.drifting,
+        # The signal may lie in an interaction too deep for any of the tests.
+        "nothing found": np.full(count, not related.any()),
+        "hint": rates <= _HINT_RATE,
+        "too few rows": at_most >= NEGLIGIBLE,
+        "adding up": adding_up,
+        "correlated": correlated,
+    }
+    doubt = np.select(list(doubts.values()), list(doubts), "")
+    return Safety(at_most, doubt, (doubt == "hint") & (rates <= _STRONG_HINT_RATE), resembles)
+
+
+def _residuals_in_metric(sample: Sample, left: np.ndarray, metric: Metric | None) -> list[np.ndarray]:
+    """Versions of the residuals, scaled so that the variance which a column explains is its gain in the metric.
+
+    For accuracy that is the gain in the Brier score, which is of the same size. Where classes count equally, one
+    with the share p of the rows is scaled by 1 / p(1 − p), so that the evidence is counted in its events. For two
+    classes whose means lie d standard deviations apart, the gain is then d² / 8: the gain in ROC AUC near 0.75.
+    Numbers are taken as they are too, since R² is decided by the extreme values that the tests draw in.
+    """
+    name = metric and metric.name
+    if not sample.classes:
+        raw = standardised(sample.y.reshape(left.shape).astype(float)) / np.float32(left.shape[1] ** 0.5)
+        slope = (raw * sample.target).sum() / len(raw)
+        return [left] if name == "mae" else [left, raw - slope * (sample.target - left)]
+    shares = np.unique(sample.y, return_counts=True)[1] / len(sample.y)
+    spread, even = shares * (1 - shares), (1 - 1 / len(shares)) / len(shares)
+    scale = np.sqrt(spread.sum())
+    if len(shares) == 2:
+        scale *= even / spread[0]
+    elif len(shares) == left.shape[1] and name not in (None, *_METRICS_OF_ROWS):
+        scale *= even / spread
+    return [(left * scale).astype(np.float32)]
+
+
+def _gains(
+    sample: Sample, relevance: Relevance, residuals: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column: the most that it adds, the p-value of its adding anything, and its trend's gain by shuffle.
+
+    A trend counts at its upper confidence bound. Other shapes and interactions count at their estimates, since
+    they have so many degrees of freedom that no pilot could bound them.
+    """
+    encoded, bounds, scores = sample.encoded, [], []
+    for rows in sample.dependence.shuffles(sample.rng):
+        for left in residuals:
+            shuffled = left[rows]
+            lines, shapes = trend(encoded.ranks, shuffled), between_cells(encoded.cells, shuffled)
+            bounds += [encoded.largest_by_column(_upper_bound(lines)), beyond_chance(shapes)]
+            lines = encoded.largest_by_column(lines)
+            # Cube roots make sums of squares nearly normal (Wilson and Hilferty, 1931).
+            scores += [standard_scores(np.cbrt(gains))[:, 0] for gains in (lines, shapes)]
+    if relevance.related.any():
+        gain, score = agreement_in_leaves(sample, relevance.related, residuals[0])
+        bounds.append(gain)
+        scores.append(score)
+    p = 1 - norm.cdf(np.max(scores, axis=0)) ** len(scores)
+    return np.max(bounds, axis=0), p, lines
+
+
+def _upper_bound(gains: np.ndarray) -> np.ndarray:
+    """Under shuffling a gain is about v·χ², with v = variance / (2 · mean), so its root has the standard error √v."""
+    scale = gains[:, 1:].var(axis=1) / np.maximum(2 * gains[:, 1:].mean(axis=1), 1e-12)
+    return (np.sqrt(beyond_chance(gains)) + norm.ppf(_CONFIDENCE) * np.sqrt(scale)) ** 2
+
+
+def _adding_up(gains: np.ndarray) -> np.ndarray:
+    """If the faint columns together add something, the strongest of them, until the rest are quieter than noise."""
+    scores = standard_scores(gains)
+    order = np.argsort(scores[:, 0])
+    totals = np.cumsum(scores[order], axis=0)
+    p = (totals >= totals[:, :1]).mean(axis=1)
+    if p[-1] > _JOINT_LEVEL or beyond_chance(gains.sum(axis=0, keepdims=True))[0] < NEGLIGIBLE / 2:
+        return np.zeros(len(gains), bool)
+    return np.argsort(order) >= np.flatnonzero(np.append(True, p > 0.9))[-1]
+
+
+def _closest_related(sample: Sample, related: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The related column that each column correlates with most, and whether it does so beyond chance.
+
+    What moves with a related column almost always says something about the target, however little shows yet.
+    """
+    encoded, known = sample.encoded, sample.encoded.features_of(np.flatnonzero(related))
+    products = np.abs(encoded.ranks.T @ encoded.ranks[:, known])
+    correlations = encoded.largest_by_column(products) / len(sample.y)
+    by_chance = norm.isf(_CORRELATION_LEVEL / 2 / products.size) / np.sqrt(len(sample.y))
+    return (
+        encoded.owner[known[correlations.argmax(axis=1)]],
+        correlations.max(axis=1) > max(by_chance, _LEAST_CORRELATION),
+    )
