@@ -37,7 +37,9 @@ def test_the_background_is_found_and_costs_labels(audited):
     assert found["signal"]["background"] > 0.75
     assert found["signal"]["overlap"]["windows"] > 0.4
     assert found["signal"]["overlap"]["whole"] == pytest.approx(64 / 1024)
-    assert "is background, and it costs you" in str(audited)
+    assert audited.decision.sentence.startswith(
+        "Crop away the background"
+    ) or "Crop away the background first" in str(audited)
 
 
 def test_masking_a_noisy_background_is_worth_labels_and_centring_what_never_moves_is_not(audited):
@@ -109,7 +111,7 @@ def test_a_budget_that_is_spent_still_gives_a_report():
     report = ed.audit(*scenes(80), "linear", budget=1e-6, n_jobs=1)
     assert report.to_dict()["dimensions"]["signal"] is None
     assert "The time budget ran out before the place of the signal" in str(report)
-    assert "Where the signal is was not measured" in report.to_html()
+    assert "Which part of the images matters was not measured" in report.to_html()
 
 
 def test_a_number_is_predicted_from_images_of_mixed_sizes_with_a_test_set():
@@ -180,15 +182,15 @@ def test_without_the_extra_the_default_learns_from_pixels_and_says_so(monkeypatc
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"model": "./nowhere/encoder"}, "--model linear"),
+        ({"model": "./nowhere/encoder"}, "model='linear'"),
         ({"model": "forest"}, "no model 'forest'"),
         ({"groups": "patient"}, "no columns"),
         ({"boxes": [[0, 0, 4, 4]]}, r"shape \(60, 4\)"),
         ({"boxes": np.tile([40, 0, 50, 4], (60, 1))}, "Box 0 is empty or outside"),
-        ({"image_size": 0}, "--image-size"),
-        ({"sample": 5}, "--sample"),
+        ({"image_size": 0}, "image_size must"),
+        ({"sample": 5}, "sample must"),
         ({"y": [0, 1]}, "60 rows but y has 2"),
-        ({"X": np.zeros((60, 5)), "sample": 50}, "--sample is for images"),
+        ({"X": np.zeros((60, 5)), "sample": 50}, "sample= is for images"),
     ],
 )
 def test_faults_are_explained(options, said):

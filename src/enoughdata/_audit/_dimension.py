@@ -1,11 +1,11 @@
 """The audit's effective dimension, from the last hidden layer of its model or of an MLP in its place."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from enoughdata import networks
 from enoughdata._bottleneck._measure import effective_dimension
@@ -13,15 +13,16 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._log import explained
-from enoughdata._rows import take
+from enoughdata._running._devices import on_one_thread
 from enoughdata._running._libraries import release_of
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._fitting import Fit, fitted_model, on_one_thread
-from enoughdata.curves._memory import Memory
-from enoughdata.curves._models import final_step, seeded_globals
+from enoughdata.curves._fitting import Fit, hidden_features
+from enoughdata.curves._models import final_step, requested_device
+from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
+from enoughdata.curves._stored_fits import StoredFits
 from enoughdata.report._json import typed
 from enoughdata.report._results import Bottleneck, LeftOut
 from enoughdata.theory._law import principal_gaussians
@@ -69,11 +70,11 @@ def _recall_or_measure(experiment: Experiment, curve: Curve, runner: Runner) -> 
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
     given: Any = [variant.X, design.problem.y, design.problem.task.name]
     if own:
-        given = Memory(runner.store, design.problem, design.models, runner.cache_key).identity("all")
+        given = StoredFits(runner.store, design.problem, design.models, runner.cache_key).identity("all")
 
     def measure() -> dict[str, Any]:
         with runner.counting("Finding the effective dimension", 1) as advance:
-            found = _measure(experiment, fit, own)
+            found = _measure(experiment, fit, own, runner)
             advance(1)
         return plain(found)
 
@@ -84,10 +85,10 @@ def _recall_or_measure(experiment: Experiment, curve: Curve, runner: Runner) -> 
     )
 
 
-def _measure(experiment: Experiment, fit: Fit, own: bool) -> Bottleneck:
+def _measure(experiment: Experiment, fit: Fit, own: bool, runner: Runner) -> Bottleneck:
     problem, held = experiment.design.problem, np.asarray(fit.test)
     with on_one_thread(), seeded_globals(fit.seed):
-        train, validation = (_of_the_model if own else _of_an_mlp)(experiment, fit)
+        train, validation = _of_the_model(experiment, fit, runner) if own else _of_an_mlp(experiment, fit)
     pair = validation, problem.y[held]
     found = effective_dimension(
         train, problem.y[fit.train], experiment.options.seed, task=problem.task.family, validation=pair
@@ -108,18 +109,9 @@ def _measure(experiment: Experiment, fit: Fit, own: bool) -> Bottleneck:
     )
 
 
-def _of_the_model(experiment: Experiment, fit: Fit) -> list[np.ndarray]:
-    problem = experiment.design.problem
-    model = fitted_model(problem, fit)
-    return [
-        _hidden(model, take(problem.variants["all"].X, np.asarray(rows))) for rows in (fit.train, fit.test)
-    ]
-
-
-def _hidden(model: Any, X: Any) -> np.ndarray:
-    if not isinstance(model, Pipeline):
-        return model.activations(X)
-    return _hidden(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+def _of_the_model(experiment: Experiment, fit: Fit, runner: Runner) -> list[np.ndarray]:
+    device = requested_device(experiment.design.models["all"])
+    return list(runner.call(partial(hidden_features, experiment.design.problem, fit), device=device).values())
 
 
 def _of_an_mlp(experiment: Experiment, fit: Fit) -> list[np.ndarray]:

@@ -7,17 +7,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
-from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._pilot_curve import PilotCurve
+from enoughdata.curves._splits import group_codes
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task, choose_task
 from enoughdata.report._results import DataFacts, InputFindings
 
 FEWEST_ROWS = 20
+
+Rival = Callable[
+    [Runner], Design
+]  # Does any slow preparation, and gives the audit's fits with another model.
 
 
 class Analysis(ABC):
@@ -36,9 +41,13 @@ class Analysis(ABC):
         """The facts, with what this kind adds to them."""
         return facts
 
+    def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
+        """The cheap models that might beat the audited one, by the names that choose them."""
+        return {}
+
     @abstractmethod
     def judge_inputs(
-        self, experiment: "Experiment", curve: Curve, runner: Runner, log: StageLog
+        self, experiment: "Experiment", curve: PilotCurve, runner: Runner, log: StageLog
     ) -> InputFindings:
         """Which inputs waste labels, and what they cost against ``curve``."""
 
@@ -67,6 +76,12 @@ class Experiment:
     def model(self) -> Any:
         """The model, or the function that makes it."""
         return self.design.problem.variants["all"].model
+
+    def with_model(self, model: Any, inputs: Callable[[Examples], Any]) -> Design:
+        """The audit's own subsets and test rows, for another model on the ``inputs`` of the same examples."""
+        train, test = self.dataset.train, self.dataset.test
+        held_out = (inputs(test), test.y, test.sample_weight) if test else None
+        return self.design.of({"other": Variant(model, inputs(train), held_out)})
 
     @property
     def goal(self) -> float | None:
@@ -98,7 +113,7 @@ def plan(
 def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
     """The fits of one model on a data set."""
     train, test = dataset.train, dataset.test
-    return design(
+    planned = design(
         {"all": Variant(model, train.X, None if test is None else (test.X, test.y, test.sample_weight))},
         train.y,
         groups=train.groups,
@@ -109,4 +124,10 @@ def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
         metric=options.metric,
         task=options.task,
         random_state=options.seed,
+        rotate=True,
+    )
+    return (
+        planned
+        if test is None or test.groups is None
+        else replace(planned, test_groups=group_codes(test.groups))
     )

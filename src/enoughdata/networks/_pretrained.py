@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from enoughdata._errors import InputError, listing
+from enoughdata._running._devices import resolve_device
 
 # Settings, vocabularies and weights. Pickles and code are never fetched.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
@@ -53,6 +54,16 @@ def pretrained_digest(name: str, *, remedy: str) -> str:
     """``load_pretrained(name).digest``, without the seconds that importing PyTorch takes."""
     with _ending_with(remedy):
         return _digest(_folder(name))
+
+
+def installed_folder(name: str) -> Path | None:
+    """The folder of a model of Hugging Face, if it can be used without any download."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        return None
+    import huggingface_hub as hub
+
+    weights = hub.try_to_load_from_cache(name, "model.safetensors")
+    return Path(weights).parent if isinstance(weights, str) else None
 
 
 @contextmanager
@@ -143,8 +154,6 @@ def _loaded(name: str, folder: Path, digest: str, device: str) -> Pretrained:
     import torch
     from safetensors import SafetensorError
     from transformers import AutoModel
-
-    from enoughdata.networks._hardware import resolve_device
 
     device = resolve_device(device)
     try:

@@ -1,6 +1,7 @@
 """The results of an audit's stages. The fields are the keys of ``report.json``."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from enoughdata._forecast._distribution import NeededSize
 from enoughdata._forecast._results import CurveResult, ForecastResult
 from enoughdata._inputs._dataset import Origin
+from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, Interval
+from enoughdata.curves.tasks import METRICS
 
 FORMAT_VERSION = 1
 
@@ -74,7 +77,10 @@ class InputFindings:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DataFacts:
-    """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields."""
+    """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields.
+
+    ``events`` counts the rows of the rarer of two classes.
+    """
 
     rows: int
     columns: int
@@ -85,6 +91,7 @@ class DataFacts:
     groups: int | None
     roles: dict[str, str]
     ignored: list[str]
+    events: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,9 +164,56 @@ class LawFit:
     size_for_goal: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """One thing that could be done, and that was measured.
+
+    Attributes
+    ----------
+    action, amount
+        ``label`` and the examples to add; ``trim`` and the columns or terms to drop; or ``change_model``.
+    gain, score
+        The change in the metric, and the score after it where that is known.
+    cost
+        Of the labels, if their price was given.
+    what, how
+        The option in words, and how to carry it out.
+    chance, groups
+        For labels: the probability of meeting the goal, and the amount in groups.
+    """
+
+    action: str
+    amount: int | None
+    gain: Estimate
+    cost: float | None
+    what: str
+    how: str | None = None
+    score: Estimate | None = None
+    chance: float | None = None
+    groups: int | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The recommendation as an ``action`` and as a ``sentence``, and the ``options`` that were measured.
+
+    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``. Where the goal lies inside the
+    interval of the score now, ``chance_now`` is the probability that it is met.
+    """
+
+    action: str
+    sentence: str
+    options: list[Option]
+    currency: str | None = None
+    chance_now: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outlook:
-    """A curve and its forecast, which is all that bare scores give."""
+    """A curve, its forecast and the decision, which is all that bare scores give.
+
+    ``alarms`` are those of the ``warnings`` that may make every figure wrong.
+    """
 
     format_version: int = FORMAT_VERSION
     metric: str
@@ -168,11 +222,44 @@ class Outlook:
     curve: CurveResult
     forecast: ForecastResult | None
     warnings: list[str]
+    alarms: list[str] = field(default_factory=list)
+    decision: Decision | None = None
 
     @property
     def sign(self) -> int:
         """+1 or -1, such that ``sign * score`` grows as a model improves."""
         return 1 if self.greater_is_better else -1
+
+    @property
+    def scorer(self) -> Metric:
+        """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
+        known = METRICS.get(self.metric)
+        low, high = self.metric_range or (known.range if known else (-math.inf, math.inf))
+        if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
+            return known
+        return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    def reaches(self, goal: float | None, *scores: float) -> bool:
+        """Whether there is a goal, and all these scores are as good."""
+        return goal is not None and all(self.sign * (score - goal) >= 0 for score in scores)
+
+    def is_gain(self, change: Estimate) -> bool:
+        """Whether the whole interval of a change in the metric is an improvement."""
+        return min(self.sign * change.low, self.sign * change.high) > 1e-9
+
+    def is_loss(self, change: Estimate) -> bool:
+        """Whether the whole interval of a change in the metric is for the worse."""
+        return max(self.sign * change.low, self.sign * change.high) < -1e-9
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the whole interval of the score now is better than ignoring the inputs, if that is known."""
+        now, trivial = self.curve.now, self.curve.trivial
+        if self.metric_range is None and np.isfinite(self.curve.scores[-1]).sum() < 2:
+            now = replace(now, low=now.value, high=now.value)  # In release 0.1, one repeat ruled nothing out.
+        return trivial is None or self.is_gain(
+            Estimate(*(end - trivial.score for end in (now.value, now.low, now.high)))
+        )
 
 
 Findings = TypeVar("Findings", bound=InputFindings)
@@ -190,6 +277,7 @@ class Results(Outlook, Generic[Findings, Data]):
     effective_dimension: int | None = None
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
+    rivals: dict[str, Gain] = field(default_factory=dict)
     method: Method | None = None
 
     @property

@@ -115,6 +115,14 @@ class Task(ABC):
         """The recall of each of `class_names`; NaN for a class that ``y`` lacks."""
         return np.empty(0)
 
+    def events(self, y: np.ndarray) -> int | None:
+        """The examples of the rarer of two outcomes, which limit what can be learned; None if there are not two."""
+        return None
+
+    def check_testable(self, y: np.ndarray, metric: Metric) -> None:
+        """Refuse targets that cannot be split so that the metric is defined."""
+        return
+
     def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
         """What a reader should know about these targets. ``noun`` is what one example is called."""
         return []

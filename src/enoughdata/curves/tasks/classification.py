@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn import metrics
 
 from enoughdata._errors import InputError, listing, option
 from enoughdata.curves._metrics import Metric, Response
@@ -15,9 +13,11 @@ from enoughdata.curves._target import MOST_GUESSED_CLASSES, as_target, looks_lik
 from enoughdata.curves.tasks._task import Task
 
 _AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
-_RARE_CLASS, _UNBALANCED = 5, 0.7
+_RARE_CLASS, _RARE_SHARE, _UNBALANCED = 5, 1 / 3, 0.7
+_FEW_EVENTS = 50  # With fewer, the share of them that is found is unsure by more than ten points.
 
 # The built-in metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
+# A bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.
 
 
 def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
@@ -28,34 +28,49 @@ def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | Non
     return np.average(y != predicted, weights=sample_weight)
 
 
+def _class_totals(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None) -> list[np.ndarray]:
+    """By class: the rows rightly given it, those that have it, and those given it."""
+    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    classes = int(max(y.max(), predicted.max(), 1)) + 1
+    counted = (y, weight * (y == predicted)), (y, weight), (predicted, weight)
+    return [np.bincount(codes, amounts, classes) for codes, amounts in counted]
+
+
 def _balanced_accuracy(
     y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> float:
     """The mean recall of the classes that the test rows hold."""
-    return metrics.recall_score(
-        y, predicted, labels=np.unique(y), average="macro", sample_weight=sample_weight, zero_division=0
-    )
+    right, true, _ = _class_totals(y, predicted, sample_weight)
+    return np.mean(right[true > 0] / true[true > 0])
 
 
 def _f1(
     y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None, *, binary: bool = False
 ) -> float:
-    average = "binary" if binary else "macro"
-    return metrics.f1_score(y, predicted, average=average, sample_weight=sample_weight, zero_division=0)
+    """2 · right / (true + given), for the positive class or as the mean over the classes that occur."""
+    right, true, given = _class_totals(y, predicted, sample_weight)
+    occurs = true + given > 0
+    scores = 2 * right / np.where(occurs, true + given, 1)
+    return scores[1] if binary else scores[occurs].mean()
 
 
 def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
     """The mean area of each class against the rest; for two classes, the usual area."""
-    present = np.unique(y)
+    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    present = np.unique(y[weight > 0])
     if len(present) < 2:
         raise ValueError("ROC AUC needs two classes among the test rows")
     classes = [1] if scores.shape[1] == 2 else present
-    # Ranks keep the area, and turn the -inf score of a class that was never trained on into a number.
-    areas = [
-        metrics.roc_auc_score(y == code, rankdata(scores[:, code]), sample_weight=sample_weight)
-        for code in classes
-    ]
-    return float(np.mean(areas))
+    return float(np.mean([_share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
+
+
+def _share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
+    """Of all pairs of a positive and a negative row, the share where the positive scores higher. Ties count half."""
+    if np.isnan(scores).any():
+        return math.nan
+    level = np.unique(scores, return_inverse=True)[1]
+    positives, negatives = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
+    return positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum())
 
 
 def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
@@ -186,6 +201,17 @@ class Classification(Task):
         hits, totals = np.bincount(truth, weight * right, count), np.bincount(truth, weight, count)
         return np.divide(hits, totals, out=np.full(count, np.nan), where=totals > 0)
 
+    def events(self, y: np.ndarray) -> int | None:
+        return int(np.bincount(self.strata(y), minlength=2).min()) if len(self.classes) == 2 else None
+
+    def check_testable(self, y: np.ndarray, metric: Metric) -> None:
+        if metric.name == "roc_auc" and self.events(y) == 1:
+            single = self.class_names[np.bincount(self.strata(y)).argmin()]
+            raise InputError(
+                f"Only one example is of the class {single!r}. ROC AUC needs one to learn from and another to "
+                f"test on. Label more of that class, or use {option('metric', 'accuracy')}."
+            )
+
     def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
         said, counts = [], np.bincount(self.strata(y), minlength=len(self.classes))
         if counts.max() >= _UNBALANCED * len(y) and metric.name in ("accuracy", "error"):
@@ -194,7 +220,18 @@ class Classification(Task):
                 f"{self.class_names[counts.argmax()]!r}. If the rest matter more, use "
                 f"{option('metric', 'balanced_accuracy')} or f1."
             )
-        if len(rare := self.classes[(counts > 0) & (counts < _RARE_CLASS)]):
+        if (events := self.events(y)) and events < min(_FEW_EVENTS, _RARE_SHARE * len(y)):
+            said.append(
+                f"Only {events:,} of the {len(y):,} {noun}s {'is' if events == 1 else 'are'} "
+                f"{self.class_names[counts.argmin()]!r}. With so few, the scores are rough however many "
+                f"other {noun}s there are; more of that class would help most."
+            )
+        if len(single := self.classes[counts == 1]):
+            said.append(
+                f"A class with a single {noun} cannot be both learned and tested: {listing(single)}. "
+                "Label more of it, or merge it with another."
+            )
+        if len(rare := self.classes[(counts > 1) & (counts < _RARE_CLASS)]):
             said.append(
                 f"Classes with fewer than {_RARE_CLASS} {noun}s can hardly be learned or tested: {listing(rare)}."
             )

@@ -1,0 +1,185 @@
+"""Measuring an audit's curve: every row tested, and small data repeated until its score settles."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from enoughdata._running._runner import Runner
+from enoughdata.curves._design import Design
+from enoughdata.curves._experiment import Fitter
+from enoughdata.curves._fitting import Fit
+from enoughdata.curves._folds import FOLDS
+from enoughdata.curves._models import final_step
+from enoughdata.curves._pilot_curve import Cell, Facts, PilotCurve, Responses
+from enoughdata.curves._pooling import Predictions, Scorer
+from enoughdata.curves._splits import Draw
+from enoughdata.curves._stacking import UsesDevice
+
+_MOST_RESCORED_ROWS = 1000
+_PAIRED_ROTATIONS = (
+    2  # A curve that is only compared with another shares its splits, which cancels most luck.
+)
+_ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
+# The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a
+# warning is due above the second.
+_SETTLED, _UNSETTLED = 0.1, 0.35
+_UNSETTLED_NOTE = (
+    "The score still depends on how the examples happen to be split for testing, so another seed may give a "
+    "somewhat different answer. More repeats would steady it."
+)
+
+
+def measure_pilot(design: Design, runner: Runner, label: str, have: int | None = None) -> PilotCurve:
+    """The curve of a design with one variant.
+
+    ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
+    until it settles.
+    """
+    measuring = _Measuring(design, runner, label)
+    facts = _facts(design, measuring.scorer, measuring.splits, have)
+    for repeats in _repeats_to_try(design, thorough=have is not None):
+        measuring.extend(repeats)
+        curve = measuring.curve(facts)
+        if curve.seed_error <= _SETTLED * curve.sampling_error or not measuring.is_complete:
+            break
+    if have is not None and design.rotations and curve.seed_error > _UNSETTLED * curve.sampling_error > 0:
+        measuring.log.notes.append(_UNSETTLED_NOTE)
+        return measuring.curve(facts)
+    return curve
+
+
+def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
+    """The repeats of the largest size after each round. A network is too slow to be given extra ones."""
+    asked, most = len(design.draws), len(design.rotations)
+    if not most:
+        return [asked]
+    least = math.ceil(asked / FOLDS)
+    if any(isinstance(final_step(model), UsesDevice) for model in design.models.values()):
+        return [least]
+    return [*range(asked, most, asked), most] if thorough else [min(max(least, _PAIRED_ROTATIONS), most)]
+
+
+class _Measuring:
+    """Gathers the predictions of a curve's fits. A repeat is a rotation of small folds, or else a single split."""
+
+    def __init__(self, design: Design, runner: Runner, label: str) -> None:
+        self._design, self._fitter = design, Fitter(design, runner, label)
+        ((self._name, self.log),) = self._fitter.logs.items()
+        self.scorer, self._training_scorer = _scorers(design)
+        self.splits = design.rotations or [[draw] for draw in design.draws]
+        self._first_split = [0, *accumulate(map(len, self.splits))]
+        self._planned: set[tuple[int, int]] = set()
+        self._held_out: dict[Cell, list[Predictions]] = defaultdict(list)
+        self._training: dict[int, list[Predictions]] = defaultdict(list)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the budget let every planned fit run."""
+        return self.log.done + self.log.failures.total() == self.log.planned
+
+    def extend(self, repeats: int) -> None:
+        """Fit what is missing of this many repeats of the largest size, and of fewer of the others."""
+        design, draws = self._design, [draw for repeat in self.splits[:repeats] for draw in repeat]
+        smaller = len(design.draws)
+        if smaller >= FOLDS:
+            needed = int(np.searchsorted(self._first_split, smaller))
+            smaller = self._first_split[max(needed, math.ceil(repeats / _ROTATIONS_A_SMALLER_ONE))]
+        fits = [
+            self._fit(size, split, draw)
+            for size in design.sizes.tolist()
+            for split, draw in enumerate(draws if size == design.sizes[-1] else draws[:smaller])
+            if (size, split) not in self._planned
+        ]
+        self._planned.update((fit.size, fit.repeat) for fit in fits)
+        self._fitter.run(fits, self._record)
+
+    def curve(self, facts: Facts) -> PilotCurve:
+        """The curve so far. A repeat that the budget cut short counts only where its size has no whole one."""
+        held_out = {
+            (size, repeat): _in_order(fits)
+            for (size, repeat), fits in self._held_out.items()
+            if self.is_complete or not repeat or len(fits) == len(self.splits[repeat])
+        }
+        training = {size: _in_order(fits) for size, fits in self._training.items()}
+        responses = Responses(self.scorer, held_out, self._training_scorer, training)
+        log = replace(self.log, failures=self.log.failures.copy())
+        sizes, scores = responses.table(log.fail_scoring)
+        planned = np.full((len(self._design.sizes), scores.shape[1]), np.nan)
+        planned[np.isin(self._design.sizes, sizes)] = scores
+        return PilotCurve(responses, facts, **log.summary(self._design.sizes, planned))
+
+    def _fit(self, size: int, split: int, draw: Draw) -> Fit:
+        train = draw.subset(size)
+        small = self._design.rotations and draw.structure.rows <= 2 * _MOST_RESCORED_ROWS
+        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
+        return Fit(
+            self._name,
+            size,
+            split,
+            train,
+            draw.spare_folds(size) if small else draw.test,
+            draw.seed,
+            rescored,
+        )
+
+    def _record(self, fit: Fit, response: np.ndarray) -> None:
+        assert fit.rescored is not None
+        tested, repeat = (
+            len(response) - len(fit.rescored),
+            np.searchsorted(self._first_split, fit.repeat, "right") - 1,
+        )
+        rows = np.arange(tested) if fit.test is None else fit.test
+        self._held_out[fit.size, int(repeat)].append(Predictions(fit.repeat, rows, response[:tested]))
+        self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, response[tested:]))
+
+
+def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
+    """Fits end in any order, on which no sum may depend."""
+    return sorted(fits, key=lambda fit: fit.split)
+
+
+def _scorers(design: Design) -> tuple[Scorer, Scorer]:
+    """For the tested rows, and for the training rows."""
+    problem = design.problem
+
+    def scorer(y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None) -> Scorer:
+        def score(rows: np.ndarray, response: np.ndarray) -> float:
+            return problem.task.score(
+                design.metric, y[rows], response, None if weight is None else weight[rows]
+            )
+
+        strata = problem.task.strata(y)
+        rarest = None if strata is None else int(np.unique(strata, return_counts=True)[1].min())
+        return Scorer(design.metric, score, np.arange(len(y)) if groups is None else groups, rarest)
+
+    training = scorer(problem.y, problem.sample_weight, design.draws[0].structure.groups)
+    given = next(iter(problem.variants.values())).test
+    return scorer(given[1], given[2], design.test_groups) if given else training, training
+
+
+def _facts(design: Design, scorer: Scorer, splits: Sequence[Sequence[Draw]], have: int | None) -> Facts:
+    problem = design.problem
+    (variant,) = problem.variants.values()
+    y = variant.test[1] if variant.test else problem.y
+    tested = [
+        np.arange(len(y)) if draw.test is None else draw.test for repeat in splits[:FOLDS] for draw in repeat
+    ]
+    rows, trivial = np.unique(np.concatenate(tested)), None
+    known = np.unique(np.concatenate([draw.order for draw in design.draws]))
+    weight = None if problem.sample_weight is None else problem.sample_weight[known]
+    guess = problem.task.trivial_response(problem.y[known], weight, problem.response)
+    with suppress(Exception):  # The user's own metric may be undefined for a constant.
+        trivial = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
+    strata = problem.task.strata(y[rows])
+    shape = getattr(variant.X, "shape", ())
+    return Facts(
+        have=have or len(problem.y),
+        columns=math.prod(shape[1:]) if len(shape) > 1 else None,
+        trivial=trivial,
+        minority=None if strata is None else max(len(rows) - int(np.bincount(strata).max()), 1),
+    )

@@ -1,0 +1,131 @@
+"""The rules that choose one recommendation from the options that were measured."""
+
+import math
+
+import numpy as np
+
+from enoughdata._forecast._distribution import Forecast
+from enoughdata._forecast._options import ForecastOptions
+from enoughdata._forecast._results import ForecastResult
+from enoughdata.report import _numbers as show
+from enoughdata.report._advice import advise
+from enoughdata.report._gains import as_option
+from enoughdata.report._results import Decision, Option, Outlook, Results
+from enoughdata.report._view import View
+
+# One batch takes the labels to at most this many times as many. Measuring again then tells more than a forecast.
+_LARGEST_STEP = 4
+# The chances, of any amount reaching the goal, from which labels are advised and below which they are advised against.
+_LIKELY, _UNLIKELY = 0.5, 0.2
+# A gain is worth acting on from this share of the way from guessing to a perfect score.
+_WORTHWHILE = 0.01
+
+
+def decide(
+    results: Outlook, forecast: Forecast | None, view: View | None, terms: ForecastOptions
+) -> Decision:
+    """What to do next. A clear gain that needs no new labels comes before buying any."""
+    noun, now = view.noun if view else "example", results.curve.now
+    goal = results.forecast.goal if results.forecast else terms.read_goal(results.scorer)[0]
+    changes = _changes(results, view)
+    clear = [
+        option
+        for option in changes
+        if results.is_gain(option.gain) and _is_worthwhile(option.gain.value, results)
+    ]
+    chosen = max(clear, key=lambda option: results.sign * option.gain.value, default=None)
+    labels = None
+    if forecast and results.forecast and results.beats_guessing:
+        labels = _labels(results, results.forecast, forecast, noun, terms.label_cost)
+
+    if not results.beats_guessing:
+        case = "no skill, but a change" if chosen else "no skill"
+    elif results.reaches(goal, now.low, now.high):
+        case, chosen = "met", None
+    elif chosen and chosen.score and results.reaches(goal, chosen.score.value):
+        case = (
+            "change meets"
+            if results.reaches(goal, chosen.score.low, chosen.score.high)
+            else "change may meet"
+        )
+    elif chosen:
+        case = "change helps"
+    elif labels and results.forecast:
+        case, chosen = _case_for_labels(results, results.forecast, labels), labels
+    else:
+        case = "no forecast"
+
+    is_close = results.beats_guessing and results.reaches(goal, now.low) != results.reaches(goal, now.high)
+    action, sentence = advise(case, results, chosen, goal, noun, terms.currency)
+    return Decision(
+        action,
+        sentence,
+        options=sorted([labels, *changes] if labels else changes, key=lambda option: option is not chosen),
+        currency=terms.currency,
+        chance_now=forecast.chance(goal, now.n) if forecast and goal is not None and is_close else None,
+    )
+
+
+def _changes(results: Outlook, view: View | None) -> list[Option]:
+    """The measured options that need no new labels. Only the best rival is one, and only if it clearly wins."""
+    if not (view and isinstance(results, Results)):
+        return []
+    rivals = [
+        as_option(gain, "change_model", None, f"Switch to the model {name!r}")
+        for name, gain in results.rivals.items()
+    ]
+    winners = [
+        rival
+        for rival in rivals
+        if all(_is_worthwhile(2 * end, results) for end in (rival.gain.low, rival.gain.high))
+    ]
+    winners.sort(key=lambda rival: -abs(rival.gain.value))
+    return [*(view.options(results) if results.dimensions else []), *winners[:1]]
+
+
+def _labels(
+    results: Outlook, result: ForecastResult, forecast: Forecast, noun: str, price: float | None
+) -> Option:
+    """The one amount that a report names: the plan's, or else as many again."""
+    have, plan, amount = result.have, result.plan, result.have
+    if plan and plan.batches:
+        amount = plan.batches[0]
+    elif plan and plan.chance >= _LIKELY and plan.more != 0:
+        most = (_LARGEST_STEP - 1) * have
+        amount = min(plan.more or most, most)
+    amount = show.rounded_up(amount)
+    groups = results.data.groups if isinstance(results, Results) else None
+    return Option(
+        action="label",
+        amount=amount,
+        gain=forecast._gain(have, have + amount),
+        cost=None if price is None else amount * price,
+        what=f"Label {show.count(amount, f'more {noun}')}",
+        score=forecast.at(have + amount),
+        chance=None if result.goal is None else forecast.chance(result.goal, have + amount),
+        groups=groups and show.rounded_up(amount * groups / have),
+    )
+
+
+def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -> str:
+    plan, needed = result.plan, result.size_for_goal
+    if result.have > result.reach / 4:
+        return "curve too short"
+    if not (plan and needed and labels.amount):
+        return "no goal" if _is_worthwhile(labels.gain.value, results) else "no goal, little gain"
+    if plan.more == 0:
+        return "labels unused" if results.curve.now.n < result.have else "probably met"
+    if plan.batches is not None:
+        return "first batch" if plan.batches else "too dear"
+    if plan.chance < _LIKELY:
+        return "doubtful" if plan.chance >= _UNLIKELY else "out of reach"
+    if needed.value > result.have + labels.amount:
+        return "far"
+    return "batch" if plan.more and plan.more <= labels.amount else "first batch"
+
+
+def _is_worthwhile(change: float, results: Outlook) -> bool:
+    curve, best = results.curve, results.scorer.best
+    start = curve.trivial.score if curve.trivial else np.nanmean(curve.scores[0])
+    span = abs((best if math.isfinite(best) else curve.now.value) - start)
+    return results.sign * change > _WORTHWHILE * span
