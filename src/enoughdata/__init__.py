@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from enoughdata._forecast._distribution import forecast as forecast
     from enoughdata._kinds.images.crop import AutoCrop as AutoCrop
     from enoughdata._kinds.images.crop import Foveate as Foveate
+    from enoughdata._kinds.tables.columns._keep_enough import KeepEnough as KeepEnough
     from enoughdata._kinds.tables.columns._selector import DropUnrelated as DropUnrelated
     from enoughdata._kinds.tables.columns._verdicts import Dimensions as Dimensions
     from enoughdata._kinds.tables.columns._verdicts import find_dimensions as find_dimensions
@@ -41,6 +42,7 @@ _HOMES = {
     "Forecast": "_forecast._distribution",
     "Foveate": "_kinds.images.crop",
     "InputError": "_errors",
+    "KeepEnough": "_kinds.tables.columns._keep_enough",
     "Metric": "curves._metrics",
     "Report": "_audit._report",
     "Variant": "curves._variant",

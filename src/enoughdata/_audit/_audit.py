@@ -1,6 +1,6 @@
 """The audit, as Python code calls it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -36,6 +36,8 @@ def audit(
     boxes: Any = None,
     image_size: int | None = None,
     sample: int | None = None,
+    max_loss: float | None = None,
+    column_costs: Mapping[Any, float] | str | PathLike[str] | None = None,
     sizes: Any = None,
     repeats: int = 5,
     confidence: float = 0.8,
@@ -85,6 +87,12 @@ def audit(
         For images: the left, top, right and bottom of each one's object, in pixels; NaN where there is none.
     image_size, sample
         For images: the longer side at which the model sees them, and the most of them that the curve uses.
+    max_loss
+        For tables: how much of the score the smallest set of columns may lose. By default 0.01, or 1% in a metric
+        with a unit.
+    column_costs
+        For tables: what each column costs to collect for one row, by name, or a file of names and costs. The
+        audit then looks for the cheapest set that is enough.
     confidence, label_cost, penalty, rounds
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
     currency
@@ -117,6 +125,8 @@ def audit(
         repeats=repeats,
         image_size=image_size,
         sample=sample,
+        max_loss=max_loss,
+        column_costs=column_costs,
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )

@@ -10,7 +10,9 @@ from enoughdata._reading.table import ReadOptions
 from enoughdata._running._runner import Runner
 
 
-def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any], runner: Runner) -> list[str]:
+def trim_files(
+    path: Path, audit: Path, out: Path, reading: dict[str, Any], runner: Runner, keep: int | None = None
+) -> list[str]:
     """Return the lines to print. The audit says what kind of data ``path`` holds.
 
     The audited file itself is read with the audit's options, unless ``reading`` replaces them.
@@ -21,10 +23,14 @@ def trim_files(path: Path, audit: Path, out: Path, reading: dict[str, Any], runn
             f"The audit in {audit} did not judge the inputs, so there is nothing to trim by. Run it again "
             "without --only, or see its warnings."
         )
+    if keep is not None and results.kind != "table":
+        raise InputError(
+            f"--keep is for tables, and the audit in {audit} is of {results.kind}. Leave it out."
+        )
     if results.source and results.source.name in (path.name, path.resolve().name):
         reading = (results.source.reading or {}) | reading
     replaces = out.is_file()
     said = kind_named(results.kind).trim(
-        TrimRequest(path, audit, out, ReadOptions(**reading)), results, runner
+        TrimRequest(path, audit, out, ReadOptions(**reading), keep), results, runner
     )
     return [*said, f"That replaced the {out} that was there."] if replaces else said

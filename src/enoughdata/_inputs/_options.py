@@ -26,6 +26,8 @@ class AuditOptions:
     image_size: int | None = None
     sample: int | None = None
     only: Any = None
+    column_costs: Any = None
+    max_loss: float | None = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
 
     def __post_init__(self) -> None:

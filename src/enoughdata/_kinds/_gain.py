@@ -48,6 +48,15 @@ def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | Non
     )
 
 
+def change_at_end(before: PilotCurve, after: PilotCurve) -> Estimate:
+    """The paired change in the score at the largest size of ``after``, on the splits that both were fitted on."""
+    size, scorer = int(after.sizes[-1]), before.responses.scorer
+    base, other = ({fit.split: fit for fit in curve.responses.at(size)} for curve in (before, after))
+    old, new = ([fits[split] for split in sorted(base.keys() & other.keys())] for fits in (base, other))
+    was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
+    return _estimate(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
+
+
 def _estimate(value: float, standard_error: float) -> Estimate:
     half = stdtrit(FREEDOM, 0.95) * standard_error
     return Estimate(float(value), float(value - half), float(value + half))

@@ -26,6 +26,7 @@ class TrimRequest:
     audit: Path
     out: Path
     options: ReadOptions
+    keep: int | None = None  # For a table: keep only this many of its best columns.
 
 
 @dataclass(frozen=True, kw_only=True)

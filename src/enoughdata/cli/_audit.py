@@ -54,6 +54,20 @@ def audit(
         option("COL", "Also give a curve for each value of this column.", "--slice", under=COLUMNS),
     ] = None,
     text: Annotated[str | None, option("COL", "Audit the texts in this column alone.", under=COLUMNS)] = None,
+    max_loss: Annotated[
+        float | None,
+        option(
+            "LOSS", "How much of the score fewer columns may lose, such as 0.01 (the default).", under=COLUMNS
+        ),
+    ] = None,
+    column_costs: Annotated[
+        Path | None,
+        option(
+            "FILE",
+            "A table of columns and their costs, to find the cheapest set that is enough.",
+            under=COLUMNS,
+        ),
+    ] = None,
     image_column: Annotated[
         str | None,
         option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),
@@ -105,6 +119,8 @@ def audit(
         repeats=repeats,
         image_size=image_size,
         sample=sample,
+        max_loss=max_loss,
+        column_costs=column_costs,
         only=only or None,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )

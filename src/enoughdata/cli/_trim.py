@@ -16,6 +16,9 @@ def trim(
         Path,
         option("PATH", "The file or folder to write, in the form of DATA. A table file there is replaced."),
     ],
+    keep: Annotated[
+        int | None, option("K", "Of a table, keep only the K columns that the audit ranks first.")
+    ] = None,
     jobs: Annotated[int, option("N", "Processes that crop images. By default, one a core.")] = -1,
     device: Annotated[
         str | None, option("DEV", "cpu, cuda or mps, for the encoder that finds the windows.")
@@ -27,4 +30,4 @@ def trim(
     from enoughdata.report._terminal import print_lines
 
     with Runner(n_jobs=jobs, device=device, progress=True) as runner:
-        print_lines(trim_files(data, audit, out, reading, runner))
+        print_lines(trim_files(data, audit, out, reading, runner, keep))

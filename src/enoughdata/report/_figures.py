@@ -39,18 +39,18 @@ def draw_outlook(results: Outlook, ax: Axes) -> Axes:
             )
             ax.set_ylim(bottom, top)
             ax.legend(frameon=False)
-    return _score_axis(ax, metric)
+    return score_axis(ax, metric)
 
 
 def draw_bottleneck(found: Bottleneck, ax: Axes) -> Axes:
     """The scores by width."""
-    return _score_axis(draw_widths(found.table, found.dimension, found.metric, ax), found.metric)
+    return score_axis(draw_widths(found.table, found.dimension, found.metric, ax), found.metric)
 
 
 def draw_cost(curves: Mapping[str, Scores | Gain | None], metric: str, ax: Axes) -> Axes:
     """Paired curves by name: the report's own, and those of its gains that were measured."""
     draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, metric, ax)
-    return _score_axis(ax, metric)
+    return score_axis(ax, metric)
 
 
 def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
@@ -67,7 +67,7 @@ def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
     ax.set_ylabel(literal(label[:1].upper() + label[1:]))
     size_axis(ax)
     tidy(ax)
-    return _score_axis(ax, metric)
+    return score_axis(ax, metric)
 
 
 def _measured(curve: Scores | Gain) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +78,8 @@ def _shortened(name: str) -> str:
     return name if len(name) <= 30 else f"{name[:29]}…"
 
 
-def _score_axis(ax: Axes, metric: str) -> Axes:
+def score_axis(ax: Axes, metric: str) -> Axes:
+    """Write the scores on the y axis as the report does."""
     percent = is_share(metric)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda v, _: f"{100 * v:.4g}%" if percent else f"{v:,.8g}"))
     return ax

@@ -11,6 +11,7 @@ from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._verdicts import MOST_ROWS, Dimensions, find_dimensions
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
+from enoughdata.curves._metrics import Metric
 from enoughdata.report._json import typed
 
 _TRIAL_ROWS = 300
@@ -19,17 +20,20 @@ _TRIAL_ROWS = 300
 def judge_columns(experiment: Experiment, runner: Runner) -> ColumnFindings:
     """The findings, but for the cost."""
     train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
-    depends_on = [train.frame, train.y, train.groups, train.time, task, seed]
-    found = runner.remembered("verdicts", depends_on, lambda: _judge(train, task, seed, runner.deadline))
+    metric = experiment.design.metric
+    depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
+    found = runner.remembered(
+        "verdicts", depends_on, lambda: _judge(train, task, metric, seed, runner.deadline)
+    )
     return typed(found, ColumnFindings)
 
 
-def _judge(train: Examples, task: str, seed: int, deadline: Deadline) -> dict[str, Any]:
+def _judge(train: Examples, task: str, metric: Metric, seed: int, deadline: Deadline) -> dict[str, Any]:
     wanted = min(len(train.y), MOST_ROWS)
 
     def judged(rows: int) -> Dimensions:
         options = {"groups": train.groups, "time": train.time, "task": task, "max_rows": rows}
-        return find_dimensions(train.frame, train.y, seed, **options)
+        return find_dimensions(train.frame, train.y, seed, metric=metric, **options)
 
     if deadline.remaining is None or wanted <= _TRIAL_ROWS:
         found = judged(wanted)

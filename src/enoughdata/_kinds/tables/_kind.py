@@ -23,4 +23,5 @@ KIND = Kind(
     trim=trim_table,
     results=TableResults,
     view=VIEW,
+    own_options=("column_costs", "max_loss"),
 )

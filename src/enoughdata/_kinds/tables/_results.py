@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enoughdata.curves._statistics import Estimate
 from enoughdata.report._results import DataFacts, Gain, InputFindings, Results
 
+CONSTANT = "It has the same value in every row."
+
 
 @dataclass(frozen=True)
 class ColumnEvidence:
@@ -71,6 +73,23 @@ class ColumnFindings(InputFindings):
     kept: list[str] = field(default_factory=list)
     ranking: list[str] = field(default_factory=list)
     smallest: SmallestSet | None = None
+
+    @property
+    def tested_unrelated(self) -> list[str]:
+        """The unrelated columns but for identifiers and constants, which no model can need for new rows."""
+        return [
+            name
+            for name in self.named("unrelated")
+            if name not in self.identifiers and self.evidence[name].reason != CONSTANT
+        ]
+
+    def harmful(self, sign: int) -> list[str]:
+        """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""
+        cost = self.cost
+        is_worse = cost and (
+            cost.hurts or (cost.change and max(sign * cost.change.low, sign * cost.change.high) < 0)
+        )
+        return self.tested_unrelated if is_worse else []
 
 
 TableResults = Results[ColumnFindings, DataFacts]

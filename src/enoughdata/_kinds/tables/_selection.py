@@ -14,7 +14,7 @@ from enoughdata._inputs._own_models import Preceded
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._selector import DropUnrelated
-from enoughdata._reading._columns import as_levels
+from enoughdata._reading._columns import as_frame, as_levels
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import is_factory
 
@@ -23,10 +23,28 @@ from enoughdata.curves._models import is_factory
 _MOST_MINOR_ROWS, _MINOR_SHARE = 5000, 0.1
 
 
-class BlankUnrelated(TransformerMixin, BaseEstimator):
+class ChosenColumns(TransformerMixin, BaseEstimator):
+    """Keeps columns that were chosen for each fit from its own training rows. A fit is known by its seed."""
+
+    def __init__(self, by_seed: dict[int, np.ndarray], random_state: Any = None) -> None:
+        self.by_seed = by_seed
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        self.support_ = np.isin(np.arange(np.shape(X)[1]), self.by_seed[self.random_state])
+        return self
+
+    def get_support(self) -> np.ndarray:
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        return as_frame(X).loc[:, self.support_]
+
+
+class BlankDropped(TransformerMixin, BaseEstimator):
     """Fills the columns that a selector drops with one typical value, for a model that expects them all."""
 
-    def __init__(self, selector: DropUnrelated) -> None:
+    def __init__(self, selector: DropUnrelated | ChosenColumns) -> None:
         self.selector = selector
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
@@ -56,15 +74,12 @@ def _typical(column: pd.Series) -> pd.Series:
     return column.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
 
 
-def with_selection(model: Any, task: str, thin: bool) -> Any:
+def with_selection(model: Any, selector: DropUnrelated | ChosenColumns) -> Any:
     """The model behind a selector."""
     if is_factory(model):
-        return lambda: with_selection(model(), task, thin)
-    selector = DropUnrelated(thin=thin, task=task)
+        return lambda: with_selection(model(), selector)
     takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
-    return Preceded(
-        [("select", selector if takes_any_columns else BlankUnrelated(selector)), ("model", model)]
-    )
+    return Preceded([("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)])
 
 
 def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
@@ -80,5 +95,5 @@ def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) ->
         name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
         for name, measured in wanted.items()
         if len(measured) >= FEWEST_SIZES
-        for model in [with_selection(variant.model, task, thin=name == "thinned")]
+        for model in [with_selection(variant.model, DropUnrelated(thin=name == "thinned", task=task))]
     }

@@ -12,7 +12,9 @@ _LARGEST_LEAF = 200
 _PROBES = 64
 
 
-def agreement_in_leaves(sample: Sample, related: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def agreement_in_leaves(
+    sample: Sample, related: np.ndarray, left: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each column, the variance of the residuals ``left`` that it explains within leaves, and its z-score.
 
     This is a kernel test of conditional independence. With K counting the trees, grown on the ``related``
@@ -34,11 +36,13 @@ def agreement_in_leaves(sample: Sample, related: np.ndarray, left: np.ndarray) -
         return np.zeros(len(related)), np.zeros(len(related))
 
     forms = ((weights @ encoded.ranks) * encoded.ranks).sum(axis=0) + weights.sum() / rows
-    probes = weights @ sample.rng.choice(np.float32([-1, 1]), (rows, _PROBES))
+    probes = weights @ sample.rng.standard_normal((rows, _PROBES), np.float32)
     third = max(float(((weights @ probes) * probes).sum()) / _PROBES, 1e-3 * second**1.5)
     features = np.bincount(encoded.owner)
     z = np.bincount(encoded.owner, forms) / np.sqrt(2 * second * _overlap(encoded.ranks, features))
-    spread = 2 / (9 * features * second**3 / third**2)  # Of the cube root of a χ² over its degrees of freedom.
+    spread = 2 / (
+        9 * features * second**3 / third**2
+    )  # Of the cube root of a χ² over its degrees of freedom.
     normal = (np.cbrt(1 + 3 * z * np.sqrt(spread)) - 1 + spread) / np.sqrt(spread)
     return encoded.largest_by_column(forms).clip(0) / shared.sum(), normal
 

@@ -63,29 +63,34 @@ class Forest:
     """Extra trees. At these sizes scikit-learn's forest spends several times longer on checks than on trees."""
 
     def __init__(
-        self, features: np.ndarray, target: np.ndarray, rng: np.random.Generator, trees: int = _TREES, leaf: int = 2
+        self,
+        features: np.ndarray,
+        target: np.ndarray,
+        rng: np.random.Generator,
+        trees: int = _TREES,
+        leaf: int = 2,
     ) -> None:
         features, target = np.asfortranarray(features, np.float32), np.ascontiguousarray(target, float)
         tried = min(max(features.shape[1] // 2, 1), _MOST_TREE_FEATURES)
         leaf, state = max(leaf, len(features) // 1000), np.random.RandomState(rng.integers(2**31))
         with config_context(skip_parameter_validation=True):
-            self._trees = [
+            self.trees = [
                 ExtraTreeRegressor(max_features=tried, min_samples_leaf=leaf, random_state=state)
                 .fit(features, target, check_input=False)
                 .tree_
                 for _ in range(trees)
             ]
-        self.importances = np.mean([tree.compute_feature_importances() for tree in self._trees], axis=0)
+        self.importances = np.mean([tree.compute_feature_importances() for tree in self.trees], axis=0)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Shape (rows, directions)."""
         features = np.ascontiguousarray(features, np.float32)
-        return np.mean([tree.predict(features).reshape(len(features), -1) for tree in self._trees], axis=0)
+        return np.mean([tree.predict(features).reshape(len(features), -1) for tree in self.trees], axis=0)
 
     def leaves(self, features: np.ndarray) -> list[np.ndarray]:
         """For each tree, the leaf of each row."""
         features = np.ascontiguousarray(features, np.float32)
-        return [tree.apply(features) for tree in self._trees]
+        return [tree.apply(features) for tree in self.trees]
 
 
 class HeldOutModel:
@@ -128,7 +133,7 @@ class Recovery:
     remainders: list[np.ndarray]
 
 
-class _Precision:
+class Precision:
     """P = (XᵀX + λI)⁻¹ for any penalty λ, in memory that grows with the table and not with its width squared."""
 
     def __init__(self, X: np.ndarray) -> None:
@@ -163,7 +168,7 @@ def linear_recovery(encoded: Encoded, columns: np.ndarray) -> Recovery:
     share, remainders = np.full(len(columns), -np.inf), {}
     for matrix in (encoded.values, encoded.ranks):
         X = matrix[:, features].astype(float)
-        precision = _Precision(X)
+        precision = Precision(X)
         for penalty in penalties:
             mixed = precision.times(X, penalty)
             leverage = (mixed * X).sum(axis=1) + 1 / rows
@@ -190,7 +195,7 @@ def linear_gains(
     for fold in np.unique(folds) if np.ptp(folds) else []:
         held_out = folds == fold
         X = features.astype(float) - features[~held_out].mean(axis=0)
-        wanted, precision = target - target[~held_out].mean(axis=0), _Precision(X[~held_out])
+        wanted, precision = target - target[~held_out].mean(axis=0), Precision(X[~held_out])
         slopes = precision.times(wanted[~held_out].T @ X[~held_out], penalty).T
         mixed, left = precision.times(X[held_out], penalty), wanted[held_out] - X[held_out] @ slopes
         for position, block in enumerate(blocks):

@@ -18,11 +18,9 @@ from enoughdata._kinds.tables.columns._predicting import (
 from enoughdata.dimensions._encoding import Encoded, membership, standardised
 from enoughdata.dimensions._shuffles import Dependence
 
-_COPY = 0.99  # The others recover this share of a column: it is redundant unless it adds _SLIVER_ADDS.
-_SLIVER_ADDS = 0.05
-RECOVERABLE = 0.95  # They recover this share: it is redundant unless it adds at least _LEAST_ADDED.
-_LEAST_ADDED = 0.005
-OVERLAPPING = 0.5  # They recover this share: it is redundant unless it is shown to add something.
+_COPY, RECOVERABLE, OVERLAPPING = 0.99, 0.95, 0.5  # Shares of a column that the others recover.
+# From each such share on, a necessary column must add this share of the target's variance.
+_LEAST_ADDED = ((_COPY, 0.05), (RECOVERABLE, 0.005), (OVERLAPPING, 0.002), (0, 0))
 _ADDS_LEVEL, _ADDS_LEVEL_OF_TABLE = 0.01, 0.1
 _FOLDS = 10
 _MOST_PARTNERS = 6
@@ -58,10 +56,14 @@ def find_overlaps(
     values, recovery = encoded.values[:, features], linear_recovery(encoded, related)
     by_ridge = linear_gains(values, target, blocks, dependence.folds(_FOLDS, rng))
     halves = dependence.folds(2, rng) == 0
-    models = [(half, HeldOutModel(values, target, half, rng)) for half in (halves, ~halves) if half.any() and not half.all()]
+    models = [
+        (half, HeldOutModel(values, target, half, rng))
+        for half in (halves, ~halves)
+        if half.any() and not half.all()
+    ]
     # Of more columns than this, a forest barely uses the rest: their test would cost much and see nothing.
     used = [sum(model.forest.importances[block].sum() for _, model in models) for block in blocks]
-    in_forest = np.argsort(-np.array(used))[:_MOST_FOREST_COLUMNS] if models else []
+    in_forest = np.argsort(-np.array(used))[: _MOST_FOREST_COLUMNS if models else 0]
     bar = norm.isf(min(_ADDS_LEVEL, _ADDS_LEVEL_OF_TABLE / len(related)))
 
     overlaps = {}
@@ -80,7 +82,7 @@ def find_overlaps(
                 gains[-1][half] = model.loss_rise(blocks[position], remainder, rng) / 2
         adds = np.mean(gains, axis=1)
         spread = np.linalg.norm(by_unit @ np.transpose(gains), axis=0) / len(target)
-        least = _SLIVER_ADDS if share >= _COPY else _LEAST_ADDED if share >= RECOVERABLE else 0
+        least = next(added for recovered, added in _LEAST_ADDED if share >= recovered)
         # A sliver matters only if it is the column's own: not rounding, nor the curve of a monotone copy.
         has_own_part = share < _COPY or (remainder.var() < 1 - _COPY and share < 1 - LEAST_REMAINDER**2)
         necessary = has_own_part and ((adds > bar * spread) & (adds >= least)).any()

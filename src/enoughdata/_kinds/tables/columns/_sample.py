@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._kinds.tables.columns._flags import is_identifier
+from enoughdata._kinds.tables.columns._flags import is_identifier, named_as_identifier
 from enoughdata._reading._columns import as_frame
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.dimensions._encoding import Encoded, encode, encode_target
-from enoughdata.dimensions._sampling import dependence_of, shuffled_rows
+from enoughdata.dimensions._sampling import FEWEST_ROWS, dependence_of, shuffled_rows
 from enoughdata.dimensions._shuffles import Dependence
 
 
@@ -27,6 +27,31 @@ class Sample:
     dependence: Dependence
     identifiers: np.ndarray
     rng: np.random.Generator
+
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether there are enough rows, and the target varies."""
+        return len(self.y) >= FEWEST_ROWS and bool(self.target.any())
+
+    @property
+    def row_names(self) -> np.ndarray:
+        """The identifiers that are named as such, and so are surely no quantity."""
+        return self.identifiers & np.array([named_as_identifier(name) for name in self.frame.columns])
+
+    def of_rows(self, rows: np.ndarray) -> "Sample":
+        """Some of the rows, encoded anew."""
+        groups, time = (
+            None if of is None else of[rows] for of in (self.dependence.groups, self.dependence.time)
+        )
+        return draw_sample(
+            self.frame.iloc[rows],
+            self.y[rows],
+            groups=groups,
+            time=time,
+            task="classification" if self.classes else "regression",
+            most_rows=len(rows),
+            random_state=int(self.rng.integers(2**31)),
+        )
 
 
 def draw_sample(

@@ -1,5 +1,6 @@
-"""A scikit-learn selector that drops the columns which waste data."""
+"""scikit-learn selectors for mixed tables, and the one that drops the columns which waste data."""
 
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from enoughdata._checks import need_count
-from enoughdata._kinds.tables.columns._flags import named_as_identifier
 from enoughdata._kinds.tables.columns._redundancy import thinned
 from enoughdata._kinds.tables.columns._relevance import find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
@@ -19,7 +19,58 @@ from enoughdata._kinds.tables.columns._validation import worth_keeping
 from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
 
 
-class DropUnrelated(SelectorMixin, BaseEstimator):
+class ColumnSelector(SelectorMixin, BaseEstimator):
+    """Takes arrays and mixed frames, and leaves the choice to `_select`."""
+
+    task: str | None
+    max_rows: int
+    random_state: int | None
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        """Choose the columns. ``groups`` and ``time`` say how rows depend on each other."""
+        need_count(FEWEST_ROWS, max_rows=self.max_rows)
+        any_array = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
+        X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
+        sample = draw_sample(
+            X,
+            y,
+            groups=groups,
+            time=time,
+            task=self._task(),
+            most_rows=self.max_rows,
+            random_state=self.random_state,
+        )
+        self.support_ = self._select(sample)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """``X`` without the dropped columns."""
+        if not isinstance(X, pd.DataFrame):
+            return super().transform(X)
+        check_is_fitted(self)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return X.loc[:, self.support_]
+
+    def _task(self) -> str | None:
+        return self.task
+
+    @abstractmethod
+    def _select(self, sample: Sample) -> np.ndarray:
+        """For each column, whether it stays."""
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DropUnrelated(ColumnSelector):
     """Drop the columns that are unrelated to the target, judged from the training rows alone.
 
     Related columns stay and unrelated ones go. With few rows most are undecided, and cross-validation within
@@ -56,36 +107,11 @@ class DropUnrelated(SelectorMixin, BaseEstimator):
         self.task = task
         self.max_rows = max_rows
 
-    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
-        """Choose the columns. ``groups`` and ``time`` say how rows depend on each other."""
-        need_count(FEWEST_ROWS, max_rows=self.max_rows)
-        any_array = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
-        X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
-        sample = draw_sample(
-            X,
-            y,
-            groups=groups,
-            time=time,
-            task=self.task,
-            most_rows=self.max_rows,
-            random_state=self.random_state,
-        )
-        enough = len(sample.y) >= FEWEST_ROWS and sample.target.any()
-        keep = self._select(sample) if enough else np.zeros(self.n_features_in_, bool)
-        self.support_ = keep if keep.any() else ~keep
-        return self
-
-    def transform(self, X: Any) -> Any:
-        """``X`` without the dropped columns."""
-        if not isinstance(X, pd.DataFrame):
-            return super().transform(X)
-        check_is_fitted(self)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return X.loc[:, self.support_]
-
     def _select(self, sample: Sample) -> np.ndarray:
+        if not sample.can_be_judged:
+            return np.ones(self.n_features_in_, bool)
         relevance = find_relevance(sample.encoded, sample.target, sample.dependence, sample.rng)
-        labels = sample.identifiers & np.array([named_as_identifier(name) for name in sample.frame.columns])
+        labels = sample.row_names
         keep = related = relevance.related & ~labels
         safety = find_unrelated(sample, relevance)
         if (undecided := ~(relevance.related | safety.unrelated | labels)).any():
@@ -95,15 +121,4 @@ class DropUnrelated(SelectorMixin, BaseEstimator):
         if self.thin and related.sum() > 1:
             keep = keep & ~related
             keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True
-        return keep
-
-    def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
-        return self.support_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+        return keep if keep.any() else ~keep

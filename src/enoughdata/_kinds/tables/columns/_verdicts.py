@@ -9,7 +9,8 @@ from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, count, listing
-from enoughdata._kinds.tables.columns._flags import gives_target_away, named_as_identifier
+from enoughdata._kinds.tables._results import CONSTANT
+from enoughdata._kinds.tables.columns._flags import gives_target_away
 from enoughdata._kinds.tables.columns._redundancy import OVERLAPPING, Overlap, find_overlaps
 from enoughdata._kinds.tables.columns._relevance import Relevance, find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
@@ -114,7 +115,7 @@ def find_dimensions(
         accuracy for more, and R² for numbers.
     """
     scorer = None if metric is None else get_metric(metric)
-    task = task or (scorer and scorer.task)
+    task = task or (scorer.task if scorer else None)
     if max_rows < FEWEST_ROWS:
         raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
     with threadpool_limits(1):  # Sums that are split over threads round differently.
@@ -127,7 +128,7 @@ def find_dimensions(
             )
         # All the targets are checked, since a sample of many classes may look like identifiers.
         known = plain_target(as_target(y)[has_target(as_target(y))])
-        choose_task(known, task, scorer)[0].of(known)
+        choose_task(known, task)[0].of(known)
         return _judge(sample, scorer)
 
 
@@ -196,22 +197,30 @@ def _of_related(column: int, relevance: Relevance, overlap: Overlap, names: pd.I
 
 def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample) -> tuple[str, str]:
     if sample.encoded.constant[column]:
-        return "unrelated", "It has the same value in every row."
+        return "unrelated", CONSTANT
     if sample.identifiers[column]:
         if not relevance.related[column]:
             return "unrelated", "It identifies rows, and says nothing about new ones."
-        if named_as_identifier(sample.frame.columns[column]):
+        if sample.row_names[column]:
             return "unrelated", "It identifies rows. It follows the target, probably through the rows' order."
         return (
             "undecided",
             "It counts up like a row number yet follows the target: a real trend, or the rows' order.",
         )
     if safety.unrelated[column]:
-        return "unrelated", "No test links it to the target, and there are enough rows to have seen a link that matters."
+        return (
+            "unrelated",
+            "No test links it to the target, and there are enough rows to have seen a link that matters.",
+        )
     doubt = safety.doubt[column]
     if doubt == "too few rows" and sample.classes and (events := _rarest(sample.y)) < _RARE * len(sample.y):
-        return "undecided", f"No link was found, but {count(events, 'row')} of the rarest class cannot rule one out."
-    return "undecided", _DOUBTS[doubt].format(partner=repr(str(sample.frame.columns[safety.resembles[column]])))
+        return (
+            "undecided",
+            f"No link was found, but {count(events, 'row')} of the rarest class cannot rule one out.",
+        )
+    return "undecided", _DOUBTS[doubt].format(
+        partner=repr(str(sample.frame.columns[safety.resembles[column]]))
+    )
 
 
 def _rarest(y: np.ndarray) -> int:
