@@ -17,7 +17,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from populations import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_named, protocol, simulated, tables
+from populations import (
+    METRIC_FOR,
+    MULTIPLES,
+    PILOT_SIZES,
+    Population,
+    model_named,
+    protocol,
+    simulated,
+    tables,
+)
 from populations_media import texts_and_images
 from sklearn.base import clone
 
