@@ -52,12 +52,15 @@ def run_audit(request: Request, runner: Runner) -> Report:
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
 
+    duplicates = log.attempt(
+        "the duplicates", lambda: duplicate_warnings(whole.dataset, experiment, kind.view.noun)
+    )
     warnings = [
         *log.alarms,
         *skill_warnings(measured, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
-        *duplicate_warnings(whole.dataset, experiment, kind.view.noun),
+        *(duplicates or []),
         *data_warnings(whole, kind.view.noun),
         *log.warnings,
     ]

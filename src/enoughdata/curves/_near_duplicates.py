@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
-from enoughdata._reading._columns import as_date_parts, as_levels, as_numbers, kind_of
+from enoughdata._reading._columns import as_date_parts, as_levels, as_numbers, is_numeric, kind_of
 
 MOST_CHECKED = 4000
 
@@ -40,7 +40,12 @@ class Copies:
 def similar_rows(frame: pd.DataFrame) -> Copies:
     """Rows that agree, or nearly, in almost all columns, and more than chance would have them."""
     sample = frame.iloc[:: 1 + len(frame) // 1000]
-    variety = np.array([len(as_levels(column)[1]) for _, column in sample.items()])
+    variety = np.array(
+        [
+            column.nunique() if is_numeric(column.dtype) else len(as_levels(column)[1])
+            for _, column in sample.items()
+        ]
+    )
     columns = np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]
     keys = (_values(frame.iloc[:, position])[0] for position in columns[:2])
     return _search(len(frame), keys, lambda rows: _row_pairs(frame.iloc[rows, columns]))
