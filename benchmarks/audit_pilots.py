@@ -77,11 +77,11 @@ def pilots_of(part: str, shared: Path, cache: Path) -> Iterator[Pilot]:
             ("knn", "tree", "tuned", "plain", "auto", "forest", "boosting"), start=40
         ):
             for world, size in in_turn(draw):
-                if model != "boosting" or world.kind != "classes":
+                if model not in ("forest", "boosting") or size == 300:
                     yield Pilot(world, model, size, draw)
     elif part == "metrics":
         for draw, model in enumerate(
-            ("linear", "linear", "linear", "linear", "knn", "tree", "trees"), start=50
+            ("linear", "linear", "linear", "linear", "knn", "tree"), start=50
         ):
             for position, (world, size) in enumerate(in_turn(draw)):
                 others = OTHER_METRICS[world.kind]

@@ -44,8 +44,6 @@ def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, An
     banking = pd.read_csv(data / "banking77" / "train.csv")
     yield population("banking_words", banking.text, banking.category, 10_003), words
     yield population("banking_embedded", banking.text, banking.category, 10_003, embed), head
-    some = banking[banking.category.isin(np.unique(banking.category)[::2])]
-    yield population("banking_half", some.text, some.category, len(some)), words
     reviews = [sentence for sentence in load_sst(data).train if sentence.label != 2]
     texts, liked = np.array([r.text for r in reviews], object), [r.label > 2 for r in reviews]
     yield population("sst_words", texts, liked, len(texts)), words

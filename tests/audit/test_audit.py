@@ -46,11 +46,12 @@ def test_the_summary_has_the_promised_keys_and_is_strict_json(report):
         1,
     )
     assert summary["data"].items() >= {"rows": 500, "columns": 44, "task": "classification"}.items()
-    assert np.shape(summary["curve"]["scores"]) == (len(summary["curve"]["sizes"]), 6)
+    assert np.shape(summary["curve"]["scores"]) == (4, summary["method"]["repeats"])
+    assert summary["method"]["repeats"] >= 6
     curve = ed.Curve(summary["curve"]["sizes"], summary["curve"]["scores"], summary["metric"])
     assert (summary["curve"]["autc"], summary["curve"]["log_autc"]) == (curve.autc(), curve.autc(log=True))
     assert [point["n"] for point in summary["forecast"]["points"]] == [1000, 2000, 5000]
-    assert summary["forecast"]["points"][0]["low"] == ed.forecast(curve).at(1000).low
+    assert summary["forecast"]["points"][0]["low"] == report.forecast.at(1000).low
     assert summary["forecast"]["size_for_goal"].keys() == {"value", "low", "high", "chance"}
 
 
@@ -170,7 +171,7 @@ def test_a_separate_test_set_never_shares_a_group_with_a_fit(tmp_path):
     )
     assert "30 training rows were left out" in said
     for train, test, _ in spied(tmp_path / "log"):
-        assert test.tolist() == list(range(190, 200))
+        assert test.tolist() in (list(range(190, 200)), train.tolist())  # The latter for the training score.
         assert (train % 50).max() < 40
 
 

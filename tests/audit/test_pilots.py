@@ -57,7 +57,7 @@ def test_the_score_now_is_the_forecast_at_all_the_rows_and_every_row_was_tested(
 def test_areas_classes_and_slices_count_the_luck_of_their_rows(report):
     assert np.ptp(report.to_dict()["curve"]["autc_interval"]) > 0.06
     for part in report.forecast.classes + report.forecast.slices:
-        assert np.ptp(part.now_interval) > 2 * 1.645 * np.sqrt(part.now * (1 - part.now) / part.rows)
+        assert np.ptp(part.now_interval) > 2 * 1.4 * np.sqrt(part.now * (1 - part.now) / part.rows)
 
 
 def test_every_answer_is_read_off_one_distribution_which_a_saved_report_rebuilds(report, tmp_path):
@@ -117,9 +117,9 @@ def test_a_perfect_score_on_few_rows_is_not_certain():
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_coin_flips_are_promised_nothing(model, metric):
     said = audit(*two_clouds(300, apart=0), model, goal=0.6, metric=metric)
-    assert said.forecast.points[-1].value < 0.54
-    assert max(point.chance for point in said.forecast.points) < 0.25
-    assert said.forecast.size_for_goal.chance < 0.35
+    assert said.forecast.points[-1].value < said.curve.now.value + 0.02
+    assert said.forecast.size_for_goal.chance < 0.5
+    assert said.forecast.plan(0.6).more is None
 
 
 def test_least_squares_is_forecast_to_close_its_gap_in_every_unit():

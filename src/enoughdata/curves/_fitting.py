@@ -149,9 +149,9 @@ def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
 def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
     variant = problem.variants[fit.variant]
     try:
-        rows = [part for part in (fit.test, fit.rescored) if part is not None]
-        inputs = [variant.test[0]] if variant.test else []
-        inputs += [take(variant.X, np.concatenate(rows))] if rows else []
+        inputs = [variant.test[0] if variant.test else take(variant.X, np.asarray(fit.test))]
+        if fit.rescored is not None:
+            inputs.append(take(variant.X, fit.rescored))
         trained_on = problem.y[fit.train]
         with seeded_globals(fit.seed + 1):  # Other draws than those of its training.
             responses = [

@@ -10,7 +10,7 @@ from enoughdata.curves._splits import Draw, Structure, nearest_boundary, stratif
 
 FOLDS = 5
 # From here on a fold has the rows, and the examples of its rarest class, to be scored alone.
-_LARGE_ROWS, _LARGE_CLASS = 2000, 50
+LARGE_ROWS, _LARGE_CLASS = 2000, 50
 # Small data may get more rotations than were asked for: up to this many, which test up to this many rows.
 _MOST_ROTATIONS, _MOST_TESTED_ROWS = 15, 5000
 
@@ -25,7 +25,7 @@ def plan_folds(
     rows = structure.rows
     folds = max(FOLDS, math.ceil(rows / (test_rows + 1)))
     rotations = (_rotation(structure, folds, np.random.default_rng([seed, 2, n])) for n in count())
-    if rows < _LARGE_ROWS:
+    if rows < LARGE_ROWS:
         # Whoever asks for fewer repeats than the default is in a hurry.
         affordable = min(round(_MOST_TESTED_ROWS / rows), _MOST_ROTATIONS) if repeats >= FOLDS else 0
         pooled = list(map(list, islice(rotations, max(repeats, affordable))))

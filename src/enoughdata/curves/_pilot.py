@@ -13,7 +13,7 @@ from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design
 from enoughdata.curves._experiment import Fitter
 from enoughdata.curves._fitting import Fit
-from enoughdata.curves._folds import FOLDS
+from enoughdata.curves._folds import FOLDS, LARGE_ROWS
 from enoughdata.curves._models import final_step
 from enoughdata.curves._pilot_curve import Cell, Facts, PilotCurve, Responses
 from enoughdata.curves._pooling import Predictions, Scorer
@@ -114,28 +114,21 @@ class _Measuring:
         return PilotCurve(responses, facts, **log.summary(self._design.sizes, planned))
 
     def _fit(self, size: int, split: int, draw: Draw) -> Fit:
-        train = draw.subset(size)
-        small = self._design.rotations and draw.structure.rows <= 2 * _MOST_RESCORED_ROWS
-        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
-        return Fit(
-            self._name,
-            size,
-            split,
-            train,
-            draw.spare_folds(size) if small else draw.test,
-            draw.seed,
-            rescored,
-        )
+        """Of small data, a fit is tested on every fold that it does not train on."""
+        design, train = self._design, draw.subset(size)
+        test = draw.spare_folds(size) if design.rotations and draw.structure.rows < LARGE_ROWS else draw.test
+        # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
+        is_rescored = size == design.sizes[-1] or split == 0
+        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)] if is_rescored else None
+        return Fit(self._name, size, split, train, test, draw.seed, rescored)
 
     def _record(self, fit: Fit, response: np.ndarray) -> None:
-        assert fit.rescored is not None
-        tested, repeat = (
-            len(response) - len(fit.rescored),
-            np.searchsorted(self._first_split, fit.repeat, "right") - 1,
-        )
-        rows = np.arange(tested) if fit.test is None else fit.test
-        self._held_out[fit.size, int(repeat)].append(Predictions(fit.repeat, rows, response[:tested]))
-        self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, response[tested:]))
+        if fit.rescored is not None:
+            response, own = np.split(response, [-len(fit.rescored)])
+            self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, own))
+        repeat = int(np.searchsorted(self._first_split, fit.repeat, "right")) - 1
+        rows = np.arange(len(response)) if fit.test is None else fit.test
+        self._held_out[fit.size, repeat].append(Predictions(fit.repeat, rows, response))
 
 
 def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
