@@ -181,7 +181,7 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
             "slope, gap": slope * gap,
         },
         overfit={"gap, wide": gap * wide, "gap, wide, numbers": gap * wide * numbers},
-        drift={"always": 1.0, "gap, wide": gap * wide},
+        drift={"always": 1.0, "predicted classes": float(not numbers and metric.response == "predict")},
         spread={
             "always": 1.0,
             "memorises": memorises,
