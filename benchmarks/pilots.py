@@ -60,6 +60,13 @@ def goals(forecasts: dict[Record, PilotForecast]) -> None:
     """Goals just out of reach now; and chances at 4×, of goals around the score now."""
     met = [future._met_from(min(pilot.truth[1] + 0.02, 1)) is not None for pilot, future in forecasts.items()]
     print(f"\nCalled met when 0.02 short: {np.mean(met):.1%} of {len(met)}")
+    gains = [
+        (future._gain(future.have, times * future.have), pilot.truth[times] - pilot.truth[1])
+        for pilot, future in forecasts.items()
+        for times in (2, 4)
+        if times in pilot.truth
+    ]
+    print(f"Coverage of the gain at 2× and 4×: {np.mean([g.low <= true <= g.high for g, true in gains]):.1%}")
     chances = pd.DataFrame(
         {"chance": future.chance(goal, 4 * future.have), "reached": pilot.truth[4] >= goal}
         for pilot, future in forecasts.items()

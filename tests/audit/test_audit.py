@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -274,10 +273,5 @@ def test_a_what_if_needs_no_numbers_and_weights_need_them(table):
         audit(table, "sick", sample_weight="site")
 
 
-def test_one_perfect_score_at_the_last_size_beats_guessing():
-    from enoughdata._audit._cautions import skill_warnings
-    from enoughdata._forecast._outlook import describe_curve
-    from enoughdata._forecast._results import Trivial
-
-    curve = ed.Curve([10, 20], [[0.9, np.nan], [1.0, np.nan]], metric="accuracy")
-    assert not skill_warnings(replace(describe_curve(curve), trivial=Trivial("mean", 0.5)), curve.metric)
+def test_one_repeat_is_enough_to_beat_guessing(small):
+    assert "guessing" not in warnings_of(small, "sick", repeats=1, only="forecast")

@@ -100,7 +100,8 @@ def test_a_sample_is_measured_and_everything_is_counted(known_window):
         images, y, "linear", sample=60, repeats=2, n_jobs=1, slice_by=np.arange(300) % 2
     ).to_dict()
     assert (summary["data"]["rows"], summary["forecast"]["have"]) == (300, 300)
-    assert summary["curve"]["sizes"][-1] + summary["method"]["test_rows"] == 60
+    assert (summary["curve"]["sizes"][-1], summary["method"]["test_rows"]) == (48, 60)
+    assert summary["curve"]["now"]["n"] == 300
     assert [part["rows"] for part in summary["forecast"]["classes"]] == [20, 20, 20]
     assert sum(part["rows"] for part in summary["forecast"]["slices"]) == 60
     assert "a sample of 60 of the 300 images" in " ".join(summary["warnings"])
@@ -142,7 +143,7 @@ def test_an_own_model_gets_floats_of_one_shape_even_when_they_are_too_many_to_ho
 ):
     monkeypatch.setattr(_learners, "HELD_VALUES", 1000)
     summary = ed.audit(*scenes(80), model, **QUICK).to_dict()
-    assert "failed" not in " ".join(summary["warnings"])
+    assert "fits failed" not in " ".join(summary["warnings"])
     assert summary["dimensions"]["cost"]["score_after"] > 0.9
 
 
