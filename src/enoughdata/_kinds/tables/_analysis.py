@@ -88,7 +88,7 @@ class TableAnalysis(Analysis):
         if len(ranking) > 1:
             subsets = Subsets(experiment, curve, runner.within(_SMALLEST_SHARE), log)
             smallest = log.attempt(
-                "the smallest set of columns", lambda: subsets.smallest(ranking, self._costs)
+                "the smallest set of columns", lambda: subsets.smallest(ranking, self._costs, findings.cost)
             )
         return replace(findings, ranking=ranking, smallest=smallest)
 

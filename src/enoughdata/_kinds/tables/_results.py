@@ -39,6 +39,9 @@ class SmallestSet:
 
     Attributes
     ----------
+    baseline
+        The score that the loss is counted from: that with all columns, plus what dropping the unrelated ones
+        surely gains.
     change
         In the metric, against all columns, with the columns ranked inside each fit.
     saving
@@ -49,6 +52,7 @@ class SmallestSet:
 
     columns: list[str]
     tolerance: float
+    baseline: float
     change: Estimate
     saving: float | None
     steps: list[KeptColumns]

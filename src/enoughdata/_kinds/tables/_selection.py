@@ -13,7 +13,7 @@ from enoughdata._forecast._distribution import FEWEST_SIZES
 from enoughdata._inputs._own_models import Preceded
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._results import ColumnFindings
-from enoughdata._kinds.tables.columns._selector import DropUnrelated
+from enoughdata._kinds.tables.columns._selector import DropUnlinked
 from enoughdata._reading._columns import as_frame, as_levels
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import is_factory
@@ -44,7 +44,7 @@ class ChosenColumns(TransformerMixin, BaseEstimator):
 class BlankDropped(TransformerMixin, BaseEstimator):
     """Fills the columns that a selector drops with one typical value, for a model that expects them all."""
 
-    def __init__(self, selector: DropUnrelated | ChosenColumns) -> None:
+    def __init__(self, selector: DropUnlinked | ChosenColumns) -> None:
         self.selector = selector
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
@@ -74,7 +74,7 @@ def _typical(column: pd.Series) -> pd.Series:
     return column.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
 
 
-def with_selection(model: Any, selector: DropUnrelated | ChosenColumns) -> Any:
+def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
     """The model behind a selector."""
     if is_factory(model):
         return lambda: with_selection(model(), selector)
@@ -95,5 +95,5 @@ def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) ->
         name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
         for name, measured in wanted.items()
         if len(measured) >= FEWEST_SIZES
-        for model in [with_selection(variant.model, DropUnrelated(thin=name == "thinned", task=task))]
+        for model in [with_selection(variant.model, DropUnlinked(thin=name == "thinned", task=task))]
     }

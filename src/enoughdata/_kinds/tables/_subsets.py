@@ -18,6 +18,7 @@ from enoughdata._kinds.tables.columns._search import default_loss, fewest_enough
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Estimate
+from enoughdata.report._results import Gain
 
 _ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
 _MOST_RANKED_ROWS = 4000
@@ -47,13 +48,17 @@ class Subsets:
         (order,) = self._rank({self._experiment.options.seed: np.arange(len(self._design.problem.y))}, costs)
         return [self._names[column] for column in order]
 
-    def smallest(self, ranking: list[str], costs: np.ndarray | None) -> SmallestSet | None:
+    def smallest(
+        self, ranking: list[str], costs: np.ndarray | None, trimming: Gain | None
+    ) -> SmallestSet | None:
         """The fewest of the ``ranking`` that are enough; or None, if the model loses no more than that to guessing."""
         curve, metric, columns = self._curve, self._design.metric, len(ranking)
         with_all, tolerance = float(curve.mean[-1]), self._experiment.options.max_loss
         tolerance = default_loss(metric, with_all) if tolerance is None else tolerance
         if curve.facts.trivial is not None and metric.sign * (with_all - curve.facts.trivial) <= tolerance:
             return None
+        ends = (trimming.change.low, trimming.change.high) if trimming and trimming.change else (0, 0)
+        lead = max(min(metric.sign * end for end in ends), 0)
         orders = self._rank({draw.seed: draw.subset(self._size) for draw in self._design.draws}, costs)
         changes = {columns: Estimate(0.0, 0.0, 0.0)}
 
@@ -65,7 +70,7 @@ class Subsets:
                     raise
                 self._log.warnings.append("The time budget cut short the search for the fewest columns.")
                 return None
-            return -metric.sign * changes[kept].value <= tolerance
+            return lead - metric.sign * changes[kept].value <= tolerance
 
         fewest = fewest_enough(columns, is_enough, self._tries())
         price = None if costs is None else np.cumsum(costs[[self._names.index(name) for name in ranking]])
@@ -75,7 +80,12 @@ class Subsets:
         ]
         saving = None if price is None else price[-1] - price[fewest - 1]
         return SmallestSet(
-            columns=ranking[:fewest], tolerance=tolerance, change=changes[fewest], saving=saving, steps=steps
+            columns=ranking[:fewest],
+            tolerance=tolerance,
+            baseline=with_all + metric.sign * lead,
+            change=changes[fewest],
+            saving=saving,
+            steps=steps,
         )
 
     def _tries(self) -> int:

@@ -46,7 +46,10 @@ def _draw_smallest(smallest: SmallestSet, results: TableResults, ax: "Axes") -> 
     low, high = ([with_all + getattr(step.change, end) for step in steps] for end in ("low", "high"))
     ax.fill_between(counts, low, high, color=COLOURS[0], alpha=0.15, linewidth=0)
     ax.axhline(
-        with_all - results.sign * smallest.tolerance, color=MUTED, linestyle="--", label="Close enough"
+        smallest.baseline - results.sign * smallest.tolerance,
+        color=MUTED,
+        linestyle="--",
+        label="Close enough",
     )
     chosen = steps[counts.index(len(smallest.columns))]
     enough = count(chosen.count, "column is", "columns are")

@@ -15,8 +15,10 @@ from enoughdata._kinds.tables.columns._redundancy import thinned
 from enoughdata._kinds.tables.columns._relevance import find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
 from enoughdata._kinds.tables.columns._unrelated import find_unrelated
-from enoughdata._kinds.tables.columns._validation import worth_keeping
+from enoughdata._kinds.tables.columns._validation import pruned, screen
 from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
+
+_FOUND_BY_LINES = ("", "trend", "cluster")
 
 
 class ColumnSelector(SelectorMixin, BaseEstimator):
@@ -73,9 +75,9 @@ class ColumnSelector(SelectorMixin, BaseEstimator):
 class DropUnrelated(ColumnSelector):
     """Drop the columns that are unrelated to the target, judged from the training rows alone.
 
-    Related columns stay and unrelated ones go. With few rows most are undecided, and cross-validation within
-    the training rows settles how many of those to keep. At least one column always stays. It takes arrays, and
-    data frames of mixed columns with missing values; a frame stays a frame.
+    Unrelated columns go. With few rows most are undecided: those go too if the table looks like mostly noise.
+    Of the rest, the weakest go where validation within the training rows clearly favours that. At least one column
+    always stays. It takes arrays, and data frames of mixed columns with missing values; a frame stays a frame.
 
     Parameters
     ----------
@@ -94,6 +96,8 @@ class DropUnrelated(ColumnSelector):
         For each column, whether it stays.
     """
 
+    _prunes = True
+
     def __init__(
         self,
         random_state: int | None = 0,
@@ -111,14 +115,24 @@ class DropUnrelated(ColumnSelector):
         if not sample.can_be_judged:
             return np.ones(self.n_features_in_, bool)
         relevance = find_relevance(sample.encoded, sample.target, sample.dependence, sample.rng)
-        labels = sample.row_names
-        keep = related = relevance.related & ~labels
-        safety = find_unrelated(sample, relevance)
-        if (undecided := ~(relevance.related | safety.unrelated | labels)).any():
-            sure = undecided & (safety.suspected | (safety.doubt == "text"))
-            found_by = np.where(related, relevance.found_by, "")
-            keep = sure | worth_keeping(sample, found_by, undecided, safety.unrelated)
-        if self.thin and related.sum() > 1:
-            keep = keep & ~related
+        safety, screened = find_unrelated(sample, relevance), screen(sample, relevance.related)
+        keep = ~safety.unrelated & ~sample.row_names
+        # A text's rarer words were never tested, and the other tests see what no line or distance does.
+        protected = (
+            safety.suspected | (safety.doubt == "text") | ~np.isin(relevance.found_by, _FOUND_BY_LINES)
+        )
+        if screened.mostly_noise:
+            hinted = (safety.doubt == "hint") & (not self._prunes)
+            keep &= relevance.related | screened.passed | protected | hinted
+        if self.thin and (related := keep & relevance.related).sum() > 1:
+            keep &= ~related
             keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True
+        if self._prunes:
+            keep = pruned(sample, keep, protected, screened)
         return keep if keep.any() else ~keep
+
+
+class DropUnlinked(DropUnrelated):
+    """Keeps every column with a sign of a link, as ``trim`` does. An audit measures this one."""
+
+    _prunes = False

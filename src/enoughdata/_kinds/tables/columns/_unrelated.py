@@ -70,7 +70,8 @@ def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None =
 def _residuals_in_metric(sample: Sample, left: np.ndarray, metric: Metric | None) -> list[np.ndarray]:
     """Versions of the residuals, scaled so that the variance which a column explains is its gain in the metric.
 
-    For accuracy that is the gain in the Brier score, which is of the same size. Where classes count equally, one
+    For accuracy that is the gain in the Brier score, times √(classes − 1): a trend can follow only one contrast
+    among the classes, while the columns together tell many apart. Where classes count equally, one
     with the share p of the rows is scaled by 1 / p(1 − p), so that the evidence is counted in its events. For two
     classes whose means lie d standard deviations apart, the gain is then d² / 8: the gain in ROC AUC near 0.75.
     Numbers are taken as they are too, since R² is decided by the extreme values that the tests draw in.
@@ -82,7 +83,7 @@ def _residuals_in_metric(sample: Sample, left: np.ndarray, metric: Metric | None
         return [left] if name == "mae" else [left, raw - slope * (sample.target - left)]
     shares = np.unique(sample.y, return_counts=True)[1] / len(sample.y)
     spread, even = shares * (1 - shares), (1 - 1 / len(shares)) / len(shares)
-    scale = np.sqrt(spread.sum())
+    scale = np.sqrt(spread.sum() * np.sqrt(len(shares) - 1))
     if len(shares) == 2:
         scale *= even / spread[0]
     elif len(shares) == left.shape[1] and name not in (None, *_METRICS_OF_ROWS):

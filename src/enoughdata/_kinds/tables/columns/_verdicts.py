@@ -210,7 +210,7 @@ def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample)
     if safety.unrelated[column]:
         return (
             "unrelated",
-            "No test links it to the target, and there are enough rows to have seen a link that matters.",
+            "No test links it to the target, and a link that matters would have shown.",
         )
     doubt = safety.doubt[column]
     if doubt == "too few rows" and sample.classes and (events := _rarest(sample.y)) < _RARE * len(sample.y):
