@@ -15,7 +15,7 @@ import torch
 from published_curves import CREDIT, TRAINING_SOURCES, Published, read_curves
 
 from enoughdata import Curve
-from enoughdata._forecast._distribution import standard_errors
+from enoughdata._forecast._bins import standard_errors
 from enoughdata._forecast._features import HORIZONS, LOG_RATIO_RANGE, see
 from enoughdata._forecast._network import LEVELS, WEIGHTS_FILE, Weights, forward
 

@@ -8,6 +8,7 @@ from enoughdata._audit._as_objects import with_decision
 from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import measure_bottleneck
+from enoughdata._audit._duplicates import duplicate_warnings
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._report import Report
 from enoughdata._audit._rivals import measure_rivals
@@ -51,11 +52,15 @@ def run_audit(request: Request, runner: Runner) -> Report:
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
 
+    duplicates = log.attempt(
+        "the duplicates", lambda: duplicate_warnings(whole.dataset, experiment, kind.view.noun)
+    )
     warnings = [
         *log.alarms,
         *skill_warnings(measured, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
+        *(duplicates or []),
         *data_warnings(whole, kind.view.noun),
         *log.warnings,
     ]
