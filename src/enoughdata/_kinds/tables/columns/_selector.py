@@ -19,6 +19,7 @@ from enoughdata._kinds.tables.columns._validation import pruned, screen
 from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
 
 _FOUND_BY_LINES = ("", "trend", "cluster")
+_STRONG = 0.5  # A related column that explains this much of what the best one does always stays.
 
 
 class ColumnSelector(SelectorMixin, BaseEstimator):
@@ -128,7 +129,8 @@ class DropUnrelated(ColumnSelector):
             keep &= ~related
             keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True
         if self._prunes:
-            keep = pruned(sample, keep, protected, screened)
+            strong = relevance.related & (relevance.explains >= _STRONG * relevance.explains.max())
+            keep = pruned(sample, keep, protected | strong, screened)
         return keep if keep.any() else ~keep
 
 

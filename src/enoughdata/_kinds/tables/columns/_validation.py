@@ -42,7 +42,7 @@ def pruned(sample: Sample, keep: np.ndarray, protected: np.ndarray, screened: Sc
 
     Nearest neighbours suffer from a weak column even if it is related, while a linear model gains a little by
     it, so both are asked. In a table of mostly noise the first guess is what passed the screen. The ``protected``
-    columns matter in ways that neither model may see.
+    columns stay.
     """
     columns = np.flatnonzero(keep)
     if len(columns) < 2:
