@@ -59,3 +59,10 @@ def test_in_a_curve_it_is_told_the_groups_of_its_rows():
         make_pipeline(Told(), LogisticRegression()), X, X[:, 1], [60], 2, groups=groups, n_jobs=1
     )
     assert curve.scores.tolist() == [[1, 1]]
+
+
+def test_faint_columns_that_blind_nearest_neighbours_go():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 10))
+    X[:, 2:] += X[:, :1] / 4  # Related, but only through the first.
+    assert np.flatnonzero(ed.DropUnrelated().fit(X, X[:, 0] + X[:, 1]).support_).tolist() == [0, 1]

@@ -167,3 +167,65 @@ def test_a_leak_of_a_skewed_target(seed):
     X, _ = noise(500, 3, seed)
     y = np.exp(2 * X.pop("x0"))
     assert ed.find_dimensions(X.assign(with_tax=1.2 * y), y).leaks == ["with_tax"]
+
+
+def test_a_risk_factor_of_a_rare_outcome_is_not_called_unrelated():
+    verdicts = []
+    for seed in range(10):
+        X, rng = noise(1000, 2, seed)
+        X["smoker"] = rng.random(1000) < 0.2
+        odds = np.exp(X.x0 - 3.8) * 2.5**X.smoker
+        verdicts.append(ed.find_dimensions(X, rng.random(1000) < odds / (1 + odds)).verdicts["smoker"])
+    assert set(verdicts) == {"necessary", "undecided"}
+
+
+def test_a_rare_class_needs_events_only_if_the_metric_counts_classes_equally():
+    X, rng = noise(1500, 12)
+    y = np.where(rng.random(1500) < 0.008, "rare", np.where(X.x0 > 0, "high", "low"))
+    assert (ed.find_dimensions(X, y, metric="accuracy").verdicts == "unrelated").sum() >= 9
+    balanced = ed.find_dimensions(X, y, metric="balanced_accuracy")
+    assert "unrelated" not in set(balanced.verdicts)
+    assert f"{(y == 'rare').sum()} rows of the rarest class" in balanced.evidence.reason["x5"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_column_that_sets_the_size_of_a_heavy_tail_is_not_unrelated(seed):
+    X, rng = noise(1000, 4, seed)
+    y = X.x0 + np.where(rng.random(1000) < 0.03, np.exp(6 + X.x1), 0) + rng.normal(size=1000) / 2
+    assert ed.find_dimensions(X, y).verdicts["x1"] != "unrelated"
+
+
+def test_a_column_that_matters_only_in_a_corner_of_the_others_is_not_unrelated():
+    X, rng = noise(1000, 20)
+    corner = (X.x0 > 0.3) & (X.x1 > 0.3)
+    y = np.where(corner & (X.x2 > 0) == (X.x0 > 1), X.x0 > 1, corner & (X.x0 <= 1)) ^ (
+        rng.random(1000) < 0.03
+    )
+    verdicts = ed.find_dimensions(X, y).verdicts
+    assert verdicts["x2"] != "unrelated"
+    assert (verdicts[3:] == "unrelated").mean() > 0.7
+
+
+def test_weak_columns_beside_a_strong_one_do_not_add_up_to_a_loss():
+    X, rng = noise(1000, 41)
+    y = X.x0 + 0.035 * X.iloc[:, 1:31].sum(axis=1) + 0.5 * rng.normal(size=1000)
+    dropped = (ed.find_dimensions(X, y).verdicts[1:31] == "unrelated").sum()
+    assert dropped * 0.035**2 / y.var() < 0.01 < 30 * 0.035**2 / y.var()
+
+
+def test_a_column_that_moves_with_a_related_one_is_undecided():
+    X, rng = noise(1000, 6)
+    X["x1"] += X.x0 / 5
+    evidence = ed.find_dimensions(X, X.x0 + 4 * X.x2 + rng.normal(size=1000)).evidence
+    assert evidence.verdict[["x1", "x3"]].tolist() == ["undecided", "unrelated"]
+    assert "moves with 'x0'" in evidence.reason["x1"]
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(100, 100), (80, 200)])
+def test_interchangeable_columns_are_redundant_at_any_width(rows, columns):
+    X, rng = noise(rows, columns)
+    cause, own = rng.normal(size=(2, rows))
+    X = X.div(2).add(cause, axis=0)
+    assert set(ed.find_dimensions(X, cause + rng.normal(size=rows) / 3).verdicts) == {"redundant"}
+    verdicts = ed.find_dimensions(X.assign(own=own), cause + own).verdicts
+    assert verdicts.index[verdicts == "necessary"].tolist() == ["own"]

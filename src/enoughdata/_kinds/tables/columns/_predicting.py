@@ -189,9 +189,14 @@ def linear_gains(
     """What each block of features adds to a ridge fit of the others, in each held-out row: (rows, blocks).
 
     Refitting without the block b lowers a prediction by d = x P[:, b] P[b, b]⁻¹ β[b]. The gain is d times the
-    residual of that smaller fit, whose mean is the variance that the block adds (Clark and West, 2007).
+    residual of that smaller fit, whose mean is the variance that the block adds (Clark and West, 2007). That holds
+    only where rows far outnumber features. Elsewhere the gain is the plain fall in squared error.
     """
-    penalty, gains = _best_ridge(features, target, _FINE_PENALTIES)[2], np.zeros((len(target), len(blocks)))
+    is_wide = features.shape[1] > len(features) / 10
+    penalty, gains = (
+        _best_ridge(features, target, _PENALTIES if is_wide else _FINE_PENALTIES)[2],
+        np.zeros((len(target), len(blocks))),
+    )
     for fold in np.unique(folds) if np.ptp(folds) else []:
         held_out = folds == fold
         X = features.astype(float) - features[~held_out].mean(axis=0)
@@ -200,7 +205,7 @@ def linear_gains(
         mixed, left = precision.times(X[held_out], penalty), wanted[held_out] - X[held_out] @ slopes
         for position, block in enumerate(blocks):
             own = mixed[:, block] @ np.linalg.solve(precision.block(block, penalty), slopes[block])
-            gains[held_out, position] = (own * (left + own)).sum(axis=1)
+            gains[held_out, position] = (own * (own + (2 * left if is_wide else left))).sum(axis=1)
     return gains
 
 

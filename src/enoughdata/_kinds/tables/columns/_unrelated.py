@@ -16,6 +16,9 @@ NEGLIGIBLE = 0.01  # In accuracy, ROC AUC or R².
 _CONFIDENCE = 0.99
 # Keeping a column of noise costs less than losing a measurement, so a quarter of the hints may be false.
 _HINT_RATE, _STRONG_HINT_RATE = 0.25, 0.05
+# A column can matter far more in deep interactions than any test shows, so up to these rows a fifth of the noise is
+# kept for safety's sake, and with more rows less of it. Dozens of columns that look like noise vouch for each other.
+_FAINT_LEVEL, _FAINT_ROWS, _MOST_FAINT, _LEAST_FAINT_GAIN = 0.2, 1000, 50, 0.002
 _JOINT_LEVEL = 0.05
 _LEAST_CORRELATION, _CORRELATION_LEVEL = 0.1, 0.01
 _METRICS_OF_ROWS = ("accuracy", "error", "log_loss")  # They weigh a class by its size.
@@ -44,11 +47,13 @@ def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None =
     encoded, related = sample.encoded, relevance.related
     unlinked, count = ~related & ~encoded.constant, len(related)
     at_most, rates, resembles = np.zeros(count), np.ones(count), np.zeros(count, int)
-    adding_up, correlated = np.zeros((2, count), bool)
+    adding_up, correlated, faint = np.zeros((3, count), bool)
     if unlinked.any():
         at_most, p, gains = _gains(sample, relevance, _residuals_in_metric(sample, relevance.left, metric))
         rates[unlinked] = false_discovery_control(p[unlinked])
         adding_up[unlinked] = _adding_up(gains[unlinked])
+        level = _FAINT_LEVEL * min(_FAINT_ROWS / len(sample.y), 1) ** 2
+        faint = (p < level) & (at_most > _LEAST_FAINT_GAIN) & (unlinked.sum() < _MOST_FAINT)
     if unlinked.any() and related.any():
         resembles, correlated = _closest_related(sample, related)
     doubts = {
@@ -62,6 +67,7 @@ def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None =
         "too few rows": at_most >= NEGLIGIBLE,
         "adding up": adding_up,
         "correlated": correlated,
+        "faint": faint,
     }
     doubt = np.select(list(doubts.values()), list(doubts), "")
     return Safety(at_most, doubt, (doubt == "hint") & (rates <= _STRONG_HINT_RATE), resembles)

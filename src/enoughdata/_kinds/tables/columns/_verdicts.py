@@ -44,6 +44,7 @@ _DOUBTS = {
     "hint": "There are signs of a link to the target, though too weak to be sure of.",
     "too few rows": "No link was found, but there are too few rows to rule out one that matters.",
     "adding up": "It shows no link alone, but it is one of several faint columns that together do.",
+    "faint": "There is a faint sign of a link, which may well be chance. More rows would tell.",
     "correlated": "It shows no link of its own, but it moves with {partner}, which has one.",
 }
 
