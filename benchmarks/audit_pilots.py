@@ -80,9 +80,7 @@ def pilots_of(part: str, shared: Path, cache: Path) -> Iterator[Pilot]:
                 if model not in ("forest", "boosting") or size == 300:
                     yield Pilot(world, model, size, draw)
     elif part == "metrics":
-        for draw, model in enumerate(
-            ("linear", "linear", "linear", "linear", "knn", "tree"), start=50
-        ):
+        for draw, model in enumerate(("linear", "linear", "linear", "linear", "knn", "tree"), start=50):
             for position, (world, size) in enumerate(in_turn(draw)):
                 others = OTHER_METRICS[world.kind]
                 yield Pilot(world, model, size, draw, others[(position + draw) % len(others)])

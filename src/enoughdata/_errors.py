@@ -35,6 +35,11 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}"
 
 
+def remedy(*, cli: str, python: str) -> str:
+    """A remedy in the caller's terms, for a flag that has no Python parameter of its name."""
+    return cli if ON_COMMAND_LINE.get() else python
+
+
 def suggest(name: object, choices: Iterable[object], *, most: int = 12) -> str:
     """A sentence that offers the choice nearest to a mistyped ``name``, or else lists the choices."""
     known = [str(choice) for choice in choices]

@@ -3,11 +3,12 @@
 import io
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from rich.console import Console
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import enoughdata as ed
 from enoughdata._audit._report import open_results
@@ -53,7 +54,7 @@ def test_the_one_amount_is_the_plans_and_has_its_price_gain_and_groups(audit, no
     assert labels.chance == report.forecast.chance(goal, ROWS + labels.amount) >= 0.7
     assert labels.gain.low < labels.gain.value == pytest.approx(labels.score.value - report.curve.now.value)
     order = (
-        f"Label {labels.amount} more rows (about {labels.groups} groups, and ${labels.cost:,}), then run "
+        f"Label {labels.amount} more rows (about {labels.groups} groups, about ${labels.cost:,}), then run "
         "this again."
     )
     assert str(report).startswith(order)
@@ -139,3 +140,46 @@ def test_the_answer_fits_one_screen(table, tmp_path):
     )
     lines = screen.getvalue().partition("Warnings and notes")[0].rstrip().splitlines()
     assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
+
+
+QUICK = {"only": "forecast", "n_jobs": 1, "repeats": 1, "sizes": [40, 80, 160]}
+
+
+def test_a_leak_comes_before_the_advice(table):
+    frame = table[["a", "noise0", "sick"]].assign(bill=100.0 * (table.sick == "yes"))
+    report = ed.audit(frame, "sick", "linear", 0.9, **QUICK | {"only": ["forecast", "inputs"]})
+    advice, alarm = str(report).splitlines()[:2]
+    assert advice.startswith("Check the warning first")
+    assert alarm.startswith("'bill' alone predicts")
+
+
+def test_guessing_is_the_best_constant_for_the_metric():
+    rng = np.random.default_rng(0)
+    X, sick, cost = rng.normal(size=(300, 3)), np.arange(300) % 4 == 0, np.exp(2 * rng.normal(size=300))
+    by_f1 = ed.audit(X, sick, DummyClassifier(strategy="uniform"), 0.2, metric="f1", **QUICK)
+    assert (by_f1.curve.trivial.name, by_f1.curve.trivial.score) == ("rarer class", pytest.approx(0.4))
+    by_mae = ed.audit(X, cost, DummyRegressor(strategy="median"), 99, metric="mae", **QUICK)
+    assert by_mae.curve.trivial.score == pytest.approx(np.abs(cost - np.median(cost)).mean())
+    assert [report.decision.action for report in (by_f1, by_mae)] == ["cannot_tell"] * 2
+
+
+def test_a_penalty_hides_neither_a_goal_that_is_probably_met_nor_one_out_of_reach(audit, now):
+    assert audit(now.value - 0.02, label_cost=100, penalty=50).decision.sentence.startswith(
+        "You have probably"
+    )
+    assert "may well not reach" in audit(0.99, label_cost=0.01, penalty=1e7).decision.sentence
+
+
+def test_a_worsening_curve_is_the_headline(run_cli, tmp_path):
+    rows = [f"{100 * 2**k},{0.85 - 0.03 * k + 0.002 * repeat}" for k in range(6) for repeat in range(3)]
+    (tmp_path / "scores.csv").write_text("\n".join(["n,score", *rows]))
+    out = run_cli("forecast", tmp_path / "scores.csv", "--metric", "accuracy", "--goal", 0.8)[1]
+    assert out.startswith("The score got worse")
+
+
+def test_a_released_report_gets_a_decision_from_its_own_figures():
+    report = ed.Report.load(Path(__file__).parents[1] / "curves" / "format_1" / "audit")
+    doubled = report.to_dict()["forecast"]["points"][0]
+    assert vars(report.forecast.at(doubled["n"])).items() <= doubled.items()
+    assert report.forecast.at(doubled["n"] + 1).value == pytest.approx(doubled["value"], abs=0.001)
+    assert report.decision.action == "cannot_tell"  # The goal of 90% lies inside the interval of 93.8%.

@@ -190,7 +190,7 @@ def test_without_the_extra_the_default_learns_from_pixels_and_says_so(monkeypatc
         ({"image_size": 0}, "image_size must"),
         ({"sample": 5}, "sample must"),
         ({"y": [0, 1]}, "60 rows but y has 2"),
-        ({"X": np.zeros((60, 5)), "sample": 50}, "sample= is for images"),
+        ({"X": np.zeros((60, 5)), "sample": 50}, "sample= does not apply to X: it is for images"),
     ],
 )
 def test_faults_are_explained(options, said):

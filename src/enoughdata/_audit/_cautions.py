@@ -32,7 +32,6 @@ def data_warnings(experiment: Experiment, noun: str) -> list[str]:
 
 def skill_warnings(curve: CurveResult, metric: Metric) -> list[str]:
     """A warning if the model is not clearly better than ignoring the inputs."""
-    worst = curve.now.low if metric.greater_is_better else curve.now.high
-    if curve.trivial is None or metric.sign * (worst - curve.trivial.score) > 1e-9:
+    if curve.trivial is None or curve.now.exceeds(curve.trivial.score, metric.sign):
         return []
     return [f"The model is not clearly better than always guessing the {curve.trivial.name}."]

@@ -6,18 +6,25 @@ import numpy as np
 
 from enoughdata._audit._parts import class_results, slice_results
 from enoughdata._forecast._distribution import FEWEST_SIZES, REACH
-from enoughdata._forecast._outlook import MULTIPLES, describe_curve, hidden_sizes, read_forecast
+from enoughdata._forecast._outlook import (
+    MULTIPLES,
+    checked_against,
+    describe_curve,
+    hidden_sizes,
+    read_forecast,
+)
 from enoughdata._forecast._pilot import evidence_of, forecast_pilot
 from enoughdata._forecast._results import BacktestPoint, CurveResult, ForecastResult, ScoreAt, Trivial
 from enoughdata._forecast._trend import Evidence
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._running._runner import Runner
-from enoughdata.curves._pilot import measure_pilot
+from enoughdata.curves._pilot import guess_scores, measure_pilot
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves.tasks import METRICS
 from enoughdata.report._results import Gain
 
 _TESTED_REACH = 30
+_USUAL_GUESS_IS_BEST = ("accuracy", "error", "balanced_accuracy", "r2", "rmse")
 
 
 def measure_curve(experiment: Experiment, have: int, runner: Runner) -> tuple[PilotCurve, CurveResult]:
@@ -31,14 +38,18 @@ def measure_curve(experiment: Experiment, have: int, runner: Runner) -> tuple[Pi
     now = ScoreAt(**asdict(future.at(n)), n=n)
     # The sizes share their tested rows, so only the luck of their differences can hide a shape.
     luck = np.std(curve.deviations[-1] - curve.deviations[-FEWEST_SIZES:][0]) / 2
-    trivial = None if evidence.trivial is None else Trivial(experiment.task.trivial_name, evidence.trivial)
+    guesses = [Trivial(*guess) for guess in guess_scores(experiment.design).items()]
+    # The usual guess is not always the best: F1 favours the rarer class, and MAE the median.
+    trivial = guesses[0] if guesses else None
+    if curve.metric.name not in _USUAL_GUESS_IS_BEST:
+        trivial = max(guesses, key=lambda guess: curve.metric.sign * guess.score, default=None)
     return curve, replace(describe_curve(curve, luck, future), now=now, trivial=trivial)
 
 
 def with_trimming(curve: PilotCurve, trimming: Gain | None) -> Evidence:
     """The curve's evidence, with the trimmed score if it is clearly better: more examples gain that in time."""
-    evidence, change = evidence_of(curve), trimming and trimming.now and trimming.change
-    if not (trimming and change and all(curve.metric.sign * end > 0 for end in (change.low, change.high))):
+    evidence = evidence_of(curve)
+    if not (trimming and trimming.now and trimming.change and trimming.change.exceeds(0, curve.metric.sign)):
         return evidence
     trimmed = curve.mean[-1] + trimming.score_after - trimming.score_before
     return replace(evidence, trimmed=float(np.clip(trimmed, *curve.metric.range)))
@@ -61,8 +72,8 @@ def forecast_curve(
         reached_at=None if experiment.goal is None else future._met_from(experiment.goal),
         distribution=future.distribution,
         backtest=_backtest(curve),
-        classes=class_results(experiment, curve),
-        slices=slice_results(experiment, curve),
+        classes=class_results(experiment, curve, evidence),
+        slices=slice_results(experiment, curve, evidence),
     )
     warnings = []
     if experiment.dataset.train.slices is not None and not result.slices:
@@ -91,9 +102,4 @@ def _backtest(curve: PilotCurve) -> list[BacktestPoint]:
     start = curve.in_cells({cell for cell in curve.cells if cell[0] <= last})
     # A smaller size is fitted less often, so the luck of its fits counts too.
     evidence = replace(evidence_of(start), standard_error=float(curve.deviations[shown - 1].std()))
-    future, points = forecast_pilot(start, evidence), []
-    for n, measured in zip(curve.sizes[hidden], curve.mean[hidden], strict=True):
-        said = future.at(n)
-        held = said.low - 1e-9 <= measured <= said.high + 1e-9
-        points.append(BacktestPoint(**asdict(said), n=n, from_=last, measured=measured, held=held))
-    return points
+    return checked_against(forecast_pilot(start, evidence), curve)

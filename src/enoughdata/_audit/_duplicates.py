@@ -13,11 +13,6 @@ from enoughdata.curves._splits import group_codes
 _FEWEST, _LEAST_SHARE = 3, 0.03
 
 
-def duplicate_warnings(whole: Dataset, prepared: Experiment, noun: str) -> list[str]:
-    """Exact copies are counted in the ``whole`` data, and near ones among the examples that are measured."""
-    return [*_exact_warnings(whole, noun), *_near_warnings(prepared, noun)]
-
-
 def is_worth_a_warning(copies: int, checked: int) -> bool:
     """Whether so many near-duplicates matter."""
     return copies >= max(_FEWEST, _LEAST_SHARE * checked)
@@ -28,7 +23,8 @@ def repeated_rows(pairs: np.ndarray) -> np.ndarray:
     return np.unique(pairs.max(axis=1))
 
 
-def _exact_warnings(dataset: Dataset, noun: str) -> list[str]:
+def duplicate_warnings(dataset: Dataset, noun: str) -> list[str]:
+    """Exact copies, in all the data."""
     train, test, warnings = dataset.train, dataset.test, []
     if copies := _is_repeat(train.frame).sum():
         other, whole = ("another row's inputs", "the table") if noun == "row" else ("another", "all")
@@ -45,7 +41,8 @@ def _exact_warnings(dataset: Dataset, noun: str) -> list[str]:
     return warnings
 
 
-def _near_warnings(experiment: Experiment, noun: str) -> list[str]:
+def near_duplicate_warnings(experiment: Experiment, noun: str) -> list[str]:
+    """Near copies, among the examples that are measured."""
     dataset, found = experiment.dataset, experiment.analysis.near_duplicates(experiment)
     rows, pairs = len(dataset.train), np.sort(found.pairs, axis=1)
     checked = dataset.frame.iloc[found.checked]

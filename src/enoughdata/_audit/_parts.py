@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._forecast._distribution import FEWEST_SIZES
-from enoughdata._forecast._pilot import evidence_of, forecast_pilot
+from enoughdata._forecast._pilot import forecast_pilot
 from enoughdata._forecast._results import PartResult, ScoreAt
 from enoughdata._forecast._trend import Evidence, scale_of
 from enoughdata._kinds._experiment import Experiment
@@ -22,7 +22,7 @@ _MOST_PARTS, _FEWEST_TEST_ROWS = 100, 10
 _WORTHWHILE = 0.1  # A part still climbs if it is expected to close this share of its gap to perfect.
 
 
-def class_results(experiment: Experiment, curve: PilotCurve) -> list[PartResult]:
+def class_results(experiment: Experiment, curve: PilotCurve, known: Evidence) -> list[PartResult]:
     """The recall of each class, with the greatest expected gain first."""
     task, tested = experiment.task, experiment.dataset.parts[-1]
     strata = task.strata(tested.y) if task.class_names else None
@@ -35,15 +35,18 @@ def class_results(experiment: Experiment, curve: PilotCurve) -> list[PartResult]
         return replace(curve.responses.scorer, metric=RECALL, score=recall)
 
     parts = [
-        _part(task.class_names[code], curve, strata == code, scorer(code)) for code in _commonest(strata)
+        _part(task.class_names[code], curve, known, strata == code, scorer(code))
+        for code in _commonest(strata)
     ]
     return _ranked(parts, RECALL)
 
 
-def slice_results(experiment: Experiment, curve: PilotCurve) -> list[PartResult]:
+def slice_results(experiment: Experiment, curve: PilotCurve, known: Evidence) -> list[PartResult]:
     """The score of each slice, with the greatest expected gain first."""
     slices = experiment.dataset.parts[-1].slices
-    parts = [_part(str(name), curve, slices == name, curve.responses.scorer) for name in _commonest(slices)]
+    parts = [
+        _part(str(name), curve, known, slices == name, curve.responses.scorer) for name in _commonest(slices)
+    ]
     return _ranked(parts, curve.metric)
 
 
@@ -58,13 +61,15 @@ def _ranked(parts: list[PartResult | None], metric: Metric) -> list[PartResult]:
     )
 
 
-def _part(name: str, whole: PilotCurve, inside: np.ndarray, scorer: Scorer) -> PartResult | None:
+def _part(
+    name: str, whole: PilotCurve, known: Evidence, inside: np.ndarray, scorer: Scorer
+) -> PartResult | None:
     """None if too few sizes have a score: a slice may lack what the metric needs, such as a second class."""
     responses = whole.responses.on_rows(inside, scorer)
     if inside.sum() < 2 or np.isfinite(responses.table()[1]).any(axis=1).sum() < FEWEST_SIZES:
         return None
     curve, have = PilotCurve(responses, whole.facts), whole.facts.have
-    future = forecast_pilot(curve, _evidence(whole, curve))
+    future = forecast_pilot(curve, _evidence(whole, known, curve))
     now, ahead = future.at(have), future.at(AHEAD * have)
     gap = abs(future.distribution.scale.perfect - now.value)
     risen = curve.metric.sign * (curve.mean[-1] - curve.mean[0]) > curve.sampling_error
@@ -81,19 +86,27 @@ def _part(name: str, whole: PilotCurve, inside: np.ndarray, scorer: Scorer) -> P
     )
 
 
-def _evidence(whole: PilotCurve, part: PilotCurve) -> Evidence:
-    """A part is taken to share the model's signal, and how closely it fits its training rows."""
-    known, is_class = evidence_of(whole), part.metric == RECALL
+def _evidence(whole: PilotCurve, known: Evidence, part: PilotCurve) -> Evidence:
+    """A part is taken to share the model's signal, how closely it fits its training rows, and what trimming gains."""
+    is_class = part.metric == RECALL
     share = part.tested / whole.tested
     evidence = replace(
         known,
         trivial=None if is_class else known.trivial,
         minority=part.tested if is_class else known.minority and max(round(share * known.minority), 1),
         training=None,
+        trimmed=None,
         standard_error=float(np.hypot(part.sampling_error, part.seed_error)),
     )
     perfect, own = scale_of(whole, known).perfect, scale_of(part, evidence).perfect
-    if known.training is None or whole.mean[-1] == perfect:
+    if whole.mean[-1] == perfect:
         return evidence
-    fitted = (perfect - known.training) / (perfect - whole.mean[-1])
-    return replace(evidence, training=own - fitted * (own - part.mean[-1]))
+
+    def scaled(score: float | None) -> float | None:
+        return (
+            None
+            if score is None
+            else own - (perfect - score) / (perfect - whole.mean[-1]) * (own - part.mean[-1])
+        )
+
+    return replace(evidence, training=scaled(known.training), trimmed=scaled(known.trimmed))

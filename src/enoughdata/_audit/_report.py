@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cattrs import BaseValidationError, transform_error
 
-from enoughdata._audit._as_objects import ReportCurve, ReportForecast, forecast_of, with_decision
+from enoughdata._audit._reopened import ReportCurve, ReportForecast, forecast_of, with_decision
 from enoughdata._errors import InputError
 from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES

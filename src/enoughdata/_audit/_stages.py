@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from enoughdata import __version__
-from enoughdata._audit._as_objects import with_decision
 from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import measure_bottleneck
-from enoughdata._audit._duplicates import duplicate_warnings
+from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
 from enoughdata._audit._law import fit_law_to_curve
+from enoughdata._audit._reopened import with_decision
 from enoughdata._audit._report import Report
 from enoughdata._audit._rivals import measure_rivals
 from enoughdata._files import plain
@@ -31,7 +31,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
     whole = kind.set_up(request)
     experiment = whole.analysis.prepare(whole, runner)
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
-    metric = experiment.design.metric
+    metric, noun = experiment.design.metric, kind.view.noun
 
     dimensions = bottleneck = forecast = law = None
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
@@ -52,16 +52,16 @@ def run_audit(request: Request, runner: Runner) -> Report:
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
 
-    duplicates = log.attempt(
-        "the duplicates", lambda: duplicate_warnings(whole.dataset, experiment, kind.view.noun)
+    log.alarms.extend(
+        log.attempt("the near-duplicates", lambda: near_duplicate_warnings(experiment, noun)) or []
     )
     warnings = [
         *log.alarms,
         *skill_warnings(measured, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
-        *(duplicates or []),
-        *data_warnings(whole, kind.view.noun),
+        *duplicate_warnings(whole.dataset, noun),
+        *data_warnings(whole, noun),
         *log.warnings,
     ]
     results: Results[Any, Any] = Results(

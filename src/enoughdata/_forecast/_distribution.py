@@ -179,9 +179,9 @@ class Forecast:
         now, then = self.at(have), self.at(n)
         below = math.sqrt(max((then.value - then.low) ** 2 - (now.value - now.low) ** 2, 0))
         above = math.sqrt(max((then.high - then.value) ** 2 - (now.high - now.value) ** 2, 0))
-        return Estimate(
-            then.value - now.value, then.value - now.value - below, then.value - now.value + above
-        )
+        # Near a perfect score an interval narrows as it goes, and then says nothing of the gain's own doubt.
+        gain = then.value - now.value
+        return Estimate(gain, gain - (below or abs(gain)), gain + (above or abs(gain)))
 
     def _checked(self, n: float) -> np.ndarray:
         if not (math.isfinite(n) and n > 0):

@@ -88,8 +88,12 @@ def backtest(curve: Curve) -> list[BacktestPoint]:
     shown, hidden = hidden_sizes(curve)
     if not len(hidden):
         return []
-    future = forecast(Curve(curve.sizes[:shown], curve.scores[:shown], curve.metric))
-    points = []
+    return checked_against(forecast(Curve(curve.sizes[:shown], curve.scores[:shown], curve.metric)), curve)
+
+
+def checked_against(future: Forecast, curve: Curve) -> list[BacktestPoint]:
+    """A forecast from the shown sizes of a curve, beside its hidden ones."""
+    (shown, hidden), points = hidden_sizes(curve), []
     for n, measured in zip(curve.sizes[hidden], curve.mean[hidden], strict=True):
         said = future.at(n)
         held = said.low - 1e-9 <= measured <= said.high + 1e-9

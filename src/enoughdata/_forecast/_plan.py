@@ -45,6 +45,10 @@ def check_plan_options(label_cost: float | None, penalty: float | None, rounds: 
     """Refuse options from which no plan can be made."""
     if label_cost is None and penalty is not None:
         raise InputError("The cheapest plan needs both a cost per label and a penalty for missing the goal.")
+    if not all(isinstance(amount, Real | None) for amount in (label_cost, penalty)):
+        raise InputError(
+            f"The cost per label and the penalty are numbers; got {label_cost!r} and {penalty!r}."
+        )
     if label_cost is not None and not (0 < label_cost < math.inf and 0 <= (penalty or 0) < math.inf):
         raise InputError("Give the cost per label and the penalty as positive amounts, in one currency.")
     if rounds < 1:

@@ -63,7 +63,8 @@ class Kind:
             for name in () if other is self else other.own_options:
                 if given[name] is not None and given[name] is not False:
                     raise InputError(
-                        f"{option(name)} is for {other.name}, and {request.name} holds none. Leave it out."
+                        f"{option(name)} does not apply to {request.name}: it is for "
+                        f"{PACKAGES[other.name].rpartition('.')[2]}. Leave it out."
                     )
         dataset = self.read(request)
         if (rows := len(dataset.train)) < FEWEST_ROWS:

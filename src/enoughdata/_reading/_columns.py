@@ -41,7 +41,7 @@ def is_numeric(dtype: Any) -> bool:
     return getattr(dtype, "kind", "O") in "biuf"
 
 
-def kind_of(column: pd.Series) -> Kind:
+def column_type(column: pd.Series) -> Kind:
     """Strings are free text when most of them differ and they run to several words."""
     if is_numeric(column.dtype) or column.dtype.kind == "m":
         return "number"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from enoughdata._checks import need_count
-from enoughdata._errors import InputError
-from enoughdata._reading._wording import remedy
+from enoughdata._errors import InputError, remedy
 
 _CELLS = 100_000_000
 _PIXELS = 250_000_000  # the largest phone cameras take 200 million

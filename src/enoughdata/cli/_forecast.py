@@ -38,7 +38,7 @@ def forecast(
     ] = None,
 ) -> None:
     """Forecast from scores that you measured elsewhere."""
-    from enoughdata._audit._measurements import forecast_file
+    from enoughdata._audit._bare_scores import forecast_file
     from enoughdata._files import to_json
     from enoughdata._forecast._options import ForecastOptions
     from enoughdata.report._figures import draw_outlook

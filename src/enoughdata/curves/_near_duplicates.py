@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
-from enoughdata._reading._columns import as_date_parts, as_levels, as_numbers, is_numeric, kind_of
+from enoughdata._reading._columns import as_date_parts, as_levels, as_numbers, column_type, is_numeric
 
 MOST_CHECKED = 4000
 
@@ -83,7 +83,7 @@ def _plain(text: str) -> str:
 
 def _values(column: pd.Series) -> tuple[np.ndarray, bool]:
     """A column as numbers, and whether they only stand for categories."""
-    if (kind := kind_of(column)) in ("number", "date"):
+    if (kind := column_type(column)) in ("number", "date"):
         return as_numbers(column) if kind == "number" else as_date_parts(column)[:, 0], False
     codes, levels = as_levels(column)
     if len(levels) > MOST_CHECKED:  # Only a key to sort by, and too long to clean.

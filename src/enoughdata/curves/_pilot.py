@@ -41,7 +41,7 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     until it settles.
     """
     measuring = _Measuring(design, runner, label)
-    facts = _facts(design, measuring.scorer, measuring.splits, have)
+    facts = _facts(design, have)
     for repeats in _repeats_to_try(design, thorough=have is not None):
         measuring.extend(repeats)
         curve = measuring.curve(facts)
@@ -155,24 +155,33 @@ def _scorers(design: Design) -> tuple[Scorer, Scorer]:
     return scorer(given[1], given[2], design.test_groups) if given else training, training
 
 
-def _facts(design: Design, scorer: Scorer, splits: Sequence[Sequence[Draw]], have: int | None) -> Facts:
-    problem = design.problem
-    (variant,) = problem.variants.values()
-    y = variant.test[1] if variant.test else problem.y
-    tested = [
-        np.arange(len(y)) if draw.test is None else draw.test for repeat in splits[:FOLDS] for draw in repeat
-    ]
-    rows, trivial = np.unique(np.concatenate(tested)), None
+def guess_scores(design: Design) -> dict[str, float]:
+    """The score of each way of ignoring the inputs, on the tested rows."""
+    problem, scorer, rows, scores = design.problem, _scorers(design)[0], _tested_rows(design), {}
     known = np.unique(np.concatenate([draw.order for draw in design.draws]))
     weight = None if problem.sample_weight is None else problem.sample_weight[known]
-    guess = problem.task.trivial_response(problem.y[known], weight, problem.response)
-    with suppress(Exception):  # The user's own metric may be undefined for a constant.
-        trivial = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
-    strata = problem.task.strata(y[rows])
+    for name, guess in problem.task.guesses(problem.y[known], weight, problem.response).items():
+        with suppress(Exception):  # The user's own metric may be undefined for a constant.
+            scores[name] = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
+    return scores
+
+
+def _tested_rows(design: Design) -> np.ndarray:
+    (variant,) = design.problem.variants.values()
+    if variant.test:
+        return np.arange(len(variant.test[1]))
+    splits = design.rotations or [[draw] for draw in design.draws]
+    return np.unique(np.concatenate([np.asarray(draw.test) for repeat in splits[:FOLDS] for draw in repeat]))
+
+
+def _facts(design: Design, have: int | None) -> Facts:
+    problem, rows = design.problem, _tested_rows(design)
+    (variant,) = problem.variants.values()
+    strata = problem.task.strata((variant.test[1] if variant.test else problem.y)[rows])
     shape = getattr(variant.X, "shape", ())
     return Facts(
         have=have or len(problem.y),
         columns=math.prod(shape[1:]) if len(shape) > 1 else None,
-        trivial=trivial,
+        trivial=next(iter(guess_scores(design).values()), None),
         minority=None if strata is None else max(len(rows) - int(np.bincount(strata).max()), 1),
     )

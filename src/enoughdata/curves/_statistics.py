@@ -24,6 +24,10 @@ class Estimate:
     low: float
     high: float
 
+    def exceeds(self, level: float, sign: int = 1) -> bool:
+        """Whether the whole interval lies above ``level``, or with a ``sign`` of -1 below it."""
+        return min(sign * (self.low - level), sign * (self.high - level)) > 1e-9
+
 
 def check_level(level: float) -> None:
     """Refuse a level that is no probability."""

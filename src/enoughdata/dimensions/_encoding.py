@@ -15,8 +15,8 @@ from enoughdata._reading._columns import (
     as_levels,
     as_numbers,
     as_strings,
+    column_type,
     is_numeric,
-    kind_of,
 )
 
 _MOST_LEVELS, _MOST_WORDS = 24, 100
@@ -67,7 +67,7 @@ def encode(frame: pd.DataFrame) -> Encoded:
         return Encoded(kinds, _tamed(numbers), standardised(ranks), np.arange(len(kinds)), _bins(ranks))
     kinds, blocks, cells = [], [], []
     for _, column in frame.items():
-        kinds.append(kind := kind_of(column))
+        kinds.append(kind := column_type(column))
         if kind in ("number", "date"):
             numbers = as_numbers(column)[:, None] if kind == "number" else as_date_parts(column)
             missing = np.isnan(numbers[:, 0])

@@ -5,6 +5,7 @@ from enoughdata.report import _numbers as show
 from enoughdata.report._results import Option, Outlook
 
 _GUESSING = "The model is not clearly better than guessing: {now}, and always guessing {trivial}."
+_ALARM = "Check the warning first, since it may make every score here too good. If all is well,"
 _ELSEWHERE = "Try better inputs or another model"
 # Where the action is None, it is that of the chosen option.
 _CASES: dict[str, tuple[str | None, str]] = {
@@ -28,6 +29,19 @@ _CASES: dict[str, tuple[str | None, str]] = {
     "no goal": (
         "label",
         "{do} if the gain is worth it to you: that should improve {gain}. Name a goal to learn what it would take.",
+    ),
+    "no goal, unclear gain": (
+        "cannot_tell",
+        "It is not clear that more labels would pay: about twice as many would change {change}.",
+    ),
+    "worsening": (
+        "change_model",
+        "The score got worse as the model was given more data. Look at the model and the labels before you buy any.",
+    ),
+    "long shot": (
+        "label",
+        "More labels alone may well not reach {goal}: {odds}. But missing it would cost you so much that they are "
+        "worth a try: {or_do}, then run this again.",
     ),
     "no goal, little gain": (
         "enough",
@@ -72,7 +86,10 @@ def advise(
     """The action and the sentence of a case."""
     action, sentence = _CASES[case]
     phrases = _of_results(results, goal, noun) | (_of_option(chosen, results, currency) if chosen else {})
-    return action or (chosen.action if chosen else "cannot_tell"), sentence.format(**phrases)
+    sentence = sentence.format(**phrases)
+    if results.alarms and results.beats_guessing:
+        sentence = f"{_ALARM} {sentence[:1].lower()}{sentence[1:]}"
+    return action or (chosen.action if chosen else "cannot_tell"), sentence
 
 
 def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, str]:
@@ -90,6 +107,8 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
         phrases["have"] = show.count(forecast.have, noun)
     if forecast and forecast.reached_at is not None:
         phrases["since"] = f". It was reached at about {show.size(forecast.reached_at)} {noun}s"
+        if forecast.reached_at <= curve.sizes[0] * (1 + 1e-9):
+            phrases["since"] += " or fewer"
     if forecast and forecast.plan and (needed := forecast.size_for_goal):
         phrases["odds"] = (
             f"the chance is {show.chance(forecast.plan.chance)}, even with {show.size(forecast.reach)} {noun}s"
@@ -102,12 +121,11 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
 
 def _of_option(option: Option, results: Outlook, currency: str | None) -> dict[str, str]:
     metric, label = results.metric, metric_label(results.metric)
-    amounts = [show.count(option.groups, "group")] if option.groups else []
+    amounts = [f"about {show.count(option.groups, 'group')}"] if option.groups else []
     if option.cost is not None:
-        amounts.append(
-            show.money(option.cost, currency) if currency else f"{show.money(option.cost, None)} in costs"
-        )
-    do = f"{option.what} (about {', and '.join(amounts)})" if amounts else option.what
+        money = show.money(option.cost, currency)
+        amounts.append(f"about {money}" if currency else f"at a cost of {money}")
+    do = f"{option.what} ({', '.join(amounts)})" if amounts else option.what
     return {
         "do": do,
         "or_do": do[:1].lower() + do[1:],

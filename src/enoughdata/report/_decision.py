@@ -19,6 +19,7 @@ _LARGEST_STEP = 4
 _LIKELY, _UNLIKELY = 0.5, 0.2
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
+_LITTLE = 3  # A gain is surely little if it cannot be more than this many times that.
 
 
 def decide(
@@ -35,7 +36,8 @@ def decide(
     ]
     chosen = max(clear, key=lambda option: results.sign * option.gain.value, default=None)
     labels = None
-    if forecast and results.forecast and results.beats_guessing:
+    is_short = results.forecast is not None and results.forecast.have > results.forecast.reach / 4
+    if forecast and results.forecast and results.beats_guessing and not is_short:
         labels = _labels(results, results.forecast, forecast, noun, terms.label_cost)
 
     if not results.beats_guessing:
@@ -50,12 +52,18 @@ def decide(
         )
     elif chosen:
         case = "change helps"
+    elif results.curve.shape == "worsening":
+        case = "worsening"
     elif labels and results.forecast:
         case, chosen = _case_for_labels(results, results.forecast, labels), labels
     else:
-        case = "no forecast"
+        case = "curve too short" if is_short and forecast else "no forecast"
 
-    is_close = results.beats_guessing and results.reaches(goal, now.low) != results.reaches(goal, now.high)
+    is_close = (
+        math.isfinite(now.high - now.low)
+        and results.beats_guessing
+        and results.reaches(goal, now.low) != results.reaches(goal, now.high)
+    )
     action, sentence = advise(case, results, chosen, goal, noun, terms.currency)
     return Decision(
         action,
@@ -109,14 +117,21 @@ def _labels(
 
 def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -> str:
     plan, needed = result.plan, result.size_for_goal
-    if result.have > result.reach / 4:
-        return "curve too short"
     if not (plan and needed and labels.amount):
-        return "no goal" if _is_worthwhile(labels.gain.value, results) else "no goal, little gain"
-    if plan.more == 0:
+        if _is_worthwhile(labels.gain.value, results):
+            return "no goal"
+        best = max(labels.gain.low, labels.gain.high, key=lambda end: results.sign * end)
+        return "no goal, unclear gain" if _is_worthwhile(best / _LITTLE, results) else "no goal, little gain"
+    # Where today's score is at the goal, labels that add nothing to it only tell whether that was luck.
+    is_there = results.reaches(result.goal, results.curve.now.value)
+    if plan.more == 0 or (
+        is_there and (plan.batches == () or not _is_worthwhile(labels.gain.value, results))
+    ):
         return "labels unused" if results.curve.now.n < result.have else "probably met"
-    if plan.batches is not None:
-        return "first batch" if plan.batches else "too dear"
+    if plan.batches is not None and not plan.batches:
+        return "too dear"
+    if plan.batches:
+        return "first batch" if plan.chance >= _LIKELY else "long shot"
     if plan.chance < _LIKELY:
         return "doubtful" if plan.chance >= _UNLIKELY else "out of reach"
     if needed.value > result.have + labels.amount:

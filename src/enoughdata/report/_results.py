@@ -60,7 +60,7 @@ class Gain(Multiplier):
 
     def moves_area(self, direction: int) -> bool:
         """Whether the whole interval of the change in log AUTC lies in that direction, +1 or -1."""
-        return direction * self.log_autc_difference.low > 0 and direction * self.log_autc_difference.high > 0
+        return self.log_autc_difference.exceeds(0, direction)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -245,21 +245,19 @@ class Outlook:
 
     def is_gain(self, change: Estimate) -> bool:
         """Whether the whole interval of a change in the metric is an improvement."""
-        return min(self.sign * change.low, self.sign * change.high) > 1e-9
+        return change.exceeds(0, self.sign)
 
     def is_loss(self, change: Estimate) -> bool:
         """Whether the whole interval of a change in the metric is for the worse."""
-        return max(self.sign * change.low, self.sign * change.high) < -1e-9
+        return change.exceeds(0, -self.sign)
 
     @property
     def beats_guessing(self) -> bool:
         """Whether the whole interval of the score now is better than ignoring the inputs, if that is known."""
         now, trivial = self.curve.now, self.curve.trivial
-        if self.metric_range is None and np.isfinite(self.curve.scores[-1]).sum() < 2:
-            now = replace(now, low=now.value, high=now.value)  # In release 0.1, one repeat ruled nothing out.
-        return trivial is None or self.is_gain(
-            Estimate(*(end - trivial.score for end in (now.value, now.low, now.high)))
-        )
+        if not math.isfinite(now.high - now.low):
+            now = replace(now, low=now.value, high=now.value)
+        return trivial is None or now.exceeds(trivial.score, self.sign)
 
 
 Findings = TypeVar("Findings", bound=InputFindings)

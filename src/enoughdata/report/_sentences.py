@@ -1,5 +1,7 @@
 """What stands behind the decision, in plain sentences."""
 
+from typing import Any
+
 from enoughdata._errors import listing
 from enoughdata._forecast._results import ForecastResult, PlanResult
 from enoughdata.curves._statistics import Estimate
@@ -13,7 +15,7 @@ _SHAPES = {
     "improving": "The score was still improving at the largest sizes that were tried.",
     "levelling": "The score improved at first, but not clearly over the largest sizes that were tried.",
     "flat": "The score did not clearly change over the sizes that were tried.",
-    "worsening": "The score got worse as the model was given more data, so look at the model before buying any.",
+    "worsening": "The score got worse as the model was given more data.",
     "peaking": "The score fell as well as rose as the model was given more data.",
 }
 _MEANINGS = {
@@ -59,6 +61,17 @@ def efficiency(results: Outlook, noun: str) -> list[str]:
             "of few labels."
         )
     return said
+
+
+def rivals(results: Results[Any, Any]) -> list[str]:
+    """What each other model that was tried would do."""
+    label = metric_label(results.metric)
+    return [
+        f"The model {name!r}, tried on the same data, would change the {label} by "
+        f"{show.difference(gain.change, results.metric)}."
+        for name, gain in results.rivals.items()
+        if gain.change
+    ]
 
 
 def outlook(results: Outlook, noun: str) -> list[str]:

@@ -60,6 +60,7 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     console.print()
     write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
     if view and isinstance(results, Results):
+        write(*([] if results.forecast else say.rivals(results)))
         write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
     write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
     write(say.legend(results), style="dim")

@@ -13,7 +13,7 @@ from enoughdata._inputs._own_models import resolve_model
 from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
-from enoughdata._kinds.tables._columns import column_warnings, judge_columns
+from enoughdata._kinds.tables._columns import identifier_warnings, judge_columns, leak_alarms
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._leaks import leak_warnings
 from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_model
@@ -62,7 +62,9 @@ class TableAnalysis(Analysis):
         with runner.counting("Judging the columns", 1) as advance:
             findings = judge_columns(experiment, runner.within(_VERDICT_SHARE))
             advance(1)
-        log.alarms.extend(column_warnings(findings))
+        log.alarms.extend(leak_alarms(findings))
+        if findings.cut_short:
+            log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
         subsets = Subsets(experiment, curve, runner, log)
         if _hurts_to_drop(findings, subsets, experiment, curve, log):
             findings = _keeping(findings)
@@ -83,6 +85,11 @@ class TableAnalysis(Analysis):
         )
         if findings.harmful(curve.metric.sign):
             findings = _keeping(findings)
+        # An identifier inflates the scores only if the model leans on it, which dropping it shows.
+        is_harmless = (
+            findings.cost and findings.cost.change and not findings.cost.change.exceeds(0, -curve.metric.sign)
+        )
+        (log.warnings if is_harmless else log.alarms).extend(identifier_warnings(findings))
         ranking.sort(key=lambda name: findings.verdicts[name] == "unrelated")
         smallest = None
         if len(ranking) > 1:
@@ -119,7 +126,7 @@ def _hurts_to_drop(
     sign, tolerance = curve.metric.sign, default_loss(curve.metric, curve.mean[-1])
     if experiment.options.max_loss is not None:
         tolerance = min(tolerance, experiment.options.max_loss)
-    return max(sign * change.low, sign * change.high) < 0 or sign * change.value < -tolerance
+    return change.exceeds(0, -sign) or sign * change.value < -tolerance
 
 
 def _keeping(findings: ColumnFindings) -> ColumnFindings:

@@ -63,21 +63,23 @@ def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
     )
 
 
-def column_warnings(findings: ColumnFindings) -> list[str]:
-    """Name the columns that may make the curve a lie."""
-    warnings = []
-    if identifiers := findings.identifiers:
-        warnings.append(
-            f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
-            "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
-            f"with {option('ignore')}."
-        )
-    if leaks := findings.leaks:
-        warnings.append(
-            f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
-            "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
-            f"with {option('ignore')}."
-        )
-    if findings.cut_short:
-        warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
-    return warnings
+def identifier_warnings(findings: ColumnFindings) -> list[str]:
+    """Name the columns that name the rows."""
+    if not (identifiers := findings.identifiers):
+        return []
+    return [
+        f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
+        "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
+        f"with {option('ignore')}."
+    ]
+
+
+def leak_alarms(findings: ColumnFindings) -> list[str]:
+    """Name the columns that give the target away."""
+    if not (leaks := findings.leaks):
+        return []
+    return [
+        f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
+        "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
+        f"with {option('ignore')}."
+    ]

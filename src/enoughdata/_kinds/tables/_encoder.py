@@ -15,8 +15,8 @@ from enoughdata._reading._columns import (
     as_levels,
     as_numbers,
     as_strings,
+    column_type,
     is_numeric,
-    kind_of,
 )
 from enoughdata.dimensions._encoding import draw_in
 
@@ -40,7 +40,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         frame, y = as_frame(X), np.asarray(y)
         self.plain_ = np.array([is_numeric(dtype) for dtype in frame.dtypes])
         self.kinds_ = {
-            position: kind_of(frame.iloc[:, position]) for position in np.flatnonzero(~self.plain_).tolist()
+            position: column_type(frame.iloc[:, position])
+            for position in np.flatnonzero(~self.plain_).tolist()
         }
         self.coders_: dict[int, _Categories | _Words] = {
             position: _Words() if kind == "text" else _Categories(self.task == "classification")

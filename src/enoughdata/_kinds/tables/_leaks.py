@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from enoughdata._errors import listing, option
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds.tables.columns._flags import named_as_identifier
-from enoughdata._reading._columns import as_levels, as_numbers, kind_of
+from enoughdata._reading._columns import as_levels, as_numbers, column_type
 
 _FEWEST_NAMED, _FEWEST_UNITS, _MOST_ROWS_A_UNIT = 10, 20, 50
 _MOST_COLUMNS = 200  # Each is set against each, so a wider table is judged by its names alone.
@@ -70,7 +70,7 @@ def _names_a_unit(name: object) -> bool:
 
 
 def _holds_labels(column: pd.Series) -> bool:
-    kind = kind_of(column)
+    kind = column_type(column)
     return kind == "category" or (kind == "number" and not np.any(as_numbers(column) % 1 > 0))
 
 
@@ -95,7 +95,7 @@ def _fixes_traits(frame: pd.DataFrame, name: object, codes: dict[object, np.ndar
 
 
 def _in_step(column: pd.Series, other: pd.Series) -> bool:
-    if kind_of(column) != "number" or kind_of(other) != "number":
+    if column_type(column) != "number" or column_type(other) != "number":
         return False
     return abs(pd.Series(as_numbers(column)).corr(pd.Series(as_numbers(other)), method="spearman")) > 0.7
 
@@ -110,7 +110,7 @@ def follow_up_times(
     found = []
     for name, column in frame.items():
         is_named = _FOLLOW_UP.fullmatch(_words(name))
-        if not (is_named or _ANY_SPAN.fullmatch(_words(name))) or kind_of(column) != "number":
+        if not (is_named or _ANY_SPAN.fullmatch(_words(name))) or column_type(column) != "number":
             continue
         known = ~np.isnan(times := as_numbers(column))
         if len(np.unique(times[known])) < _FEWEST_NAMED or times[known].min() < 0:

@@ -90,9 +90,7 @@ class ColumnFindings(InputFindings):
     def harmful(self, sign: int) -> list[str]:
         """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""
         cost = self.cost
-        is_worse = cost and (
-            cost.hurts or (cost.change and max(sign * cost.change.low, sign * cost.change.high) < 0)
-        )
+        is_worse = cost and (cost.hurts or (cost.change and cost.change.exceeds(0, -sign)))
         return self.tested_unrelated if is_worse else []
 
 

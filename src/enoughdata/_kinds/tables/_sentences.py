@@ -19,7 +19,7 @@ def options(results: TableResults) -> list[Option]:
     if cost and unrelated and doubtful <= _FEW * unrelated:
         how = "'enoughdata trim' writes the table without the unrelated columns."
         found.append(as_option(cost, "trim", unrelated, f"Drop {count(unrelated, 'column')}", how))
-    elif cost and results.is_gain(change_of(cost)):
+    elif cost and results.is_gain(change_of(cost)) and not (smallest and results.is_gain(smallest.change)):
         what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
         how = (
             "Put DropUnrelated before your model. Keep collecting those that are not yet shown to be useless."
@@ -58,18 +58,20 @@ def waste(results: TableResults) -> list[str]:
             f"{listing(smallest.columns)}. Keeping no others changes the {metric_label(results.metric)} by "
             f"{show.difference(smallest.change, results.metric)}.{saving}"
         )
-    said = said or [f"None of your {count(total, 'column')} is shown to be useless."]
-    if cost:
+    said = said or [f"None of your {count(total, 'column')} is known to be safe to drop."]
+    if cost and results.is_loss(change_of(cost)) and findings.identifiers:
+        said.append(
+            f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score "
+            f"here: without, the {metric_label(results.metric)} changes by "
+            f"{show.difference(change_of(cost), results.metric)}."
+        )
+    elif cost:
         said.append(
             effect(cost, results, "Dropping the columns that show no link to the target", "keep them")
         )
-    if cost and results.is_loss(change_of(cost)) and findings.identifiers:
-        said.append(
-            f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score here."
-        )
     if findings.kept:
         said.append(
-            f"The model scores worse without {listing(findings.kept)}, though no test links them to the target."
+            f"The model scores worse without {listing(findings.kept)}, though no test shows a link to the target."
         )
     if redundant := len(findings.named("redundant")):
         said.append(f"{count(redundant, 'column says', 'columns say')} much the same as others do.")

@@ -13,7 +13,7 @@ from enoughdata._inputs._roles import Roles, Rows, Tables, make_dataset
 from enoughdata._kinds.texts._models import is_text_model
 from enoughdata._kinds.texts._strings import as_texts
 from enoughdata._kinds.texts._text_files import read_labelled_texts
-from enoughdata._reading._columns import kind_of
+from enoughdata._reading._columns import column_type
 from enoughdata._reading._folders import TEXT_SUFFIXES, is_collection, is_text, list_data
 from enoughdata._reading.table._names import find_column, matches
 
@@ -28,7 +28,7 @@ def holds_texts(request: Request) -> bool:
     if (model := request.options.model) is not None and str(model).strip().lower() != "auto":
         return is_text_model(model)
     inputs = list(request.tables().train.inputs().values())
-    return len(inputs) == 1 and kind_of(inputs[0]) == "text"
+    return len(inputs) == 1 and column_type(inputs[0]) == "text"
 
 
 def read_texts(request: Request) -> Dataset:
@@ -94,7 +94,7 @@ def _as_table(X: Any, column: Any) -> Any:
 
 def _only_texts(examples: Examples, column: Any) -> Examples:
     values = examples.frame[column]
-    if values.count() and (kind := kind_of(values)) in ("number", "date"):
+    if values.count() and (kind := column_type(values)) in ("number", "date"):
         raise InputError(
             f"Column {str(column)!r} holds {kind}s, not texts. Name the texts' column with {option('text')}."
         )

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enoughdata._errors import InputError
-from enoughdata._reading._wording import remedy
+from enoughdata._errors import InputError, remedy
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._layout import find_layout

@@ -10,8 +10,7 @@ from statistics import median_high
 import numpy as np
 import pyarrow.compute as pc
 
-from enoughdata._errors import InputError
-from enoughdata._reading._wording import remedy
+from enoughdata._errors import InputError, remedy
 from enoughdata._reading.table._column import MARKERS
 from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._source import Source, quoted

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, remedy
 from enoughdata._reading._streams import reading
-from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._formats import open_table
 from enoughdata._reading.table._grid import Cells

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, remedy
 from enoughdata._reading._encodings import BOM, find_encoding
 from enoughdata._reading._streams import create_compressed
-from enoughdata._reading._wording import remedy
 from enoughdata._reading.table._source import Source, quoted
 
 _OPENING = 2**14

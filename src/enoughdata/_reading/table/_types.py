@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from enoughdata._errors import InputError
-from enoughdata._reading._wording import remedy
+from enoughdata._errors import InputError, remedy
 from enoughdata._reading.table._column import FEW_VALUES, Column, Readings, matching, note_missing
 from enoughdata._reading.table._dates import read_dates
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain

@@ -12,8 +12,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.read_only import ReadOnlyCell
 
-from enoughdata._errors import InputError, listing, suggest
-from enoughdata._reading._wording import remedy
+from enoughdata._errors import InputError, listing, remedy, suggest
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout

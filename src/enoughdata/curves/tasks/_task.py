@@ -27,15 +27,12 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
-    trivial_name
-        What `trivial_response` guesses, as in "always guessing the mean".
     """
 
     name: ClassVar[str]
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
-    trivial_name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
@@ -96,8 +93,11 @@ class Task(ABC):
         """What a model that was fitted on the targets ``trained_on`` says of ``X``, one row an example."""
 
     @abstractmethod
-    def trivial_response(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> np.ndarray:
-        """The one response of a model that was fitted on ``y`` and ignores its inputs."""
+    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+        """The responses of models that were fitted on ``y`` and ignore their inputs, the usual one first.
+
+        Their names follow "always guessing the".
+        """
 
     def score(self, metric: Metric, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
         """Score what `respond` gave against the true targets."""

@@ -95,7 +95,7 @@ class Classification(Task):
     """
 
     name = family = "classification"
-    estimator_type, trivial_name = "classifier", "majority class"
+    estimator_type = "classifier"
     metrics = (
         _metric("accuracy", _accuracy, 1, 0),
         _metric("error", _error, 0, 1),
@@ -180,9 +180,15 @@ class Classification(Task):
         result[:, learned] = columns[:, : len(learned)]
         return result
 
-    def trivial_response(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> np.ndarray:
+    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
         shares = np.bincount(self.strata(y), weight, len(self.classes))
-        return np.array(shares.argmax()) if response == "predict" else shares / shares.sum()
+        if response != "predict":
+            return {
+                "shares of the classes" if response == "probabilities" else "majority class": shares
+                / shares.sum()
+            }
+        usual = {"majority class": np.array(shares.argmax())}
+        return usual if self.positive is None else usual | {"rarer class": np.array(shares.argmin())}
 
     def _score(self, metric: Metric, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
         if metric in self.metrics:
@@ -224,7 +230,7 @@ class Classification(Task):
             said.append(
                 f"Only {events:,} of the {len(y):,} {noun}s {'is' if events == 1 else 'are'} "
                 f"{self.class_names[counts.argmin()]!r}. With so few, the scores are rough however many "
-                f"other {noun}s there are; more of that class would help most."
+                f"other {noun}s there are; if you label more, look for that class."
             )
         if len(single := self.classes[counts == 1]):
             said.append(

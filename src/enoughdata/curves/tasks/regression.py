@@ -44,7 +44,7 @@ class Regression(Task):
     """A response holds the predicted numbers."""
 
     name = family = "regression"
-    estimator_type, trivial_name = "regressor", "mean"
+    estimator_type = "regressor"
     metrics = (
         Metric("r2", _r2, greater_is_better=True, range=(-math.inf, 1), task=name),
         Metric("rmse", _rmse, greater_is_better=False, range=(0, math.inf), task=name),
@@ -71,5 +71,6 @@ class Regression(Task):
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         return np.asarray(model.predict(X), float)
 
-    def trivial_response(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> np.ndarray:
-        return np.average(y, axis=0, weights=weight)
+    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+        median = np.quantile(y.astype(float), 0.5, axis=0, weights=weight, method="inverted_cdf")
+        return {"mean": np.average(y, axis=0, weights=weight), "median": median}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from enoughdata._errors import remedy
 from enoughdata._kinds.images.reading._images import ImageFiles
-from enoughdata._reading._wording import remedy
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._audit._as_objects import with_decision
+from enoughdata._audit._reopened import with_decision
 from enoughdata._errors import InputError
 from enoughdata._forecast._distribution import forecast
 from enoughdata._forecast._options import ForecastOptions
