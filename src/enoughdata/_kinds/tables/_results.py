@@ -39,6 +39,9 @@ class SmallestSet:
 
     Attributes
     ----------
+    baseline
+        The score that the loss is counted from: that with all columns, plus what dropping the unrelated ones
+        surely gains.
     change
         In the metric, against all columns, with the columns ranked inside each fit.
     saving
@@ -49,6 +52,7 @@ class SmallestSet:
 
     columns: list[str]
     tolerance: float
+    baseline: float
     change: Estimate
     saving: float | None
     steps: list[KeptColumns]
@@ -86,9 +90,7 @@ class ColumnFindings(InputFindings):
     def harmful(self, sign: int) -> list[str]:
         """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""
         cost = self.cost
-        is_worse = cost and (
-            cost.hurts or (cost.change and max(sign * cost.change.low, sign * cost.change.high) < 0)
-        )
+        is_worse = cost and (cost.hurts or (cost.change and cost.change.exceeds(0, -sign)))
         return self.tested_unrelated if is_worse else []
 
 
