@@ -40,6 +40,7 @@ OTHER_METRICS = {
     "number": ("rmse", "mae"),
 }
 FAR = (30, 100)
+MEDIA_SIZES = {"banking_words": (300,), "banking_embedded": (300, 770), "sst_words": PILOT_SIZES}
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def pilots_of(part: str, shared: Path, cache: Path) -> Iterator[Pilot]:
             yield from (Pilot(world, model, 3000, draw) for world in worlds if len(world.y) == 16_000)
     elif part == "media":
         for world, estimator in texts_and_images(shared, cache):
-            for size in (300, 770) if world.source == "banking" else PILOT_SIZES:
+            for size in MEDIA_SIZES.get(world.name, (100, 300)):
                 multiples = (1, 2, 4, 8) if size == 770 else MULTIPLES
                 yield Pilot(world, "media", size, 70, estimator=estimator, multiples=multiples)
 

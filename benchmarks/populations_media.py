@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from enoughdata._kinds.images._linear import linear_steps
 from enoughdata._kinds.texts._models import DEFAULT_ENCODER, embedding_head, tfidf_model
+from enoughdata.curves.tasks.classification import Classification
 from enoughdata.data import load_cifar, load_mnist, load_sst
 from enoughdata.networks._pretrained_images import ImageEncoder
 from enoughdata.networks._sentences import SentenceEncoder
@@ -38,8 +39,8 @@ def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, An
         rows, side = images.shape[:2]
         return images.reshape(rows, side // 2, 2, side // 2, 2, -1).mean(axis=(2, 4)).reshape(rows, -1)
 
-    words, head = tfidf_model("classification"), embedding_head("classification")
-    linear = Pipeline(linear_steps("classification"))
+    words, head = tfidf_model(Classification), embedding_head(Classification)
+    linear = Pipeline(linear_steps(Classification))
     data = shared / "data"
     banking = pd.read_csv(data / "banking77" / "train.csv")
     yield population("banking_words", banking.text, banking.category, 10_003), words

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import stdtrit
 
 from enoughdata import Curve
@@ -33,6 +33,7 @@ LEVELS, LEVEL_WEIGHTS = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), np.array([2, 0.
 # A ridge penalty draws each constant towards 0, or towards its round value here.
 PENALTY = 3e-4
 PRIOR = {"closable gap": 0.15, "slope, gap": 0.5, "decay": 0.2, "always": 0.01, "hope": 0.5, "fear": 0.3}
+COVERAGE = 0.91  # Of the protocol's pilots up to 10 times ahead; on other populations it is a little less.
 OTHERS = ("harm", "decay", "hope", "fear")
 # The linear model has three draws for every one of the others', and coin flips are rarer in life than here.
 WEIGHTS = {"protocol linear": 0.7, "shuffled linear": 0.5, "far": 0.4}
@@ -73,6 +74,7 @@ def cases(pilots: list[Record]) -> pd.DataFrame:
                 "features": features,
                 "source": pilot.facts["source"],
                 "doublings": np.log2(times * pilot.facts["size"] / pilot.curve.sizes[-1]),
+                "calibrates": pilot.part == "protocol" and times <= 10,
                 "loss": scale.loss(score),
                 "cap": 1 if pilot.curve.metric.name == "r2" else 3,  # An R² under 0 counts as 0.
                 "weight": weight * (WEIGHTS["far"] if times > 10 else 1),
@@ -83,7 +85,7 @@ def cases(pilots: list[Record]) -> pd.DataFrame:
 
 
 def fit(table: pd.DataFrame, start: Constants | None = None) -> Constants:
-    """The constants of least penalised pinball loss."""
+    """The constants of least penalised pinball loss, with the pilot's luck then scaled to give the `COVERAGE`."""
     features = Features(
         *(
             {name: np.array([own[name] for own in field]) for name in field[0]}
@@ -102,18 +104,27 @@ def fit(table: pd.DataFrame, start: Constants | None = None) -> Constants:
         by_name = dict(zip(names, values.tolist(), strict=True))
         return {part: {name: by_name[part, name] for name in parts[part]} for part in parts}
 
-    def objective(values: np.ndarray) -> float:
+    def quantiles(values: np.ndarray) -> np.ndarray:
         trend = trend_of(features, named(values))
         median, better, worse = trend.root_loss(doublings)
         roots = median + t * np.hypot(trend.error, np.where(t < 0, better, worse))
-        miss = truth - np.minimum(roots.clip(0) ** 2, cap)
+        return np.minimum(roots.clip(0) ** 2, cap)
+
+    def objective(values: np.ndarray) -> float:
+        miss = truth - quantiles(values)
         pinball = LEVEL_WEIGHTS @ (miss * (LEVELS[:, None] - (miss < 0)))
         return np.mean(weight * pinball) + PENALTY * np.sum((values - prior) ** 2)
 
     first = prior if start is None else np.array([start[part][name] for part, name in names])
     bounds = [(0, None) if part in ("other", "drift") else (None, None) for part, _ in names]
     best = minimize(objective, first, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-5, "ftol": 1e-7})
-    return named(best.x.round(3))
+    always = np.array([name == ("spread", "always") for name in names])
+
+    def excess_coverage(shift: float) -> float:
+        low, *_, high = quantiles(best.x + shift * always)
+        return np.mean(((low <= truth) & (truth <= high))[table.calibrates]) - COVERAGE
+
+    return named((best.x + brentq(excess_coverage, -1, 1, xtol=1e-3) * always).round(3))
 
 
 def main() -> None:

@@ -24,6 +24,7 @@ from enoughdata.curves._statistics import Estimate, check_level
 
 FREEDOM = 6  # Of Student's distribution.
 _SURE = 0.95  # A goal is met when the whole 90% interval is past it.
+_UNSHARED_LUCK = 0.65  # Set so that the interval of a gain holds 9 in 10 of the benchmark's.
 _STEPS_A_DOUBLING = 48
 _DOUBT_A_HALVING = 0.1  # In the root of the loss, below the smallest measured size.
 
@@ -100,10 +101,17 @@ class PilotForecast(Forecast):
         return all(self.curve.metric.sign * (end - goal) >= 0 for end in (now.low, now.high))
 
     def _gain(self, have: float, n: float) -> Estimate:
-        """The luck of the pilot is the same at both sizes, so it cancels."""
-        certain = replace(self.distribution, trend=replace(self.distribution.trend, error=0.0))
-        without_luck = PilotForecast(self.curve, certain, self.have)
-        value, *ends = np.subtract(astuple(without_luck.at(n)), astuple(without_luck.at(have))).tolist()
+        """Most of the pilot's luck is the same at both sizes, and cancels."""
+        trend = self.distribution.trend
+
+        def with_error(error: float) -> PilotForecast:
+            return PilotForecast(
+                self.curve, replace(self.distribution, trend=replace(trend, error=error)), self.have
+            )
+
+        unshared = _UNSHARED_LUCK * math.sqrt(abs(1 - have / n))
+        then, now = with_error(unshared * trend.error).at(n), with_error(0.0).at(have)
+        value, *ends = np.subtract(astuple(then), astuple(now)).tolist()
         return Estimate(value, min(value, *ends), max(value, *ends))
 
     def _reached(self, goal: float, start: float) -> tuple[np.ndarray, np.ndarray]:

@@ -84,7 +84,7 @@ class Trend:
     """The distribution of the loss, d doublings past the largest measured size.
 
     Its median starts at ``level``, and its logarithm falls in three ways, each `fading` with d: slowly at ``rate``;
-    quickly by ``overfit``, where the columns are many for the rows; and quickly by ``catch_up``, as wasteful inputs
+    quickly by ``overfit``, where columns are many or confidence is too high; and quickly by ``catch_up``, as wasteful inputs
     stop mattering, from the examples in hand (``start``) on. Of a gain past guessing, the share ``belief`` is kept.
     The root of the loss has Student's distribution. Its scale joins ``error``, the luck of the pilot; ``drift``,
     which grows with d; and the share ``hope`` or ``fear`` of the gain, on the better and the worse side.
@@ -175,12 +175,15 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
             "closable gap": closable,
             "closable gap, numbers": closable * numbers,
             "gap, ranking": gap * (metric.response == "scores"),
-            "gap, probabilities": gap * (metric.response == "probabilities"),
             "memorises": memorises,
             "slope": slope,
             "slope, gap": slope * gap,
         },
-        overfit={"gap, wide": gap * wide, "gap, wide, numbers": gap * wide * numbers},
+        overfit={
+            "gap, wide": gap * wide,
+            "gap, wide, numbers": gap * wide * numbers,
+            "gap, log loss": gap * (metric.name == "log_loss"),
+        },
         drift={"always": 1.0, "predicted classes": float(not numbers and metric.response == "predict")},
         spread={
             "always": 1.0,
