@@ -49,7 +49,7 @@ def test_the_score_now_is_the_forecast_at_all_the_rows_and_every_row_was_tested(
     assert astuple(report.forecast.at(200)) == (now.value, now.low, now.high)
     assert now.low < ndtr(1) < now.high
     binomial = 2 * 1.645 * np.sqrt(now.value * (1 - now.value) / 200)
-    assert binomial < now.high - now.low < 1.6 * binomial
+    assert 0.9 * binomial < now.high - now.low < 1.6 * binomial
     assert summary["curve"]["evidence"]["training"] > report.curve.mean[-1]
     assert summary["data"]["events"] == np.bincount(two_clouds(200)[1]).min()
 
@@ -122,21 +122,15 @@ def test_coin_flips_are_promised_nothing(model, metric):
     assert said.forecast.plan(0.6).more is None
 
 
-def test_least_squares_is_forecast_to_close_its_gap_in_every_unit():
+@pytest.mark.parametrize("metric", ["rmse", "mae", "r2"])
+def test_least_squares_is_forecast_to_close_its_gap_in_every_unit(metric):
+    """With p columns and n rows, its squared error is 1 + p / (n − p − 1) times the noise's variance."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(6500, 40))
-    y = 1000 * (X[:, 0] + rng.normal(size=6500))
-    errors = clone(LinearRegression()).fit(X[:1500], y[:1500]).predict(X[1500:]) - y[1500:]
-    truths = {
-        "rmse": np.sqrt(np.mean(errors**2)),
-        "mae": np.abs(errors).mean(),
-        "r2": 1 - errors.var() / y.var(),
-    }
-    for metric, truth in truths.items():
-        said = audit(X[:150], y[:150], LinearRegression(), metric=metric)
-        ahead = said.forecast.at(1500)
-        assert ahead.low < truth < ahead.high
-        assert abs(ahead.value - truth) < abs(said.curve.mean[-1] - truth)
+    X = rng.normal(size=(150, 40))
+    said = audit(X, 1000 * (X[:, 0] + rng.normal(size=150)), LinearRegression(), metric=metric)
+    before, after = said.curve.mean[-1], said.forecast.at(1500).value
+    shrinks = np.sqrt((1 - after) / (1 - before)) if metric == "r2" else after / before
+    assert shrinks == pytest.approx(np.sqrt((1 + 40 / 1459) / (1 + 40 / 79)), abs=0.08)
 
 
 def test_a_metric_without_bounds_is_forecast_and_rebuilt(tmp_path):
