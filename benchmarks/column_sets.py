@@ -28,9 +28,9 @@ COUNTS = (3, 5, 10)
 class Table:
     """A population, shuffled. Its last rows are the test set, and pilots come from the first."""
 
-    def __init__(self, shared: Path, name: str, kind: str, target: str) -> None:
+    def __init__(self, shared: Path, name: str, kind: str, target: str, seed: int) -> None:
         frame = pd.read_parquet(shared / "populations" / f"{name}.parquet")
-        self.X = frame.sample(frac=1, random_state=crc32(name.encode())).reset_index(drop=True)
+        self.X = frame.sample(frac=1, random_state=crc32(name.encode()) + seed).reset_index(drop=True)
         self.name, self.kind, self.target, y = name, kind, target, self.X.pop(target)
         self.is_number = kind == "number"
         self.task = "regression" if self.is_number else "classification"
@@ -74,15 +74,15 @@ class Table:
         return X.assign(**{f"noise_{number}": column for number, column in enumerate(noise)})
 
 
-def tables(shared: Path) -> Iterator[Table]:
+def tables(shared: Path, seed: int = 0) -> Iterator[Table]:
     for row in pd.read_csv(shared / "populations" / "catalogue.csv").itertuples():
-        yield Table(shared, row.name, row.kind, row.target)
+        yield Table(shared, row.name, row.kind, row.target, seed)
 
 
 def safety(shared: Path) -> None:
     """The loss is that of the table's own columns: dropping the added noise too would hide some of it."""
     rows = []
-    for table in tables(shared):
+    for table in tables(shared, seed=1):
         width = table.X.shape[1]
         pilots = [(draw * PILOT, (draw + 1) * PILOT, True) for draw in range(DRAWS)]
         for start, stop, noisy in [*pilots, (0, PILOT, False), (0, LARGER_PILOT, True)]:
