@@ -13,7 +13,7 @@ from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design
 from enoughdata.curves._experiment import Fitter
 from enoughdata.curves._fitting import Fit
-from enoughdata.curves._folds import FOLDS
+from enoughdata.curves._folds import FOLDS, LARGE_ROWS
 from enoughdata.curves._models import final_step
 from enoughdata.curves._pilot_curve import Cell, Facts, PilotCurve, Responses
 from enoughdata.curves._pooling import Predictions, Scorer
@@ -41,7 +41,7 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     until it settles.
     """
     measuring = _Measuring(design, runner, label)
-    facts = _facts(design, measuring.scorer, measuring.splits, have)
+    facts = _facts(design, have)
     for repeats in _repeats_to_try(design, thorough=have is not None):
         measuring.extend(repeats)
         curve = measuring.curve(facts)
@@ -114,28 +114,21 @@ class _Measuring:
         return PilotCurve(responses, facts, **log.summary(self._design.sizes, planned))
 
     def _fit(self, size: int, split: int, draw: Draw) -> Fit:
-        train = draw.subset(size)
-        small = self._design.rotations and draw.structure.rows <= 2 * _MOST_RESCORED_ROWS
-        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
-        return Fit(
-            self._name,
-            size,
-            split,
-            train,
-            draw.spare_folds(size) if small else draw.test,
-            draw.seed,
-            rescored,
-        )
+        """Of small data, a fit is tested on every fold that it does not train on."""
+        design, train = self._design, draw.subset(size)
+        test = draw.spare_folds(size) if design.rotations and draw.structure.rows < LARGE_ROWS else draw.test
+        # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
+        is_rescored = size == design.sizes[-1] or split == 0
+        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)] if is_rescored else None
+        return Fit(self._name, size, split, train, test, draw.seed, rescored)
 
     def _record(self, fit: Fit, response: np.ndarray) -> None:
-        assert fit.rescored is not None
-        tested, repeat = (
-            len(response) - len(fit.rescored),
-            np.searchsorted(self._first_split, fit.repeat, "right") - 1,
-        )
-        rows = np.arange(tested) if fit.test is None else fit.test
-        self._held_out[fit.size, int(repeat)].append(Predictions(fit.repeat, rows, response[:tested]))
-        self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, response[tested:]))
+        if fit.rescored is not None:
+            response, own = np.split(response, [-len(fit.rescored)])
+            self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, own))
+        repeat = int(np.searchsorted(self._first_split, fit.repeat, "right")) - 1
+        rows = np.arange(len(response)) if fit.test is None else fit.test
+        self._held_out[fit.size, repeat].append(Predictions(fit.repeat, rows, response))
 
 
 def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
@@ -162,24 +155,33 @@ def _scorers(design: Design) -> tuple[Scorer, Scorer]:
     return scorer(given[1], given[2], design.test_groups) if given else training, training
 
 
-def _facts(design: Design, scorer: Scorer, splits: Sequence[Sequence[Draw]], have: int | None) -> Facts:
-    problem = design.problem
-    (variant,) = problem.variants.values()
-    y = variant.test[1] if variant.test else problem.y
-    tested = [
-        np.arange(len(y)) if draw.test is None else draw.test for repeat in splits[:FOLDS] for draw in repeat
-    ]
-    rows, trivial = np.unique(np.concatenate(tested)), None
+def guess_scores(design: Design) -> dict[str, float]:
+    """The score of each way of ignoring the inputs, on the tested rows."""
+    problem, scorer, rows, scores = design.problem, _scorers(design)[0], _tested_rows(design), {}
     known = np.unique(np.concatenate([draw.order for draw in design.draws]))
     weight = None if problem.sample_weight is None else problem.sample_weight[known]
-    guess = problem.task.trivial_response(problem.y[known], weight, problem.response)
-    with suppress(Exception):  # The user's own metric may be undefined for a constant.
-        trivial = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
-    strata = problem.task.strata(y[rows])
+    for name, guess in problem.task.guesses(problem.y[known], weight, problem.response).items():
+        with suppress(Exception):  # The user's own metric may be undefined for a constant.
+            scores[name] = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
+    return scores
+
+
+def _tested_rows(design: Design) -> np.ndarray:
+    (variant,) = design.problem.variants.values()
+    if variant.test:
+        return np.arange(len(variant.test[1]))
+    splits = design.rotations or [[draw] for draw in design.draws]
+    return np.unique(np.concatenate([np.asarray(draw.test) for repeat in splits[:FOLDS] for draw in repeat]))
+
+
+def _facts(design: Design, have: int | None) -> Facts:
+    problem, rows = design.problem, _tested_rows(design)
+    (variant,) = problem.variants.values()
+    strata = problem.task.strata((variant.test[1] if variant.test else problem.y)[rows])
     shape = getattr(variant.X, "shape", ())
     return Facts(
         have=have or len(problem.y),
         columns=math.prod(shape[1:]) if len(shape) > 1 else None,
-        trivial=trivial,
+        trivial=next(iter(guess_scores(design).values()), None),
         minority=None if strata is None else max(len(rows) - int(np.bincount(strata).max()), 1),
     )
