@@ -123,7 +123,7 @@ def test_ctrl_c_exits_with_130_and_the_users_model_resumes(data):
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert (
-        "7 fits, 6 of them from the store" in subprocess.run(command, capture_output=True, text=True).stdout
+        "11 fits, 10 of them from the store" in subprocess.run(command, capture_output=True, text=True).stdout
     )
 
 

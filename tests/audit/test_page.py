@@ -47,7 +47,7 @@ def test_the_page_stands_alone_fits_the_screen_and_keeps_text_as_text(report, br
     page.goto(address)
     assert [url for url in requests if not url.startswith("data:")] == [address]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
     assert page.locator("script, main b, main i").count() == 0
     text = page.inner_text("main")
     for words in (*NAMES.values(), "$x^$", "10× the data", "Backtest", "How this was measured"):
