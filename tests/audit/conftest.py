@@ -27,6 +27,7 @@ def known_window(monkeypatch):
 
 
 @pytest.fixture
-def no_bottleneck(monkeypatch):
-    """For tests that need not wait for the effective dimension."""
+def main_stages_only(monkeypatch):
+    """For tests that need not wait for the effective dimension, or for rival models."""
+    monkeypatch.setattr("enoughdata._audit._stages.measure_rivals", lambda *arguments: {})
     monkeypatch.setattr("enoughdata._audit._stages.measure_bottleneck", lambda *arguments: None)

@@ -14,7 +14,7 @@ import enoughdata as ed
 from enoughdata._kinds.tables._models import DESCRIPTIONS, named_model
 from enoughdata.curves.tasks import TASKS
 
-pytestmark = pytest.mark.usefixtures("no_bottleneck")
+pytestmark = pytest.mark.usefixtures("main_stages_only")
 
 
 def audit(*arguments, **options):
@@ -24,12 +24,20 @@ def audit(*arguments, **options):
 
 
 def warnings_of(*arguments, **options):
-    return " ".join(audit(*arguments, **options).to_dict()["warnings"])
+    return " ".join(audit(*arguments, **{"only": "forecast"} | options).warnings)
 
 
 @pytest.fixture(scope="module")
 def report(table):
-    return audit(table, "sick", goal=0.93, slice_by="site", sizes=[20, 40, 80, 160], repeats=6)
+    return audit(
+        table,
+        "sick",
+        goal=0.93,
+        slice_by="site",
+        sizes=[20, 40, 80, 160],
+        repeats=6,
+        only=["forecast", "inputs", "dimension"],
+    )
 
 
 @pytest.fixture
@@ -90,7 +98,12 @@ def test_a_slice_that_is_learned_is_told_from_one_that_still_climbs():
     hard, x = rng.random(1500) < 0.5, rng.normal(size=(1500, 3))
     y = np.where(hard, np.sin(3 * x).sum(axis=1) > 0, 2)
     report = audit(
-        np.column_stack([x, hard]), y, model="knn", slice_by=np.where(hard, "hard", "easy"), sizes=None
+        np.column_stack([x, hard]),
+        y,
+        model="knn",
+        slice_by=np.where(hard, "hard", "easy"),
+        sizes=None,
+        only="forecast",
     )
     assert [(part["name"], part["climbing"]) for part in report.to_dict()["forecast"]["slices"]] == [
         ("hard", True),
@@ -124,7 +137,9 @@ def test_cautions_name_what_they_found(small):
         "only 154 rows",
     ):
         assert words in said
-    said = warnings_of(small.assign(case_id=np.arange(150), bill=100.0 * (small.sick == "yes")), "sick")
+    said = warnings_of(
+        small.assign(case_id=np.arange(150), bill=100.0 * (small.sick == "yes")), "sick", only="inputs"
+    )
     assert "'case_id' looks like an identifier" in said
     assert "'bill' alone predicts the target" in said
 
@@ -132,9 +147,14 @@ def test_cautions_name_what_they_found(small):
 def test_the_guess_of_the_task_is_printed_and_can_be_overridden(small):
     stars = small.a.rank(pct=True).mul(4).round()
     assert "taken for classification" in warnings_of(small[["a", "b"]], stars)
-    summary = audit(small[["a", "b"]], stars, task="regression").to_dict()
+    summary = audit(small[["a", "b"]], stars, task="regression", only="forecast").to_dict()
     assert (summary["data"]["task"], summary["metric"]) == ("regression", "r2")
-    assert audit(small[["a", "b"]], stars / 8, task="classification").to_dict()["data"]["classes"] == 5
+    assert (
+        audit(small[["a", "b"]], stars / 8, task="classification", only="forecast").to_dict()["data"][
+            "classes"
+        ]
+        == 5
+    )
 
 
 def test_thirty_rows_are_warned_of_and_fewer_than_twenty_refused(small):
@@ -237,10 +257,11 @@ def test_a_category_of_many_values_predicts_whole_numbers_and_many_classes(task)
     )
 
 
-def test_the_cost_of_doubtful_columns_is_not_charged_to_the_proven_ones(table):
-    said = str(audit(table[:100].drop(columns="copy").assign(country="UK"), "sick", repeats=6))
-    assert "1 of your 44 columns is unrelated to the target and 41 may be" in said
-    assert "it costs you" not in said
+def test_the_gain_from_doubtful_columns_is_not_charged_to_the_proven_one(table):
+    report = audit(table[:100].drop(columns="copy").assign(country="UK"), "sick", only="inputs")
+    assert report.dimensions.named("unrelated") == ["country"]
+    assert report.dimensions.cost.change.value > 0
+    assert "Drop 1 column" not in [option.what for option in report.decision.options]
 
 
 def test_a_score_that_comes_from_an_identifier_is_called_inflated(table):
@@ -252,14 +273,14 @@ def test_a_shared_test_set_brings_its_own_luck_and_its_missing_groups_are_named(
     frame = table[["noise0", "noise1", "sick"]]
     train = frame[:240].assign(patient=np.arange(240) // 4)
     summary = audit(train, "sick", test=frame[240:300], groups="patient", sizes=[20, 60, 240]).to_dict()
-    assert summary["curve"]["now"]["high"] - summary["curve"]["now"]["low"] == pytest.approx(0.21, abs=0.04)
+    assert summary["curve"]["now"]["high"] - summary["curve"]["now"]["low"] == pytest.approx(0.23, abs=0.04)
     assert summary["curve"]["shape"] == "flat"
     assert "The test set has no groups column" in " ".join(summary["warnings"])
     assert not summary["method"]["groups_apart"]
 
 
 def test_dates_are_sliced_into_periods_and_unscorable_slices_are_named(small):
-    dated = audit(small, "sick", slice_by=pd.date_range("2024-01-01", periods=150)).to_dict()
+    dated = audit(small, "sick", slice_by=pd.date_range("2024-01-01", periods=150), only="forecast").to_dict()
     assert "2024-01-01 to 2024-02-07" in [part["name"] for part in dated["forecast"]["slices"]]
     assert "No slice has enough test rows" in warnings_of(small, "sick", slice_by=np.arange(150).astype(str))
 

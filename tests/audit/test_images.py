@@ -17,7 +17,7 @@ from enoughdata._kinds.images._linear import Centred
 from enoughdata._kinds.images._windows import overlap
 from enoughdata._running._runner import Runner
 
-pytestmark = pytest.mark.usefixtures("no_bottleneck")
+pytestmark = pytest.mark.usefixtures("main_stages_only")
 
 QUICK = {"repeats": 2, "sizes": [12, 24, 48], "n_jobs": 1}
 

@@ -9,7 +9,7 @@ import enoughdata as ed
 from enoughdata._kinds.texts import _analysis, _embedding
 from enoughdata.networks._sentences import SentenceEncoder
 
-pytestmark = pytest.mark.usefixtures("no_bottleneck")
+pytestmark = pytest.mark.usefixtures("main_stages_only")
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

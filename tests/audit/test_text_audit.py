@@ -16,7 +16,7 @@ from enoughdata._kinds.texts import _terms
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
 
-pytestmark = pytest.mark.usefixtures("no_bottleneck")
+pytestmark = pytest.mark.usefixtures("main_stages_only")
 
 QUICK = {"repeats": 2, "n_jobs": 1, "sizes": [20, 40, 80]}
 FLAGS = ["--repeats", "1", "--jobs", "1", "--out", "out"]
