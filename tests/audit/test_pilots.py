@@ -5,7 +5,6 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 from scipy.special import ndtr
-from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 

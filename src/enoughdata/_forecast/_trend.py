@@ -84,8 +84,10 @@ class Trend:
     """The distribution of the loss, d doublings past the largest measured size.
 
     Its median starts at ``level``, and its logarithm falls in three ways, each `fading` with d: slowly at ``rate``;
-    quickly by ``overfit``, where columns are many or confidence is too high; and quickly by ``catch_up``, as wasteful inputs
-    stop mattering, from the examples in hand (``start``) on. Of a gain past guessing, the share ``belief`` is kept.
+    quickly by ``overfit``, where columns are many or confidence is too high; and quickly by ``catch_up``, as
+    wasteful inputs stop mattering, from the examples in hand (``start``) on.
+
+    Of a gain past guessing, the share ``belief`` is kept.
     The root of the loss has Student's distribution. Its scale joins ``error``, the luck of the pilot; ``drift``,
     which grows with d; and the share ``hope`` or ``fear`` of the gain, on the better and the worse side.
     """
