@@ -59,7 +59,7 @@ def test_the_ranking_is_made_inside_each_fit():
 def test_costs_give_the_cheapest_set_and_trim_keeps_it(run_cli, priced, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     priced.to_csv("data.csv", index=False)
-    (tmp_path / "costs.csv").write_text("test;Cost\nScan;400\nswab;2,5\nb;10\nn0;1\nn1;0\nunused;7\n")
+    (tmp_path / "costs.csv").write_text("note;test;Cost\n;Scan;400\n;swab;2,5\n;b;10\n;n0;1\n;n1;0\n;;7\n")
     assert run_cli("audit", "data.csv", "--column-costs", "costs.csv", "--out", "out", *FLAGS)[0] == 0
     smallest = ed.Report.load("out").dimensions.smallest
     assert (smallest.columns, smallest.saving) == (["swab", "b"], 401)

@@ -37,6 +37,14 @@ def test_a_copy_does_not_take_the_place_of_a_weaker_column(problem):
     assert len(kept(ed.KeepEnough(99), *problem)) == 8
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_exact_copies_do_not_all_go_at_once(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 14))
+    y = 3 * X[:, 0] + X[:, 1:].sum(axis=1) / 2
+    assert kept(ed.KeepEnough(1), np.column_stack([X, X[:, 0], X[:, 0]]), y) < {"x0", "x14", "x15"}
+
+
 @pytest.mark.parametrize(("max_loss", "count"), [(None, 3), (0.1, 2), (0.4, 1)])
 def test_a_larger_loss_needs_fewer_columns(problem, max_loss, count):
     selector = ed.KeepEnough(max_loss=max_loss, model=LinearRegression())

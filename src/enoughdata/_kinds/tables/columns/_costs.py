@@ -51,8 +51,9 @@ def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray,
 
 def _pairs(frame: pd.DataFrame, path: str) -> list[tuple[str, Any]]:
     """Names are in the first column of text. Costs are in the one column of numbers, or in the one called cost."""
+    frame = frame.loc[:, frame.notna().any()]
     texts = [name for name in frame if not is_numeric(frame[name].dtype)]
-    names = (texts or list(frame))[0]
+    names = next(iter(texts or frame), None)
     others = [name for name in frame if name != names]
     costs = (
         [name for name in others if fold(name).startswith(("cost", "price"))]
@@ -69,4 +70,4 @@ def _pairs(frame: pd.DataFrame, path: str) -> list[tuple[str, Any]]:
     amounts = (
         pd.to_numeric(amounts.astype(object), errors="coerce").astype(object).fillna(amounts.astype(object))
     )
-    return list(zip(frame[names].astype(str), amounts, strict=True))
+    return list(zip(map(str, frame[names]), amounts, strict=True))

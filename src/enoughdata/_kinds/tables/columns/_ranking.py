@@ -11,6 +11,7 @@ _MOST_SHUFFLED = (
 )
 _FOLDS, _TREES_A_FOLD, _LEAF = 3, 10, 3
 _BY_CHANCE = 10  # Over the rows: an importance that noise seldom reaches.
+_STANDS_IN = 0.3  # A partial correlation, given the other columns.
 _PENALTY = 0.02  # For each row.
 _CARRIED = 0.5  # Of the earlier rounds' importances, which steadies them.
 
@@ -28,10 +29,25 @@ def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
         earlier[left] = adds = _importances(sample, left) + _CARRIED * earlier[left]
         worth = adds if costs is None else _for_cost(adds, costs[left], len(sample.y))
         order = left[np.argsort(worth, kind="stable")]
-        going = max(1, int(_DROPPED_A_ROUND * len(left)))
-        dropped += order[:going].tolist()
-        left = np.sort(order[going:])
+        going = order[: max(1, int(_DROPPED_A_ROUND * len(left)))]
+        if len(going) > 1 and len(left) <= _MOST_SHUFFLED:
+            going = _one_of_each_set(sample, left, going)
+        dropped += going.tolist()
+        left = np.setdiff1d(left, going)
     return np.array([*dropped, *left][::-1], int)
+
+
+def _one_of_each_set(sample: Sample, columns: np.ndarray, going: np.ndarray) -> np.ndarray:
+    """Columns that stand in for each other each add nothing, so only the first of them may go in one round."""
+    features = sample.encoded.features_of(columns)
+    values, owner = sample.encoded.values[:, features].astype(float), sample.encoded.owner[features]
+    precision = np.linalg.inv(values.T @ values / len(values) + _PENALTY * np.eye(len(features)))
+    partial = np.abs(precision) / np.sqrt(np.outer(*[np.diag(precision)] * 2))
+    chosen: list[int] = []
+    for column in going:
+        if not (partial[np.ix_(owner == column, np.isin(owner, chosen))] > _STANDS_IN).any():
+            chosen.append(column)
+    return np.array(chosen)
 
 
 def _for_cost(adds: np.ndarray, costs: np.ndarray, rows: int) -> np.ndarray:
