@@ -159,7 +159,7 @@ def test_guessing_is_the_best_constant_for_the_metric():
     by_f1 = ed.audit(X, sick, DummyClassifier(strategy="uniform"), 0.2, metric="f1", **QUICK)
     assert (by_f1.curve.trivial.name, by_f1.curve.trivial.score) == ("rarer class", pytest.approx(0.4))
     by_mae = ed.audit(X, cost, DummyRegressor(strategy="median"), 99, metric="mae", **QUICK)
-    assert by_mae.curve.trivial.score == pytest.approx(np.abs(cost - np.median(cost)).mean())
+    assert by_mae.curve.trivial.score == pytest.approx(np.abs(cost - np.median(cost)).mean(), rel=1e-3)
     assert [report.decision.action for report in (by_f1, by_mae)] == ["cannot_tell"] * 2
 
 

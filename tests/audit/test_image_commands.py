@@ -192,7 +192,7 @@ def test_test_images_are_scaled_as_the_training_images_are(run_cli, folder, from
         run_cli("audit", "train.npz", "--test", "test.npz", "--out", "out", *LINEAR)
     else:
         audit(images[:60], y[:60], "linear", test=(images[60:], y[60:]), repeats=2, n_jobs=1).save("out")
-    assert summary_of("out")["curve"]["now"]["value"] == 1
+    assert summary_of("out")["curve"]["scores"][-1] == [1, 1]
 
 
 def test_dark_16_bit_files_are_named_and_opened_images_are_upright(tmp_path):

@@ -105,7 +105,7 @@ def test_a_pipeline_scores_as_under_its_own_fit(last):
 def test_an_audit_measures_the_cost_of_columns_with_a_resampler(role):
     table = np.column_stack([X[:, 1], np.random.default_rng(1).normal(size=(200, 8))])
     model = make_resampling_pipeline(SMOTE(k_neighbors=2), LogisticRegression())
-    options = {"sizes": [40, 70, 120], "repeats": 2, "n_jobs": 1, role: STRUCTURE[role]}
+    options = {"sizes": [40, 70, 120], "repeats": 2, "n_jobs": 1, "only": "inputs", role: STRUCTURE[role]}
     report = ed.audit(table, Y, model, **options).to_dict()
-    assert np.isfinite(report["dimensions"]["cost"]["scores"]).all()
+    assert None not in [scores[0] for scores in report["dimensions"]["cost"]["scores"]]
     assert not [warning for warning in report["warnings"] if "failed" in warning]

@@ -33,7 +33,7 @@ def test_sentences_a_plan_and_a_plot(forecast, tmp_path):
     _, out, _ = forecast(
         ROWS, "--goal", "0.9", "--label-cost", "2", "--penalty", "90000", "--plot", tmp_path / "f.png"
     )
-    for words in ("more examples (about", "as a first batch, then run this again", "10× the data"):
+    for words in ("more examples (at a cost of", "as a first batch, then run this again", "10× the data"):
         assert words in out
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
@@ -67,11 +67,7 @@ def test_a_missing_column_is_named(forecast):
     [
         ([*ROWS, "3200,0.8"], ["--goal", "0.87"], ("Label", "More labels alone")),
         (ROWS, ["--goal", "0.9", "--have", "200000"], "Measure larger sizes before you plan"),
-        (
-            ROWS,
-            ["--goal", "1", "--metric", "error"],
-            "More labels alone will probably not reach your goal of 1%",
-        ),
+        (ROWS, ["--goal", "1", "--metric", "error"], "The score got worse"),
     ],
 )
 def test_the_lead_promises_no_more_than_was_measured(forecast, rows, options, lead):
