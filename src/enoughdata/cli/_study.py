@@ -45,7 +45,7 @@ def run(
 ) -> None:
     """Run a study, or continue one that was interrupted."""
     from enoughdata.studies import run_study
-    from enoughdata.studies._result import tally
+    from enoughdata.studies._result import grounds, tally
 
     out = out or Path("studies", f"{name}-{scale}")
     result = run_study(
@@ -55,8 +55,10 @@ def run(
         print("", *filter(None, [record["about"], *record["notes"]]), sep="\n")
         for claim in result["claims"]:
             if claim["row"] == record["row"]:
-                print(f"{claim['verdict']:14}{claim['claim']}\n{'':14}{claim['measured']}")
-    print(f"\nOf {len(result['claims'])} claims at {scale} scale, {tally(result['claims'])}.")
+                print(f"{claim['finding']:14}{claim['claim']}\n{'':14}{grounds(claim)}")
+    print(f"\n{tally(result['claims'])}")
+    if result["rows_not_run"]:
+        print(f"Rows not run: {', '.join(result['rows_not_run'])}. Name one with --row to run it.")
     if scale == "smoke":
         print("This scale only shows that the study runs. Its verdicts say nothing about the paper.")
     print(f"The figures, and every departure from the paper scale: {out / 'report.html'}")

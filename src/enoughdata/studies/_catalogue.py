@@ -10,6 +10,7 @@ from enoughdata.studies._foes.linear import LINEAR_CLASSIFICATION, LINEAR_REGRES
 from enoughdata.studies._foes.mlp_mixtures import MLP_MIXTURES
 from enoughdata.studies._foes.mlp_noise_kinds import MLP_NOISE_KINDS
 from enoughdata.studies._foes.mlp_teacher import MLP_TEACHER
+from enoughdata.studies._foes.mlp_width import MLP_WIDTH
 from enoughdata.studies._foes.natural_mnist import NATURAL_MNIST
 from enoughdata.studies._foes.sst2 import SST2
 from enoughdata.studies._foes.synthetic_mnist import SYNTHETIC_MNIST
@@ -23,6 +24,7 @@ STUDIES = {
         MLP_TEACHER,
         MLP_MIXTURES,
         MLP_NOISE_KINDS,
+        MLP_WIDTH,
         SYNTHETIC_MNIST,
         NATURAL_MNIST,
         ACTIVATIONS,

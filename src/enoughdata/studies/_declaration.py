@@ -35,13 +35,23 @@ class Settings(Scale):
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """A part of a study that can be run alone, at each scale. A study of one row leaves it unnamed."""
+    """A part of a study that can be run alone, at each scale. A study of one row leaves it unnamed.
+
+    Attributes
+    ----------
+    condition : how the row departs from the paper. What it reproduces, it reproduces under this condition.
+    extension : whether the whole row is this project's addition
+    takes : what a fair test needs, if ``laptop`` scale cannot give one. There it then runs only when named.
+    """
 
     paper: Scale
     laptop: Scale
     smoke: Scale
     name: str = ""
     about: str = ""
+    condition: str = ""
+    extension: bool = False
+    takes: str = ""
 
     def departures(self, scale: str) -> list[dict[str, str]]:
         """Every setting in which a scale differs from the paper's. It is derived, so none can be left out."""
@@ -53,6 +63,10 @@ class Row:
         ]
 
 
+class NotMeasuredError(KeyError):
+    """A row lacks an array, as one does that was run without a control."""
+
+
 @dataclass(frozen=True, eq=False)
 class Measured:
     """What a row measured: arrays by name, each with the repeats on its last axis."""
@@ -61,6 +75,8 @@ class Measured:
     arrays: Mapping[str, np.ndarray]
 
     def __getitem__(self, key: Key) -> np.ndarray:
+        if name_of(key) not in self.arrays:
+            raise NotMeasuredError(name_of(key))
         return self.arrays[name_of(key)]
 
     def autc(self, *key: object, log: bool = False) -> np.ndarray:
@@ -69,10 +85,22 @@ class Measured:
 
 
 class Claim(NamedTuple):
-    """A statement of the paper's, where it is made, and the test that it must pass."""
+    """A statement, where the paper makes it, and its test. An ``extension`` is this project's own.
+
+    It is judged in the ``rows`` that it names, or else in all.
+    """
 
     text: str
     source: str
+    test: Callable[[Measured], Evidence]
+    extension: bool = False
+    rows: tuple[str, ...] = ()
+
+
+class Check(NamedTuple):
+    """What must be shown of a row for its claims to mean anything."""
+
+    text: str
     test: Callable[[Measured], Evidence]
 
 
@@ -116,6 +144,7 @@ class Study:
     ----------
     load : reads the real data for some settings from the user's folder, once for each row
     sweeps : the work of one repeat, from the settings, the loaded data and the repeat's seed
+    checks : what makes a row valid. One that fails any of them gives no verdict.
     draw : the figures, from the measurements alone, so that they can be redrawn from ``result.json``
     tabulate : the tables, likewise
     examples : a figure of example inputs, from the settings and the loaded data
@@ -130,6 +159,7 @@ class Study:
     rows: Sequence[Row]
     sweeps: Callable[[Any, Any, int], Iterable[Measurement]]
     claims: Sequence[Claim]
+    checks: Sequence[Check]
     draw: Callable[[Measured], Iterable[CaptionedFigure]]
     load: Callable[[Any, Folder], Loaded] = lambda settings, folder: Loaded()
     examples: Callable[[Any, Any], CaptionedFigure] | None = None

@@ -3,7 +3,7 @@
 from enoughdata.report._page import embed, render
 from enoughdata.studies._cost import in_words
 from enoughdata.studies._declaration import CaptionedFigure, Study
-from enoughdata.studies._result import Record, measured_in, tally
+from enoughdata.studies._result import Record, grounds, measured_in, tally
 
 
 def study_page(study: Study, result: Record, examples: CaptionedFigure | None) -> str:
@@ -11,7 +11,12 @@ def study_page(study: Study, result: Record, examples: CaptionedFigure | None) -
     rows = [
         {
             **record,
-            "claims": [claim for claim in result["claims"] if claim["row"] == record["row"]],
+            "claims": [
+                claim | {"grounds": grounds(claim)}
+                for claim in result["claims"]
+                if claim["row"] == record["row"]
+            ],
+            "checks": [check for check in result["checks"] if check["row"] == record["row"]],
             "figures": [(embed(plate.figure), plate.caption) for plate in study.draw(measured)],
             "tables": list(study.tabulate(measured)),
             "took": in_words(record["seconds"]),

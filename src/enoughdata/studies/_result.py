@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,11 @@ import numpy as np
 from enoughdata import __version__
 from enoughdata._errors import InputError
 from enoughdata._files import plain
-from enoughdata.studies._declaration import Measured, Row, Study, described
-from enoughdata.studies._verdicts import LEVEL
+from enoughdata.studies._declaration import Claim, Measured, NotMeasuredError, Row, Study, described
+from enoughdata.studies._verdicts import LEVEL, VERDICTS, Evidence, untested
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
-_VERBS = {
-    "holds": ("holds", "hold"),
-    "fails": ("fails", "fail"),
-    "inconclusive": ("is inconclusive", "are inconclusive"),
-}
 
 
 def row_record(row: Row, scale: str, arrays: Mapping[str, np.ndarray], **facts: Any) -> Record:
@@ -44,23 +39,54 @@ def measured_in(study: Study, scale: str, record: Record) -> Measured:
     return Measured(settings, {name: np.array(data, float) for name, data in record["measurements"].items()})
 
 
+def _evidence(test: Callable[[Measured], Evidence], measured: Measured) -> Evidence:
+    try:
+        return test(measured)
+    except NotMeasuredError as missing:
+        return untested(f"this run did not measure {missing}")
+
+
+def _checked(study: Study, row: Row, measured: Measured) -> Iterator[Record]:
+    for check in study.checks:
+        evidence = _evidence(check.test, measured)
+        passed = evidence.finding == "reproduced"
+        yield {"check": check.text, "passed": passed, "measured": str(evidence), "row": row.name}
+
+
+def _judged_claim(claim: Claim, row: Row, measured: Measured, failed: Sequence[Record]) -> Record:
+    evidence, extension = _evidence(claim.test, measured), claim.extension or row.extension
+    finding, reason = evidence.finding, None
+    if failed:
+        finding = "not tested"
+        reason = f"The row fails the check “{failed[0]['check'].rstrip('.')}”. {failed[0]['measured']}"
+    elif finding == "reproduced" and row.condition and not extension:
+        finding, reason = "conditional", row.condition
+    return {
+        "claim": claim.text,
+        "verdict": VERDICTS[finding],
+        "finding": finding,
+        "extension": extension,
+        "reason": reason,
+        "measured": str(evidence),
+        "row": row.name,
+        "source": claim.source,
+        "effect": {"value": evidence.value, "low": evidence.low, "high": evidence.high},
+        "margin": evidence.margin,
+    }
+
+
 def judged(study: Study, scale: str, records: Sequence[Record]) -> Record:
-    """The whole result, with every claim judged in every row that was run."""
-    claims = []
+    """The whole result, with the checks and then the claims of every row that was run."""
+    rows, checks, claims = {row.name: row for row in study.rows}, [], []
     for record in records:
-        measured = measured_in(study, scale, record)
-        for claim in study.claims:
-            evidence = claim.test(measured)
-            claims.append(
-                {
-                    "claim": claim.text,
-                    "verdict": evidence.verdict,
-                    "measured": str(evidence),
-                    "row": record["row"],
-                    "source": claim.source,
-                    "effect": {"value": evidence.value, "low": evidence.low, "high": evidence.high},
-                }
-            )
+        row, measured = rows[record["row"]], measured_in(study, scale, record)
+        checks += (of_row := list(_checked(study, row, measured)))
+        failed = [check for check in of_row if not check["passed"]]
+        claims += [
+            _judged_claim(claim, row, measured, failed)
+            for claim in study.claims
+            if not claim.rows or row.name in claim.rows
+        ]
     run = {record["row"] for record in records}
     return plain(
         {
@@ -70,6 +96,7 @@ def judged(study: Study, scale: str, records: Sequence[Record]) -> Record:
             "paper": study.paper,
             "level": LEVEL,
             "claims": claims,
+            "checks": checks,
             "rows_not_run": [row.name for row in study.rows if row.name not in run],
             "rows": records,
         }
@@ -77,9 +104,22 @@ def judged(study: Study, scale: str, records: Sequence[Record]) -> Record:
 
 
 def tally(claims: Sequence[Record]) -> str:
-    """``3 hold, 1 fails, 2 are inconclusive``."""
-    counts = Counter(claim["verdict"] for claim in claims)
-    return ", ".join(f"{counts[verdict]} {verb[counts[verdict] != 1]}" for verdict, verb in _VERBS.items())
+    """``Of the paper's claims: 3 reproduced, 1 negligible. Of our extensions: 2 undecided.``"""
+    sentences = []
+    for extension, whose in ((False, "the paper's claims"), (True, "our extensions")):
+        if counts := Counter(claim["finding"] for claim in claims if claim["extension"] == extension):
+            listed = ", ".join(f"{counts[finding]} {finding}" for finding in VERDICTS if counts[finding])
+            sentences.append(f"Of {whose}: {listed}.")
+    return " ".join(sentences)
+
+
+def grounds(claim: Record) -> str:
+    """What a claim's finding rests on. The effects of an invalid row mean nothing, and are left out."""
+    if claim["finding"] == "not tested":
+        return str(claim["reason"] or claim["measured"])
+    if claim["finding"] == "negligible":
+        return f"{claim['measured'].partition('; needs')[0]}; inside the margin of ±{claim['margin']:g}"
+    return f"{claim['measured']}. Only {claim['reason']}" if claim["reason"] else str(claim["measured"])
 
 
 def earlier_rows(path: Path, study: Study, scale: str) -> dict[str, Record]:

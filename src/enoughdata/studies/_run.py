@@ -22,6 +22,10 @@ from enoughdata.studies._declaration import SCALES, Loaded, Measurement, Row, St
 from enoughdata.studies._page import study_page
 from enoughdata.studies._pretrained import ENCODING
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record
+from enoughdata.studies._sweep import DEAD
+
+# Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
+FIRST_SEED = 1000
 
 
 def run_study(
@@ -44,7 +48,7 @@ def run_study(
     ----------
     scale : "smoke" (seconds), "laptop" (minutes) or "paper" (the published protocol)
     data : a folder with copies of the public data sets; without it they are downloaded
-    rows : the rows to run, by default all. Other rows that are already in ``out`` stay in the result.
+    rows : the rows to run, by default all that the scale can test. Others already in ``out`` stay in the result.
     progress : whether to give the cost and the progress on standard error
     scheduler : the address of a Dask scheduler, or a ``Client``, whose workers run the fits
     """
@@ -54,7 +58,7 @@ def run_study(
     if rows and "" in by_name:
         raise InputError(f"The study {name} has no rows to choose from. Run it whole.")
     chosen = [_named("row", row, by_name) for row in dict.fromkeys([rows] if isinstance(rows, str) else rows)]
-    chosen = chosen or list(study.rows)
+    chosen = chosen or [row for row in study.rows if scale == "paper" or not row.takes]
     runner = Runner(
         store=out / FILE_NAME, n_jobs=n_jobs, scheduler=scheduler, device=device, progress=progress
     )
@@ -113,17 +117,21 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner,
     started, cpu_before = perf_counter(), _cpu_seconds()
     runner.reused.clear()
     repeats = defaultdict(list)
-    for seed in range(settings.repeats):
-        _say(runner, f"{row.name or study.name}: repeat {seed + 1} of {settings.repeats}")
+    for repeat, seed in enumerate(range(FIRST_SEED, FIRST_SEED + settings.repeats), start=1):
+        _say(runner, f"{row.name or study.name}: repeat {repeat} of {settings.repeats}")
+        found = defaultdict(list)
         for sweep in _sweeps(study, settings, loaded, seed):
             for name, values in sweep.run(runner, seed).items():
-                repeats[name].append(values)
+                found[name].append(values)
+        for name, of_sweeps in found.items():
+            repeats[name].append(np.mean(of_sweeps, axis=0) if name == DEAD else of_sweeps[0])
     runner.stop_workers()  # The system counts a worker's time only once it has ended.
     return row_record(
         row,
         scale,
         {name: np.stack(values, axis=-1) for name, values in repeats.items()},
         notes=list(loaded.notes),
+        first_seed=FIRST_SEED,
         fits=cost.fits,
         trainings=cost.trainings,
         reused=runner.reused.total() - runner.reused[ENCODING],

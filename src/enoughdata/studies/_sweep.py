@@ -12,12 +12,15 @@ from enoughdata._errors import InputError
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
-from enoughdata.curves._experiment import measure_curves
+from enoughdata.curves._experiment import Fitter
+from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
 from enoughdata.studies._cost import Cost, time_fits
 
 Key = str | tuple[object, ...]
+# The name under which a repeat's share of dead fits is kept.
+DEAD = "dead fits"
 
 
 def name_of(key: Key) -> str:
@@ -78,17 +81,26 @@ class Sweep:
     per_class: bool = True
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
-        """Each variant's test score at each size."""
-        curves = measure_curves(self.design(runner, seed), runner)
-        for note in dict.fromkeys(note for curve in curves.values() for note in curve.warnings):
+        """Each variant's test score at each size. A fit is dead if even the largest size gives one answer to all."""
+        planned = self.design(runner, seed)
+        fitter, dead = Fitter(planned, runner, "Fitting"), []
+        scores = {name: np.full(len(self.sizes), np.nan) for name in planned.models}
+
+        def score(fit: Fit, response: np.ndarray) -> None:
+            scores[fit.variant][np.searchsorted(planned.sizes, fit.size)] = planned.score(fit, response)
+            if fit.size == planned.sizes[-1]:
+                dead.append((response == response[0]).all())
+
+        fitter.run(planned.fits(), score)
+        for note in dict.fromkeys(n for log in fitter.logs.values() for n in (*log.notes, *log.warnings)):
             warnings.warn(note, stacklevel=2)
-        for name, curve in curves.items():
-            if curve.failures:
+        for name, log in fitter.logs.items():
+            if log.failures:
                 raise InputError(
-                    f"A fit of {name!r} failed, so its pairs cannot be judged: {next(iter(curve.failures))} "
+                    f"A fit of {name!r} failed, so its pairs cannot be judged: {next(iter(log.failures))} "
                     "The other fits are kept, and the same command tries it again."
                 )
-        return {name: curve.scores[:, 0] for name, curve in curves.items()}
+        return scores | {DEAD: np.array(np.mean(dead))}
 
     def design(self, runner: Runner, seed: int) -> Design:
         """The fits of one repeat."""

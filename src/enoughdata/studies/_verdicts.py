@@ -8,10 +8,20 @@ import numpy as np
 
 from enoughdata.curves._statistics import half_width
 
-Verdict = Literal["holds", "fails", "inconclusive"]
+Finding = Literal["reproduced", "conditional", "negligible", "contradicted", "undecided", "not tested"]
+VERDICTS: dict[Finding, str] = {
+    "reproduced": "holds",
+    "conditional": "holds",
+    "negligible": "fails",
+    "contradicted": "fails",
+    "undecided": "inconclusive",
+    "not tested": "inconclusive",
+}
 LEVEL = 0.95
 # The largest change in accuracy, or in an area under it, that counts as no effect.
 NEGLIGIBLE = 0.02
+# The same for a relative change in a loss.
+NEGLIGIBLE_SHARE = 0.05
 
 # One effect for each repeat, or several named series of them that must all pass.
 Effects = np.ndarray | Mapping[str, np.ndarray]
@@ -19,25 +29,38 @@ Effects = np.ndarray | Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Evidence:
-    """A verdict and the mean effect behind it, with its interval. Of several effects, the weakest is given."""
+    """A finding and the mean effect behind it, with its interval. Of several effects, the weakest is given.
 
-    verdict: Verdict
+    An effect whose interval lies within ``margin`` of 0 is negligible.
+    """
+
+    finding: Finding
     quantity: str
     needed: str = ""
     value: float = np.nan
     low: float = np.nan
     high: float = np.nan
+    margin: float | None = None
 
     def __str__(self) -> str:
         if np.isnan(self.value):
             return self.quantity
-        value, low, high = map(_number, (self.value, self.low, self.high))
-        return f"{self.quantity}: {value} ({low} to {high}); needs {self.needed}"
+        return f"{self.quantity}: {with_interval(self.value, self.low, self.high)}; needs {self.needed}"
 
 
-def above(quantity: str, effects: Effects, bound: float = 0.0) -> Evidence:
-    """Whether the mean effect exceeds ``bound``."""
-    return _judge(quantity, effects, bound, np.inf, f"above {bound:g}".replace("-", "−"))
+def above(quantity: str, effects: Effects, margin: float = NEGLIGIBLE) -> Evidence:
+    """Whether there is a positive effect. One that is shown to be smaller than ``margin`` is negligible."""
+    return _judge(quantity, effects, 0, np.inf, "above 0", margin)
+
+
+def exceeds(quantity: str, values: Effects, bound: float) -> Evidence:
+    """Whether the mean is over ``bound``, by however little."""
+    return _judge(quantity, values, bound, np.inf, f"above {bound:g}".replace("-", "−"))
+
+
+def below(quantity: str, values: Effects, bound: float) -> Evidence:
+    """Whether the mean is under ``bound``, by however little."""
+    return _judge(quantity, values, -np.inf, bound, f"below {bound:g}")
 
 
 def within(quantity: str, effects: Effects, tolerance: float = NEGLIGIBLE) -> Evidence:
@@ -47,11 +70,13 @@ def within(quantity: str, effects: Effects, tolerance: float = NEGLIGIBLE) -> Ev
 
 def untested(reason: str) -> Evidence:
     """For a claim about something that this scale did not measure."""
-    return Evidence("inconclusive", f"Not tested: {reason}")
+    return Evidence("not tested", f"Not tested: {reason}")
 
 
-def _judge(quantity: str, effects: Effects, least: float, most: float, needed: str) -> Evidence:
-    """It holds if every interval lies between the bounds, and fails if one lies wholly outside them.
+def _judge(
+    quantity: str, effects: Effects, least: float, most: float, needed: str, margin: float | None = None
+) -> Evidence:
+    """Reproduced if every interval lies between the bounds, and contradicted if one lies wholly outside them.
 
     Needing all of k intervals to pass keeps the error rate as it is. Letting any one of them refute the
     claim would not, so for that they are widened by Bonferroni's rule.
@@ -61,19 +86,30 @@ def _judge(quantity: str, effects: Effects, least: float, most: float, needed: s
     if not samples.size or not np.isfinite(samples).all():
         return untested("it could not be measured at this scale")
     mean, half = samples.mean(axis=1), half_width(samples, LEVEL)
+    widened = half_width(samples, 1 - (1 - LEVEL) / len(named))
     inside = np.minimum(mean - least, most - mean)
-    best_case = inside + half_width(samples, 1 - (1 - LEVEL) / len(named))
-    verdict: Verdict = "fails" if best_case.min() <= 0 else "inconclusive"
-    if (inside > half).all():
-        verdict = "holds"
-    weakest = int(np.argmin(best_case if verdict == "fails" else inside - half))
-    if verdict == "inconclusive" and (inside + half).min() <= 0:
-        weakest = int(np.argmin(inside + half))
+    tiny = np.abs(mean) + widened < (margin or 0)
+    finding: Finding
+    if (refuted := (inside + widened <= 0) & ~tiny).any():
+        finding, weakest = "contradicted", np.where(refuted, inside + widened, np.inf).argmin()
+    elif tiny.any():
+        finding, weakest = "negligible", np.where(tiny, np.abs(mean), np.inf).argmin()
+    elif (inside > half).all():
+        finding, weakest = "reproduced", (inside - half).argmin()
+    elif (inside + half).min() <= 0:
+        finding, weakest = "undecided", (inside + half).argmin()
         needed += f", and is not ruled out once the interval is widened for {len(named)} comparisons"
+    else:
+        finding, weakest = "undecided", (inside - half).argmin()
     if len(named) > 1:
         quantity = f"{quantity}, weakest of {len(named)} ({list(named)[weakest]})"
     value = float(mean[weakest])
-    return Evidence(verdict, quantity, needed, value, value - half[weakest], value + half[weakest])
+    return Evidence(finding, quantity, needed, value, value - half[weakest], value + half[weakest], margin)
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    """``+0.050 (+0.016 to +0.084)``."""
+    return f"{_number(value)} ({_number(low)} to {_number(high)})"
 
 
 def _number(value: float) -> str:

@@ -211,6 +211,7 @@ BOTTLENECK = Study(
     rows=list(declare_rows(_LAPTOP, _extend)),
     load=load,
     sweeps=lambda scale, images, seed: [_Bottlenecks(scale, images)],
+    checks=(),
     claims=(
         Claim(
             "No width past the paper's effective dimension gains much.",

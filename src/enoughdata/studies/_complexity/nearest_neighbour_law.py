@@ -16,7 +16,16 @@ from enoughdata.plots._panels import draw_lines, legend_below, panels
 from enoughdata.plots._style import MUTED, size_axis
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
 from enoughdata.studies._cost import Cost
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study, Table
+from enoughdata.studies._declaration import (
+    CaptionedFigure,
+    Check,
+    Claim,
+    Measured,
+    Row,
+    Settings,
+    Study,
+    Table,
+)
 from enoughdata.studies._sweep import name_of
 from enoughdata.studies._verdicts import Evidence, above, within
 from enoughdata.theory import Law
@@ -107,6 +116,11 @@ def _ratios(m: Measured, form: str, radius: str, d: int) -> np.ndarray:
     return Law(d, radii(d)[radius], form).error(m.settings.sizes)[:, None] / mean * (2 - simulated / mean)
 
 
+def _is_informative(m: Measured) -> Evidence:
+    errors = {f"d = {d}, {radius}": m[radius, d][0] - 0.5 for d in DIMENSIONS for radius in (_USUAL, _LONG)}
+    return within("Simulated error at the smallest size, less a half", errors, 0.5)
+
+
 def _agrees(m: Measured, form: str, radius: str) -> Evidence:
     gaps = {f"d = {d}": _ratios(m, form, radius, d).mean(axis=0) - 1 for d in DIMENSIONS}
     return within("Predicted ÷ simulated, less 1, over all sizes", gaps, 0.03)
@@ -119,7 +133,7 @@ def _poisson_is_closer(m: Measured) -> Evidence:
     leads = {
         f"d = {d}, {r}": gap("cube", r, d) - gap("poisson", r, d) for d in DIMENSIONS for r in (_USUAL, _LONG)
     }
-    return above("The cube's relative gap less the Poisson form's", leads)
+    return above("The cube's relative gap less the Poisson form's", leads, 0.01)
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
@@ -165,6 +179,7 @@ NEAREST_NEIGHBOUR_LAW = Study(
         )
     ],
     sweeps=lambda settings, data, seed: [_Simulation(settings)],
+    checks=(Check("The errors are neither all 0 nor all 1.", _is_informative),),
     claims=(
         Claim(
             "Between two training points, the nearer is on average a quarter of their gap away.",
@@ -178,9 +193,17 @@ NEAREST_NEIGHBOUR_LAW = Study(
             "The Poisson form gives the expected error.",
             "this project's",
             lambda m: _agrees(m, "poisson", _USUAL),
+            extension=True,
         ),
-        Claim("It does so at the long δ too.", "this project's", lambda m: _agrees(m, "poisson", _LONG)),
-        Claim("The Poisson form is closer than the cube.", "this project's", _poisson_is_closer),
+        Claim(
+            "It does so at the long δ too.",
+            "this project's",
+            lambda m: _agrees(m, "poisson", _LONG),
+            extension=True,
+        ),
+        Claim(
+            "The Poisson form is closer than the cube.", "this project's", _poisson_is_closer, extension=True
+        ),
     ),
     draw=_draw,
     tabulate=_tabulate,

@@ -188,6 +188,7 @@ SAMPLE_COMPLEXITY = Study(
     rows=list(declare_rows(_LAPTOP, _extend)),
     load=load,
     sweeps=lambda scale, images, seed: [Subsets(scale, images)],
+    checks=(),
     claims=(
         Claim("Test error falls as the subset grows.", "Figs. 6 to 10", _falls),
         Claim(

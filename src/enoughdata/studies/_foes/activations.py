@@ -166,6 +166,7 @@ ACTIVATIONS = Study(
     rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
     load=digits.load_natural,
     sweeps=_sweeps,
+    checks=(),
     claims=(
         *(claim for network in _NETWORKS for claim in _for_network(network)),
         Claim(

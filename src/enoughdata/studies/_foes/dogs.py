@@ -210,6 +210,7 @@ DOGS = Study(
     rows=_ROWS,
     load=_load,
     sweeps=_sweeps,
+    checks=(),
     claims=(
         Claim("The original photos are the least data-efficient case.", "Fig. 7", _original_is_worst),
         Claim("The cropped dog is the most data-efficient case.", "Fig. 7", _cropped_is_best),

@@ -11,14 +11,17 @@ from enoughdata.data import make_teacher
 from enoughdata.dimensions import add_columns
 from enoughdata.plots._panels import draw_bars, draw_lines, legend_below, panels
 from enoughdata.plots._style import INK
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study
+from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Row, Settings, Study
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.linear import SQUARE_LOSS
 from enoughdata.studies._sweep import Parts, Sweep
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._verdicts import NEGLIGIBLE_SHARE, Evidence, above, below, within
 from enoughdata.theory import MinimumNormRegressor, equivalent_penalty
 
 INPUTS, OUTPUTS, ADDED = 10, 4, 500
+# The error of guessing 0 when the labels are clean.
+_VARIANCE = INPUTS * OUTPUTS
+_MARGIN = NEGLIGIBLE_SHARE * _VARIANCE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +92,7 @@ def _error_grows(m: Measured) -> Evidence:
         f"label σ {low:g} to {high:g}": _error(m, "plain", high) - _error(m, "plain", low)
         for low, high in pairwise(m.settings.label_sigmas)
     }
-    return above("Rise in error", rises)
+    return above("Rise in error", rises, _MARGIN)
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
@@ -126,18 +129,26 @@ LABEL_NOISE = Study(
         )
     ],
     sweeps=_sweeps,
+    checks=(
+        Check(
+            "The model clearly beats guessing.",
+            lambda m: below(
+                "Error on clean labels, as a share of guessing's", _error(m, "plain", 0.0) / _VARIANCE, 0.9
+            ),
+        ),
+    ),
     claims=(
         Claim("Unrelated dimensions give the error of Tikhonov regularisation.", "Fig. 8", _equals_ridge),
         Claim("Faint unrelated dimensions have no effect.", "Fig. 8", _faint_noise_is_harmless),
         Claim(
             "Strong unrelated dimensions do harm when the labels are clean.",
             "Fig. 8",
-            lambda m: above("Rise in error at input σ 1", _change(m, 0.0, 1.0)),
+            lambda m: above("Rise in error at input σ 1", _change(m, 0.0, 1.0), _MARGIN),
         ),
         Claim(
             "Strong unrelated dimensions help when the labels are noisy.",
             "Fig. 8",
-            lambda m: above("Fall in error at input σ 1 and label σ 4", -_change(m, 4.0, 1.0)),
+            lambda m: above("Fall in error at input σ 1 and label σ 4", -_change(m, 4.0, 1.0), _MARGIN),
         ),
         Claim("Without them, the error grows with the label noise.", "Fig. 8", _error_grows),
     ),

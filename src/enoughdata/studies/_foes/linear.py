@@ -11,11 +11,12 @@ from sklearn.metrics import mean_squared_error
 
 from enoughdata.curves._metrics import Metric
 from enoughdata.data import make_teacher
-from enoughdata.studies._declaration import Claim, Measured, Row, Study
+from enoughdata.studies._declaration import Check, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.tables import FEW, MANY, MINIMAL, MIXED, NONE, UNMIXED, Added, TableSettings
 from enoughdata.studies._sweep import Parts, Sweep
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._validity import FITS_ARE_ALIVE
+from enoughdata.studies._verdicts import NEGLIGIBLE, NEGLIGIBLE_SHARE, Evidence, above, below, exceeds, within
 from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
 
 SQUARE_LOSS = Metric("mse", mean_squared_error, greater_is_better=False, range=(0, np.inf), task="regression")
@@ -24,7 +25,7 @@ EXACT = "pseudo-inverse"
 PEAKED = Added(10)
 
 
-def _row(sizes: tuple[int, ...], sigma: float, **names: str) -> Row:
+def _row(sizes: tuple[int, ...], sigma: float, **names: Any) -> Row:
     paper = TableSettings(
         repeats=10,
         sizes=sizes,
@@ -33,7 +34,12 @@ def _row(sizes: tuple[int, ...], sigma: float, **names: str) -> Row:
         noise_sigma=sigma,
     )
     smoke = replace(paper, repeats=2, sizes=sizes[2:4], test_examples=50, unrelated_among_500=(300,))
-    return Row(paper=paper, laptop=replace(paper, repeats=20), smoke=smoke, **names)
+    return Row(
+        paper=paper,
+        laptop=replace(paper, repeats=30, added_dimensions=(10, 100, 300, 500), unrelated_among_500=(300,)),
+        smoke=smoke,
+        **names,
+    )
 
 
 def _regression(settings: TableSettings, _: Any, seed: int) -> Iterator[Sweep]:
@@ -80,7 +86,7 @@ def _rises_throughout(m: Measured) -> Evidence:
         f"{small} to {large} a class": _accuracy(m, MANY, large) - _accuracy(m, MANY, small)
         for small, large in pairwise(m.settings.sizes)
     }
-    return above("Accuracy gained with 500 unrelated", gains)
+    return exceeds("Accuracy gained with 500 unrelated", gains, -NEGLIGIBLE)
 
 
 LINEAR_REGRESSION = Study(
@@ -90,18 +96,34 @@ LINEAR_REGRESSION = Study(
     source="Fig. 1",
     method="A linear teacher maps 30 inputs to 2 outputs. The minimum-norm network learns it beside Gaussian "
     "noise, a tight frame of the inputs, or both.",
-    rows=tables.at_both_noise_levels(partial(_row, (4, 10, 20, 40, 100, 200))),
+    rows=tables.at_each_noise_level(partial(_row, (4, 10, 20, 40, 100, 200))),
     sweeps=_regression,
+    checks=(
+        Check(
+            "The model clearly beats guessing.",
+            # Each output is a sum of that many products of standard normal numbers, and has that variance.
+            lambda m: below(
+                "Loss at the largest size, as a share of guessing's", m[EXACT, NONE][-1] / MINIMAL, 0.9
+            ),
+        ),
+        FITS_ARE_ALIVE,
+    ),
     claims=(
         Claim(
             "Unrelated dimensions raise the test loss.",
             "Fig. 1a",
-            lambda m: above("Relative rise in the area under the loss with 500", _extra_loss(m, MANY, NONE)),
+            lambda m: above(
+                "Relative rise in the area under the loss with 500",
+                _extra_loss(m, MANY, NONE),
+                NEGLIGIBLE_SHARE,
+            ),
         ),
         Claim(
             "The more unrelated dimensions, the higher the test loss.",
             "Fig. 1a",
-            lambda m: above("Relative rise in that area from 100 to 500", _extra_loss(m, MANY, FEW)),
+            lambda m: above(
+                "Relative rise in that area from 100 to 500", _extra_loss(m, MANY, FEW), NEGLIGIBLE_SHARE
+            ),
         ),
         Claim(
             "A tight frame of related dimensions changes nothing.", "Eq. 2, Fig. 1b", _frames_change_nothing
@@ -112,18 +134,21 @@ LINEAR_REGRESSION = Study(
             lambda m: above(
                 "Relative fall in that area with 200 related beside 300 unrelated",
                 -_extra_loss(m, MIXED, UNMIXED),
+                NEGLIGIBLE_SHARE,
             ),
         ),
         Claim(
             "500 unrelated dimensions act as a ridge penalty of dσ².",
             "Eq. 3, §2.2",
-            lambda m: within("Relative excess over ridge's area", _extra_loss(m, MANY, MANY, "ridge"), 0.05),
+            lambda m: within(
+                "Relative excess over ridge's area", _extra_loss(m, MANY, MANY, "ridge"), NEGLIGIBLE_SHARE
+            ),
         ),
         Claim(
             "300 unrelated and 200 related dimensions act as the smaller penalty of Eq. 18.",
             "App. A.2",
             lambda m: within(
-                "Relative excess over ridge's area", _extra_loss(m, MIXED, MIXED, "ridge"), 0.05
+                "Relative excess over ridge's area", _extra_loss(m, MIXED, MIXED, "ridge"), NEGLIGIBLE_SHARE
             ),
         ),
     ),
@@ -139,8 +164,9 @@ LINEAR_CLASSIFICATION = Study(
     source="Fig. 2",
     method="The class is the larger of a linear teacher's 2 outputs on 30 inputs. The minimum-norm network "
     "learns it beside Gaussian noise, a tight frame of the inputs, or both.",
-    rows=tables.at_both_noise_levels(partial(_row, (2, 5, 10, 20, 50, 100))),
+    rows=tables.at_each_noise_level(partial(_row, (2, 5, 10, 20, 50, 100))),
     sweeps=_classification,
+    checks=tables.checks(_NETWORK[1]),
     claims=(
         tables.harm(_NETWORK[0], "Fig. 2a", _NETWORK[1]),
         tables.growing_harm(_NETWORK[0], "Fig. 2a", _NETWORK[1]),

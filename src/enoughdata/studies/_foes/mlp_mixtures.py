@@ -9,7 +9,7 @@ from enoughdata.data import make_mixture
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
-from enoughdata.studies._foes.tables import MANY, MLP_PAPER, MLP_SMOKE, NONE, MLPSettings
+from enoughdata.studies._foes.tables import MANY, MLP_LAPTOP, MLP_PAPER, MLP_SMOKE, NONE, MLPSettings
 from enoughdata.studies._sweep import Sweep
 from enoughdata.studies._verdicts import Evidence, above, within
 
@@ -55,8 +55,9 @@ MLP_MIXTURES = Study(
     source="App. B.3, Fig. 9",
     method="Each of two classes is a mixture of three Gaussians in 30 dimensions. A ReLU and a linear MLP "
     "learn them at three class distances, beside standard normal noise, a tight frame, or both.",
-    rows=[Row(paper=MLP_PAPER, laptop=MLP_PAPER, smoke=MLP_SMOKE)],
+    rows=[Row(paper=MLP_PAPER, laptop=MLP_LAPTOP, smoke=MLP_SMOKE)],
     sweeps=_sweeps,
+    checks=tables.checks(_both(MIDDLE)),
     claims=(
         Claim("The closer the classes, the lower the data efficiency.", "§2.3", _closer_is_harder),
         Claim(

@@ -12,7 +12,7 @@ from enoughdata.plots._panels import draw_bars, legend_below, panels
 from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.mlp_mixtures import MIDDLE
-from enoughdata.studies._foes.tables import MANY, MLP_PAPER, MLP_SMOKE, MLPSettings
+from enoughdata.studies._foes.tables import MANY, MLP_LAPTOP, MLP_PAPER, MLP_SMOKE, MLPSettings
 from enoughdata.studies._sweep import Sweep
 from enoughdata.studies._verdicts import Evidence, above
 
@@ -64,8 +64,9 @@ MLP_NOISE_KINDS = Study(
     source="Fig. 4",
     method=f"A ReLU MLP learns two mixtures of Gaussians whose means are {MIDDLE} apart. The unrelated "
     "dimensions are Gaussian of three strengths, Gaussian with correlation 0.5, or 0 and 1 at random.",
-    rows=[Row(paper=MLP_PAPER, laptop=MLP_PAPER, smoke=MLP_SMOKE)],
+    rows=[Row(paper=MLP_PAPER, laptop=MLP_LAPTOP, smoke=MLP_SMOKE)],
     sweeps=_sweeps,
+    checks=tables.checks({"": ("correlated noise",)}),
     claims=(
         Claim("Data efficiency falls as the variance of Gaussian noise grows.", "Fig. 4", _variance_harms),
         *(

@@ -150,6 +150,7 @@ NATURAL_MNIST = Study(
     rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
     load=digits.load_natural,
     sweeps=_sweeps,
+    checks=(),
     claims=(
         Claim(
             "More background lowers data efficiency.",

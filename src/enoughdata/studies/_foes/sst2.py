@@ -20,7 +20,8 @@ from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Meas
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
 from enoughdata.studies._sweep import Sweep, draw_balanced
-from enoughdata.studies._verdicts import NEGLIGIBLE, Evidence, above, within
+from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
+from enoughdata.studies._verdicts import NEGLIGIBLE, Evidence, above, exceeds, within
 
 NEUTRAL = 2
 _SHARES = {"none": 0.0, "half": 0.5, "all": 1.0}
@@ -125,7 +126,7 @@ def _lost(m: Measured, model: str, fewer: str = "none", more: str = "all") -> np
 def _gap_persists(m: Measured) -> Evidence:
     small, large = np.array_split(m["MLP", "none"] - m["MLP", "all"], 2)
     growth = large.mean(axis=0) - small.mean(axis=0)
-    return above("Accuracy lost at the larger half of the sizes less at the smaller", growth, -NEGLIGIBLE)
+    return exceeds("Accuracy lost at the larger half of the sizes less at the smaller", growth, -NEGLIGIBLE)
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
@@ -150,6 +151,10 @@ SST2 = Study(
     rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
     load=_load,
     sweeps=_sweeps,
+    checks=(
+        beats_guessing(lambda m: {model: m[model, "none"][-1] for model in _MODELS}, 0.5),
+        FITS_ARE_ALIVE,
+    ),
     claims=(
         Claim(
             "Neutral phrases lower the MLP's data efficiency.",

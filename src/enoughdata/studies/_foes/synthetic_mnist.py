@@ -153,6 +153,7 @@ SYNTHETIC_MNIST = Study(
         load_mnist(folder), digits.cut_short(settings.training, "synthetic-mnist")
     ),
     sweeps=_sweeps,
+    checks=(),
     claims=(
         Claim("The CNN is more data-efficient than the MLP in all three cases.", "Fig. 5", _cnn_leads),
         *(claim for model in _MODELS for claim in _for_model(model)),

@@ -1,7 +1,7 @@
 """What the studies on made-up tables share: the three cases of added columns, their claims and figures."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from enoughdata.dimensions import add_columns
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, draw_lines, panels
 from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings
+from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Row, Settings
 from enoughdata.studies._sweep import Parts, draw_balanced
+from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
 from enoughdata.studies._verdicts import above, within
 
 MINIMAL = 30
@@ -53,8 +54,9 @@ class TableSettings(Settings):
 
     def cases(self) -> dict[str, list[Added]]:
         """The paper's three panels."""
+        unrelated = sorted({*self.added_dimensions, FEW.unrelated, UNMIXED.unrelated})
         return {
-            "Unrelated": [NONE, *(Added(unrelated=count) for count in self.added_dimensions)],
+            "Unrelated": [NONE, *(Added(unrelated=count) for count in unrelated)],
             "Related": [NONE, *(Added(related=count) for count in self.added_dimensions)],
             "Unrelated + related": [Added(count, 500 - count) for count in self.unrelated_among_500],
         }
@@ -78,6 +80,8 @@ MLP_PAPER = MLPSettings(
     test_examples=2000,
     training=Protocol.preset("teacher"),
 )
+# Just the cells that a claim compares, so that there is time for the repeats that decide it.
+MLP_LAPTOP = replace(MLP_PAPER, repeats=10, added_dimensions=(500,), unrelated_among_500=(300,))
 MLP_SMOKE = MLPSettings(
     repeats=2,
     sizes=(2, 10),
@@ -89,12 +93,21 @@ MLP_SMOKE = MLPSettings(
 )
 
 
-def at_both_noise_levels(make_row: Callable[..., Row]) -> tuple[Row, Row]:
-    """The paper's faint noise acts as a useful ridge penalty, so noise as strong as the signal is run too."""
+def at_each_noise_level(make_row: Callable[..., Row]) -> tuple[Row, ...]:
+    """The paper's faint noise acts as a useful ridge penalty, so two stronger ones are run too."""
     return (
         make_row(0.1, name="faint-noise", about="Noise of σ = 0.1, as published"),
         make_row(
-            1.0, name="strong-noise", about="Noise of σ = 1, as strong as the inputs (not in the paper)"
+            0.1**0.5,
+            name="variance-reading",
+            about="Noise of σ² = 0.1, should the paper's figure be a variance",
+            condition="if the paper's σ = 0.1 is read as a variance",
+        ),
+        make_row(
+            1.0,
+            name="strong-noise",
+            about="Noise of σ = 1, as strong as the inputs (not in the paper)",
+            extension=True,
         ),
     )
 
@@ -113,6 +126,12 @@ def teacher_classes(rows: int, **settings: Any) -> tuple[np.ndarray, np.ndarray]
 
 
 Variants = Mapping[str, tuple[object, ...]]
+
+
+def checks(variants: Variants) -> tuple[Check, ...]:
+    """Each labelled key must learn its task without added columns, which is the control of every claim."""
+    learns = beats_guessing(lambda m: {label: m[*key, NONE][-1] for label, key in variants.items()}, 0.5)
+    return learns, FITS_ARE_ALIVE
 
 
 def harm(subject: str, source: str, variants: Variants) -> Claim:
