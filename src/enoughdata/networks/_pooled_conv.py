@@ -43,7 +43,7 @@ class _ThroughMaxima(torch.autograd.Function):
         ]
         maxima, places = map(torch.cat, zip(*pooled, strict=True))
         ctx.save_for_backward(images, places)
-        return maxima
+        return maxima.to(weight.dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None]:

@@ -124,7 +124,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner,
             for name, values in sweep.run(runner, seed).items():
                 found[name].append(values)
         for name, of_sweeps in found.items():
-            repeats[name].append(np.mean(of_sweeps, axis=0) if name == DEAD else of_sweeps[0])
+            repeats[name].append(np.max(of_sweeps) if name == DEAD else of_sweeps[0])
     runner.stop_workers()  # The system counts a worker's time only once it has ended.
     return row_record(
         row,

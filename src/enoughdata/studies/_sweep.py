@@ -1,5 +1,6 @@
 """The work of one repeat: paired learning curves of several models and versions of the inputs."""
 
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from enoughdata.curves._experiment import Fitter
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._variant import Variant
+from enoughdata.networks._protocol import needs_validation
 from enoughdata.studies._cost import Cost, time_fits
 
 Key = str | tuple[object, ...]
@@ -68,6 +70,10 @@ def draw_balanced(
     if is_test is not None:
         parts[2].extend(rng.permutation(np.flatnonzero(is_test))[:test])
     return Parts(*(rng.permutation(np.array(part, dtype=int)) for part in parts))
+
+
+def _validates(model: Any) -> bool:
+    return hasattr(model, "protocol") and needs_validation(model.protocol, sys.maxsize)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +135,7 @@ class Sweep:
         return Cost(repeats * fits, repeats * trainings, repeats * seconds, has_networks)
 
     def placed_variants(self, runner: Runner) -> dict[str, Variant]:
-        """The variants on the runner's device. Only networks use validation examples."""
+        """The variants on the runner's device. Only networks that make choices use validation examples."""
         return {
             name_of(key): Variant(
                 clone(model).set_params(device=runner.device or "auto")
@@ -137,7 +143,7 @@ class Sweep:
                 else model,
                 X.train,
                 test=(X.test, self.y.test),
-                validation=(X.validation, self.y.validation) if hasattr(model, "protocol") else None,
+                validation=(X.validation, self.y.validation) if _validates(model) else None,
             )
             for key, (model, X) in self.variants.items()
         }

@@ -1,5 +1,6 @@
 """What the studies on MNIST share: drawing digits and scenes, and the CNN's first layer."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from enoughdata.dimensions import add_background, upscale
 from enoughdata.dimensions._add_pixels import middle_square
 from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import Loaded, Settings
+from enoughdata.studies._inspection import Inspection, shortened
 from enoughdata.studies._sweep import Parts, draw_balanced
 
 DIGIT = 28
@@ -27,19 +29,46 @@ _HELD_SCENE_BYTES = 2**28
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
+    """With ``epochs_suit_size``, a size k times that one trains for 1/√k times the epochs."""
+
     training: Protocol
     network_width: float = 1.0
+    epochs_suit_size: int | None = None
+    bfloat16: bool = False
+
+    def learner(self, build: Callable[..., Any]) -> Any:
+        build = partial(build, width=self.network_width)
+        if self.bfloat16:
+            from enoughdata.networks._precision import in_bfloat16
+
+            build = partial(in_bfloat16, build)
+        return networks.TorchLearner(build, self.training)
 
     def cnn(self, layer: tuple[int, int], *, global_pool: bool = False) -> Any:
         """The network of Table 2, with the given first filter and pool."""
-        build = partial(
-            networks.three_conv_cnn,
-            first_filter=layer[0],
-            first_pool=layer[1],
-            global_pool=global_pool,
-            width=self.network_width,
+        return self.learner(
+            partial(networks.three_conv_cnn, first_filter=layer[0], first_pool=layer[1], global_pool=global_pool)
         )
-        return networks.TorchLearner(build, self.training)
+
+    def sweep(self, variants: Mapping[Any, Any], y: Parts, **options: Any) -> Inspection:
+        return Inspection(variants, y, self.sizes, epochs_suit_size=self.epochs_suit_size, **options)
+
+
+# Adam learns in a few hundred steps what takes the paper's plain SGD thousands, and a search of its rate.
+QUICK_CNN: dict[str, Any] = {
+    "training": shortened(Protocol(learning_rate=0.002, batch_size=20, glorot=True), 15),
+    "epochs_suit_size": 20,
+    "network_width": 0.5,
+    "bfloat16": True,
+}
+SMOKE_CNN: dict[str, Any] = {
+    "repeats": 2,
+    "sizes": (1, 2),
+    "test_examples": 20,
+    "training": shortened(QUICK_CNN["training"], 1),
+    "epochs_suit_size": 1,
+    "network_width": 0.125,
+}
 
 
 class Natural(NamedTuple):
@@ -52,13 +81,17 @@ def first_layer(edge: int) -> tuple[int, int]:
     return round(3 * edge / DIGIT), round(2 * edge / DIGIT)
 
 
+def area_name(sizes: tuple[int, ...]) -> str:
+    """What the log AUTC over these sizes is. Over one, it is that size's accuracy."""
+    return f"Log AUTC, {sizes[0]} to {sizes[-1]} a class" if len(sizes) > 1 else f"Accuracy at {sizes[0]} a class"
+
+
 def cut_short(training: Protocol, preset: str) -> list[str]:
     """A caution for a scale that trains for less time than the paper does."""
     if training.max_epochs >= Protocol.preset(preset).max_epochs:
         return []
     return [
-        f"Training ends by epoch {training.max_epochs}, sooner than the paper allows. A "
-        "network that is slow to learn then looks like one that needs more data."
+        "Training is shorter than the paper allows. A network that is slow to learn then looks like one that needs more data."
     ]
 
 

@@ -16,80 +16,103 @@ from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Meas
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import DIGIT, NetworkSettings
 from enoughdata.studies._sweep import Parts, Sweep
+from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
 from enoughdata.studies._verdicts import Evidence, above, within
 
 _CASES = UNRELATED, RELATED, BOTH = "Unrelated", "Related", "Unrelated + related"
 _MODELS = ("CNN", "MLP")
+NOISE, BLACK = "noise", "black"
+_SIGMAS = {NOISE: 0.2, BLACK: 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class BorderSettings(NetworkSettings):
+    mlp_training: Protocol
     edges: tuple[int, ...]
     fixed_image_edge: int
+    digit_edges_in_it: tuple[int, ...]
 
     def shapes(self, case: str) -> list[tuple[int, int]]:
-        """The edge of the digit and of the image, for each of ``edges``."""
-        return [
-            (DIGIT if case == UNRELATED else edge, self.fixed_image_edge if case == BOTH else edge)
-            for edge in self.edges
-        ]
+        """The edge of the digit and of the image, as they grow."""
+        if case == BOTH:
+            return [(edge, self.fixed_image_edge) for edge in self.digit_edges_in_it]
+        return [(DIGIT if case == UNRELATED else edge, edge) for edge in self.edges]
 
 
+_EDGES = (28, 36, 40, 56, 80, 120, 160)
 _PAPER = BorderSettings(
     repeats=3,
     sizes=(1, 2, 5, 10, 20, 50, 100, 200, 300, 500, 1000),
     validation_examples=1000,
     test_examples=10_000,
-    edges=(28, 36, 40, 56, 80, 120, 160),
+    edges=_EDGES,
     fixed_image_edge=200,
+    digit_edges_in_it=_EDGES,
     training=Protocol.preset("synthetic-mnist"),
+    mlp_training=Protocol.preset("synthetic-mnist"),
 )
-# With fewer examples than these, a CNN at this one learning rate stays at chance.
 _LAPTOP = replace(
     _PAPER,
+    **digits.QUICK_CNN,
     repeats=10,
-    sizes=(10, 40),
-    validation_examples=100,
-    test_examples=500,
-    edges=(28, 40, 56),
-    fixed_image_edge=64,
-    network_width=0.5,
-    training=_PAPER.training.replace(learning_rate=0.1, batch_size=10, max_epochs=30),
+    sizes=(20,),
+    validation_examples=200,
+    test_examples=1000,
+    edges=(28, 160),
+    fixed_image_edge=160,
+    digit_edges_in_it=(28, 80),
+    mlp_training=_PAPER.training.replace(learning_rate=(0.1, 0.01, 0.001), batch_size=10, max_epochs=100),
 )
 _SMOKE = replace(
     _LAPTOP,
-    repeats=2,
-    sizes=(1, 2),
+    **digits.SMOKE_CNN,
     validation_examples=10,
-    test_examples=20,
-    edges=(28, 36),
+    edges=(28, 40),
     fixed_image_edge=40,
-    training=_LAPTOP.training.replace(max_epochs=1),
+    digit_edges_in_it=(28, 36),
+    mlp_training=_LAPTOP.mlp_training.replace(learning_rate=0.1, max_epochs=1),
 )
 
 
-def _framed(images: Any, shape: tuple[int, int], seed: int) -> Any:
-    return add_noise_border(upscale(images, shape[0]), shape[1], random_state=seed)
+def _framed(images: Any, shape: tuple[int, int], seed: int, border: str = NOISE) -> Any:
+    return add_noise_border(upscale(images, shape[0]), shape[1], sigma=_SIGMAS[border], random_state=seed)
+
+
+def _key(shape: tuple[int, int], border: str) -> tuple[int, int, str]:
+    """A digit that fills its image has no border, and is its own control."""
+    return *shape, NOISE if shape[0] == shape[1] else border
 
 
 def _sweeps(settings: BorderSettings, mnist: Digits, seed: int) -> Iterator[Sweep]:
     images, y = digits.draw_digits(mnist, settings, seed)
-    variants = {}
-    for shape in (shape for case in _CASES for shape in settings.shapes(case)):
-        X = Parts(*(_framed(part, shape, 3 * seed + index) for index, part in enumerate(images)))
-        variants["CNN", *shape] = settings.cnn(digits.first_layer(shape[0])), X
-        variants["MLP", *shape] = networks.MLPClassifier(128, protocol=settings.training), X
-    yield Sweep(variants, y, settings.sizes)
+    keys = [_key(shape, NOISE) for case in _CASES for shape in settings.shapes(case)]
+    keys += [_key(shape, BLACK) for shape in settings.shapes(UNRELATED)]
+    inputs = {
+        key: Parts(*(_framed(part, key[:2], 3 * seed + index, key[2]) for index, part in enumerate(images)))
+        for key in keys
+    }
+    mlp = networks.MLPClassifier(128, protocol=settings.mlp_training)
+    yield Sweep({("MLP", *key): (mlp, X) for key, X in inputs.items()}, y, settings.sizes)
+    yield settings.sweep({("CNN", *key): (settings.cnn(digits.first_layer(key[0])), X) for key, X in inputs.items()}, y)
 
 
-def _areas(m: Measured, model: str, case: str) -> np.ndarray:
+def _areas(m: Measured, model: str, case: str, border: str = NOISE) -> np.ndarray:
     """Log AUTC, of shape (edges, repeats)."""
-    return np.array([m.autc(model, *shape, log=True) for shape in m.settings.shapes(case)])
+    return np.array([m.autc(model, *_key(shape, border), log=True) for shape in m.settings.shapes(case)])
 
 
 def _gain(m: Measured, model: str, case: str) -> np.ndarray:
     """From the smallest edge to the largest."""
     return _areas(m, model, case)[-1] - _areas(m, model, case)[0]
+
+
+def _harm(m: Measured, model: str) -> np.ndarray:
+    """A border is padding too, which helps a CNN without any. So noise is compared with black of the same size."""
+    return _areas(m, model, UNRELATED, BLACK)[-1] - _areas(m, model, UNRELATED)[-1]
+
+
+def _controls(m: Measured) -> dict[str, np.ndarray]:
+    return {model: m[model, DIGIT, m.settings.edges[-1], BLACK][-1] for model in _MODELS}
 
 
 def _cnn_leads(m: Measured) -> Evidence:
@@ -101,7 +124,7 @@ def _for_model(model: str) -> Iterator[Claim]:
     yield Claim(
         f"A border of noise lowers the {model}'s data efficiency.",
         "Fig. 5a",
-        lambda m: above("Log AUTC lost to the widest border", -_gain(m, model, UNRELATED)),
+        lambda m: above("Log AUTC, the widest black border less as much noise", _harm(m, model)),
     )
     yield Claim(
         f"At a fixed image size, a larger digit raises the {model}'s data efficiency.",
@@ -118,14 +141,14 @@ def _draw(m: Measured) -> Iterator[CaptionedFigure]:
         f"Digit edge, in an image of {m.settings.fixed_image_edge}",
     )
     for ax, case, label in zip(axes, _CASES, labels, strict=True):
-        draw_lines(ax, m.settings.edges, {model: _areas(m, model, case) for model in _MODELS}, ordered=False)
+        series = {model: _areas(m, model, case) for model in _MODELS}
+        if case == UNRELATED:
+            series |= {f"{model}, black border": _areas(m, model, case, BLACK) for model in _MODELS}
+        draw_lines(ax, [shape[case == UNRELATED] for shape in m.settings.shapes(case)], series, ordered=False)
         ax.set_xlabel(label)
-    axes[0].set_ylabel("Log AUTC")
+    axes[0].set_ylabel(digits.area_name(m.settings.sizes))
     legend_below(figure, axes[0])
-    sizes = m.settings.sizes
-    yield CaptionedFigure(
-        figure, f"Log AUTC over {sizes[0]} to {sizes[-1]} examples a class. Edges are in pixels."
-    )
+    yield CaptionedFigure(figure, "Noise around the digit, more pixels in it, and both. Edges are in pixels.")
 
 
 def _examples(settings: BorderSettings, mnist: Digits) -> CaptionedFigure:
@@ -147,13 +170,14 @@ SYNTHETIC_MNIST = Study(
     paper=PAPER,
     source="Figs. 5 and 10",
     method="An MLP and a CNN learn MNIST with a growing border of noise, with the digit upscaled, and with "
-    "the digit upscaled inside a fixed square of noise. The CNN's first layer grows with the digit.",
+    "the digit upscaled inside a fixed square of noise. The CNN's first layer grows with the digit. A black "
+    "border of the same size is the control for noise.",
     rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
     load=lambda settings, folder: Loaded(
         load_mnist(folder), digits.cut_short(settings.training, "synthetic-mnist")
     ),
     sweeps=_sweeps,
-    checks=(),
+    checks=(beats_guessing(_controls, 0.1), FITS_ARE_ALIVE),
     claims=(
         Claim("The CNN is more data-efficient than the MLP in all three cases.", "Fig. 5", _cnn_leads),
         *(claim for model in _MODELS for claim in _for_model(model)),
@@ -162,7 +186,7 @@ SYNTHETIC_MNIST = Study(
             "§3.1",
             lambda m: above(
                 "The MLP's loss of log AUTC less the CNN's",
-                _gain(m, "CNN", UNRELATED) - _gain(m, "MLP", UNRELATED),
+                _harm(m, "MLP") - _harm(m, "CNN"),
             ),
         ),
         Claim(
