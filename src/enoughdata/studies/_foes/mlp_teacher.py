@@ -63,7 +63,7 @@ MLP_TEACHER = Study(
     paper=PAPER,
     source="Fig. 3",
     method="MLPs with 128 hidden units learn a linear teacher's two classes: with ReLU and cross-entropy, "
-    "and without ReLU under cross-entropy or the square loss. Each fit searches its own rate and batch size.",
+    "and without ReLU under cross-entropy or the square loss. Each fit searches its own rate.",
     rows=tables.at_each_noise_level(_row),
     sweeps=_sweeps,
     checks=tables.checks({name: (name,) for name in MLPS}),

@@ -80,8 +80,15 @@ MLP_PAPER = MLPSettings(
     test_examples=2000,
     training=Protocol.preset("teacher"),
 )
-# Just the cells that a claim compares, so that there is time for the repeats that decide it.
-MLP_LAPTOP = replace(MLP_PAPER, repeats=10, added_dimensions=(500,), unrelated_among_500=(300,))
+# Just the cells that a claim compares, so that there is time for the repeats that decide it. With batches of 10,
+# these rates move the weights as far in an epoch as the paper's three largest do with its batches of 2.
+MLP_LAPTOP = replace(
+    MLP_PAPER,
+    repeats=20,
+    added_dimensions=(500,),
+    unrelated_among_500=(300,),
+    training=MLP_PAPER.training.replace(learning_rate=(5e-4, 5e-3, 5e-2), batch_size=10),
+)
 MLP_SMOKE = MLPSettings(
     repeats=2,
     sizes=(2, 10),
