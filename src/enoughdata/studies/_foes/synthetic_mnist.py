@@ -57,7 +57,7 @@ _LAPTOP = replace(
     repeats=10,
     sizes=(20,),
     validation_examples=200,
-    test_examples=1000,
+    test_examples=600,
     edges=(28, 160),
     fixed_image_edge=160,
     digit_edges_in_it=(28, 80),
@@ -101,6 +101,10 @@ def _areas(m: Measured, model: str, case: str, border: str = NOISE) -> np.ndarra
     return np.array([m.autc(model, *_key(shape, border), log=True) for shape in m.settings.shapes(case)])
 
 
+def _area(m: Measured) -> str:
+    return digits.area_name(m.settings.sizes)
+
+
 def _gain(m: Measured, model: str, case: str) -> np.ndarray:
     """From the smallest edge to the largest."""
     return _areas(m, model, case)[-1] - _areas(m, model, case)[0]
@@ -117,19 +121,19 @@ def _controls(m: Measured) -> dict[str, np.ndarray]:
 
 def _cnn_leads(m: Measured) -> Evidence:
     leads = {case.lower(): (_areas(m, "CNN", case) - _areas(m, "MLP", case)).mean(axis=0) for case in _CASES}
-    return above("The CNN's lead in log AUTC, averaged over the edges", leads)
+    return above(f"{_area(m)}, the CNN's lead averaged over the edges", leads)
 
 
 def _for_model(model: str) -> Iterator[Claim]:
     yield Claim(
         f"A border of noise lowers the {model}'s data efficiency.",
         "Fig. 5a",
-        lambda m: above("Log AUTC, the widest black border less as much noise", _harm(m, model)),
+        lambda m: above(f"{_area(m)}, the widest black border less as much noise", _harm(m, model)),
     )
     yield Claim(
         f"At a fixed image size, a larger digit raises the {model}'s data efficiency.",
         "Fig. 5c",
-        lambda m: above("Log AUTC gained from the smallest digit to the largest", _gain(m, model, BOTH)),
+        lambda m: above(f"{_area(m)}, the largest digit less the smallest", _gain(m, model, BOTH)),
     )
 
 
@@ -146,7 +150,7 @@ def _draw(m: Measured) -> Iterator[CaptionedFigure]:
             series |= {f"{model}, black border": _areas(m, model, case, BLACK) for model in _MODELS}
         draw_lines(ax, [shape[case == UNRELATED] for shape in m.settings.shapes(case)], series, ordered=False)
         ax.set_xlabel(label)
-    axes[0].set_ylabel(digits.area_name(m.settings.sizes))
+    axes[0].set_ylabel(_area(m))
     legend_below(figure, axes[0])
     yield CaptionedFigure(figure, "Noise around the digit, more pixels in it, and both. Edges are in pixels.")
 
@@ -185,14 +189,14 @@ SYNTHETIC_MNIST = Study(
             "The border harms the CNN less than the MLP.",
             "§3.1",
             lambda m: above(
-                "The MLP's loss of log AUTC less the CNN's",
+                f"{_area(m)}, the MLP's loss less the CNN's",
                 _harm(m, "MLP") - _harm(m, "CNN"),
             ),
         ),
         Claim(
             "Upscaling the digit does not change the CNN's data efficiency.",
             "Fig. 5b",
-            lambda m: within("Log AUTC gained by the largest upscaling", _gain(m, "CNN", RELATED)),
+            lambda m: within(f"{_area(m)}, gained by the largest upscaling", _gain(m, "CNN", RELATED)),
         ),
     ),
     draw=_draw,
