@@ -117,7 +117,9 @@ class TorchLearner(Network):
         def note(_: nn.Module, given: tuple[Tensor, ...], made: Any) -> None:
             value = given if layer is None else made
             # Copied, because a later layer may work in place.
-            calls.append((value[0] if isinstance(value, tuple) else value).to("cpu", torch.float32, copy=True))
+            calls.append(
+                (value[0] if isinstance(value, tuple) else value).to("cpu", torch.float32, copy=True)
+            )
 
         def last_call(_: Tensor) -> Tensor:
             if not calls:

@@ -29,7 +29,9 @@ _LEAST_PROGRESS = 0.2
 def shortened(protocol: Protocol, epochs: int) -> Protocol:
     """A training of fixed length, which needs no validation. Its rate is cut once, for the last fifth."""
     fixed = {"patience": None, "plateau_patience": None, "max_cuts": None, "keep_best": False}
-    return protocol.replace(max_epochs=epochs, cut_epochs=[max(1, min(round(0.8 * epochs), epochs - 1))], **fixed)
+    return protocol.replace(
+        max_epochs=epochs, cut_epochs=[max(1, min(round(0.8 * epochs), epochs - 1))], **fixed
+    )
 
 
 def stretched(protocol: Protocol, share: float) -> Protocol:
@@ -69,7 +71,9 @@ class Inspection(Sweep):
         for fit, found in zip(reversed(fits), reversed(results), strict=True):
             dead.append(found[DEAD])
             for name in found.keys() - {DEAD}:
-                arrays[fit.variant if name == "accuracy" else name_of((fit.variant, name))].append(found[name])
+                arrays[fit.variant if name == "accuracy" else name_of((fit.variant, name))].append(
+                    found[name]
+                )
         return {name: np.stack(arrays[name]) for name in sorted(arrays)} | {DEAD: np.array(np.mean(dead))}
 
 

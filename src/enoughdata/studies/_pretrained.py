@@ -34,14 +34,16 @@ class PretrainedSweep(Sweep):
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         variants = {}
         for key, (model, X) in self.variants.items():
-            features = self._features(X.train.source, runner)
+            features = frozen_features(
+                X.train.source, encoder_for(self.encoder, len(X.train.source[0]), runner), runner
+            )
             variants[key] = model, Parts(*(features[part.rows] for part in X))
         return Sweep(variants, self.y, self.sizes, self.metric, self.per_class).run(runner, seed)
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         """The time is that of encoding, beside which the fits are small."""
         sets = [X.train.source for _, X in self.variants.values()]
-        encoder = self._encoder(sets[0], runner)
+        encoder = encoder_for(self.encoder, len(sets[0][0]), runner)
         encoder.key  # noqa: B018  It needs the encoder's files, so their absence shows before any work.
         seconds = 0.0
         if timed:
@@ -50,24 +52,23 @@ class PretrainedSweep(Sweep):
             seconds *= sum(map(len, sets)) / len(few)
         return super().cost(runner, repeats, timed=False) + Cost(seconds=seconds)
 
-    def _encoder(self, images: Any, runner: Runner) -> ImageEncoder:
-        flag = "--row" if ON_COMMAND_LINE.get() else option("rows")
-        remedy = f"Or leave this row out, by naming the others with {flag}."
-        return ImageEncoder(self.encoder, len(images[0]), runner.device or "auto", remedy)
 
-    def _features(self, images: Any, runner: Runner) -> np.ndarray:
-        encoder = self._encoder(images, runner)
-        identity = fingerprint(
-            [environment(), *map(release_of, ["torch", "transformers"]), encoder.key, images]
-        )
-        calls = {
-            f"features {identity} {start}": partial(
-                _encode, encoder, images[start : start + _STORED_TOGETHER]
-            )
-            for start in range(0, len(images), _STORED_TOGETHER)
-        }
-        chunks = runner.run(calls, label=ENCODING, device=encoder.device).found.values()
-        return np.concatenate([chunk["features"] for chunk in chunks])
+def encoder_for(name: str, edge: int, runner: Runner) -> ImageEncoder:
+    """An encoder whose absence is reported with the way round it."""
+    flag = "--row" if ON_COMMAND_LINE.get() else option("rows")
+    remedy = f"Or leave this row out, by naming the others with {flag}."
+    return ImageEncoder(name, edge, runner.device or "auto", remedy)
+
+
+def frozen_features(images: Any, encoder: ImageEncoder, runner: Runner) -> np.ndarray:
+    """Each image's features, which the runner's store keeps."""
+    identity = fingerprint([environment(), *map(release_of, ["torch", "transformers"]), encoder.key, images])
+    calls = {
+        f"features {identity} {start}": partial(_encode, encoder, images[start : start + _STORED_TOGETHER])
+        for start in range(0, len(images), _STORED_TOGETHER)
+    }
+    chunks = runner.run(calls, label=ENCODING, device=encoder.device).found.values()
+    return np.concatenate([chunk["features"] for chunk in chunks])
 
 
 def _time_encoding(encoder: ImageEncoder, images: Any) -> float:

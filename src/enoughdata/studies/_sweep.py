@@ -72,6 +72,19 @@ def draw_balanced(
     return Parts(*(rng.permutation(np.array(part, dtype=int)) for part in parts))
 
 
+@dataclass(frozen=True)
+class Facts:
+    """Numbers about the data that claims need, kept beside the measurements."""
+
+    numbers: Mapping[str, float]
+
+    def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
+        return {name: np.array(number) for name, number in self.numbers.items()}
+
+    def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
+        return Cost()
+
+
 def _validates(model: Any) -> bool:
     return hasattr(model, "protocol") and needs_validation(model.protocol, sys.maxsize)
 

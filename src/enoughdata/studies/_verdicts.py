@@ -1,6 +1,6 @@
 """Judging a claim from paired repeats."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -105,6 +105,13 @@ def _judge(
         quantity = f"{quantity}, weakest of {len(named)} ({list(named)[weakest]})"
     value = float(mean[weakest])
     return Evidence(finding, quantity, needed, value, value - half[weakest], value + half[weakest], margin)
+
+
+def jackknife(statistic: Callable[[np.ndarray], float], samples: np.ndarray) -> np.ndarray:
+    """Pseudo-values, one for each repeat on the last axis, centred on the statistic of the repeats' mean."""
+    count, total = samples.shape[-1], samples.sum(axis=-1)
+    without = np.array([statistic((total - samples[..., k]) / (count - 1)) for k in range(count)])
+    return statistic(total / count) + (count - 1) * (without.mean() - without)
 
 
 def with_interval(value: float, low: float, high: float) -> str:

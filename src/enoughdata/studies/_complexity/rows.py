@@ -1,4 +1,4 @@
-"""The seven pairs of a data set and a network that the paper's experiments share."""
+"""The pairs of a data set and a network that the paper's experiments share, and two that stand in for CIFAR-10's."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,8 +18,12 @@ from enoughdata.data._sources import Folder
 from enoughdata.dimensions._add_pixels import MadeImages
 from enoughdata.networks import Protocol
 from enoughdata.studies._complexity.published import PUBLISHED, Published
-from enoughdata.studies._declaration import Loaded, Measured, Row, Scale
-from enoughdata.studies._verdicts import Evidence, untested
+from enoughdata.studies._declaration import Check, Loaded, Measured, Row, Scale
+from enoughdata.studies._inspection import shortened
+from enoughdata.studies._pretrained import encoder_for, frozen_features
+from enoughdata.studies._sweep import Facts
+from enoughdata.studies._validity import CLEAR_LEAD, at_most
+from enoughdata.studies._verdicts import Evidence, exceeds
 
 CREDIT = (
     "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. CIFAR is by Alex Krizhevsky, Vinod Nair and "
@@ -34,12 +38,19 @@ _BUILDERS = {
     "ResNet-50": "resnet50",
     "CNN": "driving_cnn",
 }
+_STAND_INS = {"four-layer CNN": "four_conv_cnn", "MLP": "feature_mlp"}
 _MOST_DECODED_BYTES = 2**30
+# Enough for a training error and for five means and spreads.
+MOST_REREAD = 2000
+NEAR_ZERO = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkScale(Scale):
-    """A limit of None takes every example. A strided stem is ResNet's opening for ImageNet."""
+    """A limit of None takes every example. A strided stem is ResNet's opening for ImageNet.
+
+    With a ``frozen_encoder``, the network sees that encoder's features of each image at ``encoder_edge``.
+    """
 
     data_set: str
     network: str
@@ -50,24 +61,42 @@ class NetworkScale(Scale):
     shifts_and_flips: bool = False
     limit_on_training_examples: int | None = None
     limit_on_test_examples: int | None = None
+    frozen_encoder: str | None = None
+    encoder_edge: int | None = None
+    bfloat16: bool = False
 
     @property
     def published(self) -> Published:
-        return PUBLISHED[self.data_set, self.network]
+        """A stand-in is held against ResNet-18."""
+        return PUBLISHED[self.data_set, "ResNet-18" if self.network in _STAND_INS else self.network]
+
+    def inputs(self, images: "Images", runner: Runner) -> "Images":
+        """The examples as the network sees them."""
+        if self.frozen_encoder is None or self.encoder_edge is None:
+            return images
+        encoder = encoder_for(self.frozen_encoder, self.encoder_edge, runner)
+        train, test = (
+            Examples(frozen_features(X, encoder, runner), y) for X, y in (images.train, images.test)
+        )
+        return Images(train, test, images.classes)
 
     def learner(self, runner: Runner, seed: int) -> Any:
         """The untrained network, with its protocol."""
-        make = partial(getattr(networks, _BUILDERS[self.network]), width=self.network_width)
+        learner = networks.TorchLearner  # First, since it says how to install PyTorch.
+        from enoughdata.networks import _images, _stand_ins
+        from enoughdata.networks._augmenting import augmented
+        from enoughdata.networks._precision import in_bfloat16
+
+        home = _stand_ins if self.network in _STAND_INS else _images
+        make = partial(getattr(home, (_BUILDERS | _STAND_INS)[self.network]), width=self.network_width)
         if self.network.startswith("ResNet"):
             make = partial(make, form="imagenet" if self.strided_stem else "cifar")
+        if self.bfloat16:
+            make = partial(in_bfloat16, make)
         if self.shifts_and_flips:
-            from enoughdata.networks._augmenting import augmented
-
             make = partial(augmented, make)
         task = "classification" if self.published.classes else "regression"
-        return networks.TorchLearner(
-            make, self.training, task=task, device=runner.device or "auto", random_state=seed
-        )
+        return learner(make, self.training, task=task, device=runner.device or "auto", random_state=seed)
 
     def wrong(self, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which predictions are errors: another class, or a steering angle that is off by more than the margin."""
@@ -131,73 +160,146 @@ def _square(image: np.ndarray, _: int, edge: int, squash: bool) -> np.ndarray:
     return np.round(255 * resized(image, edge, edge)).astype(np.uint8)
 
 
-def other_task(m: Measured) -> Evidence | None:
-    """The paper's dimension is for its own classes, so stand-in images cannot test it."""
-    here, there = int(m["classes"][0]), m.settings.published.classes
-    return None if here == there else untested(f"these images have {here} classes, and the paper's {there:,}")
+def guessing_accuracy(scale: NetworkScale, images: Images) -> float:
+    """The test accuracy of the commonest class, or of the median angle."""
+    y = images.train.y
+    guess = np.bincount(y).argmax() if images.classes else np.median(y)
+    return float(1 - scale.wrong(np.full(len(images.test.y), guess), images.test.y).mean())
 
 
-def shortened(protocol: Protocol, epochs: int) -> Protocol:
-    """The protocol for a short training, whose rate is cut once, for the last fifth."""
-    return protocol.replace(max_epochs=epochs, cut_epochs=[max(1, round(0.8 * epochs))])
+def facts(scale: NetworkScale, images: Images) -> Facts:
+    """What the `checks` need to know of the data."""
+    return Facts({"classes": images.classes, "guessing": guessing_accuracy(scale, images)})
+
+
+def checks(
+    accuracy: Callable[[Measured], np.ndarray], training_error: Callable[[Measured], np.ndarray]
+) -> tuple[Check, ...]:
+    """From the best network's accuracy in each repeat, and the training errors, with the repeats last."""
+
+    def same_task(m: Measured) -> Evidence:
+        here, there = int(m["classes"][0]), m.settings.published.classes
+        return Evidence(
+            "reproduced" if here == there else "contradicted",
+            f"Classes: {here:,} here, and {there:,} in the paper",
+        )
+
+    return (
+        Check(
+            "The network clearly beats guessing.",
+            lambda m: exceeds("Accuracy less guessing's", accuracy(m) - m["guessing"], CLEAR_LEAD),
+        ),
+        Check("The task is the paper's.", same_task),
+        Check(
+            "The network fits its training examples, as the paper assumes.",
+            lambda m: at_most(
+                "Highest mean training error", float(np.max(training_error(m).mean(axis=-1))), NEAR_ZERO
+            ),
+        ),
+    )
 
 
 def _paper(data_set: str, network: str, edge: int, preset: str, **more: Any) -> NetworkScale:
     training = Protocol.preset(preset)
     return NetworkScale(
-        repeats=1, data_set=data_set, network=network, image_edge=edge, training=training, **more
+        repeats=3, data_set=data_set, network=network, image_edge=edge, training=training, **more
     )
 
 
-# For each row: its paper scale, and how its network is made to fit two cores.
+def _stand_in(network: str, **more: Any) -> NetworkScale:
+    training = shortened(Protocol(learning_rate=0.002, batch_size=64), 30)
+    return NetworkScale(
+        repeats=3, data_set="CIFAR-10", network=network, image_edge=32, training=training, **more
+    )
+
+
+class _Pair(NamedTuple):
+    """A row's paper scale, what changes to make it fit two cores, and the rest of its `Row`."""
+
+    paper: NetworkScale
+    reduced: dict[str, Any]
+    described: dict[str, Any]
+
+
+def _cifar(classes: int, network: str, reduced: dict[str, Any]) -> _Pair:
+    preset = f"cifar-{network.lower().replace('-', '')}"
+    paper = _paper(f"CIFAR-{classes}", network, 32, preset, shifts_and_flips=True)
+    return _Pair(paper, reduced, {"takes": f"a GPU, for 350 epochs on all 50,000 images of CIFAR-{classes}"})
+
+
 _NARROW_RESNET: dict[str, Any] = {"network_width": 0.125, "strided_stem": True}
-_ROWS: dict[str, tuple[NetworkScale, dict[str, Any]]] = {
-    "mnist": (_paper("MNIST", "LeNet", 28, "mnist-lenet"), {}),
-    "cifar10-resnet18": (
-        _paper("CIFAR-10", "ResNet-18", 32, "cifar-resnet18", shifts_and_flips=True),
-        _NARROW_RESNET,
+_ROWS = {
+    "mnist": _Pair(_paper("MNIST", "LeNet", 28, "mnist-lenet"), {}, {}),
+    "cifar10-cnn": _Pair(
+        _stand_in("four-layer CNN"),
+        {"bfloat16": True},
+        {"condition": "with a four-layer CNN in place of ResNet-18 and VGG16"},
     ),
-    "cifar10-vgg16": (
-        _paper("CIFAR-10", "VGG16", 32, "cifar-vgg16", shifts_and_flips=True),
-        {"network_width": 0.125},
+    "cifar10-frozen": _Pair(
+        _stand_in("MLP", frozen_encoder="facebook/dinov2-small", encoder_edge=224),
+        {"encoder_edge": 56},
+        {"about": "CIFAR-10 with an MLP on frozen DINOv2 features (not in the paper)", "extension": True},
     ),
-    "cifar100-resnet18": (
-        _paper("CIFAR-100", "ResNet-18", 32, "cifar-resnet18", shifts_and_flips=True),
-        _NARROW_RESNET | {"network_width": 0.25},
-    ),
-    "cifar100-vgg16": (
-        _paper("CIFAR-100", "VGG16", 32, "cifar-vgg16", shifts_and_flips=True),
-        {"network_width": 0.125},
-    ),
-    "imagenet": (
+    "cifar10-resnet18": _cifar(10, "ResNet-18", _NARROW_RESNET),
+    "cifar10-vgg16": _cifar(10, "VGG16", {"network_width": 0.125}),
+    "cifar100-resnet18": _cifar(100, "ResNet-18", _NARROW_RESNET | {"network_width": 0.25}),
+    "cifar100-vgg16": _cifar(100, "VGG16", {"network_width": 0.125}),
+    "imagenet": _Pair(
         _paper("ImageNet", "ResNet-50", 224, "imagenet-resnet50", shifts_and_flips=True, strided_stem=True),
         _NARROW_RESNET | {"image_edge": 32},
+        {
+            "about": "ImageNet, or the Tiny ImageNet dogs in its place, with ResNet-50",
+            "takes": "ImageNet itself and several GPUs, for 100 epochs on 1.3 million images",
+        },
     ),
-    "driving": (_paper("Driving", "CNN", 128, "driving"), {"network_width": 0.25, "image_edge": 64}),
+    "driving": _Pair(
+        _paper("Driving", "CNN", 128, "driving"),
+        {"network_width": 0.25, "image_edge": 64},
+        {
+            "about": "Driving with its CNN",
+            "takes": "Udacity's recordings of real roads and a GPU, for 200 epochs",
+        },
+    ),
+}
+# The rows that have figures in the paper's tables.
+PUBLISHED_ROWS = tuple(name for name, pair in _ROWS.items() if pair.paper.network not in _STAND_INS)
+# At laptop scale: the limits on training and on test examples, and the epochs on all of them.
+_LAPTOP = {
+    "mnist": (None, None, 4),
+    "cifar10-cnn": (4_000, 2_000, 12),
+    "cifar10-frozen": (6_000, 2_000, 15),
+    "cifar10-resnet18": (12_000, 4_000, 10),
+    "cifar10-vgg16": (7_000, 4_000, 8),
+    "cifar100-resnet18": (4_000, 4_000, 14),
+    "cifar100-vgg16": (4_000, 4_000, 14),
+    "imagenet": (3_000, 4_000, 12),
+    "driving": (3_000, 4_000, 12),
 }
 
 
-def declare_rows(
-    laptop: dict[str, tuple[int | None, int]], extend: Callable[[NetworkScale, str], Scale]
-) -> Iterator[Row]:
-    """Each row, from its laptop limit on training examples and epochs. ``extend`` adds a study's own settings."""
-    for name, (paper, narrowed) in _ROWS.items():
-        examples, epochs = laptop[name]
-        training = paper.training
-        if name != "mnist":  # A few hundred steps in all need smaller batches, and a rate that suits them.
-            training = training.replace(
-                batch_size=64, learning_rate=0.03 if paper.published.classes else 1e-3
-            )
+def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
+    """Each row. ``extend`` adds a study's own settings to a scale."""
+    for name, (paper, narrowed, described) in _ROWS.items():
+        examples, tested, epochs = _LAPTOP[name]
+        # Adam learns in a few epochs what takes the paper's SGD a hundred.
+        training = paper.training.replace(
+            optimizer="adam",
+            momentum=0,
+            weight_decay=0,
+            learning_rate=0.002,
+            batch_size=128 if name == "mnist" else 64,
+        )
         reduced = replace(
             paper,
             **narrowed,
             training=shortened(training, epochs),
             shifts_and_flips=False,
             limit_on_training_examples=examples,
-            limit_on_test_examples=None if name == "mnist" else 4000,
+            limit_on_test_examples=tested,
         )
         smoke = replace(
             reduced,
+            repeats=2,
             network_width=0.25 if name == "mnist" else 1 / 32,
             image_edge=min(paper.image_edge, 32),
             training=shortened(training, 1),
@@ -206,9 +308,7 @@ def declare_rows(
             limit_on_test_examples=40,
         )
         scales = {"paper": paper, "laptop": reduced, "smoke": smoke}
-        about = f"{paper.data_set} with {paper.network.replace('CNN', 'its CNN')}"
-        if name == "imagenet":
-            about = "ImageNet, or the Tiny ImageNet dogs in its place, with ResNet-50"
+        described = {"about": f"{paper.data_set} with {paper.network.replace('four', 'a four')}"} | described
         yield Row(
-            name=name, about=about, **{scale: extend(settings, scale) for scale, settings in scales.items()}
+            name=name, **described, **{scale: extend(settings, scale) for scale, settings in scales.items()}
         )

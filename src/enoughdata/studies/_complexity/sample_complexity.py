@@ -1,8 +1,7 @@
 """Figs. 6 to 11: error by epoch on growing subsets, and the law beside the measured curve."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,12 +10,11 @@ from scipy import optimize
 
 from enoughdata.plots._panels import legend_below, panels
 from enoughdata.plots._style import COLOURS, INK, size_axis
-from enoughdata.studies._complexity import FORM_TITLES, PAPER
-from enoughdata.studies._complexity.block_intervals import INTERVALS, jackknife
-from enoughdata.studies._complexity.rows import CREDIT, NetworkScale, declare_rows, load, other_task
+from enoughdata.studies._complexity import FORM_TITLES, INTERVALS, PAPER
+from enoughdata.studies._complexity.rows import CREDIT, NetworkScale, checks, declare_rows, facts, load
 from enoughdata.studies._complexity.subsets import DIMENSIONS, SHARES, Subsets, SubsetScale
 from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Study, Table
-from enoughdata.studies._verdicts import Evidence, above, untested
+from enoughdata.studies._verdicts import NEGLIGIBLE_SHARE, Evidence, above, below, exceeds, jackknife
 from enoughdata.theory._law import Law, with_best_radius
 from enoughdata.theory._nearest_point import Gaussian
 
@@ -25,21 +23,11 @@ FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
 _HALF = SHARES.tolist().index(1 / 2)
 # A relative gap needs an error above 0.
 _LEAST_ERROR = 1e-4
-_NEAR_ZERO = 0.02
-# The limit on training examples, and the epochs on all of them.
-_LAPTOP = {
-    "mnist": (None, 12),
-    "cifar10-resnet18": (16_000, 8),
-    "cifar10-vgg16": (8_000, 8),
-    "cifar100-resnet18": (4_000, 14),
-    "cifar100-vgg16": (4_000, 10),
-    "imagenet": (3_000, 10),
-    "driving": (3_000, 10),
-}
+_MATCHES = 0.1
 
 
 def _extend(base: NetworkScale, scale: str) -> SubsetScale:
-    watched = None if scale == "paper" else 400
+    watched = None if scale == "paper" else 100
     return SubsetScale(
         **vars(base),
         more_epochs_for_small_subsets=scale == "laptop",
@@ -51,8 +39,8 @@ class Curves:
     """A row's measured errors, and fits of the law and of a power law to them or to a jackknife sample."""
 
     def __init__(self, m: Measured) -> None:
-        self.sizes, self.blocks = m["sizes"][:, 0], m["test"].mean(axis=-1)
-        self.errors = np.maximum(self.blocks.mean(axis=1), _LEAST_ERROR)
+        self.sizes, self.repeats = m["sizes"][:, 0], m["test"]
+        self.errors = np.maximum(self.repeats.mean(axis=1), _LEAST_ERROR)
         self.stated: int = m.settings.published.dimension
         self._gaussians = m["gaussians"][..., 0]
         self._unfitted = cache(self._law)
@@ -102,33 +90,21 @@ class Curves:
 
 
 def _falls(m: Measured) -> Evidence:
-    errors = m["test"].mean(axis=-1)
-    return above(
-        "Fall in test error", {"1/32 to 1/8": errors[0] - errors[2], "1/8 to all": errors[2] - errors[-1]}
-    )
+    errors = m["test"]
+    falls = {"1/32 to 1/8": 1 - errors[2] / errors[0], "1/8 to all": 1 - errors[-1] / errors[2]}
+    return above("Relative fall in test error", falls, NEGLIGIBLE_SHARE)
 
 
-def _trains_to_zero(m: Measured) -> Evidence:
-    slack = {
-        f"{size:,.0f} examples": _NEAR_ZERO - blocks
-        for size, blocks in zip(m["sizes"][:, 0], m["train"].mean(axis=-1), strict=True)
-    }
-    return above(f"{_NEAR_ZERO} less the training error", slack)
-
-
-def _of_the_law(m: Measured, quantity: str, statistic: Callable[[Curves, np.ndarray], Any]) -> Evidence:
-    if evidence := other_task(m):
-        return evidence
-    if (worst := m["train"].mean(axis=(1, 2)).max()) > _NEAR_ZERO:
-        return untested(f"the law assumes no training error, and here that reaches {worst:.2f}")
+def _matches(m: Measured) -> Evidence:
     curves = Curves(m)
-    return above(
-        quantity.format(d=curves.stated), jackknife(lambda errors: statistic(curves, errors), curves.blocks)
-    )
+    gaps = jackknife(lambda errors: curves.law(curves.stated, "cube", errors=errors).gap or 0, curves.repeats)
+    return below(f"Mean relative gap at d = {curves.stated}", gaps, _MATCHES)
 
 
-def _slack(curves: Curves, errors: np.ndarray) -> float:
-    return 0.1 - (curves.law(curves.stated, "cube", errors=errors).gap or 0)
+def _matches_best(m: Measured) -> Evidence:
+    curves = Curves(m)
+    leads = jackknife(partial(_lead, curves), curves.repeats)
+    return exceeds(f"The least gap at another d, less that at d = {curves.stated}", leads, 0)
 
 
 def _lead(curves: Curves, errors: np.ndarray) -> float:
@@ -185,27 +161,14 @@ SAMPLE_COMPLEXITY = Study(
     source="Figs. 6 to 11",
     method="A network is trained on 1/32, 1/16, 1/8, 1/4, 1/2, 3/4 and all of the data. The law's radius δ is "
     "fitted to the test errors for d = 1 to 5, with Gaussians from the network that saw half.",
-    rows=list(declare_rows(_LAPTOP, _extend)),
+    rows=list(declare_rows(_extend)),
     load=load,
-    sweeps=lambda scale, images, seed: [Subsets(scale, images)],
-    checks=(),
+    sweeps=lambda scale, images, seed: [Subsets(scale, images), facts(scale, images)],
+    checks=checks(lambda m: 1 - m["test"][-1], lambda m: m["train"]),
     claims=(
         Claim("Test error falls as the subset grows.", "Figs. 6 to 10", _falls),
-        Claim(
-            "Training error ends near zero on every subset, as the law assumes.",
-            "Figs. 6 to 10",
-            _trains_to_zero,
-        ),
-        Claim(
-            "At the paper's effective dimension, its law matches the measured curve.",
-            "Fig. 11",
-            lambda m: _of_the_law(m, "0.1 less the mean relative gap at d = {d}", _slack),
-        ),
-        Claim(
-            "No other dimension matches it better.",
-            "Fig. 11",
-            lambda m: _of_the_law(m, "The least gap at another d, less that at d = {d}", _lead),
-        ),
+        Claim("At the paper's effective dimension, its law matches the measured curve.", "Fig. 11", _matches),
+        Claim("No other dimension matches it better.", "Fig. 11", _matches_best),
     ),
     draw=_draw,
     tabulate=_tabulate,

@@ -12,15 +12,13 @@ from enoughdata._running._fingerprint import fingerprint
 from enoughdata._running._libraries import environment, release_of
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks import Protocol
-from enoughdata.studies._complexity.block_intervals import block_means
-from enoughdata.studies._complexity.rows import Images, NetworkScale, rows_of
+from enoughdata.studies._complexity.rows import MOST_REREAD, Images, NetworkScale, rows_of
 from enoughdata.studies._cost import Cost, time_passes
+from enoughdata.studies._inspection import stretched
 from enoughdata.theory._law import principal_gaussians
 
 SHARES = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 DIMENSIONS = range(1, 6)
-# Enough for a training error and for five means and spreads.
-_MOST_REREAD = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +29,7 @@ class SubsetScale(NetworkScale):
     limit_on_test_examples_each_epoch: int | None
 
     def protocol_for(self, share: float) -> Protocol:
-        stretch, protocol = share**-0.5 if self.more_epochs_for_small_subsets else 1, self.training
-        cuts = [round(stretch * epoch) for epoch in protocol.cut_epochs]
-        return protocol.replace(max_epochs=round(stretch * protocol.max_epochs), cut_epochs=cuts)
+        return stretched(self.training, share) if self.more_epochs_for_small_subsets else self.training
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +41,20 @@ class Subsets:
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         learner, order = self.scale.learner(runner, seed), self.images.order(seed)
+        images = self.scale.inputs(self.images, runner)
         identity = fingerprint([environment(), release_of("torch"), self.scale, self.images, learner])
         sizes = np.maximum(np.round(SHARES * len(order)).astype(int), 2)
         calls = {
-            f"subset {identity} {share}": partial(
-                _train, learner, self.scale, self.images, share, order[:size]
-            )
+            f"subset {identity} {share}": partial(_train, learner, self.scale, images, share, order[:size])
             for share, size in zip(SHARES[::-1], sizes[::-1], strict=True)
         }
         found = list(runner.run(calls, label="Training", device=learner.device).found.values())
         arrays = {name: np.stack([one[name] for one in reversed(found)]) for name in found[0]}
-        return {"sizes": sizes, "classes": np.array(self.images.classes), **arrays}
+        return {"sizes": sizes, **arrays}
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
         scale, train = self.scale, self.images.train
+        timed = timed and not scale.frozen_encoder
         passes = sum(share * len(train.y) * scale.protocol_for(share).max_epochs for share in SHARES)
         seconds = time_passes(scale.learner(runner, 0), train.X, train.y, passes, runner) if timed else 0
         return Cost(repeats * len(SHARES), repeats * len(SHARES), repeats * seconds)
@@ -78,8 +74,8 @@ def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows:
 
     course = np.full((2, scale.protocol_for(SHARES[0]).max_epochs), np.nan)
     course[:, : len(network.history_)] = network.history_[["train_error", "test_error"]].to_numpy().T
-    seen = rows_of(images.train, np.resize(rows, np.clip(len(rows), 10, _MOST_REREAD)))
-    sample = rows_of(test, np.arange(min(count, _MOST_REREAD)))
+    seen = rows_of(images.train, np.resize(rows, np.clip(len(rows), 10, MOST_REREAD)))
+    sample = rows_of(test, np.arange(min(count, MOST_REREAD)))
     try:
         gaussians = np.array(
             principal_gaussians(network.activations(seen.X), network.activations(sample.X), DIMENSIONS[-1])
@@ -88,7 +84,7 @@ def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows:
         gaussians = np.full((2, 2, DIMENSIONS[-1]), np.nan)
     return {
         "course": course.round(4),
-        "train": block_means(scale.wrong(network.predict(seen.X), seen.y)),
-        "test": block_means(scale.wrong(network.predict(test.X), test.y)),
+        "train": scale.wrong(network.predict(seen.X), seen.y).mean(),
+        "test": scale.wrong(network.predict(test.X), test.y).mean(),
         "gaussians": gaussians,
     }

@@ -47,7 +47,9 @@ class NetworkSettings(Settings):
     def cnn(self, layer: tuple[int, int], *, global_pool: bool = False) -> Any:
         """The network of Table 2, with the given first filter and pool."""
         return self.learner(
-            partial(networks.three_conv_cnn, first_filter=layer[0], first_pool=layer[1], global_pool=global_pool)
+            partial(
+                networks.three_conv_cnn, first_filter=layer[0], first_pool=layer[1], global_pool=global_pool
+            )
         )
 
     def sweep(self, variants: Mapping[Any, Any], y: Parts, **options: Any) -> Inspection:
@@ -61,6 +63,8 @@ QUICK_CNN: dict[str, Any] = {
     "network_width": 0.5,
     "bfloat16": True,
 }
+# A scene takes longer to see past than a border does.
+QUICK_CNN_LONGER = shortened(QUICK_CNN["training"], 20)
 SMOKE_CNN: dict[str, Any] = {
     "repeats": 2,
     "sizes": (1, 2),
@@ -83,7 +87,11 @@ def first_layer(edge: int) -> tuple[int, int]:
 
 def area_name(sizes: tuple[int, ...]) -> str:
     """What the log AUTC over these sizes is. Over one, it is that size's accuracy."""
-    return f"Log AUTC, {sizes[0]} to {sizes[-1]} a class" if len(sizes) > 1 else f"Accuracy at {sizes[0]} a class"
+    return (
+        f"Log AUTC, {sizes[0]} to {sizes[-1]} a class"
+        if len(sizes) > 1
+        else f"Accuracy at {sizes[0]} a class"
+    )
 
 
 def cut_short(training: Protocol, preset: str) -> list[str]:
@@ -122,6 +130,8 @@ def in_scenes(images: Parts, scenes: Any, digit_edge: int, image_edge: int, seed
     return Parts(
         *(
             add_background(upscale(digits, digit_edge), behind, size=image_edge, random_state=3 * seed + part)
+            if len(digits)
+            else digits
             for part, (digits, behind) in enumerate(zip(images, (seen, seen, unseen), strict=True))
         )
     )

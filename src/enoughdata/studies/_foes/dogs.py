@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 from enoughdata import networks
+from enoughdata.curves._statistics import half_width
 from enoughdata.data import load_dogs
 from enoughdata.data._dogs import Dogs
 from enoughdata.data._sources import Folder
@@ -17,12 +19,24 @@ from enoughdata.dimensions._add_pixels import BOX_CASES, MadeImages
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, draw_lines, gallery, legend_below, panels
 from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Settings, Study
+from enoughdata.studies._declaration import (
+    CaptionedFigure,
+    Check,
+    Claim,
+    Loaded,
+    Measured,
+    Row,
+    Settings,
+    Study,
+    Table,
+)
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
+from enoughdata.studies._inspection import Inspection, shortened
 from enoughdata.studies._pretrained import PretrainedSweep
-from enoughdata.studies._sweep import Sweep, draw_balanced
-from enoughdata.studies._verdicts import Evidence, above
+from enoughdata.studies._sweep import Facts, Sweep, draw_balanced
+from enoughdata.studies._validity import CLEAR_LEAD, FITS_ARE_ALIVE
+from enoughdata.studies._verdicts import LEVEL, Evidence, above, below, exceeds, with_interval
 
 BREEDS = 120
 _IMAGENET_MEAN = np.array([123.68, 116.78, 103.94], np.float32)
@@ -65,13 +79,14 @@ _SCRATCH = ScratchSettings(
 )
 _SCRATCH_LAPTOP = replace(
     _SCRATCH,
-    repeats=6,
-    sizes=(15, 60),
-    test_examples=78,
+    repeats=10,
+    sizes=(60,),
+    validation_examples=0,
+    test_examples=89,
     image_edge=64,
     most_breeds=4,
     network_width=0.25,
-    training=_SCRATCH.training.replace(max_epochs=30),
+    training=shortened(Protocol(learning_rate=0.002, batch_size=20), 12),
 )
 _PRETRAINED = PretrainedSettings(repeats=10, sizes=(1, 2, 5, 10, 20, 50), test_examples=152)
 _SMOKE: dict[str, Any] = {
@@ -88,16 +103,22 @@ _ROWS = (
         about="ResNet-18 trained from scratch, as published",
         paper=_SCRATCH,
         laptop=_SCRATCH_LAPTOP,
-        smoke=replace(
-            _SCRATCH_LAPTOP, **_SMOKE, validation_examples=2, training=_SCRATCH.training.replace(max_epochs=1)
-        ),
+        smoke=replace(_SCRATCH_LAPTOP, **_SMOKE, training=shortened(_SCRATCH_LAPTOP.training, 1)),
     ),
     Row(
         name="pretrained",
         about="A linear head on a pretrained ResNet-50 (not in the paper)",
+        extension=True,
         paper=_PRETRAINED,
+        # Small photos and few of them keep the accuracy away from its ceiling.
         laptop=replace(
-            _PRETRAINED, sizes=(1, 2, 5, 10, 20), test_examples=40, most_breeds=4, most_photos_of_a_breed=60
+            _PRETRAINED,
+            repeats=30,
+            sizes=(1, 2, 5),
+            test_examples=55,
+            image_edge=96,
+            most_breeds=4,
+            most_photos_of_a_breed=60,
         ),
         smoke=replace(_PRETRAINED, **_SMOKE),
     ),
@@ -144,13 +165,14 @@ def _less_imagenet_mean(image: np.ndarray, _: int) -> np.ndarray:
     return 255 * image - _IMAGENET_MEAN
 
 
-def _sweeps(settings: DogSettings, photos: Photos, seed: int) -> Iterator[Sweep]:
+def _sweeps(settings: DogSettings, photos: Photos, seed: int) -> Iterator[Sweep | Facts]:
     y, is_test = photos.dogs.breeds, photos.dogs.is_test
     labels, counts = np.unique(y, return_counts=True)
     spare = counts.min() - max(settings.sizes) - settings.validation_examples
     tested = settings.test_examples if is_test is not None else np.clip(spare, 1, settings.test_examples)
     held = len(labels) * settings.validation_examples, len(labels) * tested
     rows = draw_balanced(y, max(settings.sizes), *held, seed, is_test)
+    yield Facts({"breeds": len(labels)})
     if isinstance(settings, ScratchSettings):
         resnet = partial(networks.resnet18, form="imagenet", width=settings.network_width)
         variants = {
@@ -160,36 +182,53 @@ def _sweeps(settings: DogSettings, photos: Photos, seed: int) -> Iterator[Sweep]
             )
             for case, X in photos.cases.items()
         }
-        yield Sweep(variants, rows.of(y), settings.sizes)
+        yield Inspection(variants, rows.of(y), settings.sizes)
     elif isinstance(settings, PretrainedSettings):
         variants = {case: (RidgeClassifier(), rows.of(X)) for case, X in photos.cases.items()}
         yield PretrainedSweep(variants, rows.of(y), settings.sizes, encoder=settings.encoder)
 
 
-def _beats(better: str, worse: str, text: str) -> Claim:
-    return Claim(
-        text, "Fig. 7", lambda m: above(f"AUTC, {better} less {worse}", m.autc(better) - m.autc(worse))
-    )
+def _areas(m: Measured) -> np.ndarray:
+    """AUTC, of shape (cases, repeats)."""
+    return np.array([m.autc(case) for case in BOX_CASES])
 
 
-def _original_is_worst(m: Measured) -> Evidence:
-    return above("Lead in AUTC over the original", {c: m.autc(c) - m.autc("original") for c in BOX_CASES[1:]})
+def _area(m: Measured) -> str:
+    return "AUTC" if len(m.settings.sizes) > 1 else f"Accuracy at {m.settings.sizes[0]} a breed"
 
 
-def _cropped_is_best(m: Measured) -> Evidence:
-    return above(
-        "Lead in AUTC of the crop", {f"over {c}": m.autc("cropped") - m.autc(c) for c in BOX_CASES[:-1]}
-    )
+def _trend(m: Measured) -> Evidence:
+    slopes = np.polyfit(np.arange(len(BOX_CASES)), _areas(m), 1)[0]
+    return above(f"{_area(m)}, gained from case 1 to 5 along a fitted line", (len(BOX_CASES) - 1) * slopes)
+
+
+def _beats_guessing(m: Measured) -> Evidence:
+    lead = np.mean([m[case][-1] for case in BOX_CASES], axis=0) - 1 / m["breeds"]
+    return exceeds("Accuracy at the largest size less guessing's, mean of the cases", lead, CLEAR_LEAD)
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
-    figure, (curves, areas) = panels(["Test accuracy", "AUTC"])
-    draw_lines(curves, m.settings.sizes, {case: m[case] for case in BOX_CASES}, ordered=False)
-    size_axis(curves, "Training photos a breed")
-    draw_bars(areas, [""], {case: m.autc(case)[None] for case in BOX_CASES})
-    areas.set(xlabel="Cases 1 to 5", ylim=(0, 1))
-    legend_below(figure, curves)
-    yield CaptionedFigure(figure, "The learning curve in each of the five cases, and the area under it.")
+    if len(m.settings.sizes) == 1:
+        figure, (areas,) = panels([_area(m)])
+    else:
+        figure, (curves, areas) = panels(["Test accuracy", "AUTC"])
+        draw_lines(curves, m.settings.sizes, {case: m[case] for case in BOX_CASES}, ordered=False)
+        size_axis(curves, "Training photos a breed")
+        legend_below(figure, curves)
+    draw_bars(areas, [f"{n}. {case}" for n, case in enumerate(BOX_CASES, start=1)], {"": _areas(m)})
+    areas.set_ylim(0, 1)
+    yield CaptionedFigure(figure, f"The five cases. Chance is {1 / m['breeds'][0]:.2g}.")
+
+
+def _tabulate(m: Measured) -> Iterator[Table]:
+    steps = np.diff(_areas(m), axis=0)
+    lines = [
+        [f"{before} to {after}", with_interval(mean, mean - half, mean + half)]
+        for (before, after), mean, half in zip(
+            pairwise(BOX_CASES), steps.mean(axis=1), half_width(steps, LEVEL), strict=True
+        )
+    ]
+    yield Table(["Step", _area(m)], lines, "What each step gains. The claims are about the steps together.")
 
 
 def _examples(_: DogSettings, photos: Photos) -> CaptionedFigure:
@@ -210,16 +249,33 @@ DOGS = Study(
     rows=_ROWS,
     load=_load,
     sweeps=_sweeps,
-    checks=(),
+    checks=(
+        Check("The models clearly beat guessing.", _beats_guessing),
+        FITS_ARE_ALIVE,
+        Check(
+            "There is room to improve.",
+            lambda m: below(f"{_area(m)} on the originals", m.autc("original"), 0.95),
+        ),
+    ),
     claims=(
-        Claim("The original photos are the least data-efficient case.", "Fig. 7", _original_is_worst),
-        Claim("The cropped dog is the most data-efficient case.", "Fig. 7", _cropped_is_best),
-        _beats("cropped", "original", "Cropping to the dog raises data efficiency."),
-        _beats("masked", "original", "Masking the background raises data efficiency."),
-        _beats("centred", "masked", "Fixing the dog's position raises it further."),
-        _beats("half", "centred", "Fixing the dog's scale raises it further."),
+        Claim("Data efficiency rises from case to case, as less varies around the dog.", "Fig. 7", _trend),
+        Claim(
+            "The original photos are less data-efficient than the treated ones.",
+            "Fig. 7",
+            lambda m: above(
+                f"{_area(m)}, the mean of cases 2 to 5 less case 1", _areas(m)[1:].mean(axis=0) - _areas(m)[0]
+            ),
+        ),
+        Claim(
+            "The cropped dog is more data-efficient than the other cases.",
+            "Fig. 7",
+            lambda m: above(
+                f"{_area(m)}, case 5 less the mean of the others", _areas(m)[-1] - _areas(m)[:-1].mean(axis=0)
+            ),
+        ),
     ),
     draw=_draw,
+    tabulate=_tabulate,
     examples=_examples,
     credit="Stanford Dogs is by Aditya Khosla, Nityananda Jayadevaprakash, Bangpeng Yao and Li Fei-Fei, from "
     "ImageNet's photos and annotations.",

@@ -75,7 +75,9 @@ MLP_WIDTH = Study(
     source="§1",
     method="A ReLU MLP learns a linear teacher's two classes. Its first layer gets eight times the weights, "
     "from more hidden units or from standard normal inputs. The paper states the contrast and has no figure of it.",
-    rows=[Row(paper=_FULL, laptop=replace(_FULL, repeats=20, training=tables.MLP_LAPTOP.training), smoke=_SMOKE)],
+    rows=[
+        Row(paper=_FULL, laptop=replace(_FULL, repeats=20, training=tables.MLP_LAPTOP.training), smoke=_SMOKE)
+    ],
     sweeps=_sweeps,
     checks=(beats_guessing(lambda m: m[PLAIN][-1], 0.5), FITS_ARE_ALIVE),
     claims=(

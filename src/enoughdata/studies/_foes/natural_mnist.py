@@ -1,6 +1,6 @@
-"""Figs. 6a, 11 and 12: CNNs with five first layers on digits of four sizes in natural scenes."""
+"""Figs. 6a, 11 and 12: CNNs with several first layers on digits of several sizes in natural scenes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,28 +8,43 @@ import numpy as np
 from enoughdata.curves._statistics import area_weights
 from enoughdata.networks import Protocol
 from enoughdata.plots._panels import draw_bars, gallery, legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Row, Study
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import Natural, NetworkSettings, first_layer
+from enoughdata.studies._inspection import TRAINING_ERROR, shortened
 from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._verdicts import Evidence, above, untested
+from enoughdata.studies._validity import CLEAR_LEAD, FITS_ARE_ALIVE, at_most
+from enoughdata.studies._verdicts import Evidence, above, exceeds, untested
 
-FLAT, POOLED = "flattened", "pooled"
+FLAT, POOLED, PLENTY = "flattened", "pooled", "plenty"
 _NEARLY_PERFECT = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
 class SceneSettings(NetworkSettings):
-    """The smallest size has a panel of its own, and the log AUTC is over the others."""
+    """The smallest size has a panel of its own, and the log AUTC is over the others.
+
+    Without ``every_cell``, there is no adapted first layer, and Fig. 11 has just the smallest digit. Global pooling
+    slows learning, so a training of fixed length may be replaced by a longer ``pooled_training``.
+    """
 
     image_edge: int
     digit_edges: tuple[int, ...]
     first_layers_suit_edges: tuple[int, ...]
+    size_in_fig_11: int = 1000
+    every_cell: bool = True
+    pooled_training: Protocol
 
     def layers(self, digit_edge: int) -> dict[str, tuple[int, int]]:
         """Table 1: the adapted first layer, then the fixed ones from the largest down."""
         fixed = {f"FP {edge}": first_layer(edge) for edge in self.first_layers_suit_edges}
-        return {"Adapt": first_layer(digit_edge), **fixed}
+        return {"Adapt": first_layer(digit_edge), **fixed} if self.every_cell else fixed
+
+    def edges(self, part: str) -> tuple[int, ...]:
+        return self.digit_edges[:1] if part == PLENTY and not self.every_cell else self.digit_edges
+
+    def sizes_of(self, part: str) -> tuple[int, ...]:
+        return {FLAT: self.sizes, POOLED: self.sizes[1:], PLENTY: (self.size_in_fig_11,)}[part]
 
 
 _PAPER = SceneSettings(
@@ -41,57 +56,61 @@ _PAPER = SceneSettings(
     digit_edges=(28, 80, 150, 200),
     first_layers_suit_edges=(256, 128, 64, 28),
     training=Protocol.preset("natural-mnist"),
+    pooled_training=Protocol.preset("natural-mnist"),
 )
-# In so few epochs, plain SGD leaves the networks with global pooling at chance.
+# A quarter of the paper's edge. Like its FP 128, the larger first layer leaves a last map that can be pooled.
 _LAPTOP = replace(
     _PAPER,
+    **digits.QUICK_CNN | {"training": digits.QUICK_CNN_LONGER},
+    repeats=5,
     sizes=(20, 50),
-    validation_examples=100,
-    test_examples=500,
+    validation_examples=0,
+    test_examples=1000,
     image_edge=64,
-    digit_edges=(21, 28, 38, 50),
-    first_layers_suit_edges=(64, 50, 38, 28),
-    network_width=0.25,
-    training=_PAPER.training.replace(optimizer="adam", learning_rate=0.005, batch_size=10, max_epochs=20),
+    digit_edges=(16, 50),
+    first_layers_suit_edges=(42, 28),
+    pooled_training=shortened(digits.QUICK_CNN_LONGER.replace(learning_rate=0.006), 45),
+    every_cell=False,
 )
 _SMOKE = replace(
     _LAPTOP,
-    repeats=2,
-    sizes=(1, 2),
-    validation_examples=10,
-    test_examples=20,
+    **digits.SMOKE_CNN,
+    pooled_training=digits.SMOKE_CNN["training"],
+    size_in_fig_11=3,
     image_edge=40,
     digit_edges=(28, 38),
     first_layers_suit_edges=(38, 28),
-    training=_LAPTOP.training.replace(max_epochs=1),
 )
 
 
 def _sweeps(settings: SceneSettings, data: Natural, seed: int) -> Iterator[Sweep]:
-    images, y = digits.draw_digits(data.digits, settings, seed)
-    variants = {}
-    for edge in settings.digit_edges:
-        X = digits.in_scenes(images, data.scenes, edge, settings.image_edge, seed)
-        for layer in settings.layers(edge).values():
-            for head in (FLAT, POOLED):
-                variants[head, edge, *layer] = settings.cnn(layer, global_pool=head == POOLED), X
-    yield Sweep(variants, y, settings.sizes)
+    for part in (FLAT, POOLED, PLENTY):
+        training = settings.pooled_training if part == POOLED else settings.training
+        own = replace(settings, sizes=settings.sizes_of(part), training=training)
+        images, y = digits.draw_digits(data.digits, own, seed)
+        variants = {}
+        for edge in settings.edges(part):
+            X = digits.in_scenes(images, data.scenes, edge, settings.image_edge, seed)
+            for layer in settings.layers(edge).values():
+                variants[part, edge, *layer] = own.cnn(layer, global_pool=part == POOLED), X
+        yield own.sweep(variants, y)
 
 
-def _accuracy(m: Measured, head: str) -> np.ndarray:
-    """Shape (digit edges, first layers, sizes, repeats). The smallest digit and Adapt come first."""
-    edges = m.settings.digit_edges
-    return np.array([[m[head, edge, *layer] for layer in m.settings.layers(edge).values()] for edge in edges])
+def _accuracy(m: Measured, part: str, *array: str) -> np.ndarray:
+    """Or another array, of shape (digit edges, first layers, sizes, repeats). The smallest digit comes first."""
+    edges, layers = m.settings.edges(part), m.settings.layers
+    return np.array([[m[part, edge, *layer, *array] for layer in layers(edge).values()] for edge in edges])
 
 
-def _areas(m: Measured, head: str) -> np.ndarray:
+def _areas(m: Measured, part: str) -> np.ndarray:
     """Log AUTC, of shape (digit edges, first layers, repeats)."""
-    return area_weights(np.array(m.settings.sizes[1:]), log=True) @ _accuracy(m, head)[:, :, 1:]
+    sizes = m.settings.sizes[1:]
+    return area_weights(np.array(sizes), log=True) @ _accuracy(m, part)[:, :, -len(sizes) :]
 
 
-def _gap(scores: np.ndarray) -> np.ndarray:
-    """The best first layer less the worst, averaged over the digit sizes."""
-    return np.ptp(scores, axis=1).mean(axis=0)
+def _gap(m: Measured, scores: np.ndarray) -> np.ndarray:
+    """FP 128, or what stands for it, less FP 28, on the smallest digit. A range would grow with mere noise."""
+    return scores[0, 2 if m.settings.every_cell else 0] - scores[0, -1]
 
 
 def _harm(scores: np.ndarray) -> np.ndarray:
@@ -99,35 +118,43 @@ def _harm(scores: np.ndarray) -> np.ndarray:
     return scores[-1] - scores[0]
 
 
-def _on_the_full_range(test: Callable[[Measured], Evidence]) -> Callable[[Measured], Evidence]:
-    reason = f"it needs {_PAPER.sizes[-1]} examples a class"
-    return lambda m: test(m) if m.settings.sizes[-1] == _PAPER.sizes[-1] else untested(reason)
+def _every_network_learns(m: Measured) -> Evidence:
+    worst = {part: _accuracy(m, part)[-1, :, -1].min(axis=0) for part in (FLAT, POOLED)}
+    return exceeds("Accuracy of the worst layer on the largest digit", worst, round(0.1 + CLEAR_LEAD, 3))
+
+
+def _trained_out(m: Measured) -> Evidence:
+    """Otherwise a network that is slow to learn would pass for one that needs more data."""
+    worst = max(_accuracy(m, part, TRAINING_ERROR).mean(axis=-1).max() for part in (FLAT, POOLED))
+    return at_most("Mean training error of the worst cell", worst, 0.1)
+
+
+def _pooled_is_perfect(m: Measured) -> Evidence:
+    if m.settings.sizes != _PAPER.sizes:
+        return untested("it needs FP 256 on images of 256 pixels, at every size from 50 to 1000 a class")
+    worst = _areas(m, POOLED)[:, 1].min(axis=0)
+    return exceeds("Log AUTC, worst digit size", worst, _NEARLY_PERFECT)
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
-    sizes, edges = m.settings.sizes, m.settings.digit_edges
-    area = f"Log AUTC over {sizes[1]} to {sizes[-1]}" if len(sizes) > 2 else f"Accuracy at {sizes[1]}"
-    shown = {
-        f"{area} a class": _areas(m, FLAT),
-        f"Accuracy at {sizes[0]} a class": _accuracy(m, FLAT)[:, :, 0],
-        f"{area}, with global pooling": _areas(m, POOLED),
-    }
-    if len(sizes) > 2:
-        shown[f"Accuracy at {sizes[-1]} a class"] = _accuracy(m, FLAT)[:, :, -1]
-    else:
-        shown[f"Accuracy at {sizes[0]}, with global pooling"] = _accuracy(m, POOLED)[:, :, 0]
-    figure, axes = panels(list(shown), columns=2)
-    fixed = list(m.settings.layers(edges[0]).items())[1:]
-    groups = ["Adapt\n3r, 2r", *(f"{name}\n{layer[0]}, {layer[1]}" for name, layer in fixed)]
-    for ax, scores in zip(axes, shown.values(), strict=True):
-        draw_bars(ax, groups, dict(zip(map(str, edges), scores, strict=True)), ordered=True)
+    settings, area = m.settings, digits.area_name(m.settings.sizes[1:])
+    shown = [
+        (area, FLAT, _areas(m, FLAT)),
+        (digits.area_name(settings.sizes[:1]), FLAT, _accuracy(m, FLAT)[:, :, 0]),
+        (f"{area}, with global pooling (Fig. 12)", POOLED, _areas(m, POOLED)),
+        (f"Accuracy at {settings.size_in_fig_11} a class (Fig. 11)", PLENTY, _accuracy(m, PLENTY)[:, :, 0]),
+    ]
+    figure, axes = panels([title for title, *_ in shown], columns=2)
+    for ax, (_, part, scores) in zip(axes, shown, strict=True):
+        groups = [
+            f"{name}\n3r, 2r" if name == "Adapt" else f"{name}\n{layer[0]}, {layer[1]}"
+            for name, layer in settings.layers(settings.digit_edges[0]).items()
+        ]
+        draw_bars(ax, groups, dict(zip(map(str, settings.edges(part)), scores, strict=True)), ordered=True)
         ax.set_ylim(0, 1)
-    legend_below(figure, axes[0], f"Digit edge, in an image of {m.settings.image_edge} pixels")
-    stuck = np.concatenate([scores.ravel() < 0.2 for scores in m.arrays.values()])
+    legend_below(figure, axes[0], f"Digit edge, in an image of {settings.image_edge} pixels")
     yield CaptionedFigure(
-        figure,
-        "Each group is a first layer, with the edges of its filter and its pool. Chance is 0.1, and "
-        f"{stuck.sum()} of the {len(stuck)} fits ended below 0.2.",
+        figure, "Each group is a first layer, with the edges of its filter and its pool. Chance is 0.1."
     )
 
 
@@ -145,18 +172,22 @@ NATURAL_MNIST = Study(
     title="Digits in natural scenes",
     paper=PAPER,
     source="Figs. 6a, 11 and 12, Table 1",
-    method="A digit of four sizes replaces the centre of a grey photo. CNNs learn it with five sizes of "
+    method="A small or a large digit replaces the centre of a grey photo. CNNs learn it with several sizes of "
     "first filter and pool, with and without global average pooling. Test digits get their own scenes.",
     rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
     load=digits.load_natural,
     sweeps=_sweeps,
-    checks=(),
+    checks=(
+        Check("The models clearly beat guessing.", _every_network_learns),
+        FITS_ARE_ALIVE,
+        Check("Every network fits its training examples.", _trained_out),
+    ),
     claims=(
         Claim(
             "More background lowers data efficiency.",
             "Fig. 6a",
             lambda m: above(
-                "Log AUTC, largest digit less smallest, mean of the layers",
+                f"{digits.area_name(m.settings.sizes[1:])}, largest digit less smallest, mean of the layers",
                 _harm(_areas(m, FLAT)).mean(axis=0),
             ),
         ),
@@ -169,50 +200,50 @@ NATURAL_MNIST = Study(
             ),
         ),
         Claim(
-            "The gap between architectures widens as examples get fewer.",
-            "§3.1",
-            lambda m: above(
-                "Range of accuracy over the layers, at the smallest size less at the largest",
-                _gap(_accuracy(m, FLAT)[:, :, 0]) - _gap(_accuracy(m, FLAT)[:, :, -1]),
-            ),
-        ),
-        Claim(
             "On the smallest digit, a large first layer is more data-efficient than the smallest.",
             "§3.1",
             lambda m: above(
-                "Log AUTC, second largest layer less smallest", _areas(m, FLAT)[0, 2] - _areas(m, FLAT)[0, -1]
+                f"{digits.area_name(m.settings.sizes[1:])}, large layer less smallest",
+                _gap(m, _areas(m, FLAT)),
+            ),
+        ),
+        Claim(
+            "That gap between architectures widens as examples get fewer.",
+            "§3.1",
+            lambda m: above(
+                "The gap in accuracy at the smallest size, less that in Fig. 11",
+                _gap(m, _accuracy(m, FLAT)[:, :, 0]) - _gap(m, _accuracy(m, PLENTY)[:, :, 0]),
             ),
         ),
         Claim(
             "With 1000 examples a class, accuracy is almost perfect even on the smallest digit.",
             "Fig. 11",
-            _on_the_full_range(
-                lambda m: above(
-                    "Accuracy, worst layer", _accuracy(m, FLAT)[0, :, -1].min(axis=0), _NEARLY_PERFECT
-                )
+            lambda m: exceeds(
+                "Accuracy",
+                dict(zip(m.settings.layers(1), _accuracy(m, PLENTY)[0, :, 0], strict=True)),
+                _NEARLY_PERFECT,
             ),
         ),
         Claim(
             "Global pooling widens the gap between architectures.",
             "§3.1, Fig. 12",
             lambda m: above(
-                "Range of log AUTC over the layers, pooled less not",
-                _gap(_areas(m, POOLED)) - _gap(_areas(m, FLAT)),
+                "The gap with pooling, less that without",
+                _gap(m, _areas(m, POOLED)) - _gap(m, _areas(m, FLAT)),
             ),
         ),
         Claim(
             "With global pooling, the smallest first layer suffers from the background.",
             "Fig. 12",
-            lambda m: above("Log AUTC, largest digit less smallest", _harm(_areas(m, POOLED))[-1]),
+            lambda m: above(
+                f"{digits.area_name(m.settings.sizes[1:])}, largest digit less smallest",
+                _harm(_areas(m, POOLED))[-1],
+            ),
         ),
         Claim(
             "With global pooling, the largest first layer is almost perfect at every digit size.",
             "Fig. 12",
-            _on_the_full_range(
-                lambda m: above(
-                    "Log AUTC, worst digit size", _areas(m, POOLED)[:, 1].min(axis=0), _NEARLY_PERFECT
-                )
-            ),
+            _pooled_is_perfect,
         ),
     ),
     draw=_draw,

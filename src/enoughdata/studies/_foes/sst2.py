@@ -58,12 +58,15 @@ _PAPER = TextSettings(
 )
 _LAPTOP = replace(
     _PAPER,
-    sizes=(5, 25, 100, 250),
+    repeats=8,
+    sizes=(25, 250),
     validation_examples=200,
     test_examples=1000,
     cnn_filters=32,
     mlp_training=_PAPER.mlp_training.replace(learning_rate=(1, 5), batch_size=50),
-    cnn_training=_PAPER.cnn_training.replace(learning_rate=1, batch_size=5, max_epochs=25, patience=3),
+    cnn_training=_PAPER.cnn_training.replace(
+        optimizer="adam", learning_rate=0.002, batch_size=25, max_epochs=20, patience=4
+    ),
 )
 _SMOKE = replace(
     _LAPTOP,

@@ -54,7 +54,7 @@ _PAPER = BorderSettings(
 _LAPTOP = replace(
     _PAPER,
     **digits.QUICK_CNN,
-    repeats=10,
+    repeats=8,
     sizes=(20,),
     validation_examples=200,
     test_examples=600,
@@ -93,7 +93,9 @@ def _sweeps(settings: BorderSettings, mnist: Digits, seed: int) -> Iterator[Swee
     }
     mlp = networks.MLPClassifier(128, protocol=settings.mlp_training)
     yield Sweep({("MLP", *key): (mlp, X) for key, X in inputs.items()}, y, settings.sizes)
-    yield settings.sweep({("CNN", *key): (settings.cnn(digits.first_layer(key[0])), X) for key, X in inputs.items()}, y)
+    yield settings.sweep(
+        {("CNN", *key): (settings.cnn(digits.first_layer(key[0])), X) for key, X in inputs.items()}, y
+    )
 
 
 def _areas(m: Measured, model: str, case: str, border: str = NOISE) -> np.ndarray:
