@@ -28,6 +28,7 @@ def audit(
     task: str | None = None,
     groups: Any = None,
     time: Any = None,
+    event: Any = None,
     sample_weight: Any = None,
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
@@ -65,6 +66,8 @@ def audit(
     y, groups, time, sample_weight, slice_by
         Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
         The report has a curve and a forecast for each value of ``slice_by``.
+    event
+        Likewise, whether an event was observed. ``y`` is then the time until it, or until follow-up ended.
     model
         ``"auto"`` (the default), ``"module:object"``, anything with ``fit`` and ``predict``, or a function that
         returns one. For tables also ``"linear"``, ``"forest"``, ``"boosting"``, ``"knn"`` or ``"mlp"``; for
@@ -130,8 +133,7 @@ def audit(
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
-    roles = Roles(
-        y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    )
+    ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
+    roles = Roles(y, groups, time, sample_weight, slice_by, ignored, event)
     with runner:
         return run_audit(PythonRequest(X, roles, options, test, text, boxes), runner)

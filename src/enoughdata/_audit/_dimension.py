@@ -23,6 +23,7 @@ from enoughdata.curves._models import final_step, requested_device
 from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves._splits import count_test_rows, draw_repeats
 from enoughdata.curves._stored_fits import StoredFits
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.report._json import typed
 from enoughdata.report._results import Bottleneck, LeftOut
 from enoughdata.theory._law import principal_gaussians
@@ -43,6 +44,8 @@ _MLP: dict[str, Any] = {
 
 def measure_bottleneck(experiment: Experiment, curve: Curve, runner: Runner) -> Bottleneck | LeftOut:
     """The effective dimension, or why there is none."""
+    if is_time_to_event(experiment.dataset.train.y):
+        return LeftOut("It is defined for classes and numbers, and not for the time to an event.")
     if not runner.deadline.allows(_SECONDS):
         return LeftOut("The time budget left too little time for it.")
     try:

@@ -23,7 +23,7 @@ Constants = Mapping[str, Mapping[str, float]]
 LINEAR_PARTS = ("rate", "overfit", "drift", "spread")
 
 _SQUARED = ("rmse", "mae")  # Their squares behave as 1 − R² does.
-_NO_WORSE_THAN_GUESSING = ("roc_auc", "balanced_accuracy")  # A score under that of guessing is bad luck.
+_NO_WORSE_THAN_GUESSING = ("roc_auc", "concordance", "balanced_accuracy")  # Under guessing is bad luck.
 _BY_CLASS = ("f1", "balanced_accuracy", "recall")
 _UNSEEN_MISTAKES = 0.25  # With it, a perfect accuracy gets nearly Jeffreys' interval.
 _MEMORISED = (
@@ -165,6 +165,7 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
     columns = _TEXT_COLUMNS if evidence.columns is None else evidence.columns
     wide = 1 / (1 + (curve.sizes[-1] / (2.5 * max(columns, 1))) ** 2)
     numbers, by_class = evidence.minority is None, metric.name in _BY_CLASS
+    ranks = metric.response == "scores" or metric.name == "concordance"
     trimmed = loss if evidence.trimmed is None else math.hypot(scale.loss(evidence.trimmed), unseen)
     return Features(
         level=min(loss, 1) if metric.name in _NO_WORSE_THAN_GUESSING else loss,
@@ -176,7 +177,7 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
         rate={
             "closable gap": closable,
             "closable gap, numbers": closable * numbers,
-            "gap, ranking": gap * (metric.response == "scores"),
+            "gap, ranking": gap * ranks,
             "memorises": memorises,
             "slope": slope,
             "slope, gap": slope * gap,
@@ -186,12 +187,15 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
             "gap, wide, numbers": gap * wide * numbers,
             "gap, log loss": gap * (metric.name == "log_loss"),
         },
-        drift={"always": 1.0, "predicted classes": float(not numbers and metric.response == "predict")},
+        drift={
+            "always": 1.0,
+            "predicted classes": float(not (numbers or ranks) and metric.response == "predict"),
+        },
         spread={
             "always": 1.0,
             "memorises": memorises,
             "closable gap": closable,
-            "ranking": float(metric.response == "scores"),
+            "ranking": float(ranks),
             "size": math.log(np.clip(curve.sizes[-1], 80, 800) / 240),
             "by class, or the user's metric": float(by_class or metric.name not in METRICS),
         },

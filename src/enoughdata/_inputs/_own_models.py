@@ -7,11 +7,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from enoughdata._errors import InputError, option, suggest
+from enoughdata.curves._hazard_models import LifelinesFitter, OnResiduals, for_censored_times
 from enoughdata.curves._models import describe, final_step, is_factory
+from enoughdata.curves._time_to_event import is_time_to_event
 
 
 class Preceded(Pipeline):
@@ -36,9 +39,17 @@ def resolve_model(model: Any, names: Collection[str]) -> Any:
     return name
 
 
+def for_target(model: Any, y: np.ndarray) -> Any:
+    """A resolved model, wrapped if it cannot take these targets as it is."""
+    if isinstance(model, str) or not is_time_to_event(y):
+        return model
+    return (lambda: for_censored_times(model())) if is_factory(model) else for_censored_times(model)
+
+
 def name_of(model: Any) -> str:
     """What a report calls the user's model."""
-    name = type(final_step(model)).__name__
+    last = final_step(model)
+    name = str(last) if isinstance(last, LifelinesFitter | OnResiduals) else type(last).__name__
     return f"{name} in a pipeline" if isinstance(model, Pipeline) else name
 
 

@@ -14,8 +14,9 @@ from enoughdata._reading.table import find_column, typed_together
 from enoughdata.curves._given import check_lengths, labelled_rows
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
+from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by")
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event")
 _MOST_UNCUT_VALUES = 12
 
 
@@ -29,6 +30,7 @@ class Roles:
     sample_weight: Any = None
     slice_by: Any = None
     ignore: tuple[Any, ...] = ()
+    event: Any = None
 
     @property
     def named(self) -> dict[str, str]:
@@ -80,6 +82,10 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
         test = _split(_with_shared_roles(tables.test, train.columns))
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
         unlabelled += len(test.pool)
+        if is_time_to_event(parts[0].y) != is_time_to_event(parts[1].y):
+            raise InputError(
+                "Give the test set a time and an event a row, in the same form as the training rows."
+            )
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
         parts[0], left_out = _kept_apart(*parts)
@@ -110,17 +116,19 @@ def _split(rows: Rows) -> _Split:
         role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES
     }
     ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
-    if "y" in columns and columns["y"] in (*ignored, columns.get("groups"), columns.get("time")):
+    if "y" in columns and columns["y"] in (*ignored, *map(columns.get, ("groups", "time", "event"))):
         raise InputError(
-            f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group or the time."
+            f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
     if not_inputs := {*ignored, *(name for role, name in columns.items() if role != "slice_by")}:
         table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
 
-    y, slices = as_target(values.pop("y")), values.pop("slice_by")
-    check_lengths(y, X=table, slice_by=slices, **values)
+    y, slices, event = as_target(values.pop("y")), values.pop("slice_by"), values.pop("event")
+    check_lengths(y, X=table, slice_by=slices, event=event, **values)
+    if event is not None:
+        y = time_to_event(y, event)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
     examples = Examples(X, table, y, **values, slices=None if slices is None else _slice_names(slices))

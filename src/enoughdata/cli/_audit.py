@@ -47,6 +47,10 @@ def audit(
     ] = None,
     group: options.Group = None,
     time: options.Time = None,
+    event: Annotated[
+        str | None,
+        option("COL", "Whether an event was observed (1 or 0). The target is then its time.", under=COLUMNS),
+    ] = None,
     weight: Annotated[str | None, option("COL", "The rows' sample weights.", under=COLUMNS)] = None,
     ignore: options.Ignore = None,
     slice_by: Annotated[
@@ -124,7 +128,7 @@ def audit(
         only=only or None,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
-    roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
+    roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()), event)
     request = FileRequest(
         data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -16,7 +17,7 @@ from enoughdata.curves._fitting import Fit
 from enoughdata.curves._folds import FOLDS, LARGE_ROWS
 from enoughdata.curves._models import final_step
 from enoughdata.curves._pilot_curve import Cell, Facts, PilotCurve, Responses
-from enoughdata.curves._pooling import Predictions, Scorer
+from enoughdata.curves._pooling import Predictions, Scorer, scorer_of
 from enoughdata.curves._splits import Draw
 from enoughdata.curves._stacking import UsesDevice
 
@@ -139,17 +140,7 @@ def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
 def _scorers(design: Design) -> tuple[Scorer, Scorer]:
     """For the tested rows, and for the training rows."""
     problem = design.problem
-
-    def scorer(y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None) -> Scorer:
-        def score(rows: np.ndarray, response: np.ndarray) -> float:
-            return problem.task.score(
-                design.metric, y[rows], response, None if weight is None else weight[rows]
-            )
-
-        strata = problem.task.strata(y)
-        rarest = None if strata is None else int(np.unique(strata, return_counts=True)[1].min())
-        return Scorer(design.metric, score, np.arange(len(y)) if groups is None else groups, rarest)
-
+    scorer = partial(scorer_of, problem.task, design.metric)
     training = scorer(problem.y, problem.sample_weight, design.draws[0].structure.groups)
     given = next(iter(problem.variants.values())).test
     return scorer(given[1], given[2], design.test_groups) if given else training, training

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import Task
 
 RESAMPLES, _SHUFFLES = 100, 50
 # A resample needs no more rows than this, as long as it has enough groups, and examples of the rarest class.
@@ -26,28 +27,32 @@ class Predictions(NamedTuple):
 class Scorer:
     """``score(rows, response)`` is the ``metric`` on those rows. ``units`` numbers each row's group.
 
-    ``rarest`` counts the examples of the rarest class, if there are classes.
+    ``rarest`` counts the examples of the rarest class, if there are classes. Where the metric is a share of
+    right answers, ``is_right(rows, response)`` tells which those are.
     """
 
     metric: Metric
     score: Callable[[np.ndarray, np.ndarray], float]
     units: np.ndarray
     rarest: int | None = None
+    is_right: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
     def pooled(self, fits: Sequence[Predictions]) -> float:
         """The score of all the predictions as one test set.
 
-        ROC AUC is instead the mean over the fits where it is defined. It ranks rows against each other, and
+        ROC AUC or concordance is instead the mean over the fits where it is defined. Each ranks rows, and
         ranking the outputs of different models biases it downwards (Parker, Günter and Bedo, 2007).
         """
-        if self.metric.name == "roc_auc" and np.isfinite(areas := self._each(fits)).any():
+        if self.metric.name in ("roc_auc", "concordance") and np.isfinite(areas := self._each(fits)).any():
             return float(np.nanmean(areas))
         return self.score(*_joined(fits))
 
-    def row_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+    def row_deviations(
+        self, fits: Sequence[Predictions], resamples: int = RESAMPLES, seed: int = 0
+    ) -> np.ndarray:
         """Bootstrap of the tested rows, or of their groups: how far each resample's score lies from their mean.
 
-        The resamples are the same for every curve, size and seed. Of many rows each takes only a share, and its
+        The resamples are the same for every curve and size. Of many rows each takes only a share, and its
         deviation is scaled back by the root of that share.
         """
         rows, response = _joined(fits)
@@ -55,8 +60,8 @@ class Scorer:
         tested = len(np.unique(rows))
         scarcest = min(self.rarest or count, count) * tested / len(self.units)
         share = min(max(_RESAMPLED_ROWS / tested, _FEWEST_RESAMPLED / scarcest), 1)
-        rng, scores = np.random.default_rng(0), np.full(RESAMPLES, np.nan)
-        for resample in range(RESAMPLES):
+        rng, scores = np.random.default_rng(seed), np.full(resamples, np.nan)
+        for resample in range(resamples):
             times = np.bincount(rng.integers(count, size=round(share * count)), minlength=count)
             taken = np.repeat(np.arange(len(rows)), times[units])
             scores[resample] = self._or_nan(rows[taken], response[taken])
@@ -90,6 +95,28 @@ class Scorer:
             if len(rows) > 1:
                 return self.score(rows, response)
         return np.nan
+
+
+def scorer_of(
+    task: Task, metric: Metric, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+) -> Scorer:
+    """For predictions of the targets ``y``."""
+    strata = task.strata(y)
+
+    def score(rows: np.ndarray, response: np.ndarray) -> float:
+        return task.score(metric, y[rows], response, None if weight is None else weight[rows])
+
+    def is_right(rows: np.ndarray, response: np.ndarray) -> np.ndarray:
+        return np.asarray(strata)[rows] == response
+
+    counts_rows = metric in task.metrics and metric.name in ("accuracy", "error") and weight is None
+    return Scorer(
+        metric,
+        score,
+        np.arange(len(y)) if groups is None else groups,
+        None if strata is None else int(np.unique(strata, return_counts=True)[1].min()),
+        is_right if counts_rows else None,
+    )
 
 
 def _joined(fits: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError
+from enoughdata.curves._time_to_event import from_fields, is_time_to_event
 
 MOST_GUESSED_CLASSES = 20
 
@@ -19,11 +20,13 @@ def as_target(y: Any) -> np.ndarray:
         y = y[:, 0]
     if y.ndim not in (1, 2) or not len(y):
         raise InputError(f"y needs one target for each row of X, but its shape is {y.shape}.")
-    return y
+    return from_fields(y) if is_time_to_event(y) else y
 
 
 def has_target(y: np.ndarray) -> np.ndarray:
     """For each row, whether its target is there and finite."""
+    if is_time_to_event(y):
+        return np.isfinite(y["time"])
     missing = pd.isna(y)
     if y.dtype.kind in "fO":
         missing |= pd.DataFrame(y).isin([np.inf, -np.inf]).to_numpy().reshape(y.shape)
@@ -32,7 +35,7 @@ def has_target(y: np.ndarray) -> np.ndarray:
 
 def plain_target(y: np.ndarray) -> np.ndarray:
     """A complete target as numbers, booleans or strings, never as Python objects."""
-    if y.dtype.kind in "biufU":
+    if y.dtype.kind in "biufU" or is_time_to_event(y):
         return y
     kind = pd.api.types.infer_dtype(y.ravel())
     types = {

@@ -18,6 +18,7 @@ from enoughdata._reading._columns import (
     column_type,
     is_numeric,
 )
+from enoughdata.curves._time_to_event import as_plain_numbers, is_time_to_event
 
 _MOST_LEVELS, _MOST_WORDS = 24, 100
 _MOST_TARGET_VALUES = 64_000  # Rows times directions: each is held once for every shuffle.
@@ -93,7 +94,9 @@ def encode_target(y: np.ndarray, classes: bool, rng: np.random.Generator) -> np.
     Classes are one-hot, and too many are projected at random onto fewer directions. A number is
     midway between itself and its rank, so that a few extreme values do not decide every test.
     """
-    if classes:
+    if is_time_to_event(y):  # The ranks of the residuals would follow the censoring too.
+        target = as_plain_numbers(y)[:, None]
+    elif classes:
         codes = np.unique(y, return_inverse=True)[1]
         count = codes.max() + 1
         if count > (most := int(np.clip(_MOST_TARGET_VALUES // len(y), 8, 64))):

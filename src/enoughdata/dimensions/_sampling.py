@@ -8,6 +8,7 @@ from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths, labelled_rows
 from enoughdata.curves._splits import group_codes, time_ranks
 from enoughdata.curves._target import plain_target
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.curves.tasks import choose_task
 from enoughdata.dimensions._shuffles import Dependence
 
@@ -20,7 +21,9 @@ def shuffled_rows(
     """The rows that have a target, and whether it is of classes."""
     check_lengths(y, X=X, groups=groups, time=time)
     rows = rng.permutation(np.flatnonzero(labelled_rows(y, "y")))
-    return rows, choose_task(plain_target(y[rows]), task)[0].family == "classification"
+    return rows, not is_time_to_event(y) and choose_task(plain_target(y[rows]), task)[
+        0
+    ].family == "classification"
 
 
 def dependence_of(rows: np.ndarray, groups: Any, time: Any) -> Dependence:

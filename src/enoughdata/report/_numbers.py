@@ -22,7 +22,11 @@ def score(value: float | None, metric: str) -> str:
         return "?"
     if is_share(metric):
         return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.002 else f"{value:.1%}"
-    return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
+    return (
+        f"{value:.3f}"
+        if metric in ("r2", "f1", "roc_auc", "concordance") and abs(value) < 10
+        else rounded(value, 3)
+    )
 
 
 def estimate(found: Estimate, metric: str) -> str:

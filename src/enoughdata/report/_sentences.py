@@ -24,6 +24,7 @@ _MEANINGS = {
     "balanced_accuracy": "Balanced accuracy is the share of right answers, with every class counting alike.",
     "f1": "F1 runs from 0 to 1, and is high when the model both finds a class and raises few false alarms.",
     "roc_auc": "ROC AUC is how often the model ranks a true case above another: 0.5 is guessing, and 1 is perfect.",
+    "concordance": "Concordance is how often the model tells which of two has the event first: 0.5 is guessing.",
     "log_loss": "Log loss punishes confident mistakes: lower is better, and 0 is perfect.",
     "r2": "R² is the share of the target's variation that the model explains: 0 is guessing, and 1 is perfect.",
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",

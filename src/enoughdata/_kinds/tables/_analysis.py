@@ -9,7 +9,7 @@ import numpy as np
 from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._own_models import resolve_model
+from enoughdata._inputs._own_models import for_target, resolve_model
 from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
@@ -33,7 +33,7 @@ _KEPT = "No test links it to the target, but your model scored worse without it 
 
 def plan_table(dataset: Dataset, options: AuditOptions) -> Experiment:
     """Choose the model, and draw the fits."""
-    model = resolve_model(options.model, DESCRIPTIONS)
+    model = for_target(resolve_model(options.model, DESCRIPTIONS), dataset.train.y)
     costs = None
     if options.column_costs is not None:
         costs, notes = costs_of(dataset.train.frame.columns, options.column_costs, option("column_costs"))

@@ -18,6 +18,7 @@ from enoughdata._reading._columns import (
     column_type,
     is_numeric,
 )
+from enoughdata.curves._time_to_event import as_plain_numbers
 from enoughdata.dimensions._encoding import draw_in
 
 _MOST_LEVELS, _RAREST_LEVEL = 24, 0.002
@@ -37,7 +38,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
-        frame, y = as_frame(X), np.asarray(y)
+        frame, y = as_frame(X), as_plain_numbers(np.asarray(y))
         self.plain_ = np.array([is_numeric(dtype) for dtype in frame.dtypes])
         self.kinds_ = {
             position: column_type(frame.iloc[:, position])

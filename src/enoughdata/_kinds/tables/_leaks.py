@@ -44,7 +44,8 @@ def leak_warnings(experiment: Experiment) -> list[str]:
             warnings.append(
                 f"{listing(names)} {'looks' if len(names) == 1 else 'look'} like the time of follow-up. That ends "
                 "when the event happens, so it gives the target away and is not known beforehand. Leave it out "
-                f"with {option('ignore', names[0])}."
+                f"with {option('ignore', names[0])}, or predict the time to the event with "
+                f"{option('y', names[0])} and {option('event', target)}."
             )
     return warnings
 

@@ -60,7 +60,8 @@ def build_model(model: Any, task: type[Task], frame: pd.DataFrame, device: str |
     gaps, is put behind the encoder.
     """
     if isinstance(model, str):
-        return on_device(named_model(model, task), device), f"{DESCRIPTIONS[model].capitalize()} ({model})"
+        description = task.model_descriptions.get(model) or DESCRIPTIONS[model].capitalize()
+        return on_device(named_model(model, task), device), f"{description} ({model})"
     example = fresh_model(model, 0)
     description = name_of(example)
     bare = type(example).__module__.startswith(("sklearn.", "enoughdata.")) and not any(

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._errors import InputError, suggest
+from enoughdata._errors import InputError, option, suggest
 from enoughdata.curves._metrics import Metric
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.curves.tasks._task import METRICS, TASKS, Task
 
 for _module in iter_modules(__path__):
@@ -28,6 +29,12 @@ def choose_task(
 ) -> tuple[type[Task], bool]:
     """The task, and whether it had to be guessed from ``y`` because no name, metric or model settles it."""
     of_metric = metric.task if metric else None
+    if is_time_to_event(y):
+        if name not in (None, "survival"):
+            raise InputError(
+                f"With {option('event')} the task is survival, not {name}. Leave out one of them."
+            )
+        name = "survival"
     stated = name or of_metric or _task_of_model(model)
     task = task_named(stated) if stated else next(task for task in TASKS.values() if task.suits(y))
     if of_metric not in (None, task.name):

@@ -27,12 +27,15 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    model_descriptions
+        What a report calls the named models that `estimator` replaces with the task's own.
     """
 
     name: ClassVar[str]
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
+    model_descriptions: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls

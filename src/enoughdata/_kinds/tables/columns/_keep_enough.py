@@ -17,6 +17,7 @@ from enoughdata._kinds.tables.columns._search import check_max_loss, default_los
 from enoughdata._kinds.tables.columns._selector import ColumnSelector
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._models import check_abilities, fresh_model
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.curves.tasks import choose_task, get_metric
 
 _FOLDS, _TRIES = 4, 8
@@ -100,12 +101,13 @@ class KeepEnough(ColumnSelector):
         folds = sample.dependence.folds(_FOLDS, sample.rng)
         if not (sample.can_be_judged and np.ptp(folds)):
             return columns
-        kind = choose_task(sample.y, "classification" if sample.classes else "regression")[0]
+        family = "classification" if sample.classes else "regression"
+        kind = choose_task(sample.y, None if is_time_to_event(sample.y) else family)[0]
         (y,) = kind.for_models(sample.y)
         task = kind.of(y)
         metric = get_metric(self.metric or ("roc_auc" if task.positive_class else task.metrics[0]))
         check_max_loss("max_loss", self.max_loss, metric)
-        forest = ExtraTreesClassifier(**_FOREST) if sample.classes else ExtraTreesRegressor(**_FOREST)
+        forest = task.estimator("forest", ExtraTreesClassifier(**_FOREST), ExtraTreesRegressor(**_FOREST))
         model = make_pipeline(TableEncoder(task.family), forest) if self.model is None else self.model
         seed = int(sample.rng.integers(2**31))
         check_abilities(fresh_model(model, seed), metric, weighted=False, validated=False)

@@ -17,6 +17,7 @@ from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
 from enoughdata._kinds.tables.columns._unrelated import find_unrelated
 from enoughdata._kinds.tables.columns._validation import pruned, screen
 from enoughdata._kinds.tables.columns._verdicts import FEWEST_ROWS
+from enoughdata.curves._time_to_event import is_time_to_event
 
 _FOUND_BY_LINES = ("", "trend", "cluster")
 _STRONG = 0.5  # A related column that explains this much of what the best one does always stays.
@@ -33,7 +34,12 @@ class ColumnSelector(SelectorMixin, BaseEstimator):
         """Choose the columns. ``groups`` and ``time`` say how rows depend on each other."""
         need_count(FEWEST_ROWS, max_rows=self.max_rows)
         any_array = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
-        X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
+        if is_time_to_event(np.asarray(y)):
+            X, _ = validate_data(
+                self, X, np.zeros(len(y)), skip_check_array=hasattr(X, "columns"), **any_array
+            )
+        else:
+            X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
         sample = draw_sample(
             X,
             y,

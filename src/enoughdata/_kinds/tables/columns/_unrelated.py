@@ -10,6 +10,7 @@ from enoughdata._kinds.tables.columns._relevance import Relevance
 from enoughdata._kinds.tables.columns._sample import Sample
 from enoughdata._kinds.tables.columns._statistics import between_cells, beyond_chance, standard_scores, trend
 from enoughdata.curves._metrics import Metric
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.dimensions._encoding import standardised
 
 NEGLIGIBLE = 0.01  # In accuracy, ROC AUC or R².
@@ -20,6 +21,7 @@ _HINT_RATE, _STRONG_HINT_RATE = 0.25, 0.05
 # kept for safety's sake, and with more rows less of it. Dozens of columns that look like noise vouch for each other.
 _FAINT_LEVEL, _FAINT_ROWS, _MOST_FAINT, _LEAST_FAINT_GAIN = 0.2, 1000, 50, 0.002
 _JOINT_LEVEL = 0.05
+_EVENTS_SCALE = 4
 _LEAST_CORRELATION, _CORRELATION_LEVEL = 0.1, 0.01
 _METRICS_OF_ROWS = ("accuracy", "error", "log_loss")  # They weigh a class by its size.
 
@@ -81,8 +83,12 @@ def _residuals_in_metric(sample: Sample, left: np.ndarray, metric: Metric | None
     with the share p of the rows is scaled by 1 / p(1 − p), so that the evidence is counted in its events. For two
     classes whose means lie d standard deviations apart, the gain is then d² / 8: the gain in ROC AUC near 0.75.
     Numbers are taken as they are too, since R² is decided by the extreme values that the tests draw in.
+    A log hazard ratio of d a standard deviation explains d² times the share of events of the martingale residuals,
+    and so gains about that over 8 times the share in concordance. Half of that divisor is used, for safety.
     """
     name = metric and metric.name
+    if is_time_to_event(sample.y):
+        return [left / np.float32(np.sqrt(min(_EVENTS_SCALE * sample.y["event"].mean(), 1) or 1))]
     if not sample.classes:
         raw = standardised(sample.y.reshape(left.shape).astype(float)) / np.float32(left.shape[1] ** 0.5)
         slope = (raw * sample.target).sum() / len(raw)

@@ -18,6 +18,7 @@ from enoughdata._kinds.tables.columns._statistics import linked_sets
 from enoughdata._kinds.tables.columns._unrelated import Safety, find_unrelated
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 from enoughdata.curves.tasks import choose_task, get_metric
 from enoughdata.dimensions._encoding import standardised
 from enoughdata.dimensions._sampling import FEWEST_ROWS
@@ -90,6 +91,7 @@ def find_dimensions(
     *,
     groups: Any = None,
     time: Any = None,
+    event: Any = None,
     task: str | None = None,
     max_rows: int = MOST_ROWS,
     metric: str | Metric | None = None,
@@ -107,6 +109,8 @@ def find_dimensions(
         The targets. Rows without one are left out.
     groups, time
         One label, or one number or date, a row: how rows depend on each other.
+    event
+        One value a row: whether an event was observed. ``y`` is then the time until it, or until follow-up ended.
     task
         ``"classification"`` or ``"regression"``; by default it is guessed from ``y``.
     max_rows
@@ -116,6 +120,7 @@ def find_dimensions(
         accuracy for more, and R² for numbers.
     """
     scorer = None if metric is None else get_metric(metric)
+    y = y if event is None else time_to_event(y, event)
     task = task or (scorer.task if scorer else None)
     if max_rows < FEWEST_ROWS:
         raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
@@ -129,7 +134,7 @@ def find_dimensions(
             )
         # All the targets are checked, since a sample of many classes may look like identifiers.
         known = plain_target(as_target(y)[has_target(as_target(y))])
-        choose_task(known, task)[0].of(known)
+        choose_task(known, None if is_time_to_event(known) else task)[0].of(known)
         return _judge(sample, scorer)
 
 
@@ -140,7 +145,7 @@ def _judge(sample: Sample, metric: Metric | None) -> Dimensions:
     related = np.flatnonzero(relevance.related & ~sample.identifiers)
     ranked = (
         sample.target
-        if sample.classes
+        if sample.classes or is_time_to_event(sample.y)
         else standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
     )
     overlaps = find_overlaps(encoded, sample.target, related, sample.dependence, rng)
@@ -219,6 +224,9 @@ def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample)
             "undecided",
             f"No link was found, but {count(events, 'row')} of the rarest class cannot rule one out.",
         )
+    if doubt == "too few rows" and is_time_to_event(sample.y):
+        events = int(sample.y["event"].sum())
+        return "undecided", f"No link was found, but {count(events, 'event')} cannot rule one out."
     return "undecided", _DOUBTS[doubt].format(
         partner=repr(str(sample.frame.columns[safety.resembles[column]]))
     )

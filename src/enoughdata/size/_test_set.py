@@ -1,0 +1,192 @@
+"""How many test examples it takes to know a score, or to tell two models apart."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from enoughdata._checks import need_count
+from enoughdata._errors import InputError, option
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves.tasks import get_metric
+from enoughdata.plots._style import metric_label
+from enoughdata.size._noise import Noise, measure_noise
+from enoughdata.size._predictions import tested
+from enoughdata.size._result import SampleSize, between, refuse_unused, whole
+from enoughdata.size._variances import SHARES, assumed_variance
+
+LEVEL, POWER, ALPHA = 0.95, 0.8, 0.05
+_WITH_PREDICTIONS, _WITHOUT = "With predictions", "Without predictions"
+
+
+def for_interval(
+    width: float,
+    *,
+    metric: str | Metric | None = None,
+    level: float = LEVEL,
+    score: float | None = None,
+    prevalence: float | None = None,
+    group_size: float | None = None,
+    icc: float | None = None,
+    y: Any = None,
+    predictions: Any = None,
+    groups: Any = None,
+    event: Any = None,
+) -> SampleSize:
+    """The test examples that give a score's confidence interval this ``width``, from end to end.
+
+    Parameters
+    ----------
+    metric
+        By default accuracy; with predictions, the default of their task.
+    score, prevalence
+        Before there is data: the score that you expect, and the share of examples with the event or the positive
+        class, which ``roc_auc``, ``concordance``, ``f1`` and ``balanced_accuracy`` need.
+    group_size, icc
+        Likewise, the examples in a group, and the correlation of their outcomes (intraclass correlation).
+    y, predictions, groups, event
+        With data: the true values, what a model that had not seen them predicted, and the roles of
+        :func:`enoughdata.audit`. For a metric of scores and two classes, give the positive class's.
+    """
+    between("level", level, 0, 1, "how often the interval should hold the true score")
+    if predictions is None:
+        refuse_unused(_WITHOUT, y=y, groups=groups, event=event)
+        scorer, effect = get_metric(metric or "accuracy"), _design_effect(group_size, icc)
+        variance = assumed_variance(scorer.name, score, prevalence)
+        noise = Noise(variance * effect, score if scorer.name in SHARES else None, effect)
+        event_share = prevalence and between("prevalence", prevalence, 0, 1, "the share with the event")
+    else:
+        refuse_unused(_WITH_PREDICTIONS, score=score, prevalence=prevalence, group_size=group_size, icc=icc)
+        given = tested(y, [predictions], metric, groups, event)
+        scorer, event_share, group_size = given.scorer.metric, given.event_share, given.rows_a_group
+        noise = _varying(
+            measure_noise(given.scorer, [given.models]), "The score is the same on any of these rows"
+        )
+    check_difference("width", width, scorer)
+    purpose = f"give a {100 * level:g}% interval of the {metric_label(scorer.name)} that is {width:g} wide"
+    return counted(noise.size_for_width(width, level), purpose, event_share, group_size)
+
+
+def for_comparison(
+    gap: float,
+    *,
+    metric: str | Metric | None = None,
+    power: float | None = None,
+    examples: int | None = None,
+    alpha: float = ALPHA,
+    agreement: float | None = None,
+    score: float | None = None,
+    correlation: float | None = None,
+    prevalence: float | None = None,
+    group_size: float | None = None,
+    icc: float | None = None,
+    y: Any = None,
+    predictions: Any = None,
+    groups: Any = None,
+    event: Any = None,
+) -> SampleSize:
+    """The test examples that tell two models apart whose true scores differ by ``gap``. Both get the same examples.
+
+    Parameters
+    ----------
+    power, examples
+        The wanted chance of finding the gap, by default 0.8; or else a size, whose ``power`` is then computed.
+    alpha
+        The level of the two-sided test.
+    agreement
+        Before there is data, for accuracy or error: the share of examples that both get right or both wrong.
+    score, correlation
+        For other metrics: about what both score, and how their scores correlate between test sets.
+    predictions
+        With data: a pair, of one model's predictions and the other's.
+
+    The other parameters are those of :func:`for_interval`.
+    """
+    between("alpha", alpha, 0, 0.5, "how often the test may find a gap where there is none")
+    if predictions is None:
+        refuse_unused(_WITHOUT, y=y, groups=groups, event=event)
+        scorer = get_metric(metric or "accuracy")
+        check_difference("gap", gap, scorer)
+        noise = _assumed_difference(scorer, gap, agreement, score, correlation, prevalence)
+        effect = _design_effect(group_size, icc)
+        noise = replace(noise, variance=noise.variance * effect, design_effect=effect)
+        event_share = prevalence and between("prevalence", prevalence, 0, 1, "the share with the event")
+    else:
+        assumed = {
+            "agreement": agreement,
+            "score": score,
+            "correlation": correlation,
+            "prevalence": prevalence,
+        }
+        refuse_unused(_WITH_PREDICTIONS, **assumed, group_size=group_size, icc=icc)
+        if not isinstance(predictions, list | tuple) or len(predictions) != 2:
+            raise InputError(
+                f"A comparison needs {option('predictions')} of two models, one after the other."
+            )
+        given = tested(y, list(predictions), metric, groups, event)
+        scorer, event_share, group_size = given.scorer.metric, given.event_share, given.rows_a_group
+        check_difference("gap", gap, scorer)
+        measured = measure_noise(given.scorer, [given.models[:1]], [given.models[1:]])
+        noise = _varying(measured, "The two models score the same on any of these rows")
+    if examples is None:
+        wanted = between(
+            "power", POWER if power is None else power, alpha, 1, "the chance of finding the gap"
+        )
+        examples = noise.size_for_gap(gap, wanted, alpha)
+    else:
+        refuse_unused(f"With {option('examples')}", power=power)
+        need_count(1, examples=examples)
+    found = noise.power(whole(examples), gap, alpha)
+    purpose = (
+        f"have a chance of {min(found, 0.99):.0%} of showing a gap of {gap:g} in {metric_label(scorer.name)} "
+        f"between two models, by a paired test at the {100 * alpha:g}% level"
+    )
+    return replace(counted(examples, purpose, event_share, group_size), power=found)
+
+
+def check_difference(name: str, amount: float, metric: Metric) -> None:
+    """Refuse a width or a gap that the metric has no room for."""
+    low, high = metric.range
+    room = 1 if metric.name == "r2" else high - low
+    between(name, amount, 0, room, f"a difference in {metric_label(metric.name)}")
+
+
+def counted(examples: int, purpose: str, event_share: float | None, group_size: float | None) -> SampleSize:
+    """A size, also in events and in groups."""
+    events = whole(examples * event_share) if event_share else None
+    return SampleSize(
+        examples, purpose, events=events, groups=whole(examples / group_size) if group_size else None
+    )
+
+
+def _assumed_difference(
+    metric: Metric, gap: float, agreement: Any, score: Any, correlation: Any, prevalence: Any
+) -> Noise:
+    if metric.name not in SHARES:
+        refuse_unused(f"For {metric}", agreement=agreement)
+        variance = assumed_variance(metric.name, score, prevalence)
+        meaning = "how closely the two scores move together from one test set to another (0 is cautious)"
+        return Noise(2 * variance * (1 - between("correlation", correlation, -1, 1, meaning)))
+    refuse_unused(f"For {metric}, which takes {option('agreement')}", score=score, correlation=correlation)
+    meaning = "the share of examples that both models get right or both get wrong"
+    if (disagreement := 1 - between("agreement", agreement, 0, 1, meaning)) < gap - 1e-12:
+        raise InputError(
+            f"Models that agree on {agreement:g} of the examples differ by {disagreement:.3g} at most, so a gap of "
+            f"{gap:g} is impossible. Lower {option('agreement')} or {option('gap')}."
+        )
+    return Noise(disagreement - gap**2, disagreement)
+
+
+def _design_effect(group_size: Any, icc: Any) -> float:
+    """1 + (m − 1)ρ."""
+    if group_size is None and icc is None:
+        return 1.0
+    size = between("group_size", group_size, 1 - 1e-9, math.inf, "the number of examples in a group")
+    return 1 + (size - 1) * between("icc", icc, -1e-12, 1 + 1e-12, "how alike a group's examples fare")
+
+
+def _varying(noise: Noise | None, symptom: str) -> Noise:
+    if noise is None:
+        raise InputError(
+            f"{symptom}, so they cannot tell how it varies. Give more rows, or assume the figures."
+        )
+    return noise
