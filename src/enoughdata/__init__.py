@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from enoughdata import size as size
     from enoughdata._audit._audit import audit as audit
     from enoughdata._audit._report import Report as Report
     from enoughdata._audit._what_if import WhatIf as WhatIf
@@ -60,6 +61,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "size":
+        return import_module("enoughdata.size")
     if name not in _HOMES:
         raise AttributeError(f"module 'enoughdata' has no attribute {name!r}")
     return getattr(import_module(f"enoughdata.{_HOMES[name]}"), name)

@@ -257,11 +257,13 @@ def test_a_category_of_many_values_predicts_whole_numbers_and_many_classes(task)
     )
 
 
-def test_the_gain_from_doubtful_columns_is_not_charged_to_the_proven_one(table):
+def test_the_gain_from_doubtful_columns_is_not_charged_to_the_proven_ones(table):
     report = audit(table[:100].drop(columns="copy").assign(country="UK"), "sick", only="inputs")
-    assert report.dimensions.named("unrelated") == ["country"]
+    unrelated = report.dimensions.named("unrelated")
+    assert "country" in unrelated
+    assert len(unrelated) < len(report.dimensions.named("undecided"))
     assert report.dimensions.cost.change.value > 0
-    assert "Drop 1 column" not in [option.what for option in report.decision.options]
+    assert [option.what for option in report.decision.options if option.what.startswith("Drop")] == []
 
 
 def test_a_score_that_comes_from_an_identifier_is_called_inflated(table):

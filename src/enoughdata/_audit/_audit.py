@@ -7,7 +7,7 @@ from typing import Any
 from enoughdata._audit._report import Report
 from enoughdata._audit._stages import run_audit
 from enoughdata._forecast._options import ForecastOptions
-from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._options import AuditOptions, PlanningOptions
 from enoughdata._inputs._request import PythonRequest
 from enoughdata._inputs._roles import Roles
 from enoughdata._running._deadline import Deadline
@@ -46,6 +46,11 @@ def audit(
     penalty: float | None = None,
     rounds: int = 3,
     currency: str | None = None,
+    width: float | None = None,
+    gap: float | None = None,
+    power: float | None = None,
+    parameters: int | None = None,
+    horizon: float | None = None,
     budget: float | None = None,
     store: str | PathLike[str] | None = None,
     cache_key: str | None = None,
@@ -76,8 +81,8 @@ def audit(
     goal
         The score that you want to reach.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"``, ``"models"`` (cheap rivals) and ``"dimension"``.
-        The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"models"`` (cheap rivals), ``"dimension"`` and
+        ``"planning"``. The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
@@ -100,6 +105,9 @@ def audit(
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
     currency
         The unit of those amounts, such as ``"$"`` or ``"EUR"``.
+    width, gap, power, parameters, horizon
+        For planning a study, as in :mod:`enoughdata.size`. By default a few usual widths and gaps are tabulated at a
+        power of 0.8, the parameters are counted in the table, and the horizon is the median follow-up.
     budget
         Seconds for the whole audit, which then reports what it has measured.
     device
@@ -132,6 +140,7 @@ def audit(
         column_costs=column_costs,
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
+        planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
     roles = Roles(y, groups, time, sample_weight, slice_by, ignored, event)

@@ -17,6 +17,7 @@ from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
 from enoughdata.report._json import typed
+from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
 from enoughdata.report._terminal import as_text, print_results, print_source
 from enoughdata.report._view import View
@@ -59,6 +60,11 @@ class Report:
         return self._results.dimensions if isinstance(self._results, Results) else None
 
     @property
+    def planning(self) -> Planning | None:
+        """For a study: the ``test_sets``, the ``clinical`` criteria and the ``calibration``. None if left out."""
+        return self._results.planning if isinstance(self._results, Results) else None
+
+    @property
     def warnings(self) -> list[str]:
         """What a reader should know before believing the rest."""
         return list(self._results.warnings)
@@ -73,6 +79,12 @@ class Report:
 
         return page(self._audited, self._view)
 
+    def to_methods(self) -> str:
+        """The content of ``methods.md``: a paragraph for a grant or a paper."""
+        from enoughdata.report._methods import methods
+
+        return methods(self._audited, self._view)
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, its forecast and the goal."""
         from enoughdata.plots._style import axes_or_new
@@ -81,9 +93,14 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json`` and ``report.html`` into ``folder``, and return the page's path."""
+        """Write ``report.json``, ``report.html`` and ``methods.md`` into ``folder``, and return the page's path."""
         folder = Path(folder)
-        write_texts({folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()})
+        texts = {
+            "report.json": to_json(self._summary),
+            "report.html": self.to_html(),
+            "methods.md": self.to_methods(),
+        }
+        write_texts({folder / name: text for name, text in texts.items()})
         return folder / "report.html"
 
     @classmethod

@@ -16,17 +16,26 @@ _SHARE = 0.5
 
 def measure_rivals(
     experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
-) -> dict[str, Gain]:
-    """Each rival's gain over the model, by the name that chooses it."""
+) -> dict[str, PilotCurve]:
+    """The end of each rival's curve, by the name that chooses it."""
 
-    def gain_of(name: str, rival: Rival) -> Gain | None:
+    def measure(name: str, rival: Rival) -> PilotCurve:
         design = replace(rival(runner.within(_SHARE)), sizes=curve.sizes[-FEWEST_SIZES:])
-        return measure_gain(
-            curve, log.measure(design, f"the model {name!r}", runner, _SHARE), experiment.goal
-        )
+        return log.measure(design, f"the model {name!r}", runner, _SHARE)
 
-    gains = {
-        name: log.attempt(f"the model {name!r}", partial(gain_of, name, rival))
+    return {
+        name: found
         for name, rival in experiment.analysis.rivals(experiment).items()
+        if (found := log.attempt(f"the model {name!r}", partial(measure, name, rival)))
     }
-    return {name: gain for name, gain in gains.items() if gain}
+
+
+def rival_gains(
+    experiment: Experiment, curve: PilotCurve, rivals: dict[str, PilotCurve], log: StageLog
+) -> dict[str, Gain]:
+    """Each rival's gain over the model."""
+    return {
+        name: gain
+        for name, other in rivals.items()
+        if (gain := log.attempt(f"the model {name!r}", partial(measure_gain, curve, other, experiment.goal)))
+    }

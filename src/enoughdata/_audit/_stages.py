@@ -9,9 +9,10 @@ from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimmin
 from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
 from enoughdata._audit._law import fit_law_to_curve
+from enoughdata._audit._planning import plan_study
 from enoughdata._audit._reopened import with_decision
 from enoughdata._audit._report import Report
-from enoughdata._audit._rivals import measure_rivals
+from enoughdata._audit._rivals import measure_rivals, rival_gains
 from enoughdata._files import plain
 from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import Experiment
@@ -33,7 +34,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
 
-    dimensions = bottleneck = forecast = law = None
+    dimensions = bottleneck = forecast = law = planning = None
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
     if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
         bottleneck = measure_bottleneck(experiment, curve, runner)
@@ -51,6 +52,9 @@ def run_audit(request: Request, runner: Runner) -> Report:
         log.warnings.extend(warnings)
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
+    gains = rival_gains(experiment, curve, rivals, log)
+    if "planning" in chosen:
+        planning = plan_study(experiment, curve, rivals, forecast, runner, log)
 
     log.alarms.extend(
         log.attempt("the near-duplicates", lambda: near_duplicate_warnings(experiment, noun)) or []
@@ -77,7 +81,8 @@ def run_audit(request: Request, runner: Runner) -> Report:
         effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
         bottleneck=bottleneck,
         law=law,
-        rivals=rivals,
+        rivals=gains,
+        planning=planning,
         alarms=log.alarms,
         warnings=list(dict.fromkeys(warnings)),
         method=_method(experiment, [curve, *log.curves]),

@@ -1,5 +1,6 @@
 """The user's choices, checked before any data is read."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +9,33 @@ from enoughdata._errors import InputError, option, suggest
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves.tasks import TASKS, get_metric, task_named
+from enoughdata.size._result import between
+from enoughdata.size._test_set import ALPHA, check_difference
 
-STAGES = ("forecast", "inputs", "models", "dimension")
+STAGES = ("forecast", "inputs", "models", "dimension", "planning")
+
+
+@dataclass(frozen=True)
+class PlanningOptions:
+    """What the stage for planning a study is asked. None leaves it the usual choice."""
+
+    width: float | None = None
+    gap: float | None = None
+    power: float | None = None
+    parameters: int | None = None
+    horizon: float | None = None
+
+    def check(self, metric: Metric) -> None:
+        """Refuse what is impossible."""
+        for name in ("width", "gap"):
+            if (amount := getattr(self, name)) is not None:
+                check_difference(name, amount, metric)
+        if self.power is not None:
+            between("power", self.power, ALPHA, 1, "the chance of finding the gap")
+        if self.horizon is not None:
+            between("horizon", self.horizon, 0, math.inf, "the time at which risk is predicted")
+        if self.parameters is not None:
+            need_count(1, parameters=self.parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +55,7 @@ class AuditOptions:
     column_costs: Any = None
     max_loss: float | None = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
+    planning: PlanningOptions = field(default_factory=PlanningOptions)
 
     def __post_init__(self) -> None:
         need_count(1, repeats=self.repeats)

@@ -46,6 +46,10 @@ class Analysis(ABC):
         """The cheap models that might beat the audited one, by the names that choose them."""
         return {}
 
+    def regression(self, experiment: "Experiment") -> tuple[Design, int] | None:
+        """Where the inputs are predictors of a regression model: its fits, and its number of parameters."""
+        return None
+
     def near_duplicates(self, experiment: "Experiment") -> Copies:
         """Among a prepared experiment's examples, with the test set numbered after the training set."""
         return similar_rows(experiment.dataset.frame)
@@ -108,6 +112,7 @@ def plan(
     """
     task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
     options.forecast.read_goal(options.scorer or task.metrics[0])
+    options.planning.check(options.scorer or task.metrics[0])
     targets = task.for_models(*(part.y for part in dataset.parts))
     dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
     model, description = build(task)

@@ -9,7 +9,7 @@ import typer
 
 from enoughdata import __version__
 from enoughdata._errors import ON_COMMAND_LINE, InputError
-from enoughdata.cli import _audit, _forecast, _study, _trim, _what_if
+from enoughdata.cli import _audit, _forecast, _size, _study, _trim, _what_if
 from enoughdata.cli._help import GroupedHelp
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for _command in (_audit.demo, _audit.audit, _forecast.forecast, _trim.trim, _what_if.what_if):
     app.command(cls=GroupedHelp)(_command)
+app.add_typer(_size.app, name="size")
 app.add_typer(_study.app, name="study")
 
 

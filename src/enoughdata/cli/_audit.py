@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from enoughdata._inputs._request import Request
 
 _SECONDS_TO_WRITE = 2.0
+_STUDY = "Planning a study"
 _DATA = (
     "A table (CSV, TSV, Excel, Parquet or JSON Lines), which may hold texts or list images; a folder or archive "
     "with one subfolder of images or text files a class; or images in .npz or IDX files."
@@ -39,7 +40,7 @@ def audit(
         list[str] | None,
         option(
             "STAGE",
-            "Run only forecast, inputs, models or dimension. Repeat it for more. The curve is always measured.",
+            "Run only forecast, inputs, models, dimension or planning; repeat it for more. The curve always runs.",
         ),
     ] = None,
     at: Annotated[
@@ -92,6 +93,21 @@ def audit(
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
+    width: Annotated[
+        float | None, option("W", "The width of the 95% interval that a test set should give.", under=_STUDY)
+    ] = None,
+    gap: Annotated[
+        float | None, option("D", "The gap between two models that it should show.", under=_STUDY)
+    ] = None,
+    power: Annotated[
+        float | None, option("P", "The chance of showing it. By default 0.8.", under=_STUDY)
+    ] = None,
+    parameters: Annotated[
+        int | None, option("N", "The candidate parameters, if more than the table has.", under=_STUDY)
+    ] = None,
+    horizon: Annotated[
+        float | None, option("TIME", "With --event: when risk is predicted for.", under=_STUDY)
+    ] = None,
     repeats: Annotated[
         int, option("N", "How many times each size is drawn.", under=RUNNING, default=True)
     ] = 5,
@@ -106,7 +122,7 @@ def audit(
     """Say what to do next about the labels of a table, images or texts."""
     start = monotonic()
     from enoughdata._forecast._options import ForecastOptions
-    from enoughdata._inputs._options import AuditOptions
+    from enoughdata._inputs._options import AuditOptions, PlanningOptions
     from enoughdata._inputs._request import FileRequest
     from enoughdata._inputs._roles import Roles
     from enoughdata._running._deadline import Deadline
@@ -127,6 +143,7 @@ def audit(
         column_costs=column_costs,
         only=only or None,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
+        planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()), event)
     request = FileRequest(

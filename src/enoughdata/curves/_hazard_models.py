@@ -81,7 +81,7 @@ class RelativeRiskTrees(BaseEstimator):
 
         options = {"min_samples_leaf": leaf, "random_state": self.random_state}
         if self.kind == "forest":
-            return RandomForestRegressor(50, criterion="poisson", max_features=0.33, **options)
+            return RandomForestRegressor(25, criterion="poisson", max_features=0.33, **options)
         return HistGradientBoostingRegressor(
             loss="poisson", max_iter=50, max_depth=3, l2_regularization=5.0, early_stopping=False, **options
         )

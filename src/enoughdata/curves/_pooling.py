@@ -22,6 +22,11 @@ class Predictions(NamedTuple):
     rows: np.ndarray
     response: np.ndarray
 
+    def on(self, rows: np.ndarray) -> "Predictions":
+        """For some of its rows, in their order."""
+        order = np.argsort(self.rows)
+        return Predictions(self.split, rows, self.response[order[np.searchsorted(self.rows[order], rows)]])
+
 
 @dataclass(frozen=True, eq=False)
 class Scorer:

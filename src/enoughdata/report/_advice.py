@@ -2,6 +2,7 @@
 
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
+from enoughdata.report._gains import in_other_units
 from enoughdata.report._results import Option, Outlook
 
 _GUESSING = "The model is not clearly better than guessing: {now}, and always guessing {trivial}."
@@ -121,7 +122,7 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
 
 def _of_option(option: Option, results: Outlook, currency: str | None) -> dict[str, str]:
     metric, label = results.metric, metric_label(results.metric)
-    amounts = [f"about {show.count(option.groups, 'group')}"] if option.groups else []
+    amounts = in_other_units(option)
     if option.cost is not None:
         money = show.money(option.cost, currency)
         amounts.append(f"about {money}" if currency else f"at a cost of {money}")

@@ -112,6 +112,7 @@ def _labels(
         score=forecast.at(have + amount),
         chance=None if result.goal is None else forecast.chance(result.goal, have + amount),
         groups=groups and show.rounded_up(amount * groups / have),
+        events=results.data.events_among(amount) if isinstance(results, Results) else None,
     )
 
 
@@ -134,6 +135,8 @@ def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -
         return "first batch" if plan.chance >= _LIKELY else "long shot"
     if plan.chance < _LIKELY:
         return "doubtful" if plan.chance >= _UNLIKELY else "out of reach"
+    if plan.more is None and not results.is_gain(labels.gain):
+        return "doubtful"
     if needed.value > result.have + labels.amount:
         return "far"
     return "batch" if plan.more and plan.more <= labels.amount else "first batch"

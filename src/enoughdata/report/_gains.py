@@ -39,7 +39,16 @@ def price(option: Option, decision: Decision) -> str:
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )
-    return f"{amount}, about {show.count(option.groups, 'group')}" if option.groups else amount
+    return ", ".join([amount, *in_other_units(option)])
+
+
+def in_other_units(option: Option) -> list[str]:
+    """An amount of labels in groups and in events, where there are any."""
+    return [
+        f"about {show.count(n, noun)}"
+        for n, noun in ((option.groups, "group"), (option.events, "event"))
+        if n
+    ]
 
 
 def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:

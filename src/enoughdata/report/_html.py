@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from enoughdata.plots._style import figure_of, metric_label, page_axes
-from enoughdata.report import _numbers, _sentences
+from enoughdata.report import _numbers, _planning_view, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
 from enoughdata.report._gains import change_of, price
 from enoughdata.report._law_sentences import dimension_sentences
@@ -26,12 +26,15 @@ def page(results: Results[Any, Any], view: View) -> str:
         drawings["slices"] = partial(draw_parts, results.forecast.slices, results.metric)
     if isinstance(results.bottleneck, Bottleneck):
         drawings["widths"] = partial(draw_bottleneck, results.bottleneck)
+    if results.planning:
+        drawings |= _planning_view.drawings(results.planning.calibration)
     return render(
         "inputs.html" if results.dimensions else "audit.html",
         package=view.package,
         **vars(results),
         results=results,
         say=_sentences,
+        plan=_planning_view,
         price=price,
         change_of=change_of,
         waste=view.waste(results) if results.dimensions else [],

@@ -12,6 +12,7 @@ from enoughdata._inputs._dataset import Origin
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, Interval
 from enoughdata.curves.tasks import METRICS
+from enoughdata.report._planning import Planning
 
 FORMAT_VERSION = 1
 
@@ -79,7 +80,7 @@ class InputFindings:
 class DataFacts:
     """What was audited. ``roles`` names the columns of groups and the like. A kind may add fields.
 
-    ``events`` counts the rows of the rarer of two classes.
+    ``events`` counts the rows of the rarer of two classes, or the observed events of a time to an event.
     """
 
     rows: int
@@ -92,6 +93,10 @@ class DataFacts:
     roles: dict[str, str]
     ignored: list[str]
     events: int | None = None
+
+    def events_among(self, rows: float) -> int | None:
+        """The observed events to expect among so many rows, of a time to an event."""
+        return round(rows * self.events / self.rows) if self.events and not self.classes else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,8 +183,8 @@ class Option:
         Of the labels, if their price was given.
     what, how
         The option in words, and how to carry it out.
-    chance, groups
-        For labels: the probability of meeting the goal, and the amount in groups.
+    chance, groups, events
+        For labels: the probability of meeting the goal, and the amount in groups and in observed events.
     """
 
     action: str
@@ -191,6 +196,7 @@ class Option:
     score: Estimate | None = None
     chance: float | None = None
     groups: int | None = None
+    events: int | None = None
 
 
 @dataclass(frozen=True)
@@ -276,6 +282,7 @@ class Results(Outlook, Generic[Findings, Data]):
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
     rivals: dict[str, Gain] = field(default_factory=dict)
+    planning: Planning | None = None
     method: Method | None = None
 
     @property

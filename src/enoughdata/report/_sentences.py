@@ -32,12 +32,20 @@ _MEANINGS = {
 }
 
 
+def examples(results: Outlook, n: float, noun: str) -> str:
+    """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
+    said = show.count(round(n), noun)
+    if not (isinstance(results, Results) and (events := results.data.events_among(n))):
+        return said
+    return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
+
+
 def score_now(results: Outlook, noun: str) -> str:
     """The score now, beside that of guessing."""
     curve, metric, label = results.curve, results.metric, metric_label(results.metric)
     if metric == "f1" and isinstance(results, Results) and (positive := results.data.positive_class):
         label += f" of the class {positive!r}"
-    said = f"Today, with {show.count(round(curve.now.n), noun)}, the {label} is {show.estimate(curve.now, metric)}."
+    said = f"Today, with {examples(results, curve.now.n, noun)}, the {label} is {show.estimate(curve.now, metric)}."
     if curve.trivial:
         said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
     if results.decision and (chance := results.decision.chance_now) is not None:
@@ -81,7 +89,7 @@ def outlook(results: Outlook, noun: str) -> list[str]:
         return []
     said = []
     for point in results.forecast.points:
-        multiple, size = point.n / results.forecast.have, show.count(round(point.n), noun)
+        multiple, size = point.n / results.forecast.have, examples(results, point.n, noun)
         size = f"{multiple:.0f}× the data ({size})" if multiple in (2, 4, 10) else size
         said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
     return said

@@ -11,7 +11,7 @@ from enoughdata.curves._pooling import Predictions, Scorer
 from enoughdata.size._mcnemar import mcnemar_power
 from enoughdata.size._result import least_size, whole
 
-_RESAMPLES = 600  # They give a standard error to within 3%.
+_RESAMPLES = 400  # They give a standard error to within 4%.
 _FEWEST_RESAMPLES = 100
 
 

@@ -65,14 +65,11 @@ def for_validation(
         share = between("prevalence", prevalence, 0, 1, PREVALENCE)
     # The ratio's interval is symmetric in its logarithm, and about 1.
     ratio = (_Z / math.asinh(mean_width / 2)) ** 2
+    compared, binomial = (min(share, 0.5), 1.0) if timed else (share, 1 - share)
     criteria = {
-        f"the concordance known to within {width / 2:g}": _for_concordance(
-            c, min(share, 0.5) if timed else share, score
-        ),
+        f"the concordance known to within {width / 2:g}": _for_concordance(c, compared, score),
         about_slope: slope * RiskModel.of(c, share, timed).slope_variance,
-        f"observed over expected events known to within {mean_width / 2:g}": ratio
-        * (1 if timed else 1 - share)
-        / share,
+        f"observed over expected events known to within {mean_width / 2:g}": ratio * binomial / share,
     }
     return of_criteria(criteria, _PURPOSE, share)
 

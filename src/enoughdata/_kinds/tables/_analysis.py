@@ -14,7 +14,7 @@ from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
 from enoughdata._kinds.tables._columns import identifier_warnings, judge_columns, leak_alarms
-from enoughdata._kinds.tables._encoder import TableEncoder
+from enoughdata._kinds.tables._encoder import TableEncoder, count_parameters
 from enoughdata._kinds.tables._leaks import leak_warnings
 from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_model
 from enoughdata._kinds.tables._results import ColumnFindings
@@ -106,6 +106,11 @@ class TableAnalysis(Analysis):
         audited = resolve_model(experiment.options.model, DESCRIPTIONS)
         names = [name for name in ("linear", "auto") if not (isinstance(audited, str) and name == audited)]
         return {name: partial(design, name) for name in names}
+
+    def regression(self, experiment: Experiment) -> tuple[Design, int] | None:
+        parameters = count_parameters(experiment.dataset.train.frame)
+        model = named_model("linear", type(experiment.task))
+        return (experiment.with_model(model, lambda part: part.frame), parameters) if parameters else None
 
     def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
         encoder, rows = TableEncoder(experiment.task.family), experiment.dataset.train

@@ -81,6 +81,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.hstack([z, np.isnan(numbers[:, self.gaps_]), *blocks], dtype=np.float32)
 
 
+def count_parameters(frame: pd.DataFrame) -> int:
+    """Of a regression model: one a number or date, and one less than its recurring levels a category."""
+    parameters = 0
+    for _, column in frame.items():
+        if is_numeric(column.dtype) or (kind := column_type(column)) in ("number", "date"):
+            parameters += column.nunique() > 1
+        elif kind == "category":
+            parameters += max((np.bincount(as_levels(column)[0]) > 1).sum() - 1, 0)
+    return int(parameters)
+
+
 class _Categories:
     """A column for each common value. Where other values recur too, also the target's cross-fitted means."""
 

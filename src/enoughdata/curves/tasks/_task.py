@@ -122,6 +122,10 @@ class Task(ABC):
         """The examples of the rarer of two outcomes, which limit what can be learned; None if there are not two."""
         return None
 
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
+        """Where clinical criteria apply: the metric that they take, and the figures of `for_development`."""
+        return None
+
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
         """Refuse targets that cannot be split so that the metric is defined."""
         return

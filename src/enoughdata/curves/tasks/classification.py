@@ -210,6 +210,9 @@ class Classification(Task):
     def events(self, y: np.ndarray) -> int | None:
         return int(np.bincount(self.strata(y), minlength=2).min()) if len(self.classes) == 2 else None
 
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
+        return ("roc_auc", {"prevalence": events / len(y)}) if (events := self.events(y) or 0) > 1 else None
+
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
         if metric.name == "roc_auc" and self.events(y) == 1:
             single = self.class_names[np.bincount(self.strata(y)).argmin()]

@@ -74,3 +74,8 @@ class Regression(Task):
     def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
         median = np.quantile(y.astype(float), 0.5, axis=0, weights=weight, method="inverted_cdf")
         return {"mean": np.average(y, axis=0, weights=weight), "median": median}
+
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
+        """The mean of an outcome that takes both signs cannot be known to within a share of itself."""
+        figures = {"mean": float(y.mean()), "sd": float(y.std())} if y.min() >= 0 else {}
+        return ("r2", figures) if y.ndim == 1 else None

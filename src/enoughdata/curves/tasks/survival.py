@@ -108,6 +108,15 @@ class Survival(Task):
     def events(self, y: np.ndarray) -> int:
         return int(y["event"].sum())
 
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]]:
+        time = y["time"]
+        figures = {
+            "rate": self.events(y) / time.sum(),
+            "follow_up": time.mean(),
+            "horizon": np.median(time[time > 0]),
+        }
+        return "concordance", {name: float(value) for name, value in figures.items()}
+
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
         if self.events(y) == 1:
             raise InputError(

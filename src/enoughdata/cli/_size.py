@@ -1,0 +1,183 @@
+"""``enoughdata size``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from enoughdata.cli import _options as options
+from enoughdata.cli._help import GroupedHelp
+from enoughdata.cli._options import option
+
+app = typer.Typer(help="Plan the size of a test set, or of a clinical study.", no_args_is_help=True)
+
+_ASSUMED, _MEASURED = "Assumed figures, before there is data", "With a file of predictions"
+File = Annotated[
+    Path | None,
+    typer.Argument(
+        metavar="[PREDICTIONS]", help="A table of true values and predictions.", show_default=False
+    ),
+]
+Metric = Annotated[str | None, option("NAME", "As for an audit. By default accuracy, or r2 for numbers.")]
+Score = Annotated[float | None, option("SCORE", "The score that you expect.", under=_ASSUMED)]
+_PREVALENCE = "The share of examples that have the outcome, such as 0.1."
+Prevalence = Annotated[float | None, option("SHARE", _PREVALENCE, under=_ASSUMED)]
+GroupSize = Annotated[
+    float | None, option("N", "The examples in a group, such as a patient.", under=_ASSUMED)
+]
+Icc = Annotated[float | None, option("R", "How alike a group's examples fare, from 0 to 1.", under=_ASSUMED)]
+Target = Annotated[str | None, option("COL", "The true values.", under=_MEASURED)]
+Columns = Annotated[
+    list[str] | None,
+    option("COL", "A model's predictions. For a comparison, give it twice.", under=_MEASURED),
+]
+Group = Annotated[str | None, option("COL", "Rows with one value here belong together.", under=_MEASURED)]
+Event = Annotated[
+    str | None, option("COL", "Whether an event was observed at the target's time.", under=_MEASURED)
+]
+Concordance = Annotated[float | None, option("C", "The concordance (ROC AUC, C statistic) that you expect.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")]
+
+
+@app.command(cls=GroupedHelp)
+@options.reads_files
+def interval(
+    reading: dict[str, Any],
+    width: Annotated[float, option("W", "The interval's width from end to end, such as 0.04.")],
+    file: File = None,
+    metric: Metric = None,
+    level: Annotated[float, option("P", "The interval's confidence level.", default=True)] = 0.95,
+    score: Score = None,
+    prevalence: Prevalence = None,
+    group_size: GroupSize = None,
+    icc: Icc = None,
+    target: Target = None,
+    predictions: Columns = None,
+    group: Group = None,
+    event: Event = None,
+    json: Json = False,
+) -> None:
+    """How many test examples give a score's interval this width?"""
+    from enoughdata.size import for_interval
+    from enoughdata.size._file import read_predictions
+
+    measured, notes = read_predictions(file, reading, 1, target, predictions, group, event)
+    assumed: dict[str, Any] = {"score": score, "prevalence": prevalence, "group_size": group_size, "icc": icc}
+    _show(for_interval(width, metric=metric, level=level, **assumed, **measured), json, notes)
+
+
+@app.command(cls=GroupedHelp)
+@options.reads_files
+def comparison(
+    reading: dict[str, Any],
+    gap: Annotated[float, option("D", "The difference in the score that matters, such as 0.02.")],
+    file: File = None,
+    metric: Metric = None,
+    power: Annotated[float | None, option("P", "The chance of finding the gap. By default 0.8.")] = None,
+    examples: Annotated[int | None, option("N", "Give the power of this many examples instead.")] = None,
+    alpha: Annotated[float, option("P", "The level of the two-sided test.", default=True)] = 0.05,
+    agreement: Annotated[
+        float | None,
+        option("SHARE", "For accuracy: the share that both get right or both wrong.", under=_ASSUMED),
+    ] = None,
+    score: Score = None,
+    correlation: Annotated[
+        float | None, option("R", "For other metrics: how the two scores correlate.", under=_ASSUMED)
+    ] = None,
+    prevalence: Prevalence = None,
+    group_size: GroupSize = None,
+    icc: Icc = None,
+    target: Target = None,
+    predictions: Columns = None,
+    group: Group = None,
+    event: Event = None,
+    json: Json = False,
+) -> None:
+    """How many test examples tell two models apart?"""
+    from enoughdata.size import for_comparison
+    from enoughdata.size._file import read_predictions
+
+    measured, notes = read_predictions(file, reading, 2, target, predictions, group, event)
+    assumed: dict[str, Any] = {"agreement": agreement, "score": score, "correlation": correlation}
+    assumed |= {"prevalence": prevalence, "group_size": group_size, "icc": icc}
+    found = for_comparison(
+        gap, metric=metric, power=power, examples=examples, alpha=alpha, **assumed, **measured
+    )
+    _show(found, json, notes)
+
+
+@app.command(cls=GroupedHelp)
+def development(
+    parameters: Annotated[
+        int, option("N", "Candidate parameters: one a number, and levels less one a category.")
+    ],
+    r2: Annotated[
+        float | None, option("R2", "The Cox-Snell R² that you expect; for a number, the adjusted.")
+    ] = None,
+    concordance: Concordance = None,
+    shrinkage: Annotated[float, option("S", "The least expected shrinkage factor.", default=True)] = 0.9,
+    prevalence: Annotated[float | None, option("SHARE", _PREVALENCE, under="Two classes")] = None,
+    rate: Annotated[
+        float | None, option("RATE", "Events a person and unit of time.", under="Time to event")
+    ] = None,
+    follow_up: Annotated[float | None, option("TIME", "The mean follow-up.", under="Time to event")] = None,
+    horizon: Annotated[
+        float | None, option("TIME", "When risk is predicted for.", under="Time to event")
+    ] = None,
+    mean: Annotated[float | None, option("X", "The outcome's mean.", under="A number")] = None,
+    sd: Annotated[float | None, option("X", "Its standard deviation.", under="A number")] = None,
+    json: Json = False,
+) -> None:
+    """How many people does a clinical prediction model need?"""
+    from enoughdata.size import for_development
+
+    outcome: dict[str, Any] = {
+        "prevalence": prevalence,
+        "rate": rate,
+        "follow_up": follow_up,
+        "horizon": horizon,
+    }
+    _show(
+        for_development(
+            parameters, r2=r2, concordance=concordance, mean=mean, sd=sd, shrinkage=shrinkage, **outcome
+        ),
+        json,
+    )
+
+
+@app.command(cls=GroupedHelp)
+def validation(
+    concordance: Concordance = None,
+    prevalence: Annotated[float | None, option("SHARE", f"Two classes: {_PREVALENCE.lower()}")] = None,
+    event_share: Annotated[
+        float | None, option("SHARE", "Time to event: the share with an observed one.")
+    ] = None,
+    r2: Annotated[float | None, option("R2", "A number: the R² that you expect.")] = None,
+    width: Annotated[float, option("W", "Of the 95% interval of the concordance or R².", default=True)] = 0.1,
+    slope_width: Annotated[float, option("W", "Of that of the calibration slope.", default=True)] = 0.2,
+    mean_width: Annotated[
+        float,
+        option("W", "Of that of observed over expected events, or of the mean error in SDs.", default=True),
+    ] = 0.2,
+    json: Json = False,
+) -> None:
+    """How many people does its external validation need?"""
+    from enoughdata.size import for_validation
+
+    widths = {"width": width, "slope_width": slope_width, "mean_width": mean_width}
+    _show(
+        for_validation(
+            concordance=concordance, prevalence=prevalence, event_share=event_share, r2=r2, **widths
+        ),
+        json,
+    )
+
+
+def _show(size: Any, json: bool, notes: list[str] | None = None) -> None:
+    from enoughdata._files import to_json
+    from enoughdata.report._terminal import print_lines
+
+    if json:
+        print(to_json({**vars(size), "notes": notes or []}), end="")
+    else:
+        print_lines([*str(size).splitlines(), *(notes or [])])
