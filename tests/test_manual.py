@@ -9,6 +9,7 @@ from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SIZES = [f"size {name}" for name in ("interval", "comparison", "development", "validation")]
 
 
 def text_of(page):
@@ -39,7 +40,7 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
-@pytest.mark.parametrize("package", ["", ".data", ".dimensions", ".networks", ".studies", ".theory"])
+@pytest.mark.parametrize("package", ["", ".data", ".dimensions", ".networks", ".size", ".studies", ".theory"])
 def test_the_reference_has_every_public_name(package):
     reference = text_of(ROOT / "docs" / "reference.md")
     assert [
@@ -47,7 +48,7 @@ def test_the_reference_has_every_public_name(package):
     ] == []
 
 
-@pytest.mark.parametrize("command", ["demo", "audit", "forecast", "trim", "what-if", "study run"])
+@pytest.mark.parametrize("command", ["demo", "audit", "forecast", "trim", "what-if", "study run", *SIZES])
 def test_the_reference_has_every_flag(command, run_cli):
     flags = set(re.findall(r"^  (--[a-z-]+)", run_cli(*command.split(), "--help")[1], re.MULTILINE))
     assert flags

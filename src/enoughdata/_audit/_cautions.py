@@ -8,6 +8,7 @@ from enoughdata._kinds._experiment import Experiment
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
 from enoughdata.curves.tasks import TASKS
+from enoughdata.report._results import NO_SKILL
 
 _FEW_ROWS, _FEW_GROUPS = 200, 20
 
@@ -34,4 +35,4 @@ def skill_warnings(curve: CurveResult, metric: Metric) -> list[str]:
     """A warning if the model is not clearly better than ignoring the inputs."""
     if curve.trivial is None or curve.now.exceeds(curve.trivial.score, metric.sign):
         return []
-    return [f"The model is not clearly better than always guessing the {curve.trivial.name}."]
+    return [f"{NO_SKILL} {curve.trivial.name}."]

@@ -31,7 +31,10 @@ Metric = Annotated[
         "(the default for numbers).",
     ),
 ]
-Task = Annotated[str | None, option("TASK", "classification or regression. By default it is guessed.")]
+Task = Annotated[
+    str | None,
+    option("TASK", "classification or regression. By default it is guessed."),
+]
 Goal = Annotated[str | None, option("SCORE", "The score that you want, such as 0.95 or 95%.")]
 Out = Annotated[
     Path, option("DIR", "The folder for the results and the store of finished fits.", default=True)

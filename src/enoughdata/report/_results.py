@@ -15,6 +15,7 @@ from enoughdata.curves.tasks import METRICS
 from enoughdata.report._planning import Planning
 
 FORMAT_VERSION = 1
+NO_SKILL = "The model is not clearly better than always guessing the"
 
 
 @dataclass(frozen=True)
@@ -244,6 +245,11 @@ class Outlook:
         if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
             return known
         return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    @property
+    def other_warnings(self) -> list[str]:
+        """Those that the top of a report has not given already."""
+        return [said for said in self.warnings if said not in self.alarms and not said.startswith(NO_SKILL)]
 
     def reaches(self, goal: float | None, *scores: float) -> bool:
         """Whether there is a goal, and all these scores are as good."""

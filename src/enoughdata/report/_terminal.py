@@ -64,7 +64,7 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
         write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
     write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
     write(say.legend(results), style="dim")
-    if others := [warning for warning in results.warnings if warning not in results.alarms]:
+    if others := results.other_warnings:
         console.print()
         write("Warnings and notes", style="bold yellow", indent=0)
         write(*(f"- {warning}" for warning in others), indent=0)

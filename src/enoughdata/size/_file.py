@@ -24,7 +24,7 @@ def read_predictions(
         )
         return {}, []
     (frame,), notes = read_tables(
-        [path], ReadOptions(**reading), labels=[*filter(None, [target]), *(predictions or [])]
+        [path], ReadOptions(**reading), labels=[*filter(None, [target]), *(predictions or [])], skip=()
     )
     if target is None:
         raise InputError(

@@ -9,6 +9,7 @@ from scipy.special import expit, xlogy
 
 _Z = np.linspace(-6, 6, 241)
 _WEIGHT = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+_QUANTILES = (np.arange(50) + 0.5) / 50
 HIGHEST_CONCORDANCE = 0.995
 
 
@@ -76,6 +77,24 @@ class RiskModel:
         information = _WEIGHT * (self.risk if self.timed else self.risk * (1 - self.risk))
         centred = self.predictor - np.average(self.predictor, weights=information)
         return float(1 / (information @ centred**2))
+
+    @property
+    def harrell_variance(self) -> float:
+        """Of the concordance of times, times the rows: 4 Var(g) / P(comparable)², by Hoeffding's projection.
+
+        g is a row's mean of (concordant − C) over the other rows that can be compared with it.
+        """
+        hazard, risk, c = self._hazard, self.risk, self.concordance
+        riskier = (np.sign(_Z - _Z[:, None]) + 1) / 2
+
+        def mean_square(time: np.ndarray, observed: bool) -> np.ndarray:
+            outlives = np.exp(-np.outer(time, hazard))
+            return (((1 - outlives) * (riskier - c) + observed * outlives * (1 - riskier - c)) @ _WEIGHT) ** 2
+
+        with_event = np.mean([mean_square(-np.log1p(-u * risk) / hazard, True) for u in _QUANTILES], axis=0)
+        censored = mean_square(np.ones(len(_Z)), False)
+        comparable = 1 - (1 - self.event_share) ** 2
+        return float(4 * _WEIGHT @ (risk * with_event + (1 - risk) * censored) / comparable**2)
 
     @property
     def _hazard(self) -> np.ndarray:

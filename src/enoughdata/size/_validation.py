@@ -65,10 +65,11 @@ def for_validation(
         share = between("prevalence", prevalence, 0, 1, PREVALENCE)
     # The ratio's interval is symmetric in its logarithm, and about 1.
     ratio = (_Z / math.asinh(mean_width / 2)) ** 2
-    compared, binomial = (min(share, 0.5), 1.0) if timed else (share, 1 - share)
+    model, binomial = RiskModel.of(c, share, timed), 1.0 if timed else 1 - share
+    ranking = score * model.harrell_variance if timed else _for_concordance(c, share, score)
     criteria = {
-        f"the concordance known to within {width / 2:g}": _for_concordance(c, compared, score),
-        about_slope: slope * RiskModel.of(c, share, timed).slope_variance,
+        f"the concordance known to within {width / 2:g}": ranking,
+        about_slope: slope * model.slope_variance,
         f"observed over expected events known to within {mean_width / 2:g}": ratio * binomial / share,
     }
     return of_criteria(criteria, _PURPOSE, share)

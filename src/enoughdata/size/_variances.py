@@ -4,6 +4,7 @@ import math
 
 from enoughdata._errors import InputError, option
 from enoughdata.size._result import between
+from enoughdata.size._risk_model import HIGHEST_CONCORDANCE, RiskModel
 
 SHARES = ("accuracy", "error")
 _PREVALENCE = "the share of examples that have the event, or the positive class"
@@ -37,5 +38,7 @@ def assumed_variance(metric: str, score: float | None, prevalence: float | None)
         return s * (1 - s) / (4 * share * (1 - share))
     if metric == "f1":
         return s * (1 - s) * (2 - s) / (2 * share)
-    # Events that are compared with each other add information, so more than half of them never cost any.
-    return concordance_variance(s, min(share, 0.5) if metric == "concordance" else share)
+    if metric == "roc_auc":
+        return concordance_variance(s, share)
+    between("score", s, 0.5, HIGHEST_CONCORDANCE, "the concordance that you expect")
+    return RiskModel.of(s, share, timed=True).harrell_variance

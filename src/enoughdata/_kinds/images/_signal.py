@@ -19,6 +19,7 @@ from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import on_one_thread
 from enoughdata.curves._splits import group_codes
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.report._json import typed
 
 _EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32
@@ -44,7 +45,6 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             windows = focus.windows(learner.for_focus(train.X))
             maps = focus.relevance(learner.for_focus(take(train.X, shown)))
             advance(1)
-        is_number = train.y.dtype.kind == "f" and train.y.ndim == 1
         return Signal(
             window=focus.decision,
             images=len(positions),
@@ -54,7 +54,7 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             else None,
             examples=[
                 ExampleImage(
-                    label=f"{train.y[row]:.4g}" if is_number else str(train.y[row]),
+                    label=_caption(train.y, row),
                     picture=_picture(images, positions[row]),
                     relevance=_coarse(relevance),
                     window=windows[row].tolist(),
@@ -68,6 +68,12 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
 
     depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, seed]
     return typed(runner.remembered("signal", depends_on, lambda: plain(find())), Signal)
+
+
+def _caption(y: np.ndarray, row: int) -> str:
+    if is_time_to_event(y):
+        return f"{'Event' if y['event'][row] else 'No event'} by {y['time'][row]:.4g}"
+    return f"{y[row]:.4g}" if y.dtype.kind == "f" and y.ndim == 1 else str(y[row])
 
 
 def _coarse(relevance: np.ndarray) -> list[str]:

@@ -17,7 +17,7 @@ def options(results: TableResults) -> list[Option]:
     # The cost was measured with a selector, which may drop these too.
     doubtful = sum(findings.evidence[name].recovered is None for name in findings.named("undecided"))
     if cost and unrelated and doubtful <= _FEW * unrelated:
-        how = "'enoughdata trim' writes the table without the unrelated columns."
+        how = "The command 'enoughdata trim' writes the table without the unrelated columns."
         found.append(as_option(cost, "trim", unrelated, f"Drop {count(unrelated, 'column')}", how))
     elif cost and results.is_gain(change_of(cost)) and not (smallest and results.is_gain(smallest.change)):
         what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
@@ -34,7 +34,7 @@ def options(results: TableResults) -> list[Option]:
                 gain=smallest.change,
                 cost=None,
                 what=f"Keep only {kept:,} of the {len(findings.verdicts):,} columns",
-                how=f"'enoughdata trim --keep {kept}' writes the table with only those.",
+                how=f"The command 'enoughdata trim --keep {kept}' writes the table without the others.",
             )
         )
     return found

@@ -44,7 +44,7 @@ def tidy_frames(
         if isinstance(y, str) and len(fits := matches(y, columns[k])) == 1:
             if (labels := _labels(fits[0], columns[k][fits[0]], sources[k])) is not None:
                 changed[k][columns[k][fits[0]].name] = labels
-        elif isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1:
+        elif isinstance(y, list | tuple) or (len(getattr(y, "shape", ())) == 1 and not _has_fields(y)):
             series = _as_series(y)
             if (labels := _labels(str(series.name or "y"), series, sources[k])) is not None:
                 targets[k] = pd.Series(labels, series.index, name=series.name)
@@ -79,6 +79,10 @@ def typed_together(
 
 def _columns(X: Any) -> dict[str, pd.Series]:
     return {str(key): column for key, column in as_frame(X).items()} if hasattr(X, "columns") else {}
+
+
+def _has_fields(y: Any) -> bool:
+    return isinstance(y, np.ndarray) and y.dtype.names is not None
 
 
 def _as_series(y: Any) -> pd.Series:

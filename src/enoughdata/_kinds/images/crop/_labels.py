@@ -8,6 +8,7 @@ from scipy import sparse
 
 from enoughdata._errors import InputError
 from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves._time_to_event import as_plain_numbers, is_time_to_event
 from enoughdata.curves.tasks import choose_task
 
 _BINS = 6
@@ -28,7 +29,7 @@ def as_classes(y: Any, count: int, task: str | None, groups: Any = None) -> np.n
     classes, known = np.full(count, -1), has_target(y)
     if not known.any():
         raise InputError("Every label is missing. Give labelled images.")
-    y = plain_target(y[known])
+    y, task = as_plain_numbers(plain_target(y[known])), "regression" if is_time_to_event(y) else task
     values, counts = np.unique(y, return_counts=True)
     # Ten digits twice each are classes, though a table's target with so few rows would be taken for numbers.
     recurring = task is None and y.dtype.kind in "iu" and counts.min() >= 2
