@@ -104,19 +104,19 @@ def sizes(shared: Path) -> None:
 
 
 def survival(shared: Path) -> None:
-    """The pilot protocol on flchain. One population gives few cases, so each size has more draws than usual."""
-    X = pd.read_csv(shared / "data" / "tabular" / "flchain.csv").sample(
-        frac=1, random_state=0, ignore_index=True
-    )
-    y, tested, found = time_to_event(X.pop("futime"), X.pop("death")), len(X) // 3, []
+    """The pilot protocol on flchain. Each draw has its own test set, whose luck would else be that of all cases."""
+    X = pd.read_csv(shared / "data" / "tabular" / "flchain.csv")
+    y, found = time_to_event(X.pop("futime"), X.pop("death")), []
     for draw in range(16):
         model = "forest" if draw % 4 == 3 else "linear"
         for size in PILOT_SIZES:
-            rows = np.random.default_rng([size, draw]).permutation(np.arange(tested, len(y)))
+            tested, rows = np.split(np.random.default_rng([size, draw]).permutation(len(y)), [len(y) // 3])
             report = ed.audit(X.iloc[rows[:size]], y[rows[:size]], model, only="forecast", n_jobs=1)
             for train in (rows[: times * size] for times in MULTIPLES if times * size <= len(rows)):
-                risk = named_model(model, TASKS["survival"]).fit(X.iloc[train], y[train]).predict(X[:tested])
-                truth = METRICS["concordance"].function(y[:tested], risk)
+                risk = (
+                    named_model(model, TASKS["survival"]).fit(X.iloc[train], y[train]).predict(X.iloc[tested])
+                )
+                truth = METRICS["concordance"].function(y[tested], risk)
                 said = report.curve.now if len(train) == size else report.forecast.at(len(train))
                 found.append(
                     {"times": len(train) // size, "size": size, "model": model}

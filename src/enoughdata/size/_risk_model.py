@@ -1,7 +1,6 @@
 """The population that a concordance and a share of events imply, if the linear predictor is normal."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
@@ -24,10 +23,10 @@ class RiskModel:
     timed: bool
 
     @classmethod
-    def of(cls, concordance: float, event_share: float, timed: bool) -> Self:
+    def of(cls, concordance: float, event_share: float, timed: bool) -> "RiskModel":
         """Solve for the predictor's mean and spread."""
 
-        def with_spread(spread: float) -> Self:
+        def with_spread(spread: float) -> "RiskModel":
             mean = brentq(lambda at: cls(at + spread * _Z, timed).event_share - event_share, -400, 400)
             return cls(mean + spread * _Z, timed)
 
