@@ -18,6 +18,7 @@ from enoughdata._reading._columns import (
     column_type,
     is_numeric,
 )
+from enoughdata.curves._time_to_event import as_plain_numbers
 from enoughdata.dimensions._encoding import draw_in
 
 _MOST_LEVELS, _RAREST_LEVEL = 24, 0.002
@@ -37,7 +38,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
-        frame, y = as_frame(X), np.asarray(y)
+        frame, y = as_frame(X), as_plain_numbers(np.asarray(y))
         self.plain_ = np.array([is_numeric(dtype) for dtype in frame.dtypes])
         self.kinds_ = {
             position: column_type(frame.iloc[:, position])
@@ -78,6 +79,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _joined(self, numbers: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
         z = draw_in(np.nan_to_num((numbers - self.mean_) / self.spread_, copy=False), _OUTLIER)
         return np.hstack([z, np.isnan(numbers[:, self.gaps_]), *blocks], dtype=np.float32)
+
+
+def count_parameters(frame: pd.DataFrame) -> int:
+    """Of a regression model: one a number or date, and one less than its recurring levels a category."""
+    parameters = 0
+    for _, column in frame.items():
+        if is_numeric(column.dtype) or (kind := column_type(column)) in ("number", "date"):
+            parameters += column.nunique() > 1
+        elif kind == "category":
+            parameters += max((np.bincount(as_levels(column)[0]) > 1).sum() - 1, 0)
+    return int(parameters)
 
 
 class _Categories:

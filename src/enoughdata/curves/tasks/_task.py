@@ -27,12 +27,15 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    model_descriptions
+        What a report calls the named models that `estimator` replaces with the task's own.
     """
 
     name: ClassVar[str]
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
+    model_descriptions: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
@@ -117,6 +120,10 @@ class Task(ABC):
 
     def events(self, y: np.ndarray) -> int | None:
         """The examples of the rarer of two outcomes, which limit what can be learned; None if there are not two."""
+        return None
+
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
+        """Where clinical criteria apply: the metric that they take, and the figures of `for_development`."""
         return None
 
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
