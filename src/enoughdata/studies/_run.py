@@ -25,7 +25,7 @@ from enoughdata.studies._result import Record, earlier_rows, judged, row_record
 from enoughdata.studies._sweep import DEAD
 
 # Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 
 
 def run_study(
