@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from enoughdata._arrays import on_host
+
 
 @dataclass(frozen=True, eq=False)
 class LazyRows:
@@ -24,7 +26,9 @@ class LazyRows:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """Read every row. Of an ``(input, label)`` pair only the input is kept."""
         items = (self[index] for index in range(len(self)))
-        return np.stack([np.asarray(item[0] if isinstance(item, tuple) else item, dtype) for item in items])
+        return np.stack(
+            [np.asarray(on_host(item[0] if isinstance(item, tuple) else item), dtype) for item in items]
+        )
 
 
 def is_lazy(X: Any) -> bool:

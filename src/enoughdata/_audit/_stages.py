@@ -19,8 +19,10 @@ from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
+from enoughdata.curves._models import is_pairwise
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
+from enoughdata.curves._trained import ALREADY_TRAINED
 from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
 
 _SECONDS_TO_SPARE = 60
@@ -30,6 +32,10 @@ def run_audit(request: Request, runner: Runner) -> Report:
     """Read the data, and run the chosen stages. Only the curve's failure ends the audit."""
     kind, log, chosen = kind_of(request), StageLog(), request.options.stages
     whole = kind.set_up(request)
+    if is_pairwise(whole.design.models["all"]):
+        chosen = [stage for stage in chosen if stage == "forecast"]
+        log.warnings.append("The columns of a precomputed kernel are examples, so only its curve was judged.")
+    log.alarms.extend(note for note in whole.design.notes if note == ALREADY_TRAINED)
     experiment = whole.analysis.prepare(whole, runner)
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun

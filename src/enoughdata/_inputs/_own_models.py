@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from enoughdata._errors import InputError, option, suggest
 from enoughdata.curves._hazard_models import LifelinesFitter, OnResiduals, for_censored_times
-from enoughdata.curves._models import describe, final_step, is_factory
+from enoughdata.curves._models import copy_of, describe, final_step, is_factory
 from enoughdata.curves._time_to_event import is_time_to_event
 
 
@@ -67,7 +66,7 @@ def _imported(reference: str) -> Any:
         sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
     try:
         module = import_module(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
             f"that holds it, or give its path, as in {option('model', 'models/mine.py:make_model')}."
@@ -86,4 +85,4 @@ def on_device(model: Any, device: str | None) -> Any:
     if is_factory(model):
         return lambda: on_device(model(), device)
     names = [name for name in getattr(model, "get_params", dict)() if name.rpartition("__")[2] == "device"]
-    return clone(model).set_params(**dict.fromkeys(names, device)) if names else model
+    return copy_of(model).set_params(**dict.fromkeys(names, device)) if names else model

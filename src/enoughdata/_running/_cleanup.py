@@ -19,6 +19,19 @@ from filelock import FileLock
 _PREFIX = "enoughdata-workers-"
 
 
+@contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Put Ctrl-C off until the block ends. Workers started in it never see one, not even while they import."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def exit_with_parent(parent: int) -> None:
     """In a worker: leave Ctrl-C to the parent, and end when it does, however it does."""
 

@@ -25,16 +25,12 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(Ellipsis), ran
 _BOOKKEEPING = re.compile(
     r"_abc_impl|__(dict|weakref|doc|module|firstlineno|slotnames|orig_bases|parameters|annotat.*|dataclass_.*)__"
 )
-_LOADERS = {
-    "load",
-    "safe_load",
-    "loadtxt",
-    "genfromtxt",
-    "read_csv",
-    "read_json",
-    "read_parquet",
-    "read_excel",
-}
+# The names of what reads a file or a database. PyTorch's load_state_dict takes weights that are in memory.
+_READERS = re.compile(
+    r"(safe_)?load(txt|mat|_(?!state_dict)\w+)?|read(lines?|_\w+)?|(gen)?from(txt|_?file|_pretrained)"
+    r"|scan_(csv|parquet)|memmap|imread|connect|open"
+)
+_WRITING = {"w", "a", "x", "wb", "ab", "xb"}
 
 
 class UnprovableError(Exception):
@@ -138,12 +134,8 @@ class _Digester:
                 return [module, name, release]
         elif self._trust_code:
             return [module, name]
-        if (
-            release is None
-            and isinstance(code, FunctionType)
-            and (loads := _LOADERS & set(code.__code__.co_names))
-        ):
-            raise UnprovableError(f"{name} calls {min(loads)}, and the file that it reads may change")
+        if release is None and isinstance(code, FunctionType) and (reader := next(_readers(code), None)):
+            raise UnprovableError(f"{name} calls {reader}, and the file that it reads may change")
         if isinstance(code, ModuleType):
             return [{name: value for name, value in vars(code).items() if not name.startswith("__")}]
         if isinstance(code, type):
@@ -186,6 +178,22 @@ def _data_parts(value: Any) -> list[Any] | None:
     if hasattr(type(value), "__getitem__") and hasattr(value, "cache_key"):
         return [type(value), value.cache_key]
     return None
+
+
+def _readers(function: FunctionType) -> Iterator[str]:
+    """What the function or one nested in it calls to read a file, whatever name it was imported under."""
+    waiting = [function.__code__]
+    while waiting:
+        code = waiting.pop()
+        waiting += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        writes = any(constant in _WRITING for constant in code.co_consts if isinstance(constant, str))
+        for name in code.co_names:
+            if isinstance(found := function.__globals__.get(name), FunctionType | BuiltinFunctionType):
+                if release_of(found.__module__) is None:
+                    continue  # The user's own, which is inspected in its turn.
+                name = found.__name__
+            if _READERS.fullmatch(name) and not (name == "open" and writes):
+                yield name
 
 
 def _is_generated(member: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import site
 import sys
 import sysconfig
 from functools import cache
@@ -25,10 +24,10 @@ def release_of(module_name: str | None) -> str | None:
     place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", [])), None)
     if place is None:
         return PYTHON if package in sys.builtin_module_names else None
-    if _lies_in(place, "site"):
+    if _is_installed(place):
         version = getattr(module, "__version__", None) or _installed_version(package)
         return f"{package} {version}" if version else None
-    return PYTHON if _lies_in(place, "stdlib") else None
+    return PYTHON if _is_standard(place) else None
 
 
 def environment() -> list[str | None]:
@@ -37,11 +36,24 @@ def environment() -> list[str | None]:
 
 
 @cache
-def _lies_in(file: str, kind: str) -> bool:
-    folders = [sysconfig.get_path("stdlib")]
-    if kind == "site":
-        folders = [*site.getsitepackages(), site.getusersitepackages()]
-    return any(Path(file).resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
+def _is_installed(place: str) -> bool:
+    """Whether a top-level module lies among the site's packages, or an installer has recorded it beside itself.
+
+    The second holds for libraries on ``PYTHONPATH``. ``site.getsitepackages`` cannot tell: on Windows it lists the
+    folder of all Python.
+    """
+    path = Path(place).resolve()
+    if {"site-packages", "dist-packages"} & {*path.parts, *Path(place).parts}:
+        return True
+    top = path.parent if path.stem == "__init__" else path
+    entry = f"\n{top.name}{'/' if top.is_dir() else ','}"
+    return any(entry in f"\n{record.read_text('utf-8')}" for record in top.parent.glob("*.dist-info/RECORD"))
+
+
+@cache
+def _is_standard(place: str) -> bool:
+    folders = sysconfig.get_path("stdlib"), Path(sys.base_exec_prefix, "DLLs")
+    return any(Path(place).resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
 @cache

@@ -18,7 +18,7 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
 from enoughdata._errors import ON_COMMAND_LINE, option
-from enoughdata._running._cleanup import exit_with_parent, scratch_folder
+from enoughdata._running._cleanup import exit_with_parent, interrupts_held, scratch_folder
 from enoughdata._running._executor import WorkerLostError, failed
 from enoughdata._running._pickling import CallPickler, Data, load_call
 from enoughdata._running._same_code import code_versions, find_mismatch
@@ -74,7 +74,8 @@ class LocalExecutor:
         self._pool = self._pool or _take_pool(self._jobs)
         self._pool.loaded |= code_versions(code)
         try:
-            return self._pool.processes.submit(_run, ON_COMMAND_LINE.get(), payload, files)
+            with interrupts_held():
+                return self._pool.processes.submit(_run, ON_COMMAND_LINE.get(), payload, files)
         except BrokenExecutor as error:
             return failed(error)
 

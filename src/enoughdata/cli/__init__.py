@@ -1,7 +1,9 @@
 """Arguments in, exit status out. Commands import what they need, so that ``--help`` is instant."""
 
 import atexit
+import errno
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -9,6 +11,7 @@ import typer
 
 from enoughdata import __version__
 from enoughdata._errors import ON_COMMAND_LINE, InputError
+from enoughdata._printable import printable
 from enoughdata.cli import _audit, _forecast, _size, _study, _trim, _what_if
 from enoughdata.cli._help import GroupedHelp
 
@@ -53,9 +56,18 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="replace")
     before = ON_COMMAND_LINE.set(True)
     try:
-        app(arguments, prog_name="enoughdata")
+        try:
+            app(arguments, prog_name="enoughdata")
+        finally:
+            sys.stdout.flush()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(error, lines=True)}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        print(f"Error: The output could not be written: {error.strerror}. Free some space.", file=sys.stderr)
+        sys.stdout = io.StringIO()  # Python would try again as it exits.
         sys.exit(2)
     except SystemExit as stop:
         if stop.code == 130:

@@ -118,6 +118,14 @@ def audit(
     jobs: options.Jobs = -1,
     device: options.Device = None,
     scheduler: options.Scheduler = None,
+    cache_key: Annotated[
+        str | None,
+        option(
+            "NAME",
+            "Your name for this version of your model, in place of inspecting its code.",
+            under=RUNNING,
+        ),
+    ] = None,
 ) -> None:
     """Say what to do next about the labels of a table, images or texts."""
     start = monotonic()
@@ -149,7 +157,9 @@ def audit(
     request = FileRequest(
         data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes
     )
-    _run(request, out, n_jobs=jobs, scheduler=scheduler, device=device, deadline=deadline)
+    _run(
+        request, out, n_jobs=jobs, scheduler=scheduler, device=device, deadline=deadline, cache_key=cache_key
+    )
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:

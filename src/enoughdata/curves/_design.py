@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
@@ -16,22 +17,24 @@ from enoughdata.curves._given import (
     check_seed,
     check_weights,
     held_out,
+    labelled_kernel,
     labelled_rows,
     rows_where,
     structure_of,
 )
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
+from enoughdata.curves._models import built, check_abilities, fresh_model, is_factory, is_pairwise
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
 from enoughdata.curves._target import as_target, plain_target
+from enoughdata.curves._trained import ALREADY_TRAINED, looks_trained
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import choose_task, get_metric
 
-_STILL_FITTED = (
-    "The model is already fitted and cannot be reset. If its fit keeps anything that it learned, the scores are "
-    "inflated: pass a function that makes a new model instead."
-)
+_SETTINGS = (
+    "transform_output",
+    "enable_metadata_routing",
+)  # Those of scikit-learn that change what a model does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +130,12 @@ def design(
     }
 
     seed = check_seed(random_state)
-    models = {name: fresh_model(variant.model, seed % 2**31) for name, variant in variants.items()}
+    given = {name: built(variant.model, seed % 2**31) for name, variant in variants.items()}
+    models = {name: fresh_model(model, seed % 2**31) for name, model in given.items()}
+    variants = {
+        name: labelled_kernel(variant, known) if is_pairwise(models[name]) else variant
+        for name, variant in variants.items()
+    }
     scorer = None if metric is None else get_metric(metric)
     chosen, _ = choose_task(y, task, scorer, next(iter(models.values())))
     scorer = scorer or chosen.metrics[0]
@@ -138,8 +146,8 @@ def design(
     if per_class and not fitted_task.class_names:
         raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
     for name, model in models.items():
-        if looks_fitted(model):
-            notes.append(_STILL_FITTED)
+        if looks_trained(given[name], model, by_factory=is_factory(variants[name].model)):
+            notes.append(ALREADY_TRAINED)
         check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
 
     structure = structure_of(y, fitted_task, groups, time, known)
@@ -153,6 +161,7 @@ def design(
         draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}
     known_dependence = {name: values for name, values in dependence.items() if values is not None}
-    problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence)
+    config = {name: get_config()[name] for name in _SETTINGS}
+    problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence, config)
     sizes = choose_sizes(sizes, [*draws, *chain(*rotations)], per_class)
     return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)), rotations)

@@ -12,9 +12,11 @@ from enoughdata._running._runner import Runner
 from enoughdata.curves._batches import plan_batches, run_batches
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._design import Design
-from enoughdata.curves._fitting import Fit, Outcome
+from enoughdata.curves._fitting import WRONG_RESPONSE, Fit, Outcome
 from enoughdata.curves._models import requested_device
 from enoughdata.curves._stored_fits import StoredFits
+
+_NOT_SCORED = "Scoring failed with"
 
 
 @dataclass
@@ -31,15 +33,14 @@ class FitLog:
     def fail_scoring(self, error: Exception, fits: int = 1) -> None:
         """Count as failed some fits that were done, but whose responses cannot be scored."""
         self.done -= fits
-        self.failures[f"Scoring failed with {describe(error)}"] += fits
+        self.failures[f"{_NOT_SCORED} {describe(error)}"] += fits
 
     def summary(self, sizes: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
         """The ``failures``, ``warnings`` and ``reused`` of the curve that has these scores."""
         failed, notes = self.failures.total(), list(dict.fromkeys(self.notes))
         if not self.done:
             raise InputError(
-                f"All {failed:,} fits failed. {_counted(self.failures)} Check that the model can be fitted "
-                "on these inputs, with any encoding or imputation in a pipeline before it."
+                f"All {failed:,} fits failed. {_counted(self.failures)} {_remedy(self.failures)}"
             )
         if failed:
             notes.append(
@@ -55,6 +56,14 @@ class FitLog:
             notes.append(f"The model gave warnings. {_counted(self.warnings)}")
         failures = dict(sorted(self.failures.items()))
         return {"failures": failures, "warnings": tuple(notes), "reused": self.reused}
+
+
+def _remedy(failures: Mapping[str, int]) -> str:
+    if all(message.startswith(WRONG_RESPONSE) for message in failures):
+        return "Mend what the model returns."
+    if all(message.startswith(_NOT_SCORED) for message in failures):
+        return "Check that the metric suits what the model returns."
+    return "Check that the model can be fitted on these inputs, with any encoding or imputation in a pipeline before it."
 
 
 def _counted(messages: Mapping[str, int], most: int = 3) -> str:

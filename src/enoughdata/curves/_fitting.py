@@ -2,22 +2,30 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.utils import _safe_indexing
 
 from enoughdata._errors import InputError, describe
 from enoughdata._rows import count_rows, take
 from enoughdata._running._devices import on_one_thread
+from enoughdata.curves._class_codes import fit_on_labels_or_codes
 from enoughdata.curves._metrics import Response
-from enoughdata.curves._models import final_step, fresh_model, respond
+from enoughdata.curves._models import final_step, fresh_model, is_pairwise
 from enoughdata.curves._pipelines import fit_earlier_steps, inputs_of_last_step, parameters_for
+from enoughdata.curves._responses import respond
 from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves._stacking import FitsMany, Training, UsesDevice
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task
+from enoughdata.curves.tasks._task import ResponseError
+
+WRONG_RESPONSE = "After fitting, "
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +46,11 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What the fits of a run share. ``dependence`` holds the rows' ``groups`` and ``time``, if they have any."""
+    """What the fits of a run share.
+
+    ``dependence`` holds the rows' ``groups`` and ``time``, if they have any. ``config`` holds the user's settings of
+    scikit-learn, which a worker would not have.
+    """
 
     variants: Mapping[str, Variant]
     y: np.ndarray
@@ -46,6 +58,7 @@ class Problem:
     task: Task
     response: Response
     dependence: Mapping[str, np.ndarray]
+    config: Mapping[str, Any] = field(default_factory=dict)
 
     def needed_by(self, fits: Sequence[Fit]) -> "Problem":
         """The part that a worker must be sent."""
@@ -67,21 +80,32 @@ def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     """Fit and test each model."""
     start = perf_counter()
     outcomes: dict[int, Outcome] = {}
-    with on_one_thread(), warnings.catch_warnings(record=True) as caught:
+    with on_one_thread(), config_context(**problem.config), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         for position, model in _fitted(problem, fits):
-            failed = isinstance(model, Exception)
+            failed = isinstance(model, BaseException)
             outcomes[position] = _failure(model) if failed else _tested(model, problem, fits[position])
     said = tuple(sorted({describe(w.message) for w in caught if isinstance(w.message, UserWarning)}))
     seconds = (perf_counter() - start) / len(fits)
     return [replace(outcomes[position], warnings=said, seconds=seconds) for position in range(len(fits))]
 
 
+def fit_once(model: Any, seed: int, X: Any, y: np.ndarray, task: Task) -> Any:
+    """A fresh copy of the model, fitted on all the rows as a curve's are. Errors are raised."""
+    problem = Problem({"": Variant(model, X)}, y, None, task, "predict", {})
+    return _fitted_one(problem, Fit("", len(y), 0, np.arange(len(y)), None, seed))
+
+
+def _fitted_one(problem: Problem, fit: Fit) -> Any:
+    ((_, model),) = _fitted(problem, [fit])
+    if isinstance(model, BaseException):
+        raise model
+    return model
+
+
 def hidden_features(problem: Problem, fit: Fit) -> dict[str, np.ndarray]:
     """Fit a network, and return its last hidden layer on the fit's ``train`` and ``test`` rows. Errors are raised."""
-    ((_, model),) = _fitted(problem, [fit])
-    if isinstance(model, Exception):
-        raise model
+    model = _fitted_one(problem, fit)
     X, rows = problem.variants[fit.variant].X, {"train": fit.train, "test": np.asarray(fit.test)}
     with seeded_globals(fit.seed):
         return {
@@ -104,8 +128,12 @@ def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
                     trainings.append(fit_earlier_steps(training, dependence)[0])
                     stacked.append((position, model))
                     continue
-                _fit(training, dependence)
-        except Exception as error:
+                train = partial(_fit, dependence=dependence)
+                if problem.task.family == "classification":
+                    model = fit_on_labels_or_codes(partial(_training, problem, fit), train, training)
+                else:
+                    train(training)
+        except (Exception, SystemExit) as error:
             model = error
         yield position, model
     unfinished = dict(enumerate(stacked))
@@ -124,13 +152,19 @@ def _training(problem: Problem, fit: Fit) -> Training:
     # Left to guess from its own subset, a network could take whole-number quantities for classes.
     if isinstance(estimator, UsesDevice) and getattr(estimator, "task", None) == "auto":
         vars(estimator)["task"] = problem.task.family
+    seen = partial(_as_seen, model, fit)
     return Training(
         model,
-        take(variant.X, fit.train),
+        seen(take(variant.X, fit.train)),
         np.asarray(problem.y[fit.train]),
         None if weight is None else np.asarray(weight[fit.train]),
-        variant.validation and (variant.validation[0], variant.validation[1]),
+        variant.validation and (seen(variant.validation[0]), variant.validation[1]),
     )
+
+
+def _as_seen(model: Any, fit: Fit, X: Any) -> Any:
+    """Of a precomputed kernel, a model sees only the columns of its own training rows."""
+    return _safe_indexing(X, fit.train, axis=1) if is_pairwise(model) else X
 
 
 def _fit(training: Training, dependence: Mapping[str, np.ndarray]) -> None:
@@ -155,14 +189,23 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
         trained_on = problem.y[fit.train]
         with seeded_globals(fit.seed + 1):  # Other draws than those of its training.
             responses = [
-                respond(model, X, count_rows(X), problem.task, problem.response, trained_on) for X in inputs
+                respond(
+                    model, _as_seen(model, fit, X), count_rows(X), problem.task, problem.response, trained_on
+                )
+                for X in inputs
             ]
         return Outcome(np.concatenate(responses))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return _failure(error)
 
 
-def _failure(error: Exception) -> Outcome:
+def _failure(error: BaseException) -> Outcome:
+    if isinstance(error, SystemExit):
+        return Outcome(
+            error=f"The model called sys.exit({error.code!r}). Take that call out of it.", fatal=True
+        )
+    if isinstance(error, ResponseError):
+        return Outcome(error=f"{WRONG_RESPONSE}{error}")
     if isinstance(error, InputError):
         return Outcome(error=str(error), fatal=True)
     if isinstance(error, MemoryError):

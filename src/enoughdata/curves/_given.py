@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import _safe_indexing
 
+from enoughdata._arrays import on_host
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._splits import Structure, group_codes, time_ranks
 from enoughdata.curves._target import as_target, has_target, plain_target
+from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task
 
 
@@ -38,7 +41,7 @@ def check_weights(sample_weight: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
     try:
-        weight = np.asarray(sample_weight, float)
+        weight = np.asarray(on_host(sample_weight), float)
     except (TypeError, ValueError) as error:
         raise InputError(f"Sample weights must be numbers ({error}). Choose a numeric column.") from error
     if weight.ndim != 1 or not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
@@ -79,3 +82,18 @@ def held_out(pair: tuple[Any, ...] | None, name: str, notes: list[str]) -> tuple
     if not (known := labelled_rows(y, name)).all():
         notes.append(f"{(~known).sum():,} {name} rows have no target and were left out.")
     return rows_where(X, known), plain_target(y[known]), check_weights(rows_where(weight, known))
+
+
+def labelled_kernel(variant: Variant, known: np.ndarray) -> Variant:
+    """A variant whose inputs are a precomputed kernel, less the columns of the rows that are not ``known``."""
+
+    def cut(X: Any) -> Any:
+        if np.shape(X)[1:] != known.shape:
+            raise InputError(
+                f"The model takes a precomputed kernel, which needs a column for each of the {len(known):,} training "
+                f"rows, but the inputs have the shape {np.shape(X)}. Give the kernel, or let the model compute one."
+            )
+        return _safe_indexing(X if hasattr(X, "shape") else np.asarray(X), np.flatnonzero(known), axis=1)
+
+    test, validation = (pair and (cut(pair[0]), *pair[1:]) for pair in (variant.test, variant.validation))
+    return Variant(variant.model, cut(variant.X), test, validation)

@@ -1,15 +1,19 @@
 """The keys and the entries under which fits are stored."""
 
+import hashlib
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from enoughdata._errors import remedy
 from enoughdata._running._fingerprint import UnprovableError, fingerprint, fingerprint_rows
-from enoughdata._running._libraries import environment
+from enoughdata._running._libraries import environment, release_of
 from enoughdata._running._store import Store
 from enoughdata.curves._fitting import Fit, Outcome, Problem
-from enoughdata.curves._models import is_factory
+from enoughdata.curves._models import is_factory, parts_of
 
 
 class StoredFits:
@@ -31,6 +35,7 @@ class StoredFits:
                 problem.task,
                 problem.response,
                 problem.dependence,
+                problem.config,
             ]
         )
         digests: dict[int, str] = {}
@@ -43,7 +48,9 @@ class StoredFits:
         for name, variant in problem.variants.items():
             try:
                 factory = variant.model if is_factory(variant.model) else None
-                model = fingerprint([factory, models[name]], trust_code=cache_key is not None)
+                model = fingerprint(
+                    [factory, models[name], _files_named(models[name])], trust_code=cache_key is not None
+                )
                 data = [
                     of_rows(variant.X),
                     variant.test and of_rows(variant.test[0]),
@@ -52,7 +59,7 @@ class StoredFits:
             except UnprovableError as error:
                 self.notes[name] = (
                     f"Fits are not stored, as the model or the data cannot be recognised again: {error}. "
-                    "For a model, pass a cache_key, and change that key whenever you change the model."
+                    f"For a model, give it a name with {remedy(cli='--cache-key', python='cache_key')}, and change that name whenever you change the model."
                 )
             else:
                 vouched = None if cache_key is None else [cache_key, name]
@@ -83,3 +90,15 @@ class StoredFits:
         return "fit " + fingerprint(
             [self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored]
         )
+
+
+def _files_named(model: Any) -> list[str]:
+    """The content of the files that the settings of a library's estimators name. The user's own code is inspected."""
+    digests = []
+    for part in parts_of(model):
+        if hasattr(part, "get_params") and not isinstance(part, type) and release_of(type(part).__module__):
+            for value in part.get_params(deep=False).values():
+                if isinstance(value, str | os.PathLike) and Path(value).suffix and os.path.isfile(value):  # noqa: PTH113
+                    with Path(value).open("rb") as file:
+                        digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 from enoughdata.curves._time_to_event import from_fields, is_time_to_event
 
@@ -13,6 +14,7 @@ MOST_GUESSED_CLASSES = 20
 
 def as_target(y: Any) -> np.ndarray:
     """``y`` as an array of shape (rows,), or (rows, outputs) for several numeric outputs."""
+    y = on_host(y)
     if isinstance(y, list | tuple) and np.ndim(y) == 1:
         y = pd.Series(y)  # NumPy would turn a NaN among strings into the class "nan".
     y = np.asarray(y)

@@ -1,10 +1,10 @@
 """The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
 
-import re
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from enoughdata._printable import printable
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
@@ -15,7 +15,7 @@ _METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²
 
 def literal(text: object) -> str:
     """Text that Matplotlib shows as it is: ``$`` would start mathematics, and a control code breaks SVG."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", " ", str(text)).replace("$", r"\$")
+    return printable(text, lines=True).replace("$", r"\$")
 
 
 def metric_label(name: str) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from enoughdata import __version__
+from enoughdata._printable import printable
 from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
@@ -144,4 +145,4 @@ def _planning(results: Results[Any, Any], planning: Planning, noun: str) -> list
 
 def _as_text(text: str) -> str:
     """Users' names stay text: not Markdown, HTML or control codes."""
-    return re.sub(r"([\\`*_\[\]<>&~$|#])", r"\\\1", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
+    return re.sub(r"([\\`*_\[\]<>&~$|#])", r"\\\1", printable(text))

@@ -14,11 +14,13 @@ from matplotlib.figure import Figure
 from enoughdata import __version__
 from enoughdata._errors import InputError
 from enoughdata._files import replacing
+from enoughdata._printable import printable
 
 
 def render(template: str, *, package: str = "enoughdata.report", **values: Any) -> str:
     """Fill a template from ``package``'s ``templates`` folder. It may extend ``base.html``."""
-    return _environment(package).get_template(template).render(version=__version__, **values)
+    page = _environment(package).get_template(template).render(version=__version__, **values)
+    return printable(page, lines=True)
 
 
 def embed(figure: Figure, kind: str = "svg") -> str:

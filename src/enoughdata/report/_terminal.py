@@ -1,7 +1,6 @@
 """A report as text for a terminal: the decision first, and all of it on one screen."""
 
 import io
-import re
 from typing import Any
 
 from rich.console import Console
@@ -10,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from enoughdata._errors import count
+from enoughdata._printable import printable
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report import _sentences as say
@@ -19,7 +19,6 @@ from enoughdata.report._results import Decision, Outlook, Results
 from enoughdata.report._view import View
 
 _WIDEST = 100
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def as_text(results: Outlook, view: View | None) -> str:
@@ -97,4 +96,4 @@ def _table(decision: Decision, metric: str) -> Table:
 
 def _text(sentence: str, style: str = "") -> Text:
     """Users' text is neither markup nor a terminal's control codes."""
-    return Text(_CONTROL.sub(" ", sentence), style)
+    return Text(printable(sentence), style)

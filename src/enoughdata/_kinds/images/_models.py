@@ -149,7 +149,15 @@ def _given_floats(model: Any, task: type[Task]) -> Any:
     flat = home.startswith(("sklearn.", "xgboost.", "lightgbm.", "catboost.")) and not isinstance(
         first, FunctionTransformer
     )
-    return Preceded([("scale", FunctionTransformer(_as_floats, kw_args={"flat": flat})), ("model", model)])
+    return Preceded(
+        [
+            (
+                "scale",
+                FunctionTransformer(_as_floats, kw_args={"flat": flat}).set_output(transform="default"),
+            ),
+            ("model", model),
+        ]
+    )
 
 
 def _as_floats(images: Any, flat: bool) -> np.ndarray:

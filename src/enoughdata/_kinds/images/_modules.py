@@ -1,7 +1,6 @@
 """The user's own PyTorch module as a model of images."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -9,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from enoughdata import networks
-from enoughdata.curves._models import is_factory
+from enoughdata.curves._models import is_factory, is_module
 from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves.tasks import Task
 
@@ -27,8 +26,7 @@ def as_learner(model: Any, device: str | None) -> tuple[str, Callable[[type[Task
 
 
 def _is_module(model: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module) and not hasattr(model, "fit")
+    return is_module(model) and not hasattr(model, "fit")
 
 
 def _needs_arguments(builder: Any) -> bool:

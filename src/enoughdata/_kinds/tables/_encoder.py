@@ -106,7 +106,7 @@ class _Categories:
         self.means: list[TargetEncoder] = []
         blocks = [self.transform(column)]
         for target in self._targets(y) if (counts > 1).sum() > common else []:
-            self.means.append(TargetEncoder(target_type="continuous"))
+            self.means.append(TargetEncoder(target_type="continuous").set_output(transform="default"))
             blocks.append(
                 self.means[-1].fit_transform(
                     levels[codes, None], (target - target.mean()) / (target.std() or 1)
@@ -139,7 +139,11 @@ class _Words:
         self.topics = None
         if len(self.words.idf_) > _MOST_WORDS:
             counts = self.words.transform(as_strings(column))
-            self.topics = TruncatedSVD(min(_TOPICS, len(column)), random_state=0).fit(counts)
+            self.topics = (
+                TruncatedSVD(min(_TOPICS, len(column)), random_state=0)
+                .set_output(transform="default")
+                .fit(counts)
+            )
         return self.transform(column)
 
     def transform(self, column: pd.Series) -> np.ndarray:

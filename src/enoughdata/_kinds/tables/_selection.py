@@ -49,13 +49,15 @@ class BlankDropped(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
         self.keep_ = self.selector.fit(X, y, groups, time).get_support()
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        frame = as_frame(X)
         self.fills_ = {c: _typical(frame.iloc[:, c]) for c in np.flatnonzero(~self.keep_)}
         return self
 
     def transform(self, X: Any) -> Any:
         if sparse.issparse(X):
             return X @ sparse.diags_array(self.keep_.astype(float))
+        if hasattr(X, "with_columns"):  # Polars
+            return X.with_columns(_filled(X[:, int(c)], fill.iloc[0]) for c, fill in self.fills_.items())
         X = X.copy()
         for column, fill in self.fills_.items():
             if isinstance(X, pd.DataFrame):
@@ -63,6 +65,13 @@ class BlankDropped(TransformerMixin, BaseEstimator):
             else:
                 X[:, column] = fill.iloc[0]
         return X
+
+
+def _filled(column: Any, value: Any) -> Any:
+    """A Polars column with one value throughout."""
+    return column.clear().extend_constant(
+        None if pd.isna(value) else np.asarray([value]).tolist()[0], len(column)
+    )
 
 
 def _typical(column: pd.Series) -> pd.Series:

@@ -13,6 +13,10 @@ TASKS: dict[str, type["Task"]] = {}
 METRICS: dict[str, Metric] = {}
 
 
+class ResponseError(ValueError):
+    """A model was fitted, but returned the wrong thing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
     """A kind of target. An instance belongs to one data set, and knows its classes if it has any.

@@ -10,7 +10,7 @@ import numpy as np
 from enoughdata._errors import InputError, listing, option
 from enoughdata.curves._metrics import Metric, Response
 from enoughdata.curves._target import MOST_GUESSED_CLASSES, as_target, looks_like_classes, plain_target
-from enoughdata.curves.tasks._task import Task
+from enoughdata.curves.tasks._task import ResponseError, Task
 
 _AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
 _RARE_CLASS, _RARE_SHARE, _UNBALANCED = 5, 1 / 3, 0.7
@@ -162,7 +162,7 @@ class Classification(Task):
             codes = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
             if (self.classes[codes] == labels).all():
                 return codes.astype(np.int32)
-        raise ValueError(
+        raise ResponseError(
             "the model predicted values that are not among the target's classes; "
             "use a classifier, or choose regression"
         )

@@ -9,7 +9,7 @@ from enoughdata._errors import InputError, option
 from enoughdata.curves import _hazard_models as models
 from enoughdata.curves._metrics import Metric, Response
 from enoughdata.curves._time_to_event import is_time_to_event
-from enoughdata.curves.tasks._task import Task
+from enoughdata.curves.tasks._task import ResponseError, Task
 
 _FEW_EVENTS = 50
 
@@ -99,7 +99,7 @@ class Survival(Task):
 
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         if (risk := np.asarray(model.predict(X), float)).ndim > 1 and risk.shape[1:] != (1,):
-            raise ValueError("a model of the time to an event must predict one risk score a row")
+            raise ResponseError("a model of the time to an event must predict one risk score a row")
         return risk.reshape(-1)
 
     def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:

@@ -15,6 +15,7 @@ from enoughdata._kinds.tables.columns._ranking import rank_columns
 from enoughdata._kinds.tables.columns._sample import Sample
 from enoughdata._kinds.tables.columns._search import check_max_loss, default_loss, fewest_enough
 from enoughdata._kinds.tables.columns._selector import ColumnSelector
+from enoughdata.curves._fitting import fit_once
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._models import check_abilities, fresh_model
 from enoughdata.curves._time_to_event import is_time_to_event
@@ -118,7 +119,7 @@ class KeepEnough(ColumnSelector):
             responses = []
             for test, order in zip(tests, orders, strict=True):
                 kept = frame.iloc[:, np.sort(order[:count])]
-                fitted = fresh_model(model, seed).fit(kept[~test], y[~test])
+                fitted = fit_once(model, seed, kept[~test], y[~test], task)
                 responses.append(task.respond(fitted, kept[test], metric.response, y[~test]))
             truth = np.concatenate([y[test] for test in tests])
             self.scores_[count] = task.score(metric, truth, np.concatenate(responses), None)

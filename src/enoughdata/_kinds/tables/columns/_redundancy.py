@@ -135,7 +135,11 @@ def _curved_recovery(
     by_column = np.bincount(encoded.owner[others], importance)
     used = [int(c) for c in np.argsort(-by_column)[:_MOST_PARTNERS] if by_column[c] >= by_column.max() / 4]
     if len(chief := encoded.features_of(used)) <= _MOST_PARTNERS:
-        terms = PolynomialFeatures(2, include_bias=False).fit_transform(encoded.values[:, chief])
+        terms = (
+            PolynomialFeatures(2, include_bias=False)
+            .set_output(transform="default")
+            .fit_transform(encoded.values[:, chief])
+        )
         by_quadratic = ridge(standardised(terms), own)[1]
         remainder = min(remainder, by_quadratic, key=lambda errors: float((errors**2).sum()))
     return recovered_share(own, remainder), used, remainder - remainder.mean(axis=0)

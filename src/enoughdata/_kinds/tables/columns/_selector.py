@@ -4,10 +4,9 @@ from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from enoughdata._checks import need_count
@@ -54,11 +53,11 @@ class ColumnSelector(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """``X`` without the dropped columns."""
-        if not isinstance(X, pd.DataFrame):
+        if not hasattr(X, "columns"):
             return super().transform(X)
         check_is_fitted(self)
         validate_data(self, X, skip_check_array=True, reset=False)
-        return X.loc[:, self.support_]
+        return _safe_indexing(X, self.support_, axis=1)
 
     def _task(self) -> str | None:
         return self.task
