@@ -47,7 +47,7 @@ def test_batches_give_what_each_text_gives_alone(folder, tmp_path, pooling):
         assert embedding == pytest.approx((expected / expected.norm()).numpy(), abs=1e-5)
 
 
-def test_texts_are_embedded_once_and_new_ones_leave_most_chunks(folder, tmp_path, monkeypatch):
+def test_texts_are_embedded_once_however_the_set_changes(folder, tmp_path, monkeypatch):
     encode, seen = SentenceEncoder.encode, []
     monkeypatch.setattr(
         SentenceEncoder, "encode", lambda self, texts: seen.extend(texts) or encode(self, texts)
@@ -62,8 +62,7 @@ def test_texts_are_embedded_once_and_new_ones_leave_most_chunks(folder, tmp_path
     assert "That was not measured for your encoder" in report._repr_html_()
     seen.clear()
     ed.audit(texts, y, str(folder), store=tmp_path, **QUICK)
-    assert texts[200] in seen
-    assert len(seen) < 100
+    assert seen == [texts[200]]
 
 
 def test_a_budget_leaves_a_sample_of_the_texts(folder, monkeypatch):

@@ -1,6 +1,6 @@
 """What is audited: the inputs, the target, and how rows belong together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,10 @@ from enoughdata.curves._given import rows_where
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Labelled rows. ``X`` is what a model gets, and ``frame`` is the same inputs as a table."""
+    """Rows of a data set. ``X`` is what a model gets, and ``frame`` is the same inputs as a table.
+
+    ``rows`` are their positions in what the user gave, and ``picked`` marks those that a model chose for labelling.
+    """
 
     X: Any
     frame: pd.DataFrame
@@ -20,6 +23,8 @@ class Examples:
     time: Any = None
     sample_weight: Any = None
     slices: np.ndarray | None = None
+    picked: np.ndarray | None = None
+    rows: np.ndarray = field(kw_only=True)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -48,7 +53,7 @@ class Dataset:
     train, test
         Without a given ``test`` set, some of the ``train`` rows are held out.
     pool
-        The inputs of the rows that have no label.
+        The rows that have no label. Their ``X`` is as it was given, whatever the kind.
     columns
         By role, such as ``y`` or ``groups``, the column that it came from.
     ignored
@@ -56,12 +61,12 @@ class Dataset:
     notes
         Sentences that tell of every guess and of whatever was skipped.
     media
-        What ``X`` refers to, where it holds positions and not the inputs themselves.
+        What ``X`` refers to, where it holds positions and not the inputs themselves; or the names of text files.
     """
 
     train: Examples
     test: Examples | None
-    pool: pd.DataFrame
+    pool: Examples
     columns: dict[str, str]
     ignored: list[str]
     notes: list[str]

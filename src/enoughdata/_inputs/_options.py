@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from enoughdata._checks import need_count
+from enoughdata._checks import need_count, need_number
 from enoughdata._errors import InputError, option, suggest
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves.tasks import TASKS, get_metric, task_named
 
-STAGES = ("forecast", "inputs", "models", "dimension")
+STAGES = ("forecast", "inputs", "labels", "models", "dimension")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +28,13 @@ class AuditOptions:
     only: Any = None
     column_costs: Any = None
     max_loss: float | None = None
+    review_cost: float | None = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
 
     def __post_init__(self) -> None:
         need_count(1, repeats=self.repeats)
+        if self.review_cost is not None:
+            need_number(option("review_cost").removesuffix("="), self.review_cost, zero=True)
         for stage in self.stages:
             if stage not in STAGES:
                 raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from enoughdata._batches import ADDED_COLUMNS
 from enoughdata._errors import InputError, listing
 from enoughdata._inputs._dataset import Origin
 from enoughdata._inputs._options import AuditOptions
@@ -27,22 +28,25 @@ class PythonRequest:
     test: Any = None
     text: str | None = None
     boxes: Any = None
+    pool: Any = None
+    pool_groups: Any = None
 
     name = "X"
 
     def __post_init__(self) -> None:
-        if isinstance(self.X, str | PathLike):
-            raise InputError(
-                f"X is the data itself, not its path. Read {str(self.X)!r} first, with pandas or "
-                "enoughdata.data, or use the command line."
-            )
+        for name, data in (("X", self.X), ("pool", self.pool)):
+            if isinstance(data, str | PathLike):
+                raise InputError(
+                    f"{name} is the data itself, not its path. Read {str(data)!r} first, with pandas or "
+                    "enoughdata.data, or use the command line."
+                )
 
     def tables(self, tidy_inputs: bool = False) -> Tables:
         """The data as tables. With ``tidy_inputs``, numbers and dates that came as text are read as in a file."""
         given = [Rows(self.X, self.roles, "the table")]
         if self.test is not None:
             given.append(self._test_rows())
-        skip = [*self.roles.ignore, *filter(None, [self.roles.named.get("groups")])]
+        skip = [*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.roles.named.get("groups")])]
         frames, targets, notes = tidy_frames(
             [rows.X for rows in given], [rows.roles.y for rows in given], inputs=tidy_inputs, skip=skip
         )
@@ -76,6 +80,7 @@ class FileRequest:
     text: str | None = None
     image_column: str | None = None
     boxes: Any = None
+    pool: Path | None = None
 
     def __post_init__(self) -> None:
         if self.text is not None and self.image_column is not None:
@@ -95,17 +100,19 @@ class FileRequest:
         """The files as tables, read once however many kinds look at them. A file's inputs are always tidy."""
         return self._tables
 
+    def read_beside(self, other: Path | None) -> tuple[list[pd.DataFrame], list[str]]:
+        """The table and perhaps another, typed together, and the notes."""
+        frames, notes = read_tables(
+            [self.path, *filter(None, [other])],
+            self.read_options,
+            labels=_TARGET_NAMES if self.roles.y is None else [self.roles.y],
+            skip=[*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.text])],
+        )
+        return list(map(_as_pandas_reads, frames)) if self.options.has_own_model else frames, notes
+
     @cached_property
     def _tables(self) -> Tables:
-        paths, roles = [self.path, *filter(None, [self.test])], self.roles
-        frames, notes = read_tables(
-            paths,
-            self.read_options,
-            labels=_TARGET_NAMES if roles.y is None else [roles.y],
-            skip=[*roles.ignore, *filter(None, [self.text])],
-        )
-        if self.options.has_own_model:
-            frames = list(map(_as_pandas_reads, frames))
+        roles, (frames, notes) = self.roles, self.read_beside(self.test)
         if roles.y is None:
             roles = replace(roles, y=_obvious_target(frames[0], self.path))
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")

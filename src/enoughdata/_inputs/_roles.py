@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._errors import InputError, count, listing
+from enoughdata._batches import ADDED_COLUMNS, REASON, was_picked
+from enoughdata._errors import InputError, count, listing, option
 from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading.table import find_column, typed_together
@@ -15,7 +16,7 @@ from enoughdata.curves._given import check_lengths, labelled_rows
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
 
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by")
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "picked")
 _MOST_UNCUT_VALUES = 12
 
 
@@ -29,6 +30,7 @@ class Roles:
     sample_weight: Any = None
     slice_by: Any = None
     ignore: tuple[Any, ...] = ()
+    picked: Any = None
 
     @property
     def named(self) -> dict[str, str]:
@@ -49,7 +51,7 @@ class Rows:
         columns = {str(key): column for key, column in as_frame(self.X).items()}
         taken = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
         taken = [find_column(name, columns, self.name) for name in taken]
-        return {name: column for name, column in columns.items() if name not in taken}
+        return {name: column for name, column in columns.items() if name not in (*taken, *ADDED_COLUMNS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +66,10 @@ class Tables:
 
 @dataclass(frozen=True, eq=False)
 class _Split:
-    """One table's labelled rows, the inputs of the others, and the columns that it lost to a role."""
+    """One table's labelled rows, the others, and the columns that it lost to a role."""
 
     labelled: Examples
-    pool: pd.DataFrame
+    pool: Examples
     columns: dict[str, str]
     ignored: list[str]
 
@@ -79,6 +81,9 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
     if tables.test is not None:
         test = _split(_with_shared_roles(tables.test, train.columns))
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
+        if (picked := parts[1].picked) is not None and not picked.all():
+            parts[1] = parts[1].where(~picked)
+            notes.append(f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score.")
         unlabelled += len(test.pool)
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
@@ -114,7 +119,10 @@ def _split(rows: Rows) -> _Split:
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group or the time."
         )
-    if not_inputs := {*ignored, *(name for role, name in columns.items() if role != "slice_by")}:
+    added = [name for name in ADDED_COLUMNS if name in keys]
+    if REASON in keys and values["picked"] is None:
+        values["picked"] = was_picked(as_strings(table[REASON]))
+    if not_inputs := {*ignored, *added, *(name for role, name in columns.items() if role != "slice_by")}:
         table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
@@ -123,8 +131,20 @@ def _split(rows: Rows) -> _Split:
     check_lengths(y, X=table, slice_by=slices, **values)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
-    examples = Examples(X, table, y, **values, slices=None if slices is None else _slice_names(slices))
-    return _Split(replace(examples.where(known), y=plain_target(y[known])), table[~known], columns, ignored)
+    values["picked"] = _as_marks(values["picked"], known)
+    slices = None if slices is None else _slice_names(slices)
+    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)))
+    labelled = replace(examples.where(known), y=plain_target(y[known]))
+    return _Split(labelled, examples.where(~known), columns, ignored)
+
+
+def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
+    """Booleans, or None if no labelled row was picked."""
+    if picked is None:
+        return None
+    if not (marks := pd.Series(picked, dtype=object).fillna(False)).isin([0, 1]).all():
+        raise InputError(f"{option('picked')} needs True or False for each row. Mark the rows that were picked.")
+    return marks.to_numpy(bool) if marks[known].any() else None
 
 
 def _slice_names(values: Any) -> np.ndarray:

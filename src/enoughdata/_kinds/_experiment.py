@@ -9,12 +9,15 @@ import numpy as np
 
 from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._request import Request
+from enoughdata._kinds._items import Items, Pool
+from enoughdata._kinds.tables._items import TableItems, table_pool
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
 from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
-from enoughdata.curves._splits import group_codes
+from enoughdata.curves._splits import count_test_rows, group_codes, time_ranks
 from enoughdata.curves._variant import Variant
 from enoughdata.curves.tasks import Task, choose_task
 from enoughdata.report._results import DataFacts, InputFindings
@@ -49,6 +52,14 @@ class Analysis(ABC):
     def near_duplicates(self, experiment: "Experiment") -> Copies:
         """Among a prepared experiment's examples, with the test set numbered after the training set."""
         return similar_rows(experiment.dataset.frame)
+
+    def items(self, experiment: "Experiment") -> Items:
+        """The training examples of an experiment that is not prepared."""
+        return TableItems(experiment.dataset.train.X, experiment.dataset.train)
+
+    def pool(self, experiment: "Experiment", request: Request) -> Pool:
+        """The unlabelled examples: those that were given apart, or else those of the data without a label."""
+        return table_pool(experiment.dataset, request)
 
     @abstractmethod
     def judge_inputs(
@@ -115,6 +126,17 @@ def plan(
     return Experiment(dataset, options, analysis, planned, description, guessed)
 
 
+def can_spare_picked(dataset: Dataset) -> bool:
+    """Whether there are enough rows to test on that no model picked. With a time, only the latest are tested."""
+    train = dataset.train
+    if train.picked is None or dataset.test is not None:
+        return True
+    if train.time is None:
+        return (~train.picked).sum() >= FEWEST_ROWS
+    latest = np.argsort(time_ranks(train.time), kind="stable")[-count_test_rows(len(train), None) :]
+    return (~train.picked[latest]).sum() >= FEWEST_ROWS / 2
+
+
 def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
     """The fits of one model on a data set."""
     train, test = dataset.train, dataset.test
@@ -131,6 +153,8 @@ def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
         random_state=options.seed,
         rotate=True,
     )
+    if train.picked is not None and can_spare_picked(dataset):
+        planned = planned.never_testing(train.picked)
     return (
         planned
         if test is None or test.groups is None

@@ -1,5 +1,6 @@
 """What one curve is worth against another, in score and in labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from enoughdata._forecast._distribution import FEWEST_SIZES
 from enoughdata._forecast._pilot import FREEDOM, PilotForecast, evidence_of, forecast_pilot
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._pilot_curve import PilotCurve
+from enoughdata.curves._pooling import Predictions, Scorer
 from enoughdata.curves._statistics import Estimate, area_weights, log_size_ratio
 from enoughdata.report._results import Gain
 
@@ -53,6 +55,11 @@ def change_at_end(before: PilotCurve, after: PilotCurve) -> Estimate:
     size, scorer = int(after.sizes[-1]), before.responses.scorer
     base, other = ({fit.split: fit for fit in curve.responses.at(size)} for curve in (before, after))
     old, new = ([fits[split] for split in sorted(base.keys() & other.keys())] for fits in (base, other))
+    return paired_change(scorer, old, new)
+
+
+def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
+    """The change in the score from some fits to others, which were tested on the same rows."""
     was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
     return _estimate(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
 

@@ -56,7 +56,7 @@ class Kind:
     view: View
     own_options: tuple[str, ...] = ()
 
-    def set_up(self, request: Request) -> Experiment:
+    def set_up(self, request: Request, fewest: int = FEWEST_ROWS, doing: str = "An audit") -> Experiment:
         """Read the data and plan the fits, so that most faults in the input show before any slow work."""
         given = vars(request) | vars(request.options)
         for other in map(kind_named, PACKAGES):
@@ -67,10 +67,10 @@ class Kind:
                         f"{PACKAGES[other.name].rpartition('.')[2]}. Leave it out."
                     )
         dataset = self.read(request)
-        if (rows := len(dataset.train)) < FEWEST_ROWS:
+        if (rows := len(dataset.train)) < fewest:
             raise InputError(
-                f"An audit needs at least {FEWEST_ROWS} labelled {self.view.noun}s, and there "
-                f"{'is 1' if rows == 1 else f'are {rows}'}. Label {FEWEST_ROWS - rows} more, or better a hundred."
+                f"{doing} needs at least {fewest} labelled {self.view.noun}s, and there "
+                f"{'is 1' if rows == 1 else f'are {rows}'}. Label {fewest - rows} more, or better a hundred."
             )
         return self.plan(dataset, request.options)
 

@@ -52,6 +52,20 @@ class Design:
     rotations: Sequence[Sequence[Draw]] = ()
     test_groups: np.ndarray | None = None
 
+    @property
+    def tests_every_row(self) -> bool:
+        """Whether folds take turns as the test rows, with no row exempt."""
+        return self.draws[0].fold is not None and self.draws[0].untested is None
+
+    def never_testing(self, untested: np.ndarray) -> "Design":
+        """The design that only trains on the marked rows. A split that is left with nothing to test is dropped."""
+
+        def kept(draws: Sequence[Draw]) -> list[Draw]:
+            cut = (draw.never_testing(untested) for draw in draws)
+            return [draw for draw in cut if draw.test is None or len(draw.test)]
+
+        return replace(self, draws=kept(self.draws), rotations=list(filter(None, map(kept, self.rotations))))
+
     def fits(self) -> list[Fit]:
         """Every fit. The variants share each subset."""
         return [

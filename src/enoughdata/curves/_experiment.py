@@ -66,11 +66,12 @@ def _counted(messages: Mapping[str, int], most: int = 3) -> str:
 
 
 class Fitter:
-    """Runs fits of a design, and keeps a log for each variant."""
+    """Runs fits of a design, and keeps a log for each variant, and the ``probabilities`` of the fits that ask."""
 
     def __init__(self, design: Design, runner: Runner, label: str) -> None:
         self._design, self._runner, self._label = design, runner, label
         self._stored = StoredFits(runner.store, design.problem, design.models, runner.cache_key)
+        self.probabilities: dict[Fit, np.ndarray] = {}
         self.logs = {
             name: FitLog([*design.notes, *filter(None, [self._stored.notes.get(name)])])
             for name in design.models
@@ -88,6 +89,8 @@ class Fitter:
             else:
                 log.done += 1
                 responded(fit, outcome.response)
+                if outcome.probabilities is not None:
+                    self.probabilities[fit] = outcome.probabilities
 
         missing = []
         for fit in fits:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -25,6 +26,7 @@ class Fit:
     """One point of one curve. Without ``test`` rows, the variant's own test set is used.
 
     The model also responds to ``rescored``, some of its own training rows. Those responses follow the test rows'.
+    ``with_probabilities``, it also gives the classes' probabilities on the test rows, whatever the metric needs.
     """
 
     variant: str
@@ -34,6 +36,7 @@ class Fit:
     test: np.ndarray | None
     seed: int
     rescored: np.ndarray | None = None
+    with_probabilities: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,7 @@ class Outcome:
     fatal: bool = False
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
+    probabilities: np.ndarray | None = None
 
 
 def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
@@ -77,11 +81,17 @@ def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
     return [replace(outcomes[position], warnings=said, seconds=seconds) for position in range(len(fits))]
 
 
-def hidden_features(problem: Problem, fit: Fit) -> dict[str, np.ndarray]:
-    """Fit a network, and return its last hidden layer on the fit's ``train`` and ``test`` rows. Errors are raised."""
+def fitted_model(problem: Problem, fit: Fit) -> Any:
+    """The model of one fit. Errors are raised."""
     ((_, model),) = _fitted(problem, [fit])
     if isinstance(model, Exception):
         raise model
+    return model
+
+
+def hidden_features(problem: Problem, fit: Fit) -> dict[str, np.ndarray]:
+    """Fit a network, and return its last hidden layer on the fit's ``train`` and ``test`` rows. Errors are raised."""
+    model = fitted_model(problem, fit)
     X, rows = problem.variants[fit.variant].X, {"train": fit.train, "test": np.asarray(fit.test)}
     with seeded_globals(fit.seed):
         return {
@@ -157,7 +167,11 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
             responses = [
                 respond(model, X, count_rows(X), problem.task, problem.response, trained_on) for X in inputs
             ]
-        return Outcome(np.concatenate(responses))
+            probabilities = None
+            if fit.with_probabilities:
+                with suppress(Exception):  # The score stands without them.
+                    probabilities = problem.task.probabilities(model, inputs[0], trained_on)
+        return Outcome(np.concatenate(responses), probabilities=probabilities)
     except Exception as error:
         return _failure(error)
 

@@ -38,7 +38,7 @@ def plan_folds(
 
 def _rotation(structure: Structure, folds: int, rng: np.random.Generator) -> Iterator[Draw]:
     """A draw for each fold, which adds the other folds in turn: at every size, all rows are trained on alike."""
-    fold = _assign_folds(structure, folds, rng)
+    fold = assign_folds(structure, folds, rng)
     parts = [stratified_order(structure, np.flatnonzero(fold == one), rng) for one in np.unique(fold)]
     for tested, part in enumerate(parts):
         order = np.concatenate([*parts[tested + 1 :], *parts[:tested]])
@@ -48,7 +48,7 @@ def _rotation(structure: Structure, folds: int, rng: np.random.Generator) -> Ite
         yield Draw(structure, np.sort(part), order, int(rng.integers(2**31)), fold)
 
 
-def _assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> np.ndarray:
+def assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. Each class is spread evenly round a circle, which is then cut into equal arcs.
 
     A group counts towards the rarest class that it holds, so that a rare class lands in several folds.

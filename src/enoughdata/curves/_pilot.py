@@ -38,9 +38,9 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     """The curve of a design with one variant.
 
     ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
-    until it settles.
+    until it settles, and keeps the classes' probabilities at its largest size.
     """
-    measuring = _Measuring(design, runner, label)
+    measuring = _Measuring(design, runner, label, with_probabilities=have is not None)
     facts = _facts(design, have)
     for repeats in _repeats_to_try(design, thorough=have is not None):
         measuring.extend(repeats)
@@ -67,7 +67,8 @@ def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
 class _Measuring:
     """Gathers the predictions of a curve's fits. A repeat is a rotation of small folds, or else a single split."""
 
-    def __init__(self, design: Design, runner: Runner, label: str) -> None:
+    def __init__(self, design: Design, runner: Runner, label: str, with_probabilities: bool) -> None:
+        self._with_probabilities = with_probabilities and design.tests_every_row
         self._design, self._fitter = design, Fitter(design, runner, label)
         ((self._name, self.log),) = self._fitter.logs.items()
         self.scorer, self._training_scorer = _scorers(design)
@@ -106,7 +107,10 @@ class _Measuring:
             if self.is_complete or not repeat or len(fits) == len(self.splits[repeat])
         }
         training = {size: _in_order(fits) for size, fits in self._training.items()}
-        responses = Responses(self.scorer, held_out, self._training_scorer, training)
+        probabilities = _in_order(
+            [Predictions(fit.repeat, np.asarray(fit.test), p) for fit, p in self._fitter.probabilities.items()]
+        )
+        responses = Responses(self.scorer, held_out, self._training_scorer, training, probabilities)
         log = replace(self.log, failures=self.log.failures.copy())
         sizes, scores = responses.table(log.fail_scoring)
         planned = np.full((len(self._design.sizes), scores.shape[1]), np.nan)
@@ -120,7 +124,8 @@ class _Measuring:
         # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
         is_rescored = size == design.sizes[-1] or split == 0
         rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)] if is_rescored else None
-        return Fit(self._name, size, split, train, test, draw.seed, rescored)
+        with_probabilities = self._with_probabilities and size == design.sizes[-1]
+        return Fit(self._name, size, split, train, test, draw.seed, rescored, with_probabilities)
 
     def _record(self, fit: Fit, response: np.ndarray) -> None:
         if fit.rescored is not None:

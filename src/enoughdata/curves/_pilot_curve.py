@@ -19,12 +19,16 @@ Cell = tuple[int, int]  # A size and a repeat.
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """The predictions of a curve's fits on ``held_out`` rows by cell, and on their ``training`` rows by size."""
+    """The predictions of a curve's fits on ``held_out`` rows by cell, and on their ``training`` rows by size.
+
+    An audit's own curve may also have the classes' ``probabilities`` on the held-out rows of its largest size.
+    """
 
     scorer: Scorer
     held_out: Mapping[Cell, Sequence[Predictions]]
     training_scorer: Scorer
     training: Mapping[int, Sequence[Predictions]]
+    probabilities: Sequence[Predictions] = ()
 
     def at(self, size: int) -> list[Predictions]:
         """The held-out predictions of every repeat of one size."""

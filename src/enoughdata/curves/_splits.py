@@ -1,6 +1,6 @@
 """Which rows are tested and which are trained on, for each repeat and each size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def time_ranks(time: Any) -> np.ndarray:
 class Draw:
     """One split: its test rows, the order in which training rows are added, and its models' seed.
 
-    In a rotation, ``fold`` gives each row's fold.
+    In a rotation, ``fold`` gives each row's fold. Rows that are marked ``untested`` are only trained on.
     """
 
     structure: Structure
@@ -60,11 +60,17 @@ class Draw:
     order: np.ndarray
     seed: int
     fold: np.ndarray | None = None
+    untested: np.ndarray | None = None
 
     def spare_folds(self, size: int) -> np.ndarray:
         """The rows of every fold that the subset of this size leaves alone, the test rows among them."""
         assert self.fold is not None
-        return np.flatnonzero(~np.isin(self.fold, self.fold[self.order[:size]]))
+        spare = ~np.isin(self.fold, self.fold[self.order[:size]])
+        return np.flatnonzero(spare if self.untested is None else spare & ~self.untested)
+
+    def never_testing(self, untested: np.ndarray) -> "Draw":
+        """The draw without the marked rows among its test rows."""
+        return self if self.test is None else replace(self, test=self.test[~untested[self.test]], untested=untested)
 
     def largest(self, per_class: bool) -> int:
         """The largest size that this repeat can supply."""

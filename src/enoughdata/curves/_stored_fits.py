@@ -70,16 +70,19 @@ class StoredFits:
         if entry is None:
             return None
         said = tuple(entry["warnings"].tolist())
-        return Outcome(entry["response"], warnings=said, seconds=float(entry["seconds"]))
+        seconds, probabilities = float(entry["seconds"]), entry.get("probabilities")
+        return Outcome(entry["response"], warnings=said, seconds=seconds, probabilities=probabilities)
 
     def keep(self, fit: Fit, outcome: Outcome) -> None:
         """Store a successful fit. A failed one is tried again next time."""
         if self._store is not None and fit.variant in self._identities and outcome.response is not None:
             said = np.array(outcome.warnings, dtype=str)
             entry = {"response": outcome.response, "warnings": said, "seconds": outcome.seconds}
+            if outcome.probabilities is not None:
+                entry["probabilities"] = outcome.probabilities
             self._store.put(self._key(fit), entry)
 
     def _key(self, fit: Fit) -> str:
         return "fit " + fingerprint(
-            [self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored]
+            [self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored, fit.with_probabilities]
         )

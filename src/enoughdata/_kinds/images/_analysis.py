@@ -11,6 +11,9 @@ from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
+from enoughdata._inputs._request import Request
+from enoughdata._kinds._items import Pool
+from enoughdata._kinds.images._items import ImageItems, image_pool
 from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.images._image_set import ImageSet
 from enoughdata._kinds.images._learners import FromEncoder, Learner
@@ -88,6 +91,12 @@ class ImageAnalysis(Analysis):
             encoder=self.learner.encoder.name if isinstance(self.learner, FromEncoder) else None,
             boxes=int(images.has_box(np.arange(len(images))).sum()),
         )
+
+    def items(self, experiment: Experiment) -> ImageItems:
+        return ImageItems(experiment.dataset.media, experiment.dataset.train.X, self.learner)
+
+    def pool(self, experiment: Experiment, request: Request) -> Pool:
+        return image_pool(experiment.dataset, request, self.learner)
 
     def near_duplicates(self, experiment: Experiment) -> Copies:
         """By an encoder's features, or else by thumbnails, in which re-encoding and resizing leave little trace."""

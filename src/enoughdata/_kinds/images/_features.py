@@ -1,6 +1,5 @@
 """Work done once for each image and kept in the store: a thumbnail, or an encoder's features."""
 
-import hashlib
 from collections.abc import Callable
 from functools import partial
 from time import process_time
@@ -11,6 +10,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from enoughdata._kinds.images._image_set import Seen
+from enoughdata._running._itemwise import for_each_item
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
 
@@ -54,44 +54,24 @@ def for_each_image(
     label: str,
     device: str | None = None,
 ) -> Arrays:
-    """What ``make`` gives for each image, or for as many of the first as are done by the deadline.
-
-    Images are made and stored ``together`` at a time, but found again one by one, by their content. So adding
-    images to a data set, or renaming them, repeats no work.
-    """
-    keys, index_key = seen.keys, runner.key("images", [seen.view, *depends_on])
-    store = runner.store if index_key else None
-    listed = store and index_key and store.get(index_key)
-    index = dict(zip(listed["images"].tolist(), listed["chunks"].tolist(), strict=True)) if listed else {}
-    found, wanted = {}, set(keys)
-
-    def gather(chunk: Arrays | None) -> None:
-        for place, key in enumerate([] if chunk is None else chunk["keys"].tolist()):
-            if chunk is not None and key in wanted:
-                found[key] = {name: values[place] for name, values in chunk.items() if name != "keys"}
-
-    for name in {index[key] for key in keys if key in index}:
-        gather(store.get(f"{index_key} {name}") if store else None)
-    missing = list({key: row for row, key in enumerate(keys) if key not in found}.items())
-    calls = {}
-    for start in range(0, len(missing), together):
-        chunk_keys, rows = zip(*missing[start : start + together], strict=True)
-        name = hashlib.sha256(b"".join(chunk_keys)).hexdigest()[:24]
-        index |= dict.fromkeys(chunk_keys, name)
-        calls[f"{index_key} {name}"] = partial(_chunk, make, seen, rows, chunk_keys)
-    if calls:
-        if store and index_key:  # Written first, so that a killed run's finished chunks are found.
-            store.put(index_key, {"images": np.array(list(index)), "chunks": np.array(list(index.values()))})
-        done = runner.run(calls, label=label, device=device, keep=store is not None)
-        for chunk in done.found.values():
-            gather(chunk)
+    """What ``make`` gives for each image, or for as many of the first as are done by the deadline."""
+    keys = seen.keys
+    found = for_each_item(
+        keys,
+        lambda rows: partial(_chunk, make, seen, rows),
+        runner.key("images", [seen.view, *depends_on]),
+        runner,
+        together=together,
+        label=label,
+        device=device,
+    )
     count = next((row for row, key in enumerate(keys) if key not in found), len(keys))
     return {name: np.stack([found[key][name] for key in keys[:count]]) for name in found.get(keys[0], ())}
 
 
-def _chunk(make: Make, seen: Seen, rows: tuple[int, ...], keys: tuple[bytes, ...]) -> Arrays:
+def _chunk(make: Make, seen: Seen, rows: tuple[int, ...]) -> Arrays:
     start = process_time()
     images = [seen[row] for row in rows]
     decoding = np.full(len(rows), (process_time() - start) / len(rows))
     made = make(images)
-    return made | {"keys": np.array(keys), "seconds": decoding + made.get("seconds", 0)}
+    return made | {"seconds": decoding + made.get("seconds", 0)}

@@ -132,6 +132,13 @@ class ImageSet:
         )
         return ImageSet(_Chained(self.images, other.images), *by_image)
 
+    def located(self, row: int) -> tuple[Any, int]:
+        """The sequence that an image came from, and its place there."""
+        images = self.images
+        while isinstance(images, _Chained):
+            images, row = (images.first, row) if row < len(images.first) else (images.second, row - len(images.first))
+        return images, row
+
     def has_box(self, rows: np.ndarray) -> np.ndarray:
         """For each of these images, whether it has one."""
         return np.isfinite(self.boxes[rows]).all(axis=1)

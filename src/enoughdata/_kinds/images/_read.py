@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._batches import REASON, file_was_picked
+from enoughdata._kinds.images.reading._images import ImageFiles
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, option
 from enoughdata._inputs._dataset import Dataset, Origin
@@ -39,7 +41,9 @@ def read_images(request: Request) -> Dataset:
         numbered = replace(part, X=positions, frame=pd.DataFrame({"image": distinct[positions]}))
         parts.append(numbered.where(positions >= 0))
     columns = dataset.columns | ({"y": target} if target else {})
-    return replace(dataset.with_parts(parts), media=images, columns=columns)
+    unlabelled = dataset.pool.frame[_POSITION].to_numpy()
+    pool = replace(dataset.pool, X=unlabelled).where(unlabelled >= 0)
+    return replace(dataset.with_parts(parts), pool=pool, media=images, columns=columns)
 
 
 def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
@@ -116,6 +120,8 @@ def _from_files(request: FileRequest) -> tuple[ImageSet, Tables, str | None]:
 def _table(found: LabelledImages, columns: list[str], start: int) -> pd.DataFrame:
     """The images' positions from ``start`` on, and those of ``columns`` that their table has."""
     table = pd.DataFrame({_POSITION: start + np.arange(len(found.labels))})
+    if isinstance(found.images, ImageFiles):
+        table[REASON] = np.where(file_was_picked(found.images.names), "picked", "")
     if found.frame is None:
         return table
-    return table.join(found.frame.reset_index(drop=True).filter(dict.fromkeys(columns)))
+    return table.assign(**found.frame.reset_index(drop=True).filter(dict.fromkeys([*columns, REASON])))

@@ -78,15 +78,15 @@ def _coarse(relevance: np.ndarray) -> list[str]:
 
 def _picture(images: ImageSet, place: int) -> str:
     width, height = np.maximum(images.sizes[place] * min(_PICTURE_SIDE / images.sizes[place].max(), 1), 1)
-    return _packed(images.seen(np.array([place]), View(round(height), round(width), grey=False))[0])
+    return as_thumbnail(images.seen(np.array([place]), View(round(height), round(width), grey=False))[0])
 
 
 def strip(images: ImageSet, place: int, views: Mapping[str, View]) -> dict[str, str]:
     """One image in several views."""
-    return {name: _packed(images.seen(np.array([place]), view)[0]) for name, view in views.items()}
+    return {name: as_thumbnail(images.seen(np.array([place]), view)[0]) for name, view in views.items()}
 
 
-def _packed(pixels: np.ndarray) -> str:
+def as_thumbnail(pixels: np.ndarray) -> str:
     """A small JPEG file in Base64."""
     buffer, picture = io.BytesIO(), Image.fromarray(pixels)
     picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))

@@ -13,6 +13,9 @@ from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._own_models import resolve_model
 from enoughdata._kinds._experiment import FEWEST_ROWS, Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
+from enoughdata._inputs._request import Request
+from enoughdata._kinds._items import Pool
+from enoughdata._kinds.texts._items import TextItems, text_pool
 from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.texts import _models as models
 from enoughdata._kinds.texts._embedding import embed
@@ -57,6 +60,13 @@ class TextAnalysis(Analysis):
 
     def describe(self, facts: DataFacts, dataset: Dataset) -> TextFacts:
         return TextFacts(**vars(facts), text_column=str(dataset.train.frame.columns[0]))
+
+    def items(self, experiment: Experiment) -> TextItems:
+        train, names = experiment.dataset.train, experiment.dataset.media
+        return TextItems(_texts(train), None if names is None else take(names, train.rows))
+
+    def pool(self, experiment: Experiment, request: Request) -> Pool:
+        return text_pool(experiment.dataset, request, self.items(experiment))
 
     def near_duplicates(self, experiment: Experiment) -> Copies:
         return similar_texts([text for part in experiment.dataset.parts for text in _texts(part)])
@@ -119,6 +129,9 @@ class EncodedTextAnalysis(TextAnalysis):
         """The experiment of a linear model on ``X``."""
         description = f"A linear model on the embeddings of {self.encoder.name}, which stays frozen"
         return plan(dataset, options, self, lambda task: (models.embedding_head(task), description))
+
+    def items(self, experiment: Experiment) -> TextItems:
+        return replace(super().items(experiment), encoder=self.encoder)
 
     def prepare(self, experiment: Experiment, runner: Runner) -> Experiment:
         dataset, options = experiment.dataset, experiment.options

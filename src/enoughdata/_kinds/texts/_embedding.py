@@ -6,10 +6,11 @@ from hashlib import sha256
 
 import numpy as np
 
+from enoughdata._running._itemwise import for_each_item
 from enoughdata._running._runner import Runner
 from enoughdata.networks._sentences import SentenceEncoder
 
-_TEXTS_A_CHUNK = 256  # On average.
+_TEXTS_A_CHUNK = 256
 
 
 def embed(
@@ -19,24 +20,16 @@ def embed(
 
     Chunks follow the texts' hashes, so those that end before the deadline hold a random sample.
     """
-    digests = {text: sha256(text.encode(errors="surrogatepass")).digest() for text in texts}
-    chunks: list[list[str]] = [[]]
-    for text in sorted(digests, key=digests.__getitem__):
-        # A chunk ends at a text of its own choosing, so that new texts leave most chunks as they were.
-        if chunks[-1] and digests[text][-1] % _TEXTS_A_CHUNK == 0:
-            chunks.append([])
-        chunks[-1].append(text)
-    name = runner.key("sentences", [encoder.key])
-    by_key = {f"{name} {sha256(b''.join(map(digests.__getitem__, one))).hexdigest()}": one for one in chunks}
-    found, _ = runner.within(share).run(
-        {key: partial(encoder.encode, chunk) for key, chunk in by_key.items()},
+    by_key = {sha256(text.encode(errors="surrogatepass")).hexdigest()[:32].encode(): text for text in texts}
+    keys = sorted(by_key)
+    found = for_each_item(
+        keys,
+        lambda rows: partial(encoder.encode, [by_key[keys[row]] for row in rows]),
+        runner.key("sentences", [encoder.key]),
+        runner.within(share),
+        together=_TEXTS_A_CHUNK,
         label="Embedding the texts",
         device=encoder.device,
-        keep=name is not None,
     )
-    embeddings = {
-        text: embedding
-        for key, arrays in found.items()
-        for text, embedding in zip(by_key[key], arrays["embeddings"], strict=True)
-    }
-    return embeddings, sum(int(arrays["cut"].sum()) for arrays in found.values())
+    embeddings = {by_key[key]: arrays["embeddings"] for key, arrays in found.items()}
+    return embeddings, sum(int(arrays["cut"]) for arrays in found.values())

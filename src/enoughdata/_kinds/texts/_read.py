@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from enoughdata._batches import file_was_picked
 from enoughdata._errors import InputError, listing, option
 from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._inputs._request import FileRequest, PythonRequest, Request
@@ -49,7 +50,7 @@ def read_texts(request: Request) -> Dataset:
     dataset = dataset.with_parts([_only_texts(part, key) for part in dataset.parts])
     if not any(text.strip() for text in dataset.train.X):
         raise InputError(f"Every text in {train.name} is empty. Check that it is the right data.")
-    return replace(dataset, columns={}) if from_folders else dataset
+    return replace(dataset, columns={}, media=list(tables.train.X.index)) if from_folders else dataset
 
 
 def _is_folder(request: Request) -> bool:
@@ -80,12 +81,12 @@ def _read_folders(request: FileRequest) -> Tables:
             notes.append(f"Tested on {request.test}, and left that ready-made test set out.")
         test, of_test = read_labelled_texts(request.test, options)
         notes += [f"{request.test.name}: {note}" for note in of_test]
-    return Tables(
-        Rows(frame[~is_test], Roles("label"), str(path)),
-        None if test is None else Rows(test, Roles("label"), str(request.test or path)),
-        notes,
-        Origin(path.resolve().name, request.reading),
-    )
+
+    def rows(files: pd.DataFrame, place: object) -> Rows:
+        return Rows(files, Roles("label", picked=file_was_picked(files.index)), str(place))
+
+    tested = None if test is None else rows(test, request.test or path)
+    return Tables(rows(frame[~is_test], path), tested, notes, Origin(path.resolve().name, request.reading))
 
 
 def _as_table(X: Any, column: Any) -> Any:

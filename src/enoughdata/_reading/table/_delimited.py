@@ -1,16 +1,20 @@
 """CSV, TSV and their kin."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from enoughdata._batches import FORMULA_SIGNS, REASON, as_plain_text
 from enoughdata._errors import InputError, remedy
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._layout import find_layout
 from enoughdata._reading.table._options import DELIMITERS
@@ -51,7 +55,30 @@ class Delimited:
         self._check_widths()
 
     def cells(self) -> Cells:
-        return self.layout.cells()
+        cells = self.layout.cells()
+        if REASON not in cells.names:
+            return cells
+        # A batch that comes back has the apostrophes that `write_excerpt` gave it.
+        guarded = rf"^'(\s*{FORMULA_SIGNS})"
+        return replace(cells, column=lambda index: pc.replace_substring_regex(cells.column(index), guarded, r"\1"))
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        cells, lines = self.cells(), io.StringIO()
+        columns = [
+            [title, *cells.column(index).take(excerpt.rows).to_pylist()]
+            for index, title in enumerate(cells.names)
+            if title not in excerpt.added
+        ]
+        mark = self.source.options.decimal or ("," if self.delimiter == ";" else ".")
+        for title, values in excerpt.added.items():
+            numbers = (f"{value:.6g}".replace(".", mark) if isinstance(value, float) else value for value in values)
+            columns.append([title, *(text or "" for text in numbers)])
+        # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
+        risky = any(re.search(rf"[,;\t]\s*{FORMULA_SIGNS}", cell) for column in columns for cell in column)
+        writer = csv.writer(lines, delimiter=self.delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL)
+        writer.writerows(map(as_plain_text, row) for row in zip(*columns, strict=True))
+        encoding = self.text.encoding
+        self.text.write([lines.getvalue().encode(encoding, "replace").decode(encoding)], path, name)
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         with self.text.lines() as lines:

@@ -8,7 +8,7 @@ from typing import Protocol
 from enoughdata._errors import InputError
 from enoughdata._reading._streams import COMPRESSED
 from enoughdata._reading.table._delimited import Delimited
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._json_lines import JsonLines
 from enoughdata._reading.table._source import Source
@@ -25,6 +25,9 @@ class TableFile(Protocol):
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         """Write the edited file to ``path``, which will be renamed to ``name``."""
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        """The same for an excerpt, without any title or footer. No text becomes a spreadsheet's formula."""
 
 
 def open_table(source: Source) -> TableFile:

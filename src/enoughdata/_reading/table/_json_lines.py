@@ -10,7 +10,7 @@ import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata._reading._json import allow_nesting
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._text import Text
@@ -46,6 +46,17 @@ class JsonLines:
             self.text.write(
                 (_cut(line, dropped, new) if line.strip() else line for line in lines), path, name
             )
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        wanted = {line: place for place, line in enumerate(self._grid.lines[list(excerpt.rows)].tolist())}
+        replaced, records = {key for key in self._keys if tidy(key) in excerpt.added}, [""] * len(wanted)
+        with self.text.lines() as lines:
+            for number, line in enumerate(lines, 1):
+                if (place := wanted.get(number)) is not None:
+                    opened = _cut(line, replaced, {}).rstrip().removesuffix("}")
+                    added = json.dumps({title: values[place] for title, values in excerpt.added.items()})
+                    records[place] = f"{opened}, {added[1:]}\n"
+        self.text.write(records, path, name)
 
     def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)

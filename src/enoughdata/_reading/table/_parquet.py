@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from enoughdata._errors import InputError
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, as_text
 from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS
@@ -60,6 +60,13 @@ class Parquet:
                 ]
                 table = table.set_column(index, field, pa.array(texts, field.type))
         pq.write_table(table.select(kept), path, compression=_CODECS.get(self._codec, self._codec))
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        kept = [index for index, title in enumerate(self._table.column_names) if tidy(title) not in excerpt.added]
+        table = self._table.select(kept).take(excerpt.rows)
+        for title, values in excerpt.added.items():
+            table = table.append_column(title, pa.array(values))
+        pq.write_table(table, path, compression=_CODECS.get(self._codec, self._codec))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.cell.read_only import ReadOnlyCell
 
 from enoughdata._errors import InputError, listing, remedy, suggest
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout
 from enoughdata._reading.table._names import matches
@@ -65,6 +66,20 @@ class Workbook:
                     )
                     kept = (index for index in range(len(row)) if index not in cut)
                     target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
+        copy.save(path)
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        kept = {index: title for index, title in self.layout.names.items() if title not in excerpt.added}
+        lines = self.cells().lines[list(excerpt.rows)].tolist()
+        copy, wanted = openpyxl.Workbook(write_only=True), set(lines)
+        target = copy.create_sheet(self._title)
+        target.append([_new(title, target) for title in (*kept.values(), *excerpt.added)])
+        with self._open() as book:
+            copy.epoch = book.epoch
+            rows = {line: row for line, row in enumerate(self._rows(book[self._title]), 1) if line in wanted}
+            for place, row in enumerate(map(rows.__getitem__, lines)):
+                own = [_copy(row[index], target, {}) if index < len(row) else None for index in kept]
+                target.append([*own, *(_new(values[place], target) for values in excerpt.added.values())])
         copy.save(path)
 
     @contextmanager
@@ -132,6 +147,14 @@ def _texts(row: list[Any]) -> list[str]:
 def _holds_table(sheet: Any) -> bool:
     rows = islice(sheet.iter_rows(values_only=True), _PEEK_ROWS)
     return sum(sum(value is not None for value in row) > 1 for row in rows) > 2
+
+
+def _new(value: str | float | None, sheet: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+    cell.data_type = "s"
+    return cell
 
 
 def _copy(cell: Any, sheet: Any, new: Mapping[str, str]) -> Any:

@@ -20,7 +20,7 @@ def write_without(
 
     Every other value stays as it was. A text file is compressed as the name of ``out`` asks.
     """
-    table = _open(source := Path(source), out := Path(out), options)
+    table = open_to_copy(source := Path(source), out := Path(out), options)
     names = table.cells().names
     dropped = {find_column(name, names, source.name) for name in drop}
     if dropped.issuperset(names):
@@ -37,7 +37,7 @@ def write_changed(
     options: ReadOptions = AUTOMATIC,
 ) -> None:
     """As ``write_without``, but the distinct texts of one ``column`` go through ``change``, in one batch."""
-    table = _open(source := Path(source), out := Path(out), options)
+    table = open_to_copy(source := Path(source), out := Path(out), options)
     cells = table.cells()
     column = find_column(column, cells.names, source.name)
     values = cells.column(cells.names.index(column)).unique().to_pylist()
@@ -51,7 +51,7 @@ def write_changed(
         table.write(Edit(column=column, new=new), partial, out)
 
 
-def _open(source: Path, out: Path, options: ReadOptions) -> TableFile:
+def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
     """The table, if it can be written to ``out``."""
     with reading(source):
         if out.exists() and out.samefile(source):

@@ -27,12 +27,15 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    label_type
+        ``"class"`` or ``"number"``, if a label is one of those. No other task's labels are picked or checked.
     """
 
     name: ClassVar[str]
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
+    label_type: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
@@ -91,6 +94,10 @@ class Task(ABC):
     @abstractmethod
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         """What a model that was fitted on the targets ``trained_on`` says of ``X``, one row an example."""
+
+    def probabilities(self, model: Any, X: Any, trained_on: np.ndarray) -> np.ndarray | None:
+        """The probability of each of `class_names`, one row an example; None if the model cannot say."""
+        return None
 
     @abstractmethod
     def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from enoughdata._errors import InputError, listing, option
 from enoughdata.curves._metrics import Metric, Response
@@ -96,6 +97,7 @@ class Classification(Task):
 
     name = family = "classification"
     estimator_type = "classifier"
+    label_type = "class"
     metrics = (
         _metric("accuracy", _accuracy, 1, 0),
         _metric("error", _error, 0, 1),
@@ -179,6 +181,14 @@ class Classification(Task):
         result = np.full((len(columns), len(self.classes)), unseen)
         result[:, learned] = columns[:, : len(learned)]
         return result
+
+    def probabilities(self, model: Any, X: Any, trained_on: np.ndarray) -> np.ndarray | None:
+        """The softmax of a decision function stands in for them: it is in the right order, if not calibrated."""
+        if hasattr(model, "predict_proba"):
+            return self.respond(model, X, "probabilities", trained_on).astype(np.float32)
+        if hasattr(model, "decision_function"):
+            return softmax(self.respond(model, X, "scores", trained_on), axis=1).astype(np.float32)
+        return None
 
     def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
         shares = np.bincount(self.strata(y), weight, len(self.classes))

@@ -45,6 +45,7 @@ class Regression(Task):
 
     name = family = "regression"
     estimator_type = "regressor"
+    label_type = "number"
     metrics = (
         Metric("r2", _r2, greater_is_better=True, range=(-math.inf, 1), task=name),
         Metric("rmse", _rmse, greater_is_better=False, range=(0, math.inf), task=name),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from enoughdata._batches import ADDED_COLUMNS
 from enoughdata._errors import InputError, listing, option
 from enoughdata._kinds.images.reading._decoding import SUFFIXES
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
@@ -32,7 +33,7 @@ def from_table(
     column = _choose_paths(table.frame, column, path, notes)
     splits = _split_column(table.frame)
     if target is None:
-        target = _choose_labels([name for name in table.frame if name not in (column, splits)], path, notes)
+        target = _choose_labels([name for name in table.frame if name not in (column, splits, *ADDED_COLUMNS)], path, notes)
         table = read_table(path, options, labels=[target])
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
@@ -78,6 +79,19 @@ def listed_images(path: Path, column: str | None, options: ReadOptions) -> Liste
     rows, files = _locate(entries, path, options, said, said)
     images, skipped = images_among(files, path.parent, options)
     return Listed(images, column, [entries[rows[name]] for name in images.names], said + skipped)
+
+
+def images_of_rows(
+    frame: pd.DataFrame, path: Path, column: str | None, options: ReadOptions, said: list[str]
+) -> tuple[ImageFiles, np.ndarray, str]:
+    """The images that some rows of the table at ``path`` name, the index of each one's row, and their column."""
+    column = _choose_paths(frame, column, path, [])
+    if not len(paths := frame[column].dropna()):
+        raise InputError(f"No unlabelled row of {path.name} names an image in {column!r}. Fill them in.")
+    rows, files = _locate(_as_paths(paths), path, options, said, said)
+    images, skipped = images_among(files, path.parent, options)
+    said += skipped
+    return images, paths.index.to_numpy()[[rows[name] for name in images.names]], column
 
 
 def _as_paths(values: pd.Series) -> list[str]:

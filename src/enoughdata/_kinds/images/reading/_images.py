@@ -71,6 +71,10 @@ class ImageFiles:
         need_count(1, side=side)
         return replace(self, _side=min(side, self._side or side))
 
+    def content(self, index: int) -> bytes:
+        """One file as it is."""
+        return self._containers[self._facts["container"][index]].read(_unpacked(self._keys[index]))
+
     def __len__(self) -> int:
         return len(self._facts)
 
@@ -80,7 +84,7 @@ class ImageFiles:
                 self, _names=self._names[index], _keys=self._keys[index], _facts=self._facts[index]
             )
         container, size, orientation, digest = self._facts[index]
-        content = self._containers[container].read(_unpacked(self._keys[index]))
+        content = self.content(int(index))
         if _digest(content) != digest.tobytes():
             raise InputError(
                 f"{_unpacked(self._names[index])!r} in {self._containers[container].path} has changed since it "

@@ -1,0 +1,30 @@
+"""How a batch that was sent out for labelling is marked, so that a later audit knows its rows."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+GUESS, REASON = ADDED_COLUMNS = ("enoughdata_guess", "enoughdata_reason")
+RANDOM = "random"
+# Files have no columns, so their names begin with these.
+PICKED_FILE, RANDOM_FILE = "enoughdata-picked-", "enoughdata-random-"
+
+FORMULA_SIGNS = r"[=+\-@\t\r]"
+_FORMULA = re.compile(rf"\s*{FORMULA_SIGNS}")
+_NUMBER = re.compile(r" *[+-][$€£]?[\d.,' ]*([eE][+-]?\d+)? ?[%$€£]? *")
+
+
+def was_picked(reasons: Iterable[str]) -> np.ndarray:
+    """For each value of the column of reasons, whether a model chose the row."""
+    return np.array([reason.strip().casefold() not in ("", RANDOM) for reason in reasons], bool)
+
+
+def file_was_picked(names: Iterable[str]) -> np.ndarray:
+    """The same for the names of files."""
+    return np.array([PICKED_FILE in name for name in names], bool)
+
+
+def as_plain_text(cell: str) -> str:
+    """The cell, behind an apostrophe if a spreadsheet would take it for a formula. A signed number stays."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,126 @@
+"""A table's rows one by one, and a pool of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from enoughdata._errors import InputError, listing, option
+from enoughdata._inputs._dataset import Dataset, Examples
+from enoughdata._inputs._request import FileRequest, Request
+from enoughdata._kinds._items import Items, Pool, given_pool, groups_of
+from enoughdata._kinds.tables._encoder import TableEncoder
+from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
+from enoughdata._reading.table import tidy_frames
+from enoughdata._reading.table._names import matches
+from enoughdata._rows import count_rows, take
+from enoughdata._running._runner import Runner
+
+_SHOWN_COLUMNS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class TableItems(Items):
+    """The rows of ``X``, whose ``columns`` at these positions are the inputs of the rows that it is ``like``."""
+
+    X: Any
+    like: Examples
+    columns: list[int] | None = None
+
+    def __len__(self) -> int:
+        return count_rows(self.X)
+
+    def inputs(self, rows: np.ndarray, runner: Runner) -> Any:
+        if self.X is self.like.X:
+            return take(self.X, rows)
+        if hasattr(self.like.X, "columns"):
+            return self._frame(rows)
+        if not hasattr(self.X, "columns") and self.columns is None:
+            return take(self.X, rows)
+        values = self._frame(rows).to_numpy()
+        return sparse.csr_matrix(values) if sparse.issparse(self.like.X) else values
+
+    def fingerprints(self, rows: np.ndarray) -> list[Any]:
+        hashes = np.zeros(len(rows), np.uint64)
+        for (_, column), dtype in zip(self._frame(rows).items(), self.like.frame.dtypes, strict=True):
+            values = as_numbers(column) + 0.0 if is_numeric(dtype) else as_strings(column)
+            hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(values)
+        return hashes.tolist()
+
+    def vectorizer(self, X: Any, y: np.ndarray, family: str) -> Callable[[Any], Any]:
+        return TableEncoder(family).fit(X, y).transform
+
+    def texts(self, rows: np.ndarray) -> list[str]:
+        shown = {name: as_strings(column) for name, column in self._frame(rows).iloc[:, :_SHOWN_COLUMNS].items()}
+        return ["; ".join(f"{name}: {_short(shown[name][k])}" for name in shown) for k in range(len(rows))]
+
+    def _frame(self, rows: np.ndarray) -> pd.DataFrame:
+        frame, like = as_frame(take(self.X, rows)), self.like.frame
+        frame = frame if self.columns is None else frame.iloc[:, self.columns]
+        frame = frame.set_axis(like.columns, axis=1)
+        # A frame's text is read as that of the labelled rows was.
+        if untyped := [name for name in like if _is_typed(like[name].dtype) > _is_typed(frame[name].dtype)]:
+            (read,), *_ = tidy_frames([frame[untyped].astype(object)], [None])
+            for name in untyped:
+                frame[name] = as_numbers(read[name]) if is_numeric(like[name].dtype) else read[name]
+        return frame
+
+
+def _is_typed(dtype: Any) -> bool:
+    return is_numeric(dtype) or dtype.kind == "M"
+
+
+def _short(value: str) -> str:
+    """A long number, to five digits."""
+    return f"{float(value):.5g}" if "." in value and value.lstrip("-").replace(".", "", 1).isdecimal() else value
+
+
+def table_pool(dataset: Dataset, request: Request) -> Pool:
+    """A pool may have more columns than the inputs, and in any order."""
+    path = (request.pool or request.path) if isinstance(request, FileRequest) else None
+    if request.pool is None:
+        own = dataset.pool
+        return Pool(TableItems(own.X, dataset.train), own.rows, own.groups, path, path is not None)
+    given, notes = given_pool(request)
+    X = given if len(getattr(given, "shape", ())) == 2 and not hasattr(given, "columns") else as_frame(given)
+    items = TableItems(X, dataset.train, _columns_of(X, dataset, request))
+    _check_numbers(items)
+    return Pool(items, np.arange(len(items)), groups_of(X, dataset, request), path, bool(path), notes=notes)
+
+
+def _columns_of(X: Any, dataset: Dataset, request: Request) -> list[int] | None:
+    """Where the inputs are: by name if both tables have names, and else by position. None if they are all there is."""
+    inputs, whole = dataset.train.frame.columns, request.tables().train.X if isinstance(request, FileRequest) else request.X
+    if hasattr(X, "columns") and hasattr(whole, "columns") and not isinstance(X.columns, pd.RangeIndex):
+        names = list(map(str, X.columns))
+        if absent := [name for name in inputs if len(matches(str(name), names)) != 1]:
+            raise InputError(
+                f"The pool lacks the {'column' if len(absent) == 1 else 'columns'} {listing(absent)}: it has "
+                f"{listing(names, most=12)}. Give it the columns of the labelled rows, or leave those out with "
+                f"{option('ignore')}."
+            )
+        return [names.index(matches(str(name), names)[0]) for name in inputs]
+    if X.shape[1] == len(inputs):
+        return None
+    if X.shape[1] == len(every := as_frame(whole).columns):
+        return every.get_indexer(inputs).tolist()
+    raise InputError(
+        f"The pool has {X.shape[1]:,} columns, and the labelled rows have {len(inputs):,}. Give both the same columns."
+    )
+
+
+def _check_numbers(items: TableItems) -> None:
+    """Refuse a column of words where the labelled rows have numbers, which would all be taken for gaps."""
+    rows = np.arange(min(len(items), 1000))
+    given, read = as_frame(take(items.X, rows)), items._frame(rows)
+    for position, name in zip(items.columns or range(read.shape[1]), read, strict=True):
+        if 2 * read[name].count() < (values := given.iloc[:, position].dropna()).size:
+            raise InputError(
+                f"Column {str(name)!r} holds numbers in the labelled rows, but in the pool it holds text such as "
+                f"{str(values.iloc[0])!r:.40}. Write both in the same way."
+            )

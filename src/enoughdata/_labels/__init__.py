@@ -1,0 +1,1 @@
+"""Spending labels well: which to buy next, and which are wrong."""
