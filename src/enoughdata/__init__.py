@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from enoughdata._kinds.tables.columns._verdicts import Dimensions as Dimensions
     from enoughdata._kinds.tables.columns._verdicts import find_dimensions as find_dimensions
     from enoughdata._kinds.texts.words._transformer import DropFiller as DropFiller
+    from enoughdata._labels._check import LabelCheck as LabelCheck
+    from enoughdata._labels._check import check_labels as check_labels
+    from enoughdata._labels._pick import pick as pick
+    from enoughdata._labels._picker import Picks as Picks
     from enoughdata.curves._compare import Comparison as Comparison
     from enoughdata.curves._compare import compare as compare
     from enoughdata.curves._curve import Curve as Curve
@@ -43,17 +47,21 @@ _HOMES = {
     "Foveate": "_kinds.images.crop",
     "InputError": "_errors",
     "KeepEnough": "_kinds.tables.columns._keep_enough",
+    "LabelCheck": "_labels._check",
     "Metric": "curves._metrics",
+    "Picks": "_labels._picker",
     "Report": "_audit._report",
     "Variant": "curves._variant",
     "WhatIf": "_audit._what_if",
     "audit": "_audit._audit",
+    "check_labels": "_labels._check",
     "compare": "curves._compare",
     "effective_dimension": "_bottleneck._measure",
     "find_dimensions": "_kinds.tables.columns._verdicts",
     "forecast": "_forecast._distribution",
     "learning_curve": "curves._measure",
     "learning_curves": "curves._measure",
+    "pick": "_labels._pick",
     "what_if": "_audit._what_if",
 }
 __all__ = list(_HOMES)

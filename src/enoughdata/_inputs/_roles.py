@@ -1,6 +1,7 @@
 """Making a `Dataset` from tables and the roles of their columns. Files and Python arguments meet here."""
 
 from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,6 +37,11 @@ class Roles:
     def named(self) -> dict[str, str]:
         """The roles that name a column."""
         return {role: name for role in _ROLES if isinstance(name := getattr(self, role), str)}
+
+
+def as_names(names: str | Sequence[Any]) -> tuple[Any, ...]:
+    """One column's name or several, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | Non
     base, other = before.in_cells(cells), after.in_cells(cells)
     sizes = other.sizes
     difference, deviations = other.mean - base.mean, other.deviations - base.deviations
-    change = _estimate(difference[-1], deviations[-1].std())
+    change = with_interval(difference[-1], deviations[-1].std())
     multiplier = _multiplier(base, other, apart=change.low > 0 or change.high < 0)
     area = area_weights(sizes, log=True)
     now = size_for_goal = None
@@ -34,12 +34,12 @@ def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | Non
         future, have = _with_change(before, other, difference), before.facts.have
         now = future.at(have)
         ahead = now.value - forecast_pilot(before, evidence_of(before)).at(have).value
-        change = _estimate(ahead, np.hypot(deviations[-1].std(), (ahead - difference[-1]) / 2))
+        change = with_interval(ahead, np.hypot(deviations[-1].std(), (ahead - difference[-1]) / 2))
         size_for_goal = None if goal is None else future.size_for(goal)
     return Gain(
         **vars(multiplier),
         capped=multiplier.high >= sizes[-1] / sizes[0] * (1 - 1e-9),
-        log_autc_difference=_estimate(area @ difference, (area @ deviations).std()),
+        log_autc_difference=with_interval(area @ difference, (area @ deviations).std()),
         sizes=sizes,
         scores=other.scores,
         score_before=base.mean[-1],
@@ -61,10 +61,11 @@ def change_at_end(before: PilotCurve, after: PilotCurve) -> Estimate:
 def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
     """The change in the score from some fits to others, which were tested on the same rows."""
     was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
-    return _estimate(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
+    return with_interval(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
 
 
-def _estimate(value: float, standard_error: float) -> Estimate:
+def with_interval(value: float, standard_error: float) -> Estimate:
+    """A value with its 90% interval."""
     half = stdtrit(FREEDOM, 0.95) * standard_error
     return Estimate(float(value), float(value - half), float(value + half))
 

@@ -12,7 +12,6 @@ from scipy.special import softmax
 
 from enoughdata.curves._statistics import Estimate
 
-# These were chosen on the benchmark's populations, but on other rows than those that it reports.
 _SUREST, _BINS = 0.85, 40
 _SEPARABLE = 0.25  # Of the mistakes of guessing, the most that may be left once wrong labels are set aside.
 _EVIDENCE, _EVIDENCE_A_ROW = 15, 0.04  # Likelihood-ratio statistics for a floor.

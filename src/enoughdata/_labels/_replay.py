@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from enoughdata._kinds._gain import with_interval
 from enoughdata._kinds._items import Items
 from enoughdata._labels._fits import Refitter, without
 from enoughdata._labels._selection import as_points, cover, doubt, spread
@@ -20,7 +21,8 @@ _LABEL = "Replaying picking against random labelling"
 # `benchmarks/picking.py --fit` prints them.
 LINES = {
     "decisions": ((0.5, 0.0), (-0.3, 0.0), (0.9, 0.0)),
-    "other": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
+    "scores": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
+    "numbers": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
 }
 
 
@@ -28,7 +30,7 @@ LINES = {
 class Replay:
     """How far picked labels led as many random ones, in the metric and in standard errors for the better."""
 
-    lead: float
+    lead: Estimate
     z: float
     family: str
 
@@ -82,8 +84,10 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
         leads.append(scorer.pooled(new) - scorer.pooled(old))
         deviations.append(now - was)
     lead, error = float(np.mean(leads)), float(np.mean(deviations, axis=0).std())
-    family = "decisions" if refitter.has_classes and scorer.metric.response == "predict" else "other"
-    return Replay(lead, scorer.metric.sign * lead / (error + 1e-12), family)
+    family = "numbers"
+    if refitter.has_classes:
+        family = "decisions" if scorer.metric.response == "predict" else "scores"
+    return Replay(with_interval(lead, error), scorer.metric.sign * lead / (error + 1e-12), family)
 
 
 def _next(

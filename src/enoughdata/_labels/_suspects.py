@@ -10,9 +10,9 @@ from enoughdata._labels._fits import Refitter, Split, without
 from enoughdata._labels._noise import Noise, chances_wrong, estimate_noise
 from enoughdata._labels._outliers import find_outliers
 from enoughdata.curves._folds import FOLDS
+from enoughdata.report._label_results import LEAST_NOISE
 
 FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
-_LEAST_SHARE = 0.01
 
 Said = tuple[np.ndarray, np.ndarray]  # Some rows, and a fit's probabilities or numbers for them.
 
@@ -39,7 +39,7 @@ class Suspicion:
     @property
     def is_noisy(self) -> bool:
         """Whether there is clearly more than a stray wrong label."""
-        return self.noise.share.low >= _LEAST_SHARE
+        return self.noise.share.low >= LEAST_NOISE
 
 
 def suspect(refitter: Refitter, said: Iterable[Said]) -> Suspicion:

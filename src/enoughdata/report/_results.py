@@ -12,6 +12,7 @@ from enoughdata._inputs._dataset import Origin
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, Interval
 from enoughdata.curves.tasks import METRICS
+from enoughdata.report._label_results import LabelFindings, Picking
 
 FORMAT_VERSION = 1
 
@@ -112,7 +113,7 @@ class Method:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Why there is no effective dimension."""
+    """Why a stage does not suit the data or the model."""
 
     left_out: str
 
@@ -171,7 +172,8 @@ class Option:
     Attributes
     ----------
     action, amount
-        ``label`` and the examples to add; ``trim`` and the columns or terms to drop; or ``change_model``.
+        ``label`` or ``pick`` and the examples to add; ``relabel`` and the labels to review; ``trim`` and the columns
+        or terms to drop; or ``change_model``.
     gain, score
         The change in the metric, and the score after it where that is known.
     cost
@@ -180,6 +182,8 @@ class Option:
         The option in words, and how to carry it out.
     chance, groups
         For labels: the probability of meeting the goal, and the amount in groups.
+    saved
+        For picked labels: how many fewer they are than random ones with the same gain.
     """
 
     action: str
@@ -191,13 +195,14 @@ class Option:
     score: Estimate | None = None
     chance: float | None = None
     groups: int | None = None
+    saved: Estimate | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
     """The recommendation as an ``action`` and as a ``sentence``, and the ``options`` that were measured.
 
-    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``. Where the goal lies inside the
+    The action is ``enough``, ``cannot_tell``, or that of an `Option`. Where the goal lies inside the
     interval of the score now, ``chance_now`` is the probability that it is met.
     """
 
@@ -276,6 +281,8 @@ class Results(Outlook, Generic[Findings, Data]):
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
     rivals: dict[str, Gain] = field(default_factory=dict)
+    labels: LabelFindings | LeftOut | None = None
+    picking: Picking | None = None
     method: Method | None = None
 
     @property

@@ -95,6 +95,10 @@ class Task(ABC):
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         """What a model that was fitted on the targets ``trained_on`` says of ``X``, one row an example."""
 
+    def classes_of(self, codes: np.ndarray) -> np.ndarray:
+        """The labels that have these `strata`."""
+        return codes
+
     def probabilities(self, model: Any, X: Any, trained_on: np.ndarray) -> np.ndarray | None:
         """The probability of each of `class_names`, one row an example; None if the model cannot say."""
         return None

@@ -182,6 +182,9 @@ class Classification(Task):
         result[:, learned] = columns[:, : len(learned)]
         return result
 
+    def classes_of(self, codes: np.ndarray) -> np.ndarray:
+        return self.classes[codes]
+
     def probabilities(self, model: Any, X: Any, trained_on: np.ndarray) -> np.ndarray | None:
         """The softmax of a decision function stands in for them: it is in the right order, if not calibrated."""
         if hasattr(model, "predict_proba"):

@@ -1,0 +1,84 @@
+"""Suspicions as a report holds them, and as a table."""
+
+import csv
+import io
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._batches import as_plain_text
+from enoughdata._kinds._experiment import Experiment
+from enoughdata._labels._suspects import Suspicion
+from enoughdata.report._label_results import Confusion, LabelFindings, Suspect
+from enoughdata.report._label_sentences import SHOWN_SUSPECTS
+
+_MOST_PAIRS, _MOST_CHARACTERS = 5, 300
+
+
+def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> LabelFindings:
+    """``places`` gives the position of each of ``found.rows`` among the training rows of the unprepared ``whole``."""
+    items, train, flagged = whole.analysis.items(whole), whole.dataset.train, found.flagged
+    suggested, confused = found.suggested[flagged], []
+    if (codes := whole.task.strata(train.y)) is not None:
+        suggested = whole.task.classes_of(suggested)
+        confused = _confusions(found, codes[places], whole.task.class_names)
+    worst = places[flagged]
+    columns = (train.rows[worst], train.y[worst], suggested, found.chance[flagged])
+    suspects = [
+        Suspect(row, given, other, chance, file=items.name(place), text=_shortened(text))
+        for place, text, row, given, other, chance in zip(
+            worst.tolist(), items.texts(worst), *(column.tolist() for column in columns), strict=True
+        )
+    ]
+    for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):
+        suspects[rank] = replace(suspects[rank], picture=items.picture(place))
+    return LabelFindings(
+        checked=len(places),
+        share=found.noise.share,
+        overlap=found.noise.overlap,
+        suspects=suspects,
+        confused=confused,
+    )
+
+
+def _confusions(found: Suspicion, given: np.ndarray, names: list[str]) -> list[Confusion]:
+    predicted = found.predicted.argmax(axis=1)
+
+    def pairs(rows: np.ndarray) -> Counter[tuple[int, ...]]:
+        both = np.sort(np.column_stack([given[rows], predicted[rows]]), axis=1)
+        return Counter(map(tuple, both[both[:, 0] != both[:, 1]].tolist()))
+
+    suspects = pairs(found.flagged)
+    return [
+        Confusion(names[pair[0]], names[pair[1]], mistakes, suspects[pair])
+        for pair, mistakes in pairs(np.arange(len(given))).most_common(_MOST_PAIRS)
+    ]
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+
+
+def as_table(findings: LabelFindings) -> pd.DataFrame:
+    """The suspects, with the names of their files if they have any."""
+    columns = ["row", "given", "suggested", "confidence"]
+    if any(suspect.file for suspect in findings.suspects):
+        columns.append("file")
+    table = pd.DataFrame([vars(suspect) for suspect in findings.suspects], columns=columns)
+    return table.astype({"row": int, "confidence": float})
+
+
+def as_csv(findings: LabelFindings) -> str:
+    """The content of ``suspects.csv``, which also shows each example that can be put in words."""
+    table, lines = as_table(findings).round({"confidence": 3}), io.StringIO()
+    if any(suspect.text for suspect in findings.suspects):
+        table["example"] = [suspect.text for suspect in findings.suspects]
+    # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
+    writer = csv.writer(lines, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in table.itertuples(index=False):
+        writer.writerow(as_plain_text(cell) if isinstance(cell, str) else cell for cell in row)
+    text = f"{','.join(table.columns)}\n{lines.getvalue()}"
+    return text if text.isascii() else f"\ufeff{text}"  # Excel reads UTF-8 only after this mark.
