@@ -14,11 +14,11 @@ from enoughdata.curves._pooling import Predictions, Scorer
 from enoughdata.curves._splits import stratified_order
 from enoughdata.curves._statistics import Estimate
 
-BATCHES = 2
+BATCHES, MOST_Z = 2, 4
 _MOST_ROWS, _FEW_ROWS = 2500, 600
 _LABEL = "Replaying picking against random labelling"
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
-# `benchmarks/picking.py --fit` prints them.
+# `benchmarks/picking_saving.py` prints them.
 LINES = {
     "decisions": ((0.5, 0.0), (-0.3, 0.0), (0.9, 0.0)),
     "scores": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
@@ -39,7 +39,7 @@ class Replay:
 
         A replay of a few hundred rows is mostly noise, so it only moves the estimate from what is usual.
         """
-        z = float(np.clip(self.z, -4, 4))
+        z = float(np.clip(self.z, -MOST_Z, MOST_Z))
         value, low, high = (float(np.clip(a + b * z, -1, 0.95)) for a, b in (lines or LINES)[self.family])
         return Estimate(value, min(low, value), max(high, value))
 
