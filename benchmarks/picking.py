@@ -39,11 +39,19 @@ def margin(X: np.ndarray, y: np.ndarray, known: np.ndarray, left: np.ndarray, mo
     return np.argsort(top[:, -1] - top[:, -2], kind="stable")[:BATCH]
 
 
-def rival(name: str, X: np.ndarray, y: np.ndarray, known: np.ndarray, left: np.ndarray, model: Any) -> np.ndarray:
+def rival(
+    name: str, X: np.ndarray, y: np.ndarray, known: np.ndarray, left: np.ndarray, model: Any
+) -> np.ndarray:
     seen = np.concatenate([y[known], np.full(len(left), np.nan)])
-    wrapped = [] if y.dtype.kind == "f" else [SklearnClassifier(clone(model), classes=np.unique(y[known]), random_state=0)]
+    wrapped = (
+        []
+        if y.dtype.kind == "f"
+        else [SklearnClassifier(clone(model), classes=np.unique(y[known]), random_state=0)]
+    )
     strategy = getattr(rivals, name)(random_state=0)
-    return np.subtract(strategy.query(X[np.append(known, left)], seen, *wrapped, batch_size=BATCH), len(known))
+    return np.subtract(
+        strategy.query(X[np.append(known, left)], seen, *wrapped, batch_size=BATCH), len(known)
+    )
 
 
 def case(world: Population, model: Any, draw: int, names: tuple[str, ...], standardise: bool) -> list[dict]:
@@ -66,7 +74,10 @@ def case(world: Population, model: Any, draw: int, names: tuple[str, ...], stand
     at_random = np.mean(list(map(score, drawn)))
     methods = {"ours": ours} | ({} if world.kind == "number" else {"margin": margin})
     methods |= {name: partial(rival, name) for name in names}
-    return [{"method": name, "random": at_random, "gain": score(bought(m)) - at_random} for name, m in methods.items()]
+    return [
+        {"method": name, "random": at_random, "gain": score(bought(m)) - at_random}
+        for name, m in methods.items()
+    ]
 
 
 def cases(given: Any) -> Iterator[tuple[dict, Any]]:

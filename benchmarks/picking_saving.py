@@ -65,14 +65,18 @@ def case(world: Population, model: Any, size: int, draw: int) -> list[dict]:
         known, left = np.append(known, left[chosen]), np.delete(left, chosen)
         picked.append(scores(known))
     orders = [np.append(pilot, rng.permutation(pool)) for _ in range(3)]
-    halves = [np.mean([scores(order[: round(size * (1 + k))]) for order in orders], axis=0) for k in STEPS[2::2]]
+    halves = [
+        np.mean([scores(order[: round(size * (1 + k))]) for order in orders], axis=0) for k in STEPS[2::2]
+    ]
     found = []
     for metric, own, other in zip(metrics, np.transpose(picked), np.transpose([start, *halves]), strict=True):
         experiment = KIND.set_up(PythonRequest(X[pilot], Roles(y[pilot]), AuditOptions(model, metric, task)))
         refitter = Refitter(experiment, X[pilot], Runner(n_jobs=1, progress=False))
         said = replay(refitter, experiment.analysis.items(experiment), _scorers(experiment.design)[1])
         real = real_saving(own, np.interp(STEPS, STEPS[::2], other))
-        found.append({"family": said.family, "z": said.z, "real": real, "picked": list(own), "drawn": list(other)})
+        found.append(
+            {"family": said.family, "z": said.z, "real": real, "picked": list(own), "drawn": list(other)}
+        )
     return found
 
 
@@ -103,17 +107,26 @@ def cases(given: Any) -> Iterator[tuple[dict, Any]]:
 
 def main() -> None:
     given = arguments(__doc__, ["tables", "encoded"])
-    found = results(given.cache / f"saving-{given.part}.jsonl", cases(given)).drop(columns=["picked", "drawn"])
+    found = results(given.cache / f"saving-{given.part}.jsonl", cases(given)).drop(
+        columns=["picked", "drawn"]
+    )
     lines = dict.fromkeys(found.world)
     if given.part == "tables":
         lines = {world: fitted_lines(found[found.world != world]) for world in lines}
         print("LINES =", fitted_lines(found))
     said = [vars(Replay(None, row.z, row.family).saving(lines[row.world])) for row in found.itertuples()]
-    found = found.join(pd.DataFrame(said)).eval("held = low <= real <= high\nwidth = high - low\nsaved = real > 0")
+    found = found.join(pd.DataFrame(said)).eval(
+        "held = low <= real <= high\nwidth = high - low\nsaved = real > 0"
+    )
     print(found.round(2).to_string())
     shown = found.astype({"held": float, "saved": float}).assign(advised=found.value >= 0.15)
     for by in ("family", "advised"):
-        print(shown.groupby(by)[["held", "width", "value", "real", "saved"]].agg("mean").round(2).join(shown.value_counts(by)))
+        print(
+            shown.groupby(by)[["held", "width", "value", "real", "saved"]]
+            .agg("mean")
+            .round(2)
+            .join(shown.value_counts(by))
+        )
     print("Held:", found.held.mean().round(3), "of", len(found))
 
 

@@ -80,11 +80,16 @@ def cases(given: Any) -> Iterator[tuple[dict, Any]]:
         sizes = {"banking77": (1540, 4000), "cifar10": (1500,)}
         settings = [(w, "head", m, n) for w, m in encoded(given.shared, given.cache) for n in sizes[w.name]]
     else:
-        worlds = [world for world in tables(given.shared) if (world.kind == "number") == (given.part == "numbers")]
+        worlds = [
+            world for world in tables(given.shared) if (world.kind == "number") == (given.part == "numbers")
+        ]
         tried = (("linear", 1000), ("trees", 1000), ("linear", 300))
         settings = [(w, name, model_named(name, w.kind), n) for name, n in tried for w in worlds]
     for world, name, model, size in settings:
-        for noise in ("none", *{"binary": ["random"], "classes": ["random", "similar"]}.get(world.kind, ["swapped"])):
+        for noise in (
+            "none",
+            *{"binary": ["random"], "classes": ["random", "similar"]}.get(world.kind, ["swapped"]),
+        ):
             key = {"world": world.name, "model": name, "size": size, "noise": noise}
             yield key, partial(case, world, model, size, noise)
 

@@ -1,11 +1,14 @@
 """How a batch that was sent out for labelling is marked, so that a later audit knows its rows."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-GUESS, REASON = ADDED_COLUMNS = ("enoughdata_guess", "enoughdata_reason")
+GUESS, REASON, SUMMARY = ADDED_COLUMNS = ("enoughdata_guess", "enoughdata_reason", "enoughdata_summary")
 RANDOM = "random"
 # Files have no columns, so their names begin with these.
 PICKED_FILE, RANDOM_FILE = "enoughdata-picked-", "enoughdata-random-"
@@ -28,3 +31,14 @@ def file_was_picked(names: Iterable[str]) -> np.ndarray:
 def as_plain_text(cell: str) -> str:
     """The cell, behind an apostrophe if a spreadsheet would take it for a formula. A signed number stays."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def safe_csv(columns: Mapping[str, Iterable[Any]]) -> str:
+    """A CSV file in which text stays text in a spreadsheet. The columns' names are our own."""
+    lines = io.StringIO()
+    # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
+    writer = csv.writer(lines, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in zip(*columns.values(), strict=True):
+        writer.writerow(as_plain_text(cell) if isinstance(cell, str) else cell for cell in row)
+    text = f"{','.join(columns)}\n{lines.getvalue()}"
+    return text if text.isascii() else f"\ufeff{text}"  # Excel reads UTF-8 only after this mark.

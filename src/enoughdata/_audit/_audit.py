@@ -9,7 +9,7 @@ from enoughdata._audit._stages import run_audit
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import PythonRequest
-from enoughdata._inputs._roles import Roles
+from enoughdata._inputs._roles import Roles, as_names
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
 from enoughdata.curves._given import check_seed
@@ -32,6 +32,8 @@ def audit(
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
     test: Any = None,
+    pool: Any = None,
+    picked: Any = None,
     text: str | None = None,
     boxes: Any = None,
     image_size: int | None = None,
@@ -42,6 +44,7 @@ def audit(
     repeats: int = 5,
     confidence: float = 0.8,
     label_cost: float | None = None,
+    review_cost: float | None = None,
     penalty: float | None = None,
     rounds: int = 3,
     currency: str | None = None,
@@ -73,14 +76,18 @@ def audit(
     goal
         The score that you want to reach.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"``, ``"models"`` (cheap rivals) and ``"dimension"``.
-        The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals) and
+        ``"dimension"``. The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
         Columns to leave out.
     test
         A fixed test set: ``(X, y)``, or a table with the same columns when ``y`` is a name.
+    pool
+        Unlabelled examples in the form of ``X``. The report then says what picking among them would save.
+    picked
+        True for each row that :func:`pick` chose, or the name of such a column. Those rows are never tested on.
     text
         The column of ``X`` to audit as texts, leaving the others out.
     boxes
@@ -95,6 +102,8 @@ def audit(
         audit then looks for the cheapest set that is enough.
     confidence, label_cost, penalty, rounds
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
+    review_cost
+        The price of a second look at one suspect label.
     currency
         The unit of those amounts, such as ``"$"`` or ``"EUR"``.
     budget
@@ -127,11 +136,10 @@ def audit(
         sample=sample,
         max_loss=max_loss,
         column_costs=column_costs,
+        review_cost=review_cost,
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
-    roles = Roles(
-        y, groups, time, sample_weight, slice_by, (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    )
+    roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), picked=picked)
     with runner:
-        return run_audit(PythonRequest(X, roles, options, test, text, boxes), runner)
+        return run_audit(PythonRequest(X, roles, options, test, text, boxes, pool), runner)

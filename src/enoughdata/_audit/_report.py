@@ -16,7 +16,11 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
+from enoughdata._labels._check import LabelCheck
+from enoughdata._labels._findings import as_csv
 from enoughdata.report._json import typed
+from enoughdata.report._label_results import LabelFindings
+from enoughdata.report._label_sentences import SUSPECTS_FILE
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
 from enoughdata.report._terminal import as_text, print_results, print_source
 from enoughdata.report._view import View
@@ -58,6 +62,12 @@ class Report:
         """The ``verdicts`` on the columns, regions or words, and their ``cost``. None if they were left out."""
         return self._results.dimensions if isinstance(self._results, Results) else None
 
+    @cached_property
+    def labels(self) -> LabelCheck | None:
+        """The ``suspects``, and the ``share`` of wrong labels. None if the labels were not checked."""
+        found = self._results.labels if isinstance(self._results, Results) else None
+        return LabelCheck(found) if isinstance(found, LabelFindings) else None
+
     @property
     def warnings(self) -> list[str]:
         """What a reader should know before believing the rest."""
@@ -81,9 +91,12 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json`` and ``report.html`` into ``folder``, and return the page's path."""
+        """Write ``report.json``, ``report.html`` and any ``suspects.csv`` into ``folder``, and return the page's path."""
         folder = Path(folder)
-        write_texts({folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()})
+        texts = {folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()}
+        if isinstance(found := self._audited.labels, LabelFindings):
+            texts[folder / SUSPECTS_FILE] = as_csv(found)
+        write_texts(texts)
         return folder / "report.html"
 
     @classmethod

@@ -8,6 +8,7 @@ from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
+from enoughdata._audit._labels import measure_labels, pool_size, price_picking
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._reopened import with_decision
 from enoughdata._audit._report import Report
@@ -29,11 +30,20 @@ def run_audit(request: Request, runner: Runner) -> Report:
     """Read the data, and run the chosen stages. Only the curve's failure ends the audit."""
     kind, log, chosen = kind_of(request), StageLog(), request.options.stages
     whole = kind.set_up(request)
+    pool = pool_size(whole, request, log)
     experiment = whole.analysis.prepare(whole, runner)
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
 
-    dimensions = bottleneck = forecast = law = None
+    dimensions = bottleneck = forecast = law = labels = picking = None
+    if "labels" in chosen:
+        labels = log.attempt(
+            "which labels are wrong", lambda: measure_labels(whole, experiment, curve, runner, log)
+        )
+    if size := pool:
+        picking = log.attempt(
+            "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner)
+        )
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
     if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
         bottleneck = measure_bottleneck(experiment, curve, runner)
@@ -78,6 +88,8 @@ def run_audit(request: Request, runner: Runner) -> Report:
         bottleneck=bottleneck,
         law=law,
         rivals=rivals,
+        labels=labels,
+        picking=picking,
         alarms=log.alarms,
         warnings=list(dict.fromkeys(warnings)),
         method=_method(experiment, [curve, *log.curves]),

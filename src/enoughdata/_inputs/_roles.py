@@ -1,7 +1,6 @@
 """Making a `Dataset` from tables and the roles of their columns. Files and Python arguments meet here."""
 
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +88,9 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
         if (picked := parts[1].picked) is not None and not picked.all():
             parts[1] = parts[1].where(~picked)
-            notes.append(f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score.")
+            notes.append(
+                f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score."
+            )
         unlabelled += len(test.pool)
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
@@ -149,7 +150,9 @@ def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
     if picked is None:
         return None
     if not (marks := pd.Series(picked, dtype=object).fillna(False)).isin([0, 1]).all():
-        raise InputError(f"{option('picked')} needs True or False for each row. Mark the rows that were picked.")
+        raise InputError(
+            f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
+        )
     return marks.to_numpy(bool) if marks[known].any() else None
 
 

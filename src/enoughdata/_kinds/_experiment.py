@@ -11,8 +11,8 @@ from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import Request
 from enoughdata._kinds._items import Items, Pool
-from enoughdata._kinds.tables._items import TableItems, table_pool
 from enoughdata._kinds._log import StageLog
+from enoughdata._kinds.tables._items import TableItems, table_pool
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
 from enoughdata.curves._near_duplicates import Copies, similar_rows

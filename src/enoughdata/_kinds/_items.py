@@ -7,19 +7,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from enoughdata._errors import InputError, listing, option
-from enoughdata._inputs._dataset import Dataset, Examples
+from enoughdata._errors import InputError
+from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._request import FileRequest, Request
-from enoughdata._kinds.tables._encoder import TableEncoder
-from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
-from enoughdata._reading.table import tidy_frames
 from enoughdata._reading.table._names import matches
-from enoughdata._rows import count_rows, take
+from enoughdata._rows import count_rows
 from enoughdata._running._runner import Runner
-
 
 
 class Items(ABC):
@@ -113,7 +107,9 @@ def groups_of(table: Any, dataset: Dataset, request: Request) -> Any:
     """The groups of a pool that was given apart, if they are known."""
     if not isinstance(request, FileRequest) and request.pool_groups is not None:
         if np.shape(request.pool_groups) != (count_rows(table),):
-            raise InputError(f"pool_groups needs one value for each of the pool's {count_rows(table):,} rows.")
+            raise InputError(
+                f"pool_groups needs one value for each of the pool's {count_rows(table):,} rows."
+            )
         return request.pool_groups
     keys = {str(key): key for key in getattr(table, "columns", ())}
     fits = matches(dataset.columns["groups"], keys) if "groups" in dataset.columns else []

@@ -83,7 +83,9 @@ def check_labels(
 
     The parameters are those of :func:`audit`. A classifier needs ``predict_proba`` or ``decision_function``.
     """
-    options = AuditOptions(model, task=task, seed=check_seed(random_state), device=device, image_size=image_size)
+    options = AuditOptions(
+        model, task=task, seed=check_seed(random_state), device=device, image_size=image_size
+    )
     request = PythonRequest(X, Roles(y, groups, ignore=as_names(ignore)), options, text=text)
     experiment = kind_of(request).set_up(request, doing="Checking labels")
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):

@@ -1,14 +1,12 @@
 """Suspicions as a report holds them, and as a table."""
 
-import csv
-import io
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from enoughdata._batches import as_plain_text
+from enoughdata._batches import safe_csv
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._labels._suspects import Suspicion
 from enoughdata.report._label_results import Confusion, LabelFindings, Suspect
@@ -73,12 +71,7 @@ def as_table(findings: LabelFindings) -> pd.DataFrame:
 
 def as_csv(findings: LabelFindings) -> str:
     """The content of ``suspects.csv``, which also shows each example that can be put in words."""
-    table, lines = as_table(findings).round({"confidence": 3}), io.StringIO()
+    table = as_table(findings).round({"confidence": 3})
     if any(suspect.text for suspect in findings.suspects):
         table["example"] = [suspect.text for suspect in findings.suspects]
-    # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
-    writer = csv.writer(lines, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for row in table.itertuples(index=False):
-        writer.writerow(as_plain_text(cell) if isinstance(cell, str) else cell for cell in row)
-    text = f"{','.join(table.columns)}\n{lines.getvalue()}"
-    return text if text.isascii() else f"\ufeff{text}"  # Excel reads UTF-8 only after this mark.
+    return safe_csv(table.to_dict("list"))

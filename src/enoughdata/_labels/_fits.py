@@ -1,7 +1,6 @@
 """Fits of an experiment's model on chosen training rows, whatever its test set."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +64,8 @@ class Refitter:
     def folds(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """The rows in up to ``count`` folds, which keep the classes' proportions and the groups whole."""
         classes, groups = (
-            None if values is None else values[rows] for values in (self.structure.classes, self.structure.groups)
+            None if values is None else values[rows]
+            for values in (self.structure.classes, self.structure.groups)
         )
         fold = assign_folds(Structure(len(rows), classes, groups), min(count, len(rows)), rng)
         return [rows[fold == one] for one in np.unique(fold)]
@@ -90,7 +90,10 @@ class Refitter:
             raise OutOfTimeError
         if not log.done:
             raise InputError(f"Every fit failed, with {min(log.failures)}. Check the model on these inputs.")
-        return [Answer(responses[fit], fitter.probabilities.get(fit)) if fit in responses else None for fit in fits]
+        return [
+            Answer(responses[fit], fitter.probabilities.get(fit)) if fit in responses else None
+            for fit in fits
+        ]
 
 
 def without(parts: Sequence[np.ndarray], *left_out: int) -> np.ndarray:

@@ -64,7 +64,9 @@ def error_floor(wrong: np.ndarray, least_power: float) -> Estimate:
     misses, rows = np.array([part.sum() for part in bins]), np.array([len(part) for part in bins])
     ranks = (np.arange(len(bins)) + 0.5) / len(bins)
     floors, scales = np.linspace(0, 1, 101) ** 2 * 0.75, np.linspace(0, 1, 21) ** 2
-    rises = (scales[:, None, None] * ranks ** np.geomspace(least_power, 40, 12)[:, None]).reshape(-1, len(bins))
+    rises = (scales[:, None, None] * ranks ** np.geomspace(least_power, 40, 12)[:, None]).reshape(
+        -1, len(bins)
+    )
     chance = (floors[:, None, None] + (1 - floors[:, None, None]) * rises).clip(1e-9, 1 - 1e-9)
     profile = (np.log(chance) @ misses + np.log1p(-chance) @ (rows - misses)).max(axis=1)
     plausible = floors[profile >= profile.max() - _HALF_CHI2]
@@ -118,7 +120,9 @@ class _Mixture:
     def _transitions(self, true: np.ndarray, rate: float, prior: float) -> np.ndarray:
         """Each row's M_kg by expectation-maximisation, from the counts of the other rows and a Dirichlet prior."""
         rivals, transitions = self.classes[:, 1:], self.uniform
-        pairs = np.unique(rivals * self.count + self.classes[:, :1], return_inverse=True)[1].reshape(rivals.shape)
+        pairs = np.unique(rivals * self.count + self.classes[:, :1], return_inverse=True)[1].reshape(
+            rivals.shape
+        )
         for _ in range(10):
             joint = _joint(true, transitions, rate)
             own = joint[:, 1:] / joint.sum(axis=1, keepdims=True)
@@ -140,7 +144,9 @@ class _Mixture:
             return -np.log(total).sum(), -np.append(slopes, (flipped - rate).sum() / (rate * (1 - rate)))
 
         start = [1.5, 0, np.clip(0.05, least, most)]
-        found = minimize(loss, start, jac=True, bounds=[(0.1, 20), (-10, 10), (least, most)], method="L-BFGS-B")
+        found = minimize(
+            loss, start, jac=True, bounds=[(0.1, 20), (-10, 10), (least, most)], method="L-BFGS-B"
+        )
         return found.x, -step * float(found.fun)
 
 

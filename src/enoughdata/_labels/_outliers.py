@@ -28,8 +28,12 @@ def find_outliers(predicted: np.ndarray, given: np.ndarray) -> tuple[Noise, np.n
     wrong = stats.cauchy.pdf(given, np.median(given), spread) + 1e-300
     shapes = [(freedom, width) for freedom in _FREEDOMS for width in (0.8, 1, 1.2, 1.45)]
     some = slice(None, None, -(-len(given) // _MOST_FITTED_ROWS))
-    right = np.array([stats.t.pdf(errors[some], freedom, scale=width * scale[some]) for freedom, width in shapes])
-    likelihood = np.array([np.log((1 - rate) * right + rate * wrong[some] + 1e-300).sum(axis=1) for rate in _RATES])
+    right = np.array(
+        [stats.t.pdf(errors[some], freedom, scale=width * scale[some]) for freedom, width in shapes]
+    )
+    likelihood = np.array(
+        [np.log((1 - rate) * right + rate * wrong[some] + 1e-300).sum(axis=1) for rate in _RATES]
+    )
     profile = likelihood.max(axis=1)
     plausible, best = _RATES[profile >= profile.max() - _HALF_CHI2], profile.argmax()
     share = Estimate(float(_RATES[best]), float(plausible[0]), float(plausible[-1]))

@@ -95,10 +95,15 @@ def pick(
 
     The other parameters are those of :func:`audit`.
     """
-    options = AuditOptions(model, task=task, seed=check_seed(random_state), device=device, image_size=image_size)
+    options = AuditOptions(
+        model, task=task, seed=check_seed(random_state), device=device, image_size=image_size
+    )
     roles = Roles(y, groups, ignore=as_names(ignore))
     job = PickJob(
-        PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups), n, random_share, sample
+        PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups),
+        n,
+        random_share,
+        sample,
     )
     if store is None and job.pool.items.is_encoded:
         store = cache_folder() / _EMBEDDINGS

@@ -63,12 +63,21 @@ class Picker:
 
     def __init__(self, experiment: Experiment, pool: Pool, runner: Runner, noun: str) -> None:
         self._pool, self._runner, self._noun, self._task = pool, runner, noun, experiment.task
-        self._rng, self._notes = np.random.default_rng([experiment.options.seed, 7]), list(pool.notes)
+        self._rng, self._notes = (
+            np.random.default_rng([experiment.options.seed, 7]),
+            list(
+                dict.fromkeys(
+                    [*(note for note in experiment.dataset.notes if "no target" not in note), *pool.notes]
+                )
+            ),
+        )
         self._groups = None if pool.groups is None else group_codes(pool.groups)
         items, every = experiment.analysis.items(experiment), np.arange(len(experiment.dataset.train))
         self._seen = set(items.fingerprints(every))
         self._fits = fits = Refitter(experiment, items.inputs(every, runner), runner)
-        self._model = _explaining("be fitted", lambda: fitted_model(fits.design.problem, fits.fit(every, None)))
+        self._model = _explaining(
+            "be fitted", lambda: fitted_model(fits.design.problem, fits.fit(every, None))
+        )
         self._compared = self._rng.permutation(every)[:_MOST_COMPARED]
         known = take(fits.X, self._compared)
         self._vectors = items.vectorizer(known, fits.y[self._compared], self._task.family)
@@ -87,7 +96,9 @@ class Picker:
         at_random = min(max(round(random_share * n), int(random_share > 0 and n > 1)), n)
         drawn = self._first(self._distinct(rows, at_random), at_random, at_least_one=at_random == n)
         self._seen.update(self._pool.items.fingerprints(drawn))
-        chosen = self._best(rows[~np.isin(rows, drawn)] if len(drawn) else rows, n - len(drawn), not len(drawn))
+        chosen = self._best(
+            rows[~np.isin(rows, drawn)] if len(drawn) else rows, n - len(drawn), not len(drawn)
+        )
         if not len(batch := np.concatenate([chosen, drawn])):
             raise InputError(
                 f"Every {self._noun} of the pool is a copy of a labelled one, so the model cannot tell them apart. "
@@ -122,7 +133,11 @@ class Picker:
         seen, kept, start = set(self._seen), [rows[:0]], 0
         while sum(map(len, kept)) < wanted and start < len(rows):
             end = min(start + max(wanted, start), len(rows))
-            while self._groups is not None and end < len(rows) and self._groups[rows[end]] == self._groups[rows[end - 1]]:
+            while (
+                self._groups is not None
+                and end < len(rows)
+                and self._groups[rows[end]] == self._groups[rows[end - 1]]
+            ):
                 end += 1
             some, is_new = rows[start:end], np.zeros(end - start, bool)
             for place, fingerprint in enumerate(self._pool.items.fingerprints(some)):
@@ -162,7 +177,9 @@ class Picker:
         if not len(rows := self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))):
             return rows
         seed, choose = self._fits.seed, spread if self._fits.has_classes else cover
-        known, points = as_points(self._known, self._vectors(self._pool.items.inputs(rows, self._runner)), seed)
+        known, points = as_points(
+            self._known, self._vectors(self._pool.items.inputs(rows, self._runner)), seed
+        )
         if self._groups is None:
             return rows[choose(points, known, min(n, len(rows)))]
         units = self._units(rows)
@@ -191,7 +208,9 @@ class Picker:
         """The model's guesses, and the reasons for picking these rows."""
         guesses = self._in_chunks(rows, lambda X: np.asarray(self._model.predict(X)).reshape(-1))
         if not self._fits.has_classes:
-            return guesses.astype(float), [f"picked: like many {self._noun}s that have no label yet"] * len(rows)
+            return guesses.astype(float), [f"picked: like many {self._noun}s that have no label yet"] * len(
+                rows
+            )
         names, probabilities = self._task.class_names, self._in_chunks(rows, self._probabilities)
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()
         sure = "picked: unlike the labelled ones" if self._groups is None else "picked: with its group"

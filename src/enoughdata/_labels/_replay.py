@@ -72,7 +72,9 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
             said = None if probabilities is None else probabilities[len(tests[k]) :]
             bought[k] = np.concatenate([bought[k], _next(refitter, items, bought[k], order, said, step)])
         picked = fitted()
-        drawn = refitter.run([(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)], _LABEL)
+        drawn = refitter.run(
+            [(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)], _LABEL
+        )
         both = [k for k in range(len(orders)) if picked[k] and drawn[k]]
         if not both:
             return None

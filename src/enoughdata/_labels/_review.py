@@ -30,7 +30,11 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
     inner = dict(zip(pairs, answers(refitter, splits, _LABEL), strict=True))
 
     def cleaned(fold: int) -> np.ndarray:
-        said = [(some, values, ~np.isin(some, parts[fold])) for pair, (some, values) in inner.items() if fold in pair]
+        said = [
+            (some, values, ~np.isin(some, parts[fold]))
+            for pair, (some, values) in inner.items()
+            if fold in pair
+        ]
         found = suspect(refitter, [(some[kept], values[kept]) for some, values, kept in said])
         train = without(parts, fold)
         return train[~np.isin(train, found.rows[found.chance > 0.5])]

@@ -22,9 +22,14 @@ def doubt(probabilities: np.ndarray) -> np.ndarray:
 def as_points(labelled: np.ndarray, candidates: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Both matrices, dense and narrow, centred on the labelled rows and scaled to their mean squared length."""
     if labelled.shape[1] > _MOST_DIMENSIONS:
-        projection = SparseRandomProjection(_PROJECTED, density=0.1, dense_output=True, random_state=seed % 2**32)
+        projection = SparseRandomProjection(
+            _PROJECTED, density=0.1, dense_output=True, random_state=seed % 2**32
+        )
         labelled, candidates = projection.fit_transform(labelled), projection.transform(candidates)
-    known, new = (np.asarray(sparse.csr_array(m).todense() if sparse.issparse(m) else m, np.float32) for m in (labelled, candidates))
+    known, new = (
+        np.asarray(sparse.csr_array(m).todense() if sparse.issparse(m) else m, np.float32)
+        for m in (labelled, candidates)
+    )
     mean = known.mean(axis=0)
     length = np.sqrt(((known - mean) ** 2).sum(axis=1).mean()) or np.float32(1)
     return (known - mean) / length, (new - mean) / length
@@ -42,7 +47,9 @@ def spread(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
     while len(chosen) < n:
         # Distances only shrink, so the next few picks are among the present leaders.
         wanted = min(_SPREAD_TOGETHER, n - len(chosen))
-        leaders = np.argsort(-weight * near, kind="stable")[: max(4 * _SPREAD_TOGETHER, len(points) if n == wanted else 0)]
+        leaders = np.argsort(-weight * near, kind="stable")[
+            : max(4 * _SPREAD_TOGETHER, len(points) if n == wanted else 0)
+        ]
         leaders = leaders[weight[leaders] >= 0]
         some, own, close = points[leaders], weight[leaders], near[leaders]
         for _ in range(wanted):
@@ -66,11 +73,16 @@ def cover(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
         rows = np.arange(block, len(points), blocks)[: 5 * _COVERED_TOGETHER]
         near = _nearest(points[rows], np.vstack([known, points[chosen[-len(known) :]]]))
         width = _BANDWIDTH * np.median(near) + np.float32(1e-6)
-        kernel, covered = np.exp(-euclidean_distances(points[rows], squared=True) / width), np.exp(-near / width)
+        kernel, covered = (
+            np.exp(-euclidean_distances(points[rows], squared=True) / width),
+            np.exp(-near / width),
+        )
         gains = np.maximum(kernel - covered, 0).sum(axis=1)
         for _ in range(len(range(block, n, blocks))):
             # Gains only shrink, so one that still leads once it is brought up to date is the best.
-            while (gain := np.maximum(kernel[best := gains.argmax()] - covered, 0).sum()) < 0.99 * gains[best]:
+            while (gain := np.maximum(kernel[best := gains.argmax()] - covered, 0).sum()) < 0.99 * gains[
+                best
+            ]:
                 gains[best] = gain
             gains[best], covered = -1, np.maximum(covered, kernel[best])
             chosen.append(rows[best])
@@ -87,4 +99,6 @@ def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The squared distance from each point to the nearest of the ``others``, in little memory."""
     halves = (others**2).sum(axis=1) / 2
     parts = np.array_split(points, -(-len(points) // 256))
-    return np.concatenate([(part**2).sum(axis=1) + 2 * (halves - part @ others.T).min(axis=1) for part in parts]).clip(0)
+    return np.concatenate(
+        [(part**2).sum(axis=1) + 2 * (halves - part @ others.T).min(axis=1) for part in parts]
+    ).clip(0)

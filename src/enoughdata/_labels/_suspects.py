@@ -63,7 +63,9 @@ def second_look(refitter: Refitter, first: Suspicion) -> Suspicion:
     if not (first.is_noisy and refitter.has_classes):
         return first
     likely = first.rows[first.chance > 0.5]
-    splits = [(np.setdiff1d(train, likely), test) for train, test in _rotations(refitter, first.rows, FOLDS, [99])]
+    splits = [
+        (np.setdiff1d(train, likely), test) for train, test in _rotations(refitter, first.rows, FOLDS, [99])
+    ]
     rows, cleaner = _mean_by_row(answers(refitter, splits, "Checking the labels again"))
     predicted = first.predicted.copy()
     predicted[np.searchsorted(first.rows, rows)] += cleaner
@@ -80,9 +82,12 @@ def answers(refitter: Refitter, splits: Sequence[Split], label: str) -> list[Sai
         for answer in refitter.run(splits, label)
     ]
     if not (good := [one for one in said if one is not None]):
-        raise InputError("The model failed to give probabilities. Check its predict_proba, or choose another.")
+        raise InputError(
+            "The model failed to give probabilities. Check its predict_proba, or choose another."
+        )
     return [
-        (test[:0], good[0][:0]) if one is None else (test, one) for (_, test), one in zip(splits, said, strict=True)
+        (test[:0], good[0][:0]) if one is None else (test, one)
+        for (_, test), one in zip(splits, said, strict=True)
     ]
 
 

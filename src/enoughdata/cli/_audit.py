@@ -8,7 +8,7 @@ import typer
 
 from enoughdata._errors import InputError
 from enoughdata.cli import _options as options
-from enoughdata.cli._options import COLUMNS, IMAGES, RUNNING, option
+from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
 if TYPE_CHECKING:
     from enoughdata._inputs._request import Request
@@ -34,12 +34,15 @@ def audit(
     model: Annotated[str | None, option("NAME", _MODELS)] = None,
     task: options.Task = None,
     test: Annotated[Path | None, option("DATA", "A separate test set, in the same form.")] = None,
+    pool: Annotated[
+        Path | None, option("DATA", "Unlabelled examples, to learn what picking among them would save.")
+    ] = None,
     out: options.Out = Path("enoughdata-report"),
     only: Annotated[
         list[str] | None,
         option(
             "STAGE",
-            "Run only forecast, inputs, models or dimension. Repeat it for more. The curve is always measured.",
+            "Run only forecast, inputs, labels, models or dimension. Repeat it for more. The curve is always measured.",
         ),
     ] = None,
     at: Annotated[
@@ -68,10 +71,7 @@ def audit(
             under=COLUMNS,
         ),
     ] = None,
-    image_column: Annotated[
-        str | None,
-        option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),
-    ] = None,
+    image_column: options.ImageColumn = None,
     boxes: Annotated[
         Path | None,
         option("PATH", "Pascal VOC, COCO or YOLO boxes, if they are not beside the images.", under=IMAGES),
@@ -79,12 +79,13 @@ def audit(
     no_boxes: Annotated[
         bool, typer.Option("--no-boxes", help="Do not look for boxes.", rich_help_panel=IMAGES)
     ] = False,
-    image_size: Annotated[
-        int | None, option("PIXELS", "The longer side that the model sees.", under=IMAGES)
-    ] = None,
+    image_size: options.ImageSize = None,
     sample: Annotated[int | None, option("N", "The most images that the curve uses.", under=IMAGES)] = None,
     confidence: options.Confidence = 0.8,
     label_cost: options.LabelCost = None,
+    review_cost: Annotated[
+        float | None, option("AMOUNT", "The price of a second look at one suspect label.", under=PLAN)
+    ] = None,
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
@@ -106,9 +107,14 @@ def audit(
     from enoughdata._inputs._request import FileRequest
     from enoughdata._inputs._roles import Roles
     from enoughdata._running._deadline import Deadline
+    from enoughdata.report._label_sentences import SUSPECTS_FILE
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
+    if (out / SUSPECTS_FILE).resolve() in [path.resolve() for path in (data, test, pool) if path]:
+        raise InputError(
+            f"The audit would write over its input {out / SUSPECTS_FILE}. Give --out another folder."
+        )
     deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
     chosen = AuditOptions(
         model=model,
@@ -121,12 +127,13 @@ def audit(
         sample=sample,
         max_loss=max_loss,
         column_costs=column_costs,
+        review_cost=review_cost,
         only=only or None,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
     )
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()))
     request = FileRequest(
-        data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes
+        data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes, pool
     )
     _run(request, out, n_jobs=jobs, scheduler=scheduler, device=device, deadline=deadline)
 

@@ -46,6 +46,12 @@ Ignore = Annotated[
     list[str] | None, option("COL", "A column to leave out. Repeat it for more.", under=COLUMNS)
 ]
 
+ImageColumn = Annotated[
+    str | None,
+    option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),
+]
+ImageSize = Annotated[int | None, option("PIXELS", "The longer side that the model sees.", under=IMAGES)]
+
 Seed = Annotated[int, option("N", "The seed of the splits and the models.", under=RUNNING, default=True)]
 Jobs = Annotated[int, option("N", "Fits to run at once. By default, one a core.", under=RUNNING)]
 Device = Annotated[str | None, option("DEV", "cpu, cuda or mps, for a network.", under=RUNNING)]

@@ -108,7 +108,10 @@ class _Measuring:
         }
         training = {size: _in_order(fits) for size, fits in self._training.items()}
         probabilities = _in_order(
-            [Predictions(fit.repeat, np.asarray(fit.test), p) for fit, p in self._fitter.probabilities.items()]
+            [
+                Predictions(fit.repeat, np.asarray(fit.test), p)
+                for fit, p in self._fitter.probabilities.items()
+            ]
         )
         responses = Responses(self.scorer, held_out, self._training_scorer, training, probabilities)
         log = replace(self.log, failures=self.log.failures.copy())

@@ -70,7 +70,11 @@ class Draw:
 
     def never_testing(self, untested: np.ndarray) -> "Draw":
         """The draw without the marked rows among its test rows."""
-        return self if self.test is None else replace(self, test=self.test[~untested[self.test]], untested=untested)
+        return (
+            self
+            if self.test is None
+            else replace(self, test=self.test[~untested[self.test]], untested=untested)
+        )
 
     def largest(self, per_class: bool) -> int:
         """The largest size that this repeat can supply."""

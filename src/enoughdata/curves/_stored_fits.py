@@ -84,5 +84,12 @@ class StoredFits:
 
     def _key(self, fit: Fit) -> str:
         return "fit " + fingerprint(
-            [self._identities[fit.variant], fit.train, fit.test, fit.seed, fit.rescored, fit.with_probabilities]
+            [
+                self._identities[fit.variant],
+                fit.train,
+                fit.test,
+                fit.seed,
+                fit.rescored,
+                fit.with_probabilities,
+            ]
         )

@@ -18,6 +18,11 @@ _CASES: dict[str, tuple[str | None, str]] = {
     "change meets": (None, "{do}: that alone reaches {goal}, with {then}. Buy no labels yet."),
     "change may meet": (None, "{do}: that alone probably reaches {goal}, with {then}. Buy no labels yet."),
     "change helps": (None, "{do} before you buy labels: that improves {gain}. Then run this again."),
+    "review first": (
+        None,
+        "{do} before you buy labels: wrong ones make the score look worse than it is, and the goal farther. Then "
+        "run this again.",
+    ),
     "no forecast": (
         "cannot_tell",
         "This run has no forecast, so it cannot tell whether more labels would pay.",
@@ -89,7 +94,9 @@ def advise(
     sentence = sentence.format(**phrases)
     if results.alarms and results.beats_guessing:
         sentence = f"{_ALARM} {sentence[:1].lower()}{sentence[1:]}"
-    return action or (chosen.action if chosen else "cannot_tell"), sentence
+    if chosen and action in (None, "label"):
+        action = chosen.action
+    return action or "cannot_tell", sentence
 
 
 def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, str]:

@@ -10,6 +10,8 @@ from enoughdata._forecast._results import ForecastResult
 from enoughdata.report import _numbers as show
 from enoughdata.report._advice import advise
 from enoughdata.report._gains import as_option
+from enoughdata.report._label_results import LabelFindings
+from enoughdata.report._label_sentences import pick_option, review_option
 from enoughdata.report._results import Decision, Option, Outlook, Results
 from enoughdata.report._view import View
 
@@ -20,6 +22,7 @@ _LIKELY, _UNLIKELY = 0.5, 0.2
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
 _LITTLE = 3  # A gain is surely little if it cannot be more than this many times that.
+_MANY_WRONG = 0.02  # From this share of surely wrong labels, a review comes before buying more.
 
 
 def decide(
@@ -52,12 +55,25 @@ def decide(
         )
     elif chosen:
         case = "change helps"
+    elif review := _urgent_review(results, changes):
+        case, chosen = "review first", review
     elif results.curve.shape == "worsening":
         case = "worsening"
     elif labels and results.forecast:
         case, chosen = _case_for_labels(results, results.forecast, labels), labels
     else:
         case = "curve too short" if is_short and forecast else "no forecast"
+
+    offered = [labels, *changes] if labels else changes
+    if isinstance(results, Results) and results.picking and results.beats_guessing:
+        offered.insert(bool(labels), picked := pick_option(results.picking, labels, noun))
+        if (
+            labels
+            and chosen is labels
+            and results.picking.helps
+            and results.picking.pool >= (picked.amount or 0)
+        ):
+            chosen = picked
 
     is_close = (
         math.isfinite(now.high - now.low)
@@ -68,7 +84,7 @@ def decide(
     return Decision(
         action,
         sentence,
-        options=sorted([labels, *changes] if labels else changes, key=lambda option: option is not chosen),
+        options=sorted(offered, key=lambda option: option is not chosen),
         currency=terms.currency,
         chance_now=forecast.chance(goal, now.n) if forecast and goal is not None and is_close else None,
     )
@@ -88,7 +104,16 @@ def _changes(results: Outlook, view: View | None) -> list[Option]:
         if all(_is_worthwhile(2 * end, results) for end in (rival.gain.low, rival.gain.high))
     ]
     winners.sort(key=lambda rival: -abs(rival.gain.value))
-    return [*(view.options(results) if results.dimensions else []), *winners[:1]]
+    review = review_option(results.labels) if isinstance(results.labels, LabelFindings) else None
+    return [*(view.options(results) if results.dimensions else []), *filter(None, [review]), *winners[:1]]
+
+
+def _urgent_review(results: Outlook, changes: list[Option]) -> Option | None:
+    """Many wrong labels spoil the score and the forecast, even where the model learns as well with them."""
+    found = results.labels if isinstance(results, Results) else None
+    if not (isinstance(found, LabelFindings) and found.share.low >= _MANY_WRONG):
+        return None
+    return next((one for one in changes if one.action == "relabel" and not results.is_loss(one.gain)), None)
 
 
 def _labels(

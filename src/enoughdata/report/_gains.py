@@ -5,6 +5,7 @@ import math
 from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
+from enoughdata.report._label_sentences import labels_saved
 from enoughdata.report._results import Decision, Gain, Multiplier, Option, Outlook
 
 
@@ -32,14 +33,16 @@ def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str |
 
 def price(option: Option, decision: Decision) -> str:
     """What an option costs, for the decision's table."""
-    if option.action != "label" or option.amount is None:
-        return "no new labels"
+    if option.action not in ("label", "pick", "relabel") or option.amount is None:
+        return "no more labels" if option.action == "pick" else "no new labels"
     amount = (
-        show.count(option.amount, "label")
+        show.count(option.amount, "review" if option.action == "relabel" else "label")
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )
-    return f"{amount}, about {show.count(option.groups, 'group')}" if option.groups else amount
+    if option.groups:
+        amount += f", about {show.count(option.groups, 'group')}"
+    return f"{amount}; saves {labels_saved(option.saved)}" if option.saved else amount
 
 
 def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from enoughdata.plots._style import figure_of, metric_label, page_axes
-from enoughdata.report import _numbers, _sentences
+from enoughdata.report import _label_sentences, _numbers, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
 from enoughdata.report._gains import change_of, price
 from enoughdata.report._law_sentences import dimension_sentences
@@ -32,6 +32,7 @@ def page(results: Results[Any, Any], view: View) -> str:
         **vars(results),
         results=results,
         say=_sentences,
+        say_labels=_label_sentences,
         price=price,
         change_of=change_of,
         waste=view.waste(results) if results.dimensions else [],

@@ -1,20 +1,23 @@
 """Wrong labels and picked labels, in plain sentences and as rows of the decision's table."""
 
 from dataclasses import replace
+from typing import Any
 
 from enoughdata._errors import remedy
 from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report._label_results import LabelFindings, Picking
-from enoughdata.report._results import Option, Outlook
+from enoughdata.report._results import Option, Outlook, Results
 
 SUSPECTS_FILE, SHOWN_SUSPECTS = "suspects.csv", 12
 
 
 def percent(share: Estimate) -> str:
     """``8% (5% to 11%)``."""
-    value, low, high = (f"{round(100 * end)}%".replace("-", "−") for end in (share.value, share.low, share.high))
+    value, low, high = (
+        f"{round(100 * end)}%".replace("-", "−") for end in (share.value, share.low, share.high)
+    )
     return f"{value} ({low} to {high})"
 
 
@@ -67,22 +70,28 @@ def pick_option(picking: Picking, labels: Option | None, noun: str) -> Option:
     value, low, high = (round(chosen_from * end) for end in vars(picking.saving).values())
     amount = max(show.rounded_up(labels.amount - value), 1)
     saved = labels.amount - amount
-    command = remedy(cli=f"enoughdata pick DATA --n {amount} --out FILE", python=f"pick(X, y, pool, {amount})")
+    command = remedy(
+        cli=f"enoughdata pick DATA --n {amount} --out FILE", python=f"pick(X, y, pool, {amount})"
+    )
     return replace(
         labels,
         action="pick",
         amount=amount,
         cost=labels.cost and labels.cost * amount / labels.amount,
         what=f"Pick {show.count(amount, noun)} to label",
-        how=f"To pick them, use: {command}. Several smaller batches save more than one." if amount <= picking.pool else None,
+        how=f"To pick them, use: {command}. Several smaller batches save more than one."
+        if picking.helps and amount <= picking.pool
+        else None,
         groups=labels.groups and show.rounded_up(labels.groups * amount / labels.amount),
         saved=Estimate(saved, min(low, saved), max(high, saved)),
     )
 
 
 def labels_saved(saved: Estimate) -> str:
-    """``170 (−20 to 340)``."""
-    return f"{saved.value:,.0f} ({saved.low:,.0f} to {saved.high:,.0f})".replace("-", "−")
+    """``170 labels (−20 to 340)``."""
+    return f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})".replace(
+        "-", "−"
+    )
 
 
 def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
@@ -101,3 +110,16 @@ def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
         f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. The saving rests on "
         "that, and on what picking really saved on other data sets with such a replay.",
     ]
+
+
+def label_lines(results: Results[Any, Any], noun: str) -> list[str]:
+    """What a terminal has room for. Many wrong labels have their warning, and a stray one waits on the page."""
+    said = (
+        about_picking(results.picking, results, noun)[:1]
+        if results.picking and results.beats_guessing
+        else []
+    )
+    found = results.labels
+    if isinstance(found, LabelFindings) and not found.is_noisy and (found.review or not results.dimensions):
+        said.append(wrong_labels(found))
+    return said

@@ -14,6 +14,7 @@ from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report import _sentences as say
 from enoughdata.report._gains import price
+from enoughdata.report._label_sentences import label_lines
 from enoughdata.report._law_sentences import law_that_applies
 from enoughdata.report._results import Decision, Outlook, Results
 from enoughdata.report._view import View
@@ -62,6 +63,7 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     if view and isinstance(results, Results):
         write(*([] if results.forecast else say.rivals(results)))
         write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
+        write(*label_lines(results, noun))
     write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
     write(say.legend(results), style="dim")
     if others := [warning for warning in results.warnings if warning not in results.alarms]:

@@ -10,12 +10,12 @@ from PIL import Image
 from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._options import AuditOptions
-from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._inputs._request import Request
+from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._items import Pool
-from enoughdata._kinds.images._items import ImageItems, image_pool
 from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.images._image_set import ImageSet
+from enoughdata._kinds.images._items import ImageItems, image_pool
 from enoughdata._kinds.images._learners import FromEncoder, Learner
 from enoughdata._kinds.images._models import choose_learner, installed_encoder
 from enoughdata._kinds.images._results import ImageFacts, ImageFindings

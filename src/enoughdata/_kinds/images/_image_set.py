@@ -136,7 +136,9 @@ class ImageSet:
         """The sequence that an image came from, and its place there."""
         images = self.images
         while isinstance(images, _Chained):
-            images, row = (images.first, row) if row < len(images.first) else (images.second, row - len(images.first))
+            images, row = (
+                (images.first, row) if row < len(images.first) else (images.second, row - len(images.first))
+            )
         return images, row
 
     def has_box(self, rows: np.ndarray) -> np.ndarray:

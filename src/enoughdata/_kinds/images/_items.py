@@ -53,7 +53,9 @@ class ImageItems(Items):
 
     def inputs(self, rows: np.ndarray, runner: Runner) -> Any:
         view = self.learner.view
-        return self.learner.look(self.images, self.positions[rows], view, runner, "Reading the images")["inputs"]
+        return self.learner.look(self.images, self.positions[rows], view, runner, "Reading the images")[
+            "inputs"
+        ]
 
     def fingerprints(self, rows: np.ndarray) -> list[Any]:
         return self.images.digests[self.positions[rows]].tolist()
@@ -100,8 +102,12 @@ def image_pool(dataset: Dataset, request: Request, learner: Learner) -> Pool:
         frame, target = read_table(path, request.read_options).frame, dataset.columns.get("y")
         unlabelled = frame if request.pool else frame[frame[target].isna()]
         if len(unlabelled):
-            images, rows, column = images_of_rows(unlabelled, path, request.image_column, request.read_options, notes)
-            return Pool(all_of(images), rows, groups_of(frame.iloc[rows], dataset, request), path, True, column, notes)
+            images, rows, column = images_of_rows(
+                unlabelled, path, request.image_column, request.read_options, notes
+            )
+            return Pool(
+                all_of(images), rows, groups_of(frame.iloc[rows], dataset, request), path, True, column, notes
+            )
     if request.pool is None:
         own = dataset.pool
         return Pool(ImageItems(dataset.media, own.X, learner), own.rows, own.groups, path)
@@ -131,5 +137,9 @@ def _read_pool(path: Path, dataset: Dataset, request: FileRequest, notes: list[s
         return images
     fits = [name for name, array in arrays.items() if array.ndim > 2 or name == request.image_column]
     if len(fits := [name for name in fits if name == request.image_column] or fits) != 1:
-        raise InputError(f"{path.name} has the arrays {listing(arrays)}. Name that of the images with --image-column.")
-    return as_pixels(arrays[fits[0]], path, limits, notes, dataset.origin.value_range if dataset.origin else None)[0]
+        raise InputError(
+            f"{path.name} has the arrays {listing(arrays)}. Name that of the images with --image-column."
+        )
+    return as_pixels(
+        arrays[fits[0]], path, limits, notes, dataset.origin.value_range if dataset.origin else None
+    )[0]

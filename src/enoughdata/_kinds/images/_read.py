@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._batches import REASON, file_was_picked
-from enoughdata._kinds.images.reading._images import ImageFiles
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, option
 from enoughdata._inputs._dataset import Dataset, Origin
@@ -17,6 +16,7 @@ from enoughdata._kinds._experiment import FEWEST_ROWS
 from enoughdata._kinds.images._image_set import ImageSet
 from enoughdata._kinds.images._in_memory import as_images
 from enoughdata._kinds.images.reading import LabelledImages, read_labelled_images
+from enoughdata._kinds.images.reading._images import ImageFiles
 from enoughdata._reading.table import find_column
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths

@@ -1,10 +1,8 @@
 """A table's rows one by one, and a pool of them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +54,9 @@ class TableItems(Items):
         return TableEncoder(family).fit(X, y).transform
 
     def texts(self, rows: np.ndarray) -> list[str]:
-        shown = {name: as_strings(column) for name, column in self._frame(rows).iloc[:, :_SHOWN_COLUMNS].items()}
+        shown = {
+            name: as_strings(column) for name, column in self._frame(rows).iloc[:, :_SHOWN_COLUMNS].items()
+        }
         return ["; ".join(f"{name}: {_short(shown[name][k])}" for name in shown) for k in range(len(rows))]
 
     def _frame(self, rows: np.ndarray) -> pd.DataFrame:
@@ -77,7 +77,9 @@ def _is_typed(dtype: Any) -> bool:
 
 def _short(value: str) -> str:
     """A long number, to five digits."""
-    return f"{float(value):.5g}" if "." in value and value.lstrip("-").replace(".", "", 1).isdecimal() else value
+    return (
+        f"{float(value):.5g}" if "." in value and value.lstrip("-").replace(".", "", 1).isdecimal() else value
+    )
 
 
 def table_pool(dataset: Dataset, request: Request) -> Pool:
@@ -95,7 +97,10 @@ def table_pool(dataset: Dataset, request: Request) -> Pool:
 
 def _columns_of(X: Any, dataset: Dataset, request: Request) -> list[int] | None:
     """Where the inputs are: by name if both tables have names, and else by position. None if they are all there is."""
-    inputs, whole = dataset.train.frame.columns, request.tables().train.X if isinstance(request, FileRequest) else request.X
+    inputs, whole = (
+        dataset.train.frame.columns,
+        request.tables().train.X if isinstance(request, FileRequest) else request.X,
+    )
     if hasattr(X, "columns") and hasattr(whole, "columns") and not isinstance(X.columns, pd.RangeIndex):
         names = list(map(str, X.columns))
         if absent := [name for name in inputs if len(matches(str(name), names)) != 1]:

@@ -11,14 +11,14 @@ from enoughdata._forecast._results import Scores
 from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._own_models import resolve_model
+from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import FEWEST_ROWS, Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
-from enoughdata._inputs._request import Request
 from enoughdata._kinds._items import Pool
-from enoughdata._kinds.texts._items import TextItems, text_pool
 from enoughdata._kinds._log import OutOfTimeError, StageLog
 from enoughdata._kinds.texts import _models as models
 from enoughdata._kinds.texts._embedding import embed
+from enoughdata._kinds.texts._items import TextItems, text_pool
 from enoughdata._kinds.texts._results import TermFindings, TextFacts
 from enoughdata._kinds.texts._terms import judge_terms
 from enoughdata._rows import take

@@ -62,7 +62,9 @@ class TextItems(Items):
         return take(self.strings, rows)
 
     def as_file(self, row: int) -> tuple[str, bytes]:
-        return PurePosixPath(self.name(row) or "").suffix or ".txt", self.strings[row].encode(errors="replace")
+        return PurePosixPath(self.name(row) or "").suffix or ".txt", self.strings[row].encode(
+            errors="replace"
+        )
 
 
 def text_pool(dataset: Dataset, request: Request, like: TextItems) -> Pool:

@@ -60,7 +60,9 @@ class Delimited:
             return cells
         # A batch that comes back has the apostrophes that `write_excerpt` gave it.
         guarded = rf"^'(\s*{FORMULA_SIGNS})"
-        return replace(cells, column=lambda index: pc.replace_substring_regex(cells.column(index), guarded, r"\1"))
+        return replace(
+            cells, column=lambda index: pc.replace_substring_regex(cells.column(index), guarded, r"\1")
+        )
 
     def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
         cells, lines = self.cells(), io.StringIO()
@@ -71,11 +73,15 @@ class Delimited:
         ]
         mark = self.source.options.decimal or ("," if self.delimiter == ";" else ".")
         for title, values in excerpt.added.items():
-            numbers = (f"{value:.6g}".replace(".", mark) if isinstance(value, float) else value for value in values)
+            numbers = (
+                f"{value:.6g}".replace(".", mark) if isinstance(value, float) else value for value in values
+            )
             columns.append([title, *(text or "" for text in numbers)])
         # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
         risky = any(re.search(rf"[,;\t]\s*{FORMULA_SIGNS}", cell) for column in columns for cell in column)
-        writer = csv.writer(lines, delimiter=self.delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL)
+        writer = csv.writer(
+            lines, delimiter=self.delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+        )
         writer.writerows(map(as_plain_text, row) for row in zip(*columns, strict=True))
         encoding = self.text.encoding
         self.text.write([lines.getvalue().encode(encoding, "replace").decode(encoding)], path, name)

@@ -62,7 +62,9 @@ class Parquet:
         pq.write_table(table.select(kept), path, compression=_CODECS.get(self._codec, self._codec))
 
     def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
-        kept = [index for index, title in enumerate(self._table.column_names) if tidy(title) not in excerpt.added]
+        kept = [
+            index for index, title in enumerate(self._table.column_names) if tidy(title) not in excerpt.added
+        ]
         table = self._table.select(kept).take(excerpt.rows)
         for title, values in excerpt.added.items():
             table = table.append_column(title, pa.array(values))

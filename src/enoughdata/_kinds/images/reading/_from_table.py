@@ -33,7 +33,9 @@ def from_table(
     column = _choose_paths(table.frame, column, path, notes)
     splits = _split_column(table.frame)
     if target is None:
-        target = _choose_labels([name for name in table.frame if name not in (column, splits, *ADDED_COLUMNS)], path, notes)
+        target = _choose_labels(
+            [name for name in table.frame if name not in (column, splits, *ADDED_COLUMNS)], path, notes
+        )
         table = read_table(path, options, labels=[target])
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
