@@ -90,3 +90,14 @@ def test_an_encoder_that_cannot_be_had_names_the_offline_choice(folder, tmp_path
     copy = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("vocab.txt"))
     with pytest.raises(ed.InputError, match=r"no tokenizer.*model='tfidf'"):
         ed.audit(*reviews(120), str(copy), **QUICK)
+
+
+def test_a_pool_is_embedded_once(folder, monkeypatch):
+    encode, seen = SentenceEncoder.encode, []
+    monkeypatch.setattr(
+        SentenceEncoder, "encode", lambda self, texts: seen.extend(texts) or encode(self, texts)
+    )
+    texts, y = reviews(150, seed=5)
+    for known, end in ((40, 120), (60, 150)):
+        assert len(ed.pick(texts[:known], y[:known], texts[known:end], 10, str(folder), n_jobs=1)) == 10
+    assert sorted(seen) == sorted(texts)

@@ -36,7 +36,7 @@ def measure_labels(
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
         log.warnings.extend([reason] if is_asked_for else [])
         return LeftOut(reason)
-    refitter = Refitter(experiment, train.X, runner.within(_SHARE))
+    refitter = Refitter(experiment, train.X, runner.within(_SHARE), log.refits)
     found = suspect(refitter, _out_of_fold(refitter, experiment, curve))
     if len(found.rows) <= _MOST_REFITTED_ROWS:
         found = log.attempt("the order of the suspect labels", lambda: second_look(refitter, found)) or found
@@ -47,9 +47,9 @@ def measure_labels(
     if not (findings.suspects and (findings.is_noisy or is_asked_for)):
         return findings
     rows, scorer = _sample(refitter, _MOST_REFITTED_ROWS), curve.responses.training_scorer
-    return replace(
-        findings, review=log.attempt("a review's gain", lambda: review_gain(refitter, rows, scorer))
-    )
+    with refitter.as_one_step("Measuring what a review would gain"):
+        gain = log.attempt("a review's gain", lambda: review_gain(refitter, rows, scorer))
+    return replace(findings, review=gain)
 
 
 def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: PilotCurve) -> list[Said]:
@@ -90,9 +90,10 @@ def pool_size(whole: Experiment, request: Request, log: StageLog) -> int | None:
 
 
 def price_picking(
-    whole: Experiment, experiment: Experiment, pool: int, curve: PilotCurve, runner: Runner
+    whole: Experiment, experiment: Experiment, pool: int, curve: PilotCurve, runner: Runner, log: StageLog
 ) -> Picking | None:
     """What picking from a pool of that size should save."""
-    refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE))
-    found = replay(refitter, whole.analysis.items(whole), curve.responses.training_scorer)
+    refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)
+    with refitter.as_one_step("Replaying picking against random labelling"):
+        found = replay(refitter, whole.analysis.items(whole), curve.responses.training_scorer)
     return found and Picking(pool=pool, lead=found.lead, saving=found.saving())

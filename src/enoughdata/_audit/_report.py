@@ -91,7 +91,7 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json``, ``report.html`` and any ``suspects.csv`` into ``folder``, and return the page's path."""
+        """Write ``report.json``, ``report.html`` and any ``suspects.csv`` into ``folder``; return the page's path."""
         folder = Path(folder)
         texts = {folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()}
         if isinstance(found := self._audited.labels, LabelFindings):

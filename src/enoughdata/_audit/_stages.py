@@ -19,6 +19,7 @@ from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
+from enoughdata.curves._experiment import FitLog
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
 from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
@@ -42,7 +43,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         )
     if size := pool:
         picking = log.attempt(
-            "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner)
+            "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner, log)
         )
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
     if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
@@ -92,7 +93,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
         picking=picking,
         alarms=log.alarms,
         warnings=list(dict.fromkeys(warnings)),
-        method=_method(experiment, [curve, *log.curves]),
+        method=_method(experiment, [curve, *log.curves], log.refits),
     )
     return Report(plain(with_decision(results, kind.view, request.options.forecast)))
 
@@ -114,7 +115,7 @@ def _facts(experiment: Experiment) -> DataFacts:
     )
 
 
-def _method(experiment: Experiment, curves: list[PilotCurve]) -> Method:
+def _method(experiment: Experiment, curves: list[PilotCurve], refits: list[FitLog]) -> Method:
     main, train, test = curves[0], experiment.dataset.train, experiment.dataset.test
     return Method(
         enoughdata=__version__,
@@ -125,6 +126,6 @@ def _method(experiment: Experiment, curves: list[PilotCurve]) -> Method:
         test_rows=main.tested,
         groups_apart=all(part.groups is not None for part in experiment.dataset.parts),
         weighted=train.sample_weight is not None,
-        fits=sum(curve.fits for curve in curves),
-        reused=sum(curve.reused for curve in curves),
+        fits=sum(curve.fits for curve in curves) + sum(log.done for log in refits),
+        reused=sum(curve.reused for curve in curves) + sum(log.reused for log in refits),
     )

@@ -18,6 +18,7 @@ from enoughdata.curves._target import as_target, plain_target
 
 _ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "picked")
 _MOST_UNCUT_VALUES = 12
+LEFT_OUT = "left out because the target is missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +100,7 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
         if parts[0].slices is not None and parts[1].slices is None:
             raise InputError("To slice a separate test set, name a column that both tables have.")
     if unlabelled:
-        notes.append(
-            f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
-        )
+        notes.append(f"{count(unlabelled, f'{noun} was', f'{noun}s were')} {LEFT_OUT}")
         # A gap turns whole numbers into floats, and so the class 1 into 1.0.
         if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
             parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]

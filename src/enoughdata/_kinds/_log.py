@@ -8,6 +8,7 @@ from enoughdata._errors import InputError
 from enoughdata._running._runner import Runner
 from enoughdata._running._stopped import StoppedError
 from enoughdata.curves._design import Design
+from enoughdata.curves._experiment import FitLog
 from enoughdata.curves._models import describe
 from enoughdata.curves._pilot import measure_pilot
 from enoughdata.curves._pilot_curve import PilotCurve
@@ -29,6 +30,7 @@ class StageLog:
     warnings: list[str] = field(default_factory=list)
     alarms: list[str] = field(default_factory=list)
     curves: list[PilotCurve] = field(default_factory=list)
+    refits: list[FitLog] = field(default_factory=list)  # Of the fits that belong to no curve.
 
     def attempt(self, what: str, step: Callable[[], Result]) -> Result | None:
         """The step's result, or None and a warning. Only a failure of the store or the workers ends the audit."""

@@ -1,6 +1,8 @@
 """Fits of an experiment's model on chosen training rows, whatever its test set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from enoughdata._errors import InputError
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._log import OutOfTimeError
 from enoughdata._running._runner import Runner
-from enoughdata.curves._experiment import Fitter
+from enoughdata.curves._experiment import FitLog, Fitter
 from enoughdata.curves._fitting import Fit
 from enoughdata.curves._folds import assign_folds
 from enoughdata.curves._models import final_step
@@ -50,10 +52,13 @@ def has_confidence(model: Any) -> bool:
 
 
 class Refitter:
-    """``X`` is what the model takes of each training row."""
+    """``X`` is what the model takes of each training row. Each round of fits is added to the ``logs``."""
 
-    def __init__(self, experiment: Experiment, X: Any, runner: Runner) -> None:
-        self.X, self.runner, self.seed = X, runner, experiment.options.seed
+    def __init__(
+        self, experiment: Experiment, X: Any, runner: Runner, logs: list[FitLog] | None = None
+    ) -> None:
+        self.X, self.runner, self.seed = X, copy(runner), experiment.options.seed
+        self.logs = [] if logs is None else logs
         self.design = experiment.design.of({"all": Variant(experiment.model, X)})
         self.task, self.y = experiment.task, self.design.problem.y
         self.has_classes = label_type(experiment) == "class"
@@ -78,14 +83,25 @@ class Refitter:
             train = train[np.argsort(time[train], kind="stable")]
         return Fit("all", len(train), number, train, test, seed, with_probabilities=self.has_classes)
 
-    def run(self, splits: Sequence[Split], label: str) -> list[Answer | None]:
+    @contextmanager
+    def as_one_step(self, label: str) -> Iterator[None]:
+        """Show the progress of several rounds of fits under one label."""
+        with self.runner.counting(label, 1) as advance:
+            shown, self.runner.progress = self.runner.progress, False
+            try:
+                yield
+            finally:
+                self.runner.progress = shown
+            advance(1)
+
+    def run(self, splits: Sequence[Split], label: str = "") -> list[Answer | None]:
         """An answer for each split, or None where its fit failed. Splits at one position share their seed."""
         if self.runner.out_of_time:
             raise OutOfTimeError
         fitter, responses = Fitter(self.design, self.runner, label), dict[Fit, np.ndarray]()
         fits = [self.fit(train, test, number) for number, (train, test) in enumerate(splits)]
         fitter.run(fits, responses.__setitem__)
-        log = fitter.logs["all"]
+        self.logs.append(log := fitter.logs["all"])
         if log.done + log.failures.total() < log.planned:
             raise OutOfTimeError
         if not log.done:

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from enoughdata._batches import RANDOM
 from enoughdata._errors import InputError, count, describe, option
+from enoughdata._inputs._roles import LEFT_OUT
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._items import Pool
 from enoughdata._labels._fits import Refitter, has_confidence
@@ -63,14 +64,9 @@ class Picker:
 
     def __init__(self, experiment: Experiment, pool: Pool, runner: Runner, noun: str) -> None:
         self._pool, self._runner, self._noun, self._task = pool, runner, noun, experiment.task
-        self._rng, self._notes = (
-            np.random.default_rng([experiment.options.seed, 7]),
-            list(
-                dict.fromkeys(
-                    [*(note for note in experiment.dataset.notes if "no target" not in note), *pool.notes]
-                )
-            ),
-        )
+        self._rng = np.random.default_rng([experiment.options.seed, 7])
+        of_data = (note for note in experiment.dataset.notes if not note.endswith(LEFT_OUT))
+        self._notes = list(dict.fromkeys([*of_data, *pool.notes]))
         self._groups = None if pool.groups is None else group_codes(pool.groups)
         items, every = experiment.analysis.items(experiment), np.arange(len(experiment.dataset.train))
         self._seen = set(items.fingerprints(every))

@@ -16,7 +16,6 @@ from enoughdata.curves._statistics import Estimate
 
 BATCHES, MOST_Z = 2, 4
 _MOST_ROWS, _FEW_ROWS = 2500, 600
-_LABEL = "Replaying picking against random labelling"
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
 # `benchmarks/picking_saving.py` prints them.
 LINES = {
@@ -63,7 +62,7 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
 
     def fitted() -> list:
         splits = [(train, np.concatenate(pair)) for train, *pair in zip(bought, tests, orders, strict=True)]
-        return refitter.run(splits, _LABEL)
+        return refitter.run(splits)
 
     picked = fitted() if refitter.has_classes else [None] * len(orders)
     for batch in range(1, BATCHES + 1):
@@ -72,9 +71,7 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
             said = None if probabilities is None else probabilities[len(tests[k]) :]
             bought[k] = np.concatenate([bought[k], _next(refitter, items, bought[k], order, said, step)])
         picked = fitted()
-        drawn = refitter.run(
-            [(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)], _LABEL
-        )
+        drawn = refitter.run([(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)])
         both = [k for k in range(len(orders)) if picked[k] and drawn[k]]
         if not both:
             return None

@@ -12,7 +12,6 @@ from enoughdata.curves._pooling import Predictions, Scorer
 from enoughdata.curves._statistics import Estimate
 
 _FOLDS, _ENOUGH_TESTED = 4, 2000
-_LABEL = "Measuring what a review would gain"
 
 
 def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimate | None:
@@ -27,7 +26,7 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
     outer = range(min(len(parts), math.ceil(_ENOUGH_TESTED / len(parts[0]))))
     pairs = [pair for pair in combinations(range(len(parts)), 2) if pair[0] in outer]
     splits = [(without(parts, *pair), np.concatenate([parts[k] for k in pair])) for pair in pairs]
-    inner = dict(zip(pairs, answers(refitter, splits, _LABEL), strict=True))
+    inner = dict(zip(pairs, answers(refitter, splits), strict=True))
 
     def cleaned(fold: int) -> np.ndarray:
         said = [
@@ -40,8 +39,8 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
         return train[~np.isin(train, found.rows[found.chance > 0.5])]
 
     tests = {fold: test for fold in outer if len(test := parts[fold][refitter.is_testable[parts[fold]]])}
-    before = refitter.run([(without(parts, fold), test) for fold, test in tests.items()], _LABEL)
-    after = refitter.run([(cleaned(fold), test) for fold, test in tests.items()], _LABEL)
+    before = refitter.run([(without(parts, fold), test) for fold, test in tests.items()])
+    after = refitter.run([(cleaned(fold), test) for fold, test in tests.items()])
     paired = [
         (Predictions(fold, test, old.response), Predictions(fold, test, new.response))
         for (fold, test), old, new in zip(tests.items(), before, after, strict=True)

@@ -75,7 +75,7 @@ def second_look(refitter: Refitter, first: Suspicion) -> Suspicion:
     return replace(first, predicted=predicted, chance=chance, suggested=suggested)
 
 
-def answers(refitter: Refitter, splits: Sequence[Split], label: str) -> list[Said]:
+def answers(refitter: Refitter, splits: Sequence[Split], label: str = "") -> list[Said]:
     """What `suspect` needs of each fit. Of one that failed, there are no rows."""
     said = [
         answer and (answer.probabilities if refitter.has_classes else answer.response)

@@ -35,7 +35,8 @@ def wrong_labels(found: LabelFindings) -> str:
         said = f"The labels look sound: at most about {most} are wrong."
     if not flagged:
         return f"{said} None of the {found.checked:,} that were checked stands out."
-    return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {'is' if flagged == 1 else 'are'} worth a second look."
+    verb = "is" if flagged == 1 else "are"
+    return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {verb} worth a second look."
 
 
 def noise_warning(found: LabelFindings) -> str:
@@ -56,7 +57,7 @@ def review_option(found: LabelFindings) -> Option | None:
         gain=found.review,
         cost=None if found.review_cost is None else amount * found.review_cost,
         what=f"Review {show.count(amount, 'suspect label')}",
-        how=f"They are in {SUSPECTS_FILE}, worst first. Judge each yourself: the suggested label is only a guess.",
+        how=f"The suspects are in {SUSPECTS_FILE}, worst first. Judge each yourself: a suggestion is only a guess.",
     )
 
 
@@ -96,12 +97,15 @@ def labels_saved(saved: Estimate) -> str:
 
 def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
     """The verdict on picking, and what it rests on."""
+    assert results.decision is not None
     verdict = (
         f"Picking which {noun}s to label should save about {percent(picking.saving)} of the new labels."
         if picking.helps
         else f"Picking does not clearly help here, so label {noun}s at random: it would save "
         f"{percent(picking.saving)} of the new labels."
     )
+    if any(one.action == "label" and (one.amount or 0) > picking.pool for one in results.decision.options):
+        verdict += f" That goes only for the {picking.pool:,} in your pool."
     if picking.saving.low < 0:
         verdict += " A saving below zero means that it takes more."
     return [

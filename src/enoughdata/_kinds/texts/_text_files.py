@@ -61,7 +61,7 @@ def read_text_files(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[dict[
 
 
 def read_labelled_texts(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[pd.DataFrame, list[str]]:
-    """The ``text``, ``label`` and ``is_test`` of each file, by name, in a layout of one folder a class; and the notes."""
+    """By name, the ``text``, ``label`` and ``is_test`` of each file in one folder a class; and the notes."""
     files, notes = read_text_files(path, options)
     classes = sort_into_classes(files, path, noun="text files")
     texts = pd.Series([files[name].text for name in classes.names], dtype=object)

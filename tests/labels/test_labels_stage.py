@@ -1,0 +1,134 @@
+"""The audit's rows for reviewing and for picking, and its handling of rows that were picked."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fake_images import scenes
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+
+import enoughdata as ed
+from enoughdata._labels import _replay
+
+
+def audit(X, y, model="linear", **options):
+    return ed.audit(X, y, model, **{"only": ["forecast", "labels"], "repeats": 1, "n_jobs": 1} | options)
+
+
+def row_of(report, action):
+    (option,) = (option for option in report.decision.options if option.action == action)
+    return option
+
+
+@pytest.fixture(scope="module")
+def flipped(blobs):
+    X, y = blobs(500)
+    return X, np.concatenate([np.roll(y, 1)[:50], y[50:]])
+
+
+def test_sound_labels_cost_no_fit_and_get_no_row(blobs):
+    checked, unchecked = audit(*blobs(150)), audit(*blobs(150), only="forecast")
+    assert checked.to_dict()["method"]["fits"] == unchecked.to_dict()["method"]["fits"]
+    assert (len(checked.labels.suspects), unchecked.labels) == (0, None)
+    assert checked.decision == unchecked.decision
+
+
+def test_a_review_comes_before_more_labels_and_has_its_price(flipped, tmp_path):
+    report = audit(*flipped, goal=0.97, review_cost=0.5, currency="$")
+    review, suspects = row_of(report, "relabel"), report.labels.suspects
+    assert report.decision.action == "relabel"
+    assert report.decision.sentence.startswith(f"Review {len(suspects)} suspect labels (about $")
+    assert (review.amount, review.cost) == (len(suspects), len(suspects) / 2)
+    assert set(suspects.row) >= set(range(50))
+    assert "of the labels look wrong" in " ".join(report.warnings)
+    # The model is right already, so only labels that were changed to agree with it could show a gain.
+    assert abs(review.gain.value) < 0.01
+    page = report.save(tmp_path).read_text()
+    assert ('id="suspects"' in page, 'id="confused"' in page) == (True, True)
+    assert pd.read_csv(tmp_path / "suspects.csv").row.tolist() == suspects.row.tolist()
+    pd.testing.assert_frame_equal(ed.Report.load(tmp_path).labels.suspects, suspects)
+
+
+def test_a_model_that_wrong_labels_mislead_gains_from_a_review(flipped):
+    gain = row_of(audit(*flipped, KNeighborsClassifier(2, weights="distance")), "relabel").gain
+    assert gain.low > 0.01
+
+
+def test_the_training_labels_are_checked_beside_a_given_test_set(blobs, flipped):
+    assert set(audit(*flipped, test=blobs(90, seed=1)).labels.suspects.row[:45]) <= set(range(50))
+
+
+def test_the_page_shows_suspect_images():
+    X, y = scenes(240)
+    y[3] = y[2]
+    report = audit(X, y, only="labels")
+    found = report.to_dict()["labels"]["suspects"][0]
+    assert found["row"] == 3
+    assert f"base64,{found['picture']}" in report.to_html()
+    assert "<b>$cow" not in report.to_html()
+
+
+def test_a_model_without_probabilities_is_audited_all_the_same(blobs, only_predicts):
+    report = audit(*blobs(90), only_predicts, pool=blobs(90, seed=1)[0])
+    assert (report.labels, report.curve.now.value > 0.9) == (None, True)
+    assert sum("neither predict_proba" in warning for warning in report.warnings) == 2
+
+
+def test_picked_rows_are_trained_on_and_never_tested(blobs):
+    X, y = blobs(300)
+    picked = np.arange(300) >= 200
+    X[picked] = [9, 9]  # Nothing could be right on more than a third of these.
+    model = KNeighborsClassifier(1)
+    marked, unmarked = (audit(X, y, model, only="forecast", picked=marks) for marks in (picked, None))
+    assert unmarked.curve.mean[-1] < 0.85 < 0.98 < marked.curve.mean[-1]
+    assert (marked.to_dict()["method"]["test_rows"], marked.curve.now.n) == (200, 300)
+    assert "100 picked rows served for training only" in " ".join(marked.warnings)
+    few = audit(X, y, model, only="forecast", picked=np.arange(300) >= 5)
+    assert "Too few rows were labelled at random" in " ".join(few.warnings)
+
+
+@pytest.fixture(scope="module")
+def digits(tmp_path_factory):
+    X, y = load_digits(return_X_y=True)
+    rows, store = np.random.default_rng(0).permutation(len(y)), tmp_path_factory.mktemp("store")
+    X, y, model = X[rows] / 16, y[rows], LogisticRegression(max_iter=200)
+    return lambda: audit(X[:600], y[:600], model, only="forecast", pool=X[600:], label_cost=2, store=store)
+
+
+def test_picking_is_priced_against_the_random_labels(digits):
+    report = digits()
+    picked, drawn = row_of(report, "pick"), row_of(report, "label")
+    assert report.to_dict()["picking"]["lead"]["low"] > 0
+    assert (report.decision.action, report.decision.options[0]) == ("pick", picked)
+    assert (picked.gain, picked.cost) == (drawn.gain, 2 * picked.amount)
+    assert 0 < picked.saved.low < picked.saved.value == drawn.amount - picked.amount < picked.saved.high
+    assert f"saves {picked.saved.value} labels" in report.to_html()
+
+
+def test_where_picking_saves_nothing_the_report_says_so(digits, monkeypatch):
+    monkeypatch.setitem(_replay.LINES, "decisions", ((0, 0), (-0.5, 0), (0.5, 0)))
+    report = digits()
+    assert (report.decision.action, row_of(report, "pick").saved.value) == ("label", 0)
+    assert "Picking does not clearly help here" in str(report)
+
+
+def test_rows_without_a_label_are_a_pool_but_a_few_gaps_are_not():
+    X = np.random.default_rng(0).normal(size=(160, 3))
+    many, few = (
+        audit(X, np.where(np.arange(160) < n, X.sum(axis=1), np.nan), only="labels") for n in (60, 155)
+    )
+    assert (many.to_dict()["picking"]["pool"], few.to_dict()["picking"]) == (100, None)
+    assert row_of(many, "pick").amount is None
+
+
+def test_a_faulty_pool_is_refused_before_any_fit(blobs):
+    X, y = blobs(60)
+    with pytest.raises(ed.InputError, match="lacks the column 'b'"):
+        audit(X, y, pool=X[["a"]])
+
+
+def test_the_command_never_writes_over_its_input(run_cli, tmp_path):
+    (data := tmp_path / "suspects.csv").write_text("mine")
+    status, _, error = run_cli("audit", data, "--out", tmp_path)
+    assert (status, "write over its input" in error, data.read_text()) == (2, True, "mine")
