@@ -7,7 +7,7 @@ from typing import Any
 from enoughdata._audit._report import Report
 from enoughdata._audit._stages import run_audit
 from enoughdata._forecast._options import ForecastOptions
-from enoughdata._inputs._options import AuditOptions
+from enoughdata._inputs._options import AuditOptions, PlanningOptions
 from enoughdata._inputs._request import PythonRequest
 from enoughdata._inputs._roles import Roles, as_names
 from enoughdata._running._deadline import Deadline
@@ -28,6 +28,7 @@ def audit(
     task: str | None = None,
     groups: Any = None,
     time: Any = None,
+    event: Any = None,
     sample_weight: Any = None,
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
@@ -48,6 +49,11 @@ def audit(
     penalty: float | None = None,
     rounds: int = 3,
     currency: str | None = None,
+    width: float | None = None,
+    gap: float | None = None,
+    power: float | None = None,
+    parameters: int | None = None,
+    horizon: float | None = None,
     budget: float | None = None,
     store: str | PathLike[str] | None = None,
     cache_key: str | None = None,
@@ -68,6 +74,8 @@ def audit(
     y, groups, time, sample_weight, slice_by
         Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
         The report has a curve and a forecast for each value of ``slice_by``.
+    event
+        Likewise, whether an event was observed. ``y`` is then the time until it, or until follow-up ended.
     model
         ``"auto"`` (the default), ``"module:object"``, anything with ``fit`` and ``predict``, or a function that
         returns one. For tables also ``"linear"``, ``"forest"``, ``"boosting"``, ``"knn"`` or ``"mlp"``; for
@@ -76,8 +84,8 @@ def audit(
     goal
         The score that you want to reach.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals) and
-        ``"dimension"``. The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals),
+        ``"dimension"`` and ``"planning"``. The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
@@ -106,6 +114,9 @@ def audit(
         The price of a second look at one suspect label.
     currency
         The unit of those amounts, such as ``"$"`` or ``"EUR"``.
+    width, gap, power, parameters, horizon
+        For planning a study, as in :mod:`enoughdata.size`. By default a few usual widths and gaps are tabulated at a
+        power of 0.8, the parameters are counted in the table, and the horizon is the median follow-up.
     budget
         Seconds for the whole audit, which then reports what it has measured.
     device
@@ -139,7 +150,8 @@ def audit(
         review_cost=review_cost,
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
+        planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
-    roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), picked=picked)
+    roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
     with runner:
         return run_audit(PythonRequest(X, roles, options, test, text, boxes, pool), runner)

@@ -21,6 +21,7 @@ from enoughdata._labels._findings import as_csv
 from enoughdata.report._json import typed
 from enoughdata.report._label_results import LabelFindings
 from enoughdata.report._label_sentences import SUSPECTS_FILE
+from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
 from enoughdata.report._terminal import as_text, print_results, print_source
 from enoughdata.report._view import View
@@ -69,6 +70,11 @@ class Report:
         return LabelCheck(found) if isinstance(found, LabelFindings) else None
 
     @property
+    def planning(self) -> Planning | None:
+        """For a study: the ``test_sets``, the ``clinical`` criteria and the ``calibration``. None if left out."""
+        return self._results.planning if isinstance(self._results, Results) else None
+
+    @property
     def warnings(self) -> list[str]:
         """What a reader should know before believing the rest."""
         return list(self._results.warnings)
@@ -83,6 +89,12 @@ class Report:
 
         return page(self._audited, self._view)
 
+    def to_methods(self) -> str:
+        """The content of ``methods.md``: a paragraph for a grant or a paper."""
+        from enoughdata.report._methods import methods
+
+        return methods(self._audited, self._view)
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, its forecast and the goal."""
         from enoughdata.plots._style import axes_or_new
@@ -91,12 +103,16 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json``, ``report.html`` and any ``suspects.csv`` into ``folder``; return the page's path."""
+        """Write ``report.json``, ``report.html``, ``methods.md`` and any ``suspects.csv``; return the page's path."""
         folder = Path(folder)
-        texts = {folder / "report.json": to_json(self._summary), folder / "report.html": self.to_html()}
+        texts = {
+            "report.json": to_json(self._summary),
+            "report.html": self.to_html(),
+            "methods.md": self.to_methods(),
+        }
         if isinstance(found := self._audited.labels, LabelFindings):
-            texts[folder / SUSPECTS_FILE] = as_csv(found)
-        write_texts(texts)
+            texts[SUSPECTS_FILE] = as_csv(found)
+        write_texts({folder / name: text for name, text in texts.items()})
         return folder / "report.html"
 
     @classmethod

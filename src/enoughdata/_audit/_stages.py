@@ -10,9 +10,10 @@ from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
 from enoughdata._audit._labels import measure_labels, pool_size, price_picking
 from enoughdata._audit._law import fit_law_to_curve
+from enoughdata._audit._planning import plan_study
 from enoughdata._audit._reopened import with_decision
 from enoughdata._audit._report import Report
-from enoughdata._audit._rivals import measure_rivals
+from enoughdata._audit._rivals import measure_rivals, rival_gains
 from enoughdata._files import plain
 from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import Experiment
@@ -36,7 +37,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
 
-    dimensions = bottleneck = forecast = law = labels = picking = None
+    dimensions = bottleneck = forecast = law = planning = labels = picking = None
     if "labels" in chosen:
         labels = log.attempt(
             "which labels are wrong", lambda: measure_labels(whole, experiment, curve, runner, log)
@@ -62,6 +63,9 @@ def run_audit(request: Request, runner: Runner) -> Report:
         log.warnings.extend(warnings)
     if isinstance(found := bottleneck, Bottleneck):
         law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
+    gains = rival_gains(experiment, curve, rivals, log)
+    if "planning" in chosen:
+        planning = plan_study(experiment, curve, rivals, forecast, runner, log)
 
     log.alarms.extend(
         log.attempt("the near-duplicates", lambda: near_duplicate_warnings(experiment, noun)) or []
@@ -88,7 +92,8 @@ def run_audit(request: Request, runner: Runner) -> Report:
         effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
         bottleneck=bottleneck,
         law=law,
-        rivals=rivals,
+        rivals=gains,
+        planning=planning,
         labels=labels,
         picking=picking,
         alarms=log.alarms,

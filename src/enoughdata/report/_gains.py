@@ -40,9 +40,17 @@ def price(option: Option, decision: Decision) -> str:
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )
-    if option.groups:
-        amount += f", about {show.count(option.groups, 'group')}"
+    amount = ", ".join([amount, *in_other_units(option)])
     return f"{amount}; saves {labels_saved(option.saved)}" if option.saved else amount
+
+
+def in_other_units(option: Option) -> list[str]:
+    """An amount of labels in groups and in events, where there are any."""
+    return [
+        f"about {show.count(n, noun)}"
+        for n, noun in ((option.groups, "group"), (option.events, "event"))
+        if n
+    ]
 
 
 def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:

@@ -24,6 +24,7 @@ _MEANINGS = {
     "balanced_accuracy": "Balanced accuracy is the share of right answers, with every class counting alike.",
     "f1": "F1 runs from 0 to 1, and is high when the model both finds a class and raises few false alarms.",
     "roc_auc": "ROC AUC is how often the model ranks a true case above another: 0.5 is guessing, and 1 is perfect.",
+    "concordance": "Concordance is how often the model tells which of two has the event first: 0.5 is guessing.",
     "log_loss": "Log loss punishes confident mistakes: lower is better, and 0 is perfect.",
     "r2": "R² is the share of the target's variation that the model explains: 0 is guessing, and 1 is perfect.",
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
@@ -31,12 +32,20 @@ _MEANINGS = {
 }
 
 
+def examples(results: Outlook, n: float, noun: str) -> str:
+    """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
+    said = show.count(round(n), noun)
+    if not (isinstance(results, Results) and (events := results.data.events_among(n))):
+        return said
+    return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
+
+
 def score_now(results: Outlook, noun: str) -> str:
     """The score now, beside that of guessing."""
     curve, metric, label = results.curve, results.metric, metric_label(results.metric)
     if metric == "f1" and isinstance(results, Results) and (positive := results.data.positive_class):
         label += f" of the class {positive!r}"
-    said = f"Today, with {show.count(round(curve.now.n), noun)}, the {label} is {show.estimate(curve.now, metric)}."
+    said = f"Today, with {examples(results, curve.now.n, noun)}, the {label} is {show.estimate(curve.now, metric)}."
     if curve.trivial:
         said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
     if results.decision and (chance := results.decision.chance_now) is not None:
@@ -80,7 +89,7 @@ def outlook(results: Outlook, noun: str) -> list[str]:
         return []
     said = []
     for point in results.forecast.points:
-        multiple, size = point.n / results.forecast.have, show.count(round(point.n), noun)
+        multiple, size = point.n / results.forecast.have, examples(results, point.n, noun)
         size = f"{multiple:.0f}× the data ({size})" if multiple in (2, 4, 10) else size
         said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
     return said

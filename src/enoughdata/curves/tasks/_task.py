@@ -29,6 +29,8 @@ class Task(ABC):
         The built-in metrics, with the default first.
     label_type
         ``"class"`` or ``"number"``, if a label is one of those. No other task's labels are picked or checked.
+    model_descriptions
+        What a report calls the named models that `estimator` replaces with the task's own.
     """
 
     name: ClassVar[str]
@@ -36,6 +38,7 @@ class Task(ABC):
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
     label_type: ClassVar[str | None] = None
+    model_descriptions: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
@@ -128,6 +131,10 @@ class Task(ABC):
 
     def events(self, y: np.ndarray) -> int | None:
         """The examples of the rarer of two outcomes, which limit what can be learned; None if there are not two."""
+        return None
+
+    def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
+        """Where clinical criteria apply: the metric that they take, and the figures of `for_development`."""
         return None
 
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
