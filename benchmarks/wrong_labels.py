@@ -42,7 +42,7 @@ def spoiled(X: np.ndarray, y: np.ndarray, noise: str, rng: np.random.Generator) 
 
 
 def case(world: Population, model: Any, size: int, noise: str) -> list[dict]:
-    rng = np.random.default_rng(size)
+    rng = np.random.default_rng([size, 1])
     rows = rng.permutation(len(world.y))[:size]
     X, y = world.X[rows], world.y[rows]
     if has_classes := world.kind != "number":

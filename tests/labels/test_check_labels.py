@@ -44,10 +44,15 @@ def test_classes_that_overlap_are_not_noise(blobs, spread):
     assert len(found.suspects) <= 18
 
 
+def test_a_rare_class_that_nothing_predicts_is_not_flagged_as_a_whole():
+    X, y = np.random.default_rng(0).normal(size=(1000, 10)), np.arange(1000) < 40
+    assert len(check(X, y).suspects) <= 20
+
+
 def test_the_floor_is_what_is_left_among_the_surest():
     rng, ranks = np.random.default_rng(0), np.linspace(0, 1, 20_000)
     floor = error_floor(rng.random(len(ranks)) < 0.1 + 0.9 * 0.4 * ranks**3, least_power=1.5)
-    assert 0.085 < floor.low <= 0.1 <= floor.high < 0.115
+    assert 0.09 < floor.low <= floor.value <= floor.high < 0.11
 
 
 def test_rows_keep_their_positions_past_gaps_and_a_lone_class_is_no_trouble(blobs):

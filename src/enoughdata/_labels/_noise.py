@@ -13,7 +13,9 @@ from scipy.special import softmax
 from enoughdata.curves._statistics import Estimate
 
 _SUREST, _BINS = 0.85, 40
-_SEPARABLE = 0.25  # Of the mistakes of guessing, the most that may be left once wrong labels are set aside.
+# Of the mistakes of guessing, the most that may be left once wrong labels are set aside: for one estimator to be
+# believed, and for two that agree.
+_SEPARABLE, _HALF_SEPARABLE = 0.25, 0.5
 _EVIDENCE, _EVIDENCE_A_ROW = 15, 0.04  # Likelihood-ratio statistics for a floor.
 _MOST_WRONG, _MOST_OF_GUESSING = 0.3, 0.6  # A higher floor is more likely a model that knows little.
 _LEAST_RATE, _MOST_UNSURE_RATE = 0.005, 0.03
@@ -43,13 +45,16 @@ def estimate_noise(probabilities: np.ndarray, given: np.ndarray) -> Noise:
     most = min(_MOST_WRONG, _MOST_OF_GUESSING * guessing)
     rate, evidence = _Mixture(probabilities, given).floor()
 
+    def explains(share: float, left: float) -> bool:
+        return share <= most and wrong.mean() - share <= left * (guessing - share)
+
     flat = error_floor(wrong, least_power=1.5)
-    if flat.value <= most and wrong.mean() - flat.value <= _SEPARABLE * (guessing - flat.value):
+    if explains(flat.value, _SEPARABLE):
         value = min(max(flat.value, (flat.value + rate) / 2), flat.high) if flat.value else 0.0
         return Noise(Estimate(value, flat.low, flat.high), overlap=False)
     floor = error_floor(wrong, least_power=0.5)
     value = min(floor.value, rate)
-    if value <= most and floor.low > 0 and evidence >= max(_EVIDENCE, _EVIDENCE_A_ROW * len(given)):
+    if explains(value, _HALF_SEPARABLE) and floor.low > 0 and evidence >= max(_EVIDENCE, _EVIDENCE_A_ROW * len(given)):
         return Noise(Estimate(value, min(floor.low, value / 2), floor.high), overlap=False)
     return Noise(Estimate(min(value / 2, _MOST_UNSURE_RATE), 0.0, max(floor.high, flat.high)), overlap=True)
 

@@ -12,7 +12,8 @@ from enoughdata._labels._outliers import find_outliers
 from enoughdata.curves._folds import FOLDS
 from enoughdata.report._label_results import LEAST_NOISE
 
-FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
+_FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
+_GLARING = 0.99
 
 Said = tuple[np.ndarray, np.ndarray]  # Some rows, and a fit's probabilities or numbers for them.
 
@@ -32,9 +33,17 @@ class Suspicion:
 
     @property
     def flagged(self) -> np.ndarray:
-        """The suspects' positions in ``rows``, worst first. Of wrong labels that surely exist, none is left out."""
-        expected = round(self.noise.share.value * len(self.rows)) if self.is_noisy else 0
-        return np.argsort(-self.chance, kind="stable")[: max((self.chance >= FLAGGED_FROM).sum(), expected)]
+        """The suspects' positions in ``rows``, worst first. Of wrong labels that surely exist, none is left out.
+
+        Amid overlap, every example of a rare class may look wrong. Then only as many are flagged as should be wrong,
+        and any that are glaring.
+        """
+        number, expected = (self.chance >= _FLAGGED_FROM).sum(), round(self.noise.rate * len(self.rows))
+        if self.is_noisy:
+            number = max(number, expected)
+        elif self.noise.overlap:
+            number = max(min((self.chance >= 0.5).sum(), expected), (self.chance >= _GLARING).sum())
+        return np.argsort(-self.chance, kind="stable")[:number]
 
     @property
     def is_noisy(self) -> bool:

@@ -53,7 +53,7 @@ class BatchWriter:
         self._out: Path | None = out
         self._tasks, self._table = tasks, None
         for place in filter(None, [out, tasks]):
-            for source in inputs:
+            for source in sorted(inputs, key=lambda path: path != place):
                 check_new_place(place, source.expanduser())
         if tasks and (tasks.suffix.lower() != ".json" or tasks.resolve() == out.resolve()):
             raise InputError(

@@ -84,6 +84,7 @@ def pick_option(picking: Picking, labels: Option | None, noun: str) -> Option:
         if picking.helps and amount <= picking.pool
         else None,
         groups=labels.groups and show.rounded_up(labels.groups * amount / labels.amount),
+        events=None,  # Picked examples hold more of a rare class than random ones do.
         saved=Estimate(saved, min(low, saved), max(high, saved)),
     )
 
