@@ -8,6 +8,7 @@ from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import measure_bottleneck
 from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
+from enoughdata._audit._labels import measure_labels, pool_size, price_picking
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._planning import plan_study
 from enoughdata._audit._reopened import with_decision
@@ -19,6 +20,7 @@ from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
+from enoughdata.curves._experiment import FitLog
 from enoughdata.curves._models import is_pairwise
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
@@ -36,11 +38,20 @@ def run_audit(request: Request, runner: Runner) -> Report:
         chosen = [stage for stage in chosen if stage == "forecast"]
         log.warnings.append("The columns of a precomputed kernel are examples, so only its curve was judged.")
     log.alarms.extend(note for note in whole.design.notes if note == ALREADY_TRAINED)
+    pool = pool_size(whole, request, log)
     experiment = whole.analysis.prepare(whole, runner)
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
 
-    dimensions = bottleneck = forecast = law = planning = None
+    dimensions = bottleneck = forecast = law = planning = labels = picking = None
+    if "labels" in chosen:
+        labels = log.attempt(
+            "which labels are wrong", lambda: measure_labels(whole, experiment, curve, runner, log)
+        )
+    if size := pool:
+        picking = log.attempt(
+            "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner, log)
+        )
     # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
     if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
         bottleneck = measure_bottleneck(experiment, curve, runner)
@@ -89,9 +100,11 @@ def run_audit(request: Request, runner: Runner) -> Report:
         law=law,
         rivals=gains,
         planning=planning,
+        labels=labels,
+        picking=picking,
         alarms=log.alarms,
         warnings=list(dict.fromkeys(warnings)),
-        method=_method(experiment, [curve, *log.curves]),
+        method=_method(experiment, [curve, *log.curves], log.refits),
     )
     return Report(plain(with_decision(results, kind.view, request.options.forecast)))
 
@@ -113,7 +126,7 @@ def _facts(experiment: Experiment) -> DataFacts:
     )
 
 
-def _method(experiment: Experiment, curves: list[PilotCurve]) -> Method:
+def _method(experiment: Experiment, curves: list[PilotCurve], refits: list[FitLog]) -> Method:
     main, train, test = curves[0], experiment.dataset.train, experiment.dataset.test
     return Method(
         enoughdata=__version__,
@@ -124,6 +137,6 @@ def _method(experiment: Experiment, curves: list[PilotCurve]) -> Method:
         test_rows=main.tested,
         groups_apart=all(part.groups is not None for part in experiment.dataset.parts),
         weighted=train.sample_weight is not None,
-        fits=sum(curve.fits for curve in curves),
-        reused=sum(curve.reused for curve in curves),
+        fits=sum(curve.fits for curve in curves) + sum(log.done for log in refits),
+        reused=sum(curve.reused for curve in curves) + sum(log.reused for log in refits),
     )

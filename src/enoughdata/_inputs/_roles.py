@@ -1,13 +1,14 @@
 """Making a `Dataset` from tables and the roles of their columns. Files and Python arguments meet here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from enoughdata._errors import InputError, count, listing
+from enoughdata._batches import ADDED_COLUMNS, REASON, was_picked
+from enoughdata._errors import InputError, count, listing, option
 from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading.table import find_column, typed_together
@@ -16,8 +17,9 @@ from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event")
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked")
 _MOST_UNCUT_VALUES = 12
+LEFT_OUT = "left out because the target is missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,17 @@ class Roles:
     slice_by: Any = None
     ignore: tuple[Any, ...] = ()
     event: Any = None
+    picked: Any = None
 
     @property
     def named(self) -> dict[str, str]:
         """The roles that name a column."""
         return {role: name for role in _ROLES if isinstance(name := getattr(self, role), str)}
+
+
+def as_names(names: str | Sequence[Any]) -> tuple[Any, ...]:
+    """One column's name or several, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +59,7 @@ class Rows:
         columns = {str(key): column for key, column in as_frame(self.X).items()}
         taken = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
         taken = [find_column(name, columns, self.name) for name in taken]
-        return {name: column for name, column in columns.items() if name not in taken}
+        return {name: column for name, column in columns.items() if name not in (*taken, *ADDED_COLUMNS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +74,10 @@ class Tables:
 
 @dataclass(frozen=True, eq=False)
 class _Split:
-    """One table's labelled rows, the inputs of the others, and the columns that it lost to a role."""
+    """One table's labelled rows, the others, and the columns that it lost to a role."""
 
     labelled: Examples
-    pool: pd.DataFrame
+    pool: Examples
     columns: dict[str, str]
     ignored: list[str]
 
@@ -81,6 +89,11 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
     if tables.test is not None:
         test = _split(_with_shared_roles(tables.test, train.columns))
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
+        if (picked := parts[1].picked) is not None and not picked.all():
+            parts[1] = parts[1].where(~picked)
+            notes.append(
+                f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score."
+            )
         unlabelled += len(test.pool)
         if is_time_to_event(parts[0].y) != is_time_to_event(parts[1].y):
             raise InputError(
@@ -93,9 +106,7 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
         if parts[0].slices is not None and parts[1].slices is None:
             raise InputError("To slice a separate test set, name a column that both tables have.")
     if unlabelled:
-        notes.append(
-            f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
-        )
+        notes.append(f"{count(unlabelled, f'{noun} was', f'{noun}s were')} {LEFT_OUT}")
         # A gap turns whole numbers into floats, and so the class 1 into 1.0.
         if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
             parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
@@ -120,7 +131,10 @@ def _split(rows: Rows) -> _Split:
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
-    if not_inputs := {*ignored, *(name for role, name in columns.items() if role != "slice_by")}:
+    added = [name for name in ADDED_COLUMNS if name in keys]
+    if REASON in keys and values["picked"] is None:
+        values["picked"] = was_picked(as_strings(table[REASON]))
+    if not_inputs := {*ignored, *added, *(name for role, name in columns.items() if role != "slice_by")}:
         table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
@@ -131,8 +145,22 @@ def _split(rows: Rows) -> _Split:
         y = time_to_event(y, event)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
-    examples = Examples(X, table, y, **values, slices=None if slices is None else _slice_names(slices))
-    return _Split(replace(examples.where(known), y=plain_target(y[known])), table[~known], columns, ignored)
+    values["picked"] = _as_marks(values["picked"], known)
+    slices = None if slices is None else _slice_names(slices)
+    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)))
+    labelled = replace(examples.where(known), y=plain_target(y[known]))
+    return _Split(labelled, examples.where(~known), columns, ignored)
+
+
+def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
+    """Booleans, or None if no labelled row was picked."""
+    if picked is None:
+        return None
+    if not (marks := pd.Series(picked, dtype=object).fillna(False)).isin([0, 1]).all():
+        raise InputError(
+            f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
+        )
+    return marks.to_numpy(bool) if marks[known].any() else None
 
 
 def _slice_names(values: Any) -> np.ndarray:

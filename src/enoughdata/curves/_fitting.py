@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
@@ -33,6 +34,7 @@ class Fit:
     """One point of one curve. Without ``test`` rows, the variant's own test set is used.
 
     The model also responds to ``rescored``, some of its own training rows. Those responses follow the test rows'.
+    ``with_probabilities``, it also gives the classes' probabilities on the test rows, whatever the metric needs.
     """
 
     variant: str
@@ -42,6 +44,7 @@ class Fit:
     test: np.ndarray | None
     seed: int
     rescored: np.ndarray | None = None
+    with_probabilities: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,7 @@ class Outcome:
     fatal: bool = False
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
+    probabilities: np.ndarray | None = None
 
 
 def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
@@ -93,10 +97,11 @@ def run_batch(problem: Problem, fits: Sequence[Fit]) -> list[Outcome]:
 def fit_once(model: Any, seed: int, X: Any, y: np.ndarray, task: Task) -> Any:
     """A fresh copy of the model, fitted on all the rows as a curve's are. Errors are raised."""
     problem = Problem({"": Variant(model, X)}, y, None, task, "predict", {})
-    return _fitted_one(problem, Fit("", len(y), 0, np.arange(len(y)), None, seed))
+    return fitted_model(problem, Fit("", len(y), 0, np.arange(len(y)), None, seed))
 
 
-def _fitted_one(problem: Problem, fit: Fit) -> Any:
+def fitted_model(problem: Problem, fit: Fit) -> Any:
+    """The model of one fit. Errors are raised."""
     ((_, model),) = _fitted(problem, [fit])
     if isinstance(model, BaseException):
         raise model
@@ -105,7 +110,7 @@ def _fitted_one(problem: Problem, fit: Fit) -> Any:
 
 def hidden_features(problem: Problem, fit: Fit) -> dict[str, np.ndarray]:
     """Fit a network, and return its last hidden layer on the fit's ``train`` and ``test`` rows. Errors are raised."""
-    model = _fitted_one(problem, fit)
+    model = fitted_model(problem, fit)
     X, rows = problem.variants[fit.variant].X, {"train": fit.train, "test": np.asarray(fit.test)}
     with seeded_globals(fit.seed):
         return {
@@ -194,7 +199,13 @@ def _tested(model: Any, problem: Problem, fit: Fit) -> Outcome:
                 )
                 for X in inputs
             ]
-        return Outcome(np.concatenate(responses))
+            probabilities = None
+            if fit.with_probabilities:
+                with suppress(Exception):  # The score stands without them.
+                    probabilities = problem.task.probabilities(
+                        model, _as_seen(model, fit, inputs[0]), trained_on
+                    )
+        return Outcome(np.concatenate(responses), probabilities=probabilities)
     except (Exception, SystemExit) as error:
         return _failure(error)
 
