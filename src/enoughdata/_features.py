@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, listing
 
 
@@ -39,7 +40,7 @@ def _finite_matrix(features: Any, name: str) -> np.ndarray:
     try:
         if isinstance(features, pd.DataFrame | pd.Series):
             features = features.to_numpy(float, na_value=np.nan)
-        array = np.asarray(features.toarray() if hasattr(features, "toarray") else features)
+        array = np.asarray(features.toarray() if hasattr(features, "toarray") else on_host(features))
         array = array if array.dtype == np.float32 else array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 from enoughdata._kinds.images.reading._images import as_seen
 
@@ -15,7 +16,7 @@ def unit_pixels(image: Any) -> np.ndarray:
     """One image as float32 from 0 to 1."""
     if isinstance(image, Image.Image):
         image = as_seen(image)
-    image = np.asarray(image)
+    image = np.asarray(on_host(image))
     if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] > 4) or image.size == 0:
         raise InputError(
             f"An image must have the shape (H, W) or (H, W, channels), but one has {image.shape}. "

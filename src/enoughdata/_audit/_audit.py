@@ -18,7 +18,7 @@ from enoughdata.curves._metrics import Metric
 
 def audit(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Any = None,
     goal: float | str | None = None,
     *,
@@ -36,6 +36,7 @@ def audit(
     pool: Any = None,
     picked: Any = None,
     text: str | None = None,
+    exact_labels: bool = False,
     boxes: Any = None,
     image_size: int | None = None,
     sample: int | None = None,
@@ -70,7 +71,8 @@ def audit(
     X
         An array, or a pandas or Polars frame of numbers, categories, dates, booleans and text.
         Or images: an array of shape (n, H, W) or (n, H, W, C), or a sequence of images or of their paths.
-        Or texts: a sequence of strings.
+        Or texts: a sequence of strings. Or any of them as a data set of Hugging Face, or as one of PyTorch with
+        ``(input, label)`` pairs; these need no ``y``.
     y, groups, time, sample_weight, slice_by
         Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
         The report has a curve and a forecast for each value of ``slice_by``.
@@ -98,6 +100,8 @@ def audit(
         True for each row that :func:`pick` chose, or the name of such a column. Those rows are never tested on.
     text
         The column of ``X`` to audit as texts, leaving the others out.
+    exact_labels
+        Whether to keep the labels exactly as typed, so that ``"Yes"`` and ``"yes"`` are different classes.
     boxes
         For images: the left, top, right and bottom of each one's object, in pixels; NaN where there is none.
     image_size, sample
@@ -154,4 +158,6 @@ def audit(
     )
     roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
     with runner:
-        return run_audit(PythonRequest(X, roles, options, test, text, boxes, pool), runner)
+        return run_audit(
+            PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels), runner
+        )

@@ -10,12 +10,15 @@ import pandas as pd
 
 from enoughdata._batches import ADDED_COLUMNS
 from enoughdata._errors import InputError, listing
+from enoughdata._inputs._data_sets import TARGET_NAMES, unlabelled, unpacked
 from enoughdata._inputs._dataset import Origin
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._roles import Roles, Rows, Tables
-from enoughdata._reading.table import ReadOptions, read_tables, tidy_frames
-
-_TARGET_NAMES = ("target", "label", "class", "y")
+from enoughdata._reading._bundles import parquet_shards
+from enoughdata._reading.table import ReadOptions, find_column, read_tables, tidy_frames
+from enoughdata._reading.table._exports import bookkeeping
+from enoughdata._reading.table._names import matches
+from enoughdata._reading.table._parquet import SPLIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class PythonRequest:
     boxes: Any = None
     pool: Any = None
     pool_groups: Any = None
+    exact_labels: bool = False
 
     name = "X"
 
@@ -40,6 +44,8 @@ class PythonRequest:
                     f"{name} is the data itself, not its path. Read {str(data)!r} first, with pandas or "
                     "enoughdata.data, or use the command line."
                 )
+        X, roles, test = unpacked(self.X, self.roles, self.test)
+        vars(self).update(X=X, roles=roles, test=test, pool=unlabelled(self.pool))
 
     def tables(self, tidy_inputs: bool = False) -> Tables:
         """The data as tables. With ``tidy_inputs``, numbers and dates that came as text are read as in a file."""
@@ -48,13 +54,17 @@ class PythonRequest:
             given.append(self._test_rows())
         skip = [*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.roles.named.get("groups")])]
         frames, targets, notes = tidy_frames(
-            [rows.X for rows in given], [rows.roles.y for rows in given], inputs=tidy_inputs, skip=skip
+            [rows.X for rows in given],
+            [rows.roles.y for rows in given],
+            inputs=tidy_inputs,
+            labels=not self.exact_labels,
+            skip=skip,
         )
         train, *test = (
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        return Tables(train, test[0] if test else None, notes)
+        return Tables(train, test[0] if test else None, notes, exact_labels=self.exact_labels)
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):
@@ -105,7 +115,7 @@ class FileRequest:
         frames, notes = read_tables(
             [self.path, *filter(None, [other])],
             self.read_options,
-            labels=_TARGET_NAMES if self.roles.y is None else [self.roles.y],
+            labels=TARGET_NAMES if self.roles.y is None else [self.roles.y],
             skip=[*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.text])],
         )
         return list(map(_as_pandas_reads, frames)) if self.options.has_own_model else frames, notes
@@ -113,10 +123,21 @@ class FileRequest:
     @cached_property
     def _tables(self) -> Tables:
         roles, (frames, notes) = self.roles, self.read_beside(self.test)
+        added = bookkeeping(frames[0])
         if roles.y is None:
-            roles = replace(roles, y=_obvious_target(frames[0], self.path))
+            roles = replace(roles, y=_obvious_target(frames[0], self.path, added))
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
+        roles = _for_export(frames[0], roles, added, notes)
         test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
+        if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
+            splits, roles = frames[0][SPLIT], replace(roles, ignore=(*roles.ignore, SPLIT))
+            labelled = set(splits[frames[0][find_column(roles.y, frames[0], self.name)].notna()])
+            if tested := next((name for name in ("test", "validation") if {name, "train"} <= labelled), None):
+                notes.append(
+                    f"Trained on all but the {tested} files{'' if test else ', and tested on those'}."
+                )
+                test = test or Rows(frames[0][splits == tested], Roles(roles.y), f"the {tested} files")
+                frames[0] = frames[0][splits.isin(["train", "validation"]) & (splits != tested)]
         return Tables(Rows(frames[0], roles, self.name), test, notes, Origin(self.name, self.reading))
 
 
@@ -128,9 +149,22 @@ def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({name: frame[name].cat.categories.dtype for name in frame.select_dtypes("category")})
 
 
-def _obvious_target(frame: pd.DataFrame, path: Path) -> str:
-    if len(named := [name for name in frame if name.casefold() in _TARGET_NAMES]) == 1:
+def _for_export(frame: pd.DataFrame, roles: Roles, added: list[str], notes: list[str]) -> Roles:
+    """Leave out the columns that a labelling tool ``added``, and keep the annotations of one item together."""
+    if added and roles.groups is None and frame["id"].dropna().duplicated().any():
+        roles = replace(roles, groups="id")
+        notes.append("Some items have several annotations, which stay on one side of every split.")
+    used = {fit for name in (*roles.named.values(), *roles.ignore) for fit in matches(str(name), added)}
+    if unused := [name for name in added if name not in used]:
+        notes.append(f"Left out the labelling tool's own columns: {listing(unused, most=7)}.")
+    return replace(roles, ignore=(*roles.ignore, *unused))
+
+
+def _obvious_target(frame: pd.DataFrame, path: Path, added: list[str]) -> str:
+    if len(named := [name for name in frame if name.casefold() in TARGET_NAMES]) == 1:
         return named[0]
+    if added and len(pair := frame.drop(columns=[*added, *ADDED_COLUMNS], errors="ignore").nunique()) == 2:
+        return pair.idxmin()  # An export of items and their answers.
     raise InputError(
         f"Say which column of {path.name} to predict, as in --target {frame.columns[-1]!r}. "
         f"Its columns are {listing(frame.columns, most=20)}."

@@ -70,6 +70,7 @@ class Tables:
     test: Rows | None = None
     notes: list[str] = field(default_factory=list)
     origin: Origin | None = None
+    exact_labels: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,10 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
             raise InputError(
                 "Give the test set a time and an event a row, in the same form as the training rows."
             )
-        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
+        exact = tables.exact_labels or bool(
+            tables.origin and (tables.origin.reading or {}).get("exact_labels")
+        )
+        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"), exact=exact)
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
         parts[0], left_out = _kept_apart(*parts)
         notes += said + left_out

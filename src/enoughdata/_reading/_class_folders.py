@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from enoughdata._errors import InputError, listing
+from enoughdata._reading._spellings import case_matters
 from enoughdata._reading.table._names import fold
 
 _SPLITS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val|valid|validation|dev|eval"}
@@ -40,7 +41,12 @@ class _Folder:
 
 
 def sort_into_classes(
-    names: Iterable[str], where: object, noun: str = "images", listed: Mapping[str, str] | None = None
+    names: Iterable[str],
+    where: object,
+    noun: str = "images",
+    listed: Mapping[str, str] | None = None,
+    *,
+    exact: bool = False,
 ) -> Classes:
     """Each file's class, from a layout of one folder a class, inside any wrappers and train and test folders.
 
@@ -64,7 +70,8 @@ def sort_into_classes(
     if left_out := [name for name in names if name not in labels]:
         warnings.append(f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}.")
     kept = sorted(labels)
-    classes = np.array(_merge_spellings([labels[name] for name in kept], notes))
+    spelled = [labels[name] for name in kept]
+    classes = np.array(spelled if exact else _merge_spellings(spelled, notes))
     is_test = np.array([name in tested for name in kept]) if tested else None
     if is_test is not None and len(unseen := np.setdiff1d(classes[is_test], classes[~is_test])):
         warnings.append(f"The test set has classes that the training set lacks: {listing(unseen)}.")
@@ -174,7 +181,7 @@ def _tested_within_classes(top: _Folder, notes: list[str]) -> set[str]:
 def _merge_spellings(labels: list[str], notes: list[str]) -> list[str]:
     """``Cat`` and ``cat`` are one class. The letters of an alphabet are not."""
     distinct = list(dict.fromkeys(labels))
-    if len(distinct) > 10 and all(len(label) == 1 for label in distinct):
+    if case_matters(distinct):
         return labels
     first: dict[str, str] = {}
     merged = {label: first.setdefault(fold(label), label) for label in distinct}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, listing
 
 Kind = Literal["number", "date", "category", "text"]
@@ -20,7 +21,9 @@ def as_frame(X: Any) -> pd.DataFrame:
         if hasattr(X, "to_pandas"):
             X = X.to_pandas()
         else:
-            values = X.toarray() if sparse.issparse(X) else X if isinstance(X, list) else np.asarray(X)
+            values = (
+                X.toarray() if sparse.issparse(X) else X if isinstance(X, list) else np.asarray(on_host(X))
+            )
             if np.ndim(values) != 2:
                 raise InputError(
                     f"X must be a table of shape (rows, columns), but has the shape {np.shape(values)}. "

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from enoughdata._errors import InputError, listing
 from enoughdata._files import PACKINGS
 from enoughdata._reading._archives import Tar, Zip
+from enoughdata._reading._bundles import is_bundle
 from enoughdata._reading._cache import stamp
 from enoughdata._reading._limits import USUAL, Limits
 from enoughdata._reading._streams import reading, unzipping
@@ -82,6 +83,8 @@ def list_data(
 
 def is_collection(path: Path) -> bool:
     """Whether ``path`` is a folder or an archive of files. A zip archive of one file is that file, compressed."""
+    if is_bundle(path):
+        return False
     if path.suffix.lower() == ".zip" and path.is_file():
         with unzipping(path), zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.endswith("/")]

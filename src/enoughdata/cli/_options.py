@@ -89,6 +89,15 @@ _FOR_READING = {
         int | None, option("LINE", "The line that names the columns, or 0 if none does.", under=_READING)
     ],
     "sheet": Annotated[str | None, option("NAME", "The sheet of a workbook.", under=_READING)],
+    "exact_labels": Annotated[
+        bool | None,
+        typer.Option(
+            "--exact-labels",
+            help="Keep the labels exactly as typed: no two spellings are one class.",
+            rich_help_panel=_READING,
+            show_default=False,
+        ),
+    ],
     "max_cells": Annotated[int | None, option("N", "The cells of a table.", under=_LIMITS)],
     "max_pixels": Annotated[int | None, option("N", "The pixels of one image.", under=_LIMITS)],
     "max_unpacked": Annotated[float | None, option("GB", "The size that a file unpacks to.", under=_LIMITS)],

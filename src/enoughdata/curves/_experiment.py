@@ -63,7 +63,10 @@ def _remedy(failures: Mapping[str, int]) -> str:
         return "Mend what the model returns."
     if all(message.startswith(_NOT_SCORED) for message in failures):
         return "Check that the metric suits what the model returns."
-    return "Check that the model can be fitted on these inputs, with any encoding or imputation in a pipeline before it."
+    return (
+        "Check that the model can be fitted on these inputs, with any encoding or imputation in a "
+        "pipeline before it."
+    )
 
 
 def _counted(messages: Mapping[str, int], most: int = 3) -> str:

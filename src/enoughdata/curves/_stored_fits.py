@@ -59,7 +59,8 @@ class StoredFits:
             except UnprovableError as error:
                 self.notes[name] = (
                     f"Fits are not stored, as the model or the data cannot be recognised again: {error}. "
-                    f"For a model, give it a name with {remedy(cli='--cache-key', python='cache_key')}, and change that "
+                    f"For a model, give it a name with "
+                    f"{remedy(cli='--cache-key', python='cache_key')}, and change that "
                     "name whenever you change the model."
                 )
             else:

@@ -30,10 +30,10 @@ def looks_trained(given: Any, fresh: Any, *, by_factory: bool) -> bool:
 
 
 def _is_fitted(model: Any) -> bool:
-    """By scikit-learn's custom of a trailing underscore. skorch starts with such attributes, but false."""
+    """By scikit-learn's custom of a trailing underscore. skorch starts with such attributes, but empty."""
+    learned = (value for name, value in getattr(model, "__dict__", {}).items() if name[0] != "_" == name[-1])
     return any(
-        name.endswith("_") and not name.startswith("_") and value is not None and value is not False
-        for name, value in getattr(model, "__dict__", {}).items()
+        bool(value) if isinstance(value, bool | dict | list) else value is not None for value in learned
     )
 
 

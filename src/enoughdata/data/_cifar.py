@@ -10,23 +10,17 @@ import numpy as np
 from PIL import Image
 
 from enoughdata._errors import InputError
+from enoughdata._kinds.images.reading._cifar import Split, from_binary
 from enoughdata._kinds.images.reading._images import is_image
 from enoughdata._reading._arrays import read_npz
 from enoughdata._reading._cache import cache_path, write_cached
 from enoughdata._reading._class_folders import sort_into_classes
-from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member, list_files
 from enoughdata._reading._limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import CIFAR, Folder
 
 _SHAPE = (32, 32, 3)
 _OFFICIAL_ROWS = (50_000, 10_000)
-_BINARY = {  # the training files, the test file and the classes' names
-    10: ([f"data_batch_{number}.bin" for number in range(1, 6)], "test_batch.bin", "batches.meta.txt"),
-    100: (["train.bin"], "test.bin", "fine_label_names.txt"),
-}
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +68,7 @@ def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tup
         return *_from_arrays(decoded, classes, limits), True
     files = list_files(folder, limits)
     if any(name.endswith(".bin") for name in files):
-        return *_from_binary({name.rpartition("/")[2]: files[name] for name in files}, classes), False
+        return *from_binary(files, classes), False
     if arrays := [entry for entry in entries if entry.suffix == ".npz"]:
         return *_from_arrays(arrays[0], classes, limits), False
     if not (images := {name: files[name] for name in filter(is_image, files)}):
@@ -85,26 +79,6 @@ def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tup
         with suppress(OSError), write_cached(decoded) as file:
             np.savez(file, x_train=train[0], y_train=train[1], x_test=test[0], y_test=test[1], classes=names)
     return train, test, names, is_lossy
-
-
-def _from_binary(files: Mapping[str, Member], classes: int) -> tuple[Split, Split, tuple[str, ...]]:
-    train, test, names = _BINARY[classes]
-    if absent := [name for name in (*train, test, names) if name not in files]:
-        raise InputError(f"{absent[0]} is missing.")
-    labels = 1 if classes == 10 else 2  # a coarse label comes before the fine one
-
-    def records(name: str) -> np.ndarray:
-        content = np.frombuffer(files[name].read_bytes(), np.uint8)
-        if not len(content) or len(content) % (labels + 3072):
-            raise InputError(f"{name} is damaged or cut short.")
-        return content.reshape(-1, labels + 3072)
-
-    def split(names: list[str]) -> Split:
-        table = np.concatenate([records(name) for name in names])
-        images = table[:, labels:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-        return np.ascontiguousarray(images), table[:, labels - 1].astype(np.int64)
-
-    return split(train), split([test]), tuple(decode(files[names].read_bytes()).split())
 
 
 def _from_arrays(path: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...]]:

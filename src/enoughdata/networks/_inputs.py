@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 from enoughdata._rows import count_rows, is_lazy
 
@@ -70,7 +71,7 @@ def labels_of(X: Any) -> np.ndarray:
     """The labels of a data set of ``(input, label)`` pairs."""
     if not (is_lazy(X) and len(X) and isinstance(X[0], tuple)):
         raise InputError("There are no targets. Give y, or a data set whose items are (input, label) pairs.")
-    return np.stack([np.asarray(X[row][1]) for row in range(len(X))])
+    return np.stack([np.asarray(on_host(X[row][1])) for row in range(len(X))])
 
 
 def scale_pixels(batch: np.ndarray) -> np.ndarray:
@@ -87,7 +88,7 @@ def as_tensor(batch: np.ndarray, device: str, *, tokens: bool) -> Tensor:
 
 def _as_array(values: Any) -> np.ndarray:
     try:
-        array = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
+        array = np.asarray(on_host(values))
         if array.dtype.kind not in "iub":
             array = array.astype(np.float32, copy=False)
     except (TypeError, ValueError) as error:

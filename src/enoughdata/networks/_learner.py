@@ -13,6 +13,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from enoughdata._arrays import on_host
 from enoughdata._checks import need_choice, need_count
 from enoughdata._errors import InputError
 from enoughdata.networks._estimator import Network, check_pair
@@ -133,12 +134,14 @@ class TorchLearner(Network):
         """Accuracy, or R² for regression."""
         predicted = self.predict(X)
         metric = accuracy_score if self._classifies() else r2_score
-        return float(metric(labels_of(X) if y is None else y, predicted, sample_weight=sample_weight))
+        return float(
+            metric(labels_of(X) if y is None else on_host(y), predicted, sample_weight=sample_weight)
+        )
 
     def _read(
         self, protocol: Protocol, X: Any, y: Any, weights: Any, validation: tuple, test: tuple
     ) -> tuple[Problem, Inputs, dict[str, tuple[Inputs, Part]]]:
-        y = np.asarray(labels_of(X) if y is None else y)
+        y = np.asarray(labels_of(X) if y is None else on_host(y))
         classify = y.dtype.kind != "f" if self.task == "auto" else self.task == "classification"
         sets: dict[str, Inputs] = {}
         targets: dict[str, np.ndarray] = {}
@@ -177,7 +180,8 @@ class TorchLearner(Network):
             batch = inputs.read(problem.train.rows[:3])
             try:
                 with torch.no_grad():
-                    Forward(module, problem.coding, "cpu")(batch)
+                    Forward(module, problem.coding, self.resolve_device())(batch)
+                module.cpu()  # The first weights are drawn there, so that they are the same on every device.
             except (RuntimeError, IndexError) as error:
                 if is_out_of_memory(error):
                     raise

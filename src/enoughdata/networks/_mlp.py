@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from enoughdata._arrays import on_host
 from enoughdata._checks import need_choice, need_count
 from enoughdata._errors import InputError, listing
 from enoughdata._rows import is_lazy
@@ -131,6 +132,7 @@ class _MLP(Network):
 
     def _table(self, X: Any, dtype: Any, *, reset: bool = False) -> Any:
         """``X`` as a checked matrix."""
+        X = on_host(X)
         if _is_data_set(X):
             inputs = Inputs(X)
             X = inputs.read(np.arange(inputs.count))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 from enoughdata._errors import InputError, listing
@@ -17,6 +18,14 @@ from enoughdata._running._devices import resolve_device
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _SECONDS_TO_ANSWER = 5
+_SECONDS_TO_WAIT = (1, 3, 9)  # Before each further try, when Hugging Face is busy.
+_BUSY = (429, 500, 502, 503, 504)
+# The default encoders stay as they were measured, whatever their makers upload.
+_REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
 
 
 class _UnavailableError(Exception):
@@ -62,7 +71,7 @@ def installed_folder(name: str) -> Path | None:
         return None
     import huggingface_hub as hub
 
-    weights = hub.try_to_load_from_cache(name, "model.safetensors")
+    weights = hub.try_to_load_from_cache(name, "model.safetensors", revision=_REVISIONS.get(name))
     return Path(weights).parent if isinstance(weights, str) else None
 
 
@@ -112,24 +121,52 @@ def _folder(name: str) -> Path:
 def _downloaded(name: str) -> Path:
     import huggingface_hub as hub
 
-    files: dict[str, Any] = {"allow_patterns": _FILES, "ignore_patterns": _OTHER_RUNTIMES}
-    # The errors are those of whichever HTTP client this release of huggingface_hub uses.
-    try:
-        # One short request first: a download retries for minutes before it gives up.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=_SECONDS_TO_ANSWER)
-        with quietly():
-            return Path(hub.snapshot_download(name, **files))
-    except Exception as error:
-        with suppress(Exception):
-            return Path(hub.snapshot_download(name, local_files_only=True, **files))
-        refused = getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404)
-        cause = (
-            "Hugging Face has no open model of that name, and there is no such folder. Check the name."
-            if refused or isinstance(error, ValueError)
-            else f"it could not be downloaded ({type(error).__name__}). Connect to Hugging Face once, or "
-            "give a folder that holds a copy."
-        )
-        raise _UnavailableError(f"The encoder {name} could not be loaded: {cause}") from None
+    revision = _REVISIONS.get(name)
+    files: dict[str, Any] = {
+        "allow_patterns": _FILES,
+        "ignore_patterns": _OTHER_RUNTIMES,
+        "revision": revision,
+    }
+    waits = iter(_SECONDS_TO_WAIT)
+    while True:
+        # The errors are those of whichever HTTP client this release of huggingface_hub uses.
+        try:
+            # One short request first: a download retries for minutes before it gives up.
+            address = hub.hf_hub_url(name, "config.json", revision=revision)
+            hub.get_hf_file_metadata(address, timeout=_SECONDS_TO_ANSWER)
+            with quietly():
+                return Path(hub.snapshot_download(name, **files))
+        except Exception as error:
+            # A copy from before the revisions were pinned is better than none.
+            for held in dict.fromkeys([revision, None]):
+                with suppress(Exception):
+                    return Path(
+                        hub.snapshot_download(name, local_files_only=True, **files | {"revision": held})
+                    )
+            if _status(error) not in _BUSY or (seconds := next(waits, None)) is None:
+                raise _UnavailableError(f"The encoder {name} could not be loaded: {_cause(error)}") from None
+            sleep(seconds)
+
+
+def _status(error: BaseException | None) -> int | None:
+    """The HTTP status of an error, or of the one that caused it."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return status or (_status(error.__cause__) if error else None)
+
+
+def _cause(error: Exception) -> str:
+    from huggingface_hub.errors import GatedRepoError
+
+    if isinstance(error, GatedRepoError):
+        return "it is gated. Accept its terms on its page at Hugging Face, and set HF_TOKEN to your access token."
+    if _status(error) in _BUSY:
+        return f"Hugging Face is busy (status {_status(error)}). Try again in a few minutes."
+    if _status(error) in (401, 403, 404) or isinstance(error, ValueError):
+        return "Hugging Face has no open model of that name, and there is no such folder. Check the name."
+    return (
+        f"it could not be downloaded ({type(error).__name__}). Connect to Hugging Face once, or give a folder that "
+        "holds a copy."
+    )
 
 
 def _digest(folder: Path) -> str:

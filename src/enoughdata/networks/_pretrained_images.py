@@ -2,15 +2,17 @@
 
 import inspect
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError
 from enoughdata._pixels import resized, unit_pixels
-from enoughdata.networks._pretrained import Pretrained, load_pretrained, pretrained_digest
+from enoughdata.networks._pretrained import Pretrained, load_pretrained, pretrained_digest, quietly
 
 # For a model that states none: ImageNet's, for pixels from 0 to 1.
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -63,13 +65,13 @@ class ImageEncoder:
 
         network = getattr(model.network, "vision_model", model.network)
         network.to(memory_format=torch.channels_last)
-        device, (mean, spread) = model.network.device, _normalisation(model)
+        device, (black, colours) = model.network.device, self._normalisation(model)
         step = max(1, _PIXELS_A_BATCH["cpu" if device.type == "cpu" else "accelerator"] // self.size**2)
         pooled, grids = [], []
         with within_thread_limit(), explaining_memory(device.type), torch.inference_mode():
             for start in range(0, len(images), step):
                 rows = range(start, min(start + step, len(images)))
-                batch = (np.stack([_as_rgb(images[row], self.size) for row in rows]) - mean) / spread
+                batch = np.stack([_as_rgb(images[row], self.size) for row in rows]) @ colours + black
                 whole, grid = self._forward(network, torch.from_numpy(batch).permute(0, 3, 1, 2).to(device))
                 pooled.append(whole.cpu().numpy().copy())  # A view would keep every token alive.
                 if patches:
@@ -81,7 +83,13 @@ class ImageEncoder:
     def _forward(self, network: Any, pixels: Any) -> tuple[Any, Any]:
         """The class token where there is one, else the mean of the patches; and the patches."""
         parameters = inspect.signature(network.forward).parameters
-        options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
+        options: dict[str, Any] = (
+            {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
+        )
+        if hasattr(network.config, "mask_ratio") and "noise" in parameters:
+            # A masked autoencoder keeps a share of the patches, in the order of this noise.
+            network.config.mask_ratio, count = 0.0, (self.size // network.config.patch_size) ** 2
+            options["noise"] = pixels.new_tensor(range(count)).expand(len(pixels), count)
         try:
             last = network(pixel_values=pixels, **options).last_hidden_state
         except (ValueError, RuntimeError) as error:
@@ -101,16 +109,38 @@ class ImageEncoder:
         grid = last[:, -(side**2) :]
         return last[:, 0] if last.shape[1] > side**2 else grid.mean(1), grid.unflatten(1, (side, side))
 
+    def _normalisation(self, model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            return _as_processed(model)
+        except (OSError, ValueError, LookupError, TypeError, ImportError) as error:
+            raise InputError(
+                f"The encoder {self.name} prepares its images in a way that is not supported "
+                f"({str(error).strip().partition(chr(10))[0]}). Choose another. {self.remedy}"
+            ) from None
 
-def _normalisation(model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and spread that the model subtracts and divides by, for pixels from 0 to 1."""
-    stated = model.settings("preprocessor_config.json")
-    stated = stated or (model.settings("processor_config.json") or {}).get("image_processor", {})
-    scale = 255 * (stated.get("rescale_factor", 1 / 255) if stated.get("do_rescale", True) else 1)
-    mean, spread = stated.get("image_mean") or _MEAN, stated.get("image_std") or _SPREAD
-    if not stated.get("do_normalize", True):
-        mean, spread = 0, 1
-    return np.asarray(np.divide(mean, scale), np.float32), np.asarray(np.divide(spread, scale), np.float32)
+
+@lru_cache(maxsize=2)
+def _as_processed(model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
+    """What the model's own processor makes of black, and what red, green and blue each add to that.
+
+    This gives its scale, its normalisation and its order of the channels. Its cropping is left out on purpose.
+    """
+    colours = np.vstack([np.zeros(3), np.eye(3)])
+    if not any(map(model.settings, ["preprocessor_config.json", "processor_config.json"])):
+        seen = (colours - _MEAN) / _SPREAD
+    else:
+        from transformers import AutoImageProcessor
+
+        with quietly():
+            processor = AutoImageProcessor.from_pretrained(model.folder, trust_remote_code=False)
+            plain = [
+                Image.new("RGB", (64, 64), tuple(colour)) for colour in (255 * colours).astype(int).tolist()
+            ]
+            pixels = np.asarray(processor(images=plain, return_tensors="pt")["pixel_values"])
+        if pixels.ndim != 4 or pixels.shape[:2] != (4, 3):
+            raise ValueError(f"four images become an array of shape {pixels.shape}")
+        seen = pixels[:, :, pixels.shape[2] // 2, pixels.shape[3] // 2]
+    return seen[0].astype(np.float32), (seen[1:] - seen[0]).astype(np.float32)
 
 
 def _as_rgb(image: Any, size: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 from enoughdata.networks._protocol import Protocol, needs_validation
 from enoughdata.networks._targets import Coding, coding_for
@@ -111,7 +112,7 @@ def _as_seed(random_state: Any) -> int:
 
 
 def _as_weights(sample_weight: Any, n: int) -> np.ndarray:
-    weights = np.ones(n) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    weights = np.ones(n) if sample_weight is None else np.asarray(on_host(sample_weight), np.float64)
     if weights.shape != (n,):
         raise InputError(
             f"sample_weight has shape {weights.shape}. Give one weight for each of {n} examples."

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 
 
@@ -70,7 +71,7 @@ def coding_for(
 
 def as_targets(y: Any, n: int, *, classify: bool, name: str = "y") -> np.ndarray:
     """``y`` as an array, once it is known to hold a usable target for each of ``n`` examples."""
-    y = np.asarray(y)
+    y = np.asarray(on_host(y))
     if y.shape[:1] != (n,) or not n:
         raise InputError(f"{name} has shape {y.shape} for {n} examples. Give examples with one target each.")
     if y.dtype.kind == "f" and not np.isfinite(y).all():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from enoughdata._arrays import on_host
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
 from enoughdata._kinds.images.reading._pixels import Range, as_pixels
 from enoughdata._pixels import unit_pixels
@@ -36,7 +37,7 @@ def as_images(
     if isinstance(X, ImageFiles):
         return X, np.arange(len(X)), None
     if len(getattr(X, "shape", ())) > 1:
-        pixels, scale = as_pixels(np.asarray(X), Path(name), USUAL, notes, like)
+        pixels, scale = as_pixels(np.asarray(on_host(X)), Path(name), USUAL, notes, like)
         return pixels, np.arange(len(X)), scale
     X = X if is_lazy(X) else list(X)
     if not isinstance(X[0], str | PathLike):
@@ -63,7 +64,7 @@ class _Pictures:
         return len(self.source)
 
     def __getitem__(self, row: int) -> np.ndarray:
-        image = _input(self.source, row)
+        image = on_host(_input(self.source, row))
         shape: Any = getattr(image, "shape", ())
         channels_first = len(shape) == 3 and shape[0] <= 4 < shape[2]
         return unit_pixels(np.moveaxis(np.asarray(image), 0, 2) if channels_first else image)

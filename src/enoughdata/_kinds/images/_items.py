@@ -19,7 +19,7 @@ from enoughdata._kinds.images._learners import FromEncoder, Learner
 from enoughdata._kinds.images._signal import as_thumbnail
 from enoughdata._kinds.images.reading._decoding import SUFFIXES
 from enoughdata._kinds.images.reading._from_arrays import arrays_at, holds_arrays
-from enoughdata._kinds.images.reading._from_table import images_of_rows
+from enoughdata._kinds.images.reading._from_table import images_of_rows, lacks_label
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
 from enoughdata._kinds.images.reading._pixels import as_pixels
 from enoughdata._reading._folders import is_collection, list_data
@@ -99,8 +99,9 @@ def image_pool(dataset: Dataset, request: Request, learner: Learner) -> Pool:
 
     path = (request.pool or request.path).expanduser() if isinstance(request, FileRequest) else None
     if isinstance(request, FileRequest) and path and not (is_collection(path) or holds_arrays(path)):
-        frame, target = read_table(path, request.read_options).frame, dataset.columns.get("y")
-        unlabelled = frame if request.pool else frame[frame[target].isna()]
+        target = dataset.columns.get("y", "")
+        frame = read_table(path, request.read_options, labels=[target]).frame
+        unlabelled = frame if request.pool else frame[lacks_label(frame[target])]
         if len(unlabelled):
             images, rows, column = images_of_rows(
                 unlabelled, path, request.image_column, request.read_options, notes

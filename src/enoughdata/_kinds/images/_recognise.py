@@ -6,13 +6,16 @@ from pathlib import Path
 
 from enoughdata._inputs._request import FileRequest, PythonRequest, Request
 from enoughdata._kinds.images._in_memory import are_images
+from enoughdata._kinds.images.reading._bundled import parquet_files
 from enoughdata._kinds.images.reading._decoding import SUFFIXES, UNREAD_SUFFIXES
 from enoughdata._kinds.images.reading._from_arrays import array_files, holds_arrays
 from enoughdata._kinds.images.reading._from_table import names_images
 from enoughdata._kinds.images.reading._images import is_image
+from enoughdata._reading._bundles import cvat_annotations
 from enoughdata._reading._folders import TEXT_SUFFIXES, is_collection, is_text, list_data
 from enoughdata._reading._streams import open_unpacked, reading, unzipping
 from enoughdata._reading.table import find_column, read_table
+from enoughdata._reading.table._parquet import holds_files
 
 _IMAGE_SUFFIX = re.compile(b"(?i)" + b"|".join(re.escape(suffix.encode()) for suffix in SUFFIXES))
 _SAMPLE = 2**16
@@ -31,11 +34,11 @@ def holds_images(request: Request) -> bool:
         files, _ = list_data(path, SUFFIXES + TEXT_SUFFIXES, options)
         images = sum(name.lower().endswith(SUFFIXES + UNREAD_SUFFIXES) for name in files)
         return bool(array_files(files)) or _MOST_TEXTS_AN_IMAGE * images >= max(sum(map(is_text, files)), 1)
-    if request.image_column is not None or holds_arrays(path):
+    if request.image_column is not None or holds_arrays(path) or cvat_annotations(path):
         return True
-    if request.text is not None or not (
-        path.is_file() and _IMAGE_SUFFIX.search(_opening(path).replace(b"\0", b""))
-    ):
+    if request.text is not None or not (files := parquet_files(path) or [path] * path.is_file()):
+        return False
+    if not _IMAGE_SUFFIX.search(_opening(files[0]).replace(b"\0", b"")):
         return False
     return names_images(path, options) and not _ignores_paths(request)
 
@@ -59,6 +62,8 @@ def _opening(path: Path) -> bytes:
 
         try:
             with pq.ParquetFile(path) as parquet:
+                if any(map(holds_files, parquet.schema_arrow.types)):
+                    return b".png"
                 return str(next(parquet.iter_batches(10)).to_pydict()).encode()
         except (pa.ArrowException, OSError, ValueError, OverflowError, StopIteration):
             return b""  # the table's reader has the words for it

@@ -28,6 +28,11 @@ from enoughdata._kinds.images.reading._tiny_imagenet import listed_classes
 from enoughdata._reading._class_folders import sort_into_classes
 from enoughdata._reading._folders import is_collection, list_data
 from enoughdata._reading.table import ReadOptions
+from enoughdata._reading.table._converted import Converted
+from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._formats import open_table
+from enoughdata._reading.table._parquet import Parquet
+from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._writing import write_changed
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
@@ -152,7 +157,14 @@ def _write_table(path: Path, listed: Listed, folder: Path, options: ReadOptions)
     def redirected(entries: list[str]) -> list[str]:
         return [names.get(entry.strip(), entry) for entry in entries]
 
-    write_changed(path, folder / path.name, listed.column, redirected, options)
+    table = open_table(Source(path, options))
+    if isinstance(table, Converted) or (isinstance(table, Parquet) and table.images()):
+        name = f"{path.stem}.csv"  # The crops are files now.
+        as_csv = Converted(table.cells(), Source(path, options))
+        as_csv.write(Edit(column=listed.column, new=names), folder / name, Path(name))
+    else:
+        name = path.name if path.is_file() else f"{path.name}.parquet"
+        write_changed(path, folder / name, listed.column, redirected, options)
 
 
 def _write_arrays(found: LabelledImages, windows: np.ndarray, out: Path) -> None:

@@ -16,6 +16,7 @@ from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
 from enoughdata._reading.table import tidy_frames
 from enoughdata._reading.table._names import matches
+from enoughdata._reading.table._vectors import with_vectors_spread
 from enoughdata._rows import count_rows, take
 from enoughdata._running._runner import Runner
 
@@ -90,6 +91,8 @@ def table_pool(dataset: Dataset, request: Request) -> Pool:
         return Pool(TableItems(own.X, dataset.train), own.rows, own.groups, path, path is not None)
     given, notes = given_pool(request)
     X = given if len(getattr(given, "shape", ())) == 2 and not hasattr(given, "columns") else as_frame(given)
+    if isinstance(X, pd.DataFrame):
+        X = with_vectors_spread(X, skip=dataset.train.frame.columns)
     items = TableItems(X, dataset.train, _columns_of(X, dataset, request))
     _check_numbers(items)
     return Pool(items, np.arange(len(items)), groups_of(X, dataset, request), path, bool(path), notes=notes)

@@ -56,8 +56,6 @@ class BlankDropped(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         if sparse.issparse(X):
             return X @ sparse.diags_array(self.keep_.astype(float))
-        if hasattr(X, "with_columns"):  # Polars
-            return X.with_columns(_filled(X[:, int(c)], fill.iloc[0]) for c, fill in self.fills_.items())
         X = X.copy()
         for column, fill in self.fills_.items():
             if isinstance(X, pd.DataFrame):
@@ -65,13 +63,6 @@ class BlankDropped(TransformerMixin, BaseEstimator):
             else:
                 X[:, column] = fill.iloc[0]
         return X
-
-
-def _filled(column: Any, value: Any) -> Any:
-    """A Polars column with one value throughout."""
-    return column.clear().extend_constant(
-        None if pd.isna(value) else np.asarray([value]).tolist()[0], len(column)
-    )
 
 
 def _typical(column: pd.Series) -> pd.Series:

@@ -4,6 +4,7 @@ from enoughdata._errors import InputError, count, listing, option
 from enoughdata._kinds._kind import TrimRequest
 from enoughdata._kinds.tables._results import TableResults
 from enoughdata._reading.table import read_table
+from enoughdata._reading.table._vectors import whole_of
 from enoughdata._reading.table._writing import write_without
 from enoughdata._running._runner import Runner
 from enoughdata.plots._style import metric_label
@@ -24,7 +25,11 @@ def trim_table(request: TrimRequest, results: TableResults, runner: Runner) -> l
     dropped, said = (
         _unrelated(request, results) if request.keep is None else _all_but(request.keep, request, results)
     )
-    write_without(request.path, out, dropped, request.options)
+    parts = [name for name in findings.verdicts if name not in table.names]
+    if needed := {whole_of(name) for name in parts if name not in dropped} & set(map(whole_of, dropped)):
+        said.append(f"Lists of numbers are kept or dropped whole, so all of {listing(sorted(needed))} stays.")
+    whole = {whole_of(name) if name in parts else name for name in dropped}
+    write_without(request.path, out, whole - needed, request.options)
     return [*table.notes, *said]
 
 

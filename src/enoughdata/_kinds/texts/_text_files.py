@@ -63,7 +63,7 @@ def read_text_files(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[dict[
 def read_labelled_texts(path: Path, options: ReadOptions = AUTOMATIC) -> tuple[pd.DataFrame, list[str]]:
     """By name, the ``text``, ``label`` and ``is_test`` of each file in one folder a class; and the notes."""
     files, notes = read_text_files(path, options)
-    classes = sort_into_classes(files, path, noun="text files")
+    classes = sort_into_classes(files, path, noun="text files", exact=options.exact_labels)
     texts = pd.Series([files[name].text for name in classes.names], dtype=object)
     is_test = False if classes.is_test is None else classes.is_test
     frame = pd.DataFrame({"text": texts, "label": classes.labels, "is_test": is_test})

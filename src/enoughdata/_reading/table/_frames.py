@@ -15,32 +15,40 @@ from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert
+from enoughdata._reading.table._vectors import with_vectors_spread
 from enoughdata._reading.table._words import read_words
 
 
 def tidy_frames(
-    tables: Sequence[Any], targets: Sequence[Any], *, inputs: bool = True, skip: Collection[Any] = ()
+    tables: Sequence[Any],
+    targets: Sequence[Any],
+    *,
+    inputs: bool = True,
+    labels: bool = True,
+    skip: Collection[Any] = (),
 ) -> tuple[list[Any], list[Any], list[str]]:
     """A table and any test set as their files would have given them, and sentences that tell of every change.
 
     One ``?`` or ``<5`` makes pandas and Polars load a column of numbers as text. Such columns become numbers
     or dates, and spellings of one class are merged. Each target is a column's name or one value a row. With
-    ``inputs=False`` only the targets are touched. What needs no change is returned as it came.
+    ``inputs=False`` only the targets are touched, and with ``labels=False`` they are not. What needs no change is returned as it came.
     """
     sources = [Source(Path(name), AUTOMATIC, unit="position") for name in ("the frame", "the test set")]
     tables, targets = list(tables), list(targets)
+    if inputs:
+        unused = [*skip, *(y for y in targets if isinstance(y, str))]
+        tables = [_with_vectors_spread(X, unused) for X in tables]
     columns = [_columns(X) for X in tables]
     changed: list[dict[Any, Values]] = [{} for _ in tables]
     source = JointSource.of(*sources) if len(tables) > 1 else sources[0].silent()
     if inputs:
-        unused = [*skip, *(y for y in targets if isinstance(y, str))]
         left = {fit for name in unused for fit in matches(str(name), columns[0])}
         names = [name for name in columns[0] if name not in left]
         found = _inputs({name: [part[name] for part in columns if name in part] for name in names}, source)
         for name, parts in found.items():
             for changes, of_table, values in zip(changed, columns, parts, strict=False):
                 changes[of_table[name].name] = values
-    for k, y in enumerate(targets):
+    for k, y in enumerate(targets if labels else ()):
         if isinstance(y, str) and len(fits := matches(y, columns[k])) == 1:
             if (labels := _labels(fits[0], columns[k][fits[0]], sources[k])) is not None:
                 changed[k][columns[k][fits[0]].name] = labels
@@ -57,7 +65,7 @@ def tidy_frames(
 
 
 def typed_together(
-    train: np.ndarray, test: np.ndarray, name: str
+    train: np.ndarray, test: np.ndarray, name: str, *, exact: bool = False
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Training and test labels in one type and one spelling, and notes on the spellings that were merged."""
     if "U" not in (train.dtype.kind, test.dtype.kind):
@@ -68,13 +76,19 @@ def typed_together(
     if train.ndim > 1 or test.ndim > 1 or None in parts:
         return train, test, []
     cells = pa.concat_arrays(parts)
-    if train.dtype.kind == test.dtype.kind and np.isin(test, train).all():
+    if train.dtype.kind == test.dtype.kind and (exact or np.isin(test, train).all()):
         return train, test, []
     labels = read_words(Column.of(name, cells, np.arange(len(cells)), source), is_label=True)
     labels = np.where(
         pd.isna(labels), cells.to_numpy(zero_copy_only=False), np.asarray(labels, object)
     ).astype(str)
     return labels[: len(train)], labels[len(train) :], source.notes
+
+
+def _with_vectors_spread(X: Any, skip: Collection[Any]) -> Any:
+    if not hasattr(X, "columns"):
+        return X
+    return X if (spread := with_vectors_spread(frame := as_frame(X), skip)) is frame else spread
 
 
 def _columns(X: Any) -> dict[str, pd.Series]:

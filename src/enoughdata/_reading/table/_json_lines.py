@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,26 +40,20 @@ class JsonLines:
         return self._grid.cells(names, range(len(names)), np.arange(len(self._grid)))
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
-        dropped = {key for key in self._keys if tidy(key) in edit.drop}
-        new = {key: edit.new for key in self._keys if tidy(key) == edit.column}
         with self.text.lines() as lines:
-            self.text.write(
-                (_cut(line, dropped, new) if line.strip() else line for line in lines), path, name
-            )
+            self.text.write((edited(line, edit) if line.strip() else line for line in lines), path, name)
 
     def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
         wanted = {line: place for place, line in enumerate(self._grid.lines[list(excerpt.rows)].tolist())}
-        replaced, records = {key for key in self._keys if tidy(key) in excerpt.added}, [""] * len(wanted)
+        records = [""] * len(wanted)
         with self.text.lines() as lines:
             for number, line in enumerate(lines, 1):
                 if (place := wanted.get(number)) is not None:
-                    opened = _cut(line, replaced, {}).rstrip().removesuffix("}")
-                    added = json.dumps({title: values[place] for title, values in excerpt.added.items()})
-                    records[place] = f"{opened}, {added[1:]}\n"
+                    records[place] = extended(line, excerpt, place) + "\n"
         self.text.write(records, path, name)
 
     def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+        decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
         deepest = self.source.options.deepest
         for number, line in enumerate(lines, 1):
             if not line.strip():
@@ -73,7 +67,7 @@ class JsonLines:
             except (ValueError, RecursionError) as error:
                 raise InputError(
                     f"Line {number} of {self.source} is not one JSON object: {getattr(error, 'msg', error)}. "
-                    "Write each row as an object on a line of its own, with no array around them."
+                    "Write each row as an object on a line of its own, or all of them in one array."
                 ) from None
             for key, value in record.items():
                 if key not in self._keys:
@@ -86,7 +80,7 @@ class JsonLines:
             yield number, row
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -94,8 +88,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _cut(line: str, dropped: set[str], new: Mapping[str, Mapping[str, str]]) -> str:
-    """The object less some keys, with ``new`` texts. A round trip would lose the spelling of the rest."""
+def extended(line: str, excerpt: Excerpt, place: int) -> str:
+    """An object with the values that the excerpt adds to its row at ``place``."""
+    opened = edited(line, Edit(drop=excerpt.added)).rstrip().removesuffix("}").rstrip()
+    added = json.dumps({title: values[place] for title, values in excerpt.added.items()})
+    return f"{opened}{'' if opened.endswith('{') else ', '}{added[1:]}"
+
+
+def edited(line: str, edit: Edit) -> str:
+    """An object less some keys, and with new texts. A round trip would lose the spelling of the rest."""
     decode = json.JSONDecoder().raw_decode
 
     def next_token(position: int) -> int:
@@ -107,10 +108,10 @@ def _cut(line: str, dropped: set[str], new: Mapping[str, Mapping[str, str]]) -> 
     while line[start] != "}":
         key, colon = decode(line, start)
         previous, (value, end) = end, decode(line, opening := next_token(colon))
-        if key not in dropped:
+        if tidy(key) not in edit.drop:
             spelling = line[opening:end]
-            if isinstance(value, str) and value in new.get(key, {}):
-                spelling = json.dumps(new[key][value], ensure_ascii=spelling.isascii())
+            if isinstance(value, str) and tidy(key) == edit.column and value in edit.new:
+                spelling = json.dumps(edit.new[value], ensure_ascii=spelling.isascii())
             kept += line[previous if kept else start : opening] + spelling
         start = next_token(end)
     return line[:first] + kept + line[end:]

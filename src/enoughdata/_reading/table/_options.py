@@ -19,6 +19,7 @@ class ReadOptions(Limits):
     date_order: str | None = None
     header: int | None = None
     sheet: str | None = None
+    exact_labels: bool = False
 
     @classmethod
     def within(cls, limits: Limits) -> "ReadOptions":

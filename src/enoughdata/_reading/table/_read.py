@@ -1,7 +1,7 @@
 """Reading a table file into typed columns, with every guess on record."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from enoughdata._errors import InputError, remedy
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
+from enoughdata._reading.table._exports import with_plain_choices
 from enoughdata._reading.table._formats import open_table
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
@@ -18,6 +19,7 @@ from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert
+from enoughdata._reading.table._vectors import as_vectors, parts_of
 from enoughdata._reading.table._words import read_words
 
 _MOST_WARNINGS = 20
@@ -29,13 +31,15 @@ class Table:
 
     The columns of ``frame`` are int64, float64, datetime64, or categories of strings. ``notes`` tell of
     guesses and of what was skipped, ``warnings`` of values that may be wrong. ``lines`` gives each row's
-    line in a text file, or its row in a sheet or a Parquet file.
+    line in a text file, or its row in a sheet or a Parquet file. ``names`` are the file's own columns, of which
+    one that holds embeddings is many in the frame.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     lines: np.ndarray
+    names: tuple[str, ...] = ()
 
 
 def read_table(
@@ -45,7 +49,7 @@ def read_table(
     labels: Collection[str] = (),
     skip: Collection[str] = (),
 ) -> Table:
-    """Read a CSV, TSV, Excel, Parquet or JSON Lines file, or refuse it if it has two readings.
+    """Read a table file in any of the formats, or refuse it if it has two readings.
 
     ``labels`` names the targets, whose classes are merged across case and spaces. ``skip`` names columns
     that will not be used: they stay in the frame, but never stop the reading and are never remarked on.
@@ -53,10 +57,10 @@ def read_table(
     """
     source = Source(Path(path), options)
     with reading(source.path):
-        cells = open_table(source).cells()
-        columns, lines = _convert_all(cells, source, labels, skip), cells.lines
+        cells = with_plain_choices(open_table(source).cells())
+        columns, lines, names = _convert_all(cells, source, labels, skip), cells.lines, cells.names
     del cells  # the text is larger than the frame, and need not be held beside two copies of it
-    return _table(columns, source, lines)
+    return replace(_table(columns, source, lines), names=tuple(names))
 
 
 def read_tables(
@@ -72,7 +76,7 @@ def read_tables(
     sources, parts = [Source(Path(path), options) for path in paths], []
     for source in sources:
         with reading(source.path):
-            parts.append(open_table(source).cells())
+            parts.append(with_plain_choices(open_table(source).cells()))
     joint = _unsettled(parts, sources, labels, skip)
     conventions, both = Conventions(), JointSource.of(*sources)
     apart = [
@@ -138,9 +142,16 @@ def _convert_all(
         source.silent(),
     )
     converted: dict[str, Values] = {}
+    spread: dict[str, dict[str, np.ndarray]] = {}
     for conventions.is_complete in (False, True):
-        for name in [name for name in positions if name not in converted]:
+        for name in [name for name in positions if name not in converted and name not in spread]:
             texts = cells.column(positions[name])
+            if name not in (*labels, *skip) and (matrix := as_vectors(texts)) is not None:
+                source.allow(cells=matrix.size)
+                source.note(f"Read the lists as {matrix.shape[1]:,} columns of numbers in", name)
+                spread[name] = parts_of(name, matrix)
+                continue
+            texts = as_cells(texts) if pa.types.is_nested(texts.type) else texts
             context = (silent, Conventions()) if name in skip else (source, conventions)
             try:
                 converted[name] = convert(name, texts, cells.lines, *context, is_label=name in labels)
@@ -149,7 +160,12 @@ def _convert_all(
                     converted[name] = read_words(Column.of(name, texts, cells.lines, silent), is_label=False)
                 elif conventions.is_complete:
                     raise
-    return {name: converted[name] for name in positions}
+    source.forget(NESTED, spread)
+    return {
+        part: values
+        for name in positions
+        for part, values in (spread.get(name) or {name: converted[name]}).items()
+    }
 
 
 def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[str, int]:

@@ -62,8 +62,8 @@ def open_text(source: Source) -> Text:
     encoding = encoding and _explicit(encoding, start)
     if not encoding or _is_binary(opening := start.decode(encoding, "replace")):
         raise InputError(
-            f"{source} is not a table, or its encoding was not recognised. Give a CSV, TSV, .xlsx, Parquet or "
-            f"JSON Lines file; if it is one, {_recode()}."
+            f"{source} is not a table, or its encoding was not recognised. Give a CSV, TSV, workbook, Parquet, "
+            f"JSON or ARFF file; if it is one, {_recode()}."
         )
     text = Text(source, encoding, opening.startswith(BOM), feeds or returns)
     if not source.options.encoding and encoding != "utf-8":

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from enoughdata._errors import InputError, remedy
+from enoughdata._errors import InputError, listing, remedy
 from enoughdata._reading.table._column import FEW_VALUES, Column, Readings, matching, note_missing
 from enoughdata._reading.table._dates import read_dates
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._words import read_words
+from enoughdata._reading.table._words import read_exactly, read_words
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 
 _STRAY_SHARE = 0.1
+_ROWS_A_CLASS, _MOST_CODES = 5, 50
 
 
 class Ambiguity(InputError):
@@ -43,12 +44,36 @@ def convert(
     """A column's rows in the type that nearly all of them fit."""
     if not pa.types.is_large_string(cells.type):
         return _whole_if_possible(cells.to_numpy(zero_copy_only=False))
+    if is_label and source.options.exact_labels:
+        return read_exactly(Column.of(name, cells, lines, source))
     if source.options.decimal != "," and (plain := read_plain(cells)):
         values, marks, markers = plain
+        if is_label and _are_codes(column := Column.of(name, cells, lines, source), values):
+            return read_words(column, is_label=True)
         conventions.shown["decimal"] |= marks
         note_missing(markers, name, source)
         return _whole_if_possible(values)
     return _convert_text(Column.of(name, cells, lines, source), conventions, is_label=is_label)
+
+
+def _are_codes(column: Column, numbers: np.ndarray) -> bool:
+    """Whether labels such as ``250.1`` and ``250.10`` are different classes. Either way, the user is told."""
+    distinct = np.empty(len(column.values))
+    distinct[column.codes] = numbers
+    rows = pd.DataFrame({"number": distinct, "text": column.values.to_pandas(), "rows": column.counts})
+    rows = rows[~np.isnan(distinct)].groupby(["number", "text"], as_index=False).sum()
+    twins = rows[rows.duplicated("number", keep=False)]
+    if len(rows) > len(numbers) / _ROWS_A_CLASS or not len(fractions := twins[twins["number"] % 1 > 0]):
+        return False
+    # Two exports that round differently spell nearly every number twice.
+    is_rounding = twins["number"].nunique() > max(2, rows["number"].nunique() / 2) or len(rows) > _MOST_CODES
+    pair = listing(fractions["text"].iloc[:2])
+    if is_rounding or (fractions["rows"] < 2).all():
+        flag = remedy(cli="--exact-labels", python="exact_labels=True")
+        column.source.note(f"Read {pair} as one number ({flag} keeps them apart) in", column.name)
+        return False
+    column.source.note(f"Read the numbers as codes, with {pair} as different classes, in", column.name)
+    return True
 
 
 def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -> Values:

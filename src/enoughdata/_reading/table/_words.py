@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enoughdata._errors import listing
+from enoughdata._reading._spellings import case_matters
 from enoughdata._reading.table._column import MISSING_LABELS, MISSING_WORDS, Column, mask
 from enoughdata._reading.table._names import fold
 from enoughdata._reading.table._source import quoted
@@ -35,6 +36,12 @@ def read_words(column: Column, *, is_label: bool) -> pd.Categorical | np.ndarray
     return pd.Categorical.from_codes(codes[column.codes], pd.Index(categories.to_pandas()))
 
 
+def read_exactly(column: Column) -> pd.Categorical:
+    """A class for each spelling. Only a blank is missing."""
+    spellings = pd.Series(column.spellings.to_pandas()).where(~mask(pc.equal(column.values, "")))
+    return pd.Categorical(spellings).take(column.codes)
+
+
 def _class_key(text: str) -> str:
     """What two spellings of one class have in common."""
     return " ".join(map(fold, text.removesuffix(".").split()))
@@ -50,12 +57,11 @@ def _warn_of_lookalikes(column: Column, categories: list[str]) -> None:
 
 
 def _merge_spellings(column: Column, values: list[str | None]) -> pa.Array:
-    letters = {value for value in values if value and len(value) == 1}
-    is_alphabet = len(letters) > 10  # in which 'a' and 'A' are different classes
+    keeps_case = case_matters(set(filter(None, values)))
     groups: dict[str, list[int]] = {}
     for index in np.argsort(-column.counts, kind="stable"):
         if value := values[index]:
-            groups.setdefault(value if is_alphabet else _class_key(value), []).append(index)
+            groups.setdefault(value if keeps_case else _class_key(value), []).append(index)
     merged = [group for group in groups.values() if len(group) > 1]
     for group in merged:
         for index in group:

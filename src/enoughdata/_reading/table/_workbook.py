@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,12 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.cell.read_only import ReadOnlyCell
 
-from enoughdata._errors import InputError, listing, remedy, suggest
+from enoughdata._errors import InputError
 from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout
-from enoughdata._reading.table._names import matches
+from enoughdata._reading.table._sheets import choose_sheet
 from enoughdata._reading.table._source import Source
-
-_PEEK_ROWS = 100
 
 
 class Workbook:
@@ -99,21 +96,8 @@ class Workbook:
                 ) from error
 
     def _choose_sheet(self, book: Any) -> Any:
-        titles, given = [sheet.title for sheet in book.worksheets], self.source.options.sheet
-        if given is not None:
-            if fits := matches(given, titles):
-                return book[fits[0]]
-            raise InputError(f"Sheet {given!r} is not in {self.source}. {suggest(given, titles)}")
-        if len(titles) == 1:
-            return book[titles[0]]
-        visible = [title for title in titles if book[title].sheet_state == "visible"]
-        tables = [title for title in visible if _holds_table(book[title])] or visible
-        if len(tables) != 1:
-            advice = remedy(cli="Choose one with --sheet", python="Save the one to read as a file of its own")
-            raise InputError(f"{self.source} has the sheets {listing(titles, most=12)}. {advice}.")
-        advice = remedy(cli="; --sheet chooses another", python="")
-        self.source.note(f"Read the sheet {tables[0]!r}, the only visible table{advice}.")
-        return book[tables[0]]
+        shown = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+        return book[choose_sheet(shown, lambda title: book[title].iter_rows(values_only=True), self.source)]
 
     def _rows(self, sheet: Any) -> Iterator[list[Any]]:
         """Every row's cells. Results come from a second reader, which starts at the first formula."""
@@ -142,11 +126,6 @@ def _texts(row: list[Any]) -> list[str]:
     while texts and not texts[-1]:  # formatting can reach thousands of columns past the values
         texts.pop()
     return texts
-
-
-def _holds_table(sheet: Any) -> bool:
-    rows = islice(sheet.iter_rows(values_only=True), _PEEK_ROWS)
-    return sum(sum(value is not None for value in row) > 1 for row in rows) > 2
 
 
 def _new(value: str | float | None, sheet: Any) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from enoughdata._errors import InputError
 from enoughdata._files import replacing
 from enoughdata._reading._streams import reading
+from enoughdata._reading.table._converted import Converted
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._formats import TableFile, format_suffix, open_table
 from enoughdata._reading.table._names import find_column
@@ -62,7 +63,11 @@ def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
     suffix = format_suffix(out) if table.is_text else out.suffix.lower()
-    if suffix not in (*table.suffixes, format_suffix(source)):
+    if isinstance(table, Converted) and suffix != ".csv":
+        raise InputError(
+            f"A file such as {source.name} is written as CSV. Give --out a name that ends in .csv."
+        )
+    if suffix not in (*table.suffixes, *([format_suffix(source)] if source.is_file() else [])):
         raise InputError(
             f"{out.name} names another format than that of {source.name}, and values stay exactly as they "
             f"are only in the same one. Give --out a name that ends in {table.suffixes[0]}."

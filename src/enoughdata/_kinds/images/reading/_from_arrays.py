@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata._errors import InputError, listing, option
+from enoughdata._kinds.images.reading._cifar import cifar_arrays, cifar_files
 from enoughdata._kinds.images.reading._images import is_image
 from enoughdata._kinds.images.reading._pixels import Range, as_pixels
 from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
@@ -38,11 +39,18 @@ def holds_arrays(path: Path) -> bool:
 
 
 def array_files(files: Mapping[str, Member]) -> list[str]:
-    """The IDX files in a folder or an archive, or else a folder's ``.npz`` files; none beside class folders."""
+    """The files of CIFAR or IDX in a folder or an archive, or else a folder's ``.npz`` files.
+
+    Beside class folders there are none.
+    """
     if any("/" in name for name in filter(is_image, files)):
         return []
     loose = (name for name, member in files.items() if isinstance(member.container, Directory))
-    return list(filter(_IDX_NAME.search, files)) or [name for name in loose if name.lower().endswith(".npz")]
+    return (
+        cifar_files(files)
+        or list(filter(_IDX_NAME.search, files))
+        or [name for name in loose if name.lower().endswith(".npz")]
+    )
 
 
 def arrays_at(path: Path, limits: Limits) -> Arrays | None:
@@ -72,6 +80,8 @@ def arrays_among(files: Mapping[str, Member], limits: Limits) -> Arrays | None:
     """The arrays in ``array_files``, or None if there are none."""
     if not (names := array_files(files)):
         return None
+    if cifar_files(files):
+        return cifar_arrays(files)
     if names[0].lower().endswith(".npz"):
         if len(names) > 1:
             raise InputError(f"There are several .npz files: {listing(names)}. Give one of them.")

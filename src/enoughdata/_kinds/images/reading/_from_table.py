@@ -1,21 +1,26 @@
 """A table with a column of image files and a column of labels."""
 
 import os
+import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
 from enoughdata._batches import ADDED_COLUMNS
 from enoughdata._errors import InputError, listing, option
+from enoughdata._kinds.images.reading._bundled import bundled_files
 from enoughdata._kinds.images.reading._decoding import SUFFIXES
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
 from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
 from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
 from enoughdata._reading.table import ReadOptions, find_column, read_table
+from enoughdata._reading.table._exports import bookkeeping
 from enoughdata._reading.table._names import fold, tidy
 
 _LABELS = ("label", "labels", "class", "target", "category")
@@ -33,14 +38,13 @@ def from_table(
     column = _choose_paths(table.frame, column, path, notes)
     splits = _split_column(table.frame)
     if target is None:
-        target = _choose_labels(
-            [name for name in table.frame if name not in (column, splits, *ADDED_COLUMNS)], path, notes
-        )
+        others = (column, splits, *ADDED_COLUMNS, *bookkeeping(table.frame))
+        target = _choose_labels([name for name in table.frame if name not in others], path, notes)
         table = read_table(path, options, labels=[target])
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
     warnings = list(table.warnings)
-    frame = table.frame.dropna(subset=[column, target])
+    frame = table.frame[~lacks_label(table.frame[target])].dropna(subset=[column])
     if not len(frame):
         raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
     if left_out := len(table.frame) - len(frame):
@@ -61,6 +65,13 @@ def from_table(
     labels = np.array(frame[target].tolist())
     said = (*table.notes, *notes), (*warnings, *skipped)
     return LabelledImages(images, labels, is_test, target, *said, frame=frame), files
+
+
+def lacks_label(labels: pd.Series) -> pd.Series:
+    """Blanks, and the empty lists that a labelling tool exports where no item has more than one label."""
+    lists = [str(value) for value in labels.dropna().unique()]
+    is_single = len(lists) > 2 and not any('", "' in value for value in lists)
+    return labels.isna() | (labels.astype(str) == "[]" if is_single else False)
 
 
 class Listed(NamedTuple):
@@ -108,7 +119,7 @@ def names_images(path: Path, options: ReadOptions) -> bool:
         return False
     if not (columns := _path_columns(frame)):
         return False
-    if frame.shape[1] <= _FEW_COLUMNS:
+    if frame.shape[1] <= _FEW_COLUMNS or bookkeeping(frame) or bundled_files(path, options):
         return True
     folder = path.absolute().parent
     values = [value for name in columns for value in frame[name].dropna().iloc[:_SAMPLE]]
@@ -119,7 +130,11 @@ def names_images(path: Path, options: ReadOptions) -> bool:
 def _path_columns(frame: pd.DataFrame) -> list[str]:
     """The columns in which most values have the suffix of an image."""
     samples = {name: frame[name].dropna().iloc[:_SAMPLE] for name in frame.select_dtypes("category")}
-    return [name for name, values in samples.items() if 2 * sum(map(is_image, values)) > len(values)]
+    return [
+        name
+        for name, values in samples.items()
+        if 2 * sum(is_image(_as_path(value)) for value in values) > len(values)
+    ]
 
 
 def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: list[str]) -> str:
@@ -151,14 +166,20 @@ def _locate(
 ) -> tuple[dict[str, int], dict[str, Member]]:
     """Each image's first row and its file, by a name that is safe to write to."""
     folder = Directory(table.absolute().parent, options)
-    keys = {value: _key(value, folder.path) for value in values}
+    bundled = bundled_files(table, options)
+    keys = {
+        value: None if value in bundled else _key(_as_path(value), folder.path) or _key(value, folder.path)
+        for value in values
+    }
     found = {value: (safe_name(key), Member(folder, key)) for value, key in keys.items() if key}
+    found |= {value: (value, bundled[value]) for value in keys if value in bundled}
     # A few absent files are just absent, unless a Mac spelled their accents in its own way. If most are,
     # the table was written for another place.
     lost = [
         value for value in keys if value not in found and (2 * len(found) < len(keys) or not value.isascii())
     ]
-    if lost and (searched := _search(lost, folder, {name for name, _ in found.values()})):
+    taken = {name for name, _ in found.values()}
+    if lost and (searched := _search(lost, bundled or list_data(folder.path, SUFFIXES, options)[0], taken)):
         example = next(iter(searched))
         notes.append(f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.")
         found |= searched
@@ -194,9 +215,15 @@ def _key(value: str, folder: Path) -> str | None:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _search(values: list[str], folder: Directory, taken: set[str]) -> dict[str, tuple[str, Member]]:
-    """For each value, the one image below ``folder`` that shares the longest end of its path."""
-    files, _ = list_data(folder.path, SUFFIXES, folder.limits)
+def _as_path(value: str) -> str:
+    """The path in an address that Label Studio gives a file: in local storage, an upload, or in a bucket."""
+    if local := re.search(r"/data/local-files/?\?d=(.*)", value):
+        return unquote(local[1])
+    return unquote(re.sub(r"^\w+://|\?.*", "", value)) if re.match(r"\w+://|/data/upload/", value) else value
+
+
+def _search(values: list[str], files: Mapping[str, Member], taken: set[str]) -> dict[str, tuple[str, Member]]:
+    """For each value, the one image among ``files`` that shares the longest end of its path."""
     by_end: dict[str, list[str]] = {}
     for name in filter(is_image, files):
         for end in _ends(name):
@@ -213,6 +240,7 @@ def _search(values: list[str], folder: Directory, taken: set[str]) -> dict[str, 
 
 
 def _ends(path: str) -> list[str]:
-    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``."""
-    parts = without_suffix(tidy(safe_name(path))).split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without the code that it was given."""
+    parts = without_suffix(tidy(safe_name(_as_path(path)))).split("/")
+    original = [re.sub(r"^[\da-f]{8}-", "", parts[-1])] if "upload" in parts[:-1] else []
+    return ["/".join(parts[start:]) for start in range(len(parts))] + original

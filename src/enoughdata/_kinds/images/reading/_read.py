@@ -78,7 +78,9 @@ def _from_folders(
         )
     if not (names := list(filter(is_image, files))):
         raise InputError(f"{path} holds no images. {' '.join(warnings) or 'Put JPEG or PNG files there.'}")
-    found = sort_into_classes(names, path, listed=listed_classes(files))
+    found = sort_into_classes(
+        names, path, listed=listed_classes(files), exact=ReadOptions.within(limits).exact_labels
+    )
     images, skipped = images_among({name: files[name] for name in found.names}, path, limits)
     kept = np.isin(found.names, images.names)
     ids, codes = np.unique(found.labels[kept], return_inverse=True)

@@ -13,7 +13,7 @@ from enoughdata._kinds.images.reading.boxes._matching import match
 from enoughdata._reading._folders import Member
 from enoughdata._reading._limits import Limits
 
-_SLACK = 1  # in pixels: VOC's own files count from 1, and so reach one past the edge
+_SLACK = 1  # in pixels: many files in VOC's format count from 0, and so reach one past the edge
 
 # Why an image has no box: as it is noted of the annotation file, and of the image.
 _FAULTS = {
@@ -50,13 +50,21 @@ def find_boxes(
     paths = [without_suffix(name) for name in dict.fromkeys([*images.names, *others])]
     stems = {path.rpartition("/")[2] for path in paths}
     candidates: dict[str, list[Annotation | None]] = {}
-    warnings = []
+    warnings: list[str] = []
+    unclear: list[str] = []
     for kind, read in FORMATS.items():
         drawn = list(read(files, stems, limits))
         rows = match(paths, [annotation.image for annotation in drawn])[: len(images)]
         candidates[kind] = [None if row is None else drawn[row] for row in rows]
         if kind == "COCO" and (damaged := [entry.image for entry in drawn if entry.image in files]):
             warnings.append(f"Skipped damaged COCO annotations: {listing(damaged)}.")
+        if misfits := [entry.image for entry in drawn if entry.misfits]:
+            warnings.append(
+                f"YOLO lines that are neither a box, a polygon nor a pose were skipped, in {listing(misfits, most=3)}. "
+                "Numbers must be shares of the image, and poses need their kpt_shape in data.yaml."
+            )
+        if not any(candidates[kind]) and any(e.boxes and e.image.rpartition("/")[2] in stems for e in drawn):
+            unclear.append(f"The {kind} boxes were not used: it is unclear which image each belongs to.")
     kind = max(candidates, key=lambda kind: _coverage(candidates[kind]))
     corners = np.full((len(images), 4), np.nan)
     noted: dict[str, list[str]] = defaultdict(list)
@@ -70,6 +78,8 @@ def find_boxes(
     if boxed := len(images) - len(faults):
         notes.append(f"Found {kind} boxes for {boxed:,} of {len(images):,} images.")
         notes += [f"{remark} in {_count(names)}." for remark, names in noted.items() if remark not in _FAULTS]
+    else:
+        warnings += unclear
     if (
         boxed or _OUTSIDE in noted or (_DAMAGED in noted and kind != "YOLO")
     ):  # other text files may be captions
