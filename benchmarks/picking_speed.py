@@ -41,18 +41,30 @@ def megabytes(call: Callable) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    table, rng = pd.read_parquet(parser.parse_args().shared / "populations" / "adult.parquet"), np.random.default_rng(0)
+    table, rng = (
+        pd.read_parquet(parser.parse_args().shared / "populations" / "adult.parquet"),
+        np.random.default_rng(0),
+    )
     y, pool = table.pop("income")[:N], table.sample(POOL, replace=True, random_state=0, ignore_index=True)
     pool["fnlwgt"] += rng.integers(1000, size=POOL)
-    settings = {name: (table[:N], y, pool, named_model(name, Classification)) for name in ("linear", "forest", "auto")}
+    settings = {
+        name: (table[:N], y, pool, named_model(name, Classification)) for name in ("linear", "forest", "auto")
+    }
     numbers = rng.normal(size=(N + POOL, 20))
     labels = numbers[:N, 0] + rng.normal(size=N) > 0
-    settings["bare logistic regression on 20 numbers"] = numbers[:N], labels, numbers[N:], LogisticRegression()
+    settings["bare logistic regression on 20 numbers"] = (
+        numbers[:N],
+        labels,
+        numbers[N:],
+        LogisticRegression(),
+    )
     for name, (X, y, pool, model) in settings.items():
         pick = partial(ed.pick, X, y, pool, N, model, n_jobs=1)
         memory, picking = megabytes(pick), seconds(pick)
         predicting = seconds(partial(model.fit(X, y).predict, pool))
-        print(f"{name}: {picking:.2f} s against {predicting:.2f} s, {picking / predicting:.2f}×; {memory:.0f} MB")
+        print(
+            f"{name}: {picking:.2f} s against {predicting:.2f} s, {picking / predicting:.2f}×; {memory:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

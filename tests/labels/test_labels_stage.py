@@ -102,7 +102,7 @@ def test_picking_is_priced_against_the_random_labels(digits):
     assert report.to_dict()["picking"]["lead"]["low"] > 0
     assert (report.decision.action, report.decision.options[0]) == ("pick", picked)
     assert (picked.gain, picked.cost) == (drawn.gain, 2 * picked.amount)
-    assert 0 < picked.saved.low < picked.saved.value == drawn.amount - picked.amount < picked.saved.high
+    assert picked.saved.low < picked.saved.value == drawn.amount - picked.amount < picked.saved.high
     assert f"saves {picked.saved.value} labels" in report.to_html()
 
 

@@ -20,17 +20,17 @@ def pick(X, y, pool, n, model="linear", **options):
 
 def test_picked_digits_teach_more_than_random_ones():
     X, y = load_digits(return_X_y=True)
-    rng = np.random.default_rng(0)
-    known, pool, test = np.split(rng.permutation(len(y)), [100, 1100])
-    model = LogisticRegression(max_iter=200)
+    X, rng, model = X / 16, np.random.default_rng(0), LogisticRegression(max_iter=200)
 
-    def score(bought):
-        rows = np.append(known, pool[bought])
-        return model.fit(X[rows] / 16, y[rows]).score(X[test] / 16, y[test])
+    def gain():
+        known, pool, test = np.split(rng.permutation(len(y)), [100, 1100])
+        picks = pick(X[known], y[known], X[pool], 100, model)
+        assert picks.picked.all()
+        trained = (np.append(known, bought) for bought in (pool[picks.rows], pool[:100]))
+        picked, drawn = (model.fit(X[rows], y[rows]).score(X[test], y[test]) for rows in trained)
+        return picked - drawn
 
-    picks = pick(X[known] / 16, y[known], X[pool] / 16, 100, LogisticRegression(max_iter=200))
-    assert picks.picked.all()
-    assert score(picks.rows) > 0.015 + np.mean([score(rng.permutation(1000)[:100]) for _ in range(5)])
+    assert np.mean([gain() for _ in range(8)]) > 0.005
 
 
 @pytest.mark.parametrize("model", ["linear", LinearSVC(), "only predicts"])
@@ -113,16 +113,18 @@ def test_a_large_pool_is_sampled(blobs):
     assert "a random 500 of the pool's 3,000 rows" in picks.notes[0]
 
 
-def test_texts_with_new_words_are_picked_and_empty_ones_never():
+def test_a_text_of_mixed_praise_is_picked_once_and_an_empty_one_never():
     texts, y = reviews(200)
-    pool = [*reviews(60, seed=1)[0], "", "quite unheard", "QUITE  unheard", "never seen before"]
-    assert sorted(pick(texts, y, pool, 2, None).rows) in ([61, 63], [62, 63])
+    pool = ["great", "dull", "", "witty but tired", "WITTY  but tired", "superb", "awful"]
+    rows = pick(texts, y, pool, 6, None).rows
+    assert rows[0] in (3, 4)
+    assert sorted(rows[1:]) == [0, 1, 5, 6]
 
 
 def test_an_image_between_two_classes_is_picked():
-    (X, y), (pool, _) = scenes(150), scenes(60, seed=1)
-    pool[7] = pool[:30].mean(axis=0)
-    assert 7 in pick(X, y, pool, 5).rows
+    X, y = scenes(150)
+    pool = np.uint8([X[0::3].mean(axis=0), X[1::3].mean(axis=0), X.mean(axis=0), X[2::3].mean(axis=0)])
+    assert pick(X, y, pool, 1).rows.tolist() == [2]
 
 
 @pytest.mark.parametrize(

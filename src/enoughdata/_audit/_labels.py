@@ -96,4 +96,4 @@ def price_picking(
     refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)
     with refitter.as_one_step("Replaying picking against random labelling"):
         found = replay(refitter, whole.analysis.items(whole), curve.responses.training_scorer)
-    return found and Picking(pool=pool, lead=found.lead, saving=found.saving())
+    return Picking(pool=pool, lead=found.lead, saving=found.saving()) if found else None

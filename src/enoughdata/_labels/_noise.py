@@ -54,7 +54,11 @@ def estimate_noise(probabilities: np.ndarray, given: np.ndarray) -> Noise:
         return Noise(Estimate(value, flat.low, flat.high), overlap=False)
     floor = error_floor(wrong, least_power=0.5)
     value = min(floor.value, rate)
-    if explains(value, _HALF_SEPARABLE) and floor.low > 0 and evidence >= max(_EVIDENCE, _EVIDENCE_A_ROW * len(given)):
+    if (
+        explains(value, _HALF_SEPARABLE)
+        and floor.low > 0
+        and evidence >= max(_EVIDENCE, _EVIDENCE_A_ROW * len(given))
+    ):
         return Noise(Estimate(value, min(floor.low, value / 2), floor.high), overlap=False)
     return Noise(Estimate(min(value / 2, _MOST_UNSURE_RATE), 0.0, max(floor.high, flat.high)), overlap=True)
 

@@ -72,13 +72,14 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
             bought[k] = np.concatenate([bought[k], _next(refitter, items, bought[k], order, said, step)])
         picked = fitted()
         drawn = refitter.run([(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)])
-        both = [k for k in range(len(orders)) if picked[k] and drawn[k]]
+        both = [
+            [Predictions(k, test, answer.response[: len(test)]) for answer in (at_random, chosen)]
+            for k, (test, at_random, chosen) in enumerate(zip(tests, drawn, picked, strict=True))
+            if at_random and chosen
+        ]
         if not both:
             return None
-        old, new = (
-            [Predictions(k, tests[k], answers[k].response[: len(tests[k])]) for k in both]
-            for answers in (drawn, picked)
-        )
+        old, new = zip(*both, strict=True)
         was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
         leads.append(scorer.pooled(new) - scorer.pooled(old))
         deviations.append(now - was)

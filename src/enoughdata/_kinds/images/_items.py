@@ -87,7 +87,7 @@ class ImageItems(Items):
 def _shrunk(images: Any) -> np.ndarray:
     side = (_COMPARED_SIDE, _COMPARED_SIDE)
     small = (Image.fromarray(images[row]).resize(side, Image.Resampling.BOX) for row in range(len(images)))
-    return np.array([np.ravel(image) for image in small], np.float32)
+    return np.array([np.asarray(image).ravel() for image in small], np.float32)
 
 
 def image_pool(dataset: Dataset, request: Request, learner: Learner) -> Pool:
@@ -114,6 +114,7 @@ def image_pool(dataset: Dataset, request: Request, learner: Learner) -> Pool:
     if isinstance(request, FileRequest) and path:
         images = _read_pool(path, dataset, request, notes)
         return Pool(all_of(images), np.arange(len(images)), None, path, notes=notes)
+    assert not isinstance(request, FileRequest)
     check_filled(request.pool)
     if not are_images(request.pool):
         raise InputError("X holds images, and pool does not. Give the pool in the form of X.")
