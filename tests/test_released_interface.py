@@ -5,6 +5,7 @@
 
 import inspect
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -84,5 +85,6 @@ def test_every_released_call_is_still_accepted(then_and_now):
 def test_every_released_flag_is_as_it_was_and_no_new_one_is_required(then_and_now):
     old, new = (side["flags"] for side in then_and_now)
     assert {name: new.get(name) for name in old} == old
-    commands = {name.rpartition(" --")[0] for name in old}
-    assert [n for n in new.keys() - old.keys() if n.rpartition(" --")[0] in commands and new[n][0]] == []
+    command_of = {name: re.split(" --| argument ", name)[0] for name in new}
+    commands = {command_of[name] for name in old}
+    assert [n for n in new.keys() - old.keys() if command_of[n] in commands and new[n][0]] == []

@@ -24,13 +24,14 @@ def test_picked_digits_teach_more_than_random_ones():
 
     def gain():
         known, pool, test = np.split(rng.permutation(len(y)), [100, 1100])
-        picks = pick(X[known], y[known], X[pool], 100, model)
-        assert picks.picked.all()
-        trained = (np.append(known, bought) for bought in (pool[picks.rows], pool[:100]))
-        picked, drawn = (model.fit(X[rows], y[rows]).score(X[test], y[test]) for rows in trained)
-        return picked - drawn
+        drawn = np.append(known, pool[:100])
+        for _ in range(4):
+            rows = pick(X[known], y[known], X[pool], 25, model).rows
+            known, pool = np.append(known, pool[rows]), np.delete(pool, rows)
+        ours, other = (model.fit(X[rows], y[rows]).score(X[test], y[test]) for rows in (known, drawn))
+        return ours - other
 
-    assert np.mean([gain() for _ in range(8)]) > 0.005
+    assert np.mean([gain() for _ in range(4)]) > 0.01
 
 
 @pytest.mark.parametrize("model", ["linear", LinearSVC(), "only predicts"])
