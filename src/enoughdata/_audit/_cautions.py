@@ -7,7 +7,6 @@ from enoughdata._forecast._results import CurveResult
 from enoughdata._kinds._experiment import Experiment
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
-from enoughdata.curves.tasks import TASKS
 
 _FEW_ROWS, _FEW_GROUPS = 200, 20
 
@@ -17,7 +16,7 @@ def data_warnings(experiment: Experiment, noun: str) -> list[str]:
     train, design = experiment.dataset.train, experiment.design
     warnings, rows, values = [], len(train), len(np.unique(train.y))
     if experiment.guessed and train.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
-        other = next(name for name in TASKS if name != experiment.task.name)
+        other = "classification" if experiment.task.name == "regression" else "regression"
         warnings.append(
             f"The target is numeric with {values} different values, and was taken for {experiment.task.name}. "
             f"If that is wrong, pass {option('task', other)}."

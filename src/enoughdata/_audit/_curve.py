@@ -18,9 +18,11 @@ from enoughdata._forecast._results import BacktestPoint, CurveResult, ForecastRe
 from enoughdata._forecast._trend import Evidence
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._running._runner import Runner
+from enoughdata.curves._metrics import CHECKED_METRICS
 from enoughdata.curves._pilot import guess_scores, measure_pilot
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves.tasks import METRICS
+from enoughdata.plots._style import metric_label
 from enoughdata.report._results import Gain
 
 _TESTED_REACH = 30
@@ -78,8 +80,10 @@ def forecast_curve(
     warnings = []
     if experiment.dataset.train.slices is not None and not result.slices:
         warnings.append("No slice has enough test rows to be scored. Slice by a column with fewer values.")
-    if METRICS.get(curve.metric.name) != curve.metric:
-        warnings.append(f"The forecast was checked on the built-in metrics, and not on {curve.metric}.")
+    if curve.metric.name not in CHECKED_METRICS or METRICS[curve.metric.name] != curve.metric:
+        warnings.append(
+            f"The forecast was checked on other metrics, and not on {metric_label(curve.metric.name)}."
+        )
     if (times := max(sizes) / curve.sizes[-1]) > _TESTED_REACH:
         warnings.append(
             f"The forecast reaches {times:,.0f} times past the largest measured size, and was seldom checked "

@@ -105,7 +105,7 @@ def split(
     target = choose_task(y, task, None, model)[0].of(y, *(pair[1] for pair in given.values()))
 
     def coded(labels: np.ndarray) -> np.ndarray:
-        codes = target.strata(labels)
+        codes = target.strata(labels) if labels.ndim == 1 else None
         return labels.astype(float).reshape(len(labels), -1) if codes is None else codes
 
     train, held = (

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import expit
 
 from enoughdata.curves._curve import Curve
-from enoughdata.curves.tasks import METRICS
+from enoughdata.curves._metrics import CHECKED_METRICS
 
 CONSTANTS_FILE = files("enoughdata._forecast") / "trend.json"
 Constants = Mapping[str, Mapping[str, float]]
@@ -193,7 +193,7 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
             "closable gap": closable,
             "ranking": float(metric.response == "scores"),
             "size": math.log(np.clip(curve.sizes[-1], 80, 800) / 240),
-            "by class, or the user's metric": float(by_class or metric.name not in METRICS),
+            "by class, or the user's metric": float(by_class or metric.name not in CHECKED_METRICS),
         },
     )
 

@@ -57,6 +57,8 @@ class Dataset:
         Sentences that tell of every guess and of whatever was skipped.
     media
         What ``X`` refers to, where it holds positions and not the inputs themselves.
+    label_names
+        The names of the target's columns, if it has several and they are named.
     """
 
     train: Examples
@@ -67,6 +69,7 @@ class Dataset:
     notes: list[str]
     origin: Origin | None = None
     media: Any = None
+    label_names: tuple[str, ...] = ()
 
     @property
     def parts(self) -> list[Examples]:

@@ -1,9 +1,6 @@
 """Telling a model's name from the user's own model, which may be given as ``module:object``."""
 
-import sys
 from collections.abc import Collection
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +8,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from enoughdata._errors import InputError, option, suggest
-from enoughdata.curves._models import describe, final_step, is_factory
+from enoughdata._importing import import_object
+from enoughdata.curves._models import final_step, is_factory
 
 
 class Preceded(Pipeline):
@@ -28,7 +26,7 @@ def resolve_model(model: Any, names: Collection[str]) -> Any:
     if not isinstance(model, str):
         return model
     if ":" in model:
-        return _imported(model)
+        return import_object(model, option("model", "models/mine.py:make_model"))
     if (name := model.strip().lower()) not in names:
         raise InputError(
             f"There is no model {model!r}. {suggest(model, names)} Name your own as module:object."
@@ -46,26 +44,6 @@ def names_encoder(model: str) -> bool:
     """Whether a model's name is that of a folder, or of a network on Hugging Face."""
     on_hub = "/" in model and ":" not in model and not model.endswith(".py")
     return on_hub or (Path(model) / "config.json").is_file()
-
-
-def _imported(reference: str) -> Any:
-    """The module may be installed, in the working folder, or given as the path of a ``.py`` file."""
-    place, _, attribute = reference.rpartition(":")
-    folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
-    if (entry := str(folder.resolve())) not in sys.path:
-        sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
-    try:
-        module = import_module(name)
-    except Exception as error:
-        raise InputError(
-            f"The module {place!r} could not be imported ({describe(error)}). Run the command in the folder "
-            f"that holds it, or give its path, as in {option('model', 'models/mine.py:make_model')}."
-        ) from error
-    try:
-        return reduce(getattr, attribute.split("."), module)
-    except AttributeError as error:
-        public = [name for name in vars(module) if not name.startswith("_")]
-        raise InputError(f"{place} has no object {attribute!r}. {suggest(attribute, public)}") from error
 
 
 def on_device(model: Any, device: str | None) -> Any:

@@ -13,8 +13,9 @@ from enoughdata._inputs._dataset import Origin
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._roles import Roles, Rows, Tables
 from enoughdata._reading.table import ReadOptions, read_tables, tidy_frames
+from enoughdata._reading.table._targets import with_joint_target
 
-_TARGET_NAMES = ("target", "label", "class", "y")
+_TARGET_NAMES = ("target", "label", "labels", "class", "y")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +110,7 @@ class FileRequest:
         if roles.y is None:
             roles = replace(roles, y=_obvious_target(frames[0], self.path))
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
+        frames = [with_joint_target(frame, roles.y) for frame in frames]
         test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
         return Tables(Rows(frames[0], roles, self.name), test, notes, Origin(self.name, self.reading))
 
@@ -122,7 +124,8 @@ def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _obvious_target(frame: pd.DataFrame, path: Path) -> str:
-    if len(named := [name for name in frame if name.casefold() in _TARGET_NAMES]) == 1:
+    named = [name for name in frame if name.casefold() in _TARGET_NAMES]
+    if len(named := [name for name in named if name.casefold() != "labels"] or named) == 1:
         return named[0]
     raise InputError(
         f"Say which column of {path.name} to predict, as in --target {frame.columns[-1]!r}. "

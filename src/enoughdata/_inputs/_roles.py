@@ -12,6 +12,7 @@ from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading.table import find_column, typed_together
 from enoughdata.curves._given import check_lengths, labelled_rows
+from enoughdata.curves._label_sets import Targets, read_targets
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
 
@@ -72,12 +73,13 @@ class _Split:
     ignored: list[str]
 
 
-def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
+def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> Dataset:
     """Take each role's column out of the inputs, and type the training and the test labels together."""
-    train, notes = _split(tables.train), list(tables.notes)
+    several = _read_targets(tables, task)
+    train, notes = _split(tables.train, several.parts[0]), [*tables.notes, *several.notes]
     parts, unlabelled = [train.labelled], len(train.pool)
     if tables.test is not None:
-        test = _split(_with_shared_roles(tables.test, train.columns))
+        test = _split(_with_shared_roles(tables.test, train.columns), several.parts[1])
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
         unlabelled += len(test.pool)
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
@@ -94,20 +96,32 @@ def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
         if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
             parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
     dataset = Dataset(parts[0], None, train.pool, train.columns, train.ignored, notes, tables.origin)
-    return dataset.with_parts(parts)
+    return replace(dataset.with_parts(parts), label_names=several.names)
+
+
+def _read_targets(tables: Tables, task: str | None) -> Targets:
+    """The training and the test targets. Lists of labels must be read together, to get the same columns."""
+    given = []
+    for rows in filter(None, [tables.train, tables.test]):
+        y = rows.roles.y
+        if isinstance(y, str):
+            columns = {str(key): column for key, column in as_frame(rows.X).items()}
+            y = columns[find_column(y, columns, rows.name)]
+        given.append(y)
+    return read_targets(given, str(getattr(given[0], "name", None) or "y"), task)
 
 
 def _are_integers(y: np.ndarray) -> bool:
     return bool(((y % 1 == 0) & (np.abs(y) < 2**53)).all())
 
 
-def _split(rows: Rows) -> _Split:
-    """The column to slice by stays an input."""
+def _split(rows: Rows, target: Any) -> _Split:
+    """``target`` is the rows' target as it was read. The column to slice by stays an input."""
     table, roles = as_frame(rows.X), rows.roles
     keys = dict(zip(table.columns.map(str), table.columns, strict=True))
     columns = {role: find_column(name, keys, rows.name) for role, name in roles.named.items()}
     values = {
-        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES
+        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES[1:]
     }
     ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
     if "y" in columns and columns["y"] in (*ignored, columns.get("groups"), columns.get("time")):
@@ -119,7 +133,7 @@ def _split(rows: Rows) -> _Split:
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
 
-    y, slices = as_target(values.pop("y")), values.pop("slice_by")
+    y, slices = as_target(target), values.pop("slice_by")
     check_lengths(y, X=table, slice_by=slices, **values)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X

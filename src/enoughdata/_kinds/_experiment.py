@@ -12,11 +12,12 @@ from enoughdata._inputs._options import AuditOptions
 from enoughdata._kinds._log import StageLog
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._label_sets import as_classes
 from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._splits import group_codes
 from enoughdata.curves._variant import Variant
-from enoughdata.curves.tasks import Task, choose_task
+from enoughdata.curves.tasks import Task, choose_task, holds_classes
 from enoughdata.report._results import DataFacts, InputFindings
 
 FEWEST_ROWS = 20
@@ -106,6 +107,15 @@ def plan(
     ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
     may settle the task.
     """
+    if holds_classes(dataset.train.y, options.task, options.scorer, own_model):
+        classes = as_classes([part.y for part in dataset.parts], dataset.label_names)
+        dataset = dataset.with_parts(
+            [replace(part, y=y) for part, y in zip(dataset.parts, classes, strict=True)]
+        )
+        dataset = dataset.noting(
+            "Each row of the target has a single 1, so its columns were taken for classes."
+        )
+        options = replace(options, task="classification")
     task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
     options.forecast.read_goal(options.scorer or task.metrics[0])
     targets = task.for_models(*(part.y for part in dataset.parts))
@@ -130,6 +140,7 @@ def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
         task=options.task,
         random_state=options.seed,
         rotate=True,
+        label_names=dataset.label_names,
     )
     return (
         planned

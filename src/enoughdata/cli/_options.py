@@ -22,16 +22,19 @@ def data(help: str) -> Any:
     return typer.Argument(metavar="DATA", help=help, show_default=False)
 
 
-Target = Annotated[str | None, option("COL", "The column to predict.")]
+Target = Annotated[str | None, option("COL", "The column to predict, or several as a,b,c.")]
 Metric = Annotated[
     str | None,
     option(
         "NAME",
-        "accuracy (the default for classes), error, balanced_accuracy, f1, roc_auc, log_loss, rmse, mae, or r2 "
-        "(the default for numbers).",
+        "Classes: accuracy (the default), error, balanced_accuracy, f1, roc_auc, average_precision, log_loss, brier, "
+        "mcc, top_5_accuracy, recall_at_precision_90. Numbers: r2 (the default), rmse, mae. Several labels: f1_micro "
+        "(the default), f1_macro, mAP, exact_match, hamming_loss. Or a scorer of scikit-learn's, or module:object.",
     ),
 ]
-Task = Annotated[str | None, option("TASK", "classification or regression. By default it is guessed.")]
+Task = Annotated[
+    str | None, option("TASK", "classification, regression or multilabel. By default it is guessed.")
+]
 Goal = Annotated[str | None, option("SCORE", "The score that you want, such as 0.95 or 95%.")]
 Out = Annotated[
     Path, option("DIR", "The folder for the results and the store of finished fits.", default=True)

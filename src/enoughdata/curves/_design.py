@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,13 +20,15 @@ from enoughdata.curves._given import (
     rows_where,
     structure_of,
 )
-from enoughdata.curves._metrics import Metric
+from enoughdata.curves._label_sets import as_classes, pointer_to_measure, read_targets
+from enoughdata.curves._metrics import Metric, Response
 from enoughdata.curves._models import check_abilities, fresh_model, looks_fitted
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, count_test_rows, draw_repeats
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._variant import Variant
-from enoughdata.curves.tasks import choose_task, get_metric
+from enoughdata.curves.tasks import choose_task, get_metric, holds_classes
+from enoughdata.curves.tasks.multilabel import MultiLabel
 
 _STILL_FITTED = (
     "The model is already fitted and cannot be reset. If its fit keeps anything that it learned, the scores are "
@@ -96,10 +98,12 @@ def design(
     test_fraction: float | None = None,
     redraw_test: bool = True,
     rotate: bool = False,
+    label_names: Sequence[str] = (),
 ) -> Design:
     """Plan an experiment; the arguments are those of :func:`enoughdata.learning_curve`.
 
-    With ``rotate``, test rows that would be drawn at random are folds that take turns instead.
+    With ``rotate``, test rows that would be drawn at random are folds that take turns instead. ``label_names``
+    are those of the columns of ``y``.
     """
     need_count(1, repeats=repeats)
     if not variants or not all(isinstance(variant, Variant) for variant in variants.values()):
@@ -109,7 +113,10 @@ def design(
             "Some variants have a test set and some do not. Give one to all of them, or to none."
         )
 
-    y = as_target(y)
+    pairs = [pair for v in variants.values() for pair in (v.test, v.validation) if _is_pair(pair)]
+    targets = read_targets([y, *(pair[1] for pair in pairs if pair)], task=task)
+    y, variants = as_target(targets.parts[0]), _with_targets(variants, targets.parts[1:])
+    label_names = label_names or targets.names
     for variant in variants.values():
         check_lengths(y, X=variant.X)
     check_lengths(y, groups=groups, time=time, sample_weight=sample_weight)
@@ -128,19 +135,35 @@ def design(
 
     seed = check_seed(random_state)
     models = {name: fresh_model(variant.model, seed % 2**31) for name, variant in variants.items()}
-    scorer = None if metric is None else get_metric(metric)
-    chosen, _ = choose_task(y, task, scorer, next(iter(models.values())))
-    scorer = scorer or chosen.metrics[0]
+    scorer, example = None if metric is None else get_metric(metric), next(iter(models.values()))
     others = [pair[1] for variant in variants.values() for pair in (variant.test, variant.validation) if pair]
+    if holds_classes(y, task, scorer, example):
+        y, *others = as_classes([y, *others], label_names)
+        variants, task = _with_targets(variants, others), "classification"
+    chosen, _ = choose_task(y, task, scorer, example)
     fitted_task = chosen.of(y, *others)
+    if isinstance(fitted_task, MultiLabel):
+        fitted_task = replace(fitted_task, labels=tuple(label_names) or fitted_task.labels)
+        y, *others = chosen.for_models(y, *others)
+        variants = _with_targets(variants, others)
+    scorer = chosen.metrics[0] if metric is None else get_metric(metric, chosen)
     if scorer.function is None:
-        raise InputError(f"The metric {scorer} has no function, so it cannot score a model. Give it one.")
-    if per_class and not fitted_task.class_names:
-        raise InputError("per_class=True needs classes, and this is a regression. Leave it out.")
+        raise InputError(
+            f"The metric {scorer} has no function here, so it cannot score a model. Give it one, or "
+            f"{pointer_to_measure()}"
+        )
+    scorer, of_metric = fitted_task.adapt_metric(scorer)
+    notes += [*targets.notes, *of_metric]
+    if per_class and (y.ndim > 1 or not fitted_task.class_names):
+        raise InputError(
+            f"per_class=True needs one class a row, and this is a {chosen.name} task. Leave it out."
+        )
     for name, model in models.items():
         if looks_fitted(model):
             notes.append(_STILL_FITTED)
-        check_abilities(model, scorer, weighted=weight is not None, validated=bool(variants[name].validation))
+        # Of several labels, the numbers that a regressor predicts are scores too.
+        needs = replace(scorer, response="predict") if isinstance(fitted_task, MultiLabel) else scorer
+        check_abilities(model, needs, weighted=weight is not None, validated=bool(variants[name].validation))
 
     structure = structure_of(y, fitted_task, groups, time, known)
     test_rows = 0 if next(iter(variants.values())).test else count_test_rows(len(y), test_fraction)
@@ -153,6 +176,25 @@ def design(
         draws = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=redraw_test)
     dependence = {"groups": structure.groups, "time": structure.time}
     known_dependence = {name: values for name, values in dependence.items() if values is not None}
-    problem = Problem(variants, y, weight, fitted_task, scorer.response, known_dependence)
+    problem = Problem(
+        variants, y, weight, fitted_task, cast(Response, str(scorer.response)), known_dependence
+    )
     sizes = choose_sizes(sizes, [*draws, *chain(*rotations)], per_class)
     return Design(problem, models, scorer, draws, sizes, per_class, list(dict.fromkeys(notes)), rotations)
+
+
+def _is_pair(given: Any) -> bool:
+    return isinstance(given, tuple | list) and len(given) > 1
+
+
+def _with_targets(variants: Mapping[str, Variant], targets: Sequence[Any]) -> dict[str, Variant]:
+    """The variants with the targets of their test and validation sets replaced, in that order."""
+    new = iter(targets)
+
+    def changed(pair: Any) -> Any:
+        return (pair[0], next(new), *pair[2:]) if _is_pair(pair) else pair
+
+    return {
+        name: replace(variant, test=changed(variant.test), validation=changed(variant.validation))
+        for name, variant in variants.items()
+    }

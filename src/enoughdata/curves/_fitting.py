@@ -119,7 +119,7 @@ def _fitted(problem: Problem, fits: Sequence[Fit]) -> Iterator[tuple[int, Any]]:
 
 def _training(problem: Problem, fit: Fit) -> Training:
     variant, weight = problem.variants[fit.variant], problem.sample_weight
-    model = fresh_model(variant.model, fit.seed)
+    model = problem.task.adapt_model(fresh_model(variant.model, fit.seed))
     estimator = final_step(model)
     # Left to guess from its own subset, a network could take whole-number quantities for classes.
     if isinstance(estimator, UsesDevice) and getattr(estimator, "task", None) == "auto":

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from enoughdata._errors import InputError, suggest
 
 Response = Literal["predict", "probabilities", "scores"]
+
+
+class _Unstated(str):
+    """The default response, which can be told from the same word when the user gives it."""
+
+
+UNSTATED: Any = _Unstated("predict")
+# The metrics on whose real curves the forecasts' coverage was measured.
+CHECKED_METRICS = ("accuracy", "error", "balanced_accuracy", "f1", "roc_auc", "log_loss", "r2", "rmse", "mae")
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,8 @@ class Metric:
     response
         What ``function`` gets: the output of ``predict``; class ``"probabilities"``; or ``"scores"``, which
         are probabilities where the model has them and its ``decision_function`` otherwise. The last two
-        have shape (rows, classes), with the classes in sorted order.
+        have shape (rows, classes), with the classes in sorted order. If it is left out, a function that needs
+        scores, such as ``average_precision_score``, gets them as it would from scikit-learn.
     task
         The kind of target that it needs, if it cannot score both.
     """
@@ -39,7 +49,7 @@ class Metric:
     _: KW_ONLY
     greater_is_better: bool
     range: tuple[float, float]
-    response: Response = "predict"
+    response: Response = UNSTATED
     task: str | None = None
 
     def __post_init__(self) -> None:

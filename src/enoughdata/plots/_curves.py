@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from enoughdata.plots._style import COLOURS, axes_or_new, literal, metric_label, size_axis, tidy
+from enoughdata.plots._style import COLOURS, axes_or_new, literal, metric_heading, size_axis, tidy
 
 
 def draw_curves(
@@ -22,8 +22,7 @@ def draw_curves(
         ax.scatter(repeated, scores.ravel(), s=9, color=colour, alpha=0.3, linewidths=0)
     if len(lines) > 1:
         ax.legend(lines, map(literal, curves), frameon=False)
-    label = metric_label(metric)
-    ax.set_ylabel(literal(label[:1].upper() + label[1:]))
+    ax.set_ylabel(literal(metric_heading(metric)))
     size_axis(ax)
     tidy(ax)
     return ax

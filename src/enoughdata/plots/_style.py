@@ -10,7 +10,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
 
-_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
+_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"} | {
+    "brier": "Brier score",
+    "mcc": "MCC",
+    "f1_micro": "micro F1",
+    "f1_macro": "macro F1",
+    "roc_auc_macro": "mean ROC AUC",
+    "hamming_loss": "Hamming loss",
+}
 
 
 def literal(text: object) -> str:
@@ -20,7 +27,14 @@ def literal(text: object) -> str:
 
 def metric_label(name: str) -> str:
     """A metric's name as it is written in a sentence."""
-    return _METRIC_LABELS.get(name, name.replace("_", " "))
+    name = re.sub(r"^recall_at_precision_([\d.]+)$", r"recall at \1% precision", name)
+    return _METRIC_LABELS.get(name, re.sub(r"^top_(\d)", r"top-\1", name).replace("_", " "))
+
+
+def metric_heading(name: str) -> str:
+    """The same at the start of a line. A name such as mAP keeps its own capitals."""
+    label = metric_label(name)
+    return label if label[1:2].isupper() else label[:1].upper() + label[1:]
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter
 
 from enoughdata._forecast._results import PartResult, Scores
 from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
-from enoughdata.plots._style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
+from enoughdata.plots._style import COLOURS, MUTED, literal, metric_heading, size_axis, tidy
 from enoughdata.plots._widths import draw_widths
 from enoughdata.report._numbers import exact, is_share, score
 from enoughdata.report._results import Bottleneck, Gain, LawFit, Outlook, Results
@@ -63,8 +63,7 @@ def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
         lines += ax.plot(part.sizes, part.means, "o-", color=colour, markersize=3)
         ax.plot([part.sizes[-1], part.ahead.n], [part.means[-1], part.ahead.value], "--", color=colour)
     ax.legend(lines, [literal(_shortened(part.name)) for part in parts[: len(lines)]], frameon=False)
-    label = metric_label(metric)
-    ax.set_ylabel(literal(label[:1].upper() + label[1:]))
+    ax.set_ylabel(literal(metric_heading(metric)))
     size_axis(ax)
     tidy(ax)
     return score_axis(ax, metric)

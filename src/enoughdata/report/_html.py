@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from enoughdata.plots._style import figure_of, metric_label, page_axes
+from enoughdata.plots._style import figure_of, metric_heading, metric_label, page_axes
 from enoughdata.report import _numbers, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
 from enoughdata.report._gains import change_of, price
@@ -18,10 +18,13 @@ from enoughdata.report._view import Drawing, View
 def page(results: Results[Any, Any], view: View) -> str:
     """The audit's page."""
     drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, results)}
+    is_multilabel = results.data.task == "multilabel"
     if results.dimensions:
         drawings |= view.drawings(results)
     if results.forecast and results.forecast.classes:
-        drawings["classes"] = partial(draw_parts, results.forecast.classes, "recall")
+        drawings["classes"] = partial(
+            draw_parts, results.forecast.classes, "f1" if is_multilabel else "recall"
+        )
     if results.forecast and results.forecast.slices:
         drawings["slices"] = partial(draw_parts, results.forecast.slices, results.metric)
     if isinstance(results.bottleneck, Bottleneck):
@@ -37,10 +40,12 @@ def page(results: Results[Any, Any], view: View) -> str:
         waste=view.waste(results) if results.dimensions else [],
         about_dimension=dimension_sentences(results),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},
+        is_multilabel=is_multilabel,
         noun=view.noun,
         inputs=view.inputs(results),
         **(view.values(results) if results.dimensions else {}),
         label=metric_label(results.metric),
+        metric_heading=metric_heading(results.metric),
         show=_numbers,
         coloured_parts=MOST_PART_LINES,
     )

@@ -8,12 +8,13 @@ from functools import partial
 from enoughdata._errors import count as count
 from enoughdata.curves._statistics import Estimate
 
-_SHARES = ("accuracy", "error", "balanced_accuracy", "recall")
+_SHARES = ("accuracy", "error", "balanced_accuracy", "recall", "precision", "exact_match")
+_UP_TO_ONE = ("r2", "f1", "roc_auc", "mcc", "average_precision", "mAP", "IoU", "Dice", "WER", "CER")
 
 
 def is_share(metric: str) -> bool:
     """Whether the metric reads best as a percentage."""
-    return metric in _SHARES
+    return metric in _SHARES or metric.startswith(("top_", "recall_at_"))
 
 
 def score(value: float | None, metric: str) -> str:
@@ -22,7 +23,7 @@ def score(value: float | None, metric: str) -> str:
         return "?"
     if is_share(metric):
         return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.002 else f"{value:.1%}"
-    return f"{value:.3f}" if metric in ("r2", "f1", "roc_auc") and abs(value) < 10 else rounded(value, 3)
+    return f"{value:.3f}" if metric.startswith(_UP_TO_ONE) and abs(value) < 10 else rounded(value, 3)
 
 
 def estimate(found: Estimate, metric: str) -> str:

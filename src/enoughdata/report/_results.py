@@ -9,7 +9,7 @@ import numpy as np
 from enoughdata._forecast._distribution import NeededSize
 from enoughdata._forecast._results import CurveResult, ForecastResult
 from enoughdata._inputs._dataset import Origin
-from enoughdata.curves._metrics import Metric
+from enoughdata.curves._metrics import CHECKED_METRICS, Metric
 from enoughdata.curves._statistics import Estimate, Interval
 from enoughdata.curves.tasks import METRICS
 
@@ -238,6 +238,11 @@ class Outlook:
         if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
             return known
         return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the coverage of the intervals was measured for this metric."""
+        return self.metric in CHECKED_METRICS and self.scorer is METRICS[self.metric]
 
     def reaches(self, goal: float | None, *scores: float) -> bool:
         """Whether there is a goal, and all these scores are as good."""

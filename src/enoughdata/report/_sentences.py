@@ -10,6 +10,9 @@ from enoughdata.report import _numbers as show
 from enoughdata.report._results import Outlook, Results
 
 BRACKETS = "Ranges in brackets hold the true figure 9 times in 10."
+_UNCHECKED = (
+    "Ranges in brackets aim to hold the true figure 9 times in 10, which was not checked for this metric."
+)
 # They tell only of the sizes that were measured, since the forecast rests on more than those.
 _SHAPES = {
     "improving": "The score was still improving at the largest sizes that were tried.",
@@ -25,6 +28,12 @@ _MEANINGS = {
     "f1": "F1 runs from 0 to 1, and is high when the model both finds a class and raises few false alarms.",
     "roc_auc": "ROC AUC is how often the model ranks a true case above another: 0.5 is guessing, and 1 is perfect.",
     "log_loss": "Log loss punishes confident mistakes: lower is better, and 0 is perfect.",
+    "average_precision": "Average precision is how often the model's surest cases are true ones: 1 is perfect.",
+    "brier": "The Brier score is the squared error of the probabilities: lower is better, and 0 is perfect.",
+    "mcc": "MCC is the correlation of the answers with the truth: 0 is guessing, and 1 is perfect.",
+    "f1_micro": "Micro F1 runs from 0 to 1, and is high when the model finds most labels and gives few wrong ones.",
+    "f1_macro": "Macro F1 runs from 0 to 1, and counts rare classes or labels as much as common ones.",
+    "hamming_loss": "The Hamming loss is the share of labels that are wrongly given or wrongly left out.",
     "r2": "R² is the share of the target's variation that the model explains: 0 is guessing, and 1 is perfect.",
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
     "mae": "MAE is the average error in the target's own units: lower is better.",
@@ -46,7 +55,9 @@ def score_now(results: Outlook, noun: str) -> str:
 
 def legend(results: Outlook) -> str:
     """How to read the figures."""
-    return " ".join(filter(None, [_MEANINGS.get(results.metric), BRACKETS]))
+    return " ".join(
+        filter(None, [_MEANINGS.get(results.metric), BRACKETS if results.is_checked else _UNCHECKED])
+    )
 
 
 def efficiency(results: Outlook, noun: str) -> list[str]:
@@ -98,12 +109,13 @@ def later_batches(plan: PlanResult, currency: str | None) -> list[str]:
     ]
 
 
-def which_labels(forecast: ForecastResult) -> list[str]:
+def which_labels(forecast: ForecastResult, classes: str = "classes") -> list[str]:
     """The classes and slices that more labels would help most."""
     said = []
-    for kind, listed in (("classes", forecast.classes), ("slices", forecast.slices)):
+    for kind, listed in ((classes, forecast.classes), ("slices", forecast.slices)):
         parts = [part for part in listed if part.climbing is not None]
         climbing = [part.name for part in parts if part.climbing]
         if climbing and (len(climbing) < len(parts) or len(parts) > 3):
-            said.append(f"Of the {kind}, more labels should do most for {listing(climbing[:3])}.")
+            more = "examples" if kind == "labels" else "labels"
+            said.append(f"Of the {kind}, more {more} should do most for {listing(climbing[:3])}.")
     return said

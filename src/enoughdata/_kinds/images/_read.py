@@ -18,6 +18,7 @@ from enoughdata._kinds.images.reading import LabelledImages, read_labelled_image
 from enoughdata._reading.table import find_column
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths
+from enoughdata.curves._label_sets import read_targets
 from enoughdata.curves._target import as_target
 
 _POSITION = "\0position"  # No file's column has this name.
@@ -32,7 +33,8 @@ def read_images(request: Request) -> Dataset:
     images, tables, target = (
         _from_files(request) if isinstance(request, FileRequest) else _from_python(request)
     )
-    dataset, distinct = make_dataset(tables, "image"), np.unique(images.digests, return_inverse=True)[1]
+    dataset = make_dataset(tables, "image", request.options.task)
+    distinct = np.unique(images.digests, return_inverse=True)[1]
     parts = []
     for part in dataset.parts:
         positions = part.frame[_POSITION].to_numpy()
@@ -55,15 +57,19 @@ def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
         )
     notes: list[str] = []
     given, positions, value_range = as_images(request.X, "X", notes, None)
-    check_lengths(as_target(roles.y), X=positions)
+    check_lengths(_one_a_row(roles.y), X=positions)
     images, held_out = ImageSet.of(given, _of_each_image(boxes, positions)), None
     if test is not None:
         more, further, _ = as_images(test[0], "test", notes, value_range)
-        check_lengths(as_target(test[1]), test=further)
+        check_lengths(_one_a_row(test[1]), test=further)
         table = pd.DataFrame({_POSITION: np.where(further < 0, -1, len(images) + further)})
         held_out = Rows(table, Roles(test[1], sample_weight=(*test, None)[2]), "test")
         images = images.followed_by(ImageSet.of(more))
     return images, Tables(Rows(pd.DataFrame({_POSITION: positions}), roles, "X"), held_out, notes), None
+
+
+def _one_a_row(y: Any) -> np.ndarray:
+    return as_target(read_targets([y]).parts[0])
 
 
 def _of_each_image(boxes: Any, positions: np.ndarray) -> Any:

@@ -44,7 +44,6 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             windows = focus.windows(learner.for_focus(train.X))
             maps = focus.relevance(learner.for_focus(take(train.X, shown)))
             advance(1)
-        is_number = train.y.dtype.kind == "f" and train.y.ndim == 1
         return Signal(
             window=focus.decision,
             images=len(positions),
@@ -54,7 +53,7 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             else None,
             examples=[
                 ExampleImage(
-                    label=f"{train.y[row]:.4g}" if is_number else str(train.y[row]),
+                    label=_caption(train.y[row], whole.task.class_names),
                     picture=_picture(images, positions[row]),
                     relevance=_coarse(relevance),
                     window=windows[row].tolist(),
@@ -66,7 +65,7 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             view=learner.view,
         )
 
-    depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, seed]
+    depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, whole.task.class_names, seed]
     return typed(runner.remembered("signal", depends_on, lambda: plain(find())), Signal)
 
 
@@ -92,3 +91,9 @@ def _packed(pixels: np.ndarray) -> str:
     picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
     picture.save(buffer, "JPEG", quality=95 if max(picture.size) <= 64 else 80)
     return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _caption(target: np.ndarray, names: list[str]) -> str:
+    if target.ndim and names:
+        return ", ".join(name for name, has in zip(names, target, strict=True) if has) or "no label"
+    return f"{target:.4g}" if target.dtype.kind == "f" and not target.ndim else str(target)

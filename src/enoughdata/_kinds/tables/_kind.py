@@ -12,7 +12,9 @@ from enoughdata._kinds.tables._view import VIEW
 
 def _read(request: Request) -> Dataset:
     """The user's own model gets a frame as it came."""
-    return make_dataset(request.tables(tidy_inputs=not request.options.has_own_model))
+    return make_dataset(
+        request.tables(tidy_inputs=not request.options.has_own_model), task=request.options.task
+    )
 
 
 KIND = Kind(

@@ -37,7 +37,7 @@ def leak_warnings(experiment: Experiment) -> list[str]:
             "unit with several rows. The model is then tested on units that it has seen, which flatters every score. "
             f"To test it on new ones, pass {option('groups', names[0])}."
         )
-    if 2 <= len(task.class_names) <= 3:
+    if train.y.ndim == 1 and 2 <= len(task.class_names) <= 3:
         classes = np.array(task.class_names)[task.strata(train.y)]
         target = experiment.dataset.columns.get("y")
         if names := follow_up_times(train.frame, classes, task.positive_class, target):

@@ -77,7 +77,8 @@ class TextAnalysis(Analysis):
         if findings.cut_short:
             log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} texts.")
         if leaks := [findings.phrases.get(term, term)[:60] for term in findings.leaks]:
-            log.alarms.append(
+            # Of several labels, some are as a rule just the name of a thing that the text mentions.
+            (log.warnings if experiment.task.name == "multilabel" else log.alarms).append(
                 f"{listing(leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a class or the target away "
                 "almost perfectly, which suggests a leak. If new texts would not have that, remove it."
             )

@@ -45,7 +45,7 @@ def read_texts(request: Request) -> Dataset:
     train = replace(train, roles=replace(train.roles, ignore=(*train.roles.ignore, *unused)))
     key = inputs[name].name if inputs else None
     test = tables.test and replace(tables.test, X=_as_table(tables.test.X, key))
-    dataset = make_dataset(replace(tables, train=train, test=test), "text")
+    dataset = make_dataset(replace(tables, train=train, test=test), "text", request.options.task)
     dataset = dataset.with_parts([_only_texts(part, key) for part in dataset.parts])
     if not any(text.strip() for text in dataset.train.X):
         raise InputError(f"Every text in {train.name} is empty. Check that it is the right data.")

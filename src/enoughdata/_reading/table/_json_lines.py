@@ -13,6 +13,7 @@ from enoughdata._reading._json import allow_nesting
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._names import tidy
+from enoughdata._reading.table._source import NESTED
 from enoughdata._reading.table._text import Text
 
 _PUNCTUATION = re.compile(r"\s*[{:,]?\s*")
@@ -68,7 +69,7 @@ class JsonLines:
                 if key not in self._keys:
                     self._keys[key] = len(self._keys)
                     if isinstance(value, list | dict):
-                        self.source.note("Read nested values as text in", key)
+                        self.source.note(NESTED, key)
             row = [as_text(record.get(key)) for key in self._keys]
             if not any(row):
                 self.source.note("Skipped objects that hold no values.")

@@ -14,7 +14,7 @@ from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._grid import Cells, as_text
 from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS
-from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._source import NESTED, Source
 
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # as a file names them, and as the writer does
 
@@ -86,7 +86,7 @@ class Parquet:
             column = column.cast(pa.large_string()).fill_null("")
         else:
             if pa.types.is_nested(kind):
-                self.source.note("Read nested values as text in", name)
+                self.source.note(NESTED, name)
             if pa.types.is_duration(kind):
                 self.source.note("Read durations as seconds in", name)
             return pa.array(map(as_text, column.to_pylist()), pa.large_string())

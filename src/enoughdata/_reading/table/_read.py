@@ -16,7 +16,7 @@ from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
 from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
-from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._source import NESTED, Source
 from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert
 from enoughdata._reading.table._words import read_words
 
@@ -149,6 +149,7 @@ def _convert_all(
                     converted[name] = read_words(Column.of(name, texts, cells.lines, silent), is_label=False)
                 elif conventions.is_complete:
                     raise
+    source.forget(NESTED, labels)  # A target's lists are read later, as its labels.
     return {name: converted[name] for name in positions}
 
 

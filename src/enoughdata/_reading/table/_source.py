@@ -1,6 +1,6 @@
 """A file that is being read: its bytes, its limits, and what there is to tell the user about it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -9,6 +9,8 @@ from typing import IO, Self
 from enoughdata._errors import listing
 from enoughdata._reading._streams import open_single
 from enoughdata._reading.table._options import ReadOptions
+
+NESTED = "Read nested values as text in"
 
 
 @dataclass
@@ -42,6 +44,13 @@ class Source:
     def note(self, sentence: str, column: str | None = None) -> None:
         """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""
         self._notes.setdefault(sentence, []).extend([] if column is None else [column])
+
+    def forget(self, sentence: str, columns: Collection[str]) -> None:
+        """Take some columns out of a note."""
+        if kept := [name for name in self._notes.get(sentence, ()) if name not in columns]:
+            self._notes[sentence] = kept
+        else:
+            self._notes.pop(sentence, None)
 
     def silent(self) -> Self:
         """The same file, for a reading whose notes and warnings may be thrown away."""

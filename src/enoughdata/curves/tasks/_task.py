@@ -1,6 +1,7 @@
 """What a task decides: how to split, what a model returns, the metrics and the trivial score."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -27,16 +28,19 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    aliases
+        Other names for them.
     """
 
     name: ClassVar[str]
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
+    aliases: ClassVar[Mapping[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
-        METRICS.update({metric.name: metric for metric in cls.metrics})
+        METRICS.update({metric.name: metric for metric in cls.metrics if metric.task})
 
     @classmethod
     def of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
@@ -73,6 +77,14 @@ class Task(ABC):
     @abstractmethod
     def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
         """The last step of the built-in model ``name``: one of the two on offer, or the task's own."""
+
+    def adapt_model(self, model: Any) -> Any:
+        """A fresh model, made able to learn these targets."""
+        return model
+
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+        """The metric, made to get the response that its function needs, and notes on that."""
+        return metric, []
 
     @property
     def class_names(self) -> list[str]:

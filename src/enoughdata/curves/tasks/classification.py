@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from enoughdata._errors import InputError, listing, option
+from enoughdata.curves._class_metrics import average_precision, brier, mcc, takes_codes, top_k_of
+from enoughdata.curves._label_sets import pointer_to_measure
 from enoughdata.curves._metrics import Metric, Response
+from enoughdata.curves._scorers import for_classes
 from enoughdata.curves._target import MOST_GUESSED_CLASSES, as_target, looks_like_classes, plain_target
 from enoughdata.curves.tasks._task import Task
 
@@ -61,10 +65,10 @@ def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None
     if len(present) < 2:
         raise ValueError("ROC AUC needs two classes among the test rows")
     classes = [1] if scores.shape[1] == 2 else present
-    return float(np.mean([_share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
+    return float(np.mean([share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
 
 
-def _share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
+def share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
     """Of all pairs of a positive and a negative row, the share where the positive scores higher. Ties count half."""
     if np.isnan(scores).any():
         return math.nan
@@ -103,6 +107,18 @@ class Classification(Task):
         _metric("f1", _f1, 1, 0),
         _metric("roc_auc", _roc_auc, 1, 0, "scores"),
         _metric("log_loss", _log_loss, 0, math.inf, "probabilities"),
+        _metric("average_precision", average_precision, 1, 0, "scores"),
+        _metric("brier", brier, 0, 2, "probabilities"),
+        _metric("mcc", mcc, 1, -1),
+    )
+    aliases = MappingProxyType(
+        {
+            **dict.fromkeys(("ap", "pr_auc", "auprc"), "average_precision"),
+            **dict.fromkeys(("auc", "auroc", "roc_auc_ovr"), "roc_auc"),
+            "acc": "accuracy",
+            "brier_score": "brier",
+            "matthews_corrcoef": "mcc",
+        }
     )
 
     classes: np.ndarray
@@ -111,13 +127,16 @@ class Classification(Task):
     @classmethod
     def _of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
         if y.ndim == 2:
-            raise InputError("Classification needs one class a row, not several columns. Pass y as a vector.")
+            raise InputError(
+                "Classification needs one class a row, not several columns. Pass y as a vector, or, if a row can "
+                f"have several labels, {option('task', 'multilabel')}."
+            )
         classes, counts = np.unique(np.concatenate([y, *held_out]), return_counts=True)
         if len(classes) > max(MOST_GUESSED_CLASSES, len(y) / 2) and np.median(counts) < 2:
             raise InputError(
                 f"The target has {len(classes):,} different values in {len(y):,} rows, too many to be "
                 "classes. If it is a quantity, choose regression, with a metric such as r2; if it is an "
-                "identifier, choose another target."
+                f"identifier, choose another target. For transcripts, answers or masks, {pointer_to_measure()}"
             )
         for other in held_out:
             if not np.isin(other, y).any():
@@ -147,6 +166,16 @@ class Classification(Task):
     def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
         return classifier
 
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+        if top_k_of(metric) >= len(self.classes):
+            raise InputError(
+                f"With {len(self.classes)} classes, the {metric} of any model is 100%. Choose another metric."
+            )
+        return (metric, []) if self._is_built_in(metric) else for_classes(metric, self.classes, self.positive)
+
+    def _is_built_in(self, metric: Metric) -> bool:
+        return metric in self.metrics or takes_codes(metric)
+
     @property
     def class_names(self) -> list[str]:
         return [str(name) for name in self.classes]
@@ -173,6 +202,11 @@ class Classification(Task):
         learned = self.strata(model.classes_ if hasattr(model, "classes_") else np.unique(trained_on))
         if hasattr(model, "predict_proba"):
             columns, unseen = np.asarray(model.predict_proba(X)), 0.0
+            if response == "probabilities" and (columns.min() < -1e-6 or columns.max() > 1 + 1e-6):
+                raise InputError(
+                    "The model's predict_proba gave values outside 0 to 1, which are no probabilities. If they "
+                    "are logits, apply a softmax to them."
+                )
         else:
             columns, unseen = np.asarray(model.decision_function(X)), -np.inf
             columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
@@ -191,8 +225,10 @@ class Classification(Task):
         return usual if self.positive is None else usual | {"rarer class": np.array(shares.argmin())}
 
     def _score(self, metric: Metric, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
-        if metric in self.metrics:
+        if self._is_built_in(metric):
             y = self.strata(y)
+            if takes_codes(metric) and self.positive == 0:
+                y, response = 1 - y, response[:, ::-1]
             if metric.name == "f1" and self.positive is not None:
                 y, response = y == self.positive, response == self.positive
                 options["binary"] = True
@@ -211,10 +247,11 @@ class Classification(Task):
         return int(np.bincount(self.strata(y), minlength=2).min()) if len(self.classes) == 2 else None
 
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
-        if metric.name == "roc_auc" and self.events(y) == 1:
+        if metric.response == "scores" and self.events(y) == 1:
             single = self.class_names[np.bincount(self.strata(y)).argmin()]
+            label = "ROC AUC" if metric.name == "roc_auc" else f"The metric {metric}"
             raise InputError(
-                f"Only one example is of the class {single!r}. ROC AUC needs one to learn from and another to "
+                f"Only one example is of the class {single!r}. {label} needs one to learn from and another to "
                 f"test on. Label more of that class, or use {option('metric', 'accuracy')}."
             )
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +51,7 @@ class Regression(Task):
         Metric("rmse", _rmse, greater_is_better=False, range=(0, math.inf), task=name),
         Metric("mae", _mae, greater_is_better=False, range=(0, math.inf), task=name),
     )
+    aliases = MappingProxyType({"root_mean_squared_error": "rmse", "mean_absolute_error": "mae"})
 
     @classmethod
     def _of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:

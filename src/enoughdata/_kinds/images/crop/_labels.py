@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from enoughdata._errors import InputError
+from enoughdata.curves._label_sets import is_indicator, rarest_label
 from enoughdata.curves._target import as_target, has_target, plain_target
 from enoughdata.curves.tasks import choose_task
 
@@ -22,7 +23,8 @@ def as_classes(y: Any, count: int, task: str | None, groups: Any = None) -> np.n
     """
     if y is None:
         raise InputError("The window is learned from labels, but y is None. Call fit(images, y).")
-    y = as_target(y)
+    if is_indicator(y := as_target(y)):
+        y, task = rarest_label(y, y.sum(axis=0)), "classification"
     if y.shape != (count,):
         raise InputError(f"y needs one label or number for each of the {count:,} images, but has {y.shape}.")
     classes, known = np.full(count, -1), has_target(y)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
 from enoughdata._reading.table import ReadOptions, find_column, read_table
 from enoughdata._reading.table._names import fold, tidy
+from enoughdata._reading.table._targets import with_joint_target
 
 _LABELS = ("label", "labels", "class", "target", "category")
 _SPLITS = ("split", "set", "subset", "partition")
@@ -34,6 +36,7 @@ def from_table(
     if target is None:
         target = _choose_labels([name for name in table.frame if name not in (column, splits)], path, notes)
         table = read_table(path, options, labels=[target])
+    table = replace(table, frame=with_joint_target(table.frame, target))
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
     warnings = list(table.warnings)

@@ -104,6 +104,7 @@ class KeepEnough(ColumnSelector):
         (y,) = kind.for_models(sample.y)
         task = kind.of(y)
         metric = get_metric(self.metric or ("roc_auc" if task.positive_class else task.metrics[0]))
+        metric = task.adapt_metric(metric)[0]
         check_max_loss("max_loss", self.max_loss, metric)
         forest = ExtraTreesClassifier(**_FOREST) if sample.classes else ExtraTreesRegressor(**_FOREST)
         model = make_pipeline(TableEncoder(task.family), forest) if self.model is None else self.model
