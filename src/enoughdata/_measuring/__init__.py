@@ -1,0 +1,1 @@
+"""Learning curves of the user's own training command or function."""

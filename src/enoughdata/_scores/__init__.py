@@ -1,0 +1,1 @@
+"""Scores that were measured elsewhere: reading them as people keep them, and their forecast."""
