@@ -1,5 +1,6 @@
 """``enoughdata forecast``."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,53 +8,92 @@ import typer
 
 from enoughdata._errors import InputError
 from enoughdata.cli import _options as options
+from enoughdata.cli._options import COLUMNS, option
 
 
 @options.reads_files
 def forecast(
     reading: dict[str, Any],
     measurements: Annotated[
-        Path, typer.Argument(metavar="MEASUREMENTS.csv", help="The columns n and score, one row a fit.")
+        Path,
+        typer.Argument(
+            metavar="MEASUREMENTS.csv",
+            help="A size and a score a row, or the manifest that subsets wrote.",
+            show_default=False,
+        ),
     ],
-    metric: Annotated[
-        str, typer.Option(metavar="NAME", help="What the scores are, such as accuracy or rmse.")
-    ],
+    metric: Annotated[str | None, option("NAME", f"{options.SCORES} By default, the column's name.")] = None,
     goal: options.Goal = None,
+    direction: options.Direction = None,
+    bounds: options.Range = None,
+    unit: Annotated[str | None, option("NAME", "What the sizes count, such as hours or tokens.")] = None,
     at: Annotated[
-        list[int] | None,
-        typer.Option(metavar="N", help="A size to forecast, in place of 2, 4 and 10 times the largest."),
+        list[float] | None, option("N", "A size to forecast, in place of 2, 4 and 10 times the largest.")
     ] = None,
     have: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The labelled examples in hand, if more than the largest size."),
+        float | None,
+        option("N", "The labelled examples in hand, if more than the largest size. Shares are of these."),
     ] = None,
+    size_column: Annotated[str | None, option("COL", "The sizes.", under=COLUMNS)] = None,
+    score_column: Annotated[
+        list[str] | None, option("COL", "The scores. Repeat it to compare several.", under=COLUMNS)
+    ] = None,
+    by: Annotated[
+        list[str] | None, option("COL", "Compare the models that this column tells apart.", under=COLUMNS)
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, option("COL", "Pool rows that differ in this column, as repeats.", under=COLUMNS)
+    ] = None,
+    score_key: options.ScoreKey = None,
     confidence: options.Confidence = 0.8,
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")] = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw it into a .png, .svg or .pdf file.")
-    ] = None,
+    plot: Annotated[Path | None, option("FILE", "Draw it into a .png, .svg or .pdf file.")] = None,
+    out: Annotated[Path | None, option("DIR", "Write report.html and report.json into this folder.")] = None,
 ) -> None:
     """Forecast from scores that you measured elsewhere."""
-    from enoughdata._audit._bare_scores import forecast_file
-    from enoughdata._files import to_json
     from enoughdata._forecast._options import ForecastOptions
-    from enoughdata.report._figures import draw_outlook
-    from enoughdata.report._page import save_figure
-    from enoughdata.report._terminal import print_results
+    from enoughdata._scores._file import FileOptions, forecast_file
+    from enoughdata._scores._view import draw_models, view_of
+    from enoughdata.report._terminal import print_lines, print_results
 
-    if have is not None and have < 1:
-        raise InputError(f"--have is a number of examples, from 1 up; got {have}.")
+    if have is not None and not 0 < have < math.inf:
+        raise InputError(f"--have is a positive number of examples; got {have:g}.")
+    given = FileOptions(
+        metric=metric,
+        direction=direction,
+        range=bounds,
+        size_column=size_column,
+        score_columns=score_column or (),
+        score_key=score_key,
+        unit=unit,
+        by=by or (),
+        ignore=ignore or (),
+        have=have,
+        reading=reading,
+    )
     asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
-    results = forecast_file(measurements, reading, metric, asked, have)
+    results, page = forecast_file(measurements, given, asked), None
     if plot is not None:
         from enoughdata.plots._style import figure_of, page_axes
+        from enoughdata.report._figures import draw_outlook
+        from enoughdata.report._page import save_figure
 
-        save_figure(figure_of(draw_outlook(results, page_axes())), plot)
+        save_figure(figure_of((draw_models if results.models else draw_outlook)(results, page_axes())), plot)
+    if out is not None:
+        from enoughdata._files import locked
+        from enoughdata._scores._save import save
+
+        with locked(out):
+            page = save(results, out)
     if json:
+        from enoughdata._files import to_json
+
         print(to_json(results), end="")
     else:
-        print_results(results)
+        print_results(results, view_of(results))
+        if page:
+            print_lines([f"The full report is {page}"])

@@ -1,0 +1,191 @@
+"""``enoughdata measure`` and ``enoughdata subsets``."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from enoughdata._errors import InputError, count
+from enoughdata.cli import _options as options
+from enoughdata.cli._options import RUNNING, option
+
+if TYPE_CHECKING:
+    from enoughdata._measuring._subsets import SplitOptions
+
+_SUBSETS, _SECONDS_TO_WRITE = "The test set and the subsets", 2.0
+_COMMAND = (
+    "Trains a model and prints its score last, or writes it to the file {score}. {train} and {test} become paths, "
+    "{seed} and {n} numbers, and {out} a folder for the run. No shell is used."
+)
+
+Items = Annotated[
+    Path,
+    typer.Argument(
+        metavar="ITEMS",
+        help="A text file with an item a line, a table, JSON Lines, a folder of files, a COCO file, a YOLO "
+        "data.yaml or a VOC folder.",
+        show_default=False,
+    ),
+]
+Test = Annotated[Path | None, option("ITEMS", "A separate test set, in the same form.", under=_SUBSETS)]
+TestFraction = Annotated[
+    float | None, option("SHARE", "The share of the items to test on. By default, a fifth.", under=_SUBSETS)
+]
+Group = Annotated[
+    str | None,
+    option(
+        "COL",
+        "Items with one value here stay on one side of the split: a column, a key of COCO's images, 'folder', or a "
+        "pattern for the names, such as '^([^_]+)_'.",
+        under=_SUBSETS,
+    ),
+]
+Target = Annotated[str | None, option("COL", "A column of classes, to spread over the subsets.", under=_SUBSETS)]
+Sizes = Annotated[
+    list[str] | None,
+    option("N,N,N", "The training sizes. By default, five or six that double up to all items.", under=_SUBSETS),
+]
+Repeats = Annotated[int, option("N", "The seeds for each size.", under=_SUBSETS, default=True)]
+Seed = Annotated[int, option("N", "The seed of the split, and the first {seed}.", under=_SUBSETS, default=True)]
+
+
+@options.reads_files
+def measure(
+    reading: dict[str, Any],
+    items: Items,
+    command: Annotated[str, option("COMMAND", _COMMAND, "--command")],
+    metric: Annotated[str, option("NAME", options.SCORES, "--metric")],
+    goal: options.Goal = None,
+    direction: options.Direction = None,
+    bounds: options.Range = None,
+    score_key: options.ScoreKey = None,
+    at: Annotated[
+        list[int] | None, option("N", "Also forecast the score with this many items. Repeat it for more.")
+    ] = None,
+    out: options.Out = Path("enoughdata-report"),
+    test: Test = None,
+    test_fraction: TestFraction = None,
+    group: Group = None,
+    target: Target = None,
+    sizes: Sizes = None,
+    repeats: Repeats = 3,
+    seed: Seed = 0,
+    budget: Annotated[
+        float | None,
+        option("SECONDS", "Stop in time, with the runs that tighten the forecast most.", under=RUNNING),
+    ] = None,
+    timeout: Annotated[
+        float, option("SECONDS", "The longest that one run may take.", under=RUNNING, default=True)
+    ] = 86400,
+    cache_key: Annotated[
+        str | None,
+        option("TEXT", "Change it when something changes that the command does not name.", under=RUNNING),
+    ] = None,
+    jobs: Annotated[int, option("N", "Runs at once.", under=RUNNING, default=True)] = 1,
+    scheduler: options.Scheduler = None,
+    confidence: options.Confidence = 0.8,
+    label_cost: options.LabelCost = None,
+    penalty: options.Penalty = None,
+    rounds: options.Rounds = 3,
+    currency: options.Currency = None,
+) -> None:
+    """Say how much more data your own training command needs, by running it on subsets."""
+    from enoughdata._running._deadline import Deadline
+
+    deadline = Deadline(budget).earlier(min(_SECONDS_TO_WRITE, (budget or 0) / 10))
+    from enoughdata._files import locked
+    from enoughdata._forecast._options import ForecastOptions
+    from enoughdata._measuring._command import Command
+    from enoughdata._measuring._measure import RunOptions, measure_command
+    from enoughdata._scores._metric import resolve_metric
+    from enoughdata._scores._save import save
+    from enoughdata._scores._view import view_of
+    from enoughdata.report._terminal import print_lines, print_results
+
+    running = RunOptions(
+        command=Command.parse(command),
+        metric=resolve_metric(metric, direction, bounds),
+        score_name=metric,
+        score_key=score_key,
+        cache_key=cache_key,
+        timeout=timeout,
+        jobs=jobs,
+        scheduler=scheduler,
+        deadline=deadline,
+    )
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
+    if not (goal or "").startswith("-"):  # The scores may prove to be negated too.
+        asked.check_goal([running.metric])
+    split = _split(reading, test, test_fraction, group, target, sizes, repeats, seed)
+    with locked(out):
+        results = measure_command(items, out, split, running, asked)
+        page = save(results, out)
+    print()
+    print_results(results, view_of(results))
+    assert results.method is not None
+    runs = f"{count(results.method.fits, 'run')}, {results.method.reused:,} of them from the store"
+    print_lines([f"{items}: {count(results.data.rows, results.unit)}, {runs}", f"The full report is {page}"])
+
+
+@options.reads_files
+def subsets(
+    reading: dict[str, Any],
+    items: Items,
+    out: Annotated[Path, option("DIR", "The folder for the subsets and their manifest.", default=True)] = Path(
+        "enoughdata-subsets"
+    ),
+    test: Test = None,
+    test_fraction: TestFraction = None,
+    group: Group = None,
+    target: Target = None,
+    sizes: Sizes = None,
+    repeats: Repeats = 3,
+    seed: Seed = 0,
+) -> None:
+    """Write the subsets that measure would use, and a manifest, to run them with a scheduler such as Slurm."""
+    from enoughdata._files import locked
+    from enoughdata._measuring._subsets import Subsets
+    from enoughdata.report._terminal import print_lines
+
+    split = _split(reading, test, test_fraction, group, target, sizes, repeats, seed)
+    with locked(out):
+        made = Subsets(items, out, split)
+        manifest = made.write_all()
+    plan = made.plan
+    print_lines(
+        [
+            f"{manifest} lists {count(len(plan.runs), 'run')}: {count(len(plan.draws), 'seed')} at the sizes "
+            f"{', '.join(map(str, plan.sizes))}, with {count(made.tested, f'test {made.items.noun}')}.",
+            *(f"- {note}" for note in made.notes),
+            "Train on each row, and write its score to its score_file or into the column score. Then run:",
+            f"  enoughdata forecast {shlex.quote(str(manifest))} --metric NAME",
+        ]
+    )
+
+
+def _split(
+    reading: dict[str, Any],
+    test: Path | None,
+    test_fraction: float | None,
+    group: str | None,
+    target: str | None,
+    sizes: list[str] | None,
+    repeats: int,
+    seed: int,
+) -> "SplitOptions":
+    from enoughdata._measuring._subsets import SplitOptions
+    from enoughdata._measuring.items import ItemOptions
+    from enoughdata._reading.table import ReadOptions
+
+    listed = " ".join(sizes or ()).replace(",", " ").split()
+    if not all(size.isdecimal() and size[0] != "0" for size in listed):
+        raise InputError(f"--sizes are whole numbers without separators, such as 50,100,200; got {' '.join(sizes or ())!r}.")
+    return SplitOptions(
+        items=ItemOptions(group=group, target=target, reading=ReadOptions(**reading)),
+        test=test,
+        test_fraction=test_fraction,
+        sizes=list(map(int, listed)) or None,
+        repeats=repeats,
+        seed=seed,
+    )
