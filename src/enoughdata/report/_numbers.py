@@ -9,7 +9,7 @@ from enoughdata._errors import count as count
 from enoughdata.curves._statistics import Estimate
 
 _SHARES = ("accuracy", "error", "balanced_accuracy", "recall", "precision", "exact_match")
-_UP_TO_ONE = ("r2", "f1", "roc_auc", "mcc", "average_precision", "mAP", "IoU", "Dice", "WER", "CER")
+_UP_TO_ONE = ("r2", "f1", "roc_auc", "concordance", "mcc", "average_precision", "mAP", "IoU", "Dice", "WER", "CER")
 
 
 def is_share(metric: str) -> bool:

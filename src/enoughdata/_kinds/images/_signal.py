@@ -19,6 +19,7 @@ from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import on_one_thread
 from enoughdata.curves._splits import group_codes
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.report._json import typed
 
 _EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32
@@ -53,7 +54,7 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             else None,
             examples=[
                 ExampleImage(
-                    label=_caption(train.y[row], whole.task.class_names),
+                    label=_caption(train.y, row, whole.task.class_names),
                     picture=_picture(images, positions[row]),
                     relevance=_coarse(relevance),
                     window=windows[row].tolist(),
@@ -67,6 +68,14 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
 
     depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, whole.task.class_names, seed]
     return typed(runner.remembered("signal", depends_on, lambda: plain(find())), Signal)
+
+
+def _caption(y: np.ndarray, row: int, names: list[str]) -> str:
+    if y.ndim > 1 and names:
+        return ", ".join(name for name, has in zip(names, y[row], strict=True) if has) or "no label"
+    if is_time_to_event(y):
+        return f"{'Event' if y['event'][row] else 'No event'} by {y['time'][row]:.4g}"
+    return f"{y[row]:.4g}" if y.dtype.kind == "f" and y.ndim == 1 else str(y[row])
 
 
 def _coarse(relevance: np.ndarray) -> list[str]:
@@ -91,9 +100,3 @@ def _packed(pixels: np.ndarray) -> str:
     picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
     picture.save(buffer, "JPEG", quality=95 if max(picture.size) <= 64 else 80)
     return base64.b64encode(buffer.getvalue()).decode()
-
-
-def _caption(target: np.ndarray, names: list[str]) -> str:
-    if target.ndim and names:
-        return ", ".join(name for name, has in zip(names, target, strict=True) if has) or "no label"
-    return f"{target:.4g}" if target.dtype.kind == "f" and not target.ndim else str(target)

@@ -15,6 +15,7 @@ from enoughdata.curves._label_sets import is_indicator, is_one_hot
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._reported_metrics import REPORTED
 from enoughdata.curves._scorers import from_scorer, is_scorer
+from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.curves.tasks._task import METRICS, TASKS, Task
 
 for _module in iter_modules(__path__):
@@ -44,6 +45,12 @@ def choose_task(
 ) -> tuple[type[Task], bool]:
     """The task, and whether it had to be guessed from ``y`` because no name, metric or model settles it."""
     of_metric = metric.task if metric else None
+    if is_time_to_event(y):
+        if name not in (None, "survival"):
+            raise InputError(
+                f"With {option('event')} the task is survival, not {name}. Leave out one of them."
+            )
+        name = "survival"
     stated = name or of_metric or _task_of_model(model)
     task = task_named(stated) if stated else next(task for task in TASKS.values() if task.suits(y))
     if name is None and task.name == "classification" and is_indicator(y):
