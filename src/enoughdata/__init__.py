@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from enoughdata._kinds.tables.columns._verdicts import Dimensions as Dimensions
     from enoughdata._kinds.tables.columns._verdicts import find_dimensions as find_dimensions
     from enoughdata._kinds.texts.words._transformer import DropFiller as DropFiller
+    from enoughdata._measuring._function import measure as measure
     from enoughdata.curves._compare import Comparison as Comparison
     from enoughdata.curves._compare import compare as compare
     from enoughdata.curves._curve import Curve as Curve
@@ -55,6 +56,7 @@ _HOMES = {
     "forecast": "_forecast._distribution",
     "learning_curve": "curves._measure",
     "learning_curves": "curves._measure",
+    "measure": "_measuring._function",
     "what_if": "_audit._what_if",
 }
 __all__ = list(_HOMES)

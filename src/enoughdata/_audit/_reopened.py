@@ -22,6 +22,7 @@ from enoughdata._forecast._results import (
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._statistics import Estimate
 from enoughdata.report._decision import decide
+from enoughdata.report._measured import MeasuredResults
 from enoughdata.report._results import Outlook
 from enoughdata.report._view import View
 
@@ -44,13 +45,13 @@ class ReportCurve(Curve):
 class ReportForecast(Forecast):
     """A `Forecast` with what the audit read off it, each under its name in ``report.json``."""
 
-    def __init__(self, curve: Curve, result: ForecastResult) -> None:
-        super().__init__(curve, shipped_weights())
+    def __init__(self, curve: Curve, result: ForecastResult, sampling_error: float = 0.0) -> None:
+        super().__init__(curve, shipped_weights(), sampling_error)
         self._keep(result)
 
     def _keep(self, result: ForecastResult) -> None:
         self.goal: float | None = result.goal
-        self.have: int = result.have
+        self.have: float = result.have
         self.points: list[Point] = result.points
         self.size_for_goal: NeededSize | None = result.size_for_goal
         self.reached_at: float | None = result.reached_at
@@ -94,12 +95,13 @@ def forecast_of(results: Outlook) -> ReportForecast | None:
     if results.metric_range is None and result.band:
         return ReleasedForecast(ReportCurve(results), result, result.band)
     if result.distribution is None:
-        return ReportForecast(ReportCurve(results), result)
+        luck = results.sampling_error if isinstance(results, MeasuredResults) else 0.0
+        return ReportForecast(ReportCurve(results), result, luck)
     return ReportPilotForecast(ReportCurve(results), result, result.distribution)
 
 
-def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions | None = None) -> AnyResults:
-    """The results with their decision. A report of release 0.1 has none, and its plan tells the ``terms``."""
+def with_decision(results: AnyResults, view: View | None) -> AnyResults:
+    """The results with their decision. A report of release 0.1 has none, and its plan tells the terms."""
     if results.decision is not None:
         return results
     if results.metric_range is None and np.isfinite(results.curve.scores[-1]).sum() < 2:
@@ -107,5 +109,5 @@ def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions
         now = replace(results.curve.now, low=-math.inf, high=math.inf)
         results = replace(results, curve=replace(results.curve, now=now))
     plan = results.forecast.plan if results.forecast else None
-    terms = terms or ForecastOptions(label_cost=plan.label_cost if plan else None)
+    terms = ForecastOptions(label_cost=plan.label_cost if plan else None)
     return replace(results, decision=decide(results, forecast_of(results), view, terms))

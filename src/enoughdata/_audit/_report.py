@@ -16,7 +16,9 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
+from enoughdata._scores._view import view_of
 from enoughdata.report._json import typed
+from enoughdata.report._measured import MEASURED, MeasuredResults
 from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
 from enoughdata.report._terminal import as_text, print_results, print_source
@@ -83,6 +85,8 @@ class Report:
         """The content of ``methods.md``: a paragraph for a grant or a paper."""
         from enoughdata.report._methods import methods
 
+        if self._is_measured:
+            raise InputError("Only an audit writes a paragraph of methods. This report is of scores alone.")
         return methods(self._audited, self._view)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -98,8 +102,9 @@ class Report:
         texts = {
             "report.json": to_json(self._summary),
             "report.html": self.to_html(),
-            "methods.md": self.to_methods(),
         }
+        if not self._is_measured:
+            texts["methods.md"] = self.to_methods()
         write_texts({folder / name: text for name, text in texts.items()})
         return folder / "report.html"
 
@@ -121,7 +126,7 @@ class Report:
             )
         if version is None or not summary.keys() >= _KEYS:
             raise InputError(f"{path} is not the report of an audit. {_REMEDY}")
-        if summary.get("kind", Results.kind) not in list(PACKAGES):
+        if summary.get("kind", Results.kind) not in [*PACKAGES, MEASURED]:
             raise InputError(
                 f"{path} is of a kind of data that this release does not know. Upgrade enoughdata."
             )
@@ -129,13 +134,19 @@ class Report:
 
     @cached_property
     def _results(self) -> Outlook:
-        """What ``enoughdata forecast --json`` prints has no ``data``, and is only a curve with its forecast."""
-        kind = kind_named(self._summary.get("kind", Results.kind))
+        """What ``enoughdata forecast --json`` printed in release 0.1 has no ``data``: only a curve and its forecast."""
         try:
+            if self._is_measured:
+                return typed(self._summary, MeasuredResults)
+            kind = kind_named(self._summary.get("kind", Results.kind))
             results = typed(self._summary, kind.results if "data" in self._summary else Outlook)
         except BaseValidationError as error:
             raise InputError(f"The report is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
         return with_decision(results, kind.view if isinstance(results, Results) else None)
+
+    @property
+    def _is_measured(self) -> bool:
+        return self._summary.get("kind") == MEASURED
 
     @property
     def _audited(self) -> Results[Any, Any]:
@@ -145,6 +156,8 @@ class Report:
 
     @property
     def _view(self) -> View:
+        if isinstance(self._results, MeasuredResults):
+            return view_of(self._results)
         return kind_named(self._summary.get("kind", Results.kind)).view
 
     def __repr__(self) -> str:
@@ -157,8 +170,10 @@ class Report:
 
 
 def open_results(folder: Path) -> Results[Any, Any]:
-    """The results in a saved report."""
-    return Report.load(folder)._audited
+    """The results in an audit's saved report."""
+    if (report := Report.load(folder))._is_measured:
+        raise InputError(f"{folder} holds a report of scores alone. {_REMEDY}")
+    return report._audited
 
 
 def deliver(report: Report, folder: Path) -> None:

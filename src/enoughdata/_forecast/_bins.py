@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._statistics import Estimate, deviations, half_width
@@ -86,9 +86,9 @@ def score_now(curve: Curve, sampling_error: float = 0.0) -> Estimate:
     half = half_width(deviations(curve.scores)[-1], 0.9)
     if np.isinf(half) and len(curve.sizes) >= FEWEST_SIZES:
         pooled = pool(curve)
-        half = stats.t.ppf(0.95, pooled.freedom[-1] + 1) * pooled.noise[-1]
+        half = stdtrit(pooled.freedom[-1] + 1, 0.95) * pooled.noise[-1]
         trend = perfect_score(curve) - curve.metric.sign * pooled.loss[-1]
-    half = np.hypot(half, stats.norm.ppf(0.95) * sampling_error)
+    half = np.hypot(half, ndtri(0.95) * sampling_error)
     ends = np.clip([min(value - half, trend), max(value + half, trend)], *curve.metric.range)
     return Estimate(value, *ends.tolist())
 

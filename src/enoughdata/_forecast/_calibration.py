@@ -1,12 +1,12 @@
 """Where a forecast is on weaker ground than the curves that it was checked on."""
 
 import json
-import math
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from enoughdata._forecast._bins import pool
+from enoughdata._forecast._distribution import as_size
 from enoughdata._forecast._future import CHECKED_SPAN, never_moves, span_of
 from enoughdata.curves._curve import Curve
 
@@ -43,8 +43,8 @@ def calibration_warnings(curve: Curve, furthest: float, held: list[bool]) -> lis
         )
     if span_of(curve) < CHECKED_SPAN:
         warnings.append(
-            f"The sizes run only from {curve.sizes[0]:,.0f} to {curve.sizes[-1]:,.0f}, which shows little of the "
-            f"trend, so the forecast's ranges were widened. Measure at {math.ceil(curve.sizes[-1] / 8):,} too."
+            f"The sizes run only from {as_size(curve.sizes[0])} to {as_size(curve.sizes[-1])}, which shows little of the "
+            f"trend, so the forecast's ranges were widened. Measure at {as_size(curve.sizes[-1] / 8)} too."
         )
     elif never_moves(pool(curve)):
         warnings.append(

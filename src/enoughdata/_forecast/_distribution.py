@@ -11,7 +11,7 @@ from enoughdata._errors import InputError
 from enoughdata._forecast._bins import FEWEST_SIZES, perfect_score, pool, score_now
 from enoughdata._forecast._features import HORIZONS, positive
 from enoughdata._forecast._future import future_log_ratios
-from enoughdata._forecast._network import LEVELS, Weights, shipped_weights
+from enoughdata._forecast._network import LEVELS, MEDIAN, Weights, shipped_weights
 from enoughdata.curves._curve import Curve
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Estimate, check_level
@@ -53,15 +53,24 @@ def forecast(curve: Curve) -> "Forecast":
         raise InputError(
             "forecast takes a Curve: the result of learning_curve, or Curve(sizes, scores, metric=...)."
         )
+    check_forecastable(curve)
+    return Forecast(curve, shipped_weights())
+
+
+def check_forecastable(curve: Curve, units: str = "examples") -> None:
+    """Refuse a curve of too few sizes, and say which to measure next."""
     if (count := len(curve.sizes)) < FEWEST_SIZES:
-        more = " and ".join(
-            f"{math.ceil(curve.sizes[0] / 2**k):,}" for k in range(1, FEWEST_SIZES - count + 1)
-        )
+        smaller = (curve.sizes[0] / 2**k for k in range(1, FEWEST_SIZES - count + 1))
         raise InputError(
             f"A forecast needs at least three sizes, and there {'is one' if count == 1 else 'are two'}. "
-            f"Measure at {more} examples next: smaller sizes are cheap, and need no new labels."
+            f"Measure at {' and '.join(map(as_size, smaller))} {units} next: smaller sizes are cheap, and need no "
+            "new labels."
         )
-    return Forecast(curve, shipped_weights())
+
+
+def as_size(n: float) -> str:
+    """Rounded up, unless it is as small as hours can be."""
+    return f"{math.ceil(n):,}" if n >= 5 else f"{n:.2g}"
 
 
 class Forecast:
@@ -71,8 +80,8 @@ class Forecast:
     Every answer is read off that one family, so no two can disagree.
     """
 
-    def __init__(self, curve: Curve, weights: Weights) -> None:
-        self.curve = curve
+    def __init__(self, curve: Curve, weights: Weights, sampling_error: float = 0.0) -> None:
+        self.curve, self._sampling_error = curve, sampling_error
         self._perfect = perfect_score(curve)
         pooled = pool(curve)
         loss = positive(pooled.loss)
@@ -82,6 +91,10 @@ class Forecast:
         bands[-1] *= min(1, np.ptp(future[0]) / np.ptp(bands[-1]))
         self._doublings = np.concatenate([np.log2(pooled.sizes / curve.sizes[-1]), HORIZONS])
         self._log_loss = np.vstack([np.log(loss)[:, None] + bands, np.log(anchor) + future])
+        if sampling_error:  # Luck that all repeats share moves the whole curve, by a share of its loss.
+            median = self._log_loss[:, [MEDIAN]]
+            luck = min(sampling_error / anchor, 1) * ndtri(LEVELS)
+            self._log_loss = median + np.sign(luck) * np.hypot(self._log_loss - median, luck)
         # A loss this small is a perfect score.
         self._floor = anchor if pooled.loss[-1] == 0 else min(loss.min(), anchor / 1000)
 
@@ -118,7 +131,7 @@ class Forecast:
         goal: float,
         *,
         confidence: float = 0.8,
-        have: int | None = None,
+        have: float | None = None,
         label_cost: float | None = None,
         penalty: float | None = None,
         rounds: int = 3,
@@ -165,14 +178,14 @@ class Forecast:
 
     def _is_met(self, goal: float) -> bool:
         """Whether the whole interval of the score now is past the goal."""
-        now = score_now(self.curve)
+        now = score_now(self.curve, self._sampling_error)
         return all(self.curve.metric.sign * (end - goal) >= 0 for end in (now.low, now.high))
 
     def _was_met(self, goal: float) -> bool:
         """Whether some smaller size passed the goal by more than the luckiest of them could by noise."""
         pooled = pool(self.curve)
         margin = self.curve.metric.sign * (perfect_score(self.curve) - goal) - pooled.loss
-        return bool((margin > _BEYOND_LUCK * pooled.noise)[:-1].any())
+        return bool((margin > _BEYOND_LUCK * np.hypot(pooled.noise, self._sampling_error))[:-1].any())
 
     def _gain(self, have: float, n: float) -> Estimate:
         """The change in the score from ``have`` examples to ``n``, without the doubt that both scores share."""

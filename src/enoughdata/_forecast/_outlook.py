@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from enoughdata._forecast._bins import score_now
-from enoughdata._forecast._calibration import calibration_warnings
 from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, Forecast, band, first_reached, forecast
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._results import (
@@ -41,16 +40,8 @@ def describe_curve(curve: Curve, sampling_error: float = 0.0, future: Forecast |
     )
 
 
-def describe_forecast(
-    curve: Curve, have: int, options: ForecastOptions, sizes: Sequence[float]
-) -> tuple[ForecastResult, list[str]]:
-    """The forecast at ``sizes`` for someone who has ``have`` examples, and its warnings."""
-    result = replace(read_forecast(forecast(curve), have, options, sizes), backtest=backtest(curve))
-    return result, calibration_warnings(curve, max(sizes), [point.held for point in result.backtest])
-
-
 def read_forecast(
-    future: Forecast, have: int, options: ForecastOptions, sizes: Sequence[float]
+    future: Forecast, have: float, options: ForecastOptions, sizes: Sequence[float]
 ) -> ForecastResult:
     """The points, the plan and the band of any forecast."""
     curve = future.curve

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, stdtr, stdtrit
@@ -19,8 +20,10 @@ from enoughdata._forecast._trend import (
     trend_of,
 )
 from enoughdata.curves._curve import Curve
-from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Estimate, check_level
+
+if TYPE_CHECKING:
+    from enoughdata.curves._pilot_curve import PilotCurve
 
 FREEDOM = 6  # Of Student's distribution.
 _SURE = 0.95  # A goal is met when the whole 90% interval is past it.
@@ -37,7 +40,7 @@ class Distribution:
     trend: Trend
 
 
-def evidence_of(curve: PilotCurve) -> Evidence:
+def evidence_of(curve: "PilotCurve") -> Evidence:
     """The numbers that the forecaster reads from a measured curve."""
     training = float(curve.training[-1])
     return Evidence(
@@ -61,7 +64,7 @@ class PilotForecast(Forecast):
     Up to the largest measured size its median follows the curve, and from there on the `Trend`.
     """
 
-    def __init__(self, curve: Curve, distribution: Distribution, have: int) -> None:
+    def __init__(self, curve: Curve, distribution: Distribution, have: float) -> None:
         self.curve, self.distribution, self.have = curve, distribution, have
 
     def size_for(self, goal: float, level: float = 0.9) -> NeededSize:
@@ -77,7 +80,7 @@ class PilotForecast(Forecast):
         goal: float,
         *,
         confidence: float = 0.8,
-        have: int | None = None,
+        have: float | None = None,
         label_cost: float | None = None,
         penalty: float | None = None,
         rounds: int = 3,

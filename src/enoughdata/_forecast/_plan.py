@@ -58,7 +58,7 @@ def check_plan_options(label_cost: float | None, penalty: float | None, rounds: 
 def make_plan(
     sizes: np.ndarray,
     reached: np.ndarray,
-    have: int,
+    have: float,
     confidence: float,
     label_cost: float | None,
     penalty: float | None,
@@ -67,7 +67,7 @@ def make_plan(
     """Plan from ``reached``, the probability that the goal is met at or before each of the ``sizes``."""
     confidence = read_confidence(confidence)
     check_plan_options(label_cost, penalty, rounds)
-    if have < 1:
+    if have <= 0:
         raise InputError(f"have is the number of labelled examples in hand, from 1 up; got {have}.")
     chance = float(reached[-1])
     totals = np.unique(np.append(np.ceil(sizes[sizes > have] - 1e-6), have))
@@ -79,7 +79,7 @@ def make_plan(
     if label_cost is None or penalty is None:
         return Plan(chance, confidence, more)
     stops, cost = cheapest_stops(totals, 1 - reached, label_cost, penalty, rounds)
-    batches = tuple(np.diff(totals[stops]).astype(int).tolist())
+    batches = tuple(np.ceil(np.diff(totals[stops])).astype(int).tolist())
     return Plan(chance, confidence, more, batches, cost, float(1 - reached[stops[-1]]))
 
 

@@ -107,7 +107,7 @@ class ForecastResult:
     """
 
     goal: float | None
-    have: int
+    have: float
     reach: float
     points: list[Point] = field(default_factory=list)
     size_for_goal: NeededSize | None = None

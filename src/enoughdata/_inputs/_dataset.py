@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from enoughdata._inputs._origin import Origin
 from enoughdata.curves._given import rows_where
 
 
@@ -27,16 +28,6 @@ class Examples:
     def where(self, keep: np.ndarray) -> Self:
         """The rows for which ``keep`` is true."""
         return replace(self, **{name: rows_where(values, keep) for name, values in vars(self).items()})
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Which file was read, and how. ``image_column`` and ``value_range`` let `trim` read images alike."""
-
-    name: str
-    reading: dict[str, Any] | None = None
-    image_column: str | None = None
-    value_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from enoughdata._errors import InputError, option, suggest
 from enoughdata._importing import import_object
 from enoughdata.curves._hazard_models import LifelinesFitter, OnResiduals, for_censored_times
-from enoughdata.curves._models import describe, final_step, is_factory
+from enoughdata.curves._models import final_step, is_factory
 from enoughdata.curves._time_to_event import is_time_to_event
 
 

@@ -58,7 +58,9 @@ class Command:
     def check_program(self) -> None:
         """Refuse a program that this machine lacks."""
         if not shutil.which(program := self.words[0]):
-            advice = "Start the command with its interpreter." if os.path.isfile(program) else "Check its name."  # noqa: PTH113
+            advice = (
+                "Start the command with its interpreter." if os.path.isfile(program) else "Check its name."
+            )  # noqa: PTH113
             raise InputError(f"{program!r} is no program that can be run here. {advice}")
 
     def uses(self, placeholder: str) -> bool:

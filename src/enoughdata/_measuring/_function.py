@@ -108,7 +108,9 @@ def measure(
     notes = [] if store is None else trainer.identify(cache_key)
     with ExitStack() as stack:
         kept = None if store is None else stack.enter_context(Store(store))
-        executor = executor_for(n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1))
+        executor = executor_for(
+            n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1)
+        )
         done = Loop(plan, trainer, scorer, kept, deadline, progress).run(executor)
     scores = np.array(list(done.scores.values()))
     scale = scale_of(scores, scorer)
@@ -123,7 +125,13 @@ class _FunctionTrainer:
     """A `Trainer`."""
 
     def __init__(self, function: TrainAndScore, items: Any, test: Any, plan: Plan, metric: str) -> None:
-        self._function, self._items, self._test, self._plan, self._metric = function, items, test, plan, metric
+        self._function, self._items, self._test, self._plan, self._metric = (
+            function,
+            items,
+            test,
+            plan,
+            metric,
+        )
         self._identity: str | None = None
 
     def identify(self, cache_key: str | None) -> list[str]:
@@ -132,7 +140,9 @@ class _FunctionTrainer:
             code = fingerprint(self._function, trust_code=cache_key is not None)
             data = [fingerprint_rows(_inspectable(part)) for part in (self._items, self._test)]
         except UnprovableError as error:
-            return [f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."]
+            return [
+                f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."
+            ]
         self._identity = fingerprint([code, data, cache_key])
         return []
 
@@ -140,7 +150,9 @@ class _FunctionTrainer:
         return self._identity and f"run {fingerprint([self._identity, self._plan.rows(run), run.seed])}"
 
     def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
-        return partial(_call, self._function, _subset(self._items, self._plan.rows(run)), self._test, run.seed)
+        return partial(
+            _call, self._function, _subset(self._items, self._plan.rows(run)), self._test, run.seed
+        )
 
     def score(self, run: Run, output: str) -> float:
         try:
@@ -173,7 +185,9 @@ def _as_number(value: Any) -> float | None:
 
 def _classes(own: Any) -> list[Any]:
     listed = own if isinstance(own, list | tuple | set | frozenset | np.ndarray) else [own]
-    return [label for label in listed if not (label is None or (isinstance(label, float) and math.isnan(label)))]
+    return [
+        label for label in listed if not (label is None or (isinstance(label, float) and math.isnan(label)))
+    ]
 
 
 def _is_hugging_face(items: Any) -> bool:

@@ -228,7 +228,9 @@ class Loop:
                     raise
                 outcome = outcome._replace(failure=error.cause)
             if run not in self.done.scores:
-                self.done.failed[run] = outcome._replace(failure=outcome.failure or "The score was not a number.")
+                self.done.failed[run] = outcome._replace(
+                    failure=outcome.failure or "The score was not a number."
+                )
         elif not outcome.timed_out or self.deadline.allows():
             self.done.failed[run] = outcome
 
@@ -236,7 +238,11 @@ class Loop:
         if not np.isfinite(score):
             return
         scale = scale_of(np.array([score]), self.metric)
-        if not self.done.scores and score > 1.5 and outside(np.array([score * scale.factor]), scale.metric)[0]:
+        if (
+            not self.done.scores
+            and score > 1.5
+            and outside(np.array([score * scale.factor]), scale.metric)[0]
+        ):
             raise InputError(f"The first run scored {score:g}, and is kept. {range_advice(self.metric)}")
         self.done.scores[run], self.done.seconds[run] = score, seconds
 
@@ -244,7 +250,9 @@ class Loop:
         done, where = self.done, f"{run.n:,} items, seed {run.seed}"
         if failed := done.failed.get(run):
             is_new = done.failures[str(failed.failure)] == 1
-            self._say(f"{where}: failed. {failed.failure}" + (f"\n{failed.log}" if is_new and failed.log else ""))
+            self._say(
+                f"{where}: failed. {failed.failure}" + (f"\n{failed.log}" if is_new and failed.log else "")
+            )
         elif run in done.scores and self.progress:
             said = f"{where}: {self.metric} {done.scores[run]:.4g} in {duration(done.seconds[run])}."
             if coming := [*running, *self._coming(running, jobs)]:

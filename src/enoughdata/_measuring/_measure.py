@@ -69,7 +69,9 @@ def measure_command(
     runs = sorted(done.scores)
     if (sizes := len({run.n for run in runs})) < FEWEST_SIZES:
         raise InputError(
-            " ".join([f"Only {count(sizes, 'size')} got a score, and a forecast needs three.", *done.warnings()])
+            " ".join(
+                [f"Only {count(sizes, 'size')} got a score, and a forecast needs three.", *done.warnings()]
+            )
         )
     given = np.array([done.scores[run] for run in runs])
     scale = scale_of(given, running.metric)

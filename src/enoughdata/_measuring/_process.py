@@ -38,7 +38,9 @@ def run_process(words: list[str], start: Path, folder: Path, seconds: float, wan
         printed = tail(folder / "stdout.log")[-1:]
         return Outcome(taken, "\n".join(tail(folder / SCORE_FILE) or printed), log=log_of(folder))
     if status is None:
-        failure = f"It was stopped after {duration(seconds)}, and larger sizes were left out. Raise --timeout."
+        failure = (
+            f"It was stopped after {duration(seconds)}, and larger sizes were left out. Raise --timeout."
+        )
     elif status == _KILLED:
         failure = "The command was killed, which usually means that memory ran out."
     else:

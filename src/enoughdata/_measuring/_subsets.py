@@ -72,7 +72,9 @@ class Subsets:
         if options.test:
             tested = read_items(options.test, options.items.for_test(), self.out)
             if tested.format != items.format:
-                raise InputError(f"--test is {tested.format}, and the items are {items.format}. Give one format.")
+                raise InputError(
+                    f"--test is {tested.format}, and the items are {items.format}. Give one format."
+                )
             rows = np.arange(len(tested)) if tested.held_out is None else tested.held_out
             pool = pool if items.held_out is None else np.setdiff1d(pool, items.held_out)
         elif items.held_out is not None and options.test_fraction is None:
@@ -86,7 +88,9 @@ class Subsets:
             shared = {tested.groups[row] for row in rows} - {None}
             apart = np.array([items.groups[row] not in shared for row in pool], bool)
             if not apart.any():
-                raise InputError("Every group is also in the test set. Leave out --group, or give another test set.")
+                raise InputError(
+                    "Every group is also in the test set. Leave out --group, or give another test set."
+                )
             if left_out := int((~apart).sum()):
                 self.notes.append(f"Left out {count(left_out, items.noun)} whose group is in the test set.")
             pool = pool[apart]
@@ -94,7 +98,9 @@ class Subsets:
 
     def _on_the_test_set(self) -> list[str]:
         if (tested := self._tested) is None:
-            return ["The command has no {test}, so it must test on data of its own, which is not among the items."]
+            return [
+                "The command has no {test}, so it must test on data of its own, which is not among the items."
+            ]
         said, noun = [], self.items.noun
         trained = self._pool[next(iter(self.plan.draws.values())).order]
         if copies := int(np.isin(tested.digests[self._test_rows], self.items.digests[trained]).sum()):
@@ -105,9 +111,13 @@ class Subsets:
         if self.items.labels is not None and tested.labels is not None:
             known = {label for row in trained for label in self.items.labels[row]}
             if untested := known.difference(*(tested.labels[row] for row in self._test_rows)):
-                said.append(f"No test {noun} has {listing(sorted(map(str, untested)))}, so the scores leave that out.")
+                said.append(
+                    f"No test {noun} has {listing(sorted(map(str, untested)))}, so the scores leave that out."
+                )
         if self.tested < _FEWEST_TESTED:
-            said.append(f"There are only {count(self.tested, f'test {noun}')}, so every score may be off by luck.")
+            said.append(
+                f"There are only {count(self.tested, f'test {noun}')}, so every score may be off by luck."
+            )
         return said
 
     @cached_property
@@ -148,7 +158,17 @@ class Subsets:
     def manifest(self, paths: Mapping[Run, Path]) -> str:
         """A row for each run, whose ``score`` is still to come."""
         rows = (
-            [number, run.n, run.seed, path, self.test, self.folder(run) / SCORE_FILE, "", self.have, self.tested]
+            [
+                number,
+                run.n,
+                run.seed,
+                path,
+                self.test,
+                self.folder(run) / SCORE_FILE,
+                "",
+                self.have,
+                self.tested,
+            ]
             for number, (run, path) in enumerate(paths.items(), 1)
         )
         return _as_csv([COLUMNS, *rows])
@@ -160,7 +180,9 @@ class Subsets:
         is_same = stamp.is_file() and stamp.read_text() == digest
         if not is_same and (manifest.exists() or any(self.out.glob(f"runs/*/{SCORE_FILE}"))):
             raise InputError(f"{self.out} holds other subsets or their scores. Give --out a new folder.")
-        if is_same and manifest.exists():  # Jobs may be reading the subsets, and the manifest may have scores.
+        if (
+            is_same and manifest.exists()
+        ):  # Jobs may be reading the subsets, and the manifest may have scores.
             return manifest
         paths = {run: self.write(run) for run in runs}
         with writing(self.out):

@@ -29,7 +29,9 @@ from enoughdata.curves._metrics import Metric
 from enoughdata.report._measured import MeasuredResults
 
 _MOST_MODELS = 30
-_NO_SCORE = re.compile(r"(\w+_)?(seeds?|random_state|repeat|fold|run|trial|seconds|time|epochs?|steps?|column_\d+)")
+_NO_SCORE = re.compile(
+    r"(\w+_)?(seeds?|random_state|repeat|fold|run|trial|seconds|time|epochs?|steps?|column_\d+)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +59,18 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> M
     sheet = file.read([size, *scored])
     known = {name: _constant(sheet, name) for name in ("have", "tested")}
     sizes = read_sizes(sheet, size, given.unit, given.have or known["have"], given.reading.get("decimal"))
-    _refuse(sheet, size, ~(np.isfinite(sizes.values) & (sizes.values >= 0)), "A size is an amount of training data.")
+    _refuse(
+        sheet,
+        size,
+        ~(np.isfinite(sizes.values) & (sizes.values >= 0)),
+        "A size is an amount of training data.",
+    )
 
     table = np.array([sheet.numbers(name) for name in scored])
     if "score_file" in sheet.columns:
-        table[0] = with_score_files(table[0], sheet.columns["score_file"], path, given.metric, given.score_key)
+        table[0] = with_score_files(
+            table[0], sheet.columns["score_file"], path, given.metric, given.score_key
+        )
     scale = scale_of(table.ravel(), metric)
     table *= scale.factor
     for name, scores in zip(scored, table, strict=True):
@@ -71,14 +80,20 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> M
     notes = [*_without_units(sheet.notes, size, bool(sizes.notes)), *notes, *sizes.notes, *scale.notes]
     kept = np.isfinite(table).any(axis=0)
     if not kept.any():
-        raise InputError(f"{path.name} has no scores yet. Fill in its column {scored[0]!r}, or let its runs finish.")
+        raise InputError(
+            f"{path.name} has no scores yet. Fill in its column {scored[0]!r}, or let its runs finish."
+        )
     if not kept.all():
-        notes.append(f"Rows without a score were left out: {(~kept).sum():,}, from line {sheet.lines[kept.argmin()]}.")
+        notes.append(
+            f"Rows without a score were left out: {(~kept).sum():,}, from line {sheet.lines[kept.argmin()]}."
+        )
 
     by, of_models = _by(sheet, given, {size, *scored}, sizes.values, kept & (sizes.values > 0))
     curves, zero_shot = {}, {}
     for column, scores in zip(scored, table, strict=True):
-        parts = [sheet.columns[name] for name in by] + [np.full(len(scores), column)] * bool(scored[1:] or not by)
+        parts = [sheet.columns[name] for name in by] + [np.full(len(scores), column)] * bool(
+            scored[1:] or not by
+        )
         models, has_score = labels_of(parts), np.isfinite(scores)
         for model in dict.fromkeys(models[has_score]):
             if (untrained := (own := has_score & (models == model)) & (sizes.values == 0)).any():
@@ -86,7 +101,9 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> M
             if (trained := own & ~untrained).any():
                 curves[model] = as_curve(sizes.values[trained], scores[trained], scale.metric)
     if not curves:
-        raise InputError(f"Every size in {path.name} is 0. A forecast needs scores after training, at three sizes.")
+        raise InputError(
+            f"Every size in {path.name} is 0. A forecast needs scores after training, at three sizes."
+        )
     if len(untrained_only := zero_shot.keys() - curves.keys()) == 1:  # A base model, with a name of its own.
         zero_shot = dict.fromkeys(curves, zero_shot[untrained_only.pop()]) | zero_shot
     short = [name for name, curve in curves.items() if len(curve.sizes) < FEWEST_SIZES]
@@ -169,9 +186,16 @@ def _by(
     sheet: Sheet, given: FileOptions, used: set[str], sizes: np.ndarray, rows: np.ndarray
 ) -> tuple[list[str], list[str]]:
     """The columns that tell the models apart. Others that do so within a model are never pooled in silence."""
-    named, ignored = ([_find(name, list(sheet.columns), sheet.path.name) for name in names] for names in (given.by, given.ignore))
+    named, ignored = (
+        [_find(name, list(sheet.columns), sheet.path.name) for name in names]
+        for names in (given.by, given.ignore)
+    )
     others = [name for name in sheet.columns if name not in {*used, *named, *ignored}]
-    found, notes = model_columns({name: sheet.columns[name][rows] for name in others}, sizes[rows], [sheet.columns[name][rows] for name in named])
+    found, notes = model_columns(
+        {name: sheet.columns[name][rows] for name in others},
+        sizes[rows],
+        [sheet.columns[name][rows] for name in named],
+    )
     if found:
         notes.append(
             f"{listing(found)} {'tell' if found[1:] else 'tells'} models apart, so each has its own curve. If they "
@@ -180,7 +204,9 @@ def _by(
     return [*named, *found], notes
 
 
-def _refuse(sheet: Sheet, name: str, wrong: np.ndarray, remedy: str, values: np.ndarray | None = None) -> None:
+def _refuse(
+    sheet: Sheet, name: str, wrong: np.ndarray, remedy: str, values: np.ndarray | None = None
+) -> None:
     if wrong.any():
         row = int(wrong.argmax())
         value = (sheet.columns[name] if values is None else values)[row]

@@ -12,7 +12,9 @@ from enoughdata._scores._sizes import words_of
 from enoughdata.curves._statistics import Estimate
 from enoughdata.report._measured import Crossing
 
-_REPEATS = re.compile(r"(\w+_)?(seeds?|random_state|rep|repeat|repetition|replicate|fold)(_?(id|no|index|idx))?")
+_REPEATS = re.compile(
+    r"(\w+_)?(seeds?|random_state|rep|repeat|repetition|replicate|fold)(_?(id|no|index|idx))?"
+)
 _NUMBERED = re.compile(r"(?i)(run|trial|seed|rep|repeat|fold|split)[ _-]?\d+")
 _CROSSING_REACH = 32
 _LEVELS = ((np.arange(40) + 0.5) / 40).tolist()
@@ -83,7 +85,9 @@ def _crossed_at(first: Forecast, second: Forecast) -> float | None:
     """The last size at which the measured means change places, interpolated in log n."""
     one, other = first.curve, second.curve
     sizes = np.union1d(one.sizes, other.sizes)
-    sizes = sizes[(sizes >= max(one.sizes[0], other.sizes[0])) & (sizes <= min(one.sizes[-1], other.sizes[-1]))]
+    sizes = sizes[
+        (sizes >= max(one.sizes[0], other.sizes[0])) & (sizes <= min(one.sizes[-1], other.sizes[-1]))
+    ]
     means = [np.interp(np.log(sizes), np.log(curve.sizes), curve.mean) for curve in (one, other)]
     lead = one.metric.sign * (means[0] - means[1])
     if not len(trailing := np.flatnonzero(lead < 0)) or trailing[-1] == len(sizes) - 1:

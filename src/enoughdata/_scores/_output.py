@@ -13,7 +13,9 @@ from enoughdata._scores._metric import score_names
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _BARE = re.compile(rf"(?:tensor\(|np\.float\d+\()?({_NUMBER})(?: ?(%)|(?:, \w+=.*)?\))?", re.I)
-_NAMED = re.compile(rf"([a-z](?:[\w/@.()-]|(?<=\d):(?=[\d.]+[ :=]))*)(?:\s*[:=]\s*|\s+)({_NUMBER})(?!\w|[.,/]\d) ?(%?)", re.I)
+_NAMED = re.compile(
+    rf"([a-z](?:[\w/@.()-]|(?<=\d):(?=[\d.]+[ :=]))*)(?:\s*[:=]\s*|\s+)({_NUMBER})(?!\w|[.,/]\d) ?(%?)", re.I
+)
 
 
 def read_score(output: str, metric: str | None, key: str | None = None) -> float:

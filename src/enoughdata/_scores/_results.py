@@ -57,7 +57,9 @@ def results_of(scores: Scores, options: ForecastOptions, *, only_at: bool = Fals
     usual = [] if only_at and options.sizes else [k * have for k in MULTIPLES]
     sizes = [_whole(n) for n in dict.fromkeys([*usual, *options.sizes])]
     errors = {name: sampling_error(curve, have, scores.tested) for name, curve in scores.curves.items()}
-    futures = {name: Forecast(curve, shipped_weights(), errors[name]) for name, curve in scores.curves.items()}
+    futures = {
+        name: Forecast(curve, shipped_weights(), errors[name]) for name, curve in scores.curves.items()
+    }
     models = [
         ModelOutlook(
             name,

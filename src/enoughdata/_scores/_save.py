@@ -10,5 +10,7 @@ from enoughdata.report._measured import MeasuredResults
 
 def save(results: MeasuredResults, folder: Path) -> Path:
     """Write ``report.json`` and ``report.html``, and return the page's path."""
-    write_texts({folder / "report.json": to_json(results), folder / "report.html": page(results, view_of(results))})
+    write_texts(
+        {folder / "report.json": to_json(results), folder / "report.html": page(results, view_of(results))}
+    )
     return folder / "report.html"

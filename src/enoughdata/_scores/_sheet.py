@@ -73,7 +73,9 @@ class SheetFile:
 
 def _plain_cells(path: Path) -> dict[str, list[Any]] | None:
     """Of a small file of numbers as a program writes it. Importing the reader of tables outlasts a whole forecast."""
-    if not (path.is_file() and path.stat().st_size < _SMALL and _PLAIN.fullmatch(content := path.read_bytes())):
+    if not (
+        path.is_file() and path.stat().st_size < _SMALL and _PLAIN.fullmatch(content := path.read_bytes())
+    ):
         return None
     names, *rows = (line.split(",") for line in content.decode().splitlines())
     if {len(set(names)), *map(len, rows)} != {len(names)}:

@@ -49,7 +49,11 @@ def read_sizes(sheet: Sheet, name: str, unit: str | None, have: float | None, de
     given = values[values > 0]
     is_fraction = bool(len(given) and given.max() <= 1 and given.min() < 1)
     is_percent = any(text.endswith("%") for text in texts)
-    if is_percent or re.search(rf"(^|_){_SHARES}($|_)", words) or (is_fraction and unit not in _TIMES.values()):
+    if (
+        is_percent
+        or re.search(rf"(^|_){_SHARES}($|_)", words)
+        or (is_fraction and unit not in _TIMES.values())
+    ):
         shares = values if is_fraction or is_percent or not re.search("perc|pct|%", words) else values / 100
         if have:
             amounts = shares * have if unit in _TIMES.values() else np.ceil(shares * have - 1e-6)
@@ -91,10 +95,16 @@ def _spelt_out(
     short = [re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmb]?)", text.lower()) for text in texts]
     if any(fit and fit[2] for fit in short) and unit not in _TIMES.values():
         amounts = [round(float(fit[1]) * _MULTIPLES[fit[2]]) if fit else np.nan for fit in short]
-        return np.array(amounts, float), [f"In {name!r}, k was read as a thousand, M as a million and B as a billion."]
+        return np.array(amounts, float), [
+            f"In {name!r}, k was read as a thousand, M as a million and B as a billion."
+        ]
     given = [text for text in texts if text not in ("", "0")]
     dotted = [text for text in given if _DOTTED.fullmatch(text)]
-    if decimal == "." or not dotted or not all(text in dotted or re.fullmatch(r"\d{1,3}", text) for text in given):
+    if (
+        decimal == "."
+        or not dotted
+        or not all(text in dotted or re.fullmatch(r"\d{1,3}", text) for text in given)
+    ):
         return values, []
     whole = np.array([float(text.replace(".", "") or "nan") for text in texts])
     if np.array_equal(whole, values, equal_nan=True):

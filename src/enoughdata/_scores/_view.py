@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from enoughdata.plots._labels import metric_label
+from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report._measured import Crossing, MeasuredResults, ModelOutlook
 from enoughdata.report._view import View
@@ -20,11 +20,16 @@ def view_of(results: MeasuredResults) -> View:
     return View(
         package="enoughdata._scores",
         noun=results.unit,
+        bought="label" if results.unit == "example" else results.unit,
         inputs=lambda _: "",
         waste=lambda _: [],
         drawings=lambda _: {"models": partial(draw_models, results)} if results.models else {},
         values=lambda _: {"untrained": untrained(results), "comparison": comparison(results)},
-        remarks=lambda _: [*untrained(results), *map(partial(_of_model, results), results.models[1:]), *comparison(results)],
+        remarks=lambda _: [
+            *untrained(results),
+            *map(partial(_of_model, results), results.models[1:]),
+            *comparison(results),
+        ],
     )
 
 
@@ -32,7 +37,9 @@ def untrained(results: MeasuredResults) -> list[str]:
     """How the score without training stands to the curve and to the goal."""
     if (score := results.zero_shot) is None:
         return []
-    said = f"With no training at all, the {metric_label(results.metric)} is {show.score(score, results.metric)}."
+    said = (
+        f"With no training at all, the {metric_label(results.metric)} is {show.score(score, results.metric)}."
+    )
     if results.forecast and results.reaches(results.forecast.goal, score):
         said += " That already meets your goal."
     elif not results.curve.now.exceeds(score, results.sign):
@@ -59,7 +66,7 @@ def _of_crossing(found: Crossing, unit: str) -> str:
     if found.size is None or found.chance < _UNLIKELY:
         said = f"{found.behind!r} is not expected to overtake {found.ahead!r}: {odds}."
     else:
-        where = f"about {show.about(found.size.value, unit)} ({show.size(found.size.low)} to {show.size(found.size.high)})"
+        where = f"about {show.about(found.size.value, unit)} ({show.size(found.size.low, unit)} to {show.size(found.size.high, unit)})"
         said = (
             f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}. Their curves would cross at {where}."
             if found.chance >= _LIKELY

@@ -9,7 +9,7 @@ import typer
 
 from enoughdata import __version__
 from enoughdata._errors import ON_COMMAND_LINE, InputError
-from enoughdata.cli import _audit, _forecast, _size, _study, _trim, _what_if
+from enoughdata.cli import _audit, _forecast, _measure, _size, _study, _trim, _what_if
 from enoughdata.cli._help import GroupedHelp
 
 app = typer.Typer(
@@ -20,7 +20,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (_audit.demo, _audit.audit, _forecast.forecast, _trim.trim, _what_if.what_if):
+for _command in (
+    _audit.demo,
+    _audit.audit,
+    _measure.measure,
+    _measure.subsets,
+    _forecast.forecast,
+    _trim.trim,
+    _what_if.what_if,
+):
     app.command(cls=GroupedHelp)(_command)
 app.add_typer(_size.app, name="size")
 app.add_typer(_study.app, name="study")

@@ -41,13 +41,19 @@ Group = Annotated[
         under=_SUBSETS,
     ),
 ]
-Target = Annotated[str | None, option("COL", "A column of classes, to spread over the subsets.", under=_SUBSETS)]
+Target = Annotated[
+    str | None, option("COL", "A column of classes, to spread over the subsets.", under=_SUBSETS)
+]
 Sizes = Annotated[
     list[str] | None,
-    option("N,N,N", "The training sizes. By default, five or six that double up to all items.", under=_SUBSETS),
+    option(
+        "N,N,N", "The training sizes. By default, five or six that double up to all items.", under=_SUBSETS
+    ),
 ]
 Repeats = Annotated[int, option("N", "The seeds for each size.", under=_SUBSETS, default=True)]
-Seed = Annotated[int, option("N", "The seed of the split, and the first {seed}.", under=_SUBSETS, default=True)]
+Seed = Annotated[
+    int, option("N", "The seed of the split, and the first {seed}.", under=_SUBSETS, default=True)
+]
 
 
 @options.reads_files
@@ -132,9 +138,9 @@ def measure(
 def subsets(
     reading: dict[str, Any],
     items: Items,
-    out: Annotated[Path, option("DIR", "The folder for the subsets and their manifest.", default=True)] = Path(
-        "enoughdata-subsets"
-    ),
+    out: Annotated[
+        Path, option("DIR", "The folder for the subsets and their manifest.", default=True)
+    ] = Path("enoughdata-subsets"),
     test: Test = None,
     test_fraction: TestFraction = None,
     group: Group = None,
@@ -180,7 +186,9 @@ def _split(
 
     listed = " ".join(sizes or ()).replace(",", " ").split()
     if not all(size.isdecimal() and size[0] != "0" for size in listed):
-        raise InputError(f"--sizes are whole numbers without separators, such as 50,100,200; got {' '.join(sizes or ())!r}.")
+        raise InputError(
+            f"--sizes are whole numbers without separators, such as 50,100,200; got {' '.join(sizes or ())!r}."
+        )
     return SplitOptions(
         items=ItemOptions(group=group, target=target, reading=ReadOptions(**reading)),
         test=test,

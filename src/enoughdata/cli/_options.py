@@ -32,6 +32,18 @@ Metric = Annotated[
         "(the default), f1_macro, mAP, exact_match, hamming_loss. Or a scorer of scikit-learn's, or module:object.",
     ),
 ]
+SCORES = (
+    "What the scores are: mAP, IoU, Dice, WER, CER, exact_match, BLEU, perplexity, loss, a metric of audit's, or "
+    "any other name with --direction."
+)
+Direction = Annotated[str | None, option("higher|lower", "Which way a metric of your own is better.")]
+Range = Annotated[
+    str | None, option("LOW,HIGH", "The scores that it can take, such as 0,1 or 0,inf.", "--range")
+]
+ScoreKey = Annotated[
+    str | None,
+    option("KEY", "The score's name in a run's output, if the metric's does not tell, such as bbox.AP."),
+]
 Task = Annotated[
     str | None, option("TASK", "classification, regression or multilabel. By default it is guessed.")
 ]

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from enoughdata._errors import InputError
 from enoughdata.curves._metrics import Metric
 from enoughdata.curves._statistics import Interval, area_weights, deviations, half_width
-from enoughdata.curves.tasks import get_metric
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -54,7 +53,10 @@ class Curve:
         warnings: tuple[str, ...] = (),
         reused: int = 0,
     ) -> None:
-        metric = get_metric(metric)
+        if not isinstance(metric, Metric):
+            from enoughdata.curves.tasks import get_metric  # It needs scikit-learn, which is slow to import.
+
+            metric = get_metric(metric)
         sizes, scores = _checked(sizes, scores, metric)
         sizes.flags.writeable = scores.flags.writeable = False
         vars(self).update(
@@ -80,8 +82,10 @@ class Curve:
         half = half_width(area_weights(self.sizes, log) @ deviations(self.scores), level)
         return Interval(*np.clip(self.autc(log) + np.array([-half, half]), *self.metric.range).tolist())
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """One row a fit, with the columns ``n``, ``repeat`` and ``score``."""
+        import pandas as pd
+
         size, repeat = np.nonzero(np.isfinite(self.scores))
         return pd.DataFrame({"n": self.sizes[size], "repeat": repeat, "score": self.scores[size, repeat]})
 

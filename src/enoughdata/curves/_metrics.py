@@ -1,5 +1,6 @@
 """A metric, with its direction and its range. The built-in ones belong to their tasks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
@@ -16,8 +17,6 @@ class _Unstated(str):
 
 
 UNSTATED: Any = _Unstated("predict")
-# The metrics on whose real curves the forecasts' coverage was measured.
-CHECKED_METRICS = ("accuracy", "error", "balanced_accuracy", "f1", "roc_auc", "log_loss", "r2", "rmse", "mae")
 
 
 @dataclass(frozen=True)
@@ -70,3 +69,15 @@ class Metric:
     def best(self) -> float:
         """The score of a perfect model."""
         return self.range[1] if self.greater_is_better else self.range[0]
+
+
+# The metrics on whose real curves the forecasts' coverage was measured. Their tasks have their functions.
+CHECKED_METRICS = {
+    name: Metric(name, greater_is_better=best > worst, range=(min(best, worst), max(best, worst)))
+    for name, (best, worst) in {
+        **dict.fromkeys(("accuracy", "balanced_accuracy", "f1", "roc_auc"), (1.0, 0.0)),
+        **dict.fromkeys(("log_loss", "rmse", "mae"), (0.0, math.inf)),
+        "error": (0.0, 1.0),
+        "r2": (1.0, -math.inf),
+    }.items()
+}

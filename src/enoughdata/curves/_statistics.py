@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from enoughdata._errors import InputError
 
@@ -67,7 +67,7 @@ def half_width(samples: np.ndarray, level: float) -> np.ndarray:
     check_level(level)
     if (count := samples.shape[-1]) < 2:
         return np.full(samples.shape[:-1], np.inf)
-    return stats.t.ppf((1 + level) / 2, count - 1) * samples.std(axis=-1, ddof=1) / np.sqrt(count)
+    return stdtrit(count - 1, (1 + level) / 2) * samples.std(axis=-1, ddof=1) / np.sqrt(count)
 
 
 def log_size_ratio(sizes: np.ndarray, reference: np.ndarray, other: np.ndarray, apart: bool) -> np.ndarray:

@@ -28,15 +28,14 @@ def draw_curves(
     return ax
 
 
-def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray) -> None:
+def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray, *, is_checked: bool = True) -> None:
     """Continue the first curve on ``ax`` with the 5, 25, 50, 75 and 95% quantiles, of shape (sizes, 5)."""
     low, lower, median, upper, high = np.transpose(quantiles)
     colour = COLOURS[0]
     ax.lines[0].set_label("Measured")
     ax.plot(sizes, median, "--", color=colour, linewidth=1.8, label="Forecast")
-    ax.fill_between(
-        sizes, low, high, color=colour, alpha=0.13, linewidth=0, label="Range, 9 times in 10 (dark: 5 in 10)"
-    )
+    label = f"Range, {'' if is_checked else 'aiming at '}9 times in 10 (dark: 5 in 10)"
+    ax.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0, label=label)
     ax.fill_between(sizes, lower, upper, color=colour, alpha=0.17, linewidth=0)
     ax.legend(frameon=False)
     size_axis(ax)

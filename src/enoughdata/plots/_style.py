@@ -1,10 +1,12 @@
 """The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
 
 import re
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+# Sentences use the metrics' labels too, and must not wait for Matplotlib.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
@@ -37,7 +39,7 @@ def metric_heading(name: str) -> str:
     return label if label[1:2].isupper() else label[:1].upper() + label[1:]
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def axes_or_new(ax: "Axes | None") -> "Axes":
     """The given axes, or new ones in a pyplot figure, which a notebook or ``plt.show()`` displays."""
     if ax is not None:
         return ax
@@ -46,19 +48,23 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
 
 
-def page_axes(width: float = 7.6, height: float = 4.2) -> Axes:
+def page_axes(width: float = 7.6, height: float = 4.2) -> "Axes":
     """Axes in a figure that pyplot does not know of, for a page."""
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
-def figure_of(ax: Axes) -> Figure:
+def figure_of(ax: "Axes") -> "Figure":
     """The whole figure that holds the axes."""
+    from matplotlib.figure import Figure
+
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     return figure
 
 
-def tidy(ax: Axes) -> None:
+def tidy(ax: "Axes") -> None:
     """A light grid, and no frame."""
     ax.grid(color=GRID, linewidth=0.8)
     ax.set_axisbelow(True)
@@ -67,8 +73,10 @@ def tidy(ax: Axes) -> None:
     ax.tick_params(which="both", colors=MUTED)
 
 
-def size_axis(ax: Axes, label: str = "Training examples") -> None:
+def size_axis(ax: "Axes", label: str = "Training examples") -> None:
     """Make x a log axis of counts, written out as 20, 500, 10k, 1M. Call it after drawing."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
     ax.set_xscale("log")
     left, right = ax.get_xlim()
     steps = (1.0,) if right / left > 2000 else (1.0, 3.0) if right / left > 100 else (1.0, 2.0, 5.0)

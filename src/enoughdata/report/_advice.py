@@ -97,7 +97,7 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
     curve, forecast, metric = results.curve, results.forecast, results.metric
     phrases = {
         "now": f"the {metric_label(metric)} is {show.estimate(curve.now, metric)}",
-        "largest": show.count(round(curve.sizes[-1]), noun),
+        "largest": show.amount(curve.sizes[-1], noun),
         "since": "",
     }
     if curve.trivial:
@@ -105,17 +105,18 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
     if goal is not None:
         phrases["goal"] = f"your goal of {show.exact(goal, metric)}"
     if forecast:
-        phrases["have"] = show.count(forecast.have, noun)
+        phrases["have"] = show.amount(forecast.have, noun)
     if forecast and forecast.reached_at is not None:
-        phrases["since"] = f". It was reached at about {show.size(forecast.reached_at)} {noun}s"
+        phrases["since"] = f". It was reached at about {show.about(forecast.reached_at, noun)}"
         if forecast.reached_at <= curve.sizes[0] * (1 + 1e-9):
             phrases["since"] += " or fewer"
     if forecast and forecast.plan and (needed := forecast.size_for_goal):
         phrases["odds"] = (
-            f"the chance is {show.chance(forecast.plan.chance)}, even with {show.size(forecast.reach)} {noun}s"
+            f"the chance is {show.chance(forecast.plan.chance)}, even with {show.about(forecast.reach, noun)}"
         )
         phrases["in_all"] = (
-            f"about {show.size(needed.value)} {noun}s in all ({show.size(needed.low)} to {show.size(needed.high)})"
+            f"about {show.about(needed.value, noun)} in all "
+            f"({show.size(needed.low, noun)} to {show.size(needed.high, noun)})"
         )
     return phrases
 

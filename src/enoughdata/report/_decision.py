@@ -27,7 +27,7 @@ def decide(
 ) -> Decision:
     """What to do next. A clear gain that needs no new labels comes before buying any."""
     noun, now = view.noun if view else "example", results.curve.now
-    goal = results.forecast.goal if results.forecast else terms.read_goal(results.scorer)[0]
+    goal = results.forecast.goal if results.forecast else terms.read_goal(results.scale)[0]
     changes = _changes(results, view)
     clear = [
         option
@@ -108,7 +108,7 @@ def _labels(
         amount=amount,
         gain=forecast._gain(have, have + amount),
         cost=None if price is None else amount * price,
-        what=f"Label {show.count(amount, f'more {noun}')}",
+        what=f"{'Add' if noun == 'token' else 'Label'} {show.more(amount, noun)}",
         score=forecast.at(have + amount),
         chance=None if result.goal is None else forecast.chance(result.goal, have + amount),
         groups=groups and show.rounded_up(amount * groups / have),
@@ -143,7 +143,7 @@ def _case_for_labels(results: Outlook, result: ForecastResult, labels: Option) -
 
 
 def _is_worthwhile(change: float, results: Outlook) -> bool:
-    curve, best = results.curve, results.scorer.best
+    curve, best = results.curve, results.scale.best
     start = curve.trivial.score if curve.trivial else np.nanmean(curve.scores[0])
     span = abs((best if math.isfinite(best) else curve.now.value) - start)
     return results.sign * change > _WORTHWHILE * span

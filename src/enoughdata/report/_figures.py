@@ -11,7 +11,8 @@ from enoughdata._forecast._results import PartResult, Scores
 from enoughdata.plots._curves import draw_curves, draw_forecast, draw_level
 from enoughdata.plots._style import COLOURS, MUTED, literal, metric_heading, size_axis, tidy
 from enoughdata.plots._widths import draw_widths
-from enoughdata.report._numbers import exact, is_share, score
+from enoughdata.report._measured import MeasuredResults
+from enoughdata.report._numbers import SHARE, exact, is_share, plural, score
 from enoughdata.report._results import Bottleneck, Gain, LawFit, Outlook, Results
 
 MOST_PART_LINES = 6
@@ -22,7 +23,7 @@ def draw_outlook(results: Outlook, ax: Axes) -> Axes:
     curve, forecast, metric = results.curve, results.forecast, results.metric
     draw_curves({"Measured": _measured(curve)}, metric, ax)
     if forecast and (band := forecast.band) and results.beats_guessing:
-        draw_forecast(ax, band.sizes, band.quantiles)
+        draw_forecast(ax, band.sizes, band.quantiles, is_checked=results.is_checked)
     if isinstance(results, Results) and isinstance(law := results.law, LawFit) and law.reason is None:
         label = f"The law, d = {results.effective_dimension}"
         ax.plot(law.sizes, law.scores, "-.", color=COLOURS[3], linewidth=1.2, label=label)
@@ -39,7 +40,16 @@ def draw_outlook(results: Outlook, ax: Axes) -> Axes:
             )
             ax.set_ylim(bottom, top)
             ax.legend(frameon=False)
+    if isinstance(results, MeasuredResults):
+        if results.zero_shot is not None:
+            draw_level(ax, results.zero_shot, "Without training", MUTED)
+        size_axis(ax, size_label(results.unit))
     return score_axis(ax, metric)
+
+
+def size_label(unit: str) -> str:
+    """The name of the axis of sizes."""
+    return "Percent of the data" if unit == SHARE else literal(f"Training {plural(unit)}")
 
 
 def draw_bottleneck(found: Bottleneck, ax: Axes) -> Axes:

@@ -30,12 +30,12 @@ def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str |
     )
 
 
-def price(option: Option, decision: Decision) -> str:
+def price(option: Option, decision: Decision, unit: str = "label") -> str:
     """What an option costs, for the decision's table."""
     if option.action != "label" or option.amount is None:
         return "no new labels"
     amount = (
-        show.count(option.amount, "label")
+        show.amount(option.amount, unit)
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )

@@ -10,6 +10,7 @@ from enoughdata.report import _numbers, _planning_view, _sentences
 from enoughdata.report._figures import MOST_PART_LINES, draw_bottleneck, draw_outlook, draw_parts
 from enoughdata.report._gains import change_of, price
 from enoughdata.report._law_sentences import dimension_sentences
+from enoughdata.report._measured import MeasuredResults
 from enoughdata.report._page import embed, render
 from enoughdata.report._results import Bottleneck, Results
 from enoughdata.report._view import Drawing, View
@@ -19,7 +20,8 @@ def page(results: Results[Any, Any], view: View) -> str:
     """The audit's page."""
     drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, results)}
     is_multilabel = results.data.task == "multilabel"
-    if results.dimensions:
+    has_own_part = bool(results.dimensions) or isinstance(results, MeasuredResults)
+    if has_own_part:
         drawings |= view.drawings(results)
     if results.forecast and results.forecast.classes:
         drawings["classes"] = partial(
@@ -32,13 +34,13 @@ def page(results: Results[Any, Any], view: View) -> str:
     if results.planning:
         drawings |= _planning_view.drawings(results.planning.calibration)
     return render(
-        "inputs.html" if results.dimensions else "audit.html",
+        "inputs.html" if has_own_part else "audit.html",
         package=view.package,
         **vars(results),
         results=results,
         say=_sentences,
         plan=_planning_view,
-        price=price,
+        price=partial(price, unit=view.bought),
         change_of=change_of,
         waste=view.waste(results) if results.dimensions else [],
         about_dimension=dimension_sentences(results),
@@ -46,7 +48,7 @@ def page(results: Results[Any, Any], view: View) -> str:
         is_multilabel=is_multilabel,
         noun=view.noun,
         inputs=view.inputs(results),
-        **(view.values(results) if results.dimensions else {}),
+        **(view.values(results) if has_own_part else {}),
         label=metric_label(results.metric),
         metric_heading=metric_heading(results.metric),
         show=_numbers,

@@ -1,6 +1,7 @@
 """Numbers as a reader wants them: no more digits than they deserve."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +9,22 @@ from functools import partial
 from enoughdata._errors import count as count
 from enoughdata.curves._statistics import Estimate
 
+SHARE = "percent"  # The unit of sizes that are shares of the data.
+_DIVISIBLE = (SHARE, "hour", "minute", "unit")
 _SHARES = ("accuracy", "error", "balanced_accuracy", "recall", "precision", "exact_match")
-_UP_TO_ONE = ("r2", "f1", "roc_auc", "concordance", "mcc", "average_precision", "mAP", "IoU", "Dice", "WER", "CER")
+_UP_TO_ONE = (
+    "r2",
+    "f1",
+    "roc_auc",
+    "concordance",
+    "mcc",
+    "average_precision",
+    "mAP",
+    "IoU",
+    "Dice",
+    "WER",
+    "CER",
+)
 
 
 def is_share(metric: str) -> bool:
@@ -31,12 +46,12 @@ def estimate(found: Estimate, metric: str) -> str:
     return _ranged(found, partial(score, metric=metric))
 
 
-def change(amount: float, metric: str) -> str:
+def change(by: float, metric: str) -> str:
     """``+1.2`` for a share, in points, or else ``−0.031``."""
-    if not math.isfinite(amount):
+    if not math.isfinite(by):
         return "?"
-    text = f"{100 * abs(amount):.1f}" if is_share(metric) else score(abs(amount), metric)
-    return text if not text.strip("0.") else f"{'−' if amount < 0 else '+'}{text}"
+    text = f"{100 * abs(by):.1f}" if is_share(metric) else score(abs(by), metric)
+    return text if not text.strip("0.") else f"{'−' if by < 0 else '+'}{text}"
 
 
 def difference(found: Estimate, metric: str) -> str:
@@ -57,12 +72,12 @@ def _ranged(found: Estimate, shown: Callable[[float], str], unit: str = "") -> s
     return f"{shown(found.value)}{unit} ({shown(found.low)} to {shown(found.high)})"
 
 
-def money(amount: float, currency: str | None) -> str:
+def money(value: float, currency: str | None) -> str:
     """``$1,000``, ``12.50 EUR`` or ``1,000``."""
-    number = f"{amount:,.0f}" if amount >= 100 or amount % 1 == 0 else f"{amount:,.2f}"
+    shown = f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:,.2f}"
     if not currency:
-        return number
-    return f"{currency}{number}" if unicodedata.category(currency[-1]) == "Sc" else f"{number} {currency}"
+        return shown
+    return f"{currency}{shown}" if unicodedata.category(currency[-1]) == "Sc" else f"{shown} {currency}"
 
 
 def exact(value: float, metric: str) -> str:
@@ -78,9 +93,51 @@ def rounded(value: float, digits: int = 2) -> str:
     return f"{round(value, places):,.{max(places, 0)}f}"
 
 
-def size(value: float) -> str:
-    """An estimated number of examples."""
+def size(value: float, unit: str = "example") -> str:
+    """An estimated number of examples, or of another unit."""
+    if unit in _DIVISIBLE and value < 10:
+        return f"{value:.2g}"
     return f"{round(value):,}" if value < 100 else rounded(value)
+
+
+def plural(unit: str) -> str:
+    """``queries``, or ``hours of speech``."""
+    first, space, rest = unit.partition(" of ")
+    if first == SHARE:
+        return first
+    first = re.sub(r"(?<=[^aeiou])y$", "ie", first) + ("es" if re.search("(s|x|ch|sh)$", first) else "s")
+    return f"{first}{space}{rest}"
+
+
+def number(n: float) -> str:
+    """A size that was given: ``1,200`` or ``2.5``."""
+    return f"{round(n):,}" if n >= 1000 else f"{n:.4g}"
+
+
+def amount(n: float, unit: str) -> str:
+    """A size that was given: ``1,200 rows``, ``2.5 hours`` or ``25% of the data``."""
+    return _with_unit(number(n), unit)
+
+
+def about(n: float, unit: str) -> str:
+    """The same for an estimated size."""
+    return _with_unit(size(n, unit), unit)
+
+
+def span(first: float, last: float, unit: str) -> str:
+    """``50 to 800 rows``."""
+    return f"{number(first)} to {amount(last, unit)}"
+
+
+def more(n: float, unit: str) -> str:
+    """``300 more rows``."""
+    return (
+        f"{number(n)}% more data" if unit == SHARE else _with_unit(number(n), unit).replace(" ", " more ", 1)
+    )
+
+
+def _with_unit(shown: str, unit: str) -> str:
+    return f"{shown}% of the data" if unit == SHARE else f"{shown} {unit if shown == '1' else plural(unit)}"
 
 
 def rounded_up(value: float) -> int:

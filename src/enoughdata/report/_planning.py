@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from enoughdata._sample_size import SampleSize
 from enoughdata.curves._statistics import Estimate
-from enoughdata.size._result import SampleSize
 
 
 @dataclass(frozen=True)

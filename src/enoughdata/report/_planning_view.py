@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
+from enoughdata._sample_size import SampleSize
 from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import COLOURS, MUTED, metric_label, size_axis, tidy
 from enoughdata.report import _numbers as show
 from enoughdata.report._planning import CalibrationAt, ClinicalCriteria, TestSetSize
 from enoughdata.report._results import Results
 from enoughdata.report._view import Drawing
-from enoughdata.size._result import SampleSize
 
 _CALIBRATED = (0.9, 1.1)
 _HIGHEST_SLOPE_DRAWN = 2.5

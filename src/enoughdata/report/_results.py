@@ -8,10 +8,9 @@ import numpy as np
 
 from enoughdata._forecast._distribution import NeededSize
 from enoughdata._forecast._results import CurveResult, ForecastResult
-from enoughdata._inputs._dataset import Origin
+from enoughdata._inputs._origin import Origin
 from enoughdata.curves._metrics import CHECKED_METRICS, Metric
 from enoughdata.curves._statistics import Estimate, Interval
-from enoughdata.curves.tasks import METRICS
 from enoughdata.report._planning import Planning
 
 FORMAT_VERSION = 1
@@ -240,6 +239,8 @@ class Outlook:
     @property
     def scorer(self) -> Metric:
         """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
+        from enoughdata.curves.tasks import METRICS  # It needs scikit-learn, which is slow to import.
+
         known = METRICS.get(self.metric)
         low, high = self.metric_range or (known.range if known else (-math.inf, math.inf))
         if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
@@ -247,9 +248,15 @@ class Outlook:
         return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
 
     @property
+    def scale(self) -> Metric:
+        """The metric's name, direction and range alone."""
+        low, high = self.metric_range or self.scorer.range
+        return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    @property
     def is_checked(self) -> bool:
         """Whether the coverage of the intervals was measured for this metric."""
-        return self.metric in CHECKED_METRICS and self.scorer is METRICS[self.metric]
+        return CHECKED_METRICS.get(self.metric) == self.scale
 
     @property
     def other_warnings(self) -> list[str]:

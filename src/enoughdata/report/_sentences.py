@@ -35,6 +35,11 @@ _MEANINGS = {
     "f1_micro": "Micro F1 runs from 0 to 1, and is high when the model finds most labels and gives few wrong ones.",
     "f1_macro": "Macro F1 runs from 0 to 1, and counts rare classes or labels as much as common ones.",
     "hamming_loss": "The Hamming loss is the share of labels that are wrongly given or wrongly left out.",
+    "mAP": "mAP is how often a detector's surest finds are real, averaged over the classes: 1 is perfect.",
+    "IoU": "IoU is the overlap of the predicted and the true area: 1 is perfect.",
+    "Dice": "Dice is the overlap of the predicted and the true area: 1 is perfect.",
+    "WER": "WER is the mistakes for each word of the true transcript: lower is better, and 0 is perfect.",
+    "CER": "CER is the mistakes for each character of the true transcript: lower is better, and 0 is perfect.",
     "r2": "R² is the share of the target's variation that the model explains: 0 is guessing, and 1 is perfect.",
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
     "mae": "MAE is the average error in the target's own units: lower is better.",
@@ -43,7 +48,7 @@ _MEANINGS = {
 
 def examples(results: Outlook, n: float, noun: str) -> str:
     """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
-    said = show.count(round(n), noun)
+    said = show.amount(n, noun)
     if not (isinstance(results, Results) and (events := results.data.events_among(n))):
         return said
     return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
@@ -76,7 +81,7 @@ def efficiency(results: Outlook, noun: str) -> list[str]:
     if len(curve.sizes) > 1:
         area = show.estimate(Estimate(curve.log_autc, *curve.log_autc_interval), metric)
         said.append(
-            f"Averaged over training sets from {curve.sizes[0]:,} to {curve.sizes[-1]:,} {noun}s, the "
+            f"Averaged over training sets from {show.span(curve.sizes[0], curve.sizes[-1], noun)}, the "
             f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more "
             "of few labels."
         )
@@ -101,7 +106,8 @@ def outlook(results: Outlook, noun: str) -> list[str]:
     said = []
     for point in results.forecast.points:
         multiple, size = point.n / results.forecast.have, examples(results, point.n, noun)
-        size = f"{multiple:.0f}× the data ({size})" if multiple in (2, 4, 10) else size
+        if multiple in (2, 4, 10):
+            size = f"{multiple:.0f}× the data" + ("" if noun == show.SHARE else f" ({size})")
         said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
     return said
 

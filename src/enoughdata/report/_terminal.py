@@ -53,13 +53,16 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     write(*results.alarms, style="yellow", indent=0)
     if decision.options:
         console.print()
-        table = Padding(_table(decision, results.metric), (0, 0, 0, 2), expand=False)
+        table = Padding(
+            _table(decision, results.metric, view.bought if view else "label"), (0, 0, 0, 2), expand=False
+        )
         console.print(
             table, width=min(console.width, _WIDEST) if console.is_terminal else 2 * _WIDEST, crop=False
         )
     console.print()
     write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
     if view and isinstance(results, Results):
+        write(*view.remarks(results))
         write(*([] if results.forecast else say.rivals(results)))
         write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
     write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
@@ -85,12 +88,12 @@ def print_lines(lines: list[str]) -> None:
     print(*(_text(line).plain for line in lines), sep="\n")
 
 
-def _table(decision: Decision, metric: str) -> Table:
+def _table(decision: Decision, metric: str, bought: str) -> Table:
     table = Table(box=None, pad_edge=False, header_style="underline")
     for heading in ("Option", f"Change in {metric_label(metric)}", "Cost"):
         table.add_column(_text(heading), overflow="fold")
     for option in decision.options:
-        cells = option.what, show.difference(option.gain, metric), price(option, decision)
+        cells = option.what, show.difference(option.gain, metric), price(option, decision, bought)
         table.add_row(*map(_text, cells))
     return table
 

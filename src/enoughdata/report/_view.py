@@ -14,7 +14,9 @@ Drawing = Callable[["Axes"], "Axes"]
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """The last four are called only if the inputs were judged.
+    """``waste``, ``options``, ``drawings`` and ``values`` are called only if the inputs were judged.
+
+    A report of scores alone has no inputs, and gets the last two all the same.
 
     Attributes
     ----------
@@ -32,6 +34,10 @@ class View:
         The plots of the kind's section by name, for the template's ``figure`` macro.
     values
         Whatever else the template needs.
+    remarks
+        Sentences for the terminal, after the forecast.
+    bought
+        What a cost is counted in, where it has no price.
     """
 
     package: str
@@ -41,3 +47,5 @@ class View:
     options: Callable[[Results[Any, Any]], list[Option]] = lambda results: []
     drawings: Callable[[Results[Any, Any]], dict[str, Drawing]]
     values: Callable[[Results[Any, Any]], dict[str, Any]]
+    remarks: Callable[[Results[Any, Any]], list[str]] = lambda results: []
+    bought: str = "label"

@@ -1,42 +1,14 @@
-"""A sample size, and the checks of the figures that it is assumed from."""
+"""Making a sample size, and the checks of the figures that it is assumed from."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from enoughdata._errors import InputError, count, option
+from enoughdata._errors import InputError, option
+from enoughdata._sample_size import SampleSize
 
 MOST_EXAMPLES = 10**9
-
-
-@dataclass(frozen=True)
-class SampleSize:
-    """How many ``examples`` it takes for a ``purpose``.
-
-    Attributes
-    ----------
-    criteria
-        Where several things are asked, the size for each. ``examples`` is the largest.
-    events, groups
-        The events and the groups to expect among the examples, where there are any.
-    power
-        For a comparison: the chance that the test finds the gap.
-    """
-
-    examples: int
-    purpose: str
-    criteria: dict[str, int] = field(default_factory=dict)
-    events: int | None = None
-    groups: int | None = None
-    power: float | None = None
-
-    def __str__(self) -> str:
-        among = [count(n, noun) for n, noun in ((self.events, "event"), (self.groups, "group")) if n]
-        about = f" (about {' and '.join(among)})" if among else ""
-        lines = [f"{count(self.examples, 'example')}{about} {self.purpose}."]
-        return "\n".join([*lines, *(f"{size:>12,}  {name}" for name, size in self.criteria.items())])
 
 
 def of_criteria(criteria: dict[str, float], purpose: str, event_share: float | None) -> SampleSize:

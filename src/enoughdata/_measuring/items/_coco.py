@@ -72,7 +72,9 @@ def _coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Items:
     for annotation in document.pop("annotations"):
         drawn[str(annotation["image_id"])].append(annotation)
     if len({str(image["id"]) for image in images}) < len(images):
-        raise InputError(f"Two images of {path.name} have the same id, so their boxes are mixed up. Renumber them.")
+        raise InputError(
+            f"Two images of {path.name} have the same id, so their boxes are mixed up. Renumber them."
+        )
     classes = {str(category["id"]): category.get("name") for category in document.get("categories", ())}
     labels: list[list[Hashable]] = []
     entries, annotations = [_encode(image).encode() for image in images], []
@@ -86,7 +88,9 @@ def _coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Items:
     start = _encode({**document, "images": []})[:-2].encode()
 
     def write(rows: np.ndarray, place: Path, test: Path | None) -> Path:
-        listed, boxes = (b",".join(filter(None, (part[row] for row in rows))) for part in (entries, annotations))
+        listed, boxes = (
+            b",".join(filter(None, (part[row] for row in rows))) for part in (entries, annotations)
+        )
         return _save(place, start, listed, b'],"annotations":[', boxes, b"]}\n")
 
     names = [str(image.get("file_name", image["id"])) for image in images]

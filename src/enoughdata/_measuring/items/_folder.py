@@ -25,7 +25,9 @@ _PARTS = (
 )
 _PART_FOLDER = re.compile(rf"(?i)(?<![^/])(?:{_PARTS})(?:tr)?/")
 _PART_ENDING = re.compile(rf"(?i)[_.-](?:{_PARTS})$")
-_ABOUT_ALL = re.compile(r"(?i)(readme|licen[cs]e|classes|labels|metadata|_annotations)(\.[\w.]+)?|.*\.(ya?ml|names)")
+_ABOUT_ALL = re.compile(
+    r"(?i)(readme|licen[cs]e|classes|labels|metadata|_annotations)(\.[\w.]+)?|.*\.(ya?ml|names)"
+)
 _SPLITS = {"train", "val", "valid", "validation", "test"}
 
 
@@ -42,7 +44,8 @@ def read_folder(path: Path, options: ItemOptions, out: Path) -> Items:
     shared = [
         name
         for name in files
-        if "/" not in name and (_ABOUT_ALL.fullmatch(name) or (tops and 10 * suffixes[Path(name).suffix] < len(files)))
+        if "/" not in name
+        and (_ABOUT_ALL.fullmatch(name) or (tops and 10 * suffixes[Path(name).suffix] < len(files)))
     ]
     parts = by_item(sorted(set(files) - set(shared)))
     classes = [name.partition("/")[0] if "/" in name else None for name in parts]

@@ -92,7 +92,7 @@ def read_rows(path: Path, options: ItemOptions) -> Items:
         return cells.column(cells.names.index(name)).to_pylist()
 
     if isinstance(table, Delimited):
-        head, texts = table.records()
+        head, texts = _records(table)
         write = _text_writer(table.text, head, texts)
     else:
         head, texts = repr(cells.names), list(map(repr, zip(*map(column, cells.names), strict=True)))
@@ -106,9 +106,20 @@ def read_rows(path: Path, options: ItemOptions) -> Items:
     return _rows(path, options, "a table", cells.names, column, texts, head, write, notes)
 
 
+def _records(table: Delimited) -> tuple[str, list[str]]:
+    """What stands above the rows, and each row, as they were written."""
+    with table.text.lines() as file:
+        lines = list(file)
+    starts = [*(table.layout.grid.lines - 1), len(lines)]
+    rows = table.layout.rows
+    return "".join(lines[: starts[rows[0]]]), ["".join(lines[starts[row] : starts[row + 1]]) for row in rows]
+
+
 def _write_typed(table: Any, rows: np.ndarray, place: Path) -> None:
     if not hasattr(table, "write_rows"):
-        raise InputError(f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet.")
+        raise InputError(
+            f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet."
+        )
     table.write_rows(rows, place)
 
 

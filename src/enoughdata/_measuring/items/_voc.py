@@ -25,7 +25,9 @@ def read_voc(path: Path, options: ItemOptions) -> Items:
     """An item is an image with its annotation and masks. The list ``test.txt``, or else ``val.txt``, is held out."""
     root = path.resolve()
     files = [name for name in list_loose(root, options.reading) if "/" in name]
-    tasks = sorted({name.rpartition("/")[0] for name in files if name.startswith("ImageSets/")} or {"ImageSets/Main"})
+    tasks = sorted(
+        {name.rpartition("/")[0] for name in files if name.startswith("ImageSets/")} or {"ImageSets/Main"}
+    )
     parts: dict[str, list[str]] = {}
     for name in files:
         if not name.startswith("ImageSets/"):

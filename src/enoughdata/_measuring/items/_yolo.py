@@ -32,7 +32,9 @@ def read_yolo(path: Path, options: ItemOptions) -> Items:
         raise InputError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}. Mend it.") from None
     if not isinstance(document, dict) or not (document.get("train") or options.is_test):
         raise InputError(f"{path.name} has no 'train', so it is not a YOLO data.yaml. Give one that has.")
-    places = {key: _places(document, key, path) for key in ("train", "val" if document.get("val") else "test")}
+    places = {
+        key: _places(document, key, path) for key in ("train", "val" if document.get("val") else "test")
+    }
     trained, tested = (_images(found, options) for found in places.values())
     images = list(dict.fromkeys([*trained, *tested]))
     tested_only = set(tested) if set(trained) - set(tested) else set()
@@ -69,7 +71,9 @@ def read_yolo(path: Path, options: ItemOptions) -> Items:
         noun="image",
         suffix="",
         write=write,
-        digests=digests_of(digest_file(image) + text.encode() for image, text in zip(images, texts, strict=True)),
+        digests=digests_of(
+            digest_file(image) + text.encode() for image, text in zip(images, texts, strict=True)
+        ),
         shared=yaml.safe_dump(rest, sort_keys=False).encode(),
         labels=labels,
         groups=groups_by_name(
@@ -91,7 +95,9 @@ def _places(document: dict[str, Any], key: str, path: Path) -> list[Path]:
             for root in (here / base, Path(base).absolute(), here)
         ]
         if (place := next(filter(Path.exists, tried), None)) is None:
-            raise InputError(f"The {key!r} of {path.name} is {tried[0]}, which does not exist. Mend its 'path'.")
+            raise InputError(
+                f"The {key!r} of {path.name} is {tried[0]}, which does not exist. Mend its 'path'."
+            )
         found.append(place.resolve())
     return found
 
@@ -103,7 +109,9 @@ def _images(places: list[Path], options: ItemOptions) -> list[Path]:
             images += [place / name for name in list_loose(place, options.reading) if _IMAGE.fullmatch(name)]
         else:
             lines = filter(None, map(str.strip, decode(place.read_bytes()).splitlines()))
-            images += [near if (near := place.parent / line).exists() else Path(line).absolute() for line in lines]
+            images += [
+                near if (near := place.parent / line).exists() else Path(line).absolute() for line in lines
+            ]
     return images
 
 

@@ -61,6 +61,9 @@ class Parquet:
                 table = table.set_column(index, field, pa.array(texts, field.type))
         pq.write_table(table.select(kept), path, compression=_CODECS.get(self._codec, self._codec))
 
+    def write_rows(self, rows: np.ndarray, path: Path) -> None:
+        pq.write_table(self._table.take(rows), path, compression=_CODECS.get(self._codec, self._codec))
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:

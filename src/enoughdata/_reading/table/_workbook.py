@@ -67,6 +67,16 @@ class Workbook:
                     target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
         copy.save(path)
 
+    def write_rows(self, rows: np.ndarray, path: Path) -> None:
+        """A workbook of one sheet: what stands above the table, and then these of its rows."""
+        copy, lines = openpyxl.Workbook(write_only=True), self.layout.grid.lines[self.layout.rows] - 1
+        target = copy.create_sheet(self._title)
+        with self._open() as book:
+            copy.epoch, cells = book.epoch, list(self._rows(book[self._title]))
+            for line in (*range(lines[0]), *lines[rows]):
+                target.append([_copy(cell, target, {}) for cell in cells[line]])
+        copy.save(path)
+
     @contextmanager
     def _open(self, *, results: bool = False) -> Iterator[Any]:
         with self.source.path.open("rb") as file, warnings.catch_warnings():

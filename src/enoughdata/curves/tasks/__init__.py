@@ -13,7 +13,7 @@ from enoughdata._importing import import_object
 from enoughdata.curves._class_metrics import takes_codes, with_parameter
 from enoughdata.curves._label_sets import is_indicator, is_one_hot
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._reported_metrics import REPORTED
+from enoughdata.curves._reported_metrics import reported_metric
 from enoughdata.curves._scorers import from_scorer, is_scorer
 from enoughdata.curves._time_to_event import is_time_to_event
 from enoughdata.curves.tasks._task import METRICS, TASKS, Task
@@ -110,7 +110,7 @@ def find_metric(spelling: str, task: type[Task] | None = None) -> Metric | None:
     name = spelling.strip().lower().replace("-", "_").replace(" ", "_").replace("²", "2").removeprefix("neg_")
     name = {"mse": "mean_squared_error", "mape": "mean_absolute_percentage_error"}.get(name, name)
     name = re.sub("^(micro|macro|weighted)_f1$", r"f1_\1", name)
-    reported = next((metric for fits, metric in REPORTED.items() if re.fullmatch(fits, name)), None)
+    reported = reported_metric(name)
     if task is not None:
         own = task.aliases.get(name, reported.name if reported else name)
         if found := next((metric for metric in task.metrics if metric.name == own), None):
