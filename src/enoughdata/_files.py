@@ -46,6 +46,15 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Explain a failure to write under ``path``."""
+    try:
+        yield
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
 def check_new_place(out: Path, source: Path) -> None:
     """Refuse to write over anything, or into the data that ``out`` is made from."""
     if out.resolve().is_relative_to(source.resolve()):

@@ -100,8 +100,8 @@ def forecast_of(results: Outlook) -> ReportForecast | None:
     return ReportPilotForecast(ReportCurve(results), result, result.distribution)
 
 
-def with_decision(results: AnyResults, view: View | None) -> AnyResults:
-    """The results with their decision. A report of release 0.1 has none, and its plan tells the terms."""
+def with_decision(results: AnyResults, view: View | None, terms: ForecastOptions | None = None) -> AnyResults:
+    """The results with their decision. A report of release 0.1 has none, and its plan tells the ``terms``."""
     if results.decision is not None:
         return results
     if results.metric_range is None and np.isfinite(results.curve.scores[-1]).sum() < 2:
@@ -109,5 +109,5 @@ def with_decision(results: AnyResults, view: View | None) -> AnyResults:
         now = replace(results.curve.now, low=-math.inf, high=math.inf)
         results = replace(results, curve=replace(results.curve, now=now))
     plan = results.forecast.plan if results.forecast else None
-    terms = ForecastOptions(label_cost=plan.label_cost if plan else None)
+    terms = terms or ForecastOptions(label_cost=plan.label_cost if plan else None)
     return replace(results, decision=decide(results, forecast_of(results), view, terms))

@@ -43,8 +43,9 @@ def calibration_warnings(curve: Curve, furthest: float, held: list[bool]) -> lis
         )
     if span_of(curve) < CHECKED_SPAN:
         warnings.append(
-            f"The sizes run only from {as_size(curve.sizes[0])} to {as_size(curve.sizes[-1])}, which shows little of the "
-            f"trend, so the forecast's ranges were widened. Measure at {as_size(curve.sizes[-1] / 8)} too."
+            f"The sizes run only from {as_size(curve.sizes[0])} to {as_size(curve.sizes[-1])}, which shows "
+            "little of the trend, so the forecast's ranges were widened. "
+            f"Measure at {as_size(curve.sizes[-1] / 8)} too."
         )
     elif never_moves(pool(curve)):
         warnings.append(

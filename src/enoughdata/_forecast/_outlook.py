@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from enoughdata._forecast._bins import score_now
+from enoughdata._forecast._calibration import calibration_warnings
 from enoughdata._forecast._distribution import FEWEST_SIZES, REACH, Forecast, band, first_reached, forecast
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._forecast._results import (
@@ -38,6 +39,18 @@ def describe_curve(curve: Curve, sampling_error: float = 0.0, future: Forecast |
         now=ScoreAt(**asdict(score_now(curve, sampling_error)), n=curve.sizes[-1]),
         shape=shape_of(curve, sampling_error, future) if has_shape(curve) else None,
     )
+
+
+def describe_forecast(
+    curve: Curve,
+    have: float,
+    options: ForecastOptions,
+    sizes: Sequence[float],
+    future: Forecast | None = None,
+) -> tuple[ForecastResult, list[str]]:
+    """The forecast at ``sizes`` for someone who has ``have`` examples, and its warnings."""
+    result = replace(read_forecast(future or forecast(curve), have, options, sizes), backtest=backtest(curve))
+    return result, calibration_warnings(curve, max(sizes), [point.held for point in result.backtest])
 
 
 def read_forecast(

@@ -59,8 +59,8 @@ class Command:
         """Refuse a program that this machine lacks."""
         if not shutil.which(program := self.words[0]):
             advice = (
-                "Start the command with its interpreter." if os.path.isfile(program) else "Check its name."
-            )  # noqa: PTH113
+                "Start the command with its interpreter." if program in self.files() else "Check its name."
+            )
             raise InputError(f"{program!r} is no program that can be run here. {advice}")
 
     def uses(self, placeholder: str) -> bool:
@@ -71,7 +71,7 @@ class Command:
         return [_PLACEHOLDER.sub(lambda fit: str(values.get(fit[1], fit[0])), word) for word in self.words]
 
     def files(self) -> dict[str, str]:
-        """A digest of each file that is named as a word, after ``=``, within a quoted line, or as a module by ``-m``."""
+        """A digest of each file that is named: as a word, after ``=``, in a quoted line, or by ``-m``."""
         names = {part for word in self.words for part in (word, word.partition("=")[2], *word.split())}
         if "-m" in self.words[:-1]:
             module = self.words[self.words.index("-m") + 1].replace(".", "/")

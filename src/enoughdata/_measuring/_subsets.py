@@ -68,7 +68,8 @@ class Subsets:
 
     def _given_test(self, items: Items) -> tuple[Items | None, np.ndarray, np.ndarray]:
         """The items and rows of the user's test set, if there is one, and the rows that are left to train on."""
-        pool, options = np.arange(len(items)), self._options
+        pool: np.ndarray = np.arange(len(items))
+        options = self._options
         if options.test:
             tested = read_items(options.test, options.items.for_test(), self.out)
             if tested.format != items.format:
@@ -85,8 +86,8 @@ class Subsets:
         else:
             return None, pool[:0], pool
         if items.groups is not None and tested.groups is not None:
-            shared = {tested.groups[row] for row in rows} - {None}
-            apart = np.array([items.groups[row] not in shared for row in pool], bool)
+            shared = {tested.groups[row] for row in rows.tolist()} - {None}
+            apart = np.array([items.groups[row] not in shared for row in pool.tolist()], np.bool_)
             if not apart.any():
                 raise InputError(
                     "Every group is also in the test set. Leave out --group, or give another test set."

@@ -61,6 +61,11 @@ def list_files(path: Path, limits: Limits = USUAL) -> dict[str, Member]:
     return dict(sorted((found | loose).items()))
 
 
+def list_loose(folder: Path, limits: Limits) -> list[str]:
+    """The names of a folder's files as they are on disk, sorted. Archives stay shut, and hidden files are left out."""
+    return sorted(member.key for member in _list(folder, limits).values())
+
+
 def list_data(
     path: Path, suffixes: tuple[str, ...], limits: Limits = USUAL
 ) -> tuple[dict[str, Member], list[str]]:

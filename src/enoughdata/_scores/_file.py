@@ -142,7 +142,8 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
     def only(fits: list[str], what: str, flag: str) -> str:
         if len(fits) != 1:
             raise InputError(
-                f"Say which column of {source} has the {what}, with {flag}. Choose from {listing(fits or names, most=12)}."
+                f"Say which column of {source} has the {what}, with {flag}. "
+                f"Choose from {listing(fits or names, most=12)}."
             )
         return fits[0]
 
@@ -168,7 +169,18 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
 def _metric(given: FileOptions, column: str) -> Metric:
     if given.metric is None and given.direction is None and known_metric(column) is None:
         raise InputError("Say what the scores are with --metric, such as accuracy, mAP, WER or loss.")
-    return resolve_metric(given.metric or column, given.direction, given.range)
+    metric = resolve_metric(given.metric or column, given.direction, given.range)
+    if (
+        given.metric
+        and not given.score_columns
+        and score_names([column], None)
+        and not score_names([column], metric.name)
+    ):
+        raise InputError(
+            f"The scores seem to be in the column {column!r}, which is not {metric}. Correct --metric, or confirm "
+            "the column with --score-column."
+        )
+    return metric
 
 
 def _constant(sheet: Sheet, name: str) -> float | None:

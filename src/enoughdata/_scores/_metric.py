@@ -111,7 +111,7 @@ class Scale:
 
 def scale_of(scores: np.ndarray, metric: Metric) -> Scale:
     """Undo a minus sign that makes a score one to maximise or minimise, and percentages."""
-    scores, factor, notes = scores[np.isfinite(scores)], 1.0, []
+    scores, factor, notes = scores[np.isfinite(scores)], 1.0, list[str]()
     if not len(scores):
         return Scale(metric, factor, notes)
     if metric.range[0] >= 0 and scores.max() <= 0 and scores.min() < 0:

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._forecast._calibration import calibration_warnings
 from enoughdata._forecast._distribution import Forecast, check_forecastable
 from enoughdata._forecast._network import shipped_weights
 from enoughdata._forecast._options import ForecastOptions
-from enoughdata._forecast._outlook import MULTIPLES, backtest, describe_curve, read_forecast
+from enoughdata._forecast._outlook import MULTIPLES, describe_curve, describe_forecast
 from enoughdata._inputs._origin import Origin
 from enoughdata._scores._models import crossing
 from enoughdata._scores._view import view_of
@@ -60,14 +59,10 @@ def results_of(scores: Scores, options: ForecastOptions, *, only_at: bool = Fals
     futures = {
         name: Forecast(curve, shipped_weights(), errors[name]) for name, curve in scores.curves.items()
     }
-    models = [
-        ModelOutlook(
-            name,
-            describe_curve(future.curve, errors[name], future),
-            replace(read_forecast(future, have, options, sizes), backtest=backtest(future.curve)),
-        )
-        for name, future in futures.items()
-    ]
+    models, doubts = [], {}
+    for name, future in futures.items():
+        outlook, doubts[name] = describe_forecast(future.curve, have, options, sizes, future)
+        models.append(ModelOutlook(name, describe_curve(future.curve, errors[name], future), outlook))
     metric = curve.metric
     models.sort(key=lambda model: -metric.sign * futures[model.name].at(largest).value)
     best, future = models[0], futures[models[0].name]
@@ -89,7 +84,7 @@ def results_of(scores: Scores, options: ForecastOptions, *, only_at: bool = Fals
         warnings=[
             *scores.notes,
             *options.read_goal(metric)[1],
-            *calibration_warnings(future.curve, max(sizes), [point.held for point in best.forecast.backtest]),
+            *doubts[best.name],
             _TEST_LUCK if scores.tested else _SAMPLE_LUCK,
         ],
     )

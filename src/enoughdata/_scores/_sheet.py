@@ -11,9 +11,9 @@ import numpy as np
 from enoughdata._reading._streams import reading
 
 _SMALL = 2**16
-# Numbers that no convention reads otherwise: 1.000 might be a thousand, and 007 a name.
-_NUMBER = r"-?(?:0(?:\.\d+)?|[1-9]\d{0,14}(?:\.(?!\d{3}\b)\d+)?)(?:e-\d\d?)?"
-_PLAIN = re.compile(rf"[a-z_]+(?:,[a-z_]+)+\r?\n(?:{_NUMBER}(?:,{_NUMBER})+\r?\n)+".encode())
+# Between commas a point is a decimal mark, though `read_sizes` may doubt it. 007 may be a name.
+_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e-\d\d?)?"
+_PLAIN = re.compile(rf"[A-Za-z]\w*(?:,[A-Za-z]\w*)+(?:\r?\n{_NUMBER}(?:,{_NUMBER})+)+(?:\r?\n)?".encode())
 
 
 @dataclass(frozen=True, eq=False)

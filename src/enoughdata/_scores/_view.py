@@ -66,7 +66,8 @@ def _of_crossing(found: Crossing, unit: str) -> str:
     if found.size is None or found.chance < _UNLIKELY:
         said = f"{found.behind!r} is not expected to overtake {found.ahead!r}: {odds}."
     else:
-        where = f"about {show.about(found.size.value, unit)} ({show.size(found.size.low, unit)} to {show.size(found.size.high, unit)})"
+        low, high = show.size(found.size.low, unit), show.size(found.size.high, unit)
+        where = f"about {show.about(found.size.value, unit)} ({low} to {high})"
         said = (
             f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}. Their curves would cross at {where}."
             if found.chance >= _LIKELY

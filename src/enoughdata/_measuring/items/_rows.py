@@ -112,6 +112,9 @@ def _records(table: Delimited) -> tuple[str, list[str]]:
         lines = list(file)
     starts = [*(table.layout.grid.lines - 1), len(lines)]
     rows = table.layout.rows
+    for line in table.layout.grid.empty_lines:
+        if line > starts[rows[0]]:
+            lines[line - 1] = ""
     return "".join(lines[: starts[rows[0]]]), ["".join(lines[starts[row] : starts[row + 1]]) for row in rows]
 
 
