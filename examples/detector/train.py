@@ -90,7 +90,9 @@ def detect(net, images, classes):
         confidences, places = (
             (heat * (heat == functional.max_pool2d(heat, 3, 1, 1))).flatten().topk(MOST_FOUND)
         )
-        for confidence, kind, y, x in zip(confidences, *np.unravel_index(places, heat.shape), strict=True):
+        for confidence, kind, y, x in zip(
+            confidences, *np.unravel_index(places.numpy(), heat.shape), strict=True
+        ):
             centre, size = output[-4:-2, y, x].numpy() + np.array([x, y]), output[-2:, y, x].exp().numpy()
             yield confidence.item(), image, classes[kind], np.r_[centre - size / 2, centre + size / 2]
 
