@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from enoughdata._labels._check import check_labels as check_labels
     from enoughdata._labels._pick import pick as pick
     from enoughdata._labels._picker import Picks as Picks
+    from enoughdata._measuring._function import measure as measure
     from enoughdata.curves._compare import Comparison as Comparison
     from enoughdata.curves._compare import compare as compare
     from enoughdata.curves._curve import Curve as Curve
@@ -63,6 +64,7 @@ _HOMES = {
     "learning_curve": "curves._measure",
     "learning_curves": "curves._measure",
     "pick": "_labels._pick",
+    "measure": "_measuring._function",
     "what_if": "_audit._what_if",
 }
 __all__ = list(_HOMES)

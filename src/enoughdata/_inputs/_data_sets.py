@@ -12,7 +12,7 @@ from enoughdata._inputs._roles import Roles
 from enoughdata._reading.table import find_column
 from enoughdata._rows import is_lazy
 
-TARGET_NAMES = ("target", "label", "class", "y")
+TARGET_NAMES = ("target", "label", "labels", "class", "y")
 
 
 def unpacked(X: Any, roles: Roles, test: Any) -> tuple[Any, Roles, Any]:

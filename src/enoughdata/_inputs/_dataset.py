@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from enoughdata._inputs._origin import Origin
 from enoughdata.curves._given import rows_where
 
 
@@ -34,16 +35,6 @@ class Examples:
         return replace(self, **{name: rows_where(values, keep) for name, values in vars(self).items()})
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Which file was read, and how. ``image_column`` and ``value_range`` let `trim` read images alike."""
-
-    name: str
-    reading: dict[str, Any] | None = None
-    image_column: str | None = None
-    value_range: tuple[float, float] | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The user's data, checked, with the training and the test rows typed together.
@@ -62,6 +53,8 @@ class Dataset:
         Sentences that tell of every guess and of whatever was skipped.
     media
         What ``X`` refers to, where it holds positions and not the inputs themselves; or the names of text files.
+    label_names
+        The names of the target's columns, if it has several and they are named.
     """
 
     train: Examples
@@ -72,6 +65,7 @@ class Dataset:
     notes: list[str]
     origin: Origin | None = None
     media: Any = None
+    label_names: tuple[str, ...] = ()
 
     @property
     def parts(self) -> list[Examples]:

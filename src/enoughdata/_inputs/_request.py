@@ -19,6 +19,7 @@ from enoughdata._reading.table import ReadOptions, find_column, read_tables, tid
 from enoughdata._reading.table._exports import bookkeeping
 from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._parquet import SPLIT
+from enoughdata._reading.table._targets import with_joint_target
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,7 @@ class FileRequest:
         if roles.y is None:
             roles = replace(roles, y=_obvious_target(frames[0], self.path, added))
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
+        frames = [with_joint_target(frame, roles.y) for frame in frames]
         roles = _for_export(frames[0], roles, added, notes)
         test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
         if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
@@ -161,7 +163,8 @@ def _for_export(frame: pd.DataFrame, roles: Roles, added: list[str], notes: list
 
 
 def _obvious_target(frame: pd.DataFrame, path: Path, added: list[str]) -> str:
-    if len(named := [name for name in frame if name.casefold() in TARGET_NAMES]) == 1:
+    named = [name for name in frame if name.casefold() in TARGET_NAMES]
+    if len(named := [name for name in named if name.casefold() != "labels"] or named) == 1:
         return named[0]
     if added and len(pair := frame.drop(columns=[*added, *ADDED_COLUMNS], errors="ignore").nunique()) == 2:
         return pair.idxmin()  # An export of items and their answers.

@@ -15,11 +15,12 @@ from enoughdata._kinds._log import StageLog
 from enoughdata._kinds.tables._items import TableItems, table_pool
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
+from enoughdata.curves._label_sets import as_classes
 from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._splits import count_test_rows, group_codes, time_ranks
 from enoughdata.curves._variant import Variant
-from enoughdata.curves.tasks import Task, choose_task
+from enoughdata.curves.tasks import Task, choose_task, holds_classes
 from enoughdata.report._results import DataFacts, InputFindings
 
 FEWEST_ROWS = 20
@@ -121,6 +122,15 @@ def plan(
     ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
     may settle the task.
     """
+    if holds_classes(dataset.train.y, options.task, options.scorer, own_model):
+        classes = as_classes([part.y for part in dataset.parts], dataset.label_names)
+        dataset = dataset.with_parts(
+            [replace(part, y=y) for part, y in zip(dataset.parts, classes, strict=True)]
+        )
+        dataset = dataset.noting(
+            "Each row of the target has a single 1, so its columns were taken for classes."
+        )
+        options = replace(options, task="classification")
     task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
     options.forecast.read_goal(options.scorer or task.metrics[0])
     options.planning.check(options.scorer or task.metrics[0])
@@ -157,6 +167,7 @@ def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
         task=options.task,
         random_state=options.seed,
         rotate=True,
+        label_names=dataset.label_names,
     )
     if train.picked is not None and can_spare_picked(dataset):
         planned = planned.never_testing(train.picked)

@@ -1,14 +1,22 @@
 """A metric, with its direction and its range. The built-in ones belong to their tasks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from enoughdata._errors import InputError, suggest
 
 Response = Literal["predict", "probabilities", "scores"]
+
+
+class _Unstated(str):
+    """The default response, which can be told from the same word when the user gives it."""
+
+
+UNSTATED: Any = _Unstated("predict")
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,8 @@ class Metric:
     response
         What ``function`` gets: the output of ``predict``; class ``"probabilities"``; or ``"scores"``, which
         are probabilities where the model has them and its ``decision_function`` otherwise. The last two
-        have shape (rows, classes), with the classes in sorted order.
+        have shape (rows, classes), with the classes in sorted order. If it is left out, a function that needs
+        scores, such as ``average_precision_score``, gets them as it would from scikit-learn.
     task
         The kind of target that it needs, if it cannot score both.
     """
@@ -39,7 +48,7 @@ class Metric:
     _: KW_ONLY
     greater_is_better: bool
     range: tuple[float, float]
-    response: Response = "predict"
+    response: Response = UNSTATED
     task: str | None = None
 
     def __post_init__(self) -> None:
@@ -60,3 +69,15 @@ class Metric:
     def best(self) -> float:
         """The score of a perfect model."""
         return self.range[1] if self.greater_is_better else self.range[0]
+
+
+# The metrics on whose real curves the forecasts' coverage was measured. Their tasks have their functions.
+CHECKED_METRICS = {
+    name: Metric(name, greater_is_better=best > worst, range=(min(best, worst), max(best, worst)))
+    for name, (best, worst) in {
+        **dict.fromkeys(("accuracy", "balanced_accuracy", "f1", "roc_auc"), (1.0, 0.0)),
+        **dict.fromkeys(("log_loss", "rmse", "mae"), (0.0, math.inf)),
+        "error": (0.0, 1.0),
+        "r2": (1.0, -math.inf),
+    }.items()
+}

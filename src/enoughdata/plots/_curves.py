@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from enoughdata.plots._style import COLOURS, axes_or_new, literal, metric_label, size_axis, tidy
+from enoughdata.plots._style import COLOURS, axes_or_new, literal, metric_heading, size_axis, tidy
 
 
 def draw_curves(
@@ -22,22 +22,20 @@ def draw_curves(
         ax.scatter(repeated, scores.ravel(), s=9, color=colour, alpha=0.3, linewidths=0)
     if len(lines) > 1:
         ax.legend(lines, map(literal, curves), frameon=False)
-    label = metric_label(metric)
-    ax.set_ylabel(literal(label[:1].upper() + label[1:]))
+    ax.set_ylabel(literal(metric_heading(metric)))
     size_axis(ax)
     tidy(ax)
     return ax
 
 
-def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray) -> None:
+def draw_forecast(ax: Axes, sizes: np.ndarray, quantiles: np.ndarray, *, is_checked: bool = True) -> None:
     """Continue the first curve on ``ax`` with the 5, 25, 50, 75 and 95% quantiles, of shape (sizes, 5)."""
     low, lower, median, upper, high = np.transpose(quantiles)
     colour = COLOURS[0]
     ax.lines[0].set_label("Measured")
     ax.plot(sizes, median, "--", color=colour, linewidth=1.8, label="Forecast")
-    ax.fill_between(
-        sizes, low, high, color=colour, alpha=0.13, linewidth=0, label="Range, 9 times in 10 (dark: 5 in 10)"
-    )
+    label = f"Range, {'' if is_checked else 'aiming at '}9 times in 10 (dark: 5 in 10)"
+    ax.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0, label=label)
     ax.fill_between(sizes, lower, upper, color=colour, alpha=0.17, linewidth=0)
     ax.legend(frameon=False)
     size_axis(ax)

@@ -1,8 +1,12 @@
 """The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+import re
+from typing import TYPE_CHECKING
+
+# Sentences use the metrics' labels too, and must not wait for Matplotlib.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 from enoughdata._printable import printable
 
@@ -10,7 +14,14 @@ from enoughdata._printable import printable
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
 
-_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
+_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"} | {
+    "brier": "Brier score",
+    "mcc": "MCC",
+    "f1_micro": "micro F1",
+    "f1_macro": "macro F1",
+    "roc_auc_macro": "mean ROC AUC",
+    "hamming_loss": "Hamming loss",
+}
 
 
 def literal(text: object) -> str:
@@ -20,10 +31,17 @@ def literal(text: object) -> str:
 
 def metric_label(name: str) -> str:
     """A metric's name as it is written in a sentence."""
-    return _METRIC_LABELS.get(name, name.replace("_", " "))
+    name = re.sub(r"^recall_at_precision_([\d.]+)$", r"recall at \1% precision", name)
+    return _METRIC_LABELS.get(name, re.sub(r"^top_(\d)", r"top-\1", name).replace("_", " "))
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def metric_heading(name: str) -> str:
+    """The same at the start of a line. A name such as mAP keeps its own capitals."""
+    label = metric_label(name)
+    return label if label[1:2].isupper() else label[:1].upper() + label[1:]
+
+
+def axes_or_new(ax: "Axes | None") -> "Axes":
     """The given axes, or new ones in a pyplot figure, which a notebook or ``plt.show()`` displays."""
     if ax is not None:
         return ax
@@ -32,19 +50,23 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
 
 
-def page_axes(width: float = 7.6, height: float = 4.2) -> Axes:
+def page_axes(width: float = 7.6, height: float = 4.2) -> "Axes":
     """Axes in a figure that pyplot does not know of, for a page."""
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
-def figure_of(ax: Axes) -> Figure:
+def figure_of(ax: "Axes") -> "Figure":
     """The whole figure that holds the axes."""
+    from matplotlib.figure import Figure
+
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     return figure
 
 
-def tidy(ax: Axes) -> None:
+def tidy(ax: "Axes") -> None:
     """A light grid, and no frame."""
     ax.grid(color=GRID, linewidth=0.8)
     ax.set_axisbelow(True)
@@ -53,8 +75,10 @@ def tidy(ax: Axes) -> None:
     ax.tick_params(which="both", colors=MUTED)
 
 
-def size_axis(ax: Axes, label: str = "Training examples") -> None:
+def size_axis(ax: "Axes", label: str = "Training examples") -> None:
     """Make x a log axis of counts, written out as 20, 500, 10k, 1M. Call it after drawing."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
     ax.set_xscale("log")
     left, right = ax.get_xlim()
     steps = (1.0,) if right / left > 2000 else (1.0, 3.0) if right / left > 100 else (1.0, 2.0, 5.0)

@@ -31,12 +31,16 @@ def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str |
     )
 
 
-def price(option: Option, decision: Decision) -> str:
+def price(option: Option, decision: Decision, unit: str = "label") -> str:
     """What an option costs, for the decision's table."""
     if option.action not in ("label", "pick", "relabel") or option.amount is None:
         return "no more labels" if option.action == "pick" else "no new labels"
     amount = (
-        show.count(option.amount, "review" if option.action == "relabel" else "label")
+        (
+            show.count(option.amount, "review")
+            if option.action == "relabel"
+            else show.amount(option.amount, unit)
+        )
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )

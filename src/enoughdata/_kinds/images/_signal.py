@@ -54,7 +54,7 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             else None,
             examples=[
                 ExampleImage(
-                    label=_caption(train.y, row),
+                    label=_caption(train.y, row, whole.task.class_names),
                     picture=_picture(images, positions[row]),
                     relevance=_coarse(relevance),
                     window=windows[row].tolist(),
@@ -66,11 +66,13 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             view=learner.view,
         )
 
-    depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, seed]
+    depends_on = [train.X, train.y, groups, digests, boxes, whole.task.name, whole.task.class_names, seed]
     return typed(runner.remembered("signal", depends_on, lambda: plain(find())), Signal)
 
 
-def _caption(y: np.ndarray, row: int) -> str:
+def _caption(y: np.ndarray, row: int, names: list[str]) -> str:
+    if y.ndim > 1 and names:
+        return ", ".join(name for name, has in zip(names, y[row], strict=True) if has) or "no label"
     if is_time_to_event(y):
         return f"{'Event' if y['event'][row] else 'No event'} by {y['time'][row]:.4g}"
     return f"{y[row]:.4g}" if y.dtype.kind == "f" and y.ndim == 1 else str(y[row])

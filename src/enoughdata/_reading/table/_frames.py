@@ -31,7 +31,8 @@ def tidy_frames(
 
     One ``?`` or ``<5`` makes pandas and Polars load a column of numbers as text. Such columns become numbers
     or dates, and spellings of one class are merged. Each target is a column's name or one value a row. With
-    ``inputs=False`` only the targets are touched, and with ``labels=False`` they are not. What needs no change is returned as it came.
+    ``inputs=False`` only the targets are touched, and with ``labels=False`` they are not.
+    What needs no change is returned as it came.
     """
     sources = [Source(Path(name), AUTOMATIC, unit="position") for name in ("the frame", "the test set")]
     tables, targets = list(tables), list(targets)

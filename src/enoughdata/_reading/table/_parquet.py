@@ -20,7 +20,7 @@ from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, as_text
 from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS
-from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._source import NESTED, Source
 
 SPLIT = "split"
 _SPLIT_ORDER = (None, "train", "validation", "test")
@@ -138,6 +138,9 @@ class Parquet:
             table = table.append_column(title, pa.array(values))
         pq.write_table(table, path, compression=_CODECS.get(self._codec, self._codec))
 
+    def write_rows(self, rows: np.ndarray, path: Path) -> None:
+        pq.write_table(self._table.take(rows), path, compression=_CODECS.get(self._codec, self._codec))
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
@@ -175,7 +178,7 @@ class Parquet:
             column = column.cast(pa.large_string()).fill_null("")
         else:
             if pa.types.is_nested(kind):
-                self.source.note("Read nested values as text in", name)
+                self.source.note(NESTED, name)
             if pa.types.is_duration(kind):
                 self.source.note("Read durations as seconds in", name)
             return pa.array(map(as_text, column.to_pylist()), pa.large_string())

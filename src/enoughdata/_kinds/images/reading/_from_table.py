@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -22,6 +23,7 @@ from enoughdata._reading._folders import Directory, Member, list_data, safe_name
 from enoughdata._reading.table import ReadOptions, find_column, read_table
 from enoughdata._reading.table._exports import bookkeeping
 from enoughdata._reading.table._names import fold, tidy
+from enoughdata._reading.table._targets import with_joint_target
 
 _LABELS = ("label", "labels", "class", "target", "category")
 _SPLITS = ("split", "set", "subset", "partition")
@@ -41,6 +43,7 @@ def from_table(
         others = (column, splits, *ADDED_COLUMNS, *bookkeeping(table.frame))
         target = _choose_labels([name for name in table.frame if name not in others], path, notes)
         table = read_table(path, options, labels=[target])
+    table = replace(table, frame=with_joint_target(table.frame, target))
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
     warnings = list(table.warnings)
@@ -240,7 +243,7 @@ def _search(values: list[str], files: Mapping[str, Member], taken: set[str]) -> 
 
 
 def _ends(path: str) -> list[str]:
-    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without the code that it was given."""
+    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without its prefix."""
     parts = without_suffix(tidy(safe_name(_as_path(path)))).split("/")
     original = [re.sub(r"^[\da-f]{8}-", "", parts[-1])] if "upload" in parts[:-1] else []
     return ["/".join(parts[start:]) for start in range(len(parts))] + original
