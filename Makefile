@@ -1,9 +1,10 @@
 # Each target makes the virtual environment that it needs, from the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
+AUDITS := $(addprefix tests/audit/test_,audit.py command_line.py image_commands.py text_audit.py the_process.py)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint installs pins
+.PHONY: demo test lint installs oldest pins
 
 demo: .venv/.installed
 	$(BIN)/enoughdata demo
@@ -19,6 +20,12 @@ lint: .venv/.installed-dev
 # The wheel and a git URL, with and without the extras, each in an empty environment.
 installs: .venv/.installed-dev
 	.ci/install
+
+# The audits, with the oldest release of each library that pyproject.toml allows. Run it with the oldest Python.
+oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet pytest pytest-xdist --editable . $$($(PYTHON) .ci/oldest.py)
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -q --numprocesses auto --dist loadfile $(AUDITS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "enoughdata needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'

@@ -63,9 +63,10 @@ def mnist_files():
 
 
 def annotation(width, height, *boxes):
+    """Pascal VOC's XML, which counts from 1, for corners that count from 0."""
     box = "<object><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
     size = f"<size><width>{width}</width><height>{height}</height></size>"
-    return f"<annotation>{size}{''.join(box.format(*corners) for corners in boxes)}</annotation>".encode()
+    return f"<annotation>{size}{''.join(box.format(*np.add(corners, 1)) for corners in boxes)}</annotation>".encode()
 
 
 def dog_files(each=16):

@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -139,3 +141,68 @@ def test_autocrop_follows_an_object_by_its_patches_and_encodes_each_image_once(t
     assert np.abs(crop.windows(images[40:]) - np.hstack([corners, corners + 24])[40:]).mean() < 3
     assert crop.transform(images).shape == (60, 10, 10, 3)
     assert sum(encoded) == 60
+
+
+def test_a_masked_autoencoder_gives_every_patch_in_order(tmp_path):
+    config = transformers.ViTMAEConfig(image_size=32, patch_size=8, **SMALL)
+    saved(tmp_path, transformers.ViTMAEModel, config)
+    images = np.zeros((2, 32, 32, 3))
+    images[1, 8:16, 24:] = 1
+    encoder = ImageEncoder(str(tmp_path), 32, "cpu")
+
+    patches = encoder.encode(images).patches
+
+    np.testing.assert_array_equal(encoder.encode(images).patches, patches)
+    change = abs(patches[1] - patches[0]).sum(axis=2)
+    assert (change.shape, change.argmax()) == ((4, 4), 7)
+
+
+def test_the_models_own_processor_decides_the_channels_and_their_scale(tmp_path):
+    config = transformers.MobileViTConfig(
+        hidden_sizes=[8, 8, 8], neck_hidden_sizes=[8] * 7, num_attention_heads=2
+    )
+    saved(tmp_path, transformers.MobileViTModel, config)
+    seen = []
+    (tmp_path / "preprocessor_config.json").write_text(
+        json.dumps({"do_flip_channel_order": True, "size": 32})
+    )
+    encoder = ImageEncoder(str(tmp_path), 32, "cpu")
+    network = encoder.load().network
+    network.register_forward_pre_hook(
+        lambda _, __, given: seen.append(given["pixel_values"]), with_kwargs=True
+    )
+
+    encoder.encode(np.broadcast_to([1.0, 0.5, 0.0], (1, 32, 32, 3)))
+
+    np.testing.assert_allclose(seen[0][0, :, 0, 0], [0, 0.5, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "gated", "said", "waits"),
+    [
+        ([429, 503, 404], False, "Check the name", 2),
+        ([503] * 4, False, "is busy", 3),
+        ([403], True, "it is gated", 0),
+    ],
+)
+def test_a_busy_hub_is_asked_again_and_a_refusal_names_its_cause(
+    tmp_path, monkeypatch, statuses, gated, said, waits
+):
+    import huggingface_hub
+    from huggingface_hub.errors import GatedRepoError
+
+    asked, slept = [], []
+
+    def refuse(address, **_):
+        asked.append(address)
+        error = GatedRepoError.__new__(GatedRepoError) if gated else OSError()
+        error.response = SimpleNamespace(status_code=statuses[len(asked) - 1])
+        raise error
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", refuse)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(_pretrained, "sleep", slept.append)
+    with pytest.raises(InputError, match=said):
+        ImageEncoder("facebook/dinov2-small").load()
+    assert len(slept) == waits
+    assert re.search("/[0-9a-f]{40}/config.json", asked[0])

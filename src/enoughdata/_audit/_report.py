@@ -25,7 +25,7 @@ from enoughdata.report._label_sentences import SUSPECTS_FILE
 from enoughdata.report._measured import MEASURED, MeasuredResults
 from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
-from enoughdata.report._terminal import as_text, print_results, print_source
+from enoughdata.report._terminal import as_text, print_lines, print_results, print_source
 from enoughdata.report._view import View
 
 if TYPE_CHECKING:
@@ -194,4 +194,4 @@ def deliver(report: Report, folder: Path) -> None:
     print()
     print_results(report._results, report._view)
     print_source(report._audited, report._view)
-    print(f"The full report is {page}")
+    print_lines([f"The full report is {page}"])

@@ -58,7 +58,7 @@ class PythonRequest:
             [rows.X for rows in given],
             [rows.roles.y for rows in given],
             inputs=tidy_inputs,
-            labels=not self.exact_labels,
+            merge=not self.exact_labels,
             skip=skip,
         )
         train, *test = (

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from enoughdata._printable import printable
+
 app = typer.Typer(help="Repeat the papers' experiments, and judge their claims.", no_args_is_help=True)
 
 
@@ -59,4 +61,4 @@ def run(
     print(f"\nOf {len(result['claims'])} claims at {scale} scale, {tally(result['claims'])}.")
     if scale == "smoke":
         print("This scale only shows that the study runs. Its verdicts say nothing about the paper.")
-    print(f"The figures, and every departure from the paper scale: {out / 'report.html'}")
+    print(f"The figures, and every departure from the paper scale: {printable(out / 'report.html')}")

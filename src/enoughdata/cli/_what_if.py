@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from enoughdata._printable import printable
 from enoughdata.cli import _options as options
 
 
@@ -57,4 +58,5 @@ def what_if(
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
         result.plot(figure.subplots(1, 2))
         save_figure(figure, out / "what-if.png")
-    print(*experiment.dataset.notes, result, f"The plot is {out / 'what-if.png'}", sep="\n")
+    said = [*experiment.dataset.notes, str(result), f"The plot is {out / 'what-if.png'}"]
+    print(printable("\n".join(said), lines=True))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, option, remedy
 
 _SEPARATORS = "|;,#"
@@ -59,6 +60,7 @@ def read_targets(parts: Sequence[Any], name: str = "y", task: str | None = None)
 
     Where the user has stated the ``task``, nothing needs to be guessed.
     """
+    parts = list(map(on_host, parts))
     if len(getattr(parts[0], "shape", ())) == 2:
         names = tuple(map(str, getattr(parts[0], "columns", ())))
         return Targets([part.toarray() if hasattr(part, "toarray") else part for part in parts], names)

@@ -48,6 +48,10 @@ class _Checked:
             raise ResponseError(
                 f"the model did not return one prediction for each test row: {method} gave {gave}"
             )
-        if method == "predict_proba" and self._classes and (len(shape) != 2 or shape[1] < self._classes):
+        if (
+            method == "predict_proba"
+            and self._classes
+            and (len(shape) != 2 or np.shape(result)[1] < self._classes)
+        ):
             raise ResponseError("the model's predict_proba did not return a column for each class")
         return result

@@ -149,6 +149,7 @@ class _MLP(Network):
     def _targets(self, y: Any, n: int, name: str) -> np.ndarray:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = on_host(y)
         y = as_targets(
             column_or_1d(y, warn=True) if self._classifies() else y, n, classify=self._classifies(), name=name
         )

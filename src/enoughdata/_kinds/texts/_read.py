@@ -17,6 +17,7 @@ from enoughdata._kinds.texts._text_files import read_labelled_texts
 from enoughdata._reading._columns import column_type
 from enoughdata._reading._folders import TEXT_SUFFIXES, is_collection, is_text, list_data
 from enoughdata._reading.table._names import find_column, matches
+from enoughdata._reading.table._vectors import as_vectors
 
 
 def holds_texts(request: Request) -> bool:
@@ -29,7 +30,7 @@ def holds_texts(request: Request) -> bool:
     if (model := request.options.model) is not None and str(model).strip().lower() != "auto":
         return is_text_model(model)
     inputs = list(request.tables().train.inputs().values())
-    return len(inputs) == 1 and column_type(inputs[0]) == "text"
+    return len(inputs) == 1 and column_type(inputs[0]) == "text" and as_vectors(inputs[0]) is None
 
 
 def read_texts(request: Request) -> Dataset:

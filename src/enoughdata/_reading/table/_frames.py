@@ -24,14 +24,14 @@ def tidy_frames(
     targets: Sequence[Any],
     *,
     inputs: bool = True,
-    labels: bool = True,
+    merge: bool = True,
     skip: Collection[Any] = (),
 ) -> tuple[list[Any], list[Any], list[str]]:
     """A table and any test set as their files would have given them, and sentences that tell of every change.
 
     One ``?`` or ``<5`` makes pandas and Polars load a column of numbers as text. Such columns become numbers
     or dates, and spellings of one class are merged. Each target is a column's name or one value a row. With
-    ``inputs=False`` only the targets are touched, and with ``labels=False`` they are not.
+    ``inputs=False`` only the targets are touched, and with ``merge=False`` they are not.
     What needs no change is returned as it came.
     """
     sources = [Source(Path(name), AUTOMATIC, unit="position") for name in ("the frame", "the test set")]
@@ -49,7 +49,7 @@ def tidy_frames(
         for name, parts in found.items():
             for changes, of_table, values in zip(changed, columns, parts, strict=False):
                 changes[of_table[name].name] = values
-    for k, y in enumerate(targets if labels else ()):
+    for k, y in enumerate(targets if merge else ()):
         if isinstance(y, str) and len(fits := matches(y, columns[k])) == 1:
             if (labels := _labels(fits[0], columns[k][fits[0]], sources[k])) is not None:
                 changed[k][columns[k][fits[0]].name] = labels

@@ -18,6 +18,7 @@ from enoughdata._reading.table._words import read_exactly, read_words
 Values: TypeAlias = np.ndarray | pd.Categorical
 
 _STRAY_SHARE = 0.1
+_NUMBERED_FILE = r"\d+\.[a-z]{2,4}\d?"  # 12.png is no amount of a unit.
 _ROWS_A_CLASS, _MOST_CODES = 5, 50
 
 
@@ -77,7 +78,7 @@ def _are_codes(column: Column, numbers: np.ndarray) -> bool:
 
 
 def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -> Values:
-    if column.is_marker.all():
+    if column.is_marker.all() or column.is_mostly(matching(column.values, _NUMBERED_FILE)):
         return read_words(column, is_label=is_label)
     for kind, read in (("numbers", read_numbers), ("dates", read_dates)):
         if (readings := read(column)) is None:
