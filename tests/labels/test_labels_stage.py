@@ -106,6 +106,12 @@ def test_picking_is_priced_against_the_random_labels(digits):
     assert f"saves {picked.saved.value} labels" in report.to_html()
 
 
+@pytest.mark.parametrize("family", _replay.LINES)
+def test_a_replay_that_picking_clearly_loses_promises_no_saving(family):
+    lost, even = (_replay.Replay(None, z, family).saving() for z in (-2, 0))
+    assert lost.low < lost.value == 0 < even.value
+
+
 def test_where_picking_saves_nothing_the_report_says_so(digits, monkeypatch):
     monkeypatch.setitem(_replay.LINES, "decisions", ((0, 0), (-0.5, 0), (0.5, 0)))
     report = digits()

@@ -15,13 +15,14 @@ from enoughdata.curves._splits import stratified_order
 from enoughdata.curves._statistics import Estimate
 
 BATCHES, MOST_Z = 2, 4
+_CLEAR_Z = 1.645  # The end of a 90% interval.
 _MOST_ROWS, _FEW_ROWS = 2500, 600
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
 # `benchmarks/picking_saving.py` prints them.
 LINES = {
-    "decisions": ((0.5, 0.0), (-0.3, 0.0), (0.9, 0.0)),
-    "scores": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
-    "numbers": ((0.0, 0.0), (-1.0, 0.0), (0.8, 0.0)),
+    "decisions": ((0.65, 0.03), (-0.29, 0.0), (0.93, 0.0)),
+    "scores": ((0.35, 0.0), (-1.0, 0.0), (0.68, 0.0)),
+    "numbers": ((0.12, 0.0), (-1.0, 0.0), (0.69, 0.21)),
 }
 
 
@@ -36,10 +37,12 @@ class Replay:
     def saving(self, lines: dict | None = None) -> Estimate:
         """The share of random labels that picked ones spare. It is negative where more of those are needed.
 
-        A replay of a few hundred rows is mostly noise, so it only moves the estimate from what is usual.
+        A replay of a few hundred rows is mostly noise, so it only moves the estimate from what is usual. One that
+        picking clearly loses promises no saving.
         """
         z = float(np.clip(self.z, -MOST_Z, MOST_Z))
         value, low, high = (float(np.clip(a + b * z, -1, 0.95)) for a, b in (lines or LINES)[self.family])
+        value = min(value, 0.0) if z < -_CLEAR_Z else value
         return Estimate(value, min(low, value), max(high, value))
 
 

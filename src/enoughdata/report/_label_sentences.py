@@ -112,8 +112,8 @@ def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
     return [
         verdict,
         f"In a replay inside your labelled {noun}s, picking instead of drawing as many at random changed the "
-        f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. The saving rests on "
-        "that, and on what picking really saved on other data sets with such a replay.",
+        f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. So small a replay "
+        "is rough, and the saving rests mostly on what picking really saved on other data sets.",
     ]
 
 
