@@ -1,0 +1,94 @@
+"""``enoughdata.measure``, and the choice of runs under a budget."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import enoughdata as ed
+from enoughdata._measuring._budget import expected_seconds, forecast_variance
+from enoughdata._measuring._plan import Run
+
+
+def law(train, test, seed):
+    return len(train) ** -0.5
+
+
+@pytest.mark.parametrize(
+    "items", [list(range(200)), tuple(range(200)), np.arange(200), pd.DataFrame({"x": range(200)})], ids=type
+)
+def test_the_function_gets_nested_subsets_of_its_own_container(items):
+    seen = {}
+
+    def train_and_score(train, test, seed):
+        assert isinstance(train, list | tuple if isinstance(items, tuple) else type(items))
+        own, tested = set(np.ravel(train)), set(np.ravel(test))
+        assert seen.get(seed, set()) < own
+        assert not {k // 4 for k in own} & {k // 4 for k in tested}
+        seen[seed] = own
+        return {"eval_wer": np.float32(8 / len(train)), "name": "x"}
+
+    curve = ed.measure(train_and_score, items, "WER", groups=np.arange(200) // 4, progress=False)
+    assert (curve.failures, list(seen), curve.sizes[-1]) == ({}, [0, 1, 2], 160)
+    assert curve.mean == pytest.approx(8 / curve.sizes)
+    assert ed.forecast(curve).at(320).value < 0.05
+
+
+def test_a_store_keeps_runs_until_the_items_or_the_key_change(tmp_path):
+    def reused(items, **options):
+        return ed.measure(law, items, "loss", test=[-1], sizes=[5, 10], store=tmp_path, **options).reused
+
+    items = list(range(20))
+    assert [reused(items), reused(items), reused(items, cache_key="2"), reused([*items[1:], 99])] == [
+        0,
+        6,
+        0,
+        0,
+    ]
+
+
+def test_a_failed_run_is_counted_and_the_others_stand():
+    def fragile(train, test, seed):
+        return 1 / (len(train) - 10) if seed else float("nan") if len(train) == 20 else 1.0
+
+    mine = ed.Metric("mine", greater_is_better=False, range=(0, 9))
+    curve = ed.measure(fragile, range(50), mine, sizes=[10, 20, 30], repeats=2, progress=False)
+    assert np.isfinite(curve.scores).sum(axis=1).tolist() == [1, 1, 2]
+    assert curve.failures == {"ZeroDivisionError: division by zero.": 1, "The score was not a number.": 1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((law, "data.txt", "loss"), "items is a sequence"),
+        ((law, range(50), "mine"), "enoughdata.Metric"),
+        ((lambda *_: None, range(50), "loss"), "Return a number"),
+        ((lambda train: 1, range(50), "loss"), "Every run failed.*TypeError"),
+    ],
+)
+def test_mistakes_get_a_remedy(arguments, message):
+    with pytest.raises(ed.InputError, match=message):
+        ed.measure(*arguments, progress=False)
+
+
+def test_a_budget_buys_a_tighter_forecast_than_the_plan_in_its_order(monkeypatch):
+    clock, sizes = [0.0], []
+    for module in ("_running._deadline", "_measuring._function"):
+        monkeypatch.setattr(f"enoughdata.{module}.monotonic", lambda: clock[0])
+
+    def timed(train, test, seed):
+        clock[0] += 5 + len(train) / 10
+        sizes.append(len(train))
+        return law(train, test, seed)
+
+    curve = ed.measure(timed, range(4000), "loss", budget=600, progress=False)
+    assert clock[0] <= 600
+    assert sizes[0] == 100
+    assert "The time budget allowed" in curve.warnings[0]
+    plan = np.array([100, 200, 400, 800, 1600, 3200] * 3)
+    in_order = plan[np.cumsum(5 + plan / 10) <= 600]
+    assert forecast_variance(sizes, 12800) < 0.8 * forecast_variance(in_order, 12800)
+
+
+def test_the_time_of_a_run_has_a_fixed_part():
+    assert expected_seconds({Run(10, 0): 6.0, Run(20, 0): 7.0})(100) == pytest.approx(15)
+    assert expected_seconds({Run(10, 0): 6.0})(100) == pytest.approx(60)
