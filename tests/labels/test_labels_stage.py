@@ -1,5 +1,7 @@
 """The audit's rows for reviewing and for picking, and its handling of rows that were picked."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,7 @@ def digits(tmp_path_factory):
     X, y = load_digits(return_X_y=True)
     rows, store = np.random.default_rng(0).permutation(len(y)), tmp_path_factory.mktemp("store")
     X, y, model = X[rows] / 16, y[rows], LogisticRegression(max_iter=200)
-    return lambda: audit(X[:600], y[:600], model, only="forecast", pool=X[600:], label_cost=2, store=store)
+    return partial(audit, X[:600], y[:600], model, only="forecast", pool=X[600:], label_cost=2, store=store)
 
 
 def test_picking_is_priced_against_the_random_labels(digits):
@@ -104,6 +106,13 @@ def test_picking_is_priced_against_the_random_labels(digits):
     assert (picked.gain, picked.cost) == (drawn.gain, 2 * picked.amount)
     assert picked.saved.low < picked.saved.value == drawn.amount - picked.amount < picked.saved.high
     assert f"saves {picked.saved.value} labels" in report.to_html()
+
+
+def test_the_chance_of_the_goal_is_said_of_the_random_labels(digits):
+    report = digits(goal=0.955)
+    assert (
+        f"as much as {row_of(report, 'label').amount:,} random ones, which have" in report.decision.sentence
+    )
 
 
 @pytest.mark.parametrize("family", _replay.LINES)

@@ -70,6 +70,11 @@ _CASES: dict[str, tuple[str | None, str]] = {
         "label",
         "{do} as a first batch, then run this again. The chance that this batch alone reaches {goal} is {chance}.",
     ),
+    "picked batch": (
+        "pick",
+        "{do}, then run this again. They should gain about as much as {as_random} random ones, which have a "
+        "chance of {chance} to reach {goal}.",
+    ),
     "far": (
         "label",
         "{do} as a first batch, then run this again. But be sure that you can afford the rest: if more labels "
@@ -140,5 +145,6 @@ def _of_option(option: Option, results: Outlook, currency: str | None) -> dict[s
         "gain": f"the {label} by {show.improvement(option.gain, metric, results.sign)}",
         "change": f"the {label} by {show.difference(option.gain, metric)}",
         "then": f"the {label} at {show.estimate(option.score, metric)}" if option.score else "",
+        "as_random": f"{(option.amount or 0) + option.saved.value:,.0f}" if option.saved else "",
         "chance": "" if option.chance is None else show.chance(option.chance),
     }

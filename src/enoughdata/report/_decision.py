@@ -73,7 +73,7 @@ def decide(
             and results.picking.helps
             and results.picking.pool >= (picked.amount or 0)
         ):
-            chosen = picked
+            case, chosen = "picked batch" if case in ("batch", "first batch") else case, picked
 
     is_close = (
         math.isfinite(now.high - now.low)

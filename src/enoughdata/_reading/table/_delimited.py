@@ -22,6 +22,7 @@ from enoughdata._reading.table._text import Text
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 2**20
+_FEW_LINES = 0.2
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
 
@@ -104,6 +105,10 @@ class Delimited:
                 advice = remedy(cli="Give --delimiter space", python="Save it with commas")
                 raise InputError(f"{self.source} has spaces but no other separator. {advice}.")
             return given or ","
+        if len(candidates) > 1 and fits[delimiter].lines < _FEW_LINES * sum(
+            map(bool, map(str.strip, sample))
+        ):
+            return ","  # One column, such as texts of which a few have a semicolon.
         if not given and delimiter != ",":
             self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
         self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
@@ -140,8 +145,8 @@ class Delimited:
         for index in (index for index in self.layout.names if index >= named):
             row = next(row for row in rows[widths > index] if grid.row(row)[index])
             raise InputError(
-                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there are "
-                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, "
+                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there "
+                f"{'is 1 column' if named == 1 else f'are {named} columns'}. Put quotes around values that hold {self.delimiter!r}, "
                 + remedy(
                     cli="name every column, or give --delimiter or --header.", python="or name every column."
                 )
