@@ -3,10 +3,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint installs pins
+.PHONY: demo language-model detector test lint installs pins
 
 demo: .venv/.installed
 	$(BIN)/enoughdata demo
+
+# The examples of measure, each on data that it makes for itself.
+language-model: .venv/.installed
+	$(BIN)/python examples/language_model/make_data.py enoughdata-help.txt
+	$(BIN)/enoughdata measure enoughdata-help.txt --metric loss --goal 1.2 --out enoughdata-language-model \
+		--command "$(BIN)/python examples/language_model/train.py {train} {test}"
+
+detector: .venv/.installed-dev
+	$(BIN)/python examples/detector/make_data.py enoughdata-shapes
+	$(BIN)/enoughdata measure enoughdata-shapes --metric mAP --goal 0.9 --repeats 2 --out enoughdata-detector \
+		--command "$(BIN)/python examples/detector/train.py {train} {test} {seed}"
 
 test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -48,7 +48,9 @@ def test_the_reference_has_every_public_name(package):
     ] == []
 
 
-@pytest.mark.parametrize("command", ["demo", "audit", "forecast", "trim", "what-if", "study run", *SIZES])
+@pytest.mark.parametrize(
+    "command", ["demo", "audit", "measure", "subsets", "forecast", "trim", "what-if", "study run", *SIZES]
+)
 def test_the_reference_has_every_flag(command, run_cli):
     flags = set(re.findall(r"^  (--[a-z-]+)", run_cli(*command.split(), "--help")[1], re.MULTILINE))
     assert flags

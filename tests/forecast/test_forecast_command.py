@@ -59,7 +59,7 @@ def test_bad_measurements_name_the_row_or_the_next_step(forecast, rows, message)
 
 
 def test_a_missing_column_is_named(forecast):
-    assert "Did you mean 'scores'?" in forecast(ROWS, header="n,scores")[2]
+    assert "Did you mean 'scores'?" in forecast(ROWS, "--score-column", "score", header="n,scores")[2]
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,11 @@ FORMATS = {
         lambda path: pd.read_csv(path, sep=";", encoding="utf-16"),
     ),
     "parquet": table("a.parquet", pd.DataFrame.to_parquet, pd.read_parquet),
-    "xlsx": table("a.xlsx", lambda rows, path: rows.to_excel(path, index=False), pd.read_excel),
+    "xlsx": table(
+        "a.xlsx",
+        lambda rows, path: rows.to_excel(path, index=False),
+        lambda path: pd.read_excel(path, engine="openpyxl"),
+    ),
     "jsonl": table(
         "a.jsonl",
         lambda rows, path: rows.to_json(path, orient="records", lines=True),

@@ -68,7 +68,9 @@ class SheetFile:
             else np.where(column.isna(), np.array(None), column.astype(str).to_numpy(object))
             for name, column in table.frame.items()
         }
-        return Sheet(self._path, columns, self._spelt, table.lines, [*table.warnings, *table.notes])
+        # Gaps among the scores are told of later, once a manifest's files have filled what they can.
+        notes = [note for note in (*table.warnings, *table.notes) if not note.startswith("Found no values")]
+        return Sheet(self._path, columns, self._spelt, table.lines, notes)
 
 
 def _plain_cells(path: Path) -> dict[str, list[Any]] | None:
