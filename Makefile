@@ -1,12 +1,24 @@
 # Each target makes the virtual environment that it needs, from the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
+AUDITS := $(addprefix tests/audit/test_,audit.py command_line.py image_commands.py text_audit.py the_process.py)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint installs pins
+.PHONY: demo language-model detector test lint installs oldest pins
 
 demo: .venv/.installed
 	$(BIN)/enoughdata demo
+
+# The examples of measure, each on data that it makes for itself.
+language-model: .venv/.installed
+	$(BIN)/python examples/language_model/make_data.py enoughdata-help.txt
+	$(BIN)/enoughdata measure enoughdata-help.txt --metric loss --goal 1.2 --out enoughdata-language-model \
+		--command "$(BIN)/python examples/language_model/train.py {train} {test}"
+
+detector: .venv/.installed-dev
+	$(BIN)/python examples/detector/make_data.py enoughdata-shapes
+	$(BIN)/enoughdata measure enoughdata-shapes --metric mAP --goal 0.9 --repeats 2 --out enoughdata-detector \
+		--command "$(BIN)/python examples/detector/train.py {train} {test} {seed}"
 
 test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -19,6 +31,12 @@ lint: .venv/.installed-dev
 # The wheel and a git URL, with and without the extras, each in an empty environment.
 installs: .venv/.installed-dev
 	.ci/install
+
+# The audits, with the oldest release of each library that pyproject.toml allows. Run it with the oldest Python.
+oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet pytest pytest-xdist --editable . $$($(PYTHON) .ci/oldest.py)
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -q --numprocesses auto --dist loadfile $(AUDITS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "enoughdata needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'

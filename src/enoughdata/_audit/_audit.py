@@ -9,7 +9,7 @@ from enoughdata._audit._stages import run_audit
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._inputs._options import AuditOptions, PlanningOptions
 from enoughdata._inputs._request import PythonRequest
-from enoughdata._inputs._roles import Roles
+from enoughdata._inputs._roles import Roles, as_names
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._runner import Runner
 from enoughdata.curves._given import check_seed
@@ -18,7 +18,7 @@ from enoughdata.curves._metrics import Metric
 
 def audit(
     X: Any,
-    y: Any,
+    y: Any = None,
     model: Any = None,
     goal: float | str | None = None,
     *,
@@ -33,7 +33,10 @@ def audit(
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
     test: Any = None,
+    pool: Any = None,
+    picked: Any = None,
     text: str | None = None,
+    exact_labels: bool = False,
     boxes: Any = None,
     image_size: int | None = None,
     sample: int | None = None,
@@ -43,6 +46,7 @@ def audit(
     repeats: int = 5,
     confidence: float = 0.8,
     label_cost: float | None = None,
+    review_cost: float | None = None,
     penalty: float | None = None,
     rounds: int = 3,
     currency: str | None = None,
@@ -67,7 +71,8 @@ def audit(
     X
         An array, or a pandas or Polars frame of numbers, categories, dates, booleans and text.
         Or images: an array of shape (n, H, W) or (n, H, W, C), or a sequence of images or of their paths.
-        Or texts: a sequence of strings.
+        Or texts: a sequence of strings. Or any of them as a data set of Hugging Face, or as one of PyTorch with
+        ``(input, label)`` pairs; these need no ``y``.
     y, groups, time, sample_weight, slice_by
         Each is one value a row, or the name of a column of ``X``, which then is no input (but for ``slice_by``).
         The report has a curve and a forecast for each value of ``slice_by``.
@@ -81,16 +86,22 @@ def audit(
     goal
         The score that you want to reach.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"``, ``"models"`` (cheap rivals), ``"dimension"`` and
-        ``"planning"``. The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals),
+        ``"dimension"`` and ``"planning"``. The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
         Columns to leave out.
     test
         A fixed test set: ``(X, y)``, or a table with the same columns when ``y`` is a name.
+    pool
+        Unlabelled examples in the form of ``X``. The report then says what picking among them would save.
+    picked
+        True for each row that :func:`pick` chose, or the name of such a column. Those rows are never tested on.
     text
         The column of ``X`` to audit as texts, leaving the others out.
+    exact_labels
+        Whether to keep the labels exactly as typed, so that ``"Yes"`` and ``"yes"`` are different classes.
     boxes
         For images: the left, top, right and bottom of each one's object, in pixels; NaN where there is none.
     image_size, sample
@@ -103,6 +114,8 @@ def audit(
         audit then looks for the cheapest set that is enough.
     confidence, label_cost, penalty, rounds
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
+    review_cost
+        The price of a second look at one suspect label.
     currency
         The unit of those amounts, such as ``"$"`` or ``"EUR"``.
     width, gap, power, parameters, horizon
@@ -138,11 +151,13 @@ def audit(
         sample=sample,
         max_loss=max_loss,
         column_costs=column_costs,
+        review_cost=review_cost,
         only=only,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
-    ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    roles = Roles(y, groups, time, sample_weight, slice_by, ignored, event)
+    roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
     with runner:
-        return run_audit(PythonRequest(X, roles, options, test, text, boxes), runner)
+        return run_audit(
+            PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels), runner
+        )

@@ -16,10 +16,16 @@ from enoughdata._errors import InputError
 from enoughdata._files import plain, to_json, write_texts
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
+from enoughdata._labels._check import LabelCheck
+from enoughdata._labels._findings import as_csv
+from enoughdata._scores._view import view_of
 from enoughdata.report._json import typed
+from enoughdata.report._label_results import LabelFindings
+from enoughdata.report._label_sentences import SUSPECTS_FILE
+from enoughdata.report._measured import MEASURED, MeasuredResults
 from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
-from enoughdata.report._terminal import as_text, print_results, print_source
+from enoughdata.report._terminal import as_text, print_lines, print_results, print_source
 from enoughdata.report._view import View
 
 if TYPE_CHECKING:
@@ -59,6 +65,12 @@ class Report:
         """The ``verdicts`` on the columns, regions or words, and their ``cost``. None if they were left out."""
         return self._results.dimensions if isinstance(self._results, Results) else None
 
+    @cached_property
+    def labels(self) -> LabelCheck | None:
+        """The ``suspects``, and the ``share`` of wrong labels. None if the labels were not checked."""
+        found = self._results.labels if isinstance(self._results, Results) else None
+        return LabelCheck(found) if isinstance(found, LabelFindings) else None
+
     @property
     def planning(self) -> Planning | None:
         """For a study: the ``test_sets``, the ``clinical`` criteria and the ``calibration``. None if left out."""
@@ -83,6 +95,8 @@ class Report:
         """The content of ``methods.md``: a paragraph for a grant or a paper."""
         from enoughdata.report._methods import methods
 
+        if self._is_measured:
+            raise InputError("Only an audit writes a paragraph of methods. This report is of scores alone.")
         return methods(self._audited, self._view)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -93,13 +107,16 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json``, ``report.html`` and ``methods.md`` into ``folder``, and return the page's path."""
+        """Write ``report.json``, ``report.html``, ``methods.md`` and any ``suspects.csv``; return the page's path."""
         folder = Path(folder)
         texts = {
             "report.json": to_json(self._summary),
             "report.html": self.to_html(),
-            "methods.md": self.to_methods(),
         }
+        if not self._is_measured:
+            texts["methods.md"] = self.to_methods()
+        if isinstance(found := getattr(self._results, "labels", None), LabelFindings):
+            texts[SUSPECTS_FILE] = as_csv(found)
         write_texts({folder / name: text for name, text in texts.items()})
         return folder / "report.html"
 
@@ -121,7 +138,7 @@ class Report:
             )
         if version is None or not summary.keys() >= _KEYS:
             raise InputError(f"{path} is not the report of an audit. {_REMEDY}")
-        if summary.get("kind", Results.kind) not in list(PACKAGES):
+        if summary.get("kind", Results.kind) not in [*PACKAGES, MEASURED]:
             raise InputError(
                 f"{path} is of a kind of data that this release does not know. Upgrade enoughdata."
             )
@@ -129,13 +146,19 @@ class Report:
 
     @cached_property
     def _results(self) -> Outlook:
-        """What ``enoughdata forecast --json`` prints has no ``data``, and is only a curve with its forecast."""
-        kind = kind_named(self._summary.get("kind", Results.kind))
+        """What ``enoughdata forecast --json`` printed in release 0.1 has no ``data``: only a curve and its forecast."""
         try:
+            if self._is_measured:
+                return typed(self._summary, MeasuredResults)
+            kind = kind_named(self._summary.get("kind", Results.kind))
             results = typed(self._summary, kind.results if "data" in self._summary else Outlook)
         except BaseValidationError as error:
             raise InputError(f"The report is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
         return with_decision(results, kind.view if isinstance(results, Results) else None)
+
+    @property
+    def _is_measured(self) -> bool:
+        return self._summary.get("kind") == MEASURED
 
     @property
     def _audited(self) -> Results[Any, Any]:
@@ -145,6 +168,8 @@ class Report:
 
     @property
     def _view(self) -> View:
+        if isinstance(self._results, MeasuredResults):
+            return view_of(self._results)
         return kind_named(self._summary.get("kind", Results.kind)).view
 
     def __repr__(self) -> str:
@@ -157,8 +182,10 @@ class Report:
 
 
 def open_results(folder: Path) -> Results[Any, Any]:
-    """The results in a saved report."""
-    return Report.load(folder)._audited
+    """The results in an audit's saved report."""
+    if (report := Report.load(folder))._is_measured:
+        raise InputError(f"{folder} holds a report of scores alone. {_REMEDY}")
+    return report._audited
 
 
 def deliver(report: Report, folder: Path) -> None:
@@ -167,4 +194,4 @@ def deliver(report: Report, folder: Path) -> None:
     print()
     print_results(report._results, report._view)
     print_source(report._audited, report._view)
-    print(f"The full report is {page}")
+    print_lines([f"The full report is {page}"])

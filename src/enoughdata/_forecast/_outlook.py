@@ -42,15 +42,19 @@ def describe_curve(curve: Curve, sampling_error: float = 0.0, future: Forecast |
 
 
 def describe_forecast(
-    curve: Curve, have: int, options: ForecastOptions, sizes: Sequence[float]
+    curve: Curve,
+    have: float,
+    options: ForecastOptions,
+    sizes: Sequence[float],
+    future: Forecast | None = None,
 ) -> tuple[ForecastResult, list[str]]:
     """The forecast at ``sizes`` for someone who has ``have`` examples, and its warnings."""
-    result = replace(read_forecast(forecast(curve), have, options, sizes), backtest=backtest(curve))
+    result = replace(read_forecast(future or forecast(curve), have, options, sizes), backtest=backtest(curve))
     return result, calibration_warnings(curve, max(sizes), [point.held for point in result.backtest])
 
 
 def read_forecast(
-    future: Forecast, have: int, options: ForecastOptions, sizes: Sequence[float]
+    future: Forecast, have: float, options: ForecastOptions, sizes: Sequence[float]
 ) -> ForecastResult:
     """The points, the plan and the band of any forecast."""
     curve = future.curve

@@ -1,17 +1,21 @@
 """What is audited: the inputs, the target, and how rows belong together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from enoughdata._inputs._origin import Origin
 from enoughdata.curves._given import rows_where
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Labelled rows. ``X`` is what a model gets, and ``frame`` is the same inputs as a table."""
+    """Rows of a data set. ``X`` is what a model gets, and ``frame`` is the same inputs as a table.
+
+    ``rows`` are their positions in what the user gave, and ``picked`` marks those that a model chose for labelling.
+    """
 
     X: Any
     frame: pd.DataFrame
@@ -20,6 +24,8 @@ class Examples:
     time: Any = None
     sample_weight: Any = None
     slices: np.ndarray | None = None
+    picked: np.ndarray | None = None
+    rows: np.ndarray = field(kw_only=True)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -27,16 +33,6 @@ class Examples:
     def where(self, keep: np.ndarray) -> Self:
         """The rows for which ``keep`` is true."""
         return replace(self, **{name: rows_where(values, keep) for name, values in vars(self).items()})
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Which file was read, and how. ``image_column`` and ``value_range`` let `trim` read images alike."""
-
-    name: str
-    reading: dict[str, Any] | None = None
-    image_column: str | None = None
-    value_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +44,7 @@ class Dataset:
     train, test
         Without a given ``test`` set, some of the ``train`` rows are held out.
     pool
-        The inputs of the rows that have no label.
+        The rows that have no label. Their ``X`` is as it was given, whatever the kind.
     columns
         By role, such as ``y`` or ``groups``, the column that it came from.
     ignored
@@ -56,17 +52,20 @@ class Dataset:
     notes
         Sentences that tell of every guess and of whatever was skipped.
     media
-        What ``X`` refers to, where it holds positions and not the inputs themselves.
+        What ``X`` refers to, where it holds positions and not the inputs themselves; or the names of text files.
+    label_names
+        The names of the target's columns, if it has several and they are named.
     """
 
     train: Examples
     test: Examples | None
-    pool: pd.DataFrame
+    pool: Examples
     columns: dict[str, str]
     ignored: list[str]
     notes: list[str]
     origin: Origin | None = None
     media: Any = None
+    label_names: tuple[str, ...] = ()
 
     @property
     def parts(self) -> list[Examples]:

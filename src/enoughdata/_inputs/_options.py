@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from enoughdata._checks import need_count
+from enoughdata._checks import need_count, need_number
 from enoughdata._errors import InputError, option, suggest
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata.curves._metrics import Metric
@@ -12,7 +12,7 @@ from enoughdata.curves.tasks import TASKS, get_metric, task_named
 from enoughdata.size._result import between
 from enoughdata.size._test_set import ALPHA, check_difference
 
-STAGES = ("forecast", "inputs", "models", "dimension", "planning")
+STAGES = ("forecast", "inputs", "labels", "models", "dimension", "planning")
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,14 @@ class AuditOptions:
     only: Any = None
     column_costs: Any = None
     max_loss: float | None = None
+    review_cost: float | None = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
     planning: PlanningOptions = field(default_factory=PlanningOptions)
 
     def __post_init__(self) -> None:
         need_count(1, repeats=self.repeats)
+        if self.review_cost is not None:
+            need_number(option("review_cost").removesuffix("="), self.review_cost, zero=True)
         for stage in self.stages:
             if stage not in STAGES:
                 raise InputError(

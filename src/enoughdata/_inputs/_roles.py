@@ -1,23 +1,26 @@
 """Making a `Dataset` from tables and the roles of their columns. Files and Python arguments meet here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from enoughdata._errors import InputError, count, listing
+from enoughdata._batches import ADDED_COLUMNS, REASON, was_picked
+from enoughdata._errors import InputError, count, listing, option
 from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading.table import find_column, typed_together
 from enoughdata.curves._given import check_lengths, labelled_rows
+from enoughdata.curves._label_sets import Targets, read_targets
 from enoughdata.curves._splits import time_ranks
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event")
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked")
 _MOST_UNCUT_VALUES = 12
+LEFT_OUT = "left out because the target is missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +34,17 @@ class Roles:
     slice_by: Any = None
     ignore: tuple[Any, ...] = ()
     event: Any = None
+    picked: Any = None
 
     @property
     def named(self) -> dict[str, str]:
         """The roles that name a column."""
         return {role: name for role in _ROLES if isinstance(name := getattr(self, role), str)}
+
+
+def as_names(names: str | Sequence[Any]) -> tuple[Any, ...]:
+    """One column's name or several, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +60,7 @@ class Rows:
         columns = {str(key): column for key, column in as_frame(self.X).items()}
         taken = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
         taken = [find_column(name, columns, self.name) for name in taken]
-        return {name: column for name, column in columns.items() if name not in taken}
+        return {name: column for name, column in columns.items() if name not in (*taken, *ADDED_COLUMNS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,77 +71,114 @@ class Tables:
     test: Rows | None = None
     notes: list[str] = field(default_factory=list)
     origin: Origin | None = None
+    exact_labels: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class _Split:
-    """One table's labelled rows, the inputs of the others, and the columns that it lost to a role."""
+    """One table's labelled rows, the others, and the columns that it lost to a role."""
 
     labelled: Examples
-    pool: pd.DataFrame
+    pool: Examples
     columns: dict[str, str]
     ignored: list[str]
 
 
-def make_dataset(tables: Tables, noun: str = "row") -> Dataset:
+def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> Dataset:
     """Take each role's column out of the inputs, and type the training and the test labels together."""
-    train, notes = _split(tables.train), list(tables.notes)
+    several = _read_targets(tables, task)
+    train, notes = _split(tables.train, several.parts[0]), [*tables.notes, *several.notes]
     parts, unlabelled = [train.labelled], len(train.pool)
     if tables.test is not None:
-        test = _split(_with_shared_roles(tables.test, train.columns))
+        test = _split(_with_shared_roles(tables.test, train.columns), several.parts[1])
         parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
+        if (picked := parts[1].picked) is not None and not picked.all():
+            parts[1] = parts[1].where(~picked)
+            notes.append(
+                f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score."
+            )
         unlabelled += len(test.pool)
         if is_time_to_event(parts[0].y) != is_time_to_event(parts[1].y):
             raise InputError(
                 "Give the test set a time and an event a row, in the same form as the training rows."
             )
-        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"))
+        exact = tables.exact_labels or bool(
+            tables.origin and (tables.origin.reading or {}).get("exact_labels")
+        )
+        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"), exact=exact)
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
         parts[0], left_out = _kept_apart(*parts)
         notes += said + left_out
         if parts[0].slices is not None and parts[1].slices is None:
             raise InputError("To slice a separate test set, name a column that both tables have.")
     if unlabelled:
-        notes.append(
-            f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
-        )
+        notes.append(f"{count(unlabelled, f'{noun} was', f'{noun}s were')} {LEFT_OUT}")
         # A gap turns whole numbers into floats, and so the class 1 into 1.0.
         if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
             parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
     dataset = Dataset(parts[0], None, train.pool, train.columns, train.ignored, notes, tables.origin)
-    return dataset.with_parts(parts)
+    return replace(dataset.with_parts(parts), label_names=several.names)
+
+
+def _read_targets(tables: Tables, task: str | None) -> Targets:
+    """The training and the test targets. Lists of labels must be read together, to get the same columns."""
+    given = []
+    for rows in filter(None, [tables.train, tables.test]):
+        y = rows.roles.y
+        if isinstance(y, str):
+            columns = {str(key): column for key, column in as_frame(rows.X).items()}
+            y = columns[find_column(y, columns, rows.name)]
+        given.append(y)
+    return read_targets(given, str(getattr(given[0], "name", None) or "y"), task)
 
 
 def _are_integers(y: np.ndarray) -> bool:
     return bool(((y % 1 == 0) & (np.abs(y) < 2**53)).all())
 
 
-def _split(rows: Rows) -> _Split:
-    """The column to slice by stays an input."""
+def _split(rows: Rows, target: Any) -> _Split:
+    """``target`` is the rows' target as it was read. The column to slice by stays an input."""
     table, roles = as_frame(rows.X), rows.roles
     keys = dict(zip(table.columns.map(str), table.columns, strict=True))
     columns = {role: find_column(name, keys, rows.name) for role, name in roles.named.items()}
     values = {
-        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES
+        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES[1:]
     }
     ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
     if "y" in columns and columns["y"] in (*ignored, *map(columns.get, ("groups", "time", "event"))):
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
-    if not_inputs := {*ignored, *(name for role, name in columns.items() if role != "slice_by")}:
+    added = [name for name in ADDED_COLUMNS if name in keys]
+    if REASON in keys and values["picked"] is None:
+        values["picked"] = was_picked(as_strings(table[REASON]))
+    if not_inputs := {*ignored, *added, *(name for role, name in columns.items() if role != "slice_by")}:
         table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
 
-    y, slices, event = as_target(values.pop("y")), values.pop("slice_by"), values.pop("event")
+    y, slices, event = as_target(target), values.pop("slice_by"), values.pop("event")
     check_lengths(y, X=table, slice_by=slices, event=event, **values)
     if event is not None:
         y = time_to_event(y, event)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
-    examples = Examples(X, table, y, **values, slices=None if slices is None else _slice_names(slices))
-    return _Split(replace(examples.where(known), y=plain_target(y[known])), table[~known], columns, ignored)
+    values["picked"] = _as_marks(values["picked"], known)
+    slices = None if slices is None else _slice_names(slices)
+    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)))
+    labelled = replace(examples.where(known), y=plain_target(y[known]))
+    return _Split(labelled, examples.where(~known), columns, ignored)
+
+
+def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
+    """Booleans, or None if no labelled row was picked."""
+    if picked is None:
+        return None
+    if not (marks := pd.Series(picked, dtype=object).fillna(False)).isin([0, 1]).all():
+        raise InputError(
+            f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
+        )
+    return marks.to_numpy(bool) if marks[known].any() else None
 
 
 def _slice_names(values: Any) -> np.ndarray:

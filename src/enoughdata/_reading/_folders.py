@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from enoughdata._errors import InputError, listing
 from enoughdata._files import PACKINGS
 from enoughdata._reading._archives import Tar, Zip
+from enoughdata._reading._bundles import is_bundle
 from enoughdata._reading._cache import stamp
 from enoughdata._reading._limits import USUAL, Limits
 from enoughdata._reading._streams import reading, unzipping
@@ -61,6 +62,11 @@ def list_files(path: Path, limits: Limits = USUAL) -> dict[str, Member]:
     return dict(sorted((found | loose).items()))
 
 
+def list_loose(folder: Path, limits: Limits) -> list[str]:
+    """The names of a folder's files as they are on disk, sorted. Archives stay shut, and hidden files are left out."""
+    return sorted(member.key for member in _list(folder, limits).values())
+
+
 def list_data(
     path: Path, suffixes: tuple[str, ...], limits: Limits = USUAL
 ) -> tuple[dict[str, Member], list[str]]:
@@ -82,6 +88,8 @@ def list_data(
 
 def is_collection(path: Path) -> bool:
     """Whether ``path`` is a folder or an archive of files. A zip archive of one file is that file, compressed."""
+    if is_bundle(path):
+        return False
     if path.suffix.lower() == ".zip" and path.is_file():
         with unzipping(path), zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.endswith("/")]

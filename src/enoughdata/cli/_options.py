@@ -22,18 +22,30 @@ def data(help: str) -> Any:
     return typer.Argument(metavar="DATA", help=help, show_default=False)
 
 
-Target = Annotated[str | None, option("COL", "The column to predict.")]
+Target = Annotated[str | None, option("COL", "The column to predict, or several as a,b,c.")]
 Metric = Annotated[
     str | None,
     option(
         "NAME",
-        "accuracy (the default for classes), error, balanced_accuracy, f1, roc_auc, log_loss, rmse, mae, or r2 "
-        "(the default for numbers).",
+        "Classes: accuracy (the default), error, balanced_accuracy, f1, roc_auc, average_precision, log_loss, brier, "
+        "mcc, top_5_accuracy, recall_at_precision_90. Numbers: r2 (the default), rmse, mae. Several labels: f1_micro "
+        "(the default), f1_macro, mAP, exact_match, hamming_loss. Or a scorer of scikit-learn's, or module:object.",
     ),
 ]
-Task = Annotated[
+SCORES = (
+    "What the scores are: mAP, IoU, Dice, WER, CER, exact_match, BLEU, perplexity, loss, a metric of audit's, or "
+    "any other name with --direction."
+)
+Direction = Annotated[str | None, option("higher|lower", "Which way a metric of your own is better.")]
+Range = Annotated[
+    str | None, option("LOW,HIGH", "The scores that it can take, such as 0,1 or 0,inf.", "--range")
+]
+ScoreKey = Annotated[
     str | None,
-    option("TASK", "classification or regression. By default it is guessed."),
+    option("KEY", "The score's name in a run's output, if the metric's does not tell, such as bbox.AP."),
+]
+Task = Annotated[
+    str | None, option("TASK", "classification, regression or multilabel. By default it is guessed.")
 ]
 Goal = Annotated[str | None, option("SCORE", "The score that you want, such as 0.95 or 95%.")]
 Out = Annotated[
@@ -48,6 +60,12 @@ Time = Annotated[str | None, option("COL", "Test on the latest rows by this colu
 Ignore = Annotated[
     list[str] | None, option("COL", "A column to leave out. Repeat it for more.", under=COLUMNS)
 ]
+
+ImageColumn = Annotated[
+    str | None,
+    option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),
+]
+ImageSize = Annotated[int | None, option("PIXELS", "The longer side that the model sees.", under=IMAGES)]
 
 Seed = Annotated[int, option("N", "The seed of the splits and the models.", under=RUNNING, default=True)]
 Jobs = Annotated[int, option("N", "Fits to run at once. By default, one a core.", under=RUNNING)]
@@ -83,6 +101,15 @@ _FOR_READING = {
         int | None, option("LINE", "The line that names the columns, or 0 if none does.", under=_READING)
     ],
     "sheet": Annotated[str | None, option("NAME", "The sheet of a workbook.", under=_READING)],
+    "exact_labels": Annotated[
+        bool | None,
+        typer.Option(
+            "--exact-labels",
+            help="Keep the labels exactly as typed: no two spellings are one class.",
+            rich_help_panel=_READING,
+            show_default=False,
+        ),
+    ],
     "max_cells": Annotated[int | None, option("N", "The cells of a table.", under=_LIMITS)],
     "max_pixels": Annotated[int | None, option("N", "The pixels of one image.", under=_LIMITS)],
     "max_unpacked": Annotated[float | None, option("GB", "The size that a file unpacks to.", under=_LIMITS)],

@@ -19,6 +19,11 @@ _CASES: dict[str, tuple[str | None, str]] = {
     "change meets": (None, "{do}: that alone reaches {goal}, with {then}. Buy no labels yet."),
     "change may meet": (None, "{do}: that alone probably reaches {goal}, with {then}. Buy no labels yet."),
     "change helps": (None, "{do} before you buy labels: that improves {gain}. Then run this again."),
+    "review first": (
+        None,
+        "{do} before you buy labels: wrong ones make the score look worse than it is, and the goal farther. Then "
+        "run this again.",
+    ),
     "no forecast": (
         "cannot_tell",
         "This run has no forecast, so it cannot tell whether more labels would pay.",
@@ -65,6 +70,11 @@ _CASES: dict[str, tuple[str | None, str]] = {
         "label",
         "{do} as a first batch, then run this again. The chance that this batch alone reaches {goal} is {chance}.",
     ),
+    "picked batch": (
+        "pick",
+        "{do}, then run this again. They should gain about as much as {as_random} random ones, which have a "
+        "chance of {chance} to reach {goal}.",
+    ),
     "far": (
         "label",
         "{do} as a first batch, then run this again. But be sure that you can afford the rest: if more labels "
@@ -90,14 +100,16 @@ def advise(
     sentence = sentence.format(**phrases)
     if results.alarms and results.beats_guessing:
         sentence = f"{_ALARM} {sentence[:1].lower()}{sentence[1:]}"
-    return action or (chosen.action if chosen else "cannot_tell"), sentence
+    if chosen and action in (None, "label"):
+        action = chosen.action
+    return action or "cannot_tell", sentence
 
 
 def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, str]:
     curve, forecast, metric = results.curve, results.forecast, results.metric
     phrases = {
         "now": f"the {metric_label(metric)} is {show.estimate(curve.now, metric)}",
-        "largest": show.count(round(curve.sizes[-1]), noun),
+        "largest": show.amount(curve.sizes[-1], noun),
         "since": "",
     }
     if curve.trivial:
@@ -105,17 +117,18 @@ def _of_results(results: Outlook, goal: float | None, noun: str) -> dict[str, st
     if goal is not None:
         phrases["goal"] = f"your goal of {show.exact(goal, metric)}"
     if forecast:
-        phrases["have"] = show.count(forecast.have, noun)
+        phrases["have"] = show.amount(forecast.have, noun)
     if forecast and forecast.reached_at is not None:
-        phrases["since"] = f". It was reached at about {show.size(forecast.reached_at)} {noun}s"
+        phrases["since"] = f". It was reached at about {show.about(forecast.reached_at, noun)}"
         if forecast.reached_at <= curve.sizes[0] * (1 + 1e-9):
             phrases["since"] += " or fewer"
     if forecast and forecast.plan and (needed := forecast.size_for_goal):
         phrases["odds"] = (
-            f"the chance is {show.chance(forecast.plan.chance)}, even with {show.size(forecast.reach)} {noun}s"
+            f"the chance is {show.chance(forecast.plan.chance)}, even with {show.about(forecast.reach, noun)}"
         )
         phrases["in_all"] = (
-            f"about {show.size(needed.value)} {noun}s in all ({show.size(needed.low)} to {show.size(needed.high)})"
+            f"about {show.about(needed.value, noun)} in all "
+            f"({show.size(needed.low, noun)} to {show.size(needed.high, noun)})"
         )
     return phrases
 
@@ -133,5 +146,6 @@ def _of_option(option: Option, results: Outlook, currency: str | None) -> dict[s
         "gain": f"the {label} by {show.improvement(option.gain, metric, results.sign)}",
         "change": f"the {label} by {show.difference(option.gain, metric)}",
         "then": f"the {label} at {show.estimate(option.score, metric)}" if option.score else "",
+        "as_random": f"{(option.amount or 0) + option.saved.value:,.0f}" if option.saved else "",
         "chance": "" if option.chance is None else show.chance(option.chance),
     }

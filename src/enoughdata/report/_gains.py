@@ -5,6 +5,7 @@ import math
 from enoughdata.curves._statistics import Estimate
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
+from enoughdata.report._label_sentences import labels_saved
 from enoughdata.report._results import Decision, Gain, Multiplier, Option, Outlook
 
 
@@ -30,16 +31,21 @@ def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str |
     )
 
 
-def price(option: Option, decision: Decision) -> str:
+def price(option: Option, decision: Decision, unit: str = "label") -> str:
     """What an option costs, for the decision's table."""
-    if option.action != "label" or option.amount is None:
-        return "no new labels"
+    if option.action not in ("label", "pick", "relabel") or option.amount is None:
+        return "no more labels" if option.action == "pick" else "no new labels"
     amount = (
-        show.count(option.amount, "label")
+        (
+            show.count(option.amount, "review")
+            if option.action == "relabel"
+            else show.amount(option.amount, unit)
+        )
         if option.cost is None
         else show.money(option.cost, decision.currency)
     )
-    return ", ".join([amount, *in_other_units(option)])
+    amount = ", ".join([amount, *in_other_units(option)])
+    return f"{amount}; saves {labels_saved(option.saved)}" if option.saved else amount
 
 
 def in_other_units(option: Option) -> list[str]:

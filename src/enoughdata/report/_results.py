@@ -8,10 +8,10 @@ import numpy as np
 
 from enoughdata._forecast._distribution import NeededSize
 from enoughdata._forecast._results import CurveResult, ForecastResult
-from enoughdata._inputs._dataset import Origin
-from enoughdata.curves._metrics import Metric
+from enoughdata._inputs._origin import Origin
+from enoughdata.curves._metrics import CHECKED_METRICS, Metric
 from enoughdata.curves._statistics import Estimate, Interval
-from enoughdata.curves.tasks import METRICS
+from enoughdata.report._label_results import LabelFindings, Picking
 from enoughdata.report._planning import Planning
 
 FORMAT_VERSION = 1
@@ -118,7 +118,7 @@ class Method:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Why there is no effective dimension."""
+    """Why a stage does not suit the data or the model."""
 
     left_out: str
 
@@ -177,7 +177,8 @@ class Option:
     Attributes
     ----------
     action, amount
-        ``label`` and the examples to add; ``trim`` and the columns or terms to drop; or ``change_model``.
+        ``label`` or ``pick`` and the examples to add; ``relabel`` and the labels to review; ``trim`` and the columns
+        or terms to drop; or ``change_model``.
     gain, score
         The change in the metric, and the score after it where that is known.
     cost
@@ -186,6 +187,8 @@ class Option:
         The option in words, and how to carry it out.
     chance, groups, events
         For labels: the probability of meeting the goal, and the amount in groups and in observed events.
+    saved
+        For picked labels: how many fewer they are than random ones with the same gain.
     """
 
     action: str
@@ -198,13 +201,14 @@ class Option:
     chance: float | None = None
     groups: int | None = None
     events: int | None = None
+    saved: Estimate | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
     """The recommendation as an ``action`` and as a ``sentence``, and the ``options`` that were measured.
 
-    The action is ``enough``, ``label``, ``trim``, ``change_model`` or ``cannot_tell``. Where the goal lies inside the
+    The action is ``enough``, ``cannot_tell``, or that of an `Option`. Where the goal lies inside the
     interval of the score now, ``chance_now`` is the probability that it is met.
     """
 
@@ -240,11 +244,24 @@ class Outlook:
     @property
     def scorer(self) -> Metric:
         """The built-in metric, or else the user's own without its function. Release 0.1 did not save its range."""
+        from enoughdata.curves.tasks import METRICS  # It needs scikit-learn, which is slow to import.
+
         known = METRICS.get(self.metric)
         low, high = self.metric_range or (known.range if known else (-math.inf, math.inf))
         if known and (known.greater_is_better, known.range) == (self.greater_is_better, (low, high)):
             return known
         return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    @property
+    def scale(self) -> Metric:
+        """The metric's name, direction and range alone."""
+        low, high = self.metric_range or self.scorer.range
+        return Metric(self.metric, greater_is_better=self.greater_is_better, range=(low, high))
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the coverage of the intervals was measured for this metric."""
+        return CHECKED_METRICS.get(self.metric) == self.scale
 
     @property
     def other_warnings(self) -> list[str]:
@@ -288,6 +305,8 @@ class Results(Outlook, Generic[Findings, Data]):
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
     rivals: dict[str, Gain] = field(default_factory=dict)
+    labels: LabelFindings | LeftOut | None = None
+    picking: Picking | None = None
     planning: Planning | None = None
     method: Method | None = None
 

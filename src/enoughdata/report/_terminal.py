@@ -1,7 +1,6 @@
 """A report as text for a terminal: the decision first, and all of it on one screen."""
 
 import io
-import re
 from typing import Any
 
 from rich.console import Console
@@ -10,16 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 from enoughdata._errors import count
+from enoughdata._printable import printable
 from enoughdata.plots._style import metric_label
 from enoughdata.report import _numbers as show
 from enoughdata.report import _sentences as say
 from enoughdata.report._gains import price
+from enoughdata.report._label_sentences import label_lines
 from enoughdata.report._law_sentences import law_that_applies
 from enoughdata.report._results import Decision, Outlook, Results
 from enoughdata.report._view import View
 
 _WIDEST = 100
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def as_text(results: Outlook, view: View | None) -> str:
@@ -53,15 +53,19 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     write(*results.alarms, style="yellow", indent=0)
     if decision.options:
         console.print()
-        table = Padding(_table(decision, results.metric), (0, 0, 0, 2), expand=False)
+        table = Padding(
+            _table(decision, results.metric, view.bought if view else "label"), (0, 0, 0, 2), expand=False
+        )
         console.print(
             table, width=min(console.width, _WIDEST) if console.is_terminal else 2 * _WIDEST, crop=False
         )
     console.print()
     write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
     if view and isinstance(results, Results):
+        write(*view.remarks(results))
         write(*([] if results.forecast else say.rivals(results)))
         write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
+        write(*label_lines(results, noun))
     write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
     write(say.legend(results), style="dim")
     if others := results.other_warnings:
@@ -85,16 +89,16 @@ def print_lines(lines: list[str]) -> None:
     print(*(_text(line).plain for line in lines), sep="\n")
 
 
-def _table(decision: Decision, metric: str) -> Table:
+def _table(decision: Decision, metric: str, bought: str) -> Table:
     table = Table(box=None, pad_edge=False, header_style="underline")
     for heading in ("Option", f"Change in {metric_label(metric)}", "Cost"):
         table.add_column(_text(heading), overflow="fold")
     for option in decision.options:
-        cells = option.what, show.difference(option.gain, metric), price(option, decision)
+        cells = option.what, show.difference(option.gain, metric), price(option, decision, bought)
         table.add_row(*map(_text, cells))
     return table
 
 
 def _text(sentence: str, style: str = "") -> Text:
     """Users' text is neither markup nor a terminal's control codes."""
-    return Text(_CONTROL.sub(" ", sentence), style)
+    return Text(printable(sentence), style)

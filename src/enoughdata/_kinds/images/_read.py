@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._batches import REASON, file_was_picked
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, option
 from enoughdata._inputs._dataset import Dataset, Origin
@@ -15,9 +16,11 @@ from enoughdata._kinds._experiment import FEWEST_ROWS
 from enoughdata._kinds.images._image_set import ImageSet
 from enoughdata._kinds.images._in_memory import as_images
 from enoughdata._kinds.images.reading import LabelledImages, read_labelled_images
+from enoughdata._kinds.images.reading._images import ImageFiles
 from enoughdata._reading.table import find_column
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths
+from enoughdata.curves._label_sets import read_targets
 from enoughdata.curves._target import as_target
 
 _POSITION = "\0position"  # No file's column has this name.
@@ -32,14 +35,17 @@ def read_images(request: Request) -> Dataset:
     images, tables, target = (
         _from_files(request) if isinstance(request, FileRequest) else _from_python(request)
     )
-    dataset, distinct = make_dataset(tables, "image"), np.unique(images.digests, return_inverse=True)[1]
+    dataset = make_dataset(tables, "image", request.options.task)
+    distinct = np.unique(images.digests, return_inverse=True)[1]
     parts = []
     for part in dataset.parts:
         positions = part.frame[_POSITION].to_numpy()
         numbered = replace(part, X=positions, frame=pd.DataFrame({"image": distinct[positions]}))
         parts.append(numbered.where(positions >= 0))
     columns = dataset.columns | ({"y": target} if target else {})
-    return replace(dataset.with_parts(parts), media=images, columns=columns)
+    unlabelled = dataset.pool.frame[_POSITION].to_numpy()
+    pool = replace(dataset.pool, X=unlabelled).where(unlabelled >= 0)
+    return replace(dataset.with_parts(parts), pool=pool, media=images, columns=columns)
 
 
 def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
@@ -55,15 +61,19 @@ def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
         )
     notes: list[str] = []
     given, positions, value_range = as_images(request.X, "X", notes, None)
-    check_lengths(as_target(roles.y), X=positions)
+    check_lengths(_one_a_row(roles.y), X=positions)
     images, held_out = ImageSet.of(given, _of_each_image(boxes, positions)), None
     if test is not None:
         more, further, _ = as_images(test[0], "test", notes, value_range)
-        check_lengths(as_target(test[1]), test=further)
+        check_lengths(_one_a_row(test[1]), test=further)
         table = pd.DataFrame({_POSITION: np.where(further < 0, -1, len(images) + further)})
         held_out = Rows(table, Roles(test[1], sample_weight=(*test, None)[2]), "test")
         images = images.followed_by(ImageSet.of(more))
     return images, Tables(Rows(pd.DataFrame({_POSITION: positions}), roles, "X"), held_out, notes), None
+
+
+def _one_a_row(y: Any) -> np.ndarray:
+    return as_target(read_targets([y]).parts[0])
 
 
 def _of_each_image(boxes: Any, positions: np.ndarray) -> Any:
@@ -116,6 +126,8 @@ def _from_files(request: FileRequest) -> tuple[ImageSet, Tables, str | None]:
 def _table(found: LabelledImages, columns: list[str], start: int) -> pd.DataFrame:
     """The images' positions from ``start`` on, and those of ``columns`` that their table has."""
     table = pd.DataFrame({_POSITION: start + np.arange(len(found.labels))})
+    if isinstance(found.images, ImageFiles):
+        table[REASON] = np.where(file_was_picked(found.images.names), "picked", "")
     if found.frame is None:
         return table
-    return table.join(found.frame.reset_index(drop=True).filter(dict.fromkeys(columns)))
+    return table.assign(**found.frame.reset_index(drop=True).filter(dict.fromkeys([*columns, REASON])))

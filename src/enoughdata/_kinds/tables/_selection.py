@@ -49,7 +49,7 @@ class BlankDropped(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
         self.keep_ = self.selector.fit(X, y, groups, time).get_support()
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        frame = as_frame(X)
         self.fills_ = {c: _typical(frame.iloc[:, c]) for c in np.flatnonzero(~self.keep_)}
         return self
 

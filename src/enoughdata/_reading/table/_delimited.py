@@ -1,16 +1,20 @@
 """CSV, TSV and their kin."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from enoughdata._batches import FORMULA_SIGNS, REASON, as_plain_text
 from enoughdata._errors import InputError, remedy
-from enoughdata._reading.table._edit import Edit
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid
 from enoughdata._reading.table._layout import find_layout
 from enoughdata._reading.table._options import DELIMITERS
@@ -18,6 +22,7 @@ from enoughdata._reading.table._text import Text
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 2**20
+_FEW_LINES = 0.2
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
 
@@ -51,7 +56,36 @@ class Delimited:
         self._check_widths()
 
     def cells(self) -> Cells:
-        return self.layout.cells()
+        cells = self.layout.cells()
+        if REASON not in cells.names:
+            return cells
+        # A batch that comes back has the apostrophes that `write_excerpt` gave it.
+        guarded = rf"^'(\s*{FORMULA_SIGNS})"
+        return replace(
+            cells, column=lambda index: pc.replace_substring_regex(cells.column(index), guarded, r"\1")
+        )
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        cells, lines = self.cells(), io.StringIO()
+        columns = [
+            [title, *cells.column(index).take(excerpt.rows).to_pylist()]
+            for index, title in enumerate(cells.names)
+            if title not in excerpt.added
+        ]
+        mark = self.source.options.decimal or ("," if self.delimiter == ";" else ".")
+        for title, values in excerpt.added.items():
+            numbers = (
+                f"{value:.6g}".replace(".", mark) if isinstance(value, float) else value for value in values
+            )
+            columns.append([title, *(text or "" for text in numbers)])
+        # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
+        risky = any(re.search(rf"[,;\t]\s*{FORMULA_SIGNS}", cell) for column in columns for cell in column)
+        writer = csv.writer(
+            lines, delimiter=self.delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+        )
+        writer.writerows(map(as_plain_text, row) for row in zip(*columns, strict=True))
+        encoding = self.text.encoding
+        self.text.write([lines.getvalue().encode(encoding, "replace").decode(encoding)], path, name)
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         with self.text.lines() as lines:
@@ -71,6 +105,10 @@ class Delimited:
                 advice = remedy(cli="Give --delimiter space", python="Save it with commas")
                 raise InputError(f"{self.source} has spaces but no other separator. {advice}.")
             return given or ","
+        if len(candidates) > 1 and fits[delimiter].lines < _FEW_LINES * sum(
+            map(bool, map(str.strip, sample))
+        ):
+            return ","  # One column, such as texts of which a few have a semicolon.
         if not given and delimiter != ",":
             self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
         self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
@@ -107,8 +145,8 @@ class Delimited:
         for index in (index for index in self.layout.names if index >= named):
             row = next(row for row in rows[widths > index] if grid.row(row)[index])
             raise InputError(
-                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there are "
-                f"{named} columns. Put quotes around values that hold {self.delimiter!r}, "
+                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there "
+                f"{'is 1 column' if named == 1 else f'are {named} columns'}. Put quotes around values that hold {self.delimiter!r}, "
                 + remedy(
                     cli="name every column, or give --delimiter or --header.", python="or name every column."
                 )

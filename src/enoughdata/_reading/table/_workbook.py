@@ -3,23 +3,21 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.cell.read_only import ReadOnlyCell
 
-from enoughdata._errors import InputError, listing, remedy, suggest
-from enoughdata._reading.table._edit import Edit
+from enoughdata._errors import InputError
+from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout
-from enoughdata._reading.table._names import matches
+from enoughdata._reading.table._sheets import choose_sheet
 from enoughdata._reading.table._source import Source
-
-_PEEK_ROWS = 100
 
 
 class Workbook:
@@ -67,6 +65,30 @@ class Workbook:
                     target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
         copy.save(path)
 
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        kept = {index: title for index, title in self.layout.names.items() if title not in excerpt.added}
+        lines = self.cells().lines[list(excerpt.rows)].tolist()
+        copy, wanted = openpyxl.Workbook(write_only=True), set(lines)
+        target = copy.create_sheet(self._title)
+        target.append([_new(title, target) for title in (*kept.values(), *excerpt.added)])
+        with self._open() as book:
+            copy.epoch = book.epoch
+            rows = {line: row for line, row in enumerate(self._rows(book[self._title]), 1) if line in wanted}
+            for place, row in enumerate(map(rows.__getitem__, lines)):
+                own = [_copy(row[index], target, {}) if index < len(row) else None for index in kept]
+                target.append([*own, *(_new(values[place], target) for values in excerpt.added.values())])
+        copy.save(path)
+
+    def write_rows(self, rows: np.ndarray, path: Path) -> None:
+        """A workbook of one sheet: what stands above the table, and then these of its rows."""
+        copy, lines = openpyxl.Workbook(write_only=True), self.layout.grid.lines[self.layout.rows] - 1
+        target = copy.create_sheet(self._title)
+        with self._open() as book:
+            copy.epoch, cells = book.epoch, list(self._rows(book[self._title]))
+            for line in (*range(lines[0]), *lines[rows]):
+                target.append([_copy(cell, target, {}) for cell in cells[line]])
+        copy.save(path)
+
     @contextmanager
     def _open(self, *, results: bool = False) -> Iterator[Any]:
         with self.source.path.open("rb") as file, warnings.catch_warnings():
@@ -84,21 +106,8 @@ class Workbook:
                 ) from error
 
     def _choose_sheet(self, book: Any) -> Any:
-        titles, given = [sheet.title for sheet in book.worksheets], self.source.options.sheet
-        if given is not None:
-            if fits := matches(given, titles):
-                return book[fits[0]]
-            raise InputError(f"Sheet {given!r} is not in {self.source}. {suggest(given, titles)}")
-        if len(titles) == 1:
-            return book[titles[0]]
-        visible = [title for title in titles if book[title].sheet_state == "visible"]
-        tables = [title for title in visible if _holds_table(book[title])] or visible
-        if len(tables) != 1:
-            advice = remedy(cli="Choose one with --sheet", python="Save the one to read as a file of its own")
-            raise InputError(f"{self.source} has the sheets {listing(titles, most=12)}. {advice}.")
-        advice = remedy(cli="; --sheet chooses another", python="")
-        self.source.note(f"Read the sheet {tables[0]!r}, the only visible table{advice}.")
-        return book[tables[0]]
+        shown = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+        return book[choose_sheet(shown, lambda title: book[title].iter_rows(values_only=True), self.source)]
 
     def _rows(self, sheet: Any) -> Iterator[list[Any]]:
         """Every row's cells. Results come from a second reader, which starts at the first formula."""
@@ -129,9 +138,12 @@ def _texts(row: list[Any]) -> list[str]:
     return texts
 
 
-def _holds_table(sheet: Any) -> bool:
-    rows = islice(sheet.iter_rows(values_only=True), _PEEK_ROWS)
-    return sum(sum(value is not None for value in row) > 1 for row in rows) > 2
+def _new(value: str | float | None, sheet: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+    cell.data_type = "s"
+    return cell
 
 
 def _copy(cell: Any, sheet: Any, new: Mapping[str, str]) -> Any:

@@ -1,6 +1,7 @@
 """What a task decides: how to split, what a model returns, the metrics and the trivial score."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,10 @@ from enoughdata.curves._metrics import Metric, Response
 
 TASKS: dict[str, type["Task"]] = {}
 METRICS: dict[str, Metric] = {}
+
+
+class ResponseError(ValueError):
+    """A model was fitted, but returned the wrong thing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,10 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    label_type
+        ``"class"`` or ``"number"``, if a label is one of those. No other task's labels are picked or checked.
+    aliases
+        Other names for them.
     model_descriptions
         What a report calls the named models that `estimator` replaces with the task's own.
     """
@@ -35,11 +44,13 @@ class Task(ABC):
     family: ClassVar[str]
     estimator_type: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
+    label_type: ClassVar[str | None] = None
+    aliases: ClassVar[Mapping[str, str]] = {}
     model_descriptions: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
-        METRICS.update({metric.name: metric for metric in cls.metrics})
+        METRICS.update({metric.name: metric for metric in cls.metrics if metric.task})
 
     @classmethod
     def of(cls, y: np.ndarray, *held_out: np.ndarray) -> Self:
@@ -77,6 +88,14 @@ class Task(ABC):
     def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
         """The last step of the built-in model ``name``: one of the two on offer, or the task's own."""
 
+    def adapt_model(self, model: Any) -> Any:
+        """A fresh model, made able to learn these targets."""
+        return model
+
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+        """The metric, made to get the response that its function needs, and notes on that."""
+        return metric, []
+
     @property
     def class_names(self) -> list[str]:
         """The classes that get a curve of their own, in the order of `strata`."""
@@ -94,6 +113,14 @@ class Task(ABC):
     @abstractmethod
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         """What a model that was fitted on the targets ``trained_on`` says of ``X``, one row an example."""
+
+    def classes_of(self, codes: np.ndarray) -> np.ndarray:
+        """The labels that have these `strata`."""
+        return codes
+
+    def probabilities(self, model: Any, X: Any, trained_on: np.ndarray) -> np.ndarray | None:
+        """The probability of each of `class_names`, one row an example; None if the model cannot say."""
+        return None
 
     @abstractmethod
     def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
