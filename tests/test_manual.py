@@ -1,6 +1,7 @@
 """The manual's Python examples run, each page's from top to bottom, and what it says of the code is so."""
 
 import re
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def test_the_reference_has_every_public_name(package):
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "audit", "measure", "subsets", "forecast", "pick", "trim", "what-if", "study run", *SIZES]
+    "command",
+    ["demo", "audit", "measure", "subsets", "forecast", "pick", "trim", "what-if", "study run", *SIZES],
 )
 def test_the_reference_has_every_flag(command, run_cli):
     flags = set(re.findall(r"^  (--[a-z-]+)", run_cli(*command.split(), "--help")[1], re.MULTILINE))
@@ -69,3 +71,19 @@ def test_imports_point_down_the_layout():
         if imported in layers[:depth]
     ]
     assert upward == []
+
+
+def test_any_module_can_be_the_first_that_a_worker_imports():
+    source = ROOT / "src"
+    files = {
+        ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in source.rglob("*.py")
+    }
+
+    def needs(name):
+        imported = re.findall(r"^from (enoughdata[\w.]*) import (\w*)", text_of(files[name]), re.MULTILINE)
+        modules = {f"{module}.{item}" if f"{module}.{item}" in files else module for module, item in imported}
+        packages = {module.rsplit(".", up)[0] for module in modules for up in range(1, module.count("."))}
+        return modules | {package for package in packages if not f"{name}.".startswith(f"{package}.")}
+
+    assert len(list(TopologicalSorter({name: needs(name) for name in files}).static_order())) == len(files)

@@ -69,9 +69,11 @@ def accepts_old_calls(old, new):
     def positional(signature):
         return [p[:2] for p in signature if p[1].startswith("POSITIONAL")]
 
-    added = [p for p in new if p not in old]
+    # A parameter that was required may have gained a default.
+    now = {p[0]: p for p in new}
+    added = [p for p in new if p[0] not in {p[0] for p in old}]
     return (
-        all(p in new for p in old)
+        all(p in new or (p[2] == "required" and now.get(p[0], [])[:2] == p[:2]) for p in old)
         and positional(new)[: len(positional(old))] == positional(old)
         and all(p[2] != "required" or p[1].startswith("VAR") for p in added)
     )
@@ -84,7 +86,8 @@ def test_every_released_call_is_still_accepted(then_and_now):
 
 def test_every_released_flag_is_as_it_was_and_no_new_one_is_required(then_and_now):
     old, new = (side["flags"] for side in then_and_now)
-    assert {name: new.get(name) for name in old} == old
+    assert {name: new[name][1:] for name in old} == {name: flag[1:] for name, flag in old.items()}
+    assert [name for name in old if new[name][0] and not old[name][0]] == []
     command_of = {name: re.split(" --| argument ", name)[0] for name in new}
     commands = {command_of[name] for name in old}
     assert [n for n in new.keys() - old.keys() if command_of[n] in commands and new[n][0]] == []

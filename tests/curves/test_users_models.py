@@ -76,7 +76,7 @@ def test_a_librarys_model_goes_through_the_audit_two_workers_and_the_store(libra
 
     first, second = (ed.audit(inputs, WORDS, model, **options).to_dict() for _ in range(2))
 
-    assert first["curve"]["now"]["median"] > 0.85
+    assert first["curve"]["now"]["value"] > 0.85
     assert not [said for said in first["warnings"] if "fail" in said or "stored" in said or "trained" in said]
     assert second["method"]["reused"] == second["method"]["fits"] > 0
     assert second["curve"] == first["curve"]
@@ -89,7 +89,7 @@ def test_lifelines_fitters_take_times_to_an_event():
     report = ed.audit(
         FRAME, times, CoxPHFitter(penalizer=0.1), event=np.arange(150) % 4 > 0, only="forecast", **QUICK
     )
-    assert report.to_dict()["curve"]["now"]["median"] > 0.7
+    assert report.to_dict()["curve"]["now"]["value"] > 0.7
 
 
 @pytest.mark.parametrize("labels", [WORDS, Y + 1, 2 * Y - 1])

@@ -15,9 +15,9 @@ from enoughdata._inputs._dataset import Origin
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._roles import Roles, Rows, Tables
 from enoughdata._reading._bundles import parquet_shards
+from enoughdata._reading._names import matches
 from enoughdata._reading.table import ReadOptions, find_column, read_tables, tidy_frames
 from enoughdata._reading.table._exports import bookkeeping
-from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._parquet import SPLIT
 from enoughdata._reading.table._targets import with_joint_target
 

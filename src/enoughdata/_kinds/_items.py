@@ -11,7 +11,7 @@ import numpy as np
 from enoughdata._errors import InputError
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._request import FileRequest, Request
-from enoughdata._reading.table._names import matches
+from enoughdata._reading._names import matches
 from enoughdata._rows import count_rows
 from enoughdata._running._runner import Runner
 

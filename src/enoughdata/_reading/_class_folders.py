@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from enoughdata._errors import InputError, listing
+from enoughdata._reading._names import fold
 from enoughdata._reading._spellings import case_matters
-from enoughdata._reading.table._names import fold
 
 _SPLITS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val|valid|validation|dev|eval"}
 _CONTENT = re.compile(r"(?i)(jpeg)?images?|imgs?|photos?")

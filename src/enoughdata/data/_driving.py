@@ -13,9 +13,9 @@ from enoughdata._kinds.images.reading._images import ImageFiles, images_among, i
 from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import Member, list_files, safe_name
 from enoughdata._reading._limits import USUAL, Limits
+from enoughdata._reading._names import fold, tidy
 from enoughdata._reading.table import ReadOptions
 from enoughdata._reading.table._delimited import Delimited
-from enoughdata._reading.table._names import fold, tidy
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._text import open_text
 from enoughdata._reading.table._types import Conventions, convert

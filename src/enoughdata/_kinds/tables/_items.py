@@ -14,8 +14,8 @@ from enoughdata._inputs._request import FileRequest, Request
 from enoughdata._kinds._items import Items, Pool, given_pool, groups_of
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
+from enoughdata._reading._names import matches
 from enoughdata._reading.table import tidy_frames
-from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._vectors import with_vectors_spread
 from enoughdata._rows import count_rows, take
 from enoughdata._running._runner import Runner

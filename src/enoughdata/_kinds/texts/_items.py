@@ -17,8 +17,8 @@ from enoughdata._kinds.texts._strings import as_texts
 from enoughdata._kinds.texts._text_files import read_text_files
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading._folders import is_collection
+from enoughdata._reading._names import matches
 from enoughdata._reading.table import read_table
-from enoughdata._reading.table._names import matches
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.networks._sentences import SentenceEncoder

@@ -16,7 +16,7 @@ from enoughdata._kinds.texts._strings import as_texts
 from enoughdata._kinds.texts._text_files import read_labelled_texts
 from enoughdata._reading._columns import column_type
 from enoughdata._reading._folders import TEXT_SUFFIXES, is_collection, is_text, list_data
-from enoughdata._reading.table._names import find_column, matches
+from enoughdata._reading._names import find_column, matches
 from enoughdata._reading.table._vectors import as_vectors
 
 

@@ -19,10 +19,10 @@ from enoughdata._measuring.items._items import (
     referred_from,
 )
 from enoughdata._reading._json import allow_nesting
+from enoughdata._reading._names import find_column, matches
 from enoughdata._reading._streams import COMPRESSED
 from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._formats import format_suffix, open_table
-from enoughdata._reading.table._names import find_column, matches
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._text import Text, open_text
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from enoughdata._errors import InputError
+from enoughdata._reading._names import tidy
 from enoughdata._reading.table._converted import Converted
 from enoughdata._reading.table._grid import Grid
-from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._text import Text
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enoughdata._reading.table._names import BLANKS, tidy
+from enoughdata._reading._names import BLANKS, tidy
 from enoughdata._reading.table._source import Source, quoted
 
 # Fewer spellings mean "missing" among words than among numbers: "None" and "-" can be real answers.

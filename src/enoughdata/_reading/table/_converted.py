@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from enoughdata._batches import as_plain_text
 from enoughdata._errors import InputError
+from enoughdata._reading._names import tidy
 from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, as_text
 from enoughdata._reading.table._joint import spelled
-from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._source import Source
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._reading._columns import as_frame
+from enoughdata._reading._names import matches
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._joint import JointSource, joint_lines, spelled
-from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert

@@ -11,7 +11,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from enoughdata._reading.table._names import BLANKS, tidy
+from enoughdata._reading._names import BLANKS, tidy
 from enoughdata._reading.table._source import Source
 
 _BLOCK_CELLS = 2**18

@@ -10,9 +10,9 @@ import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata._reading._json import allow_nesting
+from enoughdata._reading._names import tidy
 from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
-from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._source import NESTED
 from enoughdata._reading.table._text import Text
 

@@ -16,9 +16,9 @@ from PIL import Image
 
 from enoughdata._errors import InputError
 from enoughdata._reading._class_folders import split_named
+from enoughdata._reading._names import tidy
 from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, as_text
-from enoughdata._reading.table._names import tidy
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS
 from enoughdata._reading.table._source import NESTED, Source
 

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._errors import InputError, remedy
+from enoughdata._reading._names import matches
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._exports import with_plain_choices
 from enoughdata._reading.table._formats import open_table
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
-from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import NESTED, Source
 from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert

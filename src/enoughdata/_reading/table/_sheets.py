@@ -7,11 +7,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from enoughdata._errors import InputError, listing, remedy, suggest
+from enoughdata._reading._names import matches
 from enoughdata._reading.table._converted import Converted
 from enoughdata._reading.table._grid import Grid
 from enoughdata._reading.table._joint import spelled
 from enoughdata._reading.table._layout import find_layout
-from enoughdata._reading.table._names import matches
 from enoughdata._reading.table._source import Source
 
 _PEEK_ROWS = 100

@@ -4,7 +4,7 @@ import pandas as pd
 
 from enoughdata._errors import InputError
 from enoughdata._reading._columns import is_numeric
-from enoughdata._reading.table._names import find_column, matches
+from enoughdata._reading._names import find_column, matches
 
 
 def with_joint_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:

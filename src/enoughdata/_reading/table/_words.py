@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enoughdata._errors import listing
+from enoughdata._reading._names import fold
 from enoughdata._reading._spellings import case_matters
 from enoughdata._reading.table._column import MISSING_LABELS, MISSING_WORDS, Column, mask
-from enoughdata._reading.table._names import fold
 from enoughdata._reading.table._source import quoted
 
 _MOST_NOTES = 5

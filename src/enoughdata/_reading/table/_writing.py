@@ -5,11 +5,11 @@ from pathlib import Path
 
 from enoughdata._errors import InputError
 from enoughdata._files import replacing
+from enoughdata._reading._names import find_column
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._converted import Converted
 from enoughdata._reading.table._edit import Edit
 from enoughdata._reading.table._formats import TableFile, format_suffix, open_table
-from enoughdata._reading.table._names import find_column
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import Source
 

@@ -20,9 +20,9 @@ from enoughdata._kinds.images.reading._images import ImageFiles, images_among, i
 from enoughdata._kinds.images.reading._result import LabelledImages, column_option, tested_split
 from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
+from enoughdata._reading._names import fold, tidy
 from enoughdata._reading.table import ReadOptions, find_column, read_table
 from enoughdata._reading.table._exports import bookkeeping
-from enoughdata._reading.table._names import fold, tidy
 from enoughdata._reading.table._targets import with_joint_target
 
 _LABELS = ("label", "labels", "class", "target", "category")

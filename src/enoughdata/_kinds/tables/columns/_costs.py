@@ -11,8 +11,8 @@ import pandas as pd
 
 from enoughdata._errors import InputError, listing
 from enoughdata._reading._columns import is_numeric
+from enoughdata._reading._names import fold, matches
 from enoughdata._reading.table import read_table
-from enoughdata._reading.table._names import fold, matches
 
 
 def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray, list[str]]:
