@@ -69,7 +69,7 @@ _LAPTOP = replace(
     image_edge=64,
     digit_edges=(16, 50),
     first_layers_suit_edges=(42, 28),
-    pooled_training=shortened(digits.QUICK_CNN_LONGER.replace(learning_rate=0.006), 45),
+    pooled_training=shortened(digits.QUICK_CNN_LONGER.replace(learning_rate=0.006), 90),
     every_cell=False,
 )
 _SMOKE = replace(
