@@ -2,9 +2,9 @@
 
     python benchmarks/speed.py SHARED_DIR [--only NAME] [--runs N]
 
-The rival is `learning_curve` of a default HistGradientBoostingClassifier with two jobs. The two take turns, and each time
-is the median of the runs. The photos' rival reads and encodes every photo once, with the audit's encoder. Run it on a
-quiet machine, with every extra installed.
+The rival is `learning_curve` of a default HistGradientBoostingClassifier with two jobs. The two take turns, and each
+time is the median of the runs. The photos' rival reads and encodes every photo once, with the audit's encoder. Run it
+on a quiet machine, with every extra installed.
 """
 
 import argparse

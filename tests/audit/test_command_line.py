@@ -23,8 +23,10 @@ def test_audit_writes_its_files_a_second_run_refits_nothing_and_trim_follows_it(
     assert "Measuring the curve" in err
     assert sorted(path.name for path in (data.parent / "out").glob("[!.]*")) == [
         "fits.sqlite",
+        "methods.md",
         "report.html",
         "report.json",
+        "suspects.csv",
     ]
     first = json.loads((data.parent / "out" / "report.json").read_text())
 

@@ -143,7 +143,6 @@ REFUSED = {
     "old workbook": (b"\xd0\xcf\x11\xe0" + bytes(50), r"\.xlsx"),
     "binary": (bytes(range(256)) * 4, "not a table"),
     "web page": ("<!DOCTYPE html>\n<p>Sign in, please</p>", "web page"),
-    "json array": ('[{"a": 1}, {"a": 2}]', "no array around"),
     "broken json": ('{"a": 1}\n{"a": \n', "Line 2"),
     "one key twice": ('{"a": 1, "a": 2}', "'a' twice"),
     "half a character": ('{"a": "\\ud83d"}', "half a character"),

@@ -29,7 +29,7 @@ def test_a_legacy_encoding_is_noted_with_a_sample_and_can_be_overridden(tmp_path
     frame, notes = read_labelled_texts(tmp_path)
     assert frame.text.tolist() == texts
     assert any("1251; --encoding overrides that, if 'Очень'" in note for note in notes)
-    assert read_labelled_texts(tmp_path, ReadOptions(encoding="koi8-r"))[0].text[1].startswith("ДЮ")
+    assert read_labelled_texts(tmp_path, ReadOptions(encoding="koi8-r"))[0].text.iloc[1].startswith("ДЮ")
 
 
 def test_stray_files_are_skipped_and_named(tmp_path):

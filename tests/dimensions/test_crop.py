@@ -210,7 +210,7 @@ def test_the_same_seed_gives_the_same_windows_and_the_images_are_untouched():
         ([], [], "no images"),
         (np.zeros((4, 9, 9)), None, "learned from labels"),
         (np.zeros((4, 9, 9)), [0, 1], "each of the 4 images"),
-        (np.zeros((4, 9, 9)), np.ones((4, 2)), "one label or number"),
+        (np.zeros((4, 9, 9)), np.full((4, 2), 2.5), "one label or number"),
         (np.zeros((4, 9, 9)), [np.nan] * 4, "Every label is missing"),
     ],
 )

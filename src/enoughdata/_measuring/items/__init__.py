@@ -57,9 +57,10 @@ def _unpacked(path: Path, options: ItemOptions, out: Path) -> Path:
     digest = hashlib.sha256(b"".join(map(digest_file, sorted(archives)))).hexdigest()
     if not (place := out / "unpacked" / digest[:12]).is_dir():
         with new_folder(place) as folder:
-            for name, member in list_files(path, options.reading).items():
+            members = list_files(path, options.reading)
+            for name in members.keys() - {archive.name for archive in archives}:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(member.read_bytes())
+                (folder / name).write_bytes(members[name].read_bytes())
     while len(inside := list(place.iterdir())) == 1 and inside[0].is_dir():
         place = inside[0]
     return place

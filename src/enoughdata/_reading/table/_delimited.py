@@ -146,7 +146,8 @@ class Delimited:
             row = next(row for row in rows[widths > index] if grid.row(row)[index])
             raise InputError(
                 f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there "
-                f"{'is 1 column' if named == 1 else f'are {named} columns'}. Put quotes around values that hold {self.delimiter!r}, "
+                f"{'is 1 column' if named == 1 else f'are {named} columns'}. "
+                f"Put quotes around values that hold {self.delimiter!r}, "
                 + remedy(
                     cli="name every column, or give --delimiter or --header.", python="or name every column."
                 )

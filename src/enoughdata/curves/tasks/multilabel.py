@@ -81,8 +81,8 @@ class EachLabel(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         return self._columns(lambda model: model.predict(X), X)
 
-    def scores(self, X: Any) -> np.ndarray:
-        """Of shape (rows, labels)."""
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Of shape (rows, labels). An estimator without probabilities gives its `_scores`."""
         return self._columns(lambda model: _scores(model, X).reshape(count_rows(X), -1)[:, -1], X)
 
     def _columns(self, ask: Callable[[Any], Any], X: Any) -> np.ndarray:
@@ -198,12 +198,6 @@ class MultiLabel(Task):
 
 def _scores(model: Any, X: Any) -> Any:
     """Probabilities, or else scores that pass one half where a label is given."""
-    while isinstance(model, Pipeline):
-        for _, step in model.steps[:-1]:
-            X = step.transform(X) if hasattr(step, "transform") else X  # A sampler acts only in training.
-        model = model[-1]
-    if isinstance(model, EachLabel):
-        return model.scores(X)
     if not hasattr(model, "predict_proba"):
         return expit(model.decision_function(X)) if hasattr(model, "decision_function") else model.predict(X)
     if not isinstance(said := model.predict_proba(X), list) or np.ndim(said[0]) < 2:
