@@ -4,6 +4,7 @@ A change that is meant to alter their figures writes them again: ``python tests/
 """
 
 import json
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from fake_images import scenes
 from PIL import Image
 from reviews import reviews
 
+from enoughdata._running._libraries import RESULTS_VERSION
 from enoughdata.cli import main
 
 PINNED = Path(__file__).with_name("pinned")
@@ -66,11 +68,24 @@ def figures(value):
     return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
+def measured(report):
+    """The parts of a report that come from the store."""
+    found = report["dimensions"]
+    scores = [
+        part and part["scores"] for part in (report["curve"], found["cost"], *report["rivals"].values())
+    ]
+    return scores, report["bottleneck"], found["verdicts"], found.get("evidence"), found.get("ranking")
+
+
 if __name__ == "__main__":
     import conftest  # noqa: F401 (It hides the installed encoders.)
 
-    PINNED.mkdir(exist_ok=True)
+    version = PINNED / "results_version"
     for name in INPUTS:
         with tempfile.TemporaryDirectory() as scratch:
-            pinned = audited(name, Path(scratch), "--jobs", 1)
-        (PINNED / f"{name}.json").write_text(json.dumps(pinned, ensure_ascii=False) + "\n", encoding="utf-8")
+            pinned, path = audited(name, Path(scratch), "--jobs", 1), PINNED / f"{name}.json"
+        is_stale = measured(pinned) != measured(json.loads(path.read_bytes()))
+        if is_stale and int(version.read_text()) == RESULTS_VERSION:
+            sys.exit(f"The audit of the {name} measures something else now. Raise RESULTS_VERSION first.")
+        path.write_text(json.dumps(pinned, ensure_ascii=False) + "\n", encoding="utf-8")
+    version.write_text(f"{RESULTS_VERSION}\n")

@@ -1,13 +1,17 @@
 """Progress on standard error: a bar in a terminal, a few plain lines in a log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from enoughdata._printable import printable
+
 _SECONDS_BETWEEN_LOG_LINES = 15
+_LEAST_SHARE_FOR_A_GUESS = 0.05
 
 
 @contextmanager
@@ -40,3 +44,76 @@ def counting(label: str, total: int, *, show: bool | None) -> Iterator[Callable[
 
     log(0)
     yield log
+
+
+class WholeRun:
+    """One bar for a run of several stages, with the time left. ``shares`` are their usual parts of its time.
+
+    A stage's steps are not all known beforehand. Each count of steps takes up a part of what the stage has left.
+    """
+
+    def __init__(self, shares: Mapping[str, float], *, show: bool | None) -> None:
+        self._shares = {name: share / sum(shares.values()) for name, share in shares.items()}
+        self._console, self._started, self._logged_at = Console(stderr=True), monotonic(), -float("inf")
+        self._shown = self._console.is_terminal if show is None else show
+        self._done = self._stage_end = 0.0
+        self._counts_left = 1
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[left]}"),
+        )
+        hidden = not (self._shown and self._console.is_terminal)
+        self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
+        self._task = None if hidden else self._bar.add_task("Reading", total=1, left="")
+
+    def __enter__(self) -> Self:
+        if self._task is not None:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._task is not None:
+            self._bar.stop()
+
+    def begin(self, stage: str, counts: int = 1) -> None:
+        """End the last stage. The next will have about this many counts of steps."""
+        self._done, self._counts_left = self._stage_end, counts
+        self._stage_end += self._shares.pop(stage, 0)
+
+    @contextmanager
+    def counting(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Yield a function that counts finished steps."""
+        step = (self._stage_end - self._done) / max(self._counts_left, 1.1) / max(total, 1)
+        self._counts_left -= 1
+
+        def advance(steps: int) -> None:
+            self._done = min(self._done + steps * step, self._stage_end)
+            self._update(label)
+
+        advance(0)
+        yield advance
+
+    def say(self, line: str) -> None:
+        """Leave a line above the bar."""
+        if self._shown:
+            self._console.out(printable(line), highlight=False)
+
+    def _update(self, label: str) -> None:
+        left = _time_left(monotonic() - self._started, self._done)
+        if self._task is not None:
+            self._bar.update(self._task, description=label, completed=self._done, left=left)
+        elif monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES:
+            self.say(f"{label}: {self._done:.0%}, {left}" if left else label)
+            self._logged_at = monotonic()
+
+
+def _time_left(taken: float, done: float) -> str:
+    if done < _LEAST_SHARE_FOR_A_GUESS:
+        return ""
+    seconds = taken * (1 - done) / done
+    return (
+        f"about {max(5 * round(seconds / 5), 5)} s left"
+        if seconds < 90
+        else f"about {seconds / 60:,.0f} min left"
+    )

@@ -31,4 +31,4 @@ def main_stages_only(monkeypatch):
     """For tests that need not wait for the effective dimension, for rival models or for planning."""
     monkeypatch.setattr("enoughdata._audit._stages.plan_study", lambda *arguments: None)
     monkeypatch.setattr("enoughdata._audit._stages.measure_rivals", lambda *arguments: {})
-    monkeypatch.setattr("enoughdata._audit._stages.measure_bottleneck", lambda *arguments: None)
+    monkeypatch.setattr("enoughdata._audit._stages.begin_bottleneck", lambda *_: lambda: None)

@@ -160,7 +160,7 @@ def test_ctrl_c_keeps_what_has_finished(dask, tmp_path):
     ("module", "name", "value", "message"),
     [
         ("sklearn", "__version__", "0.1", "has sklearn 0.1, and this machine has sklearn 1"),
-        ("enoughdata._running._libraries", "_own_source", str, "another release of enoughdata"),
+        ("enoughdata._running._libraries", "own_source", str, "another release of enoughdata"),
         ("enoughdata._running._libraries", "PYTHON", "Python 3.99.0", "runs Python 3.99.0"),
     ],
 )
@@ -231,7 +231,7 @@ def test_an_audit_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
         report = json.loads((out / "report.json").read_text())
         return report["curve"]
 
-    monkeypatch.setattr("enoughdata._audit._stages.measure_bottleneck", lambda *_: None)
+    monkeypatch.setattr("enoughdata._audit._stages.begin_bottleneck", lambda *_: lambda: None)
     local = curve(tmp_path / "local")
     monkeypatch.setattr("enoughdata.curves._fitting._fitted", None)
     assert curve(tmp_path / "there", "--scheduler", dask.address) == local

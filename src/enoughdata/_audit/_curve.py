@@ -23,6 +23,7 @@ from enoughdata.curves._pilot import guess_scores, measure_pilot
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves.tasks import METRICS
 from enoughdata.plots._style import metric_label
+from enoughdata.report._numbers import estimate, plural
 from enoughdata.report._results import Gain
 
 _TESTED_REACH = 30
@@ -46,6 +47,16 @@ def measure_curve(experiment: Experiment, have: int, runner: Runner) -> tuple[Pi
     if curve.metric.name not in _USUAL_GUESS_IS_BEST:
         trivial = max(guesses, key=lambda guess: curve.metric.sign * guess.score, default=None)
     return curve, replace(describe_curve(curve, luck, future), now=now, trivial=trivial)
+
+
+def first_answer(curve: PilotCurve, measured: CurveResult, noun: str) -> str:
+    """The score and a first forecast, for whoever waits for the later stages."""
+    metric, now, trivial = curve.metric, measured.now, measured.trivial
+    said = f"So far: the {metric_label(metric.name)} is {estimate(now, metric.name)}."
+    if len(curve.sizes) >= FEWEST_SIZES and (trivial is None or now.exceeds(trivial.score, metric.sign)):
+        ahead = forecast_pilot(curve, evidence_of(curve)).at(2 * now.n)
+        said += f" A first forecast for twice the {plural(noun)} is {estimate(ahead, metric.name)}."
+    return said
 
 
 def with_trimming(curve: PilotCurve, trimming: Gain | None) -> Evidence:

@@ -2,14 +2,16 @@
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from cattrs import BaseValidationError, transform_error
+from rich.console import Console
 
 from enoughdata._audit._reopened import ReportCurve, ReportForecast, forecast_of, with_decision
 from enoughdata._errors import InputError
@@ -18,6 +20,7 @@ from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
 from enoughdata._labels._check import LabelCheck
 from enoughdata._labels._findings import as_csv
+from enoughdata._printable import printable
 from enoughdata._scores._view import view_of
 from enoughdata.report._json import typed
 from enoughdata.report._label_results import LabelFindings
@@ -25,7 +28,7 @@ from enoughdata.report._label_sentences import SUSPECTS_FILE
 from enoughdata.report._measured import MEASURED, MeasuredResults
 from enoughdata.report._planning import Planning
 from enoughdata.report._results import FORMAT_VERSION, Decision, InputFindings, Outlook, Results
-from enoughdata.report._terminal import as_text, print_lines, print_results, print_source
+from enoughdata.report._terminal import as_text, print_results, source_lines
 from enoughdata.report._view import View
 
 if TYPE_CHECKING:
@@ -188,10 +191,20 @@ def open_results(folder: Path) -> Results[Any, Any]:
     return report._audited
 
 
-def deliver(report: Report, folder: Path) -> None:
-    """Save a report, and print it for the command line."""
-    page = report.save(folder)
-    print()
-    print_results(report._results, report._view)
-    print_source(report._audited, report._view)
-    print_lines([f"The full report is {page}"])
+def save_and_print(report: Report, folder: Path) -> Callable[[], str]:
+    """Save a report, and print it for the command line. The function gives what a run without new fits would print."""
+    page, results, view = report.save(folder), report._audited, report._view
+
+    def show(results: Results[Any, Any], console: Console) -> None:
+        console.print()
+        print_results(results, view, console)
+        console.out(*map(printable, [*source_lines(results, view), f"The full report is {page}"]), sep="\n")
+
+    def again() -> str:
+        assert results.method
+        with console.capture() as captured:
+            show(replace(results, method=replace(results.method, reused=results.method.fits)), console)
+        return captured.get()
+
+    show(results, console := Console(highlight=False))
+    return again

@@ -5,8 +5,8 @@ from typing import Any
 
 from enoughdata import __version__
 from enoughdata._audit._cautions import data_warnings, skill_warnings
-from enoughdata._audit._curve import forecast_curve, measure_curve, with_trimming
-from enoughdata._audit._dimension import measure_bottleneck
+from enoughdata._audit._curve import first_answer, forecast_curve, measure_curve, with_trimming
+from enoughdata._audit._dimension import begin_bottleneck
 from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
 from enoughdata._audit._labels import measure_labels, pool_size, price_picking
 from enoughdata._audit._law import fit_law_to_curve
@@ -19,19 +19,29 @@ from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
+from enoughdata._progress import WholeRun
 from enoughdata._running._runner import Runner
 from enoughdata.curves._experiment import FitLog
 from enoughdata.curves._models import is_pairwise
+from enoughdata.curves._pilot import count_rounds
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
 from enoughdata.curves._trained import ALREADY_TRAINED
 from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
 
 _SECONDS_TO_SPARE = 60
+# Each stage's usual time, where the curve takes 1.
+_TIMES = {"labels": 0.05, "inputs": 0.6, "models": 0.1, "dimension": 0.1, "planning": 0.05}
 
 
 def run_audit(request: Request, runner: Runner) -> Report:
     """Read the data, and run the chosen stages. Only the curve's failure ends the audit."""
+    times = {"curve": 1.0} | {stage: _TIMES.get(stage, 0) for stage in request.options.stages}
+    with WholeRun(times, show=runner.progress) as runner.whole:
+        return _run_stages(request, runner, runner.whole)
+
+
+def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
     kind, log, chosen = kind_of(request), StageLog(), request.options.stages
     whole = kind.set_up(request)
     if is_pairwise(whole.design.models["all"]):
@@ -39,11 +49,20 @@ def run_audit(request: Request, runner: Runner) -> Report:
         log.warnings.append("The columns of a precomputed kernel are examples, so only its curve was judged.")
     log.alarms.extend(note for note in whole.design.notes if note == ALREADY_TRAINED)
     pool = pool_size(whole, request, log)
+    progress.begin("curve", count_rounds(whole.design))
     experiment = whole.analysis.prepare(whole, runner)
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
+    if set(chosen) != {"forecast"}:
+        progress.say(first_answer(curve, measured, noun))
 
-    dimensions = bottleneck = forecast = law = planning = labels = picking = None
+    dimensions = bottleneck = forecast = law = planning = labels = picking = finish_bottleneck = None
+    # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
+    if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
+        finish_bottleneck = begin_bottleneck(experiment, curve, runner)
+        if runner.deadline.remaining is not None:
+            bottleneck = finish_bottleneck()
+    progress.begin("labels")
     if "labels" in chosen:
         labels = log.attempt(
             "which labels are wrong", lambda: measure_labels(whole, experiment, curve, runner, log)
@@ -52,16 +71,17 @@ def run_audit(request: Request, runner: Runner) -> Report:
         picking = log.attempt(
             "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner, log)
         )
-    # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
-    if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
-        bottleneck = measure_bottleneck(experiment, curve, runner)
+    progress.begin("inputs", 5)
     if "inputs" in chosen:
         dimensions = log.attempt(
             "what the inputs waste", lambda: experiment.analysis.judge_inputs(experiment, curve, runner, log)
         )
+    progress.begin("models")
     rivals = measure_rivals(experiment, curve, runner, log) if "models" in chosen else {}
+    progress.begin("dimension")
     if "dimension" in chosen and bottleneck is None:
-        bottleneck = measure_bottleneck(experiment, curve, runner)
+        bottleneck = (finish_bottleneck or begin_bottleneck(experiment, curve, runner))()
+    progress.begin("planning")
     log.warnings.extend(curve.warnings)
     evidence = with_trimming(curve, dimensions.cost if dimensions else None)
     if "forecast" in chosen:

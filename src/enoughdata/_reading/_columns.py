@@ -87,7 +87,8 @@ def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         codes, levels = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # Lists and dicts in cells cannot be hashed.
         codes, levels = pd.factorize(column.map(str))
-    return codes, np.array(["" if pd.isna(level) is True else str(level) for level in levels], object)
+    texts = [one if type(one) is str else "" if pd.isna(one) is True else str(one) for one in levels.tolist()]
+    return codes, np.array(texts, object)
 
 
 def as_strings(column: pd.Series) -> np.ndarray:

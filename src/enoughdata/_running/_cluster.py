@@ -12,7 +12,7 @@ from typing import Any
 
 from enoughdata._errors import ON_COMMAND_LINE, InputError
 from enoughdata._running._executor import WorkerLostError, failed
-from enoughdata._running._libraries import PYTHON, release_of
+from enoughdata._running._libraries import PYTHON, own_source
 from enoughdata._running._pickling import CallPickler, Data, load_call
 from enoughdata._running._same_code import code_versions, find_mismatch
 from enoughdata._running._stopped import StoppedError
@@ -123,7 +123,7 @@ def _entry_point() -> Callable[..., tuple[str | None, Any]]:
 
     Being local, it is pickled by value, and so runs even where enoughdata is missing or is another release.
     """
-    python, ours = PYTHON, release_of("enoughdata")
+    python, ours = PYTHON, own_source()
 
     def enoughdata(*arguments: Any) -> tuple[str | None, Any]:
         worker = f"The worker at {get_worker().address}"
@@ -132,7 +132,7 @@ def _entry_point() -> Callable[..., tuple[str | None, Any]]:
             from enoughdata._running import _libraries
         except ImportError as error:
             return f"{worker} cannot import enoughdata ({error}). {remedy}", None
-        if _libraries.release_of("enoughdata") != ours:
+        if _libraries.own_source() != ours:
             return f"{worker} has another release of enoughdata than this machine has. {remedy}", None
         if python != _libraries.PYTHON:
             return f"{worker} runs {_libraries.PYTHON}, and this machine runs {python}. {remedy}", None

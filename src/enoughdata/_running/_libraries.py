@@ -8,6 +8,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+# Raise this with any change that alters what a stored fit or stage holds. Other releases then share a store's entries.
+RESULTS_VERSION = 1
 PYTHON = f"Python {platform.python_version()}"
 ALWAYS_USED = ("numpy", "scipy", "pandas", "sklearn")
 _PACKAGE = Path(__file__).parents[1]
@@ -17,7 +19,7 @@ def release_of(module_name: str | None) -> str | None:
     """What identifies the code of a library's module, or None if the module is the user's own."""
     package = (module_name or "builtins").partition(".")[0]
     if package == "enoughdata":
-        return _own_source()
+        return f"enoughdata results {RESULTS_VERSION}"
     if package == "__main__" or package not in sys.modules:
         return None
     module = sys.modules[package]
@@ -62,7 +64,7 @@ def _installed_version(package: str) -> str:
 
 
 @cache
-def _own_source() -> str:
+def own_source() -> str:
     """This package's source, since a checkout changes without changing its version number."""
     digest = hashlib.sha256()
     for file in sorted(_PACKAGE.rglob("*.py")):

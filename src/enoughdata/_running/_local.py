@@ -6,9 +6,10 @@ import sys
 import weakref
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
@@ -53,6 +54,7 @@ class LocalExecutor:
         self._jobs, self._pickler, self._exits = jobs, CallPickler(self._share), ExitStack()
         self._folder = cache(lambda: self._exits.enter_context(scratch_folder()))
         self._pool: _Pool | None = None
+        self._aside: list[Future[Any]] = []
 
     def count_jobs(self) -> int:
         return self._jobs
@@ -97,7 +99,15 @@ class LocalExecutor:
             _idle[self._jobs] = pool
         self._pickler.release_unused()
 
+    def submit_aside(self, call: Callable[[], Any]) -> Future[Any]:
+        """Start a call that belongs to no round. It fails if a round is abandoned, and is stopped at the close."""
+        self._aside.append(self.submit(call))
+        self.finish(abandon=False)
+        return self._aside[-1]
+
     def close(self) -> None:
+        if not all(future.done() for future in self._aside) and (pool := _idle.pop(self._jobs, None)):
+            pool.processes.shutdown(kill_workers=True)
         self._pickler.release()
         self._exits.close()
 
@@ -132,6 +142,19 @@ class _MappedFile:
 def _maps_a_file(array: np.ndarray) -> bool:
     whole = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap) and array.mode != "c"
     return whole and Path(getattr(array, "filename", None) or "").is_file()
+
+
+def start_workers(n_jobs: int, module: str) -> None:
+    """Have workers import a module now, while this process is still busy with its own imports and with reading."""
+    if n_jobs and (jobs := joblib.effective_n_jobs(n_jobs)) > 1 and not _idle:
+        with suppress(OSError), interrupts_held():  # A real call will say what is wrong.
+            _idle[jobs] = pool = _take_pool(jobs)
+            for _ in range(jobs):
+                pool.processes.submit(_import, module)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def stop_idle_workers() -> None:

@@ -15,7 +15,7 @@ from joblib import effective_n_jobs
 
 from enoughdata._errors import InputError
 from enoughdata._files import plain
-from enoughdata._progress import counting
+from enoughdata._progress import WholeRun, counting
 from enoughdata._running._cleanup import remove_stale_folders
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._devices import is_gpu, on_one_thread
@@ -61,6 +61,7 @@ class Runner:
         self.deadline = deadline or Deadline(None)
         self.jobs: int = effective_n_jobs(n_jobs)
         self._executor: Executor | None = None
+        self.whole: WholeRun | None = None
         self.reused: Counter[str] = Counter()  # How many results came from the store, by label.
         self._scheduler, self._exits = scheduler, ExitStack()
         self._open_store = cache(lambda: None if store is None else self._exits.enter_context(Store(store)))
@@ -129,8 +130,8 @@ class Runner:
             stop_idle_workers()
 
     def counting(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
-        """Show a stage's progress."""
-        return counting(label, total, show=self.progress)
+        """Show the progress of some steps, as part of the whole run's if it has one."""
+        return self.whole.counting(label, total) if self.whole else counting(label, total, show=self.progress)
 
     def key(self, name: str, depends_on: list[Any]) -> str | None:
         """Where a result belongs in the store, or None if it cannot be kept."""
@@ -143,13 +144,34 @@ class Runner:
         self, name: str, depends_on: list[Any], compute: Callable[[], dict[str, Any]]
     ) -> dict[str, Any]:
         """A result in JSON's types, from the store if it is there. One that is ``cut_short`` is not kept."""
-        key = self.key(name, depends_on)
+        return self._remembered(self.key(name, depends_on), compute)
+
+    def _remembered(self, key: str | None, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         if self.store and key and (entry := self.store.get(key)):
             return json.loads(entry["json"].item())
         result = plain(compute())
         if self.store and key and not result.get("cut_short"):
             self.store.put(key, {"json": json.dumps(result)})
         return result
+
+    def begin(
+        self, name: str, depends_on: list[Any], prepare: Callable[[], Callable[[], dict[str, Any]]]
+    ) -> Callable[[], dict[str, Any]]:
+        """As `remembered`, for the call that ``prepare`` makes, and the result is asked for later.
+
+        Meanwhile a local worker does the call, in time that it would spend waiting for this process.
+        """
+        key, executor, future = self.key(name, depends_on), self._executor, None
+        is_stored = self.store and key and self.store.get(key)
+        if isinstance(executor, LocalExecutor) and self.deadline.remaining is None and not is_stored:
+            future = executor.submit_aside(prepare())
+
+        def compute() -> dict[str, Any]:
+            if future and not future.exception():
+                return future.result()
+            return prepare()()
+
+        return partial(self._remembered, key, compute)
 
     def run(
         self,

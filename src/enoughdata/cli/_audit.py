@@ -12,6 +12,7 @@ from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
 if TYPE_CHECKING:
     from enoughdata._inputs._request import Request
+    from enoughdata.cli._last_audit import LastAudit
 
 _SECONDS_TO_WRITE = 2.0
 _STUDY = "Planning a study"
@@ -130,7 +131,17 @@ def audit(
     ] = None,
 ) -> None:
     """Say what to do next about the labels of a table, images or texts."""
-    start = monotonic()
+    arguments, start = dict(locals()), monotonic()
+    from enoughdata._files import locked
+    from enoughdata.cli._last_audit import LastAudit
+
+    last = LastAudit(arguments)
+    if out.is_dir():
+        with locked(out):
+            if last.repeat():
+                return
+    if budget is None and scheduler is None:
+        _start_workers(jobs)
     from enoughdata._forecast._options import ForecastOptions
     from enoughdata._inputs._options import AuditOptions, PlanningOptions
     from enoughdata._inputs._request import FileRequest
@@ -166,23 +177,40 @@ def audit(
         data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes, pool
     )
     _run(
-        request, out, n_jobs=jobs, scheduler=scheduler, device=device, deadline=deadline, cache_key=cache_key
+        request,
+        out,
+        last,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        device=device,
+        deadline=deadline,
+        cache_key=cache_key,
     )
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
     """Audit a built-in table: breast cancer, with 200 noise columns added."""
+    _start_workers(jobs)
     from enoughdata._audit._demo import DemoRequest
 
     _run(DemoRequest(), out, n_jobs=jobs)
 
 
-def _run(request: "Request", out: Path, **running: Any) -> None:
-    from enoughdata._audit._report import deliver
+def _start_workers(jobs: int) -> None:
+    from enoughdata._running._local import start_workers
+
+    start_workers(jobs, "enoughdata._kinds.tables._models")
+
+
+def _run(request: "Request", out: Path, last: "LastAudit | None" = None, **running: Any) -> None:
+    from enoughdata._audit._report import save_and_print
     from enoughdata._audit._stages import run_audit
     from enoughdata._files import locked
     from enoughdata._running._runner import Runner
     from enoughdata._running._store import FILE_NAME
 
     with locked(out), Runner(store=out / FILE_NAME, progress=True, **running) as runner:
-        deliver(run_audit(request, runner), out)
+        report = run_audit(request, runner)
+        printed_again = save_and_print(report, out)
+        if last:
+            last.keep(report.to_dict(), printed_again())

@@ -54,6 +54,11 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     return curve
 
 
+def count_rounds(design: Design) -> int:
+    """How many rounds of fits an audit's own curve takes at most."""
+    return len(_repeats_to_try(design, thorough=True))
+
+
 def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
     """The repeats of the largest size after each round. A network is too slow to be given extra ones."""
     asked, most = len(design.draws), len(design.rotations)

@@ -75,13 +75,14 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     console.print()
 
 
-def print_source(results: Results[Any, Any], view: View) -> None:
-    """Say what was audited, and with which model."""
-    if (source := results.source) and (method := results.method):
-        about = f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}"
-        print_lines(
-            [about, f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)"]
-        )
+def source_lines(results: Results[Any, Any], view: View) -> list[str]:
+    """What was audited, and with which model."""
+    if not (source := results.source) or not (method := results.method):
+        return []
+    return [
+        f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}",
+        f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)",
+    ]
 
 
 def print_lines(lines: list[str]) -> None:

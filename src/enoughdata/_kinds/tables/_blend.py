@@ -1,17 +1,21 @@
 """The default model: a linear model, extra trees and gradient boosting, by one recipe at every size."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
 from sklearn.linear_model import LogisticRegression, RidgeCV
+
+from enoughdata._kinds.tables._trees import ExtraTrees
 
 _MOST_ROWS_TO_WEIGH = 4000
 _PRIOR_ROWS = 40  # Equal weights count for as much as this many held-out rows.
@@ -20,6 +24,15 @@ _TRIAL_EFFORT = 0.35  # The share of its trees that a member gets while it is be
 _MOST_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
 _MOST_LEAVES_A_TREE = 20_000
 RIDGE_PENALTIES = np.geomspace(1e-3, 1e4, 15)
+
+
+@contextmanager
+def _unchecked() -> Iterator[None]:
+    """The encoder's output and our own settings need no checks. Boosting copies all filters once for each column."""
+    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
+        warnings.resetwarnings()
+        warnings.simplefilter("ignore")
+        yield
 
 
 class _Blend(BaseEstimator):
@@ -38,6 +51,7 @@ class _Blend(BaseEstimator):
     def _output(self, member: Any, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    @_unchecked()
     def _fit(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, sample_weight: Any) -> Self:
         """``wanted`` is the output of a perfect member."""
         weight = None if sample_weight is None else np.asarray(sample_weight) / (np.mean(sample_weight) or 1)
@@ -63,6 +77,7 @@ class _Blend(BaseEstimator):
         best = nnls(system, np.append(np.zeros(len(system) - 1), 1))[0]
         return np.average([best / best.sum(), equal], axis=0, weights=[len(held_out), _PRIOR_ROWS])
 
+    @_unchecked()
     def _blended(self, X: np.ndarray) -> np.ndarray:
         return np.sum(
             [share * self._output(self.members_[name], X) for name, share in self.weights_.items()], 0
@@ -96,7 +111,10 @@ class BlendClassifier(ClassifierMixin, _Blend):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
-            self.weights_, self.members_ = {"trees": 1.0}, {"trees": ExtraTreesClassifier(1).fit(X, codes)}
+            self.weights_, self.members_ = (
+                {"trees": 1.0},
+                {"trees": ExtraTrees(1, 0, classes=True).fit(X, codes)},
+            )
             return self
         return self._fit(X, codes, codes[:, None] == np.arange(len(self.classes_)), sample_weight)
 
@@ -109,7 +127,7 @@ class BlendClassifier(ClassifierMixin, _Blend):
     def _members(self, rows: int, effort: float = 1.0) -> dict[str, Any]:
         members = {
             "linear": LogisticRegression(max_iter=1000, tol=1e-3),
-            "trees": ExtraTreesClassifier(**self._tree_options(rows, effort)),
+            "trees": ExtraTrees(classes=True, **self._tree_options(rows, effort)),
         }
         if len(self.classes_) <= _MOST_BOOSTED_CLASSES:
             members["boosting"] = HistGradientBoostingClassifier(**self._boosting_options(rows, effort))
@@ -134,7 +152,7 @@ class BlendRegressor(RegressorMixin, _Blend):
     def _members(self, rows: int, effort: float = 1.0) -> dict[str, Any]:
         return {
             "linear": RidgeCV(RIDGE_PENALTIES),
-            "trees": ExtraTreesRegressor(max_features=0.5, **self._tree_options(rows, effort)),
+            "trees": ExtraTrees(classes=False, max_features=0.5, **self._tree_options(rows, effort)),
             "boosting": HistGradientBoostingRegressor(**self._boosting_options(rows, effort)),
         }
 

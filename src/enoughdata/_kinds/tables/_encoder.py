@@ -40,17 +40,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
         frame, y = as_frame(X), as_plain_numbers(np.asarray(y))
         self.plain_ = np.array([is_numeric(dtype) for dtype in frame.dtypes])
-        self.kinds_ = {
-            position: column_type(frame.iloc[:, position])
-            for position in np.flatnonzero(~self.plain_).tolist()
-        }
+        others = self._others(frame)
+        self.kinds_ = {position: column_type(column) for position, column in others.items()}
         self.coders_: dict[int, _Categories | _Words] = {
             position: _Words() if kind == "text" else _Categories(self.task == "classification")
             for position, kind in self.kinds_.items()
             if kind in ("category", "text")
         }
-        blocks = [coder.fit_transform(frame.iloc[:, position], y) for position, coder in self.coders_.items()]
-        numbers = self._numbers(frame)
+        blocks = [coder.fit_transform(others[position], y) for position, coder in self.coders_.items()]
+        numbers = self._numbers(frame, others)
         missing = np.isnan(numbers)
         counts = np.maximum((~missing).sum(axis=0), 1)
         self.gaps_ = missing.any(axis=0)
@@ -61,18 +59,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         frame = as_frame(X)
-        blocks = [coder.transform(frame.iloc[:, position]) for position, coder in self.coders_.items()]
-        return self._joined(self._numbers(frame), blocks)
+        others = self._others(frame)
+        blocks = [coder.transform(others[position]) for position, coder in self.coders_.items()]
+        return self._joined(self._numbers(frame, others), blocks)
 
-    def _numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        plain = frame.loc[:, self.plain_]
+    def _others(self, frame: pd.DataFrame) -> dict[int, pd.Series]:
+        """The columns that held no plain numbers in training, by position."""
+        return {
+            position: frame[frame.columns[position]] for position in np.flatnonzero(~self.plain_).tolist()
+        }
+
+    def _numbers(self, frame: pd.DataFrame, others: dict[int, pd.Series]) -> np.ndarray:
+        plain = frame.take(np.flatnonzero(self.plain_), axis=1) if others else frame
         if not all(map(is_numeric, plain.dtypes)):
             plain = plain.apply(as_numbers)
         read = {"number": as_numbers, "date": as_date_parts}
-        others = [
-            read[kind](frame.iloc[:, position]) for position, kind in self.kinds_.items() if kind in read
-        ]
-        numbers = np.column_stack([plain.to_numpy(float, na_value=np.nan), *others])
+        converted = [read[kind](others[position]) for position, kind in self.kinds_.items() if kind in read]
+        numbers = np.column_stack([plain.to_numpy(float, na_value=np.nan), *converted])
         numbers[np.isinf(numbers)] = np.nan
         return numbers
 
@@ -104,7 +107,7 @@ class _Categories:
         common = np.clip((counts > max(1, _RAREST_LEVEL * len(codes))).sum(), 1, _MOST_LEVELS)
         self.common = levels[np.argsort(-counts, kind="stable")[:common]]
         self.means: list[TargetEncoder] = []
-        blocks = [self.transform(column)]
+        blocks = [self._encoded(codes, levels)]
         for target in self._targets(y) if (counts > 1).sum() > common else []:
             self.means.append(TargetEncoder(target_type="continuous").set_output(transform="default"))
             blocks.append(
@@ -115,7 +118,9 @@ class _Categories:
         return np.hstack(blocks)
 
     def transform(self, column: pd.Series) -> np.ndarray:
-        codes, levels = as_levels(column)
+        return self._encoded(*as_levels(column))
+
+    def _encoded(self, codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
         means = [encoder.transform(levels[:, None]) for encoder in self.means]
         return np.hstack([levels[:, None] == self.common, *means], dtype=np.float32)[codes]
 

@@ -20,7 +20,7 @@ from enoughdata.curves._models import is_factory
 
 # Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
 # would double an audit's time for little.
-_MOST_MINOR_ROWS, _MINOR_SHARE = 5000, 0.1
+_MOST_MINOR_ROWS, _MINOR_SHARE = 2000, 0.1
 
 
 class ChosenColumns(TransformerMixin, BaseEstimator):
@@ -86,10 +86,13 @@ def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) ->
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
     variant, task = design.problem.variants["all"], design.problem.task.family
     unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
-    trimmed = sizes[sizes <= _MOST_MINOR_ROWS] if unlinked < _MINOR_SHARE else sizes
+    few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
+    trimmed = few if unlinked < _MINOR_SHARE else sizes if findings.tested_unrelated else _outline(sizes)
     wanted: dict[str, Any] = {
         "trimmed": trimmed if unlinked and len(findings.verdicts) > 1 else [],
-        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if findings.groups else [],
+        "thinned": (trimmed if unlinked and not findings.tested_unrelated else few)
+        if findings.groups
+        else [],
     }
     return {
         name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
@@ -97,3 +100,9 @@ def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) ->
         if len(measured) >= FEWEST_SIZES
         for model in [with_selection(variant.model, DropUnlinked(thin=name == "thinned", task=task))]
     }
+
+
+def _outline(sizes: np.ndarray) -> np.ndarray:
+    """The fewest sizes that make a curve: the largest, and every other one below it."""
+    step = 2 if len(sizes) >= 2 * FEWEST_SIZES - 1 else 1
+    return sizes[::-step][:FEWEST_SIZES][::-1]
