@@ -56,7 +56,7 @@ def column_type(column: pd.Series) -> Kind:
             return "number"
         if held in ("date", "datetime", "datetime64"):
             return "date"
-    values = as_strings(column.dropna().iloc[:1000])
+    values = as_strings(column if len(column) <= 1000 and not column.hasnans else column.dropna().iloc[:1000])
     distinct = pd.unique(values)
     wordy = len(distinct) and np.mean([len(value.split()) for value in distinct]) >= _FEWEST_WORDS_IN_TEXT
     return "text" if wordy and len(distinct) > min(len(values) / 2, 100) else "category"
@@ -83,6 +83,10 @@ def as_date_parts(column: pd.Series) -> np.ndarray:
 
 def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's code, and the distinct values as strings, in order of first appearance. Missing is ``""``."""
+    if isinstance(values := column.array, pd.Categorical) and values.categories.dtype.kind == "O":
+        codes, used = pd.factorize(values.codes)  # As below, but several times faster.
+        names = values.categories.to_numpy()
+        return codes, np.array(["" if code < 0 else str(names[code]) for code in used], object)
     try:
         codes, levels = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # Lists and dicts in cells cannot be hashed.
