@@ -3,8 +3,8 @@
     python benchmarks/speed.py SHARED_DIR [--only NAME] [--runs N]
 
 The rival is `learning_curve` of a default HistGradientBoostingClassifier with two jobs. The two take turns, and each
-time is the median of the runs. The photos' rival reads and encodes every photo once, with the audit's encoder. Run it
-on a quiet machine, with every extra installed.
+time is the median of the runs. The photos' rival reads and encodes every photo once, with the audit's encoder and size.
+Run it on a quiet machine, with every extra installed.
 """
 
 import argparse
@@ -34,11 +34,11 @@ ENCODING = """
 import sys
 import torch
 from transformers import AutoImageProcessor, AutoModel
-from enoughdata._kinds.images._models import DEFAULT_ENCODER
 from enoughdata.data import load_dogs
 
-photos = load_dogs(sys.argv[1]).images
-prepare, model = AutoImageProcessor.from_pretrained(DEFAULT_ENCODER), AutoModel.from_pretrained(DEFAULT_ENCODER)
+photos, name, size = load_dogs(sys.argv[1]).images, "facebook/dinov2-small", {"height": 168, "width": 168}
+prepare = AutoImageProcessor.from_pretrained(name, size=size, do_center_crop=False)
+model = AutoModel.from_pretrained(name)
 with torch.inference_mode():
     for start in range(0, len(photos), 16):
         model(**prepare(list(photos[start : start + 16]), return_tensors="pt"))

@@ -6,6 +6,8 @@ import pytest
 from distributed import LocalCluster
 from pinned_audits import INPUTS, PINNED, audited
 
+from enoughdata._running._libraries import RESULTS_VERSION
+
 OF_NETWORKS = ("/bottleneck", "/law", "/effective_dimension")
 
 
@@ -41,3 +43,7 @@ def test_the_report_is_the_pinned_one(name, place, tmp_path, request):
     firm = {path: value for path, value in pinned.items() if not path.startswith(OF_NETWORKS)}
     assert found["/bottleneck/left_out"] is None
     assert {p: (value, found.get(p)) for p, value in firm.items() if not same(value, found.get(p, ...))} == {}
+
+
+def test_the_pinned_figures_are_of_this_version_of_the_results():
+    assert int((PINNED / "results_version").read_text()) == RESULTS_VERSION

@@ -137,9 +137,15 @@ def voc(folder):
 
 def packed_voc(folder):
     path, ids = voc(folder)
-    with tarfile.open(folder / "voc.tar.gz", "w:gz") as archive:
+    (folder / "packed").mkdir()
+    with tarfile.open(folder / "packed" / "voc.tar.gz", "w:gz") as archive:
         archive.add(path, "voc")
-    return folder / "voc.tar.gz", ids
+    return folder / "packed" / "voc.tar.gz", ids
+
+
+def folder_of_packed_voc(folder):
+    path, ids = packed_voc(folder)
+    return path.parent, ids
 
 
 FORMATS = {

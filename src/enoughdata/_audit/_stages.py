@@ -51,6 +51,8 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
     pool = pool_size(whole, request, log)
     progress.begin("curve", count_rounds(whole.design))
     experiment = whole.analysis.prepare(whole, runner)
+    if "inputs" in chosen and runner.deadline.remaining is None:
+        log.attempt("what the inputs waste", lambda: experiment.analysis.begin_inputs(experiment, runner))
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
     if set(chosen) != {"forecast"}:

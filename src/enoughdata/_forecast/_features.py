@@ -20,7 +20,7 @@ _TINY = 1e-4
 
 
 @dataclass(frozen=True)
-class Seen:
+class CurveFeatures:
     """A curve as the network takes it.
 
     ``features`` has shape (features,). ``guesses`` has shape (horizons, rules): the log ratio of loss to
@@ -41,7 +41,7 @@ def positive(loss: np.ndarray) -> np.ndarray:
     return np.where(loss > 0, loss, least).clip(1e-100)
 
 
-def see(sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share: bool) -> Seen:
+def see(sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share: bool) -> CurveFeatures:
     """Describe a curve. ``is_share`` says that the loss lies in [0, 1], so that its level means something."""
     loss = positive(loss)
     anchor = float(loss[-1])
@@ -87,7 +87,7 @@ def see(sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share
         ],
         [np.log2(sizes[-1]).clip(4, 18) / 4 - 2.5],
     ]
-    return Seen(np.concatenate(features, dtype=float), guesses, anchor, scale, float(noise))
+    return CurveFeatures(np.concatenate(features, dtype=float), guesses, anchor, scale, float(noise))
 
 
 def _thinned(u: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._forecast._features import HORIZONS, Seen
+from enoughdata._forecast._features import HORIZONS, CurveFeatures
 
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99])
 MEDIAN = len(LEVELS) // 2
@@ -41,7 +41,7 @@ def forward(weights: Weights, features: Any, guesses: Any, scale: Any, xp: Modul
     return median + xp.concatenate([-below, 0 * median, xp.cumsum(gaps[..., MEDIAN:], -1)], -1)
 
 
-def future_quantiles(seen: Seen, weights: Weights) -> np.ndarray:
+def future_quantiles(seen: CurveFeatures, weights: Weights) -> np.ndarray:
     """The networks' mean quantiles, of shape (horizons, levels), widened as held-out curves demanded."""
     quantiles = forward(weights, seen.features[None], seen.guesses[None], np.array([seen.scale])).mean(0)[0]
     median = quantiles[:, [MEDIAN]]

@@ -14,7 +14,7 @@ from enoughdata.curves._models import copy_of, final_step, is_factory
 from enoughdata.curves._time_to_event import is_time_to_event
 
 
-class Preceded(Pipeline):
+class PrefixedModel(Pipeline):
     """Our steps before the user's model. A plain pipeline asks if that is fitted, which it may be unable to say."""
 
     def __sklearn_is_fitted__(self) -> bool:

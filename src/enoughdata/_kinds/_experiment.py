@@ -42,6 +42,9 @@ class Analysis(ABC):
         """
         return experiment
 
+    def begin_inputs(self, experiment: "Experiment", runner: Runner) -> None:  # noqa: B027
+        """Begin what `judge_inputs` will need and no fit depends on. It is called only if there is no budget."""
+
     def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
         """The facts, with what this kind adds to them."""
         return facts

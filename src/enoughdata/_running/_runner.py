@@ -164,7 +164,8 @@ class Runner:
         key, executor, future = self.key(name, depends_on), self._executor, None
         is_stored = self.store and key and self.store.get(key)
         if isinstance(executor, LocalExecutor) and self.deadline.remaining is None and not is_stored:
-            future = executor.submit_aside(prepare())
+            with suppress(InputError):  # What cannot be sent is done here.
+                future = executor.submit_aside(prepare())
 
         def compute() -> dict[str, Any]:
             if future and not future.exception():

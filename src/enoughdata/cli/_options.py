@@ -29,7 +29,8 @@ Metric = Annotated[
         "NAME",
         "Classes: accuracy (the default), error, balanced_accuracy, f1, roc_auc, average_precision, log_loss, brier, "
         "mcc, top_5_accuracy, recall_at_precision_90. Numbers: r2 (the default), rmse, mae. Several labels: f1_micro "
-        "(the default), f1_macro, mAP, exact_match, hamming_loss. Or a scorer of scikit-learn's, or module:object.",
+        "(the default), f1_macro, mAP, exact_match, hamming_loss. Time to event: concordance. Or a scorer of "
+        "scikit-learn's, or module:object.",
     ),
 ]
 SCORES = (

@@ -32,20 +32,22 @@ class ImageEncoder:
     """A vision transformer or convolutional network, which sees each whole image at ``size`` × ``size``.
 
     It holds no weights, so it is cheap to send to a worker. ``name`` and ``remedy`` are `load_pretrained`'s.
+    With ``bfloat16``, a processor that has instructions for that precision uses it.
     """
 
     name: str
     size: int = 224
     device: str = "auto"
     remedy: str = ""
+    bfloat16: bool = False
 
     def __post_init__(self) -> None:
         need_count(1, size=self.size)
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> tuple[str, int, bool]:
         """What determines the features, beside the images and the libraries' versions."""
-        return pretrained_digest(self.name, remedy=self.remedy), self.size
+        return pretrained_digest(self.name, remedy=self.remedy), self.size, self.bfloat16
 
     def load(self) -> Pretrained:
         """The model, which is refused unless it takes images."""
@@ -68,12 +70,18 @@ class ImageEncoder:
         device, (black, colours) = model.network.device, self._normalisation(model)
         step = max(1, _PIXELS_A_BATCH["cpu" if device.type == "cpu" else "accelerator"] // self.size**2)
         pooled, grids = [], []
-        with within_thread_limit(), explaining_memory(device.type), torch.inference_mode():
+        halved = self.bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        with (
+            within_thread_limit(),
+            explaining_memory(device.type),
+            torch.no_grad(),
+            torch.autocast("cpu", enabled=halved),
+        ):
             for start in range(0, len(images), step):
                 rows = range(start, min(start + step, len(images)))
                 batch = np.stack([_as_rgb(images[row], self.size) for row in rows]) @ colours + black
                 whole, grid = self._forward(network, torch.from_numpy(batch).permute(0, 3, 1, 2).to(device))
-                pooled.append(whole.cpu().numpy().copy())  # A view would keep every token alive.
+                pooled.append(whole.float().cpu().numpy().copy())  # A view would keep every token alive.
                 if patches:
                     grids.append(grid.half().cpu().numpy())
         if not pooled:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from enoughdata._kinds.images._image_set import Seen
+from enoughdata._kinds.images._image_set import ViewedImages
 from enoughdata._running._itemwise import for_each_item
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._pretrained_images import ImageEncoder
@@ -45,7 +45,7 @@ def joined(summary: np.ndarray, mean_patch: np.ndarray) -> np.ndarray:
 
 
 def for_each_image(
-    seen: Seen,
+    seen: ViewedImages,
     make: Make,
     depends_on: list[Any],
     runner: Runner,
@@ -69,7 +69,7 @@ def for_each_image(
     return {name: np.stack([found[key][name] for key in keys[:count]]) for name in found.get(keys[0], ())}
 
 
-def _chunk(make: Make, seen: Seen, rows: tuple[int, ...]) -> Arrays:
+def _chunk(make: Make, seen: ViewedImages, rows: tuple[int, ...]) -> Arrays:
     start = process_time()
     images = [seen[row] for row in rows]
     decoding = np.full(len(rows), (process_time() - start) / len(rows))

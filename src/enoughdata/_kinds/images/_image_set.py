@@ -56,7 +56,7 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class ViewedImages:
     """The ``rows`` of ``source`` in a view, each made when it is asked for."""
 
     source: Any
@@ -154,10 +154,10 @@ class ImageSet:
         )
         return all(image.shape[2] < 3 or not np.ptp(image[..., :3], axis=2).any() for image in sample)
 
-    def seen(self, rows: np.ndarray, view: View) -> Seen:
+    def seen(self, rows: np.ndarray, view: View) -> ViewedImages:
         """Some of the images. A JPEG is decoded no larger than the view needs."""
         side = view.side if view.case == "original" else _ZOOM * view.side
-        return Seen(_reduced(self.images, side), rows, self.digests[rows], self.boxes[rows], view)
+        return ViewedImages(_reduced(self.images, side), rows, self.digests[rows], self.boxes[rows], view)
 
 
 def _reduced(images: Any, side: int) -> Any:

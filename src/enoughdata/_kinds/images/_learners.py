@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from enoughdata._inputs._own_models import Preceded
+from enoughdata._inputs._own_models import PrefixedModel
 from enoughdata._kinds.images._features import encoded, for_each_image, thumbnails
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._linear import linear_steps
@@ -93,7 +93,7 @@ class FromPixels(Learner):
 def _behind(crop: CropPixels | PoolWindow, model: Any) -> Any:
     if is_factory(model):
         return lambda: _behind(crop, model())
-    return Preceded([("crop", crop), ("model", model)])
+    return PrefixedModel([("crop", crop), ("model", model)])
 
 
 @dataclass(frozen=True, eq=False)

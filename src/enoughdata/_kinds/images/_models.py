@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from enoughdata import networks
 from enoughdata._errors import option
 from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._own_models import Preceded, name_of, names_encoder, on_device, resolve_model
+from enoughdata._inputs._own_models import PrefixedModel, name_of, names_encoder, on_device, resolve_model
 from enoughdata._kinds.images._image_set import ImageSet, View
 from enoughdata._kinds.images._learners import HELD_VALUES, FromEncoder, FromPixels, Learner
 from enoughdata._kinds.images._linear import Centred, linear_steps
@@ -82,9 +82,10 @@ def _usual_encoder(images: ImageSet) -> tuple[str, int]:
 
 def _from_encoder(name: str | None, images: ImageSet, size: int | None, device: str | None) -> Learner:
     usual = _usual_encoder(images)
+    is_default = name is None and usual is _FOR_PHOTOS  # No other was checked in bfloat16.
     name, size = name or usual[0], size or usual[1]
     offline = f"Or use {option('model', 'linear')}, which learns from the pixels and needs no download."
-    encoder = ImageEncoder(name, size, device or "auto", offline)
+    encoder = ImageEncoder(name, size, device or "auto", offline, bfloat16=is_default)
     encoder.key  # noqa: B018 (It fetches the model, so that one that cannot be had is refused at once.)
     description = (
         f"A linear model on the features of {name}, which stays frozen and sees {size} × {size} pixels"
@@ -149,7 +150,7 @@ def _given_floats(model: Any, task: type[Task]) -> Any:
     flat = home.startswith(("sklearn.", "xgboost.", "lightgbm.", "catboost.")) and not isinstance(
         first, FunctionTransformer
     )
-    return Preceded(
+    return PrefixedModel(
         [
             (
                 "scale",

@@ -13,7 +13,7 @@ from enoughdata._files import check_new_place, new_folder, replacing
 from enoughdata._inputs._dataset import Origin
 from enoughdata._kinds._kind import TrimRequest
 from enoughdata._kinds.images._features import encoded
-from enoughdata._kinds.images._image_set import ImageSet, Seen
+from enoughdata._kinds.images._image_set import ImageSet, ViewedImages
 from enoughdata._kinds.images._results import ImageResults, Signal
 from enoughdata._kinds.images._windows import areas, patches_of
 from enoughdata._kinds.images.crop import Focus
@@ -122,7 +122,7 @@ def _chunks(total: int) -> list[range]:
     return [range(total)[start : start + _TOGETHER] for start in range(0, total, _TOGETHER)]
 
 
-def _found(focus: Focus, encoder: ImageEncoder | None, seen: Seen, rows: range) -> Arrays:
+def _found(focus: Focus, encoder: ImageEncoder | None, seen: ViewedImages, rows: range) -> Arrays:
     views = [seen[row] for row in rows]
     return {
         "windows": focus.windows(

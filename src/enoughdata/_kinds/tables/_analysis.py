@@ -1,5 +1,6 @@
 """The audit of a table, whose dimensions are its columns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from enoughdata._inputs._own_models import for_target, resolve_model
 from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
-from enoughdata._kinds.tables._columns import identifier_warnings, judge_columns, leak_alarms
+from enoughdata._kinds.tables._columns import begin_verdicts, identifier_warnings, leak_alarms
 from enoughdata._kinds.tables._encoder import TableEncoder, count_parameters
 from enoughdata._kinds.tables._leaks import leak_warnings
 from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_model
@@ -54,20 +55,24 @@ class TableAnalysis(Analysis):
 
     def __init__(self, costs: np.ndarray | None) -> None:
         self._costs = costs
+        self._verdicts: Callable[[], ColumnFindings] | None = None
+
+    def begin_inputs(self, experiment: Experiment, runner: Runner) -> None:
+        self._verdicts = begin_verdicts(experiment, runner)
 
     def judge_inputs(
         self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> ColumnFindings:
         log.alarms.extend(leak_warnings(experiment))
         with runner.counting("Judging the columns", 1) as advance:
-            findings = judge_columns(experiment, runner.within(_VERDICT_SHARE))
+            findings = (self._verdicts or begin_verdicts(experiment, runner.within(_VERDICT_SHARE)))()
             advance(1)
         log.alarms.extend(leak_alarms(findings))
         if findings.cut_short:
             log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
         subsets = Subsets(experiment, curve, runner, log)
         if _hurts_to_drop(findings, subsets, experiment, curve, log):
-            findings = _keeping(findings)
+            findings = _with_unrelated_kept(findings)
         ranking = log.attempt("the ranking of the columns", lambda: subsets.ranking(self._costs)) or []
         selected = {
             name: found
@@ -84,7 +89,7 @@ class TableAnalysis(Analysis):
             thinning=measure_gain(selected.get("trimmed", curve), selected.get("thinned"), experiment.goal),
         )
         if findings.harmful(curve.metric.sign):
-            findings = _keeping(findings)
+            findings = _with_unrelated_kept(findings)
         # An identifier inflates the scores only if the model leans on it, which dropping it shows.
         is_harmless = (
             findings.cost and findings.cost.change and not findings.cost.change.exceeds(0, -curve.metric.sign)
@@ -134,7 +139,7 @@ def _hurts_to_drop(
     return change.exceeds(0, -sign) or sign * change.value < -tolerance
 
 
-def _keeping(findings: ColumnFindings) -> ColumnFindings:
+def _with_unrelated_kept(findings: ColumnFindings) -> ColumnFindings:
     """The findings, with the columns that the tests cleared taken back."""
     kept = findings.tested_unrelated
     return replace(

@@ -1,5 +1,7 @@
 """The audit's verdicts on columns: kept in the store, and sized to the time that is left."""
 
+from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -17,15 +19,15 @@ from enoughdata.report._json import typed
 _TRIAL_ROWS = 300
 
 
-def judge_columns(experiment: Experiment, runner: Runner) -> ColumnFindings:
-    """The findings, but for the cost."""
+def begin_verdicts(experiment: Experiment, runner: Runner) -> Callable[[], ColumnFindings]:
+    """The function gives the findings, but for the cost."""
     train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
     metric = experiment.design.metric
     depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
-    found = runner.remembered(
-        "verdicts", depends_on, lambda: _judge(train, task, metric, seed, runner.deadline)
+    found = runner.begin(
+        "verdicts", depends_on, lambda: partial(_judge, train, task, metric, seed, runner.deadline)
     )
-    return typed(found, ColumnFindings)
+    return lambda: typed(found(), ColumnFindings)
 
 
 def _judge(train: Examples, task: str, metric: Metric, seed: int, deadline: Deadline) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from enoughdata._forecast._distribution import FEWEST_SIZES
-from enoughdata._inputs._own_models import Preceded
+from enoughdata._inputs._own_models import PrefixedModel
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._selector import DropUnlinked
@@ -79,7 +79,9 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
     if is_factory(model):
         return lambda: with_selection(model(), selector)
     takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
-    return Preceded([("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)])
+    return PrefixedModel(
+        [("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)]
+    )
 
 
 def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:

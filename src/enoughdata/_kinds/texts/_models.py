@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 
 from enoughdata._errors import option
-from enoughdata._inputs._own_models import Preceded, name_of, names_encoder, on_device
+from enoughdata._inputs._own_models import PrefixedModel, name_of, names_encoder, on_device
 from enoughdata._kinds.texts.words._corpus import WORD
 from enoughdata._kinds.texts.words._transformer import DropFiller
 from enoughdata.curves._models import fresh_model, is_factory
@@ -89,4 +89,4 @@ def without_filler(model: Any, task: str) -> Any:
     """The model behind :class:`DropFiller`."""
     if is_factory(model):
         return lambda: without_filler(model(), task)
-    return Preceded([("drop", DropFiller(task=task)), ("model", model)])
+    return PrefixedModel([("drop", DropFiller(task=task)), ("model", model)])

@@ -1,0 +1,112 @@
+"""What makes an audit quick must change none of its answers."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+import enoughdata as ed
+from enoughdata import _progress
+from enoughdata._kinds.tables._trees import ExtraTrees
+from enoughdata._reading._columns import as_levels
+from enoughdata._running import _libraries
+from enoughdata._running._runner import Runner
+
+AUDIT = ["audit", "data.csv", "--target", "sick", "--model", "linear", "--repeats", "1", "--jobs", "1"]
+AUDIT += ["--only", "forecast", "--out", "out"]
+
+
+@pytest.fixture
+def first_run(table, tmp_path, monkeypatch, run_cli):
+    monkeypatch.chdir(tmp_path)
+    table[["a", "b", "sick"]][:100].to_csv("data.csv", index=False)
+    return run_cli(*AUDIT)[1]
+
+
+def test_an_unchanged_audit_is_repeated_without_scikit_learn(first_run, tmp_path):
+    code = "import sys; from enoughdata.__main__ import run\ntry: run()\nfinally: print('sklearn' in sys.modules)"
+    for _ in range(2):
+        printed = subprocess.check_output([sys.executable, "-c", code, *AUDIT], text=True)
+    method = json.loads((tmp_path / "out" / "report.json").read_bytes())["method"]
+    assert method["reused"] == method["fits"]
+    assert printed == first_run.replace(" 0 of them", f" {method['fits']} of them") + "False\n"
+
+
+@pytest.mark.parametrize("change", ["data", "flag", "page", "store"])
+def test_any_change_makes_a_new_report(change, first_run, tmp_path, run_cli, table):
+    page = tmp_path / "out" / "report.html"
+    if change == "data":
+        table[["a", "b", "sick"]][:90].to_csv("data.csv", index=False)
+    elif change != "flag":
+        (page if change == "page" else page.with_name("fits.sqlite")).unlink()
+    printed = run_cli(*AUDIT, *(["--goal", "0.999"] if change == "flag" else []))[1]
+    assert page.exists()
+    assert {"data": "90 rows", "flag": "99.9%", "page": "100 rows", "store": " 0 of them"}[change] in printed
+
+
+def test_fits_outlive_a_release_unless_it_changes_results(table, tmp_path, monkeypatch):
+    audit = partial(ed.audit, table[["a", "b"]], table.sick, "linear", only="forecast", repeats=1, n_jobs=1)
+    fits = audit(store=tmp_path).to_dict()["method"]["fits"]
+    monkeypatch.setattr(_libraries, "own_source", lambda: "another release")
+    assert audit(store=tmp_path).to_dict()["method"]["reused"] == fits
+    monkeypatch.setattr(_libraries, "RESULTS_VERSION", -1)
+    assert audit(store=tmp_path).to_dict()["method"]["reused"] == 0
+
+
+def test_the_trees_are_those_of_scikit_learns_forests():
+    rng = np.random.default_rng(0)
+    X, weight = rng.normal(size=(60, 5)).astype(np.float32), rng.random(60)
+    codes, numbers = rng.choice([0, 2, 3], 60), rng.normal(size=60)
+    ours, theirs = ExtraTrees(6, 4, classes=True), ExtraTreesClassifier(6, random_state=4)
+    assert ours.fit(X, codes, weight).predict_proba(-X) == pytest.approx(
+        theirs.fit(X, codes, weight).predict_proba(-X)
+    )
+    assert ours.classes_.tolist() == [0, 2, 3]
+    ours, theirs = ExtraTrees(6, 4, classes=False), ExtraTreesRegressor(6, random_state=4)
+    assert ours.fit(X, numbers).predict(-X) == pytest.approx(theirs.fit(X, numbers).predict(-X))
+
+
+def test_categories_have_the_levels_of_their_strings():
+    column = pd.Series(["b", None, "a", "b"])
+    found = as_levels(column.astype(pd.CategoricalDtype(["a", "b", "unused"])))
+    assert [part.tolist() for part in found] == [[0, 1, 2, 0], ["b", "", "a"]]
+
+
+def test_work_that_is_begun_runs_in_a_worker_or_else_here_and_is_stored(tmp_path):
+    parent = os.getpid()
+
+    def only_here():
+        assert os.getpid() == parent
+        return {"process": parent}
+
+    with Runner(store=tmp_path, n_jobs=2) as runner:
+        found = runner.begin("aside", [], lambda: lambda: {"process": os.getpid()})()
+        assert found["process"] != parent
+        assert runner.begin("aside", [], pytest.fail)() == found
+        assert runner.begin("failing", [], lambda: only_here)() == {"process": parent}
+
+
+def test_the_score_is_shown_before_the_later_stages(table, capsys):
+    options = {"only": "forecast,models", "repeats": 1, "n_jobs": 1, "progress": True}
+    now = ed.audit(table[["a", "b"]][:80], table.sick[:80], "knn", **options).curve.now
+    assert f"So far: the accuracy is {now.value:.1%}" in capsys.readouterr().err
+
+
+def test_the_time_left_is_of_the_whole_run(monkeypatch):
+    clock, log = [0], io.StringIO()
+    monkeypatch.setattr(_progress, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(_progress, "Console", lambda stderr: Console(file=log, force_terminal=False))
+    with _progress.WholeRun({"first": 1, "second": 1}, show=True) as run:
+        run.begin("first", counts=2)
+        with run.counting("Fitting", 10) as advance:
+            clock[0] = 20
+            advance(10)
+    assert log.getvalue() == "Fitting\nFitting: 25%, about 60 s left\n"
