@@ -128,3 +128,9 @@ def test_one_hot_rows_and_lists_of_one_are_classes_and_several_numbers_stay_numb
     assert ed.learning_curve(LogisticRegression(), X, hot, **few).metric.name == "accuracy"
     for y in (hot.astype(int), HAS, X[:, :2].tolist()):
         assert ed.learning_curve(Ridge(), X, y, **few).metric.name == "r2"
+
+
+def test_lists_of_labels_can_be_kept_exactly_as_typed():
+    lists = [["Cat", "dog"], ["cat"], ["cat", "dog"]]
+    assert read_targets([lists]).names == ("cat", "dog")
+    assert read_targets([lists], exact=True).names == ("Cat", "cat", "dog")

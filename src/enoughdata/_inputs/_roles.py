@@ -86,7 +86,8 @@ class _Split:
 
 def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> Dataset:
     """Take each role's column out of the inputs, and type the training and the test labels together."""
-    several = _read_targets(tables, task)
+    exact = tables.exact_labels or bool(tables.origin and (tables.origin.reading or {}).get("exact_labels"))
+    several = _read_targets(tables, task, exact)
     train, notes = _split(tables.train, several.parts[0]), [*tables.notes, *several.notes]
     parts, unlabelled = [train.labelled], len(train.pool)
     if tables.test is not None:
@@ -102,9 +103,6 @@ def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> 
             raise InputError(
                 "Give the test set a time and an event a row, in the same form as the training rows."
             )
-        exact = tables.exact_labels or bool(
-            tables.origin and (tables.origin.reading or {}).get("exact_labels")
-        )
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"), exact=exact)
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
         parts[0], left_out = _kept_apart(*parts)
@@ -120,7 +118,7 @@ def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> 
     return replace(dataset.with_parts(parts), label_names=several.names)
 
 
-def _read_targets(tables: Tables, task: str | None) -> Targets:
+def _read_targets(tables: Tables, task: str | None, exact: bool) -> Targets:
     """The training and the test targets. Lists of labels must be read together, to get the same columns."""
     given = []
     for rows in filter(None, [tables.train, tables.test]):
@@ -129,7 +127,7 @@ def _read_targets(tables: Tables, task: str | None) -> Targets:
             columns = {str(key): column for key, column in as_frame(rows.X).items()}
             y = columns[find_column(y, columns, rows.name)]
         given.append(y)
-    return read_targets(given, str(getattr(given[0], "name", None) or "y"), task)
+    return read_targets(given, str(getattr(given[0], "name", None) or "y"), task, exact)
 
 
 def _are_integers(y: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, option, remedy
+from enoughdata._reading._spellings import case_matters
 
 _SEPARATORS = "|;,#"
 _BOX_KEYS = {"x", "y", "w", "h", "width", "height", "xmin", "ymin", "xmax", "ymax", "x1", "y1", "x2", "y2"}
@@ -55,10 +56,12 @@ def rarest_label(has: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.where(has.any(axis=1), rarity.argmin(axis=1), has.shape[1])
 
 
-def read_targets(parts: Sequence[Any], name: str = "y", task: str | None = None) -> Targets:
+def read_targets(
+    parts: Sequence[Any], name: str = "y", task: str | None = None, exact: bool = False
+) -> Targets:
     """The training targets and any others, read alike. Plain ones come back as they are.
 
-    Where the user has stated the ``task``, nothing needs to be guessed.
+    Where the user has stated the ``task``, nothing needs to be guessed. With ``exact``, no two spellings are one label.
     """
     parts = list(map(on_host, parts))
     if len(getattr(parts[0], "shape", ())) == 2:
@@ -82,7 +85,10 @@ def read_targets(parts: Sequence[Any], name: str = "y", task: str | None = None)
     cells, notes = _as_collections(values, name, task)
     if not (given := [cell for cell in cells or () if cell is not None]) or cells is None:
         return plain
-    y, names, said = (_from_mappings if isinstance(given[0], Mapping) else _from_lists)(cells, name, as_sets)
+    if isinstance(given[0], Mapping):
+        y, names, said = _from_mappings(cells, name)
+    else:
+        y, names, said = _from_lists(cells, name, as_sets, exact)
     return Targets(np.split(y, np.cumsum([len(part) for part in parts])[:-1]), names, notes + said)
 
 
@@ -149,9 +155,7 @@ def _refuse(name: str, cell: Any) -> InputError:
     )
 
 
-def _from_mappings(
-    cells: list[Any], name: str, as_sets: bool
-) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+def _from_mappings(cells: list[Any], name: str) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
     """Each key is a column. Where all values are 0 or 1, a key that a row lacks is 0."""
     given = [cell for cell in cells if cell is not None]
     for cell in given:
@@ -164,7 +168,9 @@ def _from_mappings(
     return np.array(rows, float), tuple(map(str, keys)), []
 
 
-def _from_lists(cells: list[Any], name: str, as_sets: bool) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+def _from_lists(
+    cells: list[Any], name: str, as_sets: bool, exact: bool
+) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
     given = [cell for cell in cells if cell]
     for cell in given:
         if isinstance(cell, Mapping) or not all(isinstance(value, str | Real | None) for value in cell):
@@ -189,19 +195,22 @@ def _from_lists(cells: list[Any], name: str, as_sets: bool) -> tuple[np.ndarray,
             (),
             [],
         )
-    return _indicator(cells)
+    return _indicator(cells, exact)
 
 
-def _indicator(cells: list[Any]) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+def _indicator(cells: list[Any], exact: bool) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
     """Spellings of one label that differ only in case and spaces become the commonest."""
-    counts = Counter(str(value).strip() for cell in cells for value in cell or () if value is not None)
-    usual = {text.casefold(): text for text, _ in reversed(counts.most_common()) if text}
-    names = tuple(sorted(usual.values()))
-    column = {text.casefold(): position for position, text in enumerate(names)}
+    rows = [
+        [str(value) if exact else str(value).strip() for value in cell or () if value is not None]
+        for cell in cells
+    ]
+    counts = Counter(chain(*rows))
+    key = str if exact or case_matters(counts) else str.casefold
+    names = tuple(sorted({key(text): text for text, _ in reversed(counts.most_common()) if text}.values()))
+    column = {key(text): position for position, text in enumerate(names)}
     y = np.zeros((len(cells), len(names)), np.float32)
-    for row, cell in enumerate(cells):
-        keys = (str(value).strip().casefold() for value in cell or () if value is not None)
-        y[row, [column[key] for key in keys if key]] = 1
+    for row, texts in enumerate(rows):
+        y[row, [column[key(text)] for text in texts if text]] = 1
     y[[cell is None for cell in cells]] = np.nan
     notes = []
     if empty := sum(cell == [] for cell in cells):
