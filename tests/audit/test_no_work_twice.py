@@ -88,10 +88,10 @@ def test_work_that_is_begun_runs_in_a_worker_or_else_here_and_is_stored(tmp_path
         return {"process": parent}
 
     with Runner(store=tmp_path, n_jobs=2) as runner:
-        found = runner.begin("aside", [], lambda: lambda: {"process": os.getpid()})()
+        found = runner.begin("aside", [], lambda: lambda: {"process": os.getpid()}, "")()
         assert found["process"] != parent
-        assert runner.begin("aside", [], pytest.fail)() == found
-        assert runner.begin("failing", [], lambda: only_here)() == {"process": parent}
+        assert runner.begin("aside", [], pytest.fail, "")() == found
+        assert runner.begin("failing", [], lambda: only_here, "")() == {"process": parent}
 
 
 def test_the_score_is_shown_before_the_later_stages(table, capsys):

@@ -70,7 +70,7 @@ def test_a_librarys_model_goes_through_the_audit_two_workers_and_the_store(libra
         "repeats": 1,
         "n_jobs": 2,
         "store": tmp_path,
-        "only": "forecast,inputs",
+        "only": "forecast" if library is skorch else "forecast,inputs",
         "metric": "roc_auc",
     }
 

@@ -55,12 +55,7 @@ def begin_bottleneck(
     if not runner.deadline.allows(_SECONDS):
         return lambda: LeftOut("The time budget left too little time for it.")
     begun = _or_left_out(lambda: _begin(experiment, curve, runner))
-
-    def finish() -> Bottleneck | LeftOut:
-        with runner.counting("Finding the effective dimension", 1):
-            return begun if isinstance(begun, LeftOut) else _or_left_out(lambda: typed(begun(), Bottleneck))
-
-    return finish
+    return lambda: begun if isinstance(begun, LeftOut) else _or_left_out(lambda: typed(begun(), Bottleneck))
 
 
 def _or_left_out(step: Callable[[], Result]) -> Result | LeftOut:
@@ -98,7 +93,9 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
         given = StoredFits(runner.store, problem, design.models, runner.cache_key).identity("all")
     if given is None:
         return lambda: prepare()()
-    return runner.begin("effective dimension", [given, fit, torch], prepare)
+    return runner.begin(
+        "effective dimension", [given, fit, torch], prepare, "Finding the effective dimension"
+    )
 
 
 def _measure(

@@ -55,7 +55,7 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
         log.attempt("what the inputs waste", lambda: experiment.analysis.begin_inputs(experiment, runner))
     curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
     metric, noun = experiment.design.metric, kind.view.noun
-    if set(chosen) != {"forecast"}:
+    if set(chosen) != {"forecast"} and curve.reused < curve.fits:
         progress.say(first_answer(curve, measured, noun))
 
     dimensions = bottleneck = forecast = law = planning = labels = picking = finish_bottleneck = None

@@ -155,7 +155,11 @@ class Runner:
         return result
 
     def begin(
-        self, name: str, depends_on: list[Any], prepare: Callable[[], Callable[[], dict[str, Any]]]
+        self,
+        name: str,
+        depends_on: list[Any],
+        prepare: Callable[[], Callable[[], dict[str, Any]]],
+        label: str,
     ) -> Callable[[], dict[str, Any]]:
         """As `remembered`, for the call that ``prepare`` makes, and the result is asked for later.
 
@@ -168,9 +172,10 @@ class Runner:
                 future = executor.submit_aside(prepare())
 
         def compute() -> dict[str, Any]:
-            if future and not future.exception():
-                return future.result()
-            return prepare()()
+            with self.counting(label, 1) as advance:
+                result = future.result() if future and not future.exception() else prepare()()
+                advance(1)
+            return result
 
         return partial(self._remembered, key, compute)
 

@@ -58,17 +58,10 @@ class Store:
 
     def put(self, key: str, arrays: Mapping[str, Any]) -> None:
         """Store ``arrays``, whose values are arrays, numbers or strings."""
-        self.put_all({key: arrays})
-
-    def put_all(self, entries: Mapping[str, Mapping[str, Any]]) -> None:
-        """The same for several keys, with one wait for the disk."""
-        rows = []
-        for key, arrays in entries.items():
-            np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, **arrays)
-            rows.append((key, buffer.getvalue()))
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows)
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **arrays)
+        with self._explained():
+            self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, buffer.getvalue()))
 
     def __enter__(self) -> Self:
         return self

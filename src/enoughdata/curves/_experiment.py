@@ -125,10 +125,7 @@ class Fitter:
             device = requested_device(list(design.models.values()))
             batches = plan_batches(design.problem, design.models, missing, runner.jobs_on(device))
             empty = {name for name, log in self.logs.items() if not log.done}
-            try:
-                run_batches(design.problem, batches, finished, runner, device=device, empty=empty)
-            finally:
-                self._stored.flush()
+            run_batches(design.problem, batches, finished, runner, device=device, empty=empty)
 
 
 def measure_curves(design: Design, runner: Runner, *, label: str = "Fitting") -> dict[str, Curve]:

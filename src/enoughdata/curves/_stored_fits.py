@@ -15,9 +15,6 @@ from enoughdata._running._store import Store
 from enoughdata.curves._fitting import Fit, Outcome, Problem
 from enoughdata.curves._models import is_factory, parts_of
 
-# A write waits for the disk about as long as a quick fit takes. So fits wait for one another, up to this much work.
-_SECONDS_AT_RISK = 0.25
-
 
 class StoredFits:
     """Recalls and keeps outcomes. It holds responses, not scores, so that a new metric needs no new fit."""
@@ -27,7 +24,6 @@ class StoredFits:
     ) -> None:
         self._store = store
         self._identities: dict[str, str] = {}
-        self._waiting: dict[str, dict[str, Any]] = {}
         self.notes: dict[str, str] = {}
         if store is None:
             return
@@ -87,21 +83,13 @@ class StoredFits:
         return Outcome(entry["response"], warnings=said, seconds=seconds, probabilities=probabilities)
 
     def keep(self, fit: Fit, outcome: Outcome) -> None:
-        """Store a successful fit, at the latest on `flush`. A failed one is tried again next time."""
+        """Store a successful fit. A failed one is tried again next time."""
         if self._store is not None and fit.variant in self._identities and outcome.response is not None:
             said = np.array(outcome.warnings, dtype=str)
             entry = {"response": outcome.response, "warnings": said, "seconds": outcome.seconds}
             if outcome.probabilities is not None:
                 entry["probabilities"] = outcome.probabilities
-            self._waiting[self._key(fit)] = entry
-            if sum(one["seconds"] for one in self._waiting.values()) >= _SECONDS_AT_RISK:
-                self.flush()
-
-    def flush(self) -> None:
-        """Write the fits that wait."""
-        entries, self._waiting = self._waiting, {}
-        if entries and self._store:
-            self._store.put_all(entries)
+            self._store.put(self._key(fit), entry)
 
     def _key(self, fit: Fit) -> str:
         return "fit " + fingerprint(

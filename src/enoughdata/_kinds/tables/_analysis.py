@@ -64,9 +64,7 @@ class TableAnalysis(Analysis):
         self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> ColumnFindings:
         log.alarms.extend(leak_warnings(experiment))
-        with runner.counting("Judging the columns", 1) as advance:
-            findings = (self._verdicts or begin_verdicts(experiment, runner.within(_VERDICT_SHARE)))()
-            advance(1)
+        findings = (self._verdicts or begin_verdicts(experiment, runner.within(_VERDICT_SHARE)))()
         log.alarms.extend(leak_alarms(findings))
         if findings.cut_short:
             log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")

@@ -24,9 +24,8 @@ def begin_verdicts(experiment: Experiment, runner: Runner) -> Callable[[], Colum
     train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
     metric = experiment.design.metric
     depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
-    found = runner.begin(
-        "verdicts", depends_on, lambda: partial(_judge, train, task, metric, seed, runner.deadline)
-    )
+    judge = partial(_judge, train, task, metric, seed, runner.deadline)
+    found = runner.begin("verdicts", depends_on, lambda: judge, "Judging the columns")
     return lambda: typed(found(), ColumnFindings)
 
 
