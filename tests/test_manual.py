@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SIZES = [f"size {name}" for name in ("interval", "comparison", "development", "validation")]
 
 
@@ -38,7 +38,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:] if page.parent.name != "findings"]
+    assert [path for path in paths if f"({path})" not in text_of(PAGES[0])] == []
 
 
 @pytest.mark.parametrize("package", ["", ".data", ".dimensions", ".networks", ".size", ".studies", ".theory"])

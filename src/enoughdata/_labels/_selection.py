@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.random_projection import SparseRandomProjection
 
 _MOST_DIMENSIONS, _PROJECTED = 512, 256
-_DECAY = 0.4  # A point one batch further down the order must be e^0.4 times as far from the rest to go first.
+_DECAY = 1.5  # A point one batch further down the order must be e^1.5 times as far from the rest to go first.
 _SPREAD_TOGETHER, _COVERED_TOGETHER = 250, 200
 _BANDWIDTH = 2
 

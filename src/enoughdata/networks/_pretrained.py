@@ -140,9 +140,8 @@ def _downloaded(name: str) -> Path:
             # A copy from before the revisions were pinned is better than none.
             for held in dict.fromkeys([revision, None]):
                 with suppress(Exception):
-                    return Path(
-                        hub.snapshot_download(name, local_files_only=True, **files | {"revision": held})
-                    )
+                    at_revision: dict[str, Any] = files | {"revision": held}
+                    return Path(hub.snapshot_download(name, local_files_only=True, **at_revision))
             if _status(error) not in _BUSY or (seconds := next(waits, None)) is None:
                 raise _UnavailableError(f"The encoder {name} could not be loaded: {_cause(error)}") from None
             sleep(seconds)

@@ -36,9 +36,9 @@ def holds_images(request: Request) -> bool:
         return bool(array_files(files)) or _MOST_TEXTS_AN_IMAGE * images >= max(sum(map(is_text, files)), 1)
     if request.image_column is not None or holds_arrays(path) or cvat_annotations(path):
         return True
-    if request.text is not None or not (files := parquet_files(path) or [path] * path.is_file()):
+    if request.text is not None or not (tables := parquet_files(path) or [path] * path.is_file()):
         return False
-    if not _IMAGE_SUFFIX.search(_opening(files[0]).replace(b"\0", b"")):
+    if not _IMAGE_SUFFIX.search(_opening(tables[0]).replace(b"\0", b"")):
         return False
     return names_images(path, options) and not _ignores_paths(request)
 

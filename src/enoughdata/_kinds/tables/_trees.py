@@ -30,4 +30,4 @@ class ExtraTrees:
 
     def _mean(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, np.float32)
-        return sum(tree.tree_.predict(X) for tree in self._trees) / len(self._trees)
+        return np.divide(sum(tree.tree_.predict(X) for tree in self._trees), len(self._trees))

@@ -58,7 +58,7 @@ def _unpacked(path: Path, options: ItemOptions, out: Path) -> Path:
     if not (place := out / "unpacked" / digest[:12]).is_dir():
         with new_folder(place) as folder:
             members = list_files(path, options.reading)
-            for name in members.keys() - {archive.name for archive in archives}:
+            for name in sorted(members.keys() - {archive.name for archive in archives}):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(members[name].read_bytes())
     while len(inside := list(place.iterdir())) == 1 and inside[0].is_dir():
