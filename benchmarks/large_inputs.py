@@ -42,3 +42,18 @@ def dogs(copies: int, data: Path, path: Path) -> None:
                     padded = content + b"\0" * copy * name.endswith(".jpg")
                     entry.name, entry.size = f"{folder}/{copy}_{name}", len(padded)
                     archive.addfile(entry, BytesIO(padded))
+
+
+def clusters(classes: int, data: Path, path: Path) -> None:
+    """5,000 rows of 20 numbers, around a centre for each class."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=5000)
+    X = rng.normal(size=(classes, 20))[y] / 2 + rng.normal(size=(5000, 20))
+    pd.DataFrame(X).add_prefix("x").assign(label=[f"class {k}" for k in y]).to_csv(path, index=False)
+
+
+def with_pool(rows: int, data: Path, path: Path) -> None:
+    """2,000 labelled rows of Adult, and so many without a label."""
+    table = pd.read_csv(data / "tabular" / "adult.csv")
+    pool = table.drop(columns="income").sample(rows, replace=True, random_state=0)
+    pd.concat([table[:2000], pool]).to_csv(path, index=False)

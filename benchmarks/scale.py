@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from large_inputs import dogs, long_adult, wide_madelon
+from large_inputs import clusters, dogs, long_adult, wide_madelon, with_pool
 
 QUICK = ["--model", "linear", "--repeats", "2"]
 # For each case: its inputs by file name, and the audit's options.
@@ -31,6 +31,11 @@ CASES = {
         ["--target", "income", *QUICK],
     ),
     "columns": ({f"columns-{n}.csv": partial(wide_madelon, n) for n in (500, 5_000)}, QUICK),
+    "classes": ({f"classes-{n}.csv": partial(clusters, n) for n in (5, 50)}, QUICK),
+    "pool": (
+        {f"pool-{n}.csv": partial(with_pool, n) for n in (50_000, 500_000)},
+        ["--target", "income", *QUICK],
+    ),
     "photos": ({f"photos-{738 * n}.tar.gz": partial(dogs, n) for n in (1, 10)}, [*QUICK, "--no-boxes"]),
     "million": (
         {"rows-1000000.csv": partial(long_adult, 1_000_000)},

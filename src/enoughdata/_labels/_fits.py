@@ -57,7 +57,7 @@ class Refitter:
     def __init__(
         self, experiment: Experiment, X: Any, runner: Runner, logs: list[FitLog] | None = None
     ) -> None:
-        self.X, self.runner, self.seed = X, copy(runner), experiment.options.seed
+        self.X, self.runner, self.seed = X, runner, experiment.options.seed
         self.logs = [] if logs is None else logs
         self.design = experiment.design.of({"all": Variant(experiment.model, X)})
         self.task, self.y = experiment.task, self.design.problem.y
@@ -87,11 +87,12 @@ class Refitter:
     def as_one_step(self, label: str) -> Iterator[None]:
         """Show the progress of several rounds of fits under one label."""
         with self.runner.counting(label, 1) as advance:
-            shown, self.runner.progress = self.runner.progress, False
+            shown, self.runner = self.runner, copy(self.runner)
+            self.runner.progress, self.runner.whole = False, None
             try:
                 yield
             finally:
-                self.runner.progress = shown
+                self.runner = shown
             advance(1)
 
     def run(self, splits: Sequence[Split], label: str = "") -> list[Answer | None]:

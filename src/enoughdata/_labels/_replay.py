@@ -20,8 +20,8 @@ _MOST_ROWS, _FEW_ROWS = 2500, 600
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
 # `benchmarks/picking_saving.py` prints them.
 LINES = {
-    "decisions": ((0.65, 0.03), (-0.29, 0.0), (0.93, 0.0)),
-    "scores": ((0.35, 0.0), (-1.0, 0.0), (0.68, 0.0)),
+    "decisions": ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0)),
+    "scores": ((0.05, 0.0), (-1.0, 0.0), (0.75, 0.0)),
     "numbers": ((0.12, 0.0), (-1.0, 0.0), (0.7, 0.22)),
 }
 

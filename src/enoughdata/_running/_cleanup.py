@@ -3,8 +3,6 @@
 A new worker imports this module first, so it imports nothing slow.
 """
 
-import atexit
-import gc
 import os
 import shutil
 import signal
@@ -45,8 +43,6 @@ def exit_with_parent(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
-    atexit.register(gc.freeze)
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -1,5 +1,7 @@
 """Worker processes on this machine: a loky pool, which reads shared data from memory-mapped files."""
 
+import atexit
+import gc
 import mmap
 import os
 import sys
@@ -16,7 +18,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from enoughdata._errors import ON_COMMAND_LINE, option
 from enoughdata._running._cleanup import exit_with_parent, interrupts_held, scratch_folder
@@ -28,6 +30,7 @@ from enoughdata._running._stopped import StoppedError
 # A new worker must import what this process has imported by now, which took about this long.
 _SECONDS_TO_START = min(process_time(), 3.0)
 _SECONDS_IDLE = 300
+_LEAKED_BYTES = 2 * 10**9
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
 _ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1"}
 
@@ -173,8 +176,16 @@ def _take_pool(jobs: int) -> _Pool:
         return pool
     if pool:
         pool.processes.shutdown()
-    setup = {"initializer": exit_with_parent, "initargs": (os.getpid(),), "env": _ONE_THREAD}
+    setup = {"initializer": _set_up_worker, "initargs": (os.getpid(),), "env": _ONE_THREAD}
     return _Pool(ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, **setup))
+
+
+def _set_up_worker(parent: int) -> None:
+    exit_with_parent(parent)
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)
+    # loky replaces a worker that has grown by 300 MB, which importing PyTorch alone does.
+    process_executor._MAX_MEMORY_LEAK_SIZE = _LEAKED_BYTES
 
 
 def _run(on_command_line: bool, payload: bytes, data: list[Data]) -> Any:

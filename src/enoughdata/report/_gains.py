@@ -67,4 +67,6 @@ def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:
     if results.is_loss(change) or gain.hurts:
         return f"{doing} changes the {label} by {by}, so {otherwise}."
     small = " It does help while labels are fewer." if gain.helps or gain.moves_area(results.sign) else ""
+    if change.low == change.high == 0:
+        return f"{doing} leaves the {label} as it is.{small}"
     return f"{doing} makes no clear difference to the {label} now: {by}.{small}"

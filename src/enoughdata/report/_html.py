@@ -70,7 +70,8 @@ def _embedded(ax: Axes, legend_columns: int) -> str:
     figure = figure_of(ax)
     if legend := ax.get_legend():
         labels = [text.get_text() for text in legend.get_texts()]
-        columns = max(legend_columns, 1 + (max(map(len, labels)) < 15))
+        lengths = sorted(map(len, labels))
+        columns = max(min(legend_columns, 2 if sum(lengths[-3:]) > 88 else 3), 1 + (lengths[-1] < 15))
         figure.legend(
             list(filter(None, legend.legend_handles)),
             labels,

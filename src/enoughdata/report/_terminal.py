@@ -39,6 +39,8 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
         view.noun if view else "example",
     )
     assert decision is not None
+    if not console.is_terminal:
+        console.width = 2 * _WIDEST
 
     def write(*sentences: str, style: str = "", indent: int = 2) -> None:
         for text in (_text(sentence, style) for sentence in sentences):
@@ -56,9 +58,7 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
         table = Padding(
             _table(decision, results.metric, view.bought if view else "label"), (0, 0, 0, 2), expand=False
         )
-        console.print(
-            table, width=min(console.width, _WIDEST) if console.is_terminal else 2 * _WIDEST, crop=False
-        )
+        console.print(table, width=min(console.width, _WIDEST) if console.is_terminal else None, crop=False)
     console.print()
     write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
     if view and isinstance(results, Results):
