@@ -1,4 +1,5 @@
 import json
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -47,11 +48,8 @@ def small(table):
 
 def test_the_summary_has_the_promised_keys_and_is_strict_json(report):
     summary = json.loads(json.dumps(report.to_dict(), allow_nan=False))
-    assert (summary["format_version"], summary["metric"], summary["effective_dimension"]) == (
-        1,
-        "accuracy",
-        1,
-    )
+    assert (summary["format_version"], summary["metric"]) == (1, "accuracy")
+    assert summary["effective_dimension"] == (1 if find_spec("torch") else None)
     assert summary["data"].items() >= {"rows": 500, "columns": 44, "task": "classification"}.items()
     assert np.shape(summary["curve"]["scores"]) == (4, summary["method"]["repeats"])
     assert summary["method"]["repeats"] >= 6

@@ -172,7 +172,11 @@ def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
     """Booleans, or None if no labelled row was picked."""
     if picked is None:
         return None
-    if not (marks := pd.Series(picked, dtype=object).fillna(False)).isin([0, 1]).all():
+    if (
+        not (marks := pd.Series(picked, dtype=object).map(lambda mark: pd.notna(mark) and mark))
+        .isin([0, 1])
+        .all()
+    ):
         raise InputError(
             f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
         )
