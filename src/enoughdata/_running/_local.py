@@ -1,21 +1,24 @@
 """Worker processes on this machine: a loky pool, which reads shared data from memory-mapped files."""
 
+import atexit
+import gc
 import mmap
 import os
 import sys
 import weakref
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
 
 import joblib
 import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from enoughdata._errors import ON_COMMAND_LINE, option
 from enoughdata._running._cleanup import exit_with_parent, interrupts_held, scratch_folder
@@ -27,6 +30,7 @@ from enoughdata._running._stopped import StoppedError
 # A new worker must import what this process has imported by now, which took about this long.
 _SECONDS_TO_START = min(process_time(), 3.0)
 _SECONDS_IDLE = 300
+_LEAKED_BYTES = 2 * 10**9
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
 _ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1"}
 
@@ -53,6 +57,7 @@ class LocalExecutor:
         self._jobs, self._pickler, self._exits = jobs, CallPickler(self._share), ExitStack()
         self._folder = cache(lambda: self._exits.enter_context(scratch_folder()))
         self._pool: _Pool | None = None
+        self._aside: list[Future[Any]] = []
 
     def count_jobs(self) -> int:
         return self._jobs
@@ -97,7 +102,15 @@ class LocalExecutor:
             _idle[self._jobs] = pool
         self._pickler.release_unused()
 
+    def submit_aside(self, call: Callable[[], Any]) -> Future[Any]:
+        """Start a call that belongs to no round. It fails if a round is abandoned, and is stopped at the close."""
+        self._aside.append(self.submit(call))
+        self.finish(abandon=False)
+        return self._aside[-1]
+
     def close(self) -> None:
+        if not all(future.done() for future in self._aside) and (pool := _idle.pop(self._jobs, None)):
+            pool.processes.shutdown(kill_workers=True)
         self._pickler.release()
         self._exits.close()
 
@@ -134,6 +147,19 @@ def _maps_a_file(array: np.ndarray) -> bool:
     return whole and Path(getattr(array, "filename", None) or "").is_file()
 
 
+def start_workers(n_jobs: int, module: str) -> None:
+    """Have workers import a module now, while this process is still busy with its own imports and with reading."""
+    if n_jobs and (jobs := joblib.effective_n_jobs(n_jobs)) > 1 and not _idle:
+        with suppress(OSError), interrupts_held():  # A real call will say what is wrong.
+            _idle[jobs] = pool = _take_pool(jobs)
+            for _ in range(jobs):
+                pool.processes.submit(_import, module)
+
+
+def _import(module: str) -> None:
+    import_module(module)
+
+
 def stop_idle_workers() -> None:
     """End the workers that are waiting for more calls."""
     while _idle:
@@ -150,8 +176,16 @@ def _take_pool(jobs: int) -> _Pool:
         return pool
     if pool:
         pool.processes.shutdown()
-    setup = {"initializer": exit_with_parent, "initargs": (os.getpid(),), "env": _ONE_THREAD}
+    setup = {"initializer": _set_up_worker, "initargs": (os.getpid(),), "env": _ONE_THREAD}
     return _Pool(ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, **setup))
+
+
+def _set_up_worker(parent: int) -> None:
+    exit_with_parent(parent)
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)
+    # loky replaces a worker that has grown by 300 MB, which importing PyTorch alone does.
+    process_executor._MAX_MEMORY_LEAK_SIZE = _LEAKED_BYTES
 
 
 def _run(on_command_line: bool, payload: bytes, data: list[Data]) -> Any:

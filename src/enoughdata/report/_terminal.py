@@ -39,6 +39,8 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
         view.noun if view else "example",
     )
     assert decision is not None
+    if not console.is_terminal:
+        console.width = 2 * _WIDEST
 
     def write(*sentences: str, style: str = "", indent: int = 2) -> None:
         for text in (_text(sentence, style) for sentence in sentences):
@@ -56,9 +58,7 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
         table = Padding(
             _table(decision, results.metric, view.bought if view else "label"), (0, 0, 0, 2), expand=False
         )
-        console.print(
-            table, width=min(console.width, _WIDEST) if console.is_terminal else 2 * _WIDEST, crop=False
-        )
+        console.print(table, width=min(console.width, _WIDEST) if console.is_terminal else None, crop=False)
     console.print()
     write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
     if view and isinstance(results, Results):
@@ -75,13 +75,14 @@ def print_results(results: Outlook, view: View | None = None, console: Console |
     console.print()
 
 
-def print_source(results: Results[Any, Any], view: View) -> None:
-    """Say what was audited, and with which model."""
-    if (source := results.source) and (method := results.method):
-        about = f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}"
-        print_lines(
-            [about, f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)"]
-        )
+def source_lines(results: Results[Any, Any], view: View) -> list[str]:
+    """What was audited, and with which model."""
+    if not (source := results.source) or not (method := results.method):
+        return []
+    return [
+        f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}",
+        f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)",
+    ]
 
 
 def print_lines(lines: list[str]) -> None:

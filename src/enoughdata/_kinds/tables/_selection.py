@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from enoughdata._forecast._distribution import FEWEST_SIZES
-from enoughdata._inputs._own_models import Preceded
+from enoughdata._inputs._own_models import PrefixedModel
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables.columns._selector import DropUnlinked
@@ -20,7 +20,7 @@ from enoughdata.curves._models import is_factory
 
 # Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
 # would double an audit's time for little.
-_MOST_MINOR_ROWS, _MINOR_SHARE = 5000, 0.1
+_MOST_MINOR_ROWS, _MINOR_SHARE = 2000, 0.1
 
 
 class ChosenColumns(TransformerMixin, BaseEstimator):
@@ -79,17 +79,22 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
     if is_factory(model):
         return lambda: with_selection(model(), selector)
     takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
-    return Preceded([("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)])
+    return PrefixedModel(
+        [("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)]
+    )
 
 
 def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
     variant, task = design.problem.variants["all"], design.problem.task.family
     unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
-    trimmed = sizes[sizes <= _MOST_MINOR_ROWS] if unlinked < _MINOR_SHARE else sizes
+    few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
+    trimmed = few if unlinked < _MINOR_SHARE else sizes if findings.tested_unrelated else _outline(sizes)
     wanted: dict[str, Any] = {
         "trimmed": trimmed if unlinked and len(findings.verdicts) > 1 else [],
-        "thinned": sizes[sizes <= _MOST_MINOR_ROWS] if findings.groups else [],
+        "thinned": (trimmed if unlinked and not findings.tested_unrelated else few)
+        if findings.groups
+        else [],
     }
     return {
         name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
@@ -97,3 +102,9 @@ def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) ->
         if len(measured) >= FEWEST_SIZES
         for model in [with_selection(variant.model, DropUnlinked(thin=name == "thinned", task=task))]
     }
+
+
+def _outline(sizes: np.ndarray) -> np.ndarray:
+    """The fewest sizes that make a curve: the largest, and every other one below it."""
+    step = 2 if len(sizes) >= 2 * FEWEST_SIZES - 1 else 1
+    return sizes[::-step][:FEWEST_SIZES][::-1]
