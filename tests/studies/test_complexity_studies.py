@@ -7,10 +7,10 @@ from public_data import encoded, pack
 
 from enoughdata.studies import run_study
 from enoughdata.studies._catalogue import STUDIES
-from enoughdata.studies._complexity.block_intervals import block_means, jackknife
 from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, Curves
 from enoughdata.studies._complexity.subsets import SHARES
 from enoughdata.studies._declaration import Measured
+from enoughdata.studies._verdicts import jackknife
 from enoughdata.theory import Law
 
 
@@ -37,6 +37,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("study", "row"),
     [
+        ("bottleneck", "cifar10-cnn"),
         ("bottleneck", "cifar10-vgg16"),
         ("bottleneck", "cifar100-resnet18"),
         ("bottleneck", "driving"),
@@ -51,22 +52,21 @@ def test_a_row_runs_and_gives_its_table(study, row, folder, tmp_path):
     result = run_study(
         study, tmp_path, scale="smoke", data=folder, rows=[row], n_jobs=1, device="cpu", progress=False
     )
-    assert len(result["rows_not_run"]) == 6
+    assert len(result["rows_not_run"]) == 8
     assert {"setting": "network width", "here": "0.03125", "paper": "1"} in result["rows"][0]["departures"]
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert ("in the paper" if study == "bottleneck" else "As a forecast") in page
     if row == "imagenet":
-        assert "these images have 2 classes, and the paper's 1,000" in result["claims"][-1]["measured"]
+        assert "Classes: 2 here, and 1,000 in the paper" in [check["measured"] for check in result["checks"]]
+        assert {claim["finding"] for claim in result["claims"]} == {"not tested"}
 
 
 def measured(study, **arrays):
-    return Measured(
-        STUDIES[study].rows[0].laptop, {name: np.array(a)[..., None] for name, a in arrays.items()}
-    )
+    return Measured(STUDIES[study].rows[0].laptop, {name: np.array(a) for name, a in arrays.items()})
 
 
 def verdicts(study, m):
-    return [claim.test(m).verdict for claim in STUDIES[study].claims]
+    return [claim.test(m).finding for claim in STUDIES[study].claims]
 
 
 def test_the_papers_own_numbers_pass_and_others_do_not():
@@ -74,32 +74,26 @@ def test_the_papers_own_numbers_pass_and_others_do_not():
 
     def with_scores(own, neighbour):
         scores = {"own": np.add.outer(own, luck), "neighbour": np.add.outer(neighbour, luck)}
-        return verdicts("bottleneck", measured("bottleneck", **scores, validation=own, classes=10))
+        return verdicts("bottleneck", measured("bottleneck", **scores))
 
-    assert with_scores(paper.own, paper.neighbour) == ["holds"] * 6
-    assert with_scores([0.4, 0.41, 0.9, 0.9, 0.9, 0.9], [0.1, 0.1, 0.3, 0.3, 0.3, 0.3]) == ["fails"] * 6
-    assert with_scores([0.1] * 6, [0.1] * 6) == ["inconclusive"] * 6
+    assert with_scores(paper.own, paper.neighbour) == ["reproduced"] * 6
+    assert (
+        with_scores([0.4, 0.41, 0.9, 0.9, 0.9, 0.9], [0.1, 0.1, 0.3, 0.3, 0.3, 0.3]) == ["contradicted"] * 6
+    )
 
 
 def on_a_curve(errors):
-    blocks = np.outer(errors, np.linspace(0.99, 1.01, 10))
-    gaussians = np.broadcast_to([[0.0], [1.0]], (7, 2, 2, 5))
-    return measured(
-        "sample-complexity",
-        sizes=SHARES * 6400,
-        test=blocks,
-        train=0 * blocks,
-        gaussians=gaussians,
-        classes=10,
-    )
+    repeats = np.outer(errors, np.linspace(0.99, 1.01, 10))
+    gaussians = np.broadcast_to([[0.0], [1.0]], (7, 2, 2, 5))[..., None]
+    return measured("sample-complexity", sizes=SHARES[:, None] * 6400, test=repeats, gaussians=gaussians)
 
 
 def test_the_law_is_credited_only_at_the_dimension_that_made_the_curve():
     def at(d):
         return verdicts("sample-complexity", on_a_curve(Law(d, 3.0, "cube").error(SHARES * 6400)))
 
-    assert at(2) == ["holds"] * 4
-    assert at(5) == ["holds", "holds", "fails", "fails"]
+    assert at(2) == ["reproduced"] * 3
+    assert at(5) == ["reproduced", "contradicted", "contradicted"]
 
 
 def test_a_forecast_never_sees_the_sizes_that_it_is_scored_on():
@@ -111,6 +105,6 @@ def test_a_forecast_never_sees_the_sizes_that_it_is_scored_on():
     assert curves.gap(curves.power_law(FIT), FIT) < 0.3
 
 
-def test_the_jackknife_of_a_mean_gives_the_blocks_back():
-    blocks = block_means(np.arange(40.0).reshape(2, 20) ** 2)
+def test_the_jackknife_of_a_mean_gives_the_repeats_back():
+    blocks = np.arange(20.0).reshape(2, 10) ** 2
     assert_allclose(jackknife(lambda means: means[0] - 2 * means[1], blocks), blocks[0] - 2 * blocks[1])

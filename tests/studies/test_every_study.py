@@ -1,7 +1,6 @@
 """Each study at smoke scale on tiny files, and the parts of its design that a wrong result would not show."""
 
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +16,6 @@ from enoughdata.studies._foes.activations import ring_maxima
 from enoughdata.studies._sweep import Parts, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
-UNTESTED_AT_SMOKE_SCALE = (
-    "needs 1000 examples|are reduced at this scale|beats guessing|assumes no training error"
-)
 
 
 def run(name, out, data, **options):
@@ -42,8 +38,8 @@ def test_a_study_runs_and_judges_every_claim(name, data, tmp_path):
     assert json.loads((tmp_path / "result.json").read_bytes(), parse_constant=pytest.fail) == result
     assert [claim["claim"] for claim in result["claims"]] == [claim.text for claim in study.claims]
     for claim in result["claims"]:
-        assert claim["verdict"] in ("holds", "fails", "inconclusive")
-        assert claim["effect"]["value"] is not None or re.search(UNTESTED_AT_SMOKE_SCALE, claim["measured"])
+        assert "did not measure" not in claim["measured"]
+        assert all(check["passed"] for check in result["checks"]) or claim["finding"] == "not tested"
     (row,) = result["rows"]
     assert all(np.shape(values)[-1] == study.rows[0].smoke.repeats for values in row["measurements"].values())
     assert {"repeats", "network width"} & {change["setting"] for change in row["departures"]}

@@ -61,11 +61,19 @@ def test_a_failed_fit_is_never_judged_around(tmp_path, monkeypatch):
 
 def test_rows_run_one_at_a_time_make_one_result(tmp_path):
     first = run(tmp_path, "linear-regression", rows=["strong-noise"])
-    assert first["rows_not_run"] == ["faint-noise"]
+    assert first["rows_not_run"] == ["faint-noise", "variance-reading"]
     both = run(tmp_path, "linear-regression", rows=["faint-noise"])
     assert [row["row"] for row in both["rows"]] == ["faint-noise", "strong-noise"]
     assert (both["rows"][1], both["claims"][6:]) == (first["rows"][0], first["claims"])
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == 2
+
+
+def test_a_row_of_other_settings_is_kept_with_its_claims(tmp_path):
+    old = run(tmp_path)
+    old["rows"][0]["settings"]["repeats"] = "99"
+    (tmp_path / "result.json").write_text(json.dumps(old))
+    for _ in range(2):
+        assert run(tmp_path)["superseded_rows"] == [old["rows"][0] | {"claims": old["claims"]}]
 
 
 @pytest.mark.parametrize(

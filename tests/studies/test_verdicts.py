@@ -17,40 +17,40 @@ def test_the_interval_is_students():
 @pytest.mark.parametrize(
     ("mean", "spread", "is_above", "is_within"),
     [
-        (0.1, 0.001, "holds", "fails"),
-        (-0.1, 0.001, "fails", "fails"),
-        (0.01, 0.001, "holds", "holds"),
-        (0.0, 0.001, "inconclusive", "holds"),
-        (0.0, 0.1, "inconclusive", "inconclusive"),
-        (0.02, 0.001, "holds", "inconclusive"),
-        (0.0, 0.0, "fails", "holds"),
+        (0.1, 0.001, "reproduced", "contradicted"),
+        (-0.1, 0.001, "contradicted", "contradicted"),
+        (0.01, 0.001, "negligible", "reproduced"),
+        (-0.01, 0.001, "negligible", "reproduced"),
+        (0.0, 0.1, "undecided", "undecided"),
+        (0.02, 0.001, "reproduced", "undecided"),
+        (0.0, 0.0, "negligible", "reproduced"),
     ],
 )
 def test_each_verdict_can_come_out(mean, spread, is_above, is_within):
     effects = mean + spread * SPREAD
-    assert (above("", effects).verdict, within("", effects).verdict) == (is_above, is_within)
+    assert (above("", effects).finding, within("", effects).finding) == (is_above, is_within)
 
 
 @pytest.mark.parametrize("effects", [[5.0], [1.0, np.nan, 1.0]])
 def test_one_repeat_or_a_gap_decides_nothing(effects):
-    assert above("", np.array(effects)).verdict == "inconclusive"
+    assert above("", np.array(effects)).finding == "not tested"
 
 
 def test_several_comparisons_must_all_hold_and_the_weakest_is_shown():
     strong, weak, wrong = 9 + SPREAD, 1 + SPREAD, -9 + SPREAD
-    assert above("Gain", {"a": strong, "b": strong}).verdict == "holds"
+    assert above("Gain", {"a": strong, "b": strong}).finding == "reproduced"
     unsure = above("Gain", {"a": strong, "b": weak})
-    assert (unsure.verdict, unsure.value, unsure.quantity) == ("inconclusive", 1, "Gain, weakest of 2 (b)")
-    assert above("Gain", {"a": weak, "b": wrong}).verdict == "fails"
+    assert (unsure.finding, unsure.value, unsure.quantity) == ("undecided", 1, "Gain, weakest of 2 (b)")
+    assert above("Gain", {"a": weak, "b": wrong}).finding == "contradicted"
 
 
 def test_an_interval_that_only_the_correction_saves_says_so():
     evidence = above("Gain", {"a": 9 * SPREAD, "b": -3 + SPREAD})
-    assert (evidence.verdict, evidence.high < 0) == ("inconclusive", True)
+    assert (evidence.finding, evidence.high < 0) == ("undecided", True)
     assert str(evidence).endswith("widened for 2 comparisons")
 
 
 def test_many_comparisons_do_not_refute_a_claim_by_luck():
     draws = np.random.default_rng(0).normal(size=(400, 10, 4))
-    verdicts = [above("", dict(enumerate(effects))).verdict for effects in draws]
-    assert verdicts.count("fails") / len(verdicts) < 0.05  # ten plain intervals would give 0.22
+    verdicts = [above("", dict(enumerate(effects))).finding for effects in draws]
+    assert verdicts.count("contradicted") / len(verdicts) < 0.05  # ten plain intervals would give 0.22

@@ -123,9 +123,19 @@ def grounds(claim: Record) -> str:
 
 
 def earlier_rows(path: Path, study: Study, scale: str) -> dict[str, Record]:
-    """The rows in an earlier result that still stand. Anything else at ``path`` is refused, to keep it."""
+    """The rows in an earlier result that still stand."""
+    return _earlier(path, study, scale)[0]
+
+
+def superseded_rows(path: Path, study: Study, scale: str) -> list[Record]:
+    """Those that were run with other settings than the study now has, each with its claims as they were judged."""
+    return _earlier(path, study, scale)[1]
+
+
+def _earlier(path: Path, study: Study, scale: str) -> tuple[dict[str, Record], list[Record]]:
+    """Anything else at ``path`` than a result of this study is refused, to keep it."""
     if not path.exists():
-        return {}
+        return {}, []
     remedy = "Choose another folder, or move that file away."
     try:
         result = json.loads(path.read_bytes())
@@ -133,12 +143,14 @@ def earlier_rows(path: Path, study: Study, scale: str) -> dict[str, Record]:
             raise InputError(f"{path} was written by a later release of enoughdata. {remedy}")
         if (result["study"], result["scale"]) != (study.name, scale):
             raise InputError(f"{path} holds {result['study']} at {result['scale']} scale. {remedy}")
-        records = {record["row"]: record for record in result["rows"]}
-        return {
-            row.name: records[row.name]
-            for row in study.rows
-            if row.name in records and records[row.name]["settings"] == described(getattr(row, scale))
-        }
+        settings = {row.name: described(getattr(row, scale)) for row in study.rows}
+        standing = {one["row"]: one for one in result["rows"] if one["settings"] == settings.get(one["row"])}
+        superseded = [
+            one | {"claims": [claim for claim in result["claims"] if claim["row"] == one["row"]]}
+            for one in result["rows"]
+            if one["row"] not in standing
+        ]
+        return standing, [*result.get("superseded_rows", []), *superseded]
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError):

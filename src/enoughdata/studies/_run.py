@@ -21,7 +21,7 @@ from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
 from enoughdata.studies._declaration import SCALES, Loaded, Measurement, Row, Study
 from enoughdata.studies._page import study_page
 from enoughdata.studies._pretrained import ENCODING
-from enoughdata.studies._result import Record, earlier_rows, judged, row_record
+from enoughdata.studies._result import Record, earlier_rows, judged, row_record, superseded_rows
 from enoughdata.studies._sweep import DEAD
 
 # Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
@@ -70,6 +70,7 @@ def _run_rows(
     study: Study, chosen: list[Row], scale: str, data: Folder, out: Path, runner: Runner
 ) -> dict[str, Any]:
     records = earlier_rows(out / "result.json", study, scale)
+    superseded = superseded_rows(out / "result.json", study, scale)
     loaded = {row.name: study.load(getattr(row, scale), data) for row in chosen}
     costs = {row.name: _cost(study, row, scale, loaded[row.name], runner) for row in chosen}
     _say(runner, _announcement(study, scale, sum(costs.values(), Cost())))
@@ -77,6 +78,7 @@ def _run_rows(
     for row in chosen:
         records[row.name] = _measure(study, row, scale, loaded.pop(row.name), runner, costs[row.name])
         result = judged(study, scale, [records[each.name] for each in study.rows if each.name in records])
+        result["superseded_rows"] = superseded
         page = study_page(study, result, examples or None)
         write_texts({out / "result.json": to_json(result), out / "report.html": page})
     return result
