@@ -188,7 +188,7 @@ def show(table: pd.DataFrame) -> None:
     print(pd.DataFrame(lines).T.round(4).to_string())
     for space in SPACES:
         print(
-            f"Rank correlation of a row's loss and distance, {space}: median {now[f'correlation, {space}'].median():.2f}"
+            f"Median rank correlation of loss and distance, {space}: {now[f'correlation, {space}'].median():.2f}"
         )
     classes = now[now.classes > 0]
     print(

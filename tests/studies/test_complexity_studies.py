@@ -53,7 +53,7 @@ def test_a_row_runs_and_gives_its_table(study, row, folder, tmp_path):
         study, tmp_path, scale="smoke", data=folder, rows=[row], n_jobs=1, device="cpu", progress=False
     )
     assert len(result["rows_not_run"]) == 8
-    assert {"setting": "network width", "here": "0.03125", "paper": "1"} in result["rows"][0]["departures"]
+    assert "network width" in [change["setting"] for change in result["rows"][0]["departures"]]
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert ("in the paper" if study == "bottleneck" else "As a forecast") in page
     if row == "imagenet":

@@ -13,7 +13,7 @@ from enoughdata.studies import list_studies, run_study
 from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._foes import digits
 from enoughdata.studies._foes.activations import ring_maxima
-from enoughdata.studies._sweep import Parts, draw_balanced
+from enoughdata.studies._sweep import Parts, Sweep, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
 
@@ -26,7 +26,8 @@ def first_sweep(name, data, seed=0, **changes):
     pytest.importorskip("torch")
     study = STUDIES[name]
     settings = replace(study.rows[0].smoke, **changes)
-    return next(iter(study.sweeps(settings, study.load(settings, data).data, seed)))
+    sweeps = study.sweeps(settings, study.load(settings, data).data, seed)
+    return next(sweep for sweep in sweeps if isinstance(sweep, Sweep))
 
 
 @pytest.mark.parametrize("name", list_studies())

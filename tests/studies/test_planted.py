@@ -25,7 +25,7 @@ def finding_of(result, beginning):
 def run(tmp_path, monkeypatch):
     def with_noise(sigma, row="faint-noise"):
         (row,) = (one for one in STUDIES[NAME].rows if one.name == row)
-        small = replace(row.smoke, repeats=5, sizes=(5, 50), test_examples=400, noise_sigma=sigma)
+        small = replace(row.smoke, repeats=5, sizes=(10, 20, 50), test_examples=400, noise_sigma=sigma)
         monkeypatch.setitem(STUDIES, NAME, replace(STUDIES[NAME], rows=[replace(row, smoke=small)]))
         return run_study(NAME, tmp_path, scale="smoke", n_jobs=1, progress=False)
 

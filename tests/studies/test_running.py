@@ -101,8 +101,8 @@ def test_a_note_stays_text_in_the_page(tmp_path, monkeypatch):
     ("name", "count"),
     [
         (NAME, "20 fits"),
-        # 2 repeats of 2 models, 5 shapes and 2 sizes, each with 2 rates; a batch of 20 fits the larger size.
-        ("synthetic-mnist", "40 fits, or 120 trainings with their grids"),
+        # 2 repeats of 2 models, 5 inputs and 2 sizes. The CNN has 2 rates, and a batch of 20 fits the larger size.
+        ("synthetic-mnist", "40 fits, or 80 trainings with their grids"),
     ],
 )
 def test_the_paper_scale_gives_its_cost_before_any_fit(name, count, data, tmp_path, monkeypatch, capsys):

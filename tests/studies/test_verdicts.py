@@ -31,9 +31,9 @@ def test_each_verdict_can_come_out(mean, spread, is_above, is_within):
     assert (above("", effects).finding, within("", effects).finding) == (is_above, is_within)
 
 
-@pytest.mark.parametrize("effects", [[5.0], [1.0, np.nan, 1.0]])
-def test_one_repeat_or_a_gap_decides_nothing(effects):
-    assert above("", np.array(effects)).finding == "not tested"
+def test_one_repeat_or_a_gap_decides_nothing():
+    assert above("", np.array([5.0])).finding == "undecided"
+    assert above("", np.array([1.0, np.nan, 1.0])).finding == "not tested"
 
 
 def test_several_comparisons_must_all_hold_and_the_weakest_is_shown():

@@ -300,7 +300,7 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
         smoke = replace(
             reduced,
             repeats=2,
-            network_width=0.25 if name == "mnist" else 1 / 32,
+            network_width=0.25 if name == "mnist" or paper.network in _STAND_INS else 1 / 32,
             image_edge=min(paper.image_edge, 32),
             training=shortened(training, 1),
             shifts_and_flips=paper.shifts_and_flips,

@@ -99,7 +99,8 @@ def cut_short(training: Protocol, preset: str) -> list[str]:
     if training.max_epochs >= Protocol.preset(preset).max_epochs:
         return []
     return [
-        "Training is shorter than the paper allows. A network that is slow to learn then looks like one that needs more data."
+        "Training is shorter than the paper allows. A network that is slow to learn then "
+        "looks like one that needs more data."
     ]
 
 
