@@ -302,7 +302,8 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
             repeats=2,
             network_width=0.25 if name == "mnist" or paper.network in _STAND_INS else 1 / 32,
             image_edge=min(paper.image_edge, 32),
-            training=shortened(training, 1),
+            # Until batch normalisation has seen some batches, a stand-in gives every image the same features.
+            training=shortened(training, 10 if paper.network in _STAND_INS else 1),
             shifts_and_flips=paper.shifts_and_flips,
             limit_on_training_examples=128,
             limit_on_test_examples=40,
