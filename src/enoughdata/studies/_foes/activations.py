@@ -45,7 +45,7 @@ _PAPER = RingSettings(
 _LAPTOP = replace(
     _PAPER,
     **digits.QUICK_CNN,
-    repeats=6,
+    repeats=14,
     sizes=(20, 200),
     validation_examples=0,
     test_examples=200,

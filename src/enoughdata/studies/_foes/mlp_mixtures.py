@@ -56,7 +56,7 @@ MLP_MIXTURES = Study(
     source="App. B.3, Fig. 9",
     method="Each of two classes is a mixture of three Gaussians in 30 dimensions. A ReLU and a linear MLP "
     "learn them at three class distances, beside standard normal noise, a tight frame, or both.",
-    rows=[Row(paper=MLP_PAPER, laptop=replace(MLP_LAPTOP, repeats=30), smoke=MLP_SMOKE)],
+    rows=[Row(paper=MLP_PAPER, laptop=replace(MLP_LAPTOP, repeats=60), smoke=MLP_SMOKE)],
     sweeps=_sweeps,
     checks=tables.checks(_both(MIDDLE)),
     claims=(

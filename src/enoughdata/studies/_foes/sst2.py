@@ -58,7 +58,7 @@ _PAPER = TextSettings(
 )
 _LAPTOP = replace(
     _PAPER,
-    repeats=8,
+    repeats=16,
     sizes=(25, 250),
     validation_examples=200,
     test_examples=1000,

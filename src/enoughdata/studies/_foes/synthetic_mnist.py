@@ -54,7 +54,7 @@ _PAPER = BorderSettings(
 _LAPTOP = replace(
     _PAPER,
     **digits.QUICK_CNN,
-    repeats=8,
+    repeats=14,
     sizes=(20,),
     validation_examples=200,
     test_examples=600,
