@@ -308,8 +308,11 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
             limit_on_training_examples=128,
             limit_on_test_examples=40,
         )
-        scales = {"paper": paper, "laptop": reduced, "smoke": smoke}
         described = {"about": f"{paper.data_set} with {paper.network.replace('four', 'a four')}"} | described
         yield Row(
-            name=name, **described, **{scale: extend(settings, scale) for scale, settings in scales.items()}
+            name=name,
+            paper=extend(paper, "paper"),
+            laptop=extend(reduced, "laptop"),
+            smoke=extend(smoke, "smoke"),
+            **described,
         )

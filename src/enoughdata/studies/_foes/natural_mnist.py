@@ -60,8 +60,8 @@ _PAPER = SceneSettings(
 )
 # A quarter of the paper's edge. Like its FP 128, the larger first layer leaves a last map that can be pooled.
 _LAPTOP = replace(
-    _PAPER,
-    **digits.QUICK_CNN | {"training": digits.QUICK_CNN_LONGER},
+    replace(_PAPER, **digits.QUICK_CNN),
+    training=digits.QUICK_CNN_LONGER,
     repeats=5,
     sizes=(20, 50),
     validation_examples=0,
