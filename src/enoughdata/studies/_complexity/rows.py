@@ -275,6 +275,8 @@ _LAPTOP = {
     "imagenet": (3_000, 4_000, 12),
     "driving": (3_000, 4_000, 12),
 }
+# The rows that train quickly have time for more repeats.
+_LAPTOP_REPEATS = {"mnist": 6, "cifar10-frozen": 6}
 
 
 def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
@@ -292,6 +294,7 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
         reduced = replace(
             paper,
             **narrowed,
+            repeats=_LAPTOP_REPEATS.get(name, paper.repeats),
             training=shortened(training, epochs),
             shifts_and_flips=False,
             limit_on_training_examples=examples,
