@@ -237,7 +237,8 @@ _ROWS = {
     ),
     "cifar10-frozen": _Pair(
         _stand_in("MLP", frozen_encoder="facebook/dinov2-small", encoder_edge=224),
-        {"encoder_edge": 56},
+        # On much smaller images the encoder's features are no better than the small CNN's.
+        {"encoder_edge": 140},
         {"about": "CIFAR-10 with an MLP on frozen DINOv2 features (not in the paper)", "extension": True},
     ),
     "cifar10-resnet18": _cifar(10, "ResNet-18", _NARROW_RESNET),
@@ -305,6 +306,7 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
             repeats=2,
             network_width=0.25 if name == "mnist" or paper.network in _STAND_INS else 1 / 32,
             image_edge=min(paper.image_edge, 32),
+            encoder_edge=56 if paper.frozen_encoder else None,
             # Until batch normalisation has seen some batches, a stand-in gives every image the same features.
             training=shortened(training, 10 if paper.network in _STAND_INS else 1),
             shifts_and_flips=paper.shifts_and_flips,
