@@ -206,6 +206,15 @@ def test_other_scripts_are_recognised(read, city, encoding):
     assert read(CLEAN.replace("Köln", city).encode(encoding)).frame["city"][0] == city
 
 
+def test_utf8_with_true_minus_signs_is_not_taken_for_a_code_page(read):
+    changes = np.random.default_rng(0).normal(size=160).round(2)
+    cities = ["Köln", "Lyon", "Oslo", "Rome"] * 40
+    rows = [f"{city},45,4.25,{change},yes\n" for city, change in zip(cities, changes, strict=True)]
+    table = read("city,age,dose,change,label\n" + "".join(rows).replace("-", "\N{MINUS SIGN}"))
+    assert list(table.frame["city"]) == cities
+    assert list(table.frame["change"]) == list(changes)
+
+
 def test_another_code_page_gets_a_sample_and_the_flag(read):
     content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
     assert re.search("If '.+' is misspelt, give --encoding", read(content).notes[0])

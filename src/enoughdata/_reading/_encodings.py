@@ -17,8 +17,9 @@ _BLOCK, _STEP = 2**20, 512  # A step is the stretch that charset-normalizer look
 
 def find_encoding(file: IO[bytes], candidates: Sequence[str] = COMMON) -> str | None:
     """The name of the codec that fits the file best, or None if none of the ``candidates`` does."""
-    match = from_bytes(_sample(file), cp_isolation=list(candidates), preemptive_behaviour=False).best()
-    return None if match is None else codecs.lookup(match.encoding).name
+    # charset-normalizer prefers sound UTF-8 to a code page only once it has tried ASCII, which is UTF-8 too.
+    match = from_bytes(_sample(file), cp_isolation=["ascii", *candidates], preemptive_behaviour=False).best()
+    return None if match is None else codecs.lookup(match.encoding).name.replace("ascii", "utf-8")
 
 
 def decode(content: bytes) -> str:
