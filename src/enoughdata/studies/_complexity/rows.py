@@ -228,8 +228,9 @@ def _cifar(classes: int, network: str, reduced: dict[str, Any]) -> _Pair:
 
 
 _NARROW_RESNET: dict[str, Any] = {"network_width": 0.125, "strided_stem": True}
+# The rows that train quickly have time for more repeats at laptop scale.
 _ROWS = {
-    "mnist": _Pair(_paper("MNIST", "LeNet", 28, "mnist-lenet"), {}, {}),
+    "mnist": _Pair(_paper("MNIST", "LeNet", 28, "mnist-lenet"), {"repeats": 6}, {}),
     "cifar10-cnn": _Pair(
         _stand_in("four-layer CNN"),
         {"bfloat16": True},
@@ -238,7 +239,7 @@ _ROWS = {
     "cifar10-frozen": _Pair(
         _stand_in("MLP", frozen_encoder="facebook/dinov2-small", encoder_edge=224),
         # On much smaller images the encoder's features are no better than the small CNN's.
-        {"encoder_edge": 140},
+        {"encoder_edge": 140, "repeats": 6},
         {"about": "CIFAR-10 with an MLP on frozen DINOv2 features (not in the paper)", "extension": True},
     ),
     "cifar10-resnet18": _cifar(10, "ResNet-18", _NARROW_RESNET),
@@ -276,8 +277,6 @@ _LAPTOP = {
     "imagenet": (3_000, 4_000, 12),
     "driving": (3_000, 4_000, 12),
 }
-# The rows that train quickly have time for more repeats.
-_LAPTOP_REPEATS = {"mnist": 6, "cifar10-frozen": 6}
 
 
 def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
@@ -295,7 +294,6 @@ def declare_rows(extend: Callable[[NetworkScale, str], Scale]) -> Iterator[Row]:
         reduced = replace(
             paper,
             **narrowed,
-            repeats=_LAPTOP_REPEATS.get(name, paper.repeats),
             training=shortened(training, epochs),
             shifts_and_flips=False,
             limit_on_training_examples=examples,
