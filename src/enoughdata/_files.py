@@ -1,13 +1,15 @@
-"""Writing files so that a reader finds the old content or the new, and never half of either."""
+"""Writing files safely: whole or not at all, and never over an input or a person's work."""
 
 import glob
+import hashlib
 import json
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields, is_dataclass
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,9 +18,11 @@ import numpy as np
 import psutil
 from filelock import FileLock, Timeout
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, listing
 
 _LOCK = ".enoughdata.lock"
+_RECORD = ".enoughdata-written.json"
+REPORT_FILES = ("report.json", "report.html", "methods.md", "suspects.csv")
 PACKINGS = {
     ".zip": "zip",
     ".tar": "tar",
@@ -129,6 +133,94 @@ def write_text(path: Path, text: str) -> None:
     write_texts({path: text})
 
 
+def write_outputs(
+    folder: Path, files: Mapping[str, str | bytes], *, subject: str | None = None, inputs: Iterable[Path] = ()
+) -> list[Path]:
+    """Write files into a folder of results without losing anything, and return what was moved out of the way.
+
+    The folder remembers a digest of each file that was written here. Only a file that still has that digest is
+    replaced. Any other may hold a person's work, and moves to a new subfolder of ``earlier``.
+
+    ``subject`` identifies what a report is about. When it changes, all the files of the earlier report move too.
+    The command's ``inputs`` never move, and writing over one is refused.
+    """
+    inputs = list(inputs)
+    check_not_input([folder / name for name in files], inputs)
+    contents = {name: _as_bytes(content) for name, content in files.items()}
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    earlier_subject, written = _read_record(folder)
+
+    with writing(folder), ExitStack() as stack:
+        outdated = []
+        if subject is not None and subject != earlier_subject:
+            outdated = [*written, *(REPORT_FILES if (folder / "report.json").exists() else ())]
+            written = {}
+        in_the_way = [
+            folder / name
+            for name in dict.fromkeys([*outdated, *files])
+            if (folder / name).is_file()
+            and _digest(folder / name) not in (written.get(name), digests.get(name))
+            and not _is_among(folder / name, inputs)
+        ]
+        record = {"subject": subject or earlier_subject, "files": written | digests}
+        for name, content in {_RECORD: json.dumps(record).encode(), **contents}.items():
+            partial = stack.enter_context(replacing(folder / name))
+            partial.write_bytes(content)
+            _flush(partial)
+        return set_aside(in_the_way, folder)
+
+
+def holds_results(folder: Path) -> bool:
+    """Whether a report was written into ``folder``, which then is no part of the data around it."""
+    return (folder / "report.json").exists() and (folder / "report.html").exists()
+
+
+def set_aside(paths: Sequence[Path], folder: Path) -> list[Path]:
+    """Move files or folders into the next free ``folder/earlier/N``, and return their new paths."""
+    if not paths:
+        return []
+    places = (folder / "earlier" / str(number) for number in count(1))
+    place = next(place for place in places if not os.path.lexists(place))
+    place.mkdir(parents=True)
+    return [path.rename(place / path.name) for path in paths]
+
+
+def moved_note(moved: Sequence[Path]) -> list[str]:
+    """The line that tells the user what `write_outputs` moved, if anything."""
+    if not moved:
+        return []
+    return [f"Kept the earlier {listing(path.name for path in moved)} in {moved[0].parent}"]
+
+
+def check_not_input(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
+    """Refuse to write over a file that the command reads."""
+    for output in outputs:
+        if _is_among(output, inputs):
+            raise InputError(f"This would write over its input {output}. Give --out another place.")
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
+
+
+def _read_record(folder: Path) -> tuple[str | None, dict[str, str]]:
+    """The subject of the folder's report, and the digest of each file that was written there."""
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        return record["subject"], {Path(name).name: digest for name, digest in record["files"].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None, {}
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def write_texts(texts: Mapping[Path, str]) -> None:
     """Write files that belong together. None is replaced until all are on disk, so a full disk changes none."""
     with ExitStack() as stack:
@@ -162,3 +254,8 @@ def plain(value: Any) -> Any:
 def to_json(value: Any) -> str:
     """Strict, indented JSON."""
     return json.dumps(plain(value), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def subject_of(*identity: Any) -> str:
+    """A digest of plain values, for `write_outputs`."""
+    return hashlib.sha256(ascii(plain(identity)).encode()).hexdigest()

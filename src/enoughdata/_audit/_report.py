@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from rich.console import Console
 
 from enoughdata._audit._reopened import ReportCurve, ReportForecast, forecast_of, with_decision
 from enoughdata._errors import InputError
-from enoughdata._files import plain, to_json, write_texts
+from enoughdata._files import moved_note, plain, subject_of, to_json, write_outputs
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
 from enoughdata._labels._check import LabelCheck
@@ -110,8 +110,15 @@ class Report:
         return draw_outlook(self._results, axes_or_new(ax))
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``report.json``, ``report.html``, ``methods.md`` and any ``suspects.csv``; return the page's path."""
-        folder = Path(folder)
+        """Write ``report.json``, ``report.html``, ``methods.md`` and any ``suspects.csv``; return the page's path.
+
+        An edited file, or a report of other scores, is not replaced. It moves to a subfolder of ``earlier``.
+        """
+        self._write(Path(folder))
+        return Path(folder) / "report.html"
+
+    def _write(self, folder: Path, inputs: Sequence[Path] = ()) -> list[Path]:
+        """Write the files, and return those that were moved out of their way."""
         texts = {
             "report.json": to_json(self._summary),
             "report.html": self.to_html(),
@@ -120,8 +127,9 @@ class Report:
             texts["methods.md"] = self.to_methods()
         if isinstance(found := getattr(self._results, "labels", None), LabelFindings):
             texts[SUSPECTS_FILE] = as_csv(found)
-        write_texts({folder / name: text for name, text in texts.items()})
-        return folder / "report.html"
+        curve = self._results.curve
+        subject = subject_of(self._summary.get("data"), curve.sizes, curve.scores)
+        return write_outputs(folder, texts, subject=subject, inputs=inputs)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
@@ -191,9 +199,10 @@ def open_results(folder: Path) -> Results[Any, Any]:
     return report._audited
 
 
-def save_and_print(report: Report, folder: Path) -> Callable[[], str]:
+def save_and_print(report: Report, folder: Path, inputs: Sequence[Path]) -> Callable[[], str]:
     """Save a report, and print it for the command line. The function gives what a run without new fits would print."""
-    page, results, view = report.save(folder), report._audited, report._view
+    moved = report._write(folder, inputs)
+    page, results, view = folder / "report.html", report._audited, report._view
 
     def show(results: Results[Any, Any], console: Console) -> None:
         console.print()
@@ -207,4 +216,6 @@ def save_and_print(report: Report, folder: Path) -> Callable[[], str]:
         return captured.get()
 
     show(results, console := Console(highlight=False))
+    for line in moved_note(moved):
+        console.out(printable(line))
     return again

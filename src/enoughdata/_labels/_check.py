@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError
-from enoughdata._files import write_text
+from enoughdata._files import write_outputs
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import PythonRequest
 from enoughdata._inputs._roles import Roles, as_names
@@ -56,8 +56,11 @@ class LabelCheck:
         self.confidence = confidence
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the suspects as a CSV file, in which no text is a spreadsheet's formula."""
-        write_text(Path(path), as_csv(self._findings))
+        """Write the suspects as a CSV file, in which no text is a spreadsheet's formula.
+
+        A file of that name that was edited since moves to a subfolder of ``earlier``.
+        """
+        write_outputs(Path(path).parent, {Path(path).name: as_csv(self._findings)})
 
     def __repr__(self) -> str:
         return wrong_labels(self._findings)

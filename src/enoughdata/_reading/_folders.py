@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from enoughdata._errors import InputError, listing
-from enoughdata._files import PACKINGS
+from enoughdata._files import PACKINGS, holds_results
 from enoughdata._reading._archives import Tar, Zip
 from enoughdata._reading._bundles import is_bundle
 from enoughdata._reading._cache import stamp
@@ -138,6 +138,7 @@ def _in_folder(path: Path, limits: Limits) -> Iterator[tuple[str, Member]]:
             elif (
                 Path(entry).is_dir()
                 and not _is_hidden(entry.name)
+                and not holds_results(Path(entry))
                 and (real := Path(entry).resolve()) not in seen
             ):
                 seen.add(real)

@@ -1,5 +1,6 @@
 """``enoughdata audit`` and ``enoughdata demo``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
@@ -132,7 +133,7 @@ def audit(
 ) -> None:
     """Say what to do next about the labels of a table, images or texts."""
     arguments, start = dict(locals()), monotonic()
-    from enoughdata._files import locked
+    from enoughdata._files import REPORT_FILES, check_not_input, locked
     from enoughdata.cli._last_audit import LastAudit
 
     last = LastAudit(arguments)
@@ -147,14 +148,11 @@ def audit(
     from enoughdata._inputs._request import FileRequest
     from enoughdata._inputs._roles import Roles
     from enoughdata._running._deadline import Deadline
-    from enoughdata.report._label_sentences import SUSPECTS_FILE
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
-    if (out / SUSPECTS_FILE).resolve() in [path.resolve() for path in (data, test, pool) if path]:
-        raise InputError(
-            f"The audit would write over its input {out / SUSPECTS_FILE}. Give --out another folder."
-        )
+    inputs = [path for path in (data, test, pool, boxes, column_costs) if path]
+    check_not_input([out / name for name in REPORT_FILES], inputs)
     deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
     chosen = AuditOptions(
         model=model,
@@ -180,6 +178,7 @@ def audit(
         request,
         out,
         last,
+        inputs,
         n_jobs=jobs,
         scheduler=scheduler,
         device=device,
@@ -202,7 +201,13 @@ def _start_workers(jobs: int) -> None:
     start_workers(jobs, "enoughdata._kinds.tables._models")
 
 
-def _run(request: "Request", out: Path, last: "LastAudit | None" = None, **running: Any) -> None:
+def _run(
+    request: "Request",
+    out: Path,
+    last: "LastAudit | None" = None,
+    inputs: Sequence[Path] = (),
+    **running: Any,
+) -> None:
     from enoughdata._audit._report import save_and_print
     from enoughdata._audit._stages import run_audit
     from enoughdata._files import locked
@@ -211,6 +216,6 @@ def _run(request: "Request", out: Path, last: "LastAudit | None" = None, **runni
 
     with locked(out), Runner(store=out / FILE_NAME, progress=True, **running) as runner:
         report = run_audit(request, runner)
-        printed_again = save_and_print(report, out)
+        printed_again = save_and_print(report, out, inputs)
         if last:
             last.keep(report.to_dict(), printed_again())

@@ -10,11 +10,10 @@ from typing import Any
 
 from rich.console import Console
 
-from enoughdata._files import to_json, write_texts
+from enoughdata._files import REPORT_FILES, to_json, write_outputs, write_text
 from enoughdata._running._libraries import PYTHON, own_source
 
 _NOTE = ".last-audit.json"
-_OUTPUTS = ("report.json", "report.html", "methods.md", "suspects.csv")
 # Past this, reading a file twice more would delay a refusal, and save little beside its audit.
 _MOST_BYTES = 10**9
 
@@ -50,9 +49,9 @@ class LastAudit:
                 return False
         except (OSError, ValueError, KeyError, TypeError):
             return False
-        report = json.loads((path := self._out / "report.json").read_bytes())
+        report = json.loads((self._out / "report.json").read_bytes())
         report["method"]["reused"] = report["method"]["fits"]
-        write_texts({path: to_json(report)})
+        write_outputs(self._out, {"report.json": to_json(report)})
         self.keep(report, note["printed"])
         sys.stdout.write(note["printed"])
         return True
@@ -62,10 +61,10 @@ class LastAudit:
         failed = any("failed" in said or "could not be" in said for said in report["warnings"])
         if self._stamp and report["kind"] == "table" and not failed:
             note = {"stamp": self._stamp, "outputs": self._outputs(), "printed": printed}
-            write_texts({self._out / _NOTE: json.dumps(note)})
+            write_text(self._out / _NOTE, json.dumps(note))
 
     def _outputs(self) -> list[Any]:
-        written = [self._out / name for name in _OUTPUTS if (self._out / name).exists()]
+        written = [self._out / name for name in REPORT_FILES if (self._out / name).exists()]
         return [*_digests(written), (self._out / "fits.sqlite").stat().st_mtime_ns]
 
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from enoughdata import __version__
 from enoughdata._errors import InputError
-from enoughdata._files import replacing
+from enoughdata._files import write_outputs
 from enoughdata._printable import printable
 
 
@@ -36,12 +36,13 @@ def embed(figure: Figure, kind: str = "svg") -> str:
     return f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """Write a figure in the format of the path's suffix."""
+def save_figure(figure: Figure, path: Path) -> list[Path]:
+    """Write a figure in the format of the path's suffix, and return what was moved out of its way."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"A plot cannot be written as {path.name!r}. End the name with .png, .svg or .pdf.")
-    with replacing(path) as partial:
-        figure.savefig(partial, dpi=130)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=path.suffix.lower().removeprefix("."), dpi=130)
+    return write_outputs(path.parent, {path.name: buffer.getvalue()})
 
 
 @cache

@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
-from enoughdata._files import locked, to_json, write_texts
+from enoughdata._files import locked, to_json, write_outputs
 from enoughdata._running._runner import Runner
 from enoughdata._running._store import FILE_NAME
 from enoughdata.data._sources import Folder
@@ -80,7 +80,9 @@ def _run_rows(
         result = judged(study, scale, [records[each.name] for each in study.rows if each.name in records])
         result["superseded_rows"] = superseded
         page = study_page(study, result, examples or None)
-        write_texts({out / "result.json": to_json(result), out / "report.html": page})
+        write_outputs(
+            out, {"result.json": to_json(result), "report.html": page}, subject=f"{study.name} {scale}"
+        )
     return result
 
 
