@@ -191,3 +191,9 @@ def test_the_commands_read_a_file_and_print_json(run_cli, tmp_path):
     assert "--predictions" in run_cli("size", "interval", file, "--target", "y", "--width", 0.05)[2]
     frame.assign(new=np.linspace(0, 1, 400)).drop(columns="old").to_csv(file, index=False)
     assert "look like probabilities" in run_cli("size", "interval", file, "--target", "y", "--width", 0.05)[2]
+
+
+def test_a_ratio_or_a_slope_may_have_an_interval_of_width_one_or_more():
+    sizes = ed.size.for_validation(concordance=0.8, prevalence=0.018, mean_width=1, slope_width=1.5).criteria
+    # (1.96 / asinh(1/2))² · (1 − 0.018) / 0.018
+    assert sizes["observed over expected events known to within 0.5"] == 906

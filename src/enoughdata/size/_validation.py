@@ -37,11 +37,10 @@ def for_validation(
         The widths of the 95% intervals: of the concordance or R²; of the calibration slope; and of observed over
         expected events, or for a number of the mean error in standard deviations of the outcome.
     """
-    named = {"width": width, "slope_width": slope_width, "mean_width": mean_width}
-    score, slope, mean = (
-        (2 * _Z / between(name, value, 0, 1, "the width of a 95% interval")) ** 2
-        for name, value in named.items()
-    )
+    # A concordance or R² lies within a range of 1. A slope, a ratio and a mean error have no bounds.
+    score = _precision("width", width, widest=1)
+    slope = _precision("slope_width", slope_width, widest=math.inf)
+    mean = _precision("mean_width", mean_width, widest=math.inf)
     about_slope = f"the calibration slope known to within {slope_width / 2:g}"
     if r2 is not None:
         refuse_unused("For a number", concordance=concordance, prevalence=prevalence, event_share=event_share)
@@ -73,6 +72,11 @@ def for_validation(
         f"observed over expected events known to within {mean_width / 2:g}": ratio * binomial / share,
     }
     return of_criteria(criteria, _PURPOSE, share)
+
+
+def _precision(name: str, width: float, widest: float) -> float:
+    """1 / SE² of an estimate whose 95% interval has this width."""
+    return (2 * _Z / between(name, width, 0, widest, "the width of a 95% interval")) ** 2
 
 
 def _for_concordance(c: float, share: float, precision: float) -> int:
