@@ -264,3 +264,30 @@ def test_a_library_on_the_path_counts_by_its_version_and_the_users_file_beside_i
     assert release_of("shared_library") == "shared_library 2.0"
     assert release_of("beside_it") is None
     assert release_of("colorsys") == PYTHON
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("AalenAdditiveFitter", {"coef_penalizer": 0.1}),
+        ("WeibullAFTFitter", {}),
+        ("CoxPHFitter", {"baseline_estimation_method": "spline", "n_baseline_knots": 2}),
+        ("CoxPHFitter", {"strata": ["high"]}),
+    ],
+)
+def test_lifelines_fitters_rank_people_whose_median_is_never_reached(name, settings):
+    import lifelines
+    from lifelines.utils import concordance_index
+
+    from enoughdata.curves._hazard_models import LifelinesFitter
+    from enoughdata.curves._time_to_event import time_to_event
+
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(size=500)
+    frame = pd.DataFrame({"dose": dose, "high": (dose > 0.6).astype(int)}, index=rng.permutation(500))
+    time = rng.exponential(1 / (0.02 + 0.6 * dose**3))
+    y = time_to_event(np.minimum(time, 1), time < 1)
+    risk = LifelinesFitter(getattr(lifelines, name)(**settings)).fit(frame, y).predict(frame)
+    best = concordance_index(y["time"], -dose, y["event"])
+    assert concordance_index(y["time"], -risk, y["event"]) == pytest.approx(best, abs=0.03)

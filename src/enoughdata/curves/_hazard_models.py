@@ -1,6 +1,7 @@
 """Models of the time to an event. Each predicts a risk score, which is higher where the event comes sooner."""
 
 from copy import deepcopy
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from enoughdata._errors import InputError, option
 from enoughdata.curves._time_to_event import as_plain_numbers, cumulative_hazard
 
 _FEWEST_A_LEAF, _EVENTS_A_LEAF = 3, 3
+_HAZARD_TIMES = 20
 _LEAST_RELATIVE_RISK = 0.05  # Keeps the logarithm of a leaf without events finite.
 
 
@@ -121,7 +123,11 @@ class OnResiduals(BaseEstimator):
 
 
 class LifelinesFitter(BaseEstimator):
-    """A regression of the package lifelines, whose ``fit`` takes one frame."""
+    """A regression of the package lifelines, whose ``fit`` takes one frame.
+
+    The risk is the mean cumulative hazard over the times of the training events. Median survival times would not
+    do: they are infinite, and so tied, for everybody whose risk stays below one half.
+    """
 
     def __init__(self, fitter: Any) -> None:
         self.fitter = fitter
@@ -131,12 +137,20 @@ class LifelinesFitter(BaseEstimator):
         time = y["time"].clip(1e-6 * y["time"].max())
         frame = _named(X).assign(_time=time, _event=y["event"])
         self.fitter_ = deepcopy(self.fitter).fit(frame, "_time", "_event")
+        event_times = time[y["event"]] if y["event"].any() else time
+        self.times_ = np.unique(np.quantile(event_times, np.linspace(0, 1, _HAZARD_TIMES)))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        if hasattr(self.fitter_, "predict_log_partial_hazard"):
-            return np.asarray(self.fitter_.predict_log_partial_hazard(_named(X)))
-        return -np.asarray(self.fitter_.predict_median(_named(X)))
+        frame = _named(X).reset_index(drop=True)
+        has_one_baseline = not getattr(self.fitter_, "strata", None)
+        if has_one_baseline and hasattr(self.fitter_, "predict_log_partial_hazard"):
+            return np.asarray(self.fitter_.predict_log_partial_hazard(frame))
+        predict = self.fitter_.predict_cumulative_hazard
+        # Aalen's model takes no times, and answers at those of its own events.
+        options = {"times": self.times_} if "times" in signature(predict).parameters else {}
+        # With strata, the people come back in another order.
+        return predict(frame, **options)[frame.index].mean().to_numpy()
 
     def __str__(self) -> str:
         return type(self.fitter).__name__
