@@ -199,7 +199,12 @@ def test_options_settle_what_the_file_leaves_open(read):
         ("Αθήνα", "cp1253"),
         ("서울 부산", "euc_kr"),
         ("北京 上海", "gb2312"),
+        ("東京 大阪 名古屋", "shift_jis"),
+        ("Señor £12", "cp1252"),
         ("👍 €12", "utf-8"),
+        ("✓", "utf-8"),
+        ("a ~{ab~} +AOk-t+AOk-", "utf-8"),
+        ("\x1b[1mé\x1b[0m", "utf-8"),
     ],
 )
 def test_other_scripts_are_recognised(read, city, encoding):
@@ -216,15 +221,14 @@ def test_utf8_with_true_minus_signs_is_not_taken_for_a_code_page(read):
 
 
 def test_another_code_page_gets_a_sample_and_the_flag(read):
-    content = CLEAN.replace("Köln", "東京 大阪 名古屋").encode("shift_jis")
+    content = CLEAN.replace("Köln", "Łódź").encode("cp1250")
     assert re.search("If '.+' is misspelt, give --encoding", read(content).notes[0])
-    assert read(content, encoding="shift_jis").frame["city"][0] == "東京 大阪 名古屋"
+    assert read(content, encoding="cp1250").frame["city"][0] == "Łódź"
 
 
 def test_damaged_utf8_is_never_read_in_silence(read):
     content = ("é" * 20 + CLEAN).encode() + b"\xff,1,2,no\n"
-    with pytest.raises(InputError, match="give --encoding"):
-        read(content)
+    assert "is misspelt, give --encoding" in read(content).notes[0]
     with pytest.raises(InputError, match=r"not utf-8 text near .*1,2,no"):
         read(content, encoding="utf-8")
 
@@ -366,8 +370,7 @@ def test_what_is_written_is_read(tmp_path_factory, rows, delimiter, encoding):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("text", "whole", "real"), *rows])
-    # One made-up word is too little to tell an encoding without a byte order mark.
-    options = ReadOptions(decimal=".", encoding="utf-8" if encoding == "utf-8" else None)
+    options = ReadOptions(decimal=".")
     assert list(read_table(path, options).frame.itertuples(index=False, name=None)) == rows
 
 

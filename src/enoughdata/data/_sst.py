@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import accumulate
 from pathlib import PurePosixPath
 
@@ -51,7 +50,7 @@ def load_sst(data: Folder = None, *, limits: Limits = USUAL) -> Treebank:
             raise SST.missing(f"trees/{name} is missing.", folder)
         content = files[name].read_bytes()
         try:
-            text = content.decode(find_encoding(BytesIO(content), UNICODE) or "utf-8")
+            text = content.decode(find_encoding(content, UNICODE))
             splits.append(parse_trees(text.removeprefix(BOM), limits, f"trees/{name}"))
         except PastLimit:
             raise

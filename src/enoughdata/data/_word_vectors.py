@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from io import BufferedReader, BytesIO, TextIOWrapper
+from io import BufferedReader, TextIOWrapper
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -100,7 +100,7 @@ def _from_stream(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
             limits.allow_in_memory(4 * int(header[2]), f"A vector in {path}")
             yield from _from_binary(path, file, int(header[1]), int(header[2]), wanted)
         else:
-            encoding = find_encoding(BytesIO(start), UNICODE) or "utf-8"
+            encoding = find_encoding(start, UNICODE)
             try:
                 yield from _from_text(path, TextIOWrapper(file, encoding), wanted)
             except UnicodeError:

@@ -48,7 +48,7 @@ class Text:
 
 
 def open_text(source: Source) -> Text:
-    """Check the file's size and find its encoding, with little of it in memory at a time."""
+    """Check the file's size, before it is held in memory, and find its encoding."""
     size = feeds = returns = 0
     with source.open() as file:
         start = block = file.read(_OPENING)
@@ -58,9 +58,10 @@ def open_text(source: Source) -> Text:
             returns += 0 if feeds else block.count(b"\r")
             block = file.read(2**20)
     with source.open() as file:
-        encoding = source.options.encoding or find_encoding(file)
-    encoding = encoding and _explicit(encoding, start)
-    if not encoding or _is_binary(opening := start.decode(encoding, "replace")):
+        encoding = source.options.encoding or find_encoding(file.read())
+    encoding = _explicit(encoding, start)
+    opening = start.decode(encoding, "replace")
+    if _is_binary(opening):
         raise InputError(
             f"{source} is not a table, or its encoding was not recognised. Give a CSV, TSV, workbook, Parquet, "
             f"JSON or ARFF file; if it is one, {_recode()}."
