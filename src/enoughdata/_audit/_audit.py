@@ -37,6 +37,7 @@ def audit(
     picked: Any = None,
     text: str | None = None,
     exact_labels: bool = False,
+    no_label: Any = None,
     boxes: Any = None,
     image_size: int | None = None,
     sample: int | None = None,
@@ -102,6 +103,9 @@ def audit(
         The column of ``X`` to audit as texts, leaving the others out.
     exact_labels
         Whether to keep the labels exactly as typed, so that ``"Yes"`` and ``"yes"`` are different classes.
+    no_label
+        The value of ``y`` that means "no label", or a list of them. By default the usual ones are recognised, such
+        as -1 beside the classes 0, 1 and 2. With ``""``, only gaps mean that.
     boxes
         For images: the left, top, right and bottom of each one's object, in pixels; NaN where there is none.
     image_size, sample
@@ -153,6 +157,7 @@ def audit(
         column_costs=column_costs,
         review_cost=review_cost,
         only=only,
+        no_label=no_label,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )

@@ -1,12 +1,9 @@
 """What a reader should know about the data before believing its curve."""
 
-import numpy as np
-
 from enoughdata._errors import count, option
 from enoughdata._forecast._results import CurveResult
 from enoughdata._kinds._experiment import Experiment, can_spare_picked
 from enoughdata.curves._metrics import Metric
-from enoughdata.curves._target import MOST_GUESSED_CLASSES
 from enoughdata.report._results import NO_SKILL
 
 _FEW_ROWS, _FEW_GROUPS = 200, 20
@@ -15,13 +12,8 @@ _FEW_ROWS, _FEW_GROUPS = 200, 20
 def data_warnings(experiment: Experiment, noun: str) -> list[str]:
     """Warnings that need no fit. ``noun`` is what one example is called."""
     train, design = experiment.dataset.train, experiment.design
-    warnings, rows, values = [], len(train), len(np.unique(train.y))
-    if experiment.guessed and train.y.dtype.kind in "iuf" and 2 < values <= 5 * MOST_GUESSED_CLASSES:
-        other = "classification" if experiment.task.name == "regression" else "regression"
-        warnings.append(
-            f"The target is numeric with {values} different values, and was taken for {experiment.task.name}. "
-            f"If that is wrong, pass {option('task', other)}."
-        )
+    warnings = []
+    rows = len(train)
     if rows < _FEW_ROWS:
         warnings.append(f"With only {rows} {noun}s to test on, every figure here is rough.")
     if (groups := design.draws[0].structure.groups) is not None and groups.max() < _FEW_GROUPS:

@@ -10,8 +10,9 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
+from enoughdata._audit._cautions import data_warnings
 from enoughdata._checks import need_count
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, remedy
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import PythonRequest
 from enoughdata._inputs._roles import Roles
@@ -19,6 +20,7 @@ from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._kinds.tables._kind import KIND as TABLES
 from enoughdata._reading._columns import as_numbers, is_numeric
+from enoughdata._reading._limits import USUAL, Limits
 from enoughdata._running._runner import Runner
 from enoughdata.curves._compare import Comparison, compare
 from enoughdata.curves._curve import Curve
@@ -50,12 +52,15 @@ class WhatIf:
     linear, ridge
         The curves of that linear model with the added columns, and without them under the penalty. They meet
         where there are many more noise columns than examples.
+    notes
+        Sentences on whatever was guessed or skipped, and on what the data cannot show.
     """
 
     comparison: Comparison
     penalties: Mapping[str, float]
     linear: Mapping[str, Curve]
     ridge: Mapping[str, Curve]
+    notes: Sequence[str] = ()
 
     def plot(self, axes: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
         """Draw the model's curves on the first of two axes, and the linear model's on the second."""
@@ -79,7 +84,8 @@ class WhatIf:
         return axes
 
     def __repr__(self) -> str:
-        before, lines = self.comparison.curves[_ORIGINAL], []
+        before = self.comparison.curves[_ORIGINAL]
+        lines = list(self.notes)
         for name, penalty in self.penalties.items():
             worth, after = self.comparison.multiplier[name], self.comparison.curves[name]
             lines.append(
@@ -101,6 +107,7 @@ def what_if(
     task: str | None = None,
     groups: Any = None,
     time: Any = None,
+    no_label: Any = None,
     sizes: Any = None,
     repeats: int = 5,
     store: str | PathLike[str] | None = None,
@@ -114,18 +121,28 @@ def what_if(
     of the standardised numeric columns; the rest is standard normal noise. The other parameters are those of
     :func:`audit`.
     """
-    options = AuditOptions(model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats)
+    options = AuditOptions(
+        model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats, no_label=no_label
+    )
     experiment = TABLES.set_up(PythonRequest(X, Roles(y, groups, time), options))
     counts = np.atleast_1d(added).tolist()
     with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
         return run_what_if(experiment, counts, related_share, runner)
 
 
-def run_what_if(experiment: Experiment, added: Sequence[int], related_share: float, runner: Runner) -> WhatIf:
+def run_what_if(
+    experiment: Experiment, added: Sequence[int], related_share: float, runner: Runner, limits: Limits = USUAL
+) -> WhatIf:
     """Measure a what-if that has been set up."""
     if not len(added):
         raise InputError("Say how many columns to add, such as 100.")
     frame, design = experiment.dataset.train.frame, experiment.design
+    for count in added:
+        need_count(1, added=count)
+    # Every widened table is in memory at once.
+    flag = remedy(cli="--add", python="added=")
+    widened = f"The table, with the {sum(added):,} columns of {flag},"
+    limits.allow_cells(len(frame) * (frame.shape[1] + sum(added)), widened, "Add fewer")
     original = design.problem.variants["all"]
     numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
     numbers = pd.DataFrame(numeric, index=frame.index)
@@ -147,7 +164,6 @@ def run_what_if(experiment: Experiment, added: Sequence[int], related_share: flo
 
     own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant()}, {}
     for count in added:
-        need_count(1, added=count)
         name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
         new = add_columns(
             numbers, count, related_share=related_share, random_state=experiment.options.seed
@@ -167,4 +183,5 @@ def run_what_if(experiment: Experiment, added: Sequence[int], related_share: flo
     curves = measure_curves(design.of(own), runner, label="Your model")
     by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
-    return WhatIf(compare(curves), penalties, by_theory, ridge)
+    notes = [*experiment.dataset.notes, *data_warnings(experiment, "row")]
+    return WhatIf(compare(curves), penalties, by_theory, ridge, notes)

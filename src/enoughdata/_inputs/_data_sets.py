@@ -9,6 +9,7 @@ import pandas as pd
 from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, listing
 from enoughdata._inputs._roles import Roles
+from enoughdata._reading._names import matches
 from enoughdata._reading.table import find_column
 from enoughdata._rows import is_lazy
 
@@ -20,10 +21,10 @@ def unpacked(X: Any, roles: Roles, test: Any) -> tuple[Any, Roles, Any]:
     if isinstance(X, dict) and X and all(map(_is_hugging_face, X.values())):
         if "train" not in X:
             raise InputError(f"X has the splits {listing(X)}, and none called 'train'. Give one of them.")
-        X, test = (
-            X["train"],
-            next((X[name] for name in ("test", "validation") if name in X and test is None), test),
-        )
+        if test is None:
+            held_out = (X[name] for name in ("test", "validation") if name in X)
+            test = next((split for split in held_out if not _hides_labels(split, roles.y)), None)
+        X = X["train"]
     on_cpu = {role: on_host(values) for role, values in vars(roles).items()}
     inputs, own = _unpacked(on_host(X) if hasattr(X, "shape") else X, Roles(**on_cpu))
     if isinstance(test, tuple):
@@ -43,6 +44,13 @@ def unlabelled(pool: Any) -> Any:
 
 def _is_hugging_face(X: Any) -> bool:
     return hasattr(X, "features") and hasattr(X, "column_names") and hasattr(X, "__len__")
+
+
+def _hides_labels(split: Any, target: Any) -> bool:
+    """Whether every label is -1, as in the test split of a public benchmark."""
+    names = [target] if isinstance(target, str) else TARGET_NAMES
+    columns = [fit for name in names for fit in matches(name, split.column_names)]
+    return len(columns) == 1 and all(label in (-1, None) for label in split.with_format(None)[columns[0]])
 
 
 def _has_pairs(X: Any) -> bool:

@@ -55,6 +55,7 @@ class AuditOptions:
     column_costs: Any = None
     max_loss: float | None = None
     review_cost: float | None = None
+    no_label: Any = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
     planning: PlanningOptions = field(default_factory=PlanningOptions)
 

@@ -65,7 +65,8 @@ class PythonRequest:
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        return Tables(train, test[0] if test else None, notes, exact_labels=self.exact_labels)
+        labels = {"exact_labels": self.exact_labels, "no_label": self.options.no_label}
+        return Tables(train, test[0] if test else None, notes, **labels)
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):

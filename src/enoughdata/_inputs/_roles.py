@@ -11,6 +11,7 @@ from enoughdata._batches import ADDED_COLUMNS, REASON, was_picked
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
+from enoughdata._reading._marks import as_marks, without_marks
 from enoughdata._reading.table import find_column, typed_together
 from enoughdata.curves._given import check_lengths, labelled_rows
 from enoughdata.curves._label_sets import Targets, read_targets
@@ -72,6 +73,7 @@ class Tables:
     notes: list[str] = field(default_factory=list)
     origin: Origin | None = None
     exact_labels: bool = False
+    no_label: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +129,17 @@ def _read_targets(tables: Tables, task: str | None, exact: bool) -> Targets:
             columns = {str(key): column for key, column in as_frame(rows.X).items()}
             y = columns[find_column(y, columns, rows.name)]
         given.append(y)
-    return read_targets(given, str(getattr(given[0], "name", None) or "y"), task, exact)
+    name = str(getattr(given[0], "name", None) or "y")
+    if tables.train.roles.event is not None:
+        return read_targets(given, name, task, exact)
+    reading = (tables.origin and tables.origin.reading) or {}
+    marks = as_marks(reading.get("no_label", tables.no_label), exact)
+    plain = without_marks(given, name, marks, is_quantity=task == "regression")
+    targets = read_targets(plain.parts, name, task, exact)
+    # Marks inside lists and mappings show only once those are read.
+    unpacked = without_marks(targets.parts, name, marks, is_quantity=task == "regression")
+    notes = dict.fromkeys([*plain.notes, *targets.notes, *unpacked.notes])
+    return Targets(unpacked.parts, targets.names, list(notes))
 
 
 def _are_integers(y: np.ndarray) -> bool:

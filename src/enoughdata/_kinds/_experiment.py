@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset, Examples
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import Request
@@ -19,8 +20,9 @@ from enoughdata.curves._label_sets import as_classes
 from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._splits import count_test_rows, group_codes, time_ranks
+from enoughdata.curves._target import MOST_GUESSED_CLASSES
 from enoughdata.curves._variant import Variant
-from enoughdata.curves.tasks import Task, choose_task, holds_classes
+from enoughdata.curves.tasks import Task, are_class_codes, choose_task, holds_classes, task_named
 from enoughdata.report._results import DataFacts, InputFindings
 
 FEWEST_ROWS = 20
@@ -82,14 +84,13 @@ class Analysis(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """The design's one variant is ``"all"``. ``guessed`` says that only the target's values settled the task."""
+    """The design's one variant is ``"all"``."""
 
     dataset: Dataset
     options: AuditOptions
     analysis: Analysis
     design: Design
     model_description: str
-    guessed: bool
 
     @property
     def task(self) -> Task:
@@ -135,13 +136,31 @@ def plan(
         )
         options = replace(options, task="classification")
     task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
+    if guessed:
+        if are_class_codes(dataset.train.y, dataset.columns.get("y", ""), dataset.train.frame):
+            task = task_named("classification")
+        dataset = dataset.noting(*_notes_on_guess(dataset.train.y, task))
     options.forecast.read_goal(options.scorer or task.metrics[0])
     options.planning.check(options.scorer or task.metrics[0])
     targets = task.for_models(*(part.y for part in dataset.parts))
     dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
     model, description = build(task)
     planned = design_of(dataset, replace(options, task=task.name), model)
-    return Experiment(dataset, options, analysis, planned, description, guessed)
+    return Experiment(dataset, options, analysis, planned, description)
+
+
+def _notes_on_guess(y: np.ndarray, task: type[Task]) -> list[str]:
+    """Numbers with few values may be classes as well as a quantity."""
+    if y.dtype.kind not in "iuf":
+        return []
+    values = len(np.unique(y))
+    if values <= 2 or (task.name == "regression" and values > 5 * MOST_GUESSED_CLASSES):
+        return []
+    other = "classification" if task.name == "regression" else "regression"
+    return [
+        f"The target is numeric with {values} different values, and was taken for {task.name}. "
+        f"If that is wrong, pass {option('task', other)}."
+    ]
 
 
 def can_spare_picked(dataset: Dataset) -> bool:

@@ -75,6 +75,7 @@ def check_labels(
     groups: Any = None,
     ignore: str | Sequence[Any] = (),
     text: str | None = None,
+    no_label: Any = None,
     image_size: int | None = None,
     store: str | PathLike[str] | None = None,
     device: str | None = None,
@@ -87,7 +88,12 @@ def check_labels(
     The parameters are those of :func:`audit`. A classifier needs ``predict_proba`` or ``decision_function``.
     """
     options = AuditOptions(
-        model, task=task, seed=check_seed(random_state), device=device, image_size=image_size
+        model,
+        task=task,
+        seed=check_seed(random_state),
+        device=device,
+        image_size=image_size,
+        no_label=no_label,
     )
     request = PythonRequest(X, Roles(y, groups, ignore=as_names(ignore)), options, text=text)
     experiment = kind_of(request).set_up(request, doing="Checking labels")

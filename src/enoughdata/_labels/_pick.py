@@ -70,6 +70,7 @@ def pick(
     pool_groups: Any = None,
     ignore: str | Sequence[Any] = (),
     text: str | None = None,
+    no_label: Any = None,
     image_size: int | None = None,
     store: str | PathLike[str] | None = None,
     device: str | None = None,
@@ -96,7 +97,12 @@ def pick(
     The other parameters are those of :func:`audit`.
     """
     options = AuditOptions(
-        model, task=task, seed=check_seed(random_state), device=device, image_size=image_size
+        model,
+        task=task,
+        seed=check_seed(random_state),
+        device=device,
+        image_size=image_size,
+        no_label=no_label,
     )
     roles = Roles(y, groups, ignore=as_names(ignore))
     job = PickJob(

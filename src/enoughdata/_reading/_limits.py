@@ -72,9 +72,9 @@ class Limits:
         """The limit on depth that is in force."""
         return self._limit("depth", _DEPTH)
 
-    def allow_cells(self, cells: int, what: object) -> None:
+    def allow_cells(self, cells: int, what: object, advice: str = "Give a sample of its rows") -> None:
         if cells > (most := self._limit("cells", _CELLS)):
-            raise _past(what, f"{most:,.0f} cells", "Give a sample of its rows", "cells", most)
+            raise _past(what, f"{most:,.0f} cells", advice, "cells", most)
 
     def allow_pixels(self, width: int, height: int, what: object) -> None:
         if width * height > (most := self._limit("pixels", _PIXELS)):

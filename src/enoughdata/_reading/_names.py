@@ -1,7 +1,8 @@
 """Matching the names that users type to the names in a file."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from enoughdata._errors import InputError, listing, suggest
 
@@ -33,3 +34,12 @@ def find_column(name: str, columns: Iterable[str], source: object) -> str:
     if not fits:
         raise InputError(f"Column {name!r} is not in {source}. {suggest(name, known)}")
     return fits[0]
+
+
+def spelled_like(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """``names``, each spelled as among ``others`` where only case and spaces set the two apart."""
+    unmatched = set(others) - set(names)
+    own = Counter(map(fold, names))
+    theirs = Counter(map(fold, unmatched))
+    spelling = {fold(name): name for name in unmatched if own[fold(name)] == theirs[fold(name)] == 1}
+    return [spelling.get(fold(name), name) for name in names]

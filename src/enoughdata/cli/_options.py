@@ -111,6 +111,14 @@ _FOR_READING = {
             show_default=False,
         ),
     ],
+    "no_label": Annotated[
+        list[str] | None,
+        option(
+            "VALUE",
+            "A value of the target that means no label. Repeat it for more; '' for none.",
+            under=_READING,
+        ),
+    ],
     "max_cells": Annotated[int | None, option("N", "The cells of a table.", under=_LIMITS)],
     "max_pixels": Annotated[int | None, option("N", "The pixels of one image.", under=_LIMITS)],
     "max_unpacked": Annotated[float | None, option("GB", "The size that a file unpacks to.", under=_LIMITS)],
@@ -126,7 +134,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**values: Any) -> None:
         flags = {name: values.pop(name) for name in _FOR_READING}
-        command(**values, reading={name: value for name, value in flags.items() if value is not None})
+        command(**values, reading={name: value for name, value in flags.items() if value not in (None, [])})
 
     own = [
         parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"

@@ -53,10 +53,11 @@ def what_if(
         locked(out),
         Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,
     ):
-        experiment = TABLES.set_up(FileRequest(data, roles, AuditOptions(model, metric, task, seed), reading))
-        result = run_what_if(experiment, add or ADDED, related_share, runner)
+        request = FileRequest(data, roles, AuditOptions(model, metric, task, seed), reading)
+        experiment = TABLES.set_up(request)
+        result = run_what_if(experiment, add or ADDED, related_share, runner, request.read_options)
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
         result.plot(figure.subplots(1, 2))
         save_figure(figure, out / "what-if.png")
-    said = [*experiment.dataset.notes, str(result), f"The plot is {out / 'what-if.png'}"]
+    said = [str(result), f"The plot is {out / 'what-if.png'}"]
     print(printable("\n".join(said), lines=True))

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from enoughdata._errors import InputError, count, listing
+from enoughdata._reading._marks import without_marks
 from enoughdata._reading.table import ReadOptions, find_column, read_tables
 from enoughdata.size._result import refuse_unused
 
@@ -23,8 +24,9 @@ def read_predictions(
             "Without a file", y=target, predictions=predictions or None, groups=group, event=event, **reading
         )
         return {}, []
+    options = ReadOptions(**reading)
     (frame,), notes = read_tables(
-        [path], ReadOptions(**reading), labels=[*filter(None, [target]), *(predictions or [])], skip=()
+        [path], options, labels=[*filter(None, [target]), *(predictions or [])], skip=()
     )
     if target is None:
         raise InputError(
@@ -39,6 +41,9 @@ def read_predictions(
             f"This needs {count(models, 'column')} of predictions, each named with --predictions. The columns are "
             f"{listing(frame.columns, most=20)}."
         )
+    if event is None:
+        (frame[roles["y"]],), of_marks = without_marks([frame[roles["y"]]], roles["y"], options.marks)
+        notes += of_marks
     if gaps := int(frame[[roles["y"], *names]].isna().any(axis=1).sum()):
         notes.append(
             f"{count(gaps, 'row lacks', 'rows lack')} a true value or a prediction, and went unused."

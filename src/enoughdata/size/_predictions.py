@@ -13,7 +13,7 @@ from enoughdata.curves._pooling import Predictions, Scorer, scorer_of
 from enoughdata.curves._splits import group_codes
 from enoughdata.curves._target import as_target, has_target, plain_target
 from enoughdata.curves._time_to_event import time_to_event
-from enoughdata.curves.tasks import Task, choose_task, get_metric
+from enoughdata.curves.tasks import Task, are_class_codes, choose_task, get_metric
 from enoughdata.curves.tasks.classification import Classification
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
@@ -44,7 +44,9 @@ def tested(y: Any, models: list[Any], metric: str | Metric | None, groups: Any, 
         )
     y, models = plain_target(y[known]), [plain_target(predictions[known]) for predictions in models]
     scorer = None if metric is None else get_metric(metric)
-    kind = choose_task(y, None, scorer)[0]
+    kind, guessed = choose_task(y, None, scorer)
+    if guessed and _predict_codes(y, models):
+        kind = Classification
     scorer = scorer or kind.metrics[0]
     if kind is Classification and scorer.response == "predict":
         task, y, models = _as_classes(y, models, scorer)
@@ -64,6 +66,11 @@ def tested(y: Any, models: list[Any], metric: str | Metric | None, groups: Any, 
         events and events / len(y),
         None if units is None else len(y) / (units.max() + 1),
     )
+
+
+def _predict_codes(y: np.ndarray, models: list[np.ndarray]) -> bool:
+    """Whether ``y`` numbers classes, and each prediction is one of them."""
+    return are_class_codes(y) and all(np.isin(predictions, y).all() for predictions in models)
 
 
 def _as_classes(

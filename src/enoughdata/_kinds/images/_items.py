@@ -100,7 +100,8 @@ def image_pool(dataset: Dataset, request: Request, learner: Learner) -> Pool:
     path = (request.pool or request.path).expanduser() if isinstance(request, FileRequest) else None
     if isinstance(request, FileRequest) and path and not (is_collection(path) or holds_arrays(path)):
         target = dataset.columns.get("y", "")
-        frame = read_table(path, request.read_options, labels=[target]).frame
+        table = read_table(path, request.read_options, labels=[target])
+        frame = table.frame if request.pool else table.without_marks(target, request.read_options).frame
         unlabelled = frame if request.pool else frame[lacks_label(frame[target])]
         if len(unlabelled):
             images, rows, column = images_of_rows(

@@ -69,7 +69,11 @@ def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
         table = pd.DataFrame({_POSITION: np.where(further < 0, -1, len(images) + further)})
         held_out = Rows(table, Roles(test[1], sample_weight=(*test, None)[2]), "test")
         images = images.followed_by(ImageSet.of(more))
-    return images, Tables(Rows(pd.DataFrame({_POSITION: positions}), roles, "X"), held_out, notes), None
+    train = Rows(pd.DataFrame({_POSITION: positions}), roles, "X")
+    tables = Tables(
+        train, held_out, notes, exact_labels=request.exact_labels, no_label=request.options.no_label
+    )
+    return images, tables, None
 
 
 def _one_a_row(y: Any) -> np.ndarray:

@@ -16,6 +16,7 @@ from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
 from enoughdata._reading._names import matches
 from enoughdata._reading.table import tidy_frames
+from enoughdata._reading.table._dates import are_serials, as_serials, from_serials
 from enoughdata._reading.table._vectors import with_vectors_spread
 from enoughdata._rows import count_rows, take
 from enoughdata._running._runner import Runner
@@ -69,7 +70,23 @@ class TableItems(Items):
             (read,), *_ = tidy_frames([frame[untyped].astype(object)], [None])
             for name in untyped:
                 frame[name] = as_numbers(read[name]) if is_numeric(like[name].dtype) else read[name]
+        for name, dtype, wanted in zip(like, frame.dtypes, like.dtypes, strict=True):
+            if dtype.kind == "M" and is_numeric(wanted):
+                frame[name] = as_serials(frame[name])
+            elif wanted.kind == "M" and is_numeric(dtype):
+                frame[name] = _as_dates(frame[name])
         return frame
+
+
+def _as_dates(column: pd.Series) -> np.ndarray:
+    """A pool's numbers, where the labelled rows have dates."""
+    numbers = as_numbers(column)
+    if not (are_serials(numbers) or np.isnan(numbers).all()):
+        raise InputError(
+            f"Column {str(column.name)!r} holds dates in the labelled rows, but numbers in the pool. Write both in "
+            "the same way."
+        )
+    return from_serials(numbers)
 
 
 def _is_typed(dtype: Any) -> bool:

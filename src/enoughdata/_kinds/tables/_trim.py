@@ -3,6 +3,7 @@
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._kinds._kind import TrimRequest
 from enoughdata._kinds.tables._results import TableResults
+from enoughdata._reading._names import spelled_like
 from enoughdata._reading.table import read_table
 from enoughdata._reading.table._vectors import whole_of
 from enoughdata._reading.table._writing import write_without
@@ -17,7 +18,8 @@ def trim_table(request: TrimRequest, results: TableResults, runner: Runner) -> l
     # No value is interpreted here, so none can be ambiguous.
     named = [*findings.verdicts, *data.ignored, *data.roles.values(), data.target]
     table = read_table(request.path, request.options, skip=[name for name in named if name])
-    if absent := [name for name in findings.verdicts if name not in table.frame.columns]:
+    columns = spelled_like(list(table.frame), list(findings.verdicts))
+    if absent := [name for name in findings.verdicts if name not in columns]:
         raise InputError(
             f"The audit in {request.audit} is of another table: {request.path.name} has no {listing(absent)}. "
             "Give the audited file, or audit this one first."
@@ -25,7 +27,8 @@ def trim_table(request: TrimRequest, results: TableResults, runner: Runner) -> l
     dropped, said = (
         _unrelated(request, results) if request.keep is None else _all_but(request.keep, request, results)
     )
-    parts = [name for name in findings.verdicts if name not in table.names]
+    own_names = spelled_like(table.names, list(findings.verdicts))
+    parts = [name for name in findings.verdicts if name not in own_names]
     if needed := {whole_of(name) for name in parts if name not in dropped} & set(map(whole_of, dropped)):
         said.append(f"Lists of numbers are kept or dropped whole, so all of {listing(sorted(needed))} stays.")
     whole = {whole_of(name) if name in parts else name for name in dropped}

@@ -1,10 +1,18 @@
-"""Dates as people write them: ``2024-01-31T09:30Z``, ``31.01.2024``, ``1/31/24 9:30 PM``, ``31 Jan 2024``."""
+"""Dates as people write them: ``2024-01-31T09:30Z``, ``31.01.2024``, ``1/31/24 9:30 PM``, ``31 Jan 2024``.
+
+A spreadsheet that has lost a cell's format shows its date as a serial number, the days since 30 December 1899.
+"""
+
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from enoughdata._reading.table._column import Column, Readings, matching
+from enoughdata._reading.table._source import Source
 
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
@@ -14,8 +22,21 @@ _MOMENT = (
     rf"(?P<day>{_DAY})(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m|)"
     r" ?(?:(?P<zone>[-+]\d\d(?::?\d\d)?)|Z|UTC|GMT|))?"
 )
-_CERTAIN = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y")
-_BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
+_CERTAIN = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+_BY_ORDER = {"dmy": ("%d-%m-%Y",), "mdy": ("%m-%d-%Y",)}
+_SHORT_YEAR = r"^(\d\d?)-(\w+)-(\d\d)$"
+_LATEST_SHORT_YEAR = 29  # Spreadsheets read 29 as 2029, and 30 as 1930.
+_LONGEST_SPAN, _LATEST_YEAR = 80, 2045
+_FEWEST_DAYS_TO_TELL = 8
+
+_SERIAL_ZERO = np.datetime64("1899-12-30", "us")
+_SECONDS_A_DAY = 86_400
+_SERIAL = r"[1-6]\d{4}(?:[.,]\d+)?"  # from 1927 to 2091
+_SERIALS = (10_000, 70_000)
+_RECENT_SERIALS = (36_526, 51_136)  # from 2000 to 2039
+_NAME_OF_DATES = re.compile(
+    r"(?i)(?<![a-z])(dates?|datum|fecha|dob|birth(day|date)|datetime|timestamp)(?![a-z])"
+)
 
 
 def read_dates(column: Column) -> Readings | None:
@@ -27,10 +48,10 @@ def read_dates(column: Column) -> Readings | None:
         for part in pc.extract_regex(column.values, f"(?i)^{_MOMENT}$").flatten()
     )
     codes, days = pd.factorize(day)
-    days = days.str.replace(r"\W+", "-", regex=True)
+    days, of_years = _with_centuries(days.str.replace(r"\W+", "-", regex=True), column.source)
     certain, clock = _parse(days, _CERTAIN), _since_midnight(hour, rest, half, zone)
     under = {}
-    notes: list[tuple[str | None, str]] = []
+    notes: list[tuple[str | None, str]] = [(None, note) for note in of_years]
     for order, formats in _BY_ORDER.items():
         ordered = _parse(days, formats)
         under[order] = np.where(np.isnat(certain), ordered, certain)[codes] + clock
@@ -39,6 +60,97 @@ def read_dates(column: Column) -> Readings | None:
     if (zone != "").any():
         notes.append((None, "Converted times to UTC in"))
     return Readings("date_order", under, notes)
+
+
+def _with_centuries(days: pd.Index, source: Source) -> tuple[pd.Index, list[str]]:
+    """The days with four digits in every year, and a note if some had two."""
+    parts = days.str.extract(_SHORT_YEAR).dropna()
+    if parts.empty:
+        return days, []
+    first, middle, last = (parts[position] for position in range(3))
+    if not source.options.date_order and _starts_with_year(first, middle, last):
+        years = _full_years(first.astype(int))
+        spelled = years.astype(str) + "-" + middle + "-" + last
+    else:
+        years = _full_years(last.astype(int))
+        spelled = first + "-" + middle + "-" + years.astype(str)
+    full = pd.Series(days)
+    full[spelled.index] = spelled
+    return pd.Index(full), [f"Read the two-digit years as {years.min()} to {years.max()} in"]
+
+
+def _starts_with_year(first: pd.Series, middle: pd.Series, last: pd.Series) -> bool:
+    """Whether dates such as ``24-01-31`` end in their day: that runs through the month, and a year hardly changes."""
+    if not middle.str.fullmatch(r"0[1-9]|1[0-2]").all() or (first.str.len() < 2).any():
+        return False
+    if not last.astype(int).between(1, 31).all():
+        return False
+    is_no_day = not first.astype(int).between(1, 31).all()
+    is_steady = last.nunique() >= max(_FEWEST_DAYS_TO_TELL, 3 * first.nunique())
+    # Dates that are all the first of a month have a steady day, too.
+    return is_no_day or (is_steady and first.astype(int).between(13, _LATEST_SHORT_YEAR - 2).all())
+
+
+def _full_years(short: pd.Series) -> pd.Series:
+    """As a spreadsheet reads them, unless that tears a run of years apart, such as births from 25 to 70."""
+    years = short + np.where(short <= _LATEST_SHORT_YEAR, 2000, 1900)
+    if years.max() - years.min() <= _LONGEST_SPAN:
+        return years
+    distinct = np.unique(short)
+    gap_before = (distinct - np.roll(distinct, 1)) % 100
+    earliest = distinct[gap_before.argmax()]
+    years = 2000 + earliest + (short - earliest) % 100
+    return years if years.max() <= _LATEST_YEAR else years - 100
+
+
+def from_serials(serials: np.ndarray) -> np.ndarray:
+    """The dates of serial numbers, to the second."""
+    return _SERIAL_ZERO + np.round(serials * _SECONDS_A_DAY).astype("timedelta64[s]")
+
+
+def as_serials(dates: pd.Series) -> np.ndarray:
+    """The serial numbers of dates."""
+    return ((dates.dt.tz_localize(None) - _SERIAL_ZERO).dt.total_seconds() / _SECONDS_A_DAY).to_numpy()
+
+
+def are_serials(numbers: np.ndarray, bounds: tuple[int, int] = _SERIALS) -> bool:
+    """Whether all numbers that are there could be dates."""
+    known = numbers[~np.isnan(numbers)]
+    return bool(len(known) and bounds[0] <= known.min() and known.max() <= bounds[1])
+
+
+def dated_if_serials(name: str, numbers: np.ndarray, source: Source) -> np.ndarray:
+    """A column of numbers, as dates if its name and its range both say that they are serial numbers."""
+    if numbers.dtype.kind not in "if" or not are_serials(numbers):
+        return numbers
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    if _NAME_OF_DATES.search(words) or re.search(r"(?i)ed[ _](at|on)$", words):
+        source.note("Read a spreadsheet's serial numbers as dates in", name)
+        return from_serials(numbers)
+    if are_serials(numbers, _RECENT_SERIALS):
+        source.note(
+            "Read what may be a spreadsheet's serial dates as numbers (if they are dates, put 'date' in the name) in",
+            name,
+        )
+    return numbers
+
+
+def with_serials_spelled(column: Column) -> Column:
+    """Where dates and serial numbers share a column, the numbers as dates too."""
+    is_serial = matching(column.values, _SERIAL)
+    if not is_serial.any():
+        return column
+    is_date = matching(column.values, _MOMENT)
+    has_other_numbers = (
+        matching(column.values, r"-?[\d.,]+") & ~is_serial & ~is_date & ~column.is_marker
+    ).any()
+    if not is_date.any() or has_other_numbers or not column.is_mostly(is_serial | is_date):
+        return column
+    serials = pc.replace_substring(column.values.filter(is_serial), ",", ".").cast(pa.float64())
+    texts = np.array(column.values.to_pylist(), object)
+    texts[is_serial] = np.datetime_as_string(from_serials(serials.to_numpy()), "s")
+    column.source.note("Read a spreadsheet's serial numbers as dates in", column.name)
+    return replace(column, values=pa.array(texts.tolist(), pa.large_string()))
 
 
 def _parse(days: pd.Index, formats: tuple[str, ...]) -> np.ndarray:

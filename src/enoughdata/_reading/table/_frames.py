@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._reading._columns import as_frame
-from enoughdata._reading._names import matches
+from enoughdata._reading._names import matches, spelled_like
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._joint import JointSource, joint_lines, spelled
 from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert
+from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert, warn_of_infinities
 from enoughdata._reading.table._vectors import with_vectors_spread
 from enoughdata._reading.table._words import read_words
 
@@ -36,6 +36,7 @@ def tidy_frames(
     """
     sources = [Source(Path(name), AUTOMATIC, unit="position") for name in ("the frame", "the test set")]
     tables, targets = list(tables), list(targets)
+    tables[1:] = [_named_like(X, tables[0]) for X in tables[1:]]
     if inputs:
         unused = [*skip, *(y for y in targets if isinstance(y, str))]
         tables = [_with_vectors_spread(X, unused) for X in tables]
@@ -46,6 +47,11 @@ def tidy_frames(
         left = {fit for name in unused for fit in matches(str(name), columns[0])}
         names = [name for name in columns[0] if name not in left]
         found = _inputs({name: [part[name] for part in columns if name in part] for name in names}, source)
+        for name in names:
+            for of_table, of_source in zip(columns, sources, strict=False):
+                if name in of_table and of_table[name].dtype.kind == "f":
+                    numbers = of_table[name].to_numpy(float, na_value=np.nan)
+                    warn_of_infinities(name, numbers, np.arange(len(numbers)), of_source)
         for name, parts in found.items():
             for changes, of_table, values in zip(changed, columns, parts, strict=False):
                 changes[of_table[name].name] = values
@@ -86,6 +92,16 @@ def typed_together(
     return labels[: len(train)], labels[len(train) :], source.notes
 
 
+def _named_like(X: Any, other: Any) -> Any:
+    """A frame with its columns spelled as those of ``other``."""
+    if not (hasattr(X, "columns") and hasattr(other, "columns")):
+        return X
+    names = list(_columns(X))
+    spelled_anew = zip(names, spelled_like(names, list(_columns(other))), strict=True)
+    changes = {old: new for old, new in spelled_anew if old != new}
+    return as_frame(X).rename(columns=changes) if changes else X
+
+
 def _with_vectors_spread(X: Any, skip: Collection[Any]) -> Any:
     if not hasattr(X, "columns"):
         return X
@@ -111,7 +127,9 @@ def _inputs(columns: dict[str, list[pd.Series]], source: Source) -> dict[str, li
     waiting = {}
     for name, parts in columns.items():
         chosen = any(isinstance(part.dtype, pd.CategoricalDtype) for part in parts)
-        if not chosen and any(map(_holds_text, parts)) and None not in (cells := list(map(_cells, parts))):
+        is_partly_dates = len({part.dtype.kind == "M" for part in parts}) > 1
+        is_untyped = is_partly_dates or any(map(_holds_text, parts))
+        if is_untyped and not chosen and None not in (cells := list(map(_cells, parts))):
             waiting[name] = pa.concat_arrays(cells)
     conventions, found = Conventions(), {}
     for conventions.is_complete in (False, True):

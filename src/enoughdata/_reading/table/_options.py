@@ -1,10 +1,12 @@
 """What the user can say about a file that the file leaves open."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from enoughdata._checks import need_count
 from enoughdata._errors import InputError, listing
 from enoughdata._reading._limits import Limits
+from enoughdata._reading._marks import as_marks
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 
@@ -20,6 +22,12 @@ class ReadOptions(Limits):
     header: int | None = None
     sheet: str | None = None
     exact_labels: bool = False
+    no_label: Sequence[str] | None = None
+
+    @property
+    def marks(self) -> tuple[str, ...] | None:
+        """The values that mean no label, or None if they are to be found."""
+        return as_marks(self.no_label, self.exact_labels)
 
     @classmethod
     def within(cls, limits: Limits) -> "ReadOptions":

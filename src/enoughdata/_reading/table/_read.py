@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from enoughdata._errors import InputError, remedy
-from enoughdata._reading._names import matches
+from enoughdata._reading._marks import without_marks
+from enoughdata._reading._names import matches, spelled_like
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
 from enoughdata._reading.table._exports import with_plain_choices
@@ -18,7 +19,7 @@ from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
 from enoughdata._reading.table._options import AUTOMATIC, ReadOptions
 from enoughdata._reading.table._source import NESTED, Source
-from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert
+from enoughdata._reading.table._types import Ambiguity, Conventions, Values, convert, warn_of_infinities
 from enoughdata._reading.table._vectors import as_vectors, parts_of
 from enoughdata._reading.table._words import read_words
 
@@ -40,6 +41,11 @@ class Table:
     warnings: tuple[str, ...]
     lines: np.ndarray
     names: tuple[str, ...] = ()
+
+    def without_marks(self, target: str, options: ReadOptions) -> "Table":
+        """The table with gaps in the place of the marks for "no label" in the column ``target``."""
+        (labels,), notes = without_marks([self.frame[target]], target, options.marks)
+        return replace(self, frame=self.frame.assign(**{target: labels}), notes=(*self.notes, *notes))
 
 
 def read_table(
@@ -69,6 +75,7 @@ def read_tables(
     """A table and perhaps its test set, as by `read_table`, with the warnings and the notes.
 
     A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
+    The second file's columns are spelled as the first file's.
     """
     if len(paths) == 1:
         table = read_table(paths[0], options, labels=labels, skip=skip)
@@ -77,6 +84,7 @@ def read_tables(
     for source in sources:
         with reading(source.path):
             parts.append(with_plain_choices(open_table(source).cells()))
+    parts[1] = replace(parts[1], names=spelled_like(parts[1].names, parts[0].names))
     joint = _unsettled(parts, sources, labels, skip)
     conventions, both = Conventions(), JointSource.of(*sources)
     apart = [
@@ -160,6 +168,9 @@ def _convert_all(
                     converted[name] = read_words(Column.of(name, texts, cells.lines, silent), is_label=False)
                 elif conventions.is_complete:
                     raise
+    for name, values in converted.items():
+        if name not in skip:
+            warn_of_infinities(name, values, cells.lines, source)
     source.forget(NESTED, [*spread, *labels])  # A target's lists are read later, as its labels.
     return {
         part: values

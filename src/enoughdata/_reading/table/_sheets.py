@@ -1,8 +1,10 @@
 """Choosing the sheet of a workbook, and reading the workbooks that cannot be written back."""
 
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
@@ -12,6 +14,7 @@ from enoughdata._reading.table._converted import Converted
 from enoughdata._reading.table._grid import Grid
 from enoughdata._reading.table._joint import spelled
 from enoughdata._reading.table._layout import find_layout
+from enoughdata._reading.table._merged import Merge, filled_down, merges_in_ods
 from enoughdata._reading.table._source import Source
 
 _PEEK_ROWS = 100
@@ -54,15 +57,27 @@ def read_other_workbook(source: Source) -> Converted:
                 return sheet.to_python(skip_empty_area=False)
 
             shown = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in book.sheets_metadata}
-            rows = rows_of(choose_sheet(shown, rows_of, source))
+            title = choose_sheet(shown, rows_of, source)
+            rows = rows_of(title)
+            merges = _merges(book, title, source)
     except PasswordError:
         raise InputError(f"{source} has a password. Save it without one.") from None
     except BaseException as error:
         # Some damage makes the library's Rust panic, which is no Exception and has no class to import.
-        if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+        if not isinstance(error, CalamineError | ParseError) and type(error).__name__ != "PanicException":
             raise
         raise InputError(
             f"{source} is a damaged or password-protected workbook ({error}). Save it again as a plain .xlsx file."
         ) from None
-    grid = Grid(enumerate((list(map(spelled, row)) for row in rows), 1), source)
+    grid = Grid(filled_down((list(map(spelled, row)) for row in rows), merges), source)
     return Converted(find_layout(grid, source).cells(), source)
+
+
+def _merges(book: CalamineWorkbook, title: str, source: Source) -> list[Merge]:
+    if zipfile.is_zipfile(source.path):
+        with zipfile.ZipFile(source.path) as archive:
+            if "content.xml" in archive.namelist():
+                with archive.open("content.xml") as content:
+                    return merges_in_ods(content, title)
+    corners = book.get_sheet_by_name(title).merged_cell_ranges or []
+    return [Merge(left, top + 1, bottom + 1) for (top, left), (bottom, _) in corners]

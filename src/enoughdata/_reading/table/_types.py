@@ -1,16 +1,18 @@
 """Deciding whether a column holds numbers, dates or words, and under which convention."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from enoughdata._errors import InputError, listing, remedy
-from enoughdata._reading.table._column import FEW_VALUES, Column, Readings, matching, note_missing
-from enoughdata._reading.table._dates import read_dates
+from enoughdata._reading._marks import NO_LABEL_WORDS
+from enoughdata._reading.table._column import FEW_VALUES, Column, Readings, mask, matching, note_missing
+from enoughdata._reading.table._dates import dated_if_serials, read_dates, with_serials_spelled
 from enoughdata._reading.table._numbers import EXACT_IN_FLOATS, read_numbers, read_plain
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._words import read_exactly, read_words
@@ -43,6 +45,15 @@ def convert(
     name: str, cells: pa.Array, lines: np.ndarray, source: Source, conventions: Conventions, *, is_label: bool
 ) -> Values:
     """A column's rows in the type that nearly all of them fit."""
+    values = _convert(name, cells, lines, source, conventions, is_label=is_label)
+    if is_label or isinstance(values, pd.Categorical):
+        return values
+    return dated_if_serials(name, values, source)
+
+
+def _convert(
+    name: str, cells: pa.Array, lines: np.ndarray, source: Source, conventions: Conventions, *, is_label: bool
+) -> Values:
     if not pa.types.is_large_string(cells.type):
         return _whole_if_possible(cells.to_numpy(zero_copy_only=False))
     if is_label and source.options.exact_labels:
@@ -55,6 +66,13 @@ def convert(
         note_missing(markers, name, source)
         return _whole_if_possible(values)
     return _convert_text(Column.of(name, cells, lines, source), conventions, is_label=is_label)
+
+
+def warn_of_infinities(name: str, values: Values, lines: np.ndarray, source: Source) -> None:
+    """Say where a column of numbers has an infinite value."""
+    if values.dtype.kind == "f" and (is_infinite := np.isinf(values)).any():
+        place = source.at(lines[is_infinite].tolist())
+        source.warnings.append(f"Column {name!r} is infinite on {place}, which counts as missing.")
 
 
 def _are_codes(column: Column, numbers: np.ndarray) -> bool:
@@ -78,6 +96,7 @@ def _are_codes(column: Column, numbers: np.ndarray) -> bool:
 
 
 def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -> Values:
+    column = _with_label_markers(column) if is_label else with_serials_spelled(column)
     if column.is_marker.all() or column.is_mostly(matching(column.values, _NUMBERED_FILE)):
         return read_words(column, is_label=is_label)
     for kind, read in (("numbers", read_numbers), ("dates", read_dates)):
@@ -99,6 +118,13 @@ def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -
             column.warn(f"holds {kind}, but has {column.cite(is_stray)}: read as missing.")
         return _whole_if_possible(values)[column.codes]
     return read_words(column, is_label=is_label)
+
+
+def _with_label_markers(column: Column) -> Column:
+    """Words such as ``unlabelled`` count as markers, so that the numbers beside them stay numbers."""
+    given = pa.array(column.source.options.no_label or (), pa.large_string())
+    is_given = mask(pc.is_in(column.values, given))
+    return replace(column, is_marker=column.is_marker | is_given | matching(column.values, NO_LABEL_WORDS))
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:

@@ -23,9 +23,6 @@ def read_words(column: Column, *, is_label: bool) -> pd.Categorical | np.ndarray
     if is_missing.all():
         column.source.note("Found no values in", column.name)
         return np.full(len(column.codes), np.nan)
-    if is_label and (kept := column.is_marker & ~is_missing).any():
-        words = listing(dict.fromkeys(column.values.filter(kept).to_pylist()))
-        column.source.note(f"Took {words} for a class, not for a missing value, in", column.name)
     values = pc.if_else(is_missing, None, column.values)
     if is_label or set(pc.ascii_lower(values.drop_null()[:20]).to_pylist()) <= {"true", "false"}:
         values = _merge_spellings(column, values.to_pylist())

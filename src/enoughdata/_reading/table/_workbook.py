@@ -16,6 +16,7 @@ from enoughdata._errors import InputError
 from enoughdata._reading.table._edit import Edit, Excerpt
 from enoughdata._reading.table._grid import Cells, Grid, as_text
 from enoughdata._reading.table._layout import find_layout
+from enoughdata._reading.table._merged import filled_down, merges_in_xlsx
 from enoughdata._reading.table._sheets import choose_sheet
 from enoughdata._reading.table._source import Source
 
@@ -33,7 +34,9 @@ class Workbook:
         with self._open() as book:
             sheet = self._choose_sheet(book)
             self._title = sheet.title
-            grid = Grid(enumerate(map(_texts, self._rows(sheet)), 1), source)
+            with sheet._get_source() as xml:
+                merges = merges_in_xlsx(xml)
+            grid = Grid(filled_down(map(_texts, self._rows(sheet)), merges), source)
         if self._unsaved:
             source.warnings.append(
                 f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "

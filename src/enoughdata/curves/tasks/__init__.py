@@ -16,6 +16,7 @@ from enoughdata.curves._metrics import Metric
 from enoughdata.curves._reported_metrics import reported_metric
 from enoughdata.curves._scorers import from_scorer, is_scorer
 from enoughdata.curves._time_to_event import is_time_to_event
+from enoughdata.curves.tasks._numbered import are_class_codes
 from enoughdata.curves.tasks._task import METRICS, TASKS, Task
 
 for _module in iter_modules(__path__):
@@ -25,6 +26,7 @@ __all__ = [
     "METRICS",
     "TASKS",
     "Task",
+    "are_class_codes",
     "choose_task",
     "find_metric",
     "get_metric",

@@ -46,6 +46,7 @@ def from_table(
     table = replace(table, frame=with_joint_target(table.frame, target))
     if (target := find_column(target, table.frame, path.name)) == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
+    table = table.without_marks(target, options)
     warnings = list(table.warnings)
     frame = table.frame[~lacks_label(table.frame[target])].dropna(subset=[column])
     if not len(frame):

@@ -1,0 +1,215 @@
+"""The values that stand in a target for "nobody has labelled this", such as -1, ``NA`` and ``unlabelled``."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._errors import InputError, count, listing, remedy
+
+Label = str | float
+
+NO_LABEL_WORDS = (
+    r"\??|n/a|#n/a|n\.a\.|<na>|nan|null|\\n|tbd|to ?do"
+    r"|(?:un|not(?:[ _-]yet)?[ _-]?)(?:labell?ed|annotated)|no[ _-]?label"
+)
+_MAY_BE_CLASSES = re.compile(r"(?i)-{1,3}|[–—.]|missing|skip(?:ped)?")
+_USUALLY_CLASSES = re.compile(r"(?i)none|nil|unknown")
+_REGION = re.compile(r"(?!NO$|OK$)[A-Z]{2}|EMEA|APAC|LATAM")
+_NEGATIVE_MARKS = (-9999, -999, -100, -99, -9, -1)
+_SURVEY_MARKS = (99, 999, 9999)
+_MOST_CLASSES = 20
+_TAIL_SHARE = 0.02
+
+
+class Labels(NamedTuple):
+    """The parts of a target with a gap in the place of each mark, and notes on that."""
+
+    parts: list[Any]
+    notes: list[str]
+
+
+class _Marks(NamedTuple):
+    """The values that surely mean no label, and those that may as well be labels."""
+
+    sure: list[Label]
+    doubtful: list[Label]
+
+
+def as_marks(given: Any, exact_labels: bool = False) -> tuple[str, ...] | None:
+    """The user's own marks, one or several, as text. None leaves them to be found, which exact labels forbid."""
+    if given is None:
+        return () if exact_labels else None
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(str(mark).strip() for mark in several)
+
+
+def without_marks(
+    parts: Sequence[Any], name: str, given: Collection[str] | None = None, *, is_quantity: bool = False
+) -> Labels:
+    """Take the marks out of the training targets and any others, which are judged together.
+
+    ``given`` are the user's own marks, which take the place of the usual ones. A value that may as well be a label
+    is an error. Parts without marks, and those that hold lists, come back as they are.
+    """
+    cells = [_as_cells(part) for part in parts]
+    if given is None and all(map(_are_plain_numbers, cells)):
+        return Labels(list(parts), [])
+    rows = _rows_by_value(cells)
+    if not rows:
+        return Labels(list(parts), [])
+    labels = {value: _as_label(value) for value in rows}
+    counts: dict[Label, int] = {}
+    for value, label in labels.items():
+        counts[label] = counts.get(label, 0) + rows[value]
+
+    if given is None:
+        marks, doubtful = _find_marks(counts, is_quantity)
+        if doubtful:
+            raise _cannot_tell(name, marks, doubtful, counts)
+        notes = _notes(name, marks, counts)
+    else:
+        marks = [label for label in dict.fromkeys(map(_as_label, given)) if label in counts]
+        notes = []
+    if not marks:
+        return Labels(list(parts), notes)
+    values = [value for value, label in labels.items() if label in marks]
+    return Labels([_with_gaps(part, held, values) for part, held in zip(parts, cells, strict=True)], notes)
+
+
+def _as_cells(part: Any) -> np.ndarray:
+    if isinstance(part, list | tuple):
+        return np.fromiter(part, object, len(part))
+    return np.asarray(part)
+
+
+def _are_plain_numbers(cells: np.ndarray) -> bool:
+    return cells.dtype.kind in "biuf" and not np.isin(cells, (*_NEGATIVE_MARKS, *_SURVEY_MARKS)).any()
+
+
+def _rows_by_value(cells: Sequence[np.ndarray]) -> dict[Any, int]:
+    """How often each text and each finite number occurs. It is empty if the cells hold anything else."""
+    rows: dict[Any, int] = {}
+    for part in cells:
+        if part.dtype.kind not in "iufOUT" or not part.ndim:
+            return {}
+        known = pd.Series(part.ravel(), dtype=None if part.dtype.kind in "iuf" else object).dropna()
+        if known.dtype == object and not all(isinstance(value, str | Real) for value in known):
+            return {}
+        for value, times in known.value_counts().items():
+            rows[value] = rows.get(value, 0) + times
+    return {value: times for value, times in rows.items() if value not in (np.inf, -np.inf)}
+
+
+def _as_label(value: Any) -> Label:
+    """A number, however it is spelled, or else the bare text."""
+    if not isinstance(value, str):
+        return float(value)
+    text = value.strip().replace("\N{MINUS SIGN}", "-")
+    return float(text) if re.fullmatch(r"-?\d+(\.\d*)?", text) else text
+
+
+def _with_gaps(part: Any, cells: np.ndarray, marks: list[Any]) -> Any:
+    is_mark = pd.Series(cells.ravel(), dtype=object).isin(marks).to_numpy().reshape(cells.shape)
+    if not is_mark.any():
+        return part
+    if isinstance(part, pd.Series | pd.DataFrame):
+        return part.mask(is_mark)
+    if cells.dtype.kind in "iuf":
+        return np.where(is_mark, np.nan, cells)
+    return np.where(is_mark, np.nan, cells.astype(object))
+
+
+def _find_marks(counts: dict[Label, int], is_quantity: bool) -> _Marks:
+    words = [label for label in counts if isinstance(label, str)]
+    sure: list[Label] = [word for word in words if re.fullmatch(NO_LABEL_WORDS, word, re.IGNORECASE)]
+    others = [word for word in words if word not in sure]
+    doubtful: list[Label] = [word for word in others if _is_doubtful(word, others)]
+    sure += [word for word in others if word in ("NA", "na") and word not in doubtful]
+
+    numbers = {label: rows for label, rows in counts.items() if not isinstance(label, str)}
+    classes = [word for word in others if word not in sure and word not in doubtful]
+    if len(classes) > len(numbers):  # Among named classes, a negative number is no name.
+        sure += [mark for mark in numbers if mark in _NEGATIVE_MARKS]
+    elif numbers:
+        found = _marks_among_numbers(numbers, is_quantity)
+        sure += found.sure
+        doubtful += found.doubtful
+
+    if len(counts) - len(sure) == 1:  # As in "spam" and "unlabelled", where a mark may be the second class.
+        return _Marks([mark for mark in sure if mark == ""], [mark for mark in sure if mark != ""])
+    return _Marks(sure, doubtful)
+
+
+def _is_doubtful(word: str, words: list[str]) -> bool:
+    others = [other for other in words if other != word]
+    if word == "NA":  # North America, or Namibia.
+        return any(map(_REGION.fullmatch, others))
+    if word == "None":  # Python's, unless it is written like the other classes.
+        return all(other.islower() or other in ("True", "False") for other in others)
+    is_symbol = any(not other[:1].isalnum() for other in others)  # As "-" is beside "+".
+    return bool(_MAY_BE_CLASSES.fullmatch(word)) and not is_symbol
+
+
+def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
+    """A negative mark stands alone below the other values. Two values are always two classes."""
+    sure: list[Label] = []
+    rest = np.array(sorted(counts))
+    while len(rest) > 2 and rest[0] in _NEGATIVE_MARKS and rest[0] != -1:
+        is_far_below = rest[1] - rest[0] > rest[-1] - rest[1]
+        if not (is_far_below or rest[1] >= -1):
+            break
+        sure.append(float(rest[0]))
+        rest = rest[1:]
+    if len(rest) <= 2:
+        return _Marks(sure, [])
+
+    are_whole = not (rest % 1).any()
+    doubtful: list[Label] = []
+    if are_whole and rest[-1] in _SURVEY_MARKS and rest[-2] <= _MOST_CLASSES and not is_quantity:
+        doubtful.append(float(rest[-1]))
+    if rest[0] != -1 or rest[1] < 0:
+        return _Marks(sure, doubtful)
+    if rest.tolist() == [-1, 0, 1]:  # Negative, neutral and positive; or no and yes with gaps.
+        return _Marks(sure, [*doubtful, -1.0])
+    # Whole numbers from -1 up may be a quantity that happens to start there.
+    if is_quantity and are_whole and rest[1] == 0:
+        is_tail = counts[-1] <= _TAIL_SHARE * sum(counts.values())
+        return _Marks(sure, doubtful if is_tail else [*doubtful, -1.0])
+    return _Marks([*sure, -1.0], doubtful)
+
+
+def _spelled(label: Label) -> str:
+    return label if isinstance(label, str) else f"{label:g}"
+
+
+def _as_option(marks: Sequence[Label]) -> str:
+    """The option that makes these, and no others, the marks."""
+    texts = [_spelled(mark) for mark in marks if mark != ""] or [""]
+    flags = " ".join(f"--no-label {shlex.quote(text)}" for text in texts)
+    return remedy(cli=flags, python=f"no_label={texts if len(texts) > 1 else texts[0]!r}")
+
+
+def _notes(name: str, marks: list[Label], counts: dict[Label, int]) -> list[str]:
+    notes = []
+    if shown := [_spelled(mark) for mark in marks if mark != ""]:
+        notes.append(f"Read {listing(shown)} as no label in {name!r}; {_as_option([])} turns that off.")
+    if kept := [label for label in counts if _USUALLY_CLASSES.fullmatch(str(label))]:
+        notes.append(
+            f"Took {listing(kept)} for a class in {name!r}. If it means no label, give {_as_option(marks + kept)}."
+        )
+    return notes
+
+
+def _cannot_tell(name: str, sure: list[Label], doubtful: list[Label], counts: dict[Label, int]) -> InputError:
+    others = [_spelled(label) for label in counts if label not in sure and label not in doubtful]
+    rows = sum(counts[label] for label in doubtful)
+    return InputError(
+        f"The target {name!r} has {listing(map(_spelled, doubtful))} {count(rows, 'time')}, which may be a label "
+        f"like {listing(others, most=3)} or may mean no label. Give {_as_option(sure + doubtful)} if it means no "
+        f"label, or {_as_option(sure)} if it is a label."
+    )
