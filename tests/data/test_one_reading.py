@@ -167,11 +167,14 @@ def merged_ods(path):
         if value is None:
             return "<table:covered-table-cell/>"
         span = 'table:number-rows-spanned="2"' if value in ("A", "B", "ill") else ""
-        return f'<table:table-cell {span} office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return (
+            f'<table:table-cell {span} office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        )
 
     rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in VISITS)
     spaces = " ".join(
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
     )
     sheet = f'<office:spreadsheet><table:table table:name="visits">{rows}</table:table></office:spreadsheet>'
     with zipfile.ZipFile(path, "w") as archive:
@@ -234,7 +237,9 @@ def test_a_test_set_is_read_like_the_labelled_rows(tmp_path):
     test = train.assign(seen=serials(DAYS)).rename(columns=lambda name: f" {name.upper()}")
     for name, table in (("train.csv", train), ("test.csv", test)):
         table.to_csv(tmp_path / name, index=False)
-    frames, _ = read_tables([tmp_path / "train.csv", tmp_path / "test.csv"], AUTOMATIC, labels=["label"], skip=[])
+    frames, _ = read_tables(
+        [tmp_path / "train.csv", tmp_path / "test.csv"], AUTOMATIC, labels=["label"], skip=[]
+    )
     pd.testing.assert_frame_equal(*frames)
     request = PythonRequest(train, Roles("label"), AuditOptions(), test=test)
     assert kind_of(request).read(request).test.frame["seen"].tolist() == DAYS.tolist()
@@ -273,7 +278,9 @@ def test_size_reads_labels_as_the_audit_does(run_cli, tmp_path):
     sizes = []
     for rows in (table, pd.concat([table, table.assign(y=-1)]), "class " + table.astype(str)):
         rows.to_csv(tmp_path / "data.csv", index=False)
-        printed = run_cli("size", "interval", tmp_path / "data.csv", "--target", "y", "--width", 0.1, "--json")[1]
+        printed = run_cli(
+            "size", "interval", tmp_path / "data.csv", "--target", "y", "--width", 0.1, "--json"
+        )[1]
         sizes.append(json.loads(printed)["examples"])
     assert sizes == [sizes[-1]] * 3
 

@@ -46,7 +46,7 @@ def test_numbers(tmp_path, cells, numbers, note):
     np.testing.assert_array_equal(table.frame["x"], numbers)
     assert note in " ".join(table.notes)
     assert bool(note) == bool(table.notes)
-    assert not table.warnings
+    assert len(table.warnings) == np.isinf(numbers).any()
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,12 @@ class _Head:
         cells = zip(self.rows[index], self.seen, strict=True)
         return sum(_is_word(cell) and seen[cell] > itself for cell, seen in cells)
 
+    def has_gaps_like(self, row: Row) -> bool:
+        """Whether rows amid the data fill the same cells, as unlabelled rows do."""
+        wide = [index for index, other in enumerate(self.rows) if self.is_wide(other) and all(other)]
+        amid = self.rows[wide[1] : wide[-1]] if len(wide) > 2 else []
+        return any(list(map(bool, other)) == list(map(bool, row)) for other in amid)
+
     def is_units(self, index: int) -> bool:
         """Whether the row gives units: it has words in the numeric columns, and no value that recurs."""
         if index >= len(self.rows) or not self.numeric_columns:
@@ -187,6 +193,7 @@ def _find_end(head: _Head, grid: Grid, start: int) -> int:
         is_new = not any(label in other for other in head.rows if other != row)
         is_summary = _SUMMARY.fullmatch(label) and rest and not any(map(_is_word, rest))
         is_remark = not head.is_wide(row) and _is_word(label) and (not rest or label.endswith(":"))
+        is_remark = is_remark and not head.has_gaps_like(row)
         if not (is_new and (is_summary or is_remark)):
             return end
     return len(grid)

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
-from xml.etree import ElementTree
+from xml.parsers import expat
 
 _MERGE_CELL = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 _BLOCK, _LONGEST_TAG = 2**20, 100
-_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class Merge(NamedTuple):
@@ -53,22 +52,24 @@ def merges_in_ods(content: IO[bytes], title: str) -> list[Merge]:
     """From the workbook's ``content.xml``, for the sheet of this title. calamine does not tell of them."""
     merges = []
     is_wanted = False
-    row = 1
-    for event, element in ElementTree.iterparse(content, ("start", "end")):
-        if event == "start" and element.tag == f"{_ODS}table":
-            is_wanted = element.get(f"{_ODS}name") == title
-        elif event == "end" and element.tag == f"{_ODS}table-row":
-            if is_wanted:
-                merges += _merges_in_ods_row(element, row)
-                row += int(element.get(f"{_ODS}number-rows-repeated", 1))
-            element.clear()
-    return merges
-
-
-def _merges_in_ods_row(cells: ElementTree.Element, row: int) -> Iterator[Merge]:
+    row = next_row = 1
     column = 0
-    for cell in cells:
-        height = int(cell.get(f"{_ODS}number-rows-spanned", 1))
-        if height > 1:
-            yield Merge(column, row, row + height - 1)
-        column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+
+    def visit(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal is_wanted, row, next_row, column
+        if tag == "table:table":
+            is_wanted = attributes.get("table:name") == title
+        elif is_wanted and tag == "table:table-row":
+            row = next_row
+            next_row += int(attributes.get("table:number-rows-repeated", 1))
+            column = 0
+        elif is_wanted and tag in ("table:table-cell", "table:covered-table-cell"):
+            height = int(attributes.get("table:number-rows-spanned", 1))
+            if height > 1:
+                merges.append(Merge(column, row, row + height - 1))
+            column += int(attributes.get("table:number-columns-repeated", 1))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = visit
+    parser.ParseFile(content)
+    return merges

@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
@@ -60,11 +60,16 @@ def read_other_workbook(source: Source) -> Converted:
             title = choose_sheet(shown, rows_of, source)
             rows = rows_of(title)
             merges = _merges(book, title, source)
+    except InputError:
+        raise
     except PasswordError:
         raise InputError(f"{source} has a password. Save it without one.") from None
     except BaseException as error:
         # Some damage makes the library's Rust panic, which is no Exception and has no class to import.
-        if not isinstance(error, CalamineError | ParseError) and type(error).__name__ != "PanicException":
+        if (
+            not isinstance(error, CalamineError | ExpatError | ValueError)
+            and type(error).__name__ != "PanicException"
+        ):
             raise
         raise InputError(
             f"{source} is a damaged or password-protected workbook ({error}). Save it again as a plain .xlsx file."
