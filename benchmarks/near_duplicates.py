@@ -1,4 +1,4 @@
-"""How often near-duplicates are warned of, in real data as it is and with copies planted, and how long it takes.
+"""How many examples are taken for copies, in real data as it is and with copies planted, and how long that takes.
 
     python benchmarks/near_duplicates.py POPULATIONS_DIR TEXTS_CSV
 
@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._audit._duplicates import is_worth_a_warning, repeated_rows
-from enoughdata.curves._near_duplicates import similar_rows, similar_texts
+from enoughdata.curves._copies import copies_among_rows, copies_among_texts
 
 SIZES, DRAWS, PLANTED = (100, 300, 1000), 3, 0.1
 
@@ -28,6 +27,7 @@ def changed_rows(rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.D
     noise = rng.normal(size=numbers.shape) * numbers.std().to_numpy()
     column = rng.choice(rows.columns)
     return {
+        "exact": rows,
         "noise of 0.01%": replaced(numbers + 1e-4 * noise),
         "noise of 2%": replaced(numbers + 0.02 * noise),
         "one column": replaced(rows[[column]].sample(frac=1, random_state=rng).set_axis(rows.index)),
@@ -49,15 +49,14 @@ def trials(name: str, table: pd.DataFrame, change: Callable, find: Callable) -> 
         for _ in range(DRAWS):
             pilot = table.sample(size, random_state=rng)
             for planted, copies in {"none": pilot[:0], **change(pilot[: int(PLANTED * size)], rng)}.items():
-                rows = pd.concat([pilot, copies] if len(copies) else [pilot]).drop_duplicates()
-                found = len(repeated_rows(find(rows).pairs))
-                warned = is_worth_a_warning(found, len(rows))
+                numbers = find(pd.concat([pilot, copies] if len(copies) else [pilot]))
+                found = numbers[size:] == numbers[: len(copies)]
                 yield {
                     "name": name,
                     "size": size,
                     "planted": planted,
-                    "warned": warned,
-                    "share": found / size,
+                    "found": found.mean() if len(copies) else np.nan,
+                    "others merged": 1 - len(np.unique(numbers[:size])) / size,
                 }
 
 
@@ -67,23 +66,22 @@ def main() -> None:
     parser.add_argument("texts", type=Path)
     arguments = parser.parse_args()
     texts = pd.read_csv(arguments.texts)[["text"]]
-    results = list(trials("texts", texts, changed_texts, lambda rows: similar_texts(rows["text"].tolist())))
+    results = list(
+        trials("texts", texts, changed_texts, lambda rows: copies_among_texts(rows["text"].tolist()))
+    )
     for table in pd.read_csv(arguments.populations / "catalogue.csv").itertuples():
         rows = pd.read_parquet(arguments.populations / f"{table.name}.parquet").drop(columns=table.target)
-        results += trials(str(table.name), rows, changed_rows, similar_rows)
+        results += trials(str(table.name), rows, changed_rows, copies_among_rows)
     found = pd.DataFrame(results)
-    by_kind = found.groupby([found["name"] == "texts", "planted", "size"])[["warned", "share"]].mean()
+    by_kind = found.groupby([found["name"] == "texts", "planted", "size"])[["found", "others merged"]].mean()
     print(by_kind.rename_axis(["texts", "planted", "size"]).unstack().round(3))
-    print(
-        found[found["warned"] & (found["planted"] == "none")]
-        .groupby(["name", "size"])["share"]
-        .agg(["size", "mean"])
-    )
+    untouched = found[found["planted"] == "none"].groupby("name")["others merged"].mean()
+    print(untouched[untouched > 0.002].round(3))
 
     large = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000_000, 20)))
     for name, find, data in (
-        ("rows", similar_rows, large),
-        ("texts", similar_texts, (texts["text"].tolist() * 100)),
+        ("rows", copies_among_rows, large),
+        ("texts", copies_among_texts, (texts["text"].tolist() * 10)),
     ):
         start = perf_counter()
         find(data)

@@ -1,5 +1,6 @@
 """The one error that is the user's to mend, and help in wording it."""
 
+import shlex
 from collections.abc import Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
@@ -24,7 +25,7 @@ def option(parameter: str, value: object = None) -> str:
     if not ON_COMMAND_LINE.get():
         return f"{parameter}={'' if value is None else repr(value)}"
     flag = f"--{_FLAGS.get(parameter, parameter).replace('_', '-')}"
-    return flag if value is None else f"{flag} {value}"
+    return flag if value is None else f"{flag} {shlex.quote(str(value))}"
 
 
 def describe(error: BaseException) -> str:

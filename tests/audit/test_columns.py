@@ -7,8 +7,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 
 import enoughdata as ed
-from enoughdata._kinds.tables._leaks import follow_up_times, repeating_identifiers
+from enoughdata._kinds.tables._leaks import follow_up_times
 from enoughdata._kinds.tables.columns._costs import costs_of
+from enoughdata._reading._identifiers import repeating_identifiers
 
 QUICK = {"only": "inputs", "n_jobs": 1, "progress": False, "sizes": [60, 120, 240]}
 FLAGS = ["--target", "y", "--model", "linear", "--only", "inputs", "--repeats", "1", "--jobs", "1"]

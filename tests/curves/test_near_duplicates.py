@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from enoughdata.curves._near_duplicates import MOST_CHECKED, similar_rows, similar_texts
+from enoughdata.curves._copies import copies_among_rows, copies_among_texts
+from enoughdata.curves._near_duplicates import search_rows
 
 
-def pairs_of(found):
-    return {tuple(sorted(pair)) for pair in found.pairs.tolist()}
+def pairs_of(frame):
+    return {tuple(sorted(pair)) for pair in search_rows(frame).sample()[1].tolist()}
 
 
 def mixed(rows, rng):
@@ -33,7 +34,7 @@ def mixed(rows, rng):
 def test_changed_copies_in_a_mixed_table_are_paired_with_their_originals(change):
     frame = mixed(300, np.random.default_rng(0))
     found, planted = (
-        pairs_of(similar_rows(pd.concat([frame, change(frame[:30])]))),
+        pairs_of(pd.concat([frame, change(frame[:30])])),
         {(i, 300 + i) for i in range(30)},
     )
     assert len(found & planted) >= 27
@@ -44,7 +45,7 @@ def test_changed_copies_in_a_mixed_table_are_paired_with_their_originals(change)
 def test_many_copies_of_each_row_do_not_hide_one_another(copies):
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(400 // copies, 4)), copies, 0) + rng.normal(0, 1e-3, (400, 4))
-    pairs = similar_rows(pd.DataFrame(X)).pairs
+    pairs = search_rows(pd.DataFrame(X)).sample()[1]
     assert len(np.unique(pairs)) > 390
     assert (pairs[:, 0] // copies == pairs[:, 1] // copies).all()
 
@@ -62,15 +63,17 @@ def test_many_copies_of_each_row_do_not_hide_one_another(copies):
 )
 def test_rows_that_are_merely_close_are_not_copies(table):
     frame = pd.DataFrame(table(np.random.default_rng(0).normal(size=(600, 6))))
-    assert len(pairs_of(similar_rows(frame))) < 0.02 * len(frame)
+    assert len(pairs_of(frame)) < 0.02 * len(frame)
 
 
-def test_a_large_table_is_checked_in_part_without_parting_its_copies():
+def test_the_copies_of_a_large_table_are_found_throughout():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(50_000, 5))
-    found = similar_rows(pd.DataFrame(np.vstack([X, X + rng.normal(0, 1e-4, X.shape)])))
-    assert len(found.checked) == MOST_CHECKED
-    assert sum(second - first == 50_000 for first, second in pairs_of(found)) > 0.48 * MOST_CHECKED
+    X = rng.normal(size=(4000, 5))
+    first, second = np.split(
+        copies_among_rows(pd.DataFrame(np.vstack([X, X + rng.normal(0, 1e-4, X.shape)]))), 2
+    )
+    assert (first == second).mean() > 0.99
+    assert len(np.unique(first)) > 0.99 * len(X)
 
 
 def test_texts_that_differ_in_case_punctuation_or_a_word():
@@ -78,5 +81,7 @@ def test_texts_that_differ_in_case_punctuation_or_a_word():
     texts = [" ".join(f"w{word}" for word in rng.integers(0, 500, 12)) for _ in range(100)]
     forms = [f"Your order of the day has been sent from depot {n} to street {n + 99}" for n in range(40)]
     copies = [texts[0].upper(), texts[1].replace(" ", ", ") + "!", "other " + texts[2].split(" ", 1)[1]]
-    found = similar_texts([*texts, *copies, *forms, "card lost", "card found", "", "?"])
-    assert pairs_of(found) == {(0, 100), (1, 101), (2, 102)}
+    found = copies_among_texts(
+        [*texts[:20], *copies, f"a {texts[3]}", f"a {texts[4]}", *forms, "lost", "", "?"]
+    )
+    assert found.tolist() == [*range(20), 0, 1, 2, 3, 4, *range(20, 63)]

@@ -1,4 +1,5 @@
 import importlib
+import os
 import sqlite3
 import sys
 import threading
@@ -11,6 +12,7 @@ from fake_models import OffBy, Spy, numbered, spied
 
 import enoughdata as ed
 from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._local import stop_idle_workers
 from enoughdata._running._store import Store
 
 X, Y = numbered(100), np.arange(100.0)
@@ -34,10 +36,10 @@ def measure(tmp_path):
 def test_a_second_run_does_only_what_is_missing(measure, tmp_path):
     model, y = Spy(tmp_path / "log"), np.arange(100) % 2
     first, second = (measure(model, y=y, metric="accuracy") for _ in range(2))
-    assert (len(spied(model.log)), second.reused) == (4, 4)
+    assert (len(spied(model.log)), second.reused) == (4 + 1, 4)  # One stored fit is checked.
     assert np.array_equal(first.scores, second.scores)
     measure(model, y=y, metric="f1", sizes=[10, 20, 40], repeats=3)
-    assert len(spied(model.log)) == 9
+    assert len(spied(model.log)) == 9 + 2
 
 
 @pytest.mark.parametrize(
@@ -119,7 +121,7 @@ def test_fits_before_an_interruption_are_kept(measure, monkeypatch):
     put, count = Store.put, iter(range(99))
 
     def interrupted(store, key, arrays):
-        if next(count) == 3:
+        if key.startswith("fit") and next(count) == 3:
             raise KeyboardInterrupt
         put(store, key, arrays)
 
@@ -151,13 +153,61 @@ def test_a_file_that_is_not_ours_to_write_is_refused_untouched(measure, tmp_path
     assert path.read_bytes() == before
 
 
-def test_a_model_that_loads_a_file_is_refitted(measure, tmp_path):
+@pytest.mark.parametrize("source", ["file", "variable"])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_change_that_no_inspection_shows_is_noticed(measure, tmp_path, monkeypatch, source, n_jobs):
     class Configured(OffBy):
         def fit(self, X, y):
-            self.error_ = np.loadtxt(tmp_path / "settings.txt")
+            setting = (
+                os.environ["OFF_BY"] if source == "variable" else (tmp_path / "settings.txt").read_text()
+            )
+            self.error_ = float(setting) if len(y) > 10 else 0  # It shows only at the larger size.
             return self
 
-    for error in (1, 2):
-        (tmp_path / "settings.txt").write_text(str(error))
-        with pytest.warns(UserWarning, match="the file that it reads may change"):
-            assert measure(Configured()).mean[0] == error
+    results = []
+    for error in ("1", "1", "2", "2", "1"):
+        (tmp_path / "settings.txt").write_text(error)
+        monkeypatch.setenv("OFF_BY", error)
+        curve = measure(Configured(), n_jobs=n_jobs)
+        results.append((curve.mean[-1], curve.reused))
+    assert results == [(1, 0), (1, 4), (2, 0), (2, 4), (1, 0)]
+
+
+def test_fits_of_a_changed_model_never_mix_with_the_old_ones(measure, monkeypatch):
+    class Configured(OffBy):
+        def fit(self, X, y):
+            self.error_ = float(os.environ["OFF_BY"])
+            return self
+
+    monkeypatch.setenv("OFF_BY", "1")
+    measure(Configured(), sizes=[10])
+    monkeypatch.setenv("OFF_BY", "2")
+    measure(Configured(), sizes=[40])
+    assert measure(Configured(), sizes=[10, 40]).mean.tolist() == [2, 2]
+
+
+def test_the_user_chooses_whether_to_reuse_fits_that_cannot_be_repeated(measure):
+    class Unseeded(OffBy):
+        def fit(self, X, y):
+            self.error_ = np.random.default_rng().random()
+            return self
+
+    measure(Unseeded())
+    with pytest.warns(UserWarning, match="reuse=True"):
+        again = measure(Unseeded())
+    vouched = measure(Unseeded(), reuse=True)
+    assert (again.reused, vouched.reused) == (0, 4)
+    assert np.array_equal(again.scores, vouched.scores)
+
+
+def test_workers_see_a_global_that_was_set_after_the_import(measure, tmp_path, monkeypatch):
+    (tmp_path / "set_later.py").write_text(
+        "ERROR = 1\nclass Model:\n    def fit(self, X, y): pass\n    def predict(self, X): return X[:, 0] + ERROR\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    stop_idle_workers()
+    module = importlib.import_module("set_later")
+    assert measure(module.Model, n_jobs=2).mean[0] == 1
+    module.ERROR = 3
+    assert measure(module.Model, n_jobs=2).mean[0] == 3
+    del sys.modules["set_later"]

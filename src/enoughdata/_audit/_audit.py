@@ -32,6 +32,8 @@ def audit(
     sample_weight: Any = None,
     slice_by: Any = None,
     ignore: str | Sequence[Any] = (),
+    trust: str | Sequence[str] = (),
+    keep_copies: bool = False,
     test: Any = None,
     pool: Any = None,
     picked: Any = None,
@@ -59,6 +61,7 @@ def audit(
     budget: float | None = None,
     store: str | PathLike[str] | None = None,
     cache_key: str | None = None,
+    reuse: bool = False,
     device: str | None = None,
     n_jobs: int | None = -1,
     scheduler: Any = None,
@@ -93,6 +96,11 @@ def audit(
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
         Columns to leave out.
+    trust
+        Columns or words that will be known when the model predicts. They raise no alarm of a leak, and such a
+        column does not become the group.
+    keep_copies
+        Whether examples that are equal, or nearly, are different examples. By default copies count once.
     test
         A fixed test set: ``(X, y)``, or a table with the same columns when ``y`` is a name.
     pool
@@ -137,6 +145,7 @@ def audit(
     runner = Runner(
         store=store,
         cache_key=cache_key,
+        reuse=reuse,
         n_jobs=n_jobs,
         scheduler=scheduler,
         device=device,
@@ -158,6 +167,8 @@ def audit(
         review_cost=review_cost,
         only=only,
         no_label=no_label,
+        trust=tuple(map(str, as_names(trust))),
+        keep_copies=keep_copies,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )

@@ -90,7 +90,7 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
 
     given: Any = [problem.variants["all"].X, problem.y, problem.task.name]
     if own:
-        given = StoredFits(runner.store, problem, design.models, runner.cache_key).identity("all")
+        given = StoredFits(runner, problem, design.models).identity("all")
     if given is None:
         return lambda: prepare()()
     return runner.begin(

@@ -7,10 +7,10 @@ from enoughdata import __version__
 from enoughdata._audit._cautions import data_warnings, skill_warnings
 from enoughdata._audit._curve import first_answer, forecast_curve, measure_curve, with_trimming
 from enoughdata._audit._dimension import begin_bottleneck
-from enoughdata._audit._duplicates import duplicate_warnings, near_duplicate_warnings
 from enoughdata._audit._labels import measure_labels, pool_size, price_picking
 from enoughdata._audit._law import fit_law_to_curve
 from enoughdata._audit._planning import plan_study
+from enoughdata._audit._privacy import private_values, redacted
 from enoughdata._audit._reopened import with_decision
 from enoughdata._audit._report import Report
 from enoughdata._audit._rivals import measure_rivals, rival_gains
@@ -48,6 +48,9 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
         chosen = [stage for stage in chosen if stage == "forecast"]
         log.warnings.append("The columns of a precomputed kernel are examples, so only its curve was judged.")
     log.alarms.extend(note for note in whole.design.notes if note == ALREADY_TRAINED)
+    log.alarms.extend(
+        log.attempt("what gives the target away", lambda: whole.analysis.give_aways(whole)) or []
+    )
     pool = pool_size(whole, request, log)
     progress.begin("curve", count_rounds(whole.design))
     experiment = whole.analysis.prepare(whole, runner)
@@ -95,15 +98,13 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
     if "planning" in chosen:
         planning = plan_study(experiment, curve, rivals, forecast, runner, log)
 
-    log.alarms.extend(
-        log.attempt("the near-duplicates", lambda: near_duplicate_warnings(experiment, noun)) or []
-    )
+    private = private_values(whole.dataset)
+    alarms = [redacted(alarm, private) for alarm in log.alarms]
     warnings = [
         *log.alarms,
         *skill_warnings(measured, metric),
         *request.options.forecast.read_goal(metric)[1],
         *experiment.dataset.notes,
-        *duplicate_warnings(whole.dataset, noun),
         *data_warnings(whole, noun),
         *log.warnings,
     ]
@@ -124,8 +125,8 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
         planning=planning,
         labels=labels,
         picking=picking,
-        alarms=log.alarms,
-        warnings=list(dict.fromkeys(warnings)),
+        alarms=alarms,
+        warnings=list(dict.fromkeys(redacted(warning, private) for warning in warnings)),
         method=_method(experiment, [curve, *log.curves], log.refits),
     )
     return Report(plain(with_decision(results, kind.view, request.options.forecast)))
@@ -142,7 +143,7 @@ def _facts(experiment: Experiment) -> DataFacts:
         classes=len(task.class_names) or None,
         events=task.events(dataset.train.y),
         positive_class=task.positive_class,
-        groups=None if groups is None else groups.max() + 1,
+        groups=None if groups is None or dataset.only_copies_are_grouped else groups.max() + 1,
         roles={role: name for role, name in dataset.columns.items() if role != "y"},
         ignored=dataset.ignored,
     )
@@ -150,6 +151,7 @@ def _facts(experiment: Experiment) -> DataFacts:
 
 def _method(experiment: Experiment, curves: list[PilotCurve], refits: list[FitLog]) -> Method:
     main, train, test = curves[0], experiment.dataset.train, experiment.dataset.test
+    has_groups = all(part.groups is not None for part in experiment.dataset.parts)
     return Method(
         enoughdata=__version__,
         model=experiment.model_description,
@@ -157,7 +159,7 @@ def _method(experiment: Experiment, curves: list[PilotCurve], refits: list[FitLo
         seed=experiment.options.seed,
         test="given" if test else "random" if train.time is None else "latest",
         test_rows=main.tested,
-        groups_apart=all(part.groups is not None for part in experiment.dataset.parts),
+        groups_apart=has_groups and not experiment.dataset.only_copies_are_grouped,
         weighted=train.sample_weight is not None,
         fits=sum(curve.fits for curve in curves) + sum(log.done for log in refits),
         reused=sum(curve.reused for curve in curves) + sum(log.reused for log in refits),

@@ -11,7 +11,7 @@ from enoughdata._errors import InputError
 from enoughdata._features import as_features, as_held_out_features
 from enoughdata._rows import take
 from enoughdata.curves._given import check_lengths, held_out, labelled_rows, rows_where, structure_of
-from enoughdata.curves._near_duplicates import similar_rows
+from enoughdata.curves._near_duplicates import search_rows
 from enoughdata.curves._splits import count_test_rows, draw_repeats
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves.tasks import choose_task
@@ -63,10 +63,10 @@ class Sets:
             held = as_held_out_features(self.held["validation"].X, "validation features", self.train.X)
         except InputError:
             return 0.0
-        found = similar_rows(pd.DataFrame(np.vstack([train, held]), copy=False))
-        pairs = np.sort(found.pairs, axis=1)
+        checked, pairs = search_rows(pd.DataFrame(np.vstack([train, held]), copy=False)).sample()
+        pairs = np.sort(pairs, axis=1)
         copied = np.unique(pairs[(pairs[:, 0] < len(train)) & (pairs[:, 1] >= len(train)), 1])
-        return len(copied) / max(int((found.checked >= len(train)).sum()), 1)
+        return len(copied) / max(int((checked >= len(train)).sum()), 1)
 
     def by_neighbour(self, train: np.ndarray, held: dict[str, np.ndarray]) -> Predictions:
         """The target of the nearest training example, from the features of each set."""

@@ -14,7 +14,7 @@ from enoughdata._bottleneck._sets import Predictions, Sets
 from enoughdata._errors import InputError
 from enoughdata._features import as_features
 from enoughdata._rows import take
-from enoughdata._running._fingerprint import fingerprint
+from enoughdata._running._fingerprint import fingerprint, holds_outside_code
 from enoughdata._running._libraries import release_of
 from enoughdata._running._runner import Arrays, Runner
 from enoughdata.networks._layers import find_layer, with_bottleneck
@@ -54,7 +54,12 @@ class OnWholeNetwork:
                 "was trained on, or an unfitted model."
             )
         start = _described(learner, sets) if trained else None
-        self._key = runner.key("bottleneck", [release_of("torch"), sets, self._learner, start])
+        depends_on = [release_of("torch"), sets, self._learner, start]
+        self._key = runner.key("bottleneck", depends_on)
+        if self._key and holds_outside_code(self._learner):
+            # The user's code may have read other settings since. One epoch of training shows whether it did.
+            trial = runner.call(partial(_trial, self._learner, sets, self._protocol), device=learner.device)
+            self._key = runner.key("bottleneck", [*depends_on, trial])
         calls = {"baseline": partial(_train_baseline, self._learner, sets)}
         self._start = start or self._run(calls, "Training the baseline")[0]
         self.baseline = {part: self._start[part] for part in sets.held}
@@ -98,6 +103,11 @@ def _predictions(network: TorchLearner, sets: Sets) -> Predictions:
     if sets.labels is None:
         return predicted
     return {part: np.searchsorted(sets.labels, labels) for part, labels in predicted.items()}
+
+
+def _trial(learner: TorchLearner, sets: Sets, protocol: Protocol) -> Arrays:
+    brief = protocol.replace(max_epochs=1, learning_rate=np.min(protocol.learning_rate).item())
+    return _train_baseline(clone(learner).set_params(protocol=brief), sets)
 
 
 def _train_baseline(learner: TorchLearner, sets: Sets) -> Arrays:

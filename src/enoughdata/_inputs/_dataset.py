@@ -15,6 +15,7 @@ class Examples:
     """Rows of a data set. ``X`` is what a model gets, and ``frame`` is the same inputs as a table.
 
     ``rows`` are their positions in what the user gave, and ``picked`` marks those that a model chose for labelling.
+    ``others`` holds the columns that are neither inputs nor have a role.
     """
 
     X: Any
@@ -26,9 +27,15 @@ class Examples:
     slices: np.ndarray | None = None
     picked: np.ndarray | None = None
     rows: np.ndarray = field(kw_only=True)
+    others: pd.DataFrame = field(kw_only=True)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def all_columns(self) -> pd.DataFrame:
+        """The inputs and the ``others`` as one new table."""
+        others = self.others.drop(columns=self.frame.columns, errors="ignore")
+        return pd.concat([self.frame.reset_index(drop=True), others.reset_index(drop=True)], axis=1)
 
     def where(self, keep: np.ndarray) -> Self:
         """The rows for which ``keep`` is true."""
@@ -55,6 +62,8 @@ class Dataset:
         What ``X`` refers to, where it holds positions and not the inputs themselves; or the names of text files.
     label_names
         The names of the target's columns, if it has several and they are named.
+    only_copies_are_grouped
+        Whether the groups only keep copies together, so that a report should not speak of them.
     """
 
     train: Examples
@@ -66,6 +75,7 @@ class Dataset:
     origin: Origin | None = None
     media: Any = None
     label_names: tuple[str, ...] = ()
+    only_copies_are_grouped: bool = False
 
     @property
     def parts(self) -> list[Examples]:

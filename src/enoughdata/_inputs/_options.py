@@ -52,6 +52,8 @@ class AuditOptions:
     image_size: int | None = None
     sample: int | None = None
     only: Any = None
+    trust: tuple[str, ...] = ()
+    keep_copies: bool = False
     column_costs: Any = None
     max_loss: float | None = None
     review_cost: float | None = None

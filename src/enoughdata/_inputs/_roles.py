@@ -13,9 +13,9 @@ from enoughdata._inputs._dataset import Dataset, Examples, Origin
 from enoughdata._reading._columns import as_frame, as_strings
 from enoughdata._reading._marks import as_marks, without_marks
 from enoughdata._reading.table import find_column, typed_together
-from enoughdata.curves._given import check_lengths, labelled_rows
+from enoughdata.curves._given import check_groups, check_lengths, labelled_rows
 from enoughdata.curves._label_sets import Targets, read_targets
-from enoughdata.curves._splits import time_ranks
+from enoughdata.curves._splits import group_codes, time_ranks
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 
@@ -107,7 +107,7 @@ def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> 
             )
         *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"), exact=exact)
         parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
-        parts[0], left_out = _kept_apart(*parts)
+        parts[0], left_out = kept_apart(*parts)
         notes += said + left_out
         if parts[0].slices is not None and parts[1].slices is None:
             raise InputError("To slice a separate test set, name a column that both tables have.")
@@ -159,6 +159,7 @@ def _split(rows: Rows, target: Any) -> _Split:
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
+    others = table[[keys[name] for name in dict.fromkeys(ignored)]]
     added = [name for name in ADDED_COLUMNS if name in keys]
     if REASON in keys and values["picked"] is None:
         values["picked"] = was_picked(as_strings(table[REASON]))
@@ -172,10 +173,11 @@ def _split(rows: Rows, target: Any) -> _Split:
     if event is not None:
         y = time_to_event(y, event)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
+    check_groups(values["groups"], known, rows.name)
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
     values["picked"] = _as_marks(values["picked"], known)
     slices = None if slices is None else _slice_names(slices)
-    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)))
+    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)), others=others)
     labelled = replace(examples.where(known), y=plain_target(y[known]))
     return _Split(labelled, examples.where(~known), columns, ignored)
 
@@ -221,10 +223,11 @@ def _with_same_inputs(test: Examples, train: Examples, name: str) -> Examples:
             f"The inputs {listing(absent)} are not in {name}. Give the test set the same columns."
         )
     frame = test.frame[train.frame.columns]
-    return replace(test, frame=frame, X=frame if hasattr(train.X, "columns") else test.X)
+    others = test.all_columns().drop(columns=frame.columns)
+    return replace(test, frame=frame, others=others, X=frame if hasattr(train.X, "columns") else test.X)
 
 
-def _kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
+def kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
     """Leave out the training rows that share a group with the test set, or that do not come before it."""
     risks = {"groups": "shares no group with the training rows", "time": "comes after the training rows"}
     notes = [
@@ -234,8 +237,8 @@ def _kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
     ]
     unfit = {}
     if train.groups is not None and test.groups is not None:
-        groups, tested = (pd.Series(part.groups) for part in (train, test))
-        unfit["their groups are in the test set"] = (groups.isin(tested.dropna()) & groups.notna()).to_numpy()
+        groups = group_codes([*train.groups, *test.groups])
+        unfit["their groups are in the test set"] = np.isin(groups[: len(train)], groups[len(train) :])
     if train.time is not None and test.time is not None:
         ranks = time_ranks(pd.concat([pd.Series(train.time), pd.Series(test.time)], ignore_index=True))
         unfit["they do not come before the test set"] = ranks[: len(train)] >= ranks[len(train) :].min()

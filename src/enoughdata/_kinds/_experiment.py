@@ -17,7 +17,6 @@ from enoughdata._kinds.tables._items import TableItems, table_pool
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design, design
 from enoughdata.curves._label_sets import as_classes
-from enoughdata.curves._near_duplicates import Copies, similar_rows
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._splits import count_test_rows, group_codes, time_ranks
 from enoughdata.curves._target import MOST_GUESSED_CLASSES
@@ -59,9 +58,9 @@ class Analysis(ABC):
         """Where the inputs are predictors of a regression model: its fits, and its number of parameters."""
         return None
 
-    def near_duplicates(self, experiment: "Experiment") -> Copies:
-        """Among a prepared experiment's examples, with the test set numbered after the training set."""
-        return similar_rows(experiment.dataset.frame)
+    def give_aways(self, experiment: "Experiment") -> list[str]:
+        """A warning for each input that may let the model cheat. It runs in every audit."""
+        return []
 
     def items(self, experiment: "Experiment") -> Items:
         """The training examples of an experiment that is not prepared."""

@@ -11,6 +11,7 @@ import numpy as np
 from enoughdata._errors import InputError
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._request import FileRequest, Request
+from enoughdata._printable import without_contact_details
 from enoughdata._reading._names import matches
 from enoughdata._rows import count_rows
 from enoughdata._running._runner import Runner
@@ -53,6 +54,10 @@ class Items(ABC):
     def texts(self, rows: np.ndarray) -> list[str]:
         """The examples in words."""
         return [""] * len(rows)
+
+    def quotes(self, rows: np.ndarray) -> list[str]:
+        """The examples in words, for a report that gets sent on: without what could identify a person."""
+        return list(map(without_contact_details, self.texts(rows)))
 
     def picture(self, row: int) -> str | None:
         """A thumbnail, as a JPEG file in Base64."""

@@ -6,8 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from enoughdata._errors import InputError, option
 from enoughdata._inputs._dataset import Dataset
+from enoughdata._inputs._independence import copies_counted_once, grouped_by_identifier
 from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import Request
 from enoughdata._kinds import PACKAGES
@@ -37,6 +40,8 @@ class Kind:
     ----------
     recognises, read
         Whether the user's data is of this kind, and that data as a `Dataset`.
+    copies
+        Numbers the training and then the test examples, such that copies share a number.
     plan
         Chooses the model, and draws the fits.
     trim
@@ -50,14 +55,20 @@ class Kind:
     name: str
     recognises: Callable[[Request], bool]
     read: Callable[[Request], Dataset]
+    copies: Callable[[Dataset], np.ndarray]
     plan: Callable[[Dataset, AuditOptions], Experiment]
     trim: Callable[[TrimRequest, Results[Any, Any], Runner], list[str]]
     results: type[Results[Any, Any]]
     view: View
     own_options: tuple[str, ...] = ()
 
-    def set_up(self, request: Request, fewest: int = FEWEST_ROWS, doing: str = "An audit") -> Experiment:
-        """Read the data and plan the fits, so that most faults in the input show before any slow work."""
+    def set_up(
+        self, request: Request, fewest: int = FEWEST_ROWS, doing: str = "An audit", *, scores: bool = True
+    ) -> Experiment:
+        """Read the data and plan the fits, so that most faults in the input show before any slow work.
+
+        Where the fits will give ``scores``, the examples are first made independent.
+        """
         given = vars(request) | vars(request.options)
         for other in map(kind_named, PACKAGES):
             for name in () if other is self else other.own_options:
@@ -67,12 +78,23 @@ class Kind:
                         f"{PACKAGES[other.name].rpartition('.')[2]}. Leave it out."
                     )
         dataset = self.read(request)
-        if (rows := len(dataset.train)) < fewest:
+        given_rows = len(dataset.train)
+        if scores and given_rows >= fewest:
+            dataset = self._independent(dataset, request.options)
+        if (rows := len(dataset.train)) < min(fewest, given_rows):
+            raise InputError(f"{dataset.notes[-1]} That leaves {rows}, and {doing.lower()} needs {fewest}.")
+        if rows < fewest:
             raise InputError(
                 f"{doing} needs at least {fewest} labelled {self.view.noun}s, and there "
                 f"{'is 1' if rows == 1 else f'are {rows}'}. Label {fewest - rows} more, or better a hundred."
             )
         return self.plan(dataset, request.options)
+
+    def _independent(self, dataset: Dataset, options: AuditOptions) -> Dataset:
+        dataset = grouped_by_identifier(dataset, options.trust, keep_input=options.has_own_model)
+        if options.keep_copies:
+            return dataset
+        return copies_counted_once(dataset, self.copies(dataset), self.view.noun)
 
 
 def kind_named(name: str) -> Kind:

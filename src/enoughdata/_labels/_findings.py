@@ -27,7 +27,7 @@ def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> Labe
     suspects = [
         Suspect(row, given, other, chance, file=items.name(place), text=_shortened(text))
         for place, text, row, given, other, chance in zip(
-            worst.tolist(), items.texts(worst), *(column.tolist() for column in columns), strict=True
+            worst.tolist(), items.quotes(worst), *(column.tolist() for column in columns), strict=True
         )
     ]
     for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):

@@ -29,7 +29,10 @@ class PickJob:
         need_number(share, random_share, zero=True)
         need_share(**{share: random_share})
         self._amounts, kind = (n, random_share, sample), kind_of(request)
-        self.noun, self.experiment = kind.view.noun, kind.set_up(request, _FEWEST_LABELS, "Picking")
+        self.noun, self.experiment = (
+            kind.view.noun,
+            kind.set_up(request, _FEWEST_LABELS, "Picking", scores=False),
+        )
         if reason := unsupported(self.experiment, "Picking"):
             raise InputError(reason)
         self.pool = self.experiment.analysis.pool(self.experiment, request)

@@ -14,7 +14,7 @@ from enoughdata._errors import ON_COMMAND_LINE, InputError
 from enoughdata._running._executor import WorkerLostError, failed
 from enoughdata._running._libraries import PYTHON, own_source
 from enoughdata._running._pickling import CallPickler, Data, load_call
-from enoughdata._running._same_code import code_versions, find_mismatch
+from enoughdata._running._same_code import adopt_settings, code_versions, find_mismatch, module_settings
 from enoughdata._running._stopped import StoppedError
 
 try:
@@ -63,7 +63,8 @@ class DaskExecutor:
         try:
             payload, scattered, code = self._pickler.dump(call)
             # As bytes, since Dask searches other arguments for keys and tasks.
-            context = json.dumps([code_versions(code), ON_COMMAND_LINE.get()]).encode()
+            versions = code_versions(code)
+            context = json.dumps([versions, module_settings(versions), ON_COMMAND_LINE.get()]).encode()
             return self._executor.submit(self._entry, context, payload, *scattered)
         except (OSError, CancelledError) as error:
             return failed(CancelledError(error))
@@ -144,11 +145,12 @@ def _entry_point() -> Callable[..., tuple[str | None, Any]]:
 
 
 def _run(worker: str, context: bytes, payload: bytes, *data: Data) -> tuple[str | None, Any]:
-    versions, on_command_line = json.loads(context)
+    versions, settings, on_command_line = json.loads(context)
     with _ONE_AT_A_TIME:
         if mismatch := find_mismatch(versions):
             return f"{worker} {mismatch}", None
         ON_COMMAND_LINE.set(on_command_line)
+        adopt_settings(settings)
         return None, load_call(payload, data)()
 
 

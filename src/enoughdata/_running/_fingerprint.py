@@ -25,12 +25,8 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(Ellipsis), ran
 _BOOKKEEPING = re.compile(
     r"_abc_impl|__(dict|weakref|doc|module|firstlineno|slotnames|orig_bases|parameters|annotat.*|dataclass_.*)__"
 )
-# The names of what reads a file or a database. PyTorch's load_state_dict takes weights that are in memory.
-_READERS = re.compile(
-    r"(safe_)?load(txt|mat|_(?!state_dict)\w+)?|read(lines?|_\w+)?|(gen)?from(txt|_?file|_pretrained)"
-    r"|scan_(csv|parquet)|memmap|imread|connect|open"
-)
-_WRITING = {"w", "a", "x", "wb", "ab", "xb"}
+# Libraries that read no settings from files or variables, and that nobody edits under one version number.
+_SETTLED = {"enoughdata", "numpy", "scipy", "pandas", "sklearn", "torch", *sys.stdlib_module_names}
 
 
 class UnprovableError(Exception):
@@ -50,6 +46,16 @@ def fingerprint(value: Any, *, trust_code: bool = False) -> str:
         raise UnprovableError("it is nested too deeply to inspect") from error
 
 
+def holds_outside_code(value: Any) -> bool:
+    """Whether a value holds code that may act differently although its fingerprint is the same.
+
+    Such code may read a file or a variable, or belong to a package that was installed again under one version.
+    """
+    digester = _Digester(trust_code=True)
+    digester.digest(value)
+    return not digester.packages <= _SETTLED
+
+
 def fingerprint_rows(X: Any) -> str:
     """A digest of examples. A lazy data set is read in full, unless it has a ``cache_key``."""
     if isinstance(X, LazyRows) and hasattr(X.source, "cache_key"):
@@ -62,6 +68,7 @@ def fingerprint_rows(X: Any) -> str:
 class _Digester:
     def __init__(self, trust_code: bool) -> None:
         self._trust_code = trust_code
+        self.packages: set[str] = set()  # Of all the code that was met.
         self._seen: dict[int, tuple[Any, bytes]] = {}  # Holding the object keeps its id from being reused.
 
     def digest(self, value: Any) -> bytes:
@@ -127,6 +134,7 @@ class _Digester:
         if isinstance(code, FunctionType):  # functools.wraps lends a wrapper the name of what it wraps.
             module = code.__globals__.get("__name__") or "__main__"
         release = release_of(module)
+        self.packages.add(str(module).partition(".")[0])
         name = getattr(code, "__qualname__", "")
         if release is not None:
             made_on_demand = isinstance(code, FunctionType) and "<" in code.__code__.co_qualname
@@ -134,8 +142,6 @@ class _Digester:
                 return [module, name, release]
         elif self._trust_code:
             return [module, name]
-        if release is None and isinstance(code, FunctionType) and (reader := next(_readers(code), None)):
-            raise UnprovableError(f"{name} calls {reader}, and the file that it reads may change")
         if isinstance(code, ModuleType):
             return [{name: value for name, value in vars(code).items() if not name.startswith("__")}]
         if isinstance(code, type):
@@ -178,22 +184,6 @@ def _data_parts(value: Any) -> list[Any] | None:
     if hasattr(type(value), "__getitem__") and hasattr(value, "cache_key"):
         return [type(value), value.cache_key]
     return None
-
-
-def _readers(function: FunctionType) -> Iterator[str]:
-    """What the function or one nested in it calls to read a file, whatever name it was imported under."""
-    waiting = [function.__code__]
-    while waiting:
-        code = waiting.pop()
-        waiting += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        writes = any(constant in _WRITING for constant in code.co_consts if isinstance(constant, str))
-        for name in code.co_names:
-            if isinstance(found := function.__globals__.get(name), FunctionType | BuiltinFunctionType):
-                if release_of(found.__module__) is None:
-                    continue  # The user's own, which is inspected in its turn.
-                name = found.__name__
-            if _READERS.fullmatch(name) and not (name == "open" and writes):
-                yield name
 
 
 def _is_generated(member: Any) -> bool:

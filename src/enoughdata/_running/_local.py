@@ -6,7 +6,7 @@ import mmap
 import os
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ from enoughdata._errors import ON_COMMAND_LINE, option
 from enoughdata._running._cleanup import exit_with_parent, interrupts_held, scratch_folder
 from enoughdata._running._executor import WorkerLostError, failed
 from enoughdata._running._pickling import CallPickler, Data, load_call
-from enoughdata._running._same_code import code_versions, find_mismatch
+from enoughdata._running._same_code import adopt_settings, code_versions, find_mismatch, module_settings
 from enoughdata._running._stopped import StoppedError
 
 # A new worker must import what this process has imported by now, which took about this long.
@@ -41,6 +41,7 @@ class _Pool:
 
     processes: ProcessPoolExecutor
     loaded: dict[str, str] = field(default_factory=dict)
+    specs: dict[str, object] = field(default_factory=dict)  # Importing a module again makes a new spec.
     idle_until: float = 0.0
 
 
@@ -77,10 +78,12 @@ class LocalExecutor:
                 f"there, name another in TMPDIR, or use one job ({option('n_jobs', 1)}); fits in the store are kept."
             ) from error
         self._pool = self._pool or _take_pool(self._jobs)
-        self._pool.loaded |= code_versions(code)
+        versions = code_versions(code)
+        self._pool.loaded |= versions
+        self._pool.specs |= {name: _spec_of(name) for name in self._pool.loaded}
         try:
             with interrupts_held():
-                return self._pool.processes.submit(_run, ON_COMMAND_LINE.get(), payload, files)
+                return self._pool.processes.submit(_run, _Surroundings.here(versions), payload, files)
         except BrokenExecutor as error:
             return failed(error)
 
@@ -170,14 +173,22 @@ def _take_pool(jobs: int) -> _Pool:
     pool = _idle.pop(jobs, None)
     stop_idle_workers()
     # After the user has reloaded a module, old workers would store the old code's fits as the new code's.
-    if pool and not find_mismatch(
-        {name: pool.loaded[name] for name in pool.loaded.keys() & set(sys.modules)}
-    ):
+    if pool and _has_this_code(pool):
         return pool
     if pool:
         pool.processes.shutdown()
     setup = {"initializer": _set_up_worker, "initargs": (os.getpid(),), "env": _ONE_THREAD}
     return _Pool(ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, **setup))
+
+
+def _has_this_code(pool: _Pool) -> bool:
+    names = pool.loaded.keys() & sys.modules.keys()
+    was_reloaded = any(_spec_of(name) is not pool.specs[name] for name in names)
+    return not was_reloaded and not find_mismatch({name: pool.loaded[name] for name in names})
+
+
+def _spec_of(module: str) -> object:
+    return getattr(sys.modules.get(module), "__spec__", None)
 
 
 def _set_up_worker(parent: int) -> None:
@@ -188,7 +199,30 @@ def _set_up_worker(parent: int) -> None:
     process_executor._MAX_MEMORY_LEAK_SIZE = _LEAKED_BYTES
 
 
-def _run(on_command_line: bool, payload: bytes, data: list[Data]) -> Any:
-    ON_COMMAND_LINE.set(on_command_line)
+@dataclass(frozen=True)
+class _Surroundings:
+    """What a model may read beside its arguments. A worker outlives a run, and these may have changed since."""
+
+    variables: dict[str, str]
+    folder: Path
+    on_command_line: bool
+    settings: dict[str, dict[str, str]]
+
+    @classmethod
+    def here(cls, modules: Iterable[str]) -> "_Surroundings":
+        return cls(os.environ.copy(), Path.cwd(), ON_COMMAND_LINE.get(), module_settings(modules))
+
+    def adopt(self) -> None:
+        variables = self.variables | _ONE_THREAD
+        for name in os.environ.keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
+        os.chdir(self.folder)
+        ON_COMMAND_LINE.set(self.on_command_line)
+        adopt_settings(self.settings)
+
+
+def _run(surroundings: _Surroundings, payload: bytes, data: list[Data]) -> Any:
+    surroundings.adopt()
     with joblib.parallel_config(backend="threading"):  # A model's own n_jobs starts no more processes.
         return load_call(payload, data)()

@@ -39,7 +39,8 @@ class Stored(NamedTuple):
 class Runner:
     """Takes calls, returns their results, and consults the store. Use it in a ``with`` block.
 
-    ``device`` is the one that the user chose, if any, for whoever builds models and encoders.
+    ``device`` is the one that the user chose, if any, for whoever builds models and encoders. With ``reuse``, the
+    user vouches that stored results are still right.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Runner:
         *,
         store: str | PathLike[str] | None = None,
         cache_key: str | None = None,
+        reuse: bool = False,
         n_jobs: int | None = -1,
         scheduler: Any = None,
         device: str | None = None,
@@ -58,6 +60,8 @@ class Runner:
                 f"The number of jobs is a whole number from 1 up, or -1 for all cores; got {n_jobs}."
             )
         self.cache_key, self.device, self.progress = cache_key, device, progress
+        self.reuse = reuse
+        self.checked: dict[str, Any] = {}  # What the check of its stored fits found, by model.
         self.deadline = deadline or Deadline(None)
         self.jobs: int = effective_n_jobs(n_jobs)
         self._executor: Executor | None = None
@@ -132,6 +136,11 @@ class Runner:
     def counting(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """Show the progress of some steps, as part of the whole run's if it has one."""
         return self.whole.counting(label, total) if self.whole else counting(label, total, show=self.progress)
+
+    def say(self, line: str) -> None:
+        """Tell whoever is waiting something that cannot wait for the report."""
+        if self.whole:
+            self.whole.say(line)
 
     def key(self, name: str, depends_on: list[Any]) -> str | None:
         """Where a result belongs in the store, or None if it cannot be kept."""

@@ -1,10 +1,14 @@
 """Whether a worker would run the same code. A key in the store vouches for the client's code alone."""
 
 import hashlib
+import math
 import sys
+from ast import literal_eval
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -16,6 +20,8 @@ from enoughdata._running._pickling import Code
 
 # Calls import these only as they run, so their pickles need not name them.
 _IMPORTED_LATE = ("torch", "transformers")
+_MOST_ITEMS = 1000
+_adopted: dict[str, Mapping[str, str]] = {}
 _sources: dict[int, tuple[Any, str]] = {}
 
 
@@ -64,6 +70,40 @@ def find_mismatch(needed: Mapping[str, str]) -> str | None:
             "whichever loaded it before it changed."
         )
     return None
+
+
+def module_settings(modules: Iterable[str]) -> dict[str, dict[str, str]]:
+    """The plain global values of the user's modules, as Python literals. A worker's own import would miss a change."""
+    return {
+        name: {
+            variable: repr(value)
+            for variable, value in vars(sys.modules[name]).items()
+            if not variable.startswith("__") and _is_literal(value)
+        }
+        for name in modules
+        if release_of(name) is None
+    }
+
+
+def adopt_settings(settings: Mapping[str, Mapping[str, str]]) -> None:
+    """In a worker: give the user's modules the client's `module_settings`, if those are new to it."""
+    for name, literals in settings.items():
+        if _adopted.get(name) != literals:
+            with suppress(ImportError):  # The call itself will say so.
+                vars(import_module(name)).update(
+                    {variable: literal_eval(text) for variable, text in literals.items()}
+                )
+            _adopted[name] = literals
+
+
+def _is_literal(value: object) -> bool:
+    if type(value) is float:
+        return math.isfinite(value)
+    if isinstance(value, list | tuple | set | dict):
+        items = chain(*value.items()) if isinstance(value, dict) else value
+        is_small = type(value) in (list, tuple, set, dict) and len(value) <= _MOST_ITEMS
+        return is_small and all(item is not value and _is_literal(item) for item in items)
+    return type(value) in (type(None), bool, int, str)
 
 
 def _module_of(code: Code) -> str:

@@ -60,6 +60,8 @@ def audit(
     ] = None,
     weight: Annotated[str | None, option("COL", "The rows' sample weights.", under=COLUMNS)] = None,
     ignore: options.Ignore = None,
+    trust: options.Trust = None,
+    keep_copies: options.KeepCopies = False,
     slice_by: Annotated[
         str | None,
         option("COL", "Also give a curve for each value of this column.", "--slice", under=COLUMNS),
@@ -130,6 +132,14 @@ def audit(
             under=RUNNING,
         ),
     ] = None,
+    reuse: Annotated[
+        bool,
+        typer.Option(
+            "--reuse",
+            help="Your model has not changed: use its stored fits unchecked.",
+            rich_help_panel=RUNNING,
+        ),
+    ] = False,
 ) -> None:
     """Say what to do next about the labels of a table, images or texts."""
     arguments, start = dict(locals()), monotonic()
@@ -167,6 +177,8 @@ def audit(
         column_costs=column_costs,
         review_cost=review_cost,
         only=only or None,
+        trust=tuple(trust or ()),
+        keep_copies=keep_copies,
         forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
@@ -184,6 +196,7 @@ def audit(
         device=device,
         deadline=deadline,
         cache_key=cache_key,
+        reuse=reuse,
     )
 
 

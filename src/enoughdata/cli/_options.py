@@ -62,6 +62,21 @@ Ignore = Annotated[
     list[str] | None, option("COL", "A column to leave out. Repeat it for more.", under=COLUMNS)
 ]
 
+Trust = Annotated[
+    list[str] | None,
+    option(
+        "NAME",
+        "A column or word that is known at prediction time, so it is neither a leak nor the group. Repeat it for more.",
+        under=COLUMNS,
+    ),
+]
+KeepCopies = Annotated[
+    bool,
+    typer.Option(
+        "--keep-copies", help="Examples that look alike are different ones. By default copies count once."
+    ),
+]
+
 ImageColumn = Annotated[
     str | None,
     option("COL", "The column of the images' paths, or their array in an .npz file.", under=IMAGES),

@@ -82,7 +82,7 @@ class Fitter:
 
     def __init__(self, design: Design, runner: Runner, label: str) -> None:
         self._design, self._runner, self._label = design, runner, label
-        self._stored = StoredFits(runner.store, design.problem, design.models, runner.cache_key)
+        self._stored = StoredFits(runner, design.problem, design.models)
         self.probabilities: dict[Fit, np.ndarray] = {}
         self.logs = {
             name: FitLog([*design.notes, *filter(None, [self._stored.notes.get(name)])])
@@ -101,10 +101,10 @@ class Fitter:
             else:
                 log.done += 1
                 responded(fit, outcome.response)
-                if outcome.probabilities is not None:
+                if fit.with_probabilities and outcome.probabilities is not None:
                     self.probabilities[fit] = outcome.probabilities
 
-        missing = []
+        missing: dict[Fit, Fit] = {}  # By the fit that is made, the one that was asked for.
         for fit in fits:
             self.logs[fit.variant].planned += 1
             if stored := self._stored.recall(fit):
@@ -112,18 +112,18 @@ class Fitter:
                 self.logs[fit.variant].reused += 1
                 runner.reused[self._label] += 1
             else:
-                missing.append(fit)
+                missing[self._stored.as_witness(fit)] = fit
         if not missing:
             return
         with runner.counting(self._label, len(missing)) as advance:
 
-            def finished(fit: Fit, outcome: Outcome) -> None:
-                self._stored.keep(fit, outcome)
-                add(fit, outcome)
+            def finished(made: Fit, outcome: Outcome) -> None:
+                self._stored.keep(missing[made], outcome)
+                add(missing[made], outcome)
                 advance(1)
 
             device = requested_device(list(design.models.values()))
-            batches = plan_batches(design.problem, design.models, missing, runner.jobs_on(device))
+            batches = plan_batches(design.problem, design.models, list(missing), runner.jobs_on(device))
             empty = {name for name, log in self.logs.items() if not log.done}
             run_batches(design.problem, batches, finished, runner, device=device, empty=empty)
 

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from enoughdata._arrays import on_host
 from enoughdata._checks import need_count
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, count, option
+from enoughdata._reading._columns import as_strings
 from enoughdata._rows import count_rows, take
 from enoughdata.curves._splits import Structure, group_codes, time_ranks
 from enoughdata.curves._target import as_target, has_target, plain_target
@@ -26,6 +28,20 @@ def check_lengths(y: np.ndarray, **aligned: Any) -> None:
             raise InputError(
                 f"{name} has {count_rows(values):,} rows but y has {len(y):,}. Give both the same rows."
             )
+
+
+def check_groups(groups: Any, known: np.ndarray, where: str) -> None:
+    """Refuse labelled rows without a group. They may belong to any group, and so land on both sides of a split."""
+    if groups is None:
+        return
+    is_blank = np.array([not name.strip() for name in as_strings(pd.Series(groups))]) & known
+    if is_blank.any():
+        rows = ", ".join(map(str, np.flatnonzero(is_blank)[:5] + 1))
+        raise InputError(
+            f"The group is blank in {count(is_blank.sum(), 'labelled row')} of {where} (counting from 1, the first "
+            f"are {rows}). Such a row could be tested while the rest of its group is trained on. Write the group on "
+            f"every row for {option('groups')}, with a new value for a row that belongs to no other."
+        )
 
 
 def check_seed(random_state: int | None) -> int:
@@ -63,6 +79,7 @@ def rows_where(values: Any, keep: np.ndarray) -> Any:
 
 def structure_of(y: np.ndarray, task: Task, groups: Any, time: Any, known: np.ndarray) -> Structure:
     """What a split of the ``known`` rows must respect. ``y`` has those rows alone; the others have all."""
+    check_groups(groups, known, "X")
     return Structure(
         len(y),
         task.strata(y),

@@ -38,6 +38,7 @@ def learning_curve(
     budget: float | None = None,
     progress: bool | None = None,
     scheduler: Any = None,
+    reuse: bool = False,
 ) -> Curve:
     """Measure how a model's test score grows with the number of training examples.
 
@@ -90,6 +91,9 @@ def learning_curve(
         Whether to show progress on standard error. By default, only in a terminal.
     scheduler
         The address of a Dask scheduler, or a ``Client``, whose workers run the fits in place of ``n_jobs``.
+    reuse
+        Whether you vouch that the model is as it was when its fits were stored. By default one stored fit of your
+        own code is made again, and the others are used only if it comes out the same.
     """
     return learning_curves(
         {"model": Variant(model, X, test, validation)},
@@ -103,6 +107,7 @@ def learning_curve(
         sample_weight=sample_weight,
         store=store,
         cache_key=cache_key,
+        reuse=reuse,
         n_jobs=n_jobs,
         random_state=random_state,
         task=task,
@@ -124,6 +129,7 @@ def learning_curves(
     budget: float | None = None,
     progress: bool | None = None,
     scheduler: Any = None,
+    reuse: bool = False,
     **options: Any,
 ) -> dict[str, Curve]:
     """Measure several variants of one data set on the same subsets, test rows and seeds.
@@ -134,6 +140,7 @@ def learning_curves(
     runner = Runner(
         store=store,
         cache_key=cache_key,
+        reuse=reuse,
         n_jobs=n_jobs,
         scheduler=scheduler,
         deadline=Deadline(budget),

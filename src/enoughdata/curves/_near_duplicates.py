@@ -5,7 +5,7 @@ gap: a few neighbours at almost no distance, and then the rest.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,19 +26,42 @@ _GAP_CHANCE = 0.003
 _ROW_REACH, _TEXT_REACH, _VECTOR_REACH = 0.15, 0.35, 0.3
 # In nats: how unlikely a row's agreement with any other must be, and how much more so than with the next.
 _LEAST_SURPRISE, _SURPRISE_GAP = 10.0, 4.0
-_FEWEST_WORDS = 7
+_FEWEST_WORDS, _KEY_CHARACTERS = 7, 12
 
 
 @dataclass(frozen=True, eq=False)
-class Copies:
-    """The positions that were ``checked``, and the ``pairs`` of copies among them, of shape (pairs, 2)."""
+class Search:
+    """A search among ``count`` examples. ``find`` gives the pairs among some of them, as positions in those.
 
-    checked: np.ndarray
-    pairs: np.ndarray
+    Comparing all with all takes too long for a large set, and a random sample would part nearly every example
+    from its copy. So a large set is sorted by each of the ``keys``, and stretches of that order are compared.
+    """
+
+    count: int
+    keys: Sequence[np.ndarray]
+    find: Callable[[np.ndarray], np.ndarray]
+
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions that were checked, and the pairs among them: of the middle stretch with most pairs."""
+        stretches = [np.arange(self.count)]
+        if self.count > MOST_CHECKED:
+            start = (self.count - MOST_CHECKED) // 2
+            stretches = [np.sort(order[start : start + MOST_CHECKED]) for order in self._orders()]
+        found = [(rows, rows[self.find(rows)]) for rows in stretches]
+        return max(found, key=lambda stretch: len(stretch[1]))
+
+    def everywhere(self) -> np.ndarray:
+        """The pairs in every stretch, of shape (pairs, 2). Each stretch overlaps the last by a quarter."""
+        starts = range(0, max(self.count - MOST_CHECKED // 4, 1), 3 * MOST_CHECKED // 4)
+        stretches = [order[start : start + MOST_CHECKED] for order in self._orders() for start in starts]
+        return np.vstack([rows[self.find(rows)] for rows in stretches])
+
+    def _orders(self) -> list[np.ndarray]:
+        return [np.argsort(key, kind="stable") for key in self.keys]
 
 
-def similar_rows(frame: pd.DataFrame) -> Copies:
-    """Rows that agree, or nearly, in almost all columns, and more than chance would have them."""
+def search_rows(frame: pd.DataFrame) -> Search:
+    """For rows that agree, or nearly, in almost all columns, and more than chance would have them."""
     sample = frame.iloc[:: 1 + len(frame) // 1000]
     variety = np.array(
         [
@@ -47,38 +70,28 @@ def similar_rows(frame: pd.DataFrame) -> Copies:
         ]
     )
     columns = np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]
-    keys = (_values(frame.iloc[:, position])[0] for position in columns[:2])
-    return _search(len(frame), keys, lambda rows: _row_pairs(frame.iloc[rows, columns]))
+    keys = [_values(frame.iloc[:, position])[0] for position in columns[:2]]
+    return Search(len(frame), keys, lambda rows: _row_pairs(frame.iloc[rows, columns]))
 
 
-def similar_texts(texts: Sequence[str]) -> Copies:
-    """Texts that differ only in case and punctuation, or in a small share of their words."""
-    keys = (
-        np.array([text[ends].strip(" .!?").casefold()[::step] for text in texts], str)
-        for ends, step in ((slice(12), 1), (slice(-12, None), -1))
+def search_texts(texts: np.ndarray) -> Search:
+    """For texts that differ in a small share of their words. They are distinct results of `plain_text`."""
+    beginnings = np.array([text[:_KEY_CHARACTERS] for text in texts], str)
+    endings = np.array([text[-_KEY_CHARACTERS:][::-1] for text in texts], str)
+    return Search(len(texts), [beginnings, endings], lambda rows: _text_pairs(texts[rows]))
+
+
+def search_images(thumbnails: np.ndarray) -> Search:
+    """For images whose thumbnails are almost the same."""
+    vectors = thumbnails.reshape(len(thumbnails), -1)
+    return Search(
+        len(vectors), [vectors.mean(axis=1)], lambda rows: _vector_pairs(vectors[rows].astype(np.float32))
     )
-    return _search(len(texts), keys, lambda rows: _text_pairs([_plain(texts[row]) for row in rows]))
 
 
-def similar_vectors(vectors: np.ndarray) -> Copies:
-    """Thumbnails or embeddings, of shape (examples, values), that are almost the same."""
-    return _search(len(vectors), [vectors.mean(axis=1)], lambda rows: _vector_pairs(vectors[rows]))
-
-
-def _search(count: int, keys: Iterable[np.ndarray], find: Callable[[np.ndarray], np.ndarray]) -> Copies:
-    """Look among all examples, or else in the middle of each key's order, and keep the richest find.
-
-    A random sample of a large set would part nearly every example from its copy. A stretch of an order does not.
-    """
-    stretches = [np.arange(count)]
-    if count > MOST_CHECKED:
-        start = (count - MOST_CHECKED) // 2
-        stretches = [np.sort(np.argsort(key, kind="stable")[start : start + MOST_CHECKED]) for key in keys]
-    return max((Copies(rows, rows[find(rows)]) for rows in stretches), key=lambda found: len(found.pairs))
-
-
-def _plain(text: str) -> str:
-    return " ".join(re.findall(r"\w+", re.sub("['’]", "", text[:_MOST_CHARACTERS].casefold())))
+def plain_text(text: str) -> str:
+    """A text's words in lower case, without punctuation."""
+    return " ".join(re.findall(r"\w+", re.sub("['’]", "", text.casefold())))
 
 
 def _values(column: pd.Series) -> tuple[np.ndarray, bool]:
@@ -88,7 +101,9 @@ def _values(column: pd.Series) -> tuple[np.ndarray, bool]:
     codes, levels = as_levels(column)
     if len(levels) > MOST_CHECKED:  # Only a key to sort by, and too long to clean.
         return codes.astype(float), True
-    return pd.factorize(np.array([_plain(level) or level for level in levels], object))[0][codes] * 1.0, True
+    return pd.factorize(np.array([plain_text(level) or level for level in levels], object))[0][
+        codes
+    ] * 1.0, True
 
 
 def _neighbours(points: Any, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
@@ -127,21 +142,18 @@ def _vector_pairs(vectors: np.ndarray) -> np.ndarray:
     return _pairs_before_gap(neighbours, _gaps(distances, _VECTOR_GAP, _VECTOR_REACH * usual))
 
 
-def _text_pairs(texts: list[str]) -> np.ndarray:
-    codes, distinct = pd.factorize(np.array(texts, object))
-    first = np.unique(codes, return_index=True)[1]
-    again = np.flatnonzero((first[codes] != np.arange(len(codes))) & (distinct[codes] != ""))
-    same = np.column_stack([again, first[codes[again]]])
-    is_long = np.array([len(text.split()) >= _FEWEST_WORDS for text in distinct])
-    if is_long.sum() < 3:
-        return same
-    words = TfidfVectorizer(analyzer=str.split, binary=True).fit_transform(distinct[is_long])
+def _text_pairs(texts: np.ndarray) -> np.ndarray:
+    beginnings = np.array([text[:_MOST_CHARACTERS] for text in texts], object)
+    long = np.flatnonzero([len(text.split()) >= _FEWEST_WORDS for text in beginnings])
+    if len(long) < 3:
+        return np.empty((0, 2), int)
+    words = TfidfVectorizer(analyzer=str.split, binary=True).fit_transform(beginnings[long])
     distances, neighbours = _neighbours(words, "cosine")
     close = _pairs_before_gap(neighbours, _gaps(distances, _TEXT_GAP, _TEXT_REACH))
     present = words.sign()
     lengths = [np.asarray(present[side].sum(axis=1)).ravel() for side in close.T]
     unshared = np.asarray(abs(present[close[:, 0]] - present[close[:, 1]]).sum(axis=1)).ravel()
-    return np.vstack([same, first[is_long][close[unshared <= np.maximum(2, np.minimum(*lengths) / 5)]]])
+    return long[close[unshared <= np.maximum(2, np.minimum(*lengths) / 5)]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,11 @@ class Structure:
 
 
 def group_codes(groups: Any) -> np.ndarray:
-    """Number the groups. A row without one is a group of its own."""
-    codes = pd.factorize(pd.Series(groups))[0]
+    """Number the groups. A row without one is a group of its own. ``P1`` and ``p1`` are one group."""
+    codes, names = pd.factorize(pd.Series(groups))
+    spellings = [name.strip().casefold() if isinstance(name, str) else name for name in names]
+    merged = pd.factorize(pd.Series(spellings, dtype=object))[0]
+    codes = np.append(merged, -1)[codes]
     missing = codes < 0
     codes[missing] = codes.max() + 1 + np.arange(missing.sum())
     return codes

@@ -15,6 +15,11 @@ _CASES: dict[str, tuple[str | None, str]] = {
         f"{_GUESSING} Nothing shows that more labels would help, so check the inputs and the labels first.",
     ),
     "no skill, but a change": (None, f"{_GUESSING} {{do}} first: that improves {{gain}}."),
+    "too good": (
+        "cannot_tell",
+        "Check the warning first, since it may make every score here too good. Until it is settled, nothing shows "
+        "whether you have enough labels.",
+    ),
     "met": ("enough", "You need no more labels: {goal} is already met{since}."),
     "change meets": (None, "{do}: that alone reaches {goal}, with {then}. Buy no labels yet."),
     "change may meet": (None, "{do}: that alone probably reaches {goal}, with {then}. Buy no labels yet."),
@@ -98,7 +103,7 @@ def advise(
     action, sentence = _CASES[case]
     phrases = _of_results(results, goal, noun) | (_of_option(chosen, results, currency) if chosen else {})
     sentence = sentence.format(**phrases)
-    if results.alarms and results.beats_guessing:
+    if results.alarms and results.beats_guessing and case != "too good":
         sentence = f"{_ALARM} {sentence[:1].lower()}{sentence[1:]}"
     if chosen and action in (None, "label"):
         action = chosen.action

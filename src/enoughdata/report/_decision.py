@@ -22,6 +22,15 @@ _LIKELY, _UNLIKELY = 0.5, 0.2
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
 _LITTLE = 3  # A gain is surely little if it cannot be more than this many times that.
+# While an alarm stands, none of these cases may be reported.
+_GOAL_IS_MET = (
+    "met",
+    "probably met",
+    "labels unused",
+    "change meets",
+    "change may meet",
+    "no goal, little gain",
+)
 _MANY_WRONG = 0.02  # From this share of surely wrong labels, a review comes before buying more.
 
 
@@ -77,9 +86,12 @@ def decide(
 
     is_close = (
         math.isfinite(now.high - now.low)
+        and not results.alarms
         and results.beats_guessing
         and results.reaches(goal, now.low) != results.reaches(goal, now.high)
     )
+    if results.alarms and case in _GOAL_IS_MET:
+        case, chosen = "too good", None
     action, sentence = advise(case, results, chosen, goal, noun, terms.currency)
     return Decision(
         action,

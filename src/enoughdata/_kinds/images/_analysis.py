@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from enoughdata._errors import option
 from enoughdata._inputs._dataset import Dataset
@@ -24,13 +23,11 @@ from enoughdata._kinds.images._variations import Variations
 from enoughdata._kinds.images._waste import image_waste
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design
-from enoughdata.curves._near_duplicates import Copies, similar_vectors
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.report._results import DataFacts
 
 _READING_SHARE = 0.55
 _MOST_MLP_PIXELS, _MOST_RIVAL_IMAGES = 4096, 1000
-_THUMBNAIL = (12, 12)
 _FEWEST_IMAGES, _FEWEST_A_CLASS = 48, 4
 
 
@@ -97,17 +94,6 @@ class ImageAnalysis(Analysis):
 
     def pool(self, experiment: Experiment, request: Request) -> Pool:
         return image_pool(experiment.dataset, request, self.learner)
-
-    def near_duplicates(self, experiment: Experiment) -> Copies:
-        """By an encoder's features, or else by thumbnails, in which re-encoding and resizing leave little trace."""
-        inputs = [part.X for part in experiment.dataset.parts]
-        if isinstance(self.learner, FromEncoder):
-            return similar_vectors(np.vstack(inputs))
-        if not all(isinstance(X, np.ndarray) for X in inputs):  # Too many to hold, and slow to decode again.
-            return super().near_duplicates(experiment)
-        images = (Image.fromarray(np.float32(np.atleast_3d(x).mean(axis=2))) for X in inputs for x in X)
-        small = [image.resize(_THUMBNAIL, Image.Resampling.BOX) for image in images]
-        return similar_vectors(np.array(small, np.float32).reshape(len(small), -1))
 
     def judge_inputs(
         self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog

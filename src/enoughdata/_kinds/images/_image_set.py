@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 
 from enoughdata._errors import InputError
 from enoughdata._kinds.images.reading._images import ImageFiles, digests_of
@@ -13,6 +14,7 @@ from enoughdata.dimensions._add_pixels import BoxCase, treat_boxes
 
 _ZOOM = 4  # A box may be enlarged to fill a view, so its photo is decoded this much larger.
 _SAMPLED_FOR_COLOUR = 64
+_THUMBNAIL_SIDE = 12
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,23 @@ class ImageSet:
             for row in np.argsort(self.digests)[:_SAMPLED_FOR_COLOUR].tolist()
         )
         return all(image.shape[2] < 3 or not np.ptp(image[..., :3], axis=2).any() for image in sample)
+
+    def thumbnails(self, rows: np.ndarray) -> np.ndarray:
+        """Tiny square versions in colour, in which resizing and saving again leave little trace."""
+        small = _reduced(self.images, 2 * _THUMBNAIL_SIDE)
+        found = np.empty((len(rows), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, 3), np.uint8)
+        for place, row in enumerate(rows.tolist()):
+            pixels = np.atleast_3d(np.round(255 * unit_pixels(small[row])).astype(np.uint8))
+            image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+            found[place] = np.atleast_3d(
+                image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
+            )
+        return found
+
+    def name(self, row: int) -> str:
+        """The name of an image's file, or an empty string if it has none."""
+        images, row = self.located(row)
+        return images.names[row] if isinstance(images, ImageFiles) else ""
 
     def seen(self, rows: np.ndarray, view: View) -> ViewedImages:
         """Some of the images. A JPEG is decoded no larger than the view needs."""

@@ -17,8 +17,10 @@ from enoughdata._kinds.images._image_set import ImageSet
 from enoughdata._kinds.images._in_memory import as_images
 from enoughdata._kinds.images.reading import LabelledImages, read_labelled_images
 from enoughdata._kinds.images.reading._images import ImageFiles
+from enoughdata._reading._identifiers import names_units
 from enoughdata._reading.table import find_column
 from enoughdata._rows import take
+from enoughdata.curves._copies import copies_among_images, copies_among_names, joined
 from enoughdata.curves._given import check_lengths
 from enoughdata.curves._label_sets import read_targets
 from enoughdata.curves._target import as_target
@@ -40,12 +42,31 @@ def read_images(request: Request) -> Dataset:
     parts = []
     for part in dataset.parts:
         positions = part.frame[_POSITION].to_numpy()
-        numbered = replace(part, X=positions, frame=pd.DataFrame({"image": distinct[positions]}))
+        numbered = replace(
+            part,
+            X=positions,
+            frame=pd.DataFrame({"image": distinct[positions]}),
+            others=part.all_columns().drop(columns=_POSITION),
+        )
         parts.append(numbered.where(positions >= 0))
     columns = dataset.columns | ({"y": target} if target else {})
     unlabelled = dataset.pool.frame[_POSITION].to_numpy()
     pool = replace(dataset.pool, X=unlabelled).where(unlabelled >= 0)
     return replace(dataset.with_parts(parts), pool=pool, media=images, columns=columns)
+
+
+def image_copies(dataset: Dataset) -> np.ndarray:
+    """The copies among the training and then the test images, by their content and by their files' names."""
+    images: ImageSet = dataset.media
+    rows = np.concatenate([part.X for part in dataset.parts])
+    by_content = copies_among_images(
+        images.digests[rows], images.thumbnails(rows), len(rows) - len(dataset.train)
+    )
+    # Photos in different classes' folders may well have had one name.
+    labels = [str(label) for part in dataset.parts for label in part.y]
+    originals = copies_among_names(map(images.name, rows.tolist()))
+    by_name = pd.DataFrame({"original": originals, "label": labels}).groupby(["original", "label"]).ngroup()
+    return joined(by_content, by_name.to_numpy())
 
 
 def _from_python(request: PythonRequest) -> tuple[ImageSet, Tables, None]:
@@ -128,10 +149,11 @@ def _from_files(request: FileRequest) -> tuple[ImageSet, Tables, str | None]:
 
 
 def _table(found: LabelledImages, columns: list[str], start: int) -> pd.DataFrame:
-    """The images' positions from ``start`` on, and those of ``columns`` that their table has."""
+    """The images' positions from ``start`` on, and those of ``columns`` and the identifiers that their table has."""
     table = pd.DataFrame({_POSITION: start + np.arange(len(found.labels))})
     if isinstance(found.images, ImageFiles):
         table[REASON] = np.where(file_was_picked(found.images.names), "picked", "")
     if found.frame is None:
         return table
-    return table.assign(**found.frame.reset_index(drop=True).filter(dict.fromkeys([*columns, REASON])))
+    wanted = dict.fromkeys([*columns, REASON, *filter(names_units, found.frame.columns)])
+    return table.assign(**found.frame.reset_index(drop=True).filter(wanted))

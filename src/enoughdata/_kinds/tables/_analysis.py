@@ -14,9 +14,9 @@ from enoughdata._inputs._own_models import for_target, resolve_model
 from enoughdata._kinds._experiment import Analysis, Experiment, Rival, plan
 from enoughdata._kinds._gain import measure_gain
 from enoughdata._kinds._log import StageLog
-from enoughdata._kinds.tables._columns import begin_verdicts, identifier_warnings, leak_alarms
+from enoughdata._kinds.tables._columns import begin_verdicts, identifier_warnings
 from enoughdata._kinds.tables._encoder import TableEncoder, count_parameters
-from enoughdata._kinds.tables._leaks import leak_warnings
+from enoughdata._kinds.tables._leaks import give_aways
 from enoughdata._kinds.tables._models import DESCRIPTIONS, build_model, named_model
 from enoughdata._kinds.tables._results import ColumnFindings
 from enoughdata._kinds.tables._selection import cost_designs
@@ -60,12 +60,14 @@ class TableAnalysis(Analysis):
     def begin_inputs(self, experiment: Experiment, runner: Runner) -> None:
         self._verdicts = begin_verdicts(experiment, runner)
 
+    def give_aways(self, experiment: Experiment) -> list[str]:
+        options = experiment.options
+        return give_aways(experiment.dataset, experiment.task, options.trust, options.seed)
+
     def judge_inputs(
         self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
     ) -> ColumnFindings:
-        log.alarms.extend(leak_warnings(experiment))
         findings = (self._verdicts or begin_verdicts(experiment, runner.within(_VERDICT_SHARE)))()
-        log.alarms.extend(leak_alarms(findings))
         if findings.cut_short:
             log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
         subsets = Subsets(experiment, curve, runner, log)
@@ -88,11 +90,7 @@ class TableAnalysis(Analysis):
         )
         if findings.harmful(curve.metric.sign):
             findings = _with_unrelated_kept(findings)
-        # An identifier inflates the scores only if the model leans on it, which dropping it shows.
-        is_harmless = (
-            findings.cost and findings.cost.change and not findings.cost.change.exceeds(0, -curve.metric.sign)
-        )
-        (log.warnings if is_harmless else log.alarms).extend(identifier_warnings(findings))
+        log.warnings.extend(identifier_warnings(findings))
         ranking.sort(key=lambda name: findings.verdicts[name] == "unrelated")
         smallest = None
         if len(ranking) > 1:

@@ -73,14 +73,3 @@ def identifier_warnings(findings: ColumnFindings) -> list[str]:
         "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
         f"with {option('ignore')}."
     ]
-
-
-def leak_alarms(findings: ColumnFindings) -> list[str]:
-    """Name the columns that give the target away."""
-    if not (leaks := findings.leaks):
-        return []
-    return [
-        f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
-        "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
-        f"with {option('ignore')}."
-    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from enoughdata._inputs._request import FileRequest, Request
 from enoughdata._kinds._items import Items, Pool, given_pool, groups_of
 from enoughdata._kinds.tables._encoder import TableEncoder
 from enoughdata._reading._columns import as_frame, as_numbers, as_strings, is_numeric
+from enoughdata._reading._identifiers import may_identify
 from enoughdata._reading._names import matches
 from enoughdata._reading.table import tidy_frames
 from enoughdata._reading.table._dates import are_serials, as_serials, from_serials
@@ -56,10 +58,11 @@ class TableItems(Items):
         return TableEncoder(family).fit(X, y).transform
 
     def texts(self, rows: np.ndarray) -> list[str]:
-        shown = {
-            name: as_strings(column) for name, column in self._frame(rows).iloc[:, :_SHOWN_COLUMNS].items()
-        }
-        return ["; ".join(f"{name}: {_short(shown[name][k])}" for name in shown) for k in range(len(rows))]
+        return _in_words(self._frame(rows).iloc[:, :_SHOWN_COLUMNS])
+
+    def quotes(self, rows: np.ndarray) -> list[str]:
+        harmless = (name for name, column in self.like.frame.items() if not may_identify(column))
+        return _in_words(self._frame(rows)[list(islice(harmless, _SHOWN_COLUMNS))])
 
     def _frame(self, rows: np.ndarray) -> pd.DataFrame:
         frame, like = as_frame(take(self.X, rows)), self.like.frame
@@ -87,6 +90,11 @@ def _as_dates(column: pd.Series) -> np.ndarray:
             "the same way."
         )
     return from_serials(numbers)
+
+
+def _in_words(frame: pd.DataFrame) -> list[str]:
+    shown = {name: as_strings(column) for name, column in frame.items()}
+    return ["; ".join(f"{name}: {_short(shown[name][row])}" for name in shown) for row in range(len(frame))]
 
 
 def _is_typed(dtype: Any) -> bool:

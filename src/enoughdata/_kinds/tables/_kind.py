@@ -1,5 +1,7 @@
 """Tables, which take whatever no other kind recognises."""
 
+import numpy as np
+
 from enoughdata._inputs._dataset import Dataset
 from enoughdata._inputs._request import Request
 from enoughdata._inputs._roles import make_dataset
@@ -8,6 +10,7 @@ from enoughdata._kinds.tables._analysis import plan_table
 from enoughdata._kinds.tables._results import TableResults
 from enoughdata._kinds.tables._trim import trim_table
 from enoughdata._kinds.tables._view import VIEW
+from enoughdata.curves._copies import copies_among_rows
 
 
 def _read(request: Request) -> Dataset:
@@ -17,10 +20,16 @@ def _read(request: Request) -> Dataset:
     )
 
 
+def _copies(dataset: Dataset) -> np.ndarray:
+    frame = dataset.frame
+    return copies_among_rows(frame, len(frame) - len(dataset.train))
+
+
 KIND = Kind(
     name="table",
     recognises=lambda request: True,
     read=_read,
+    copies=_copies,
     plan=plan_table,
     trim=trim_table,
     results=TableResults,

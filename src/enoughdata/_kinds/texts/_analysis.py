@@ -20,12 +20,12 @@ from enoughdata._kinds.texts import _models as models
 from enoughdata._kinds.texts._embedding import embed
 from enoughdata._kinds.texts._items import TextItems, text_pool
 from enoughdata._kinds.texts._results import TermFindings, TextFacts
-from enoughdata._kinds.texts._terms import judge_terms
+from enoughdata._kinds.texts._terms import judge_terms, terms_that_give_away
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._design import Design
 from enoughdata.curves._models import fresh_model
-from enoughdata.curves._near_duplicates import Copies, similar_texts
+from enoughdata.curves._near_duplicates import plain_text
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves.tasks import Task
 from enoughdata.networks._pretrained import installed_folder
@@ -68,8 +68,21 @@ class TextAnalysis(Analysis):
     def pool(self, experiment: Experiment, request: Request) -> Pool:
         return text_pool(experiment.dataset, request, self.items(experiment))
 
-    def near_duplicates(self, experiment: Experiment) -> Copies:
-        return similar_texts([text for part in experiment.dataset.parts for text in _texts(part)])
+    def give_aways(self, experiment: Experiment) -> list[str]:
+        if (
+            experiment.task.name == "multilabel"
+        ):  # A label is then often just the name of a thing in the text.
+            return []
+        options = experiment.options
+        trusted = set(map(plain_text, options.trust))
+        terms = terms_that_give_away(experiment.dataset.train, experiment.task.family, options.seed)
+        if not (leaks := [term for term in terms if plain_text(term) not in trusted]):
+            return []
+        return [
+            f"{listing(term[:60] for term in leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a class or "
+            "the target away almost perfectly, which suggests a leak. If new texts would not have that, remove it. "
+            f"If they would, pass {option('trust', leaks[0])}."
+        ]
 
     def judge_inputs(
         self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
@@ -86,12 +99,6 @@ class TextAnalysis(Analysis):
             )
         if findings.cut_short:
             log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} texts.")
-        if leaks := [findings.phrases.get(term, term)[:60] for term in findings.leaks]:
-            # Of several labels, some are as a rule just the name of a thing that the text mentions.
-            (log.warnings if experiment.task.name == "multilabel" else log.alarms).append(
-                f"{listing(leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a class or the target away "
-                "almost perfectly, which suggests a leak. If new texts would not have that, remove it."
-            )
         return self.with_cost(findings, experiment, curve, runner, log)
 
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from enoughdata._batches import file_was_picked
@@ -18,6 +19,7 @@ from enoughdata._reading._columns import column_type
 from enoughdata._reading._folders import TEXT_SUFFIXES, is_collection, is_text, list_data
 from enoughdata._reading._names import find_column, matches
 from enoughdata._reading.table._vectors import as_vectors
+from enoughdata.curves._copies import copies_among_texts
 
 
 def holds_texts(request: Request) -> bool:
@@ -52,6 +54,12 @@ def read_texts(request: Request) -> Dataset:
     if not any(text.strip() for text in dataset.train.X):
         raise InputError(f"Every text in {train.name} is empty. Check that it is the right data.")
     return replace(dataset, columns={}, media=list(tables.train.X.index)) if from_folders else dataset
+
+
+def text_copies(dataset: Dataset) -> np.ndarray:
+    """The copies among the training and then the test texts."""
+    texts = [text for part in dataset.parts for text in part.X]
+    return copies_among_texts(texts, len(texts) - len(dataset.train))
 
 
 def _is_folder(request: Request) -> bool:

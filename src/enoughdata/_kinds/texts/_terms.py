@@ -12,12 +12,14 @@ from enoughdata._inputs._dataset import Examples
 from enoughdata._kinds.texts._results import FillerShares, MarkedText, TermEvidence, TermFindings
 from enoughdata._kinds.texts.words._corpus import WORD
 from enoughdata._kinds.texts.words._cutting import Filler
-from enoughdata._kinds.texts.words._evidence import Evidence, weigh
+from enoughdata._kinds.texts.words._evidence import FEWEST_TEXTS, Evidence, weigh
 from enoughdata._kinds.texts.words._sample import MOST_ROWS, TextSample, draw_texts
+from enoughdata._printable import without_contact_details
 from enoughdata._running._runner import Runner
+from enoughdata.dimensions._encoding import standardised
 from enoughdata.report._json import typed
 
-_TRIAL_ROWS = 500
+_TRIAL_ROWS, _LEAK_ROWS = 500, 2000
 _MOST_DESCRIBED = 300  # Of each verdict's words.
 _EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
 _GIVES_AWAY = 0.8
@@ -44,6 +46,31 @@ def judge_terms(train: Examples, task: str, seed: int, runner: Runner) -> TermFi
     )
 
 
+def terms_that_give_away(train: Examples, task: str, seed: int) -> list[str]:
+    """The words and phrases that alone predict a class or the target almost perfectly."""
+    texts = train.frame.iloc[:, 0].tolist()
+    sample = draw_texts(
+        texts,
+        train.y,
+        most_rows=_LEAK_ROWS,
+        groups=train.groups,
+        time=train.time,
+        task=task,
+        random_state=seed,
+    )
+    return _leaks(sample)
+
+
+def _leaks(sample: TextSample) -> list[str]:
+    """The terms whose presence is almost perfectly correlated with one class, or with the target."""
+    has = sparse.csr_array(sample.corpus.counts() > 0).astype(float)
+    share = has.mean(axis=0)
+    covariance = has.T @ standardised(sample.target) / len(sample.y)
+    explained = (covariance**2).max(axis=1) / (share * (1 - share)).clip(1e-12)
+    is_leak = (explained >= _GIVES_AWAY) & (share * len(sample.y) >= FEWEST_TEXTS)
+    return [sample.corpus.terms[term] for term in np.flatnonzero(is_leak).tolist()]
+
+
 def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFindings:
     corpus, tested, verdicts = sample.corpus, evidence.commonest_first(), evidence.verdicts
     is_phrase, words = corpus.is_phrase, max(len(corpus.ids), 1)
@@ -68,7 +95,7 @@ def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFi
         phrases={
             corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
         },
-        leaks=[corpus.terms[term] for term in order if evidence.explains[term] >= _GIVES_AWAY],
+        leaks=_leaks(sample),
         shares=FillerShares(
             words=(unrelated & ~is_phrase[corpus.ids]).sum() / words,
             boilerplate=(unrelated & is_phrase[corpus.ids]).sum() / words,
@@ -113,7 +140,7 @@ def _examples(sample: TextSample, filler: Filler) -> list[MarkedText]:
             seen[kind] = seen.get(kind, 0) + 1
             queue.append((kind[0], seen[kind], row, spans))
     return [
-        MarkedText(_label(sample, row), _pieces(texts[row], spans))
+        MarkedText(_label(sample, row), list(map(without_contact_details, _pieces(texts[row], spans))))
         for _, _, row, spans in sorted(queue)[:_EXAMPLES]
     ]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._kinds.tables.columns._flags import is_identifier, named_as_identifier
 from enoughdata._reading._columns import as_frame
+from enoughdata._reading._identifiers import is_identifier, named_as_identifier
 from enoughdata.curves._given import check_seed
 from enoughdata.curves._target import as_target, plain_target
 from enoughdata.dimensions._encoding import Encoded, encode, encode_target

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, count, listing
 from enoughdata._kinds.tables._results import CONSTANT
-from enoughdata._kinds.tables.columns._flags import gives_target_away
+from enoughdata._kinds.tables.columns._flags import columns_that_give_away
 from enoughdata._kinds.tables.columns._redundancy import OVERLAPPING, Overlap, find_overlaps
 from enoughdata._kinds.tables.columns._relevance import Relevance, find_relevance
 from enoughdata._kinds.tables.columns._sample import Sample, draw_sample
@@ -20,7 +19,6 @@ from enoughdata.curves._metrics import Metric
 from enoughdata.curves._target import as_target, has_target, plain_target
 from enoughdata.curves._time_to_event import is_time_to_event, time_to_event
 from enoughdata.curves.tasks import choose_task, get_metric
-from enoughdata.dimensions._encoding import standardised
 from enoughdata.dimensions._sampling import FEWEST_ROWS
 
 VERDICTS = ("necessary", "redundant", "unrelated", "undecided")
@@ -143,18 +141,8 @@ def _judge(sample: Sample, metric: Metric | None) -> Dimensions:
     relevance = find_relevance(encoded, sample.target, sample.dependence, rng)
     safety = find_unrelated(sample, relevance, metric)
     related = np.flatnonzero(relevance.related & ~sample.identifiers)
-    ranked = (
-        sample.target
-        if sample.classes or is_time_to_event(sample.y)
-        else standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
-    )
     overlaps = find_overlaps(encoded, sample.target, related, sample.dependence, rng)
-    half = sample.dependence.folds(2, rng) == 0
-    leaks = [
-        c
-        for c in related.tolist()
-        if relevance.explains[c] > 0.3 and gives_target_away(encoded, c, ranked, half)
-    ]
+    leaks = [column for column in columns_that_give_away(sample) if not sample.identifiers[column]]
 
     rows, links = [], []
     for column in range(len(names)):
