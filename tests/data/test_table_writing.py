@@ -125,7 +125,7 @@ def test_the_input_is_never_overwritten(source, link):
         ("out.csv", "d", "Column 'd' is not in in.csv"),
         ("out.csv", "abc", "No column"),
         (".", "b", "is a folder"),
-        ("in.csv/out.csv", "b", "cannot be written"),
+        ("in.csv/out.csv", "b", "within the input"),
     ],
 )
 def test_a_refusal_writes_nothing(source, name, drop, message):
@@ -134,16 +134,22 @@ def test_a_refusal_writes_nothing(source, name, drop, message):
     assert list(source.parent.iterdir()) == [source]
 
 
-def test_an_interruption_leaves_the_old_file(source, monkeypatch):
+def test_no_file_is_replaced(source):
+    (out := source.with_name("out.csv")).write_text("labelled by hand")
+    with pytest.raises(InputError, match="exists already"):
+        write_without(source, out, ["b"])
+    assert out.read_text() == "labelled by hand"
+
+
+def test_an_interruption_leaves_no_file(source, monkeypatch):
     def interrupted(*_):
         yield "a,c\n"
         raise KeyboardInterrupt
 
     monkeypatch.setattr("enoughdata._reading.table._delimited.Delimited._cut", interrupted)
-    (out := source.with_name("out.csv")).write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        write_without(source, out, ["b"])
-    assert (out.read_text(), len(list(source.parent.iterdir()))) == ("old", 2)
+        write_without(source, source.with_name("out.csv"), ["b"])
+    assert list(source.parent.iterdir()) == [source]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -168,6 +174,7 @@ def test_the_result_is_the_file_that_never_had_those_columns(tmp_path_factory, r
 
     source, out = (tmp_path_factory.getbasetemp() / name for name in ("whole", "cut"))
     source.write_bytes(spelled("abc"))
+    out.unlink(missing_ok=True)
     write_without(source, out, drop, ReadOptions(header=1))
     kept = [name for name in "abc" if name not in drop]
     assert out.read_bytes() == spelled(kept)

@@ -5,6 +5,7 @@ from typing import Any
 
 from enoughdata._audit._report import open_results
 from enoughdata._errors import InputError
+from enoughdata._files import check_new_place
 from enoughdata._kinds._kind import TrimRequest, kind_named
 from enoughdata._reading.table import ReadOptions
 from enoughdata._running._runner import Runner
@@ -29,8 +30,7 @@ def trim_files(
         )
     if results.source and results.source.name in (path.name, path.resolve().name):
         reading = (results.source.reading or {}) | reading
-    replaces = out.is_file()
-    said = kind_named(results.kind).trim(
+    check_new_place(out, path)
+    return kind_named(results.kind).trim(
         TrimRequest(path, audit, out, ReadOptions(**reading), keep), results, runner
     )
-    return [*said, f"That replaced the {out} that was there."] if replaces else said

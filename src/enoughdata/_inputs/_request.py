@@ -17,7 +17,7 @@ from enoughdata._inputs._roles import Roles, Rows, Tables
 from enoughdata._reading._bundles import parquet_shards
 from enoughdata._reading._names import matches
 from enoughdata._reading.table import ReadOptions, find_column, read_tables, tidy_frames
-from enoughdata._reading.table._exports import bookkeeping
+from enoughdata._reading.table._exports import answer_column, bookkeeping, item_column, tool_of
 from enoughdata._reading.table._parquet import SPLIT
 from enoughdata._reading.table._targets import with_joint_target
 
@@ -125,12 +125,13 @@ class FileRequest:
     @cached_property
     def _tables(self) -> Tables:
         roles, (frames, notes) = self.roles, self.read_beside(self.test)
-        added = bookkeeping(frames[0])
         if roles.y is None:
-            roles = replace(roles, y=_obvious_target(frames[0], self.path, added))
+            roles = replace(roles, y=_obvious_target(frames[0], self.path))
+            if tool_of(frames[0]):  # Which of an export's cells are labels depends on the target.
+                frames, notes = replace(self, roles=roles).read_beside(self.test)
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
         frames = [with_joint_target(frame, roles.y) for frame in frames]
-        roles = _for_export(frames[0], roles, added, notes)
+        roles = _for_export(frames[0], roles, self.text, notes)
         test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
         if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
             splits, roles = frames[0][SPLIT], replace(roles, ignore=(*roles.ignore, SPLIT))
@@ -152,19 +153,26 @@ def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({name: frame[name].cat.categories.dtype for name in frame.select_dtypes("category")})
 
 
-def _for_export(frame: pd.DataFrame, roles: Roles, added: list[str], notes: list[str]) -> Roles:
-    """Leave out the columns that a labelling tool ``added``, and keep the annotations of one item together."""
-    if added and roles.groups is None and frame["id"].dropna().duplicated().any():
-        roles = replace(roles, groups="id")
+def _for_export(frame: pd.DataFrame, roles: Roles, text: str | None, notes: list[str]) -> Roles:
+    """Leave out the columns that a labelling tool added, and keep the annotations of one item together."""
+    if roles.groups is None and (item := item_column(frame)):
+        roles = replace(roles, groups=item)
         notes.append("Some items have several annotations, which stay on one side of every split.")
-    used = {fit for name in (*roles.named.values(), *roles.ignore) for fit in matches(str(name), added)}
+    added = bookkeeping(frame, roles.y)
+    named = [*roles.named.values(), *roles.ignore, *filter(None, [text])]
+    used = {fit for name in named for fit in matches(str(name), added)}
     if unused := [name for name in added if name not in used]:
-        notes.append(f"Left out the labelling tool's own columns: {listing(unused, most=7)}.")
+        notes.append(
+            f"Left out the labelling tool's own columns, other answers and guesses: {listing(unused, most=20)}."
+        )
     return replace(roles, ignore=(*roles.ignore, *unused))
 
 
-def _obvious_target(frame: pd.DataFrame, path: Path, added: list[str]) -> str:
-    named = [name for name in frame if name.casefold() in TARGET_NAMES]
+def _obvious_target(frame: pd.DataFrame, path: Path) -> str:
+    if answers := answer_column(frame):
+        return answers
+    added = bookkeeping(frame)
+    named = [name for name in frame if name.casefold() in TARGET_NAMES and name not in added]
     if len(named := [name for name in named if name.casefold() != "labels"] or named) == 1:
         return named[0]
     if added and len(pair := frame.drop(columns=[*added, *ADDED_COLUMNS], errors="ignore").nunique()) == 2:

@@ -51,6 +51,10 @@ class Items(ABC):
         """The name of an example's file."""
         return None
 
+    def path(self, row: int) -> Path | None:
+        """Where an image is, if it is a file of its own on disk."""
+        return None
+
     def texts(self, rows: np.ndarray) -> list[str]:
         """The examples in words."""
         return [""] * len(rows)

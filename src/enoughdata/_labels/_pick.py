@@ -15,6 +15,7 @@ from enoughdata._labels._picker import Picker, Picks
 from enoughdata._reading._cache import cache_folder
 from enoughdata._running._runner import Runner
 from enoughdata.curves._given import check_seed
+from enoughdata.curves.tasks.multilabel import MultiLabel
 
 _FEWEST_LABELS = 10
 _EMBEDDINGS = "embeddings.sqlite"
@@ -29,11 +30,10 @@ class PickJob:
         need_number(share, random_share, zero=True)
         need_share(**{share: random_share})
         self._amounts, kind = (n, random_share, sample), kind_of(request)
-        self.noun, self.experiment = (
-            kind.view.noun,
-            kind.set_up(request, _FEWEST_LABELS, "Picking", scores=False),
-        )
-        if reason := unsupported(self.experiment, "Picking"):
+        self.noun = kind.view.noun
+        self.experiment = kind.set_up(request, _FEWEST_LABELS, "Picking", scores=False)
+        reason = unsupported(self.experiment, "Picking")
+        if reason and not isinstance(self.experiment.task, MultiLabel):
             raise InputError(reason)
         self.pool = self.experiment.analysis.pool(self.experiment, request)
         if not (size := len(self.pool.items)):

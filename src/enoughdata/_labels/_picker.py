@@ -14,18 +14,20 @@ from enoughdata._inputs._roles import LEFT_OUT
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._items import Pool
 from enoughdata._labels._fits import Refitter, has_confidence
-from enoughdata._labels._selection import as_points, cover, doubt, spread
+from enoughdata._labels._selection import as_points, cover, doubt, doubt_by_label, spread
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
 from enoughdata.curves._fitting import fitted_model
 from enoughdata.curves._seeding import seeded_globals
 from enoughdata.curves._splits import group_codes
+from enoughdata.curves.tasks.multilabel import MultiLabel
 
 # Of a larger pool only a random sample is scored, which holds as many doubtful examples as a batch can use.
 _SCORED = {True: (100_000, 50), False: (10_000, 10)}  # By `Items.is_light`: at least, and for each pick.
 _SHORTLIST, _SHORTLIST_A_PICK = 2000, 5
 _CHUNK = {True: 20_000, False: 1000}
 _MOST_COMPARED = 2000
+_UNSURE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,8 @@ class Picks:
     rows
         Positions in the pool, best first. Any random ones come last.
     guesses, reasons
-        For each, what the model predicts, and why it is in the batch.
+        For each, what the model predicts, in the form of the target, and why it is in the batch. With several labels
+        an example, a guess is a row of 0 and 1.
     notes
         Sentences on whatever was guessed, skipped or sampled.
     """
@@ -78,6 +81,8 @@ class Picker:
         known = take(fits.X, self._compared)
         self._vectors = items.vectorizer(known, fits.y[self._compared], self._task.family)
         self._known = self._vectors(known)
+        self._has_label_sets = isinstance(self._task, MultiLabel)
+        self._has_doubts = fits.has_classes or self._has_label_sets
         self._stand_in = None
         if fits.has_classes and not has_confidence(self._model):
             self._notes.append("The model does not say how sure it is, so a linear model's doubts were used.")
@@ -164,15 +169,15 @@ class Picker:
     def _best(self, rows: np.ndarray, n: int, at_least_one: bool) -> np.ndarray:
         if n < 1 or not len(rows):
             return rows[:0]
-        if self._fits.has_classes:
-            doubts = self._in_chunks(rows, lambda X: doubt(self._probabilities(X)))
+        if self._has_doubts:
+            doubts = self._in_chunks(rows, self._doubts)
             if self._groups is not None:
                 groups = self._groups[rows]
                 doubts = np.bincount(groups, doubts)[groups] / np.bincount(groups)[groups]
             rows = rows[np.argsort(-doubts, kind="stable")]
         if not len(rows := self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))):
             return rows
-        seed, choose = self._fits.seed, spread if self._fits.has_classes else cover
+        seed, choose = self._fits.seed, spread if self._has_doubts else cover
         known, points = as_points(
             self._known, self._vectors(self._pool.items.inputs(rows, self._runner)), seed
         )
@@ -194,7 +199,14 @@ class Picker:
                 said.append(_explaining("predict the pool", partial(respond, X)))
         return np.concatenate(said)
 
+    def _doubts(self, X: Any) -> np.ndarray:
+        if self._has_label_sets:
+            return doubt_by_label(self._probabilities(X)).max(axis=1)
+        return doubt(self._probabilities(X))
+
     def _probabilities(self, X: Any) -> np.ndarray:
+        if self._has_label_sets:
+            return self._task.respond(self._model, X, "probabilities", self._fits.y)
         if self._stand_in is None:
             return np.asarray(self._task.probabilities(self._model, X, self._fits.y))
         points = as_points(self._known, self._vectors(X), self._fits.seed)[1]
@@ -202,6 +214,9 @@ class Picker:
 
     def _explained(self, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """The model's guesses, and the reasons for picking these rows."""
+        sure = "picked: unlike the labelled ones" if self._groups is None else "picked: with its group"
+        if self._has_label_sets:
+            return self._explained_labels(rows, sure)
         guesses = self._in_chunks(rows, lambda X: np.asarray(self._model.predict(X)).reshape(-1))
         if not self._fits.has_classes:
             return guesses.astype(float), [f"picked: like many {self._noun}s that have no label yet"] * len(
@@ -209,10 +224,18 @@ class Picker:
             )
         names, probabilities = self._task.class_names, self._in_chunks(rows, self._probabilities)
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()
-        sure = "picked: unlike the labelled ones" if self._groups is None else "picked: with its group"
         return guesses, [
             f"picked: unsure between {names[first]} and {names[second]}" if is_unsure else sure
-            for (first, second), is_unsure in zip(likeliest, doubt(probabilities) > 0.1, strict=True)
+            for (first, second), is_unsure in zip(likeliest, doubt(probabilities) > _UNSURE, strict=True)
+        ]
+
+    def _explained_labels(self, rows: np.ndarray, sure: str) -> tuple[np.ndarray, list[str]]:
+        """The same for several labels an example. ``sure`` is the reason where the model has no doubt."""
+        guesses = self._in_chunks(rows, lambda X: self._task.respond(self._model, X, "predict", self._fits.y))
+        names = self._task.class_names
+        return guesses, [
+            f"picked: unsure of {names[doubts.argmax()]}" if doubts.max() > _UNSURE else sure
+            for doubts in doubt_by_label(self._in_chunks(rows, self._probabilities))
         ]
 
 

@@ -19,6 +19,11 @@ def doubt(probabilities: np.ndarray) -> np.ndarray:
     return 1 - (top[:, -1] - top[:, -2])
 
 
+def doubt_by_label(probabilities: np.ndarray) -> np.ndarray:
+    """The `doubt` between having and lacking each of several labels."""
+    return 1 - np.abs(2 * probabilities - 1)
+
+
 def as_points(labelled: np.ndarray, candidates: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Both matrices, dense and narrow, centred on the labelled rows and scaled to their mean squared length."""
     if labelled.shape[1] > _MOST_DIMENSIONS:

@@ -40,7 +40,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def cvat_annotations(path: Path) -> bytes | None:
-    """The XML of an export of CVAT for images, unless it has no tags and the images' folders may be their classes."""
+    """The XML of an export of CVAT, unless it has no tags and the images' folders may be their classes."""
     content = b""
     if (file := path / CVAT_FILE).is_file():
         content = file.read_bytes()
@@ -49,7 +49,7 @@ def cvat_annotations(path: Path) -> bytes | None:
         USUAL.allow_in_memory(max(size for _, key, size in archive.entries() if key == CVAT_FILE), path)
         content = archive.read(CVAT_FILE)
     folders = set(_CVAT_IMAGE.findall(content))
-    return content if b"<annotations" in content and (len(folders) == 1 or b"<tag " in content) else None
+    return content if b"<annotations" in content and (len(folders) <= 1 or b"<tag " in content) else None
 
 
 def doccano_parts(path: Path) -> list[str]:

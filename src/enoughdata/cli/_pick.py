@@ -54,7 +54,6 @@ def pick(
     from enoughdata._inputs._options import AuditOptions
     from enoughdata._inputs._request import FileRequest
     from enoughdata._inputs._roles import Roles
-    from enoughdata._labels._fits import label_type
     from enoughdata._labels._pick import PickJob
     from enoughdata._labels._writing import BatchWriter
     from enoughdata._running._runner import Runner
@@ -65,8 +64,7 @@ def pick(
     roles = Roles(target, group, ignore=tuple(ignore or ()))
     request = FileRequest(data, roles, chosen, reading, text=text, image_column=image_column, pool=pool)
     job = PickJob(request, n, random_share, sample)
-    inputs, has_classes = [data, *filter(None, [pool])], label_type(job.experiment) == "class"
-    writer = BatchWriter(job.pool, out, label_studio, inputs, request.read_options, has_classes)
+    writer = BatchWriter(request, job.experiment, job.pool, out, label_studio)
     kept = store / FILE_NAME if job.pool.items.is_encoded else None
     with Runner(store=kept, n_jobs=jobs, device=device, progress=True) as runner:
         picks = job.run(runner)

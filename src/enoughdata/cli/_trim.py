@@ -14,7 +14,7 @@ def trim(
     audit: Annotated[Path, option("DIR", "The folder of an earlier audit.", "--from")],
     out: Annotated[
         Path,
-        option("PATH", "The file or folder to write, in the form of DATA. A table file there is replaced."),
+        option("PATH", "The new file or folder to write, in the form of DATA."),
     ],
     keep: Annotated[
         int | None, option("K", "Of a table, keep only the K columns that the audit ranks first.")

@@ -1,6 +1,7 @@
 """Images one by one, and a pool of them."""
 
 import io
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -22,7 +23,7 @@ from enoughdata._kinds.images.reading._from_arrays import arrays_at, holds_array
 from enoughdata._kinds.images.reading._from_table import images_of_rows, lacks_label
 from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image
 from enoughdata._kinds.images.reading._pixels import as_pixels
-from enoughdata._reading._folders import is_collection, list_data
+from enoughdata._reading._folders import Directory, is_collection, list_data
 from enoughdata._reading.table import read_table
 from enoughdata._rows import take
 from enoughdata._running._runner import Runner
@@ -66,6 +67,13 @@ class ImageItems(Items):
     def name(self, row: int) -> str | None:
         source, place = self.images.located(int(self.positions[row]))
         return source.names[place] if isinstance(source, ImageFiles) else None
+
+    def path(self, row: int) -> Path | None:
+        source, place = self.images.located(int(self.positions[row]))
+        if not isinstance(source, ImageFiles):
+            return None
+        folder, key = source.member(place)
+        return Path(os.path.normpath(folder.path.absolute() / key)) if isinstance(folder, Directory) else None
 
     def picture(self, row: int) -> str:
         size = self.images.sizes[self.positions[row]]

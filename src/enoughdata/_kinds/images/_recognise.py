@@ -18,6 +18,7 @@ from enoughdata._reading.table import find_column, read_table
 from enoughdata._reading.table._parquet import holds_files
 
 _IMAGE_SUFFIX = re.compile(b"(?i)" + b"|".join(re.escape(suffix.encode()) for suffix in SUFFIXES))
+_CVAT = re.compile(rb"[^<]{0,9}(<\?xml[^>]*>\s*)?<annotations>")
 _SAMPLE = 2**16
 _MOST_TEXTS_AN_IMAGE = 4  # annotations and captions look like texts
 
@@ -38,7 +39,10 @@ def holds_images(request: Request) -> bool:
         return True
     if request.text is not None or not (tables := parquet_files(path) or [path] * path.is_file()):
         return False
-    if not _IMAGE_SUFFIX.search(_opening(tables[0]).replace(b"\0", b"")):
+    opening = _opening(tables[0]).replace(b"\0", b"")
+    if _CVAT.match(opening):
+        return True
+    if not _IMAGE_SUFFIX.search(opening):
         return False
     return names_images(path, options) and not _ignores_paths(request)
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from enoughdata._errors import InputError, count
-from enoughdata._files import check_new_place, new_folder, replacing
+from enoughdata._files import new_folder, replacing
 from enoughdata._inputs._dataset import Origin
 from enoughdata._kinds._kind import TrimRequest
 from enoughdata._kinds.images._features import encoded
@@ -48,7 +48,6 @@ def trim_images(request: TrimRequest, results: ImageResults, runner: Runner) -> 
         raise InputError(
             f"The audit in {request.audit} ended before it learned where to crop. Run it again with more time."
         )
-    check_new_place(out, path)
     given, said = _read(path, results, options)
     images = given if isinstance(given, ImageFiles) else given.images
     if isinstance(images, np.ndarray) != (out.suffix.lower() == ".npz"):

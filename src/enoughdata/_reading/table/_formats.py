@@ -1,5 +1,6 @@
 """Telling a table file's format, by its content before its name."""
 
+import json
 import re
 import zipfile
 from pathlib import Path
@@ -12,12 +13,13 @@ from enoughdata._reading.table._arff import is_arff, read_arff
 from enoughdata._reading.table._cvat import read_cvat
 from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._edit import Edit, Excerpt
+from enoughdata._reading.table._exports import may_be_nested, read_nested
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._json_array import read_json_array
 from enoughdata._reading.table._json_lines import JsonLines
 from enoughdata._reading.table._parquet import Parquet
 from enoughdata._reading.table._sheets import read_other_workbook
-from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._source import NESTED, Source
 from enoughdata._reading.table._text import Text, open_text
 
 
@@ -84,7 +86,21 @@ def _text_table(text: Text) -> TableFile:
     is_json = format_suffix(source.path) in JsonLines.suffixes or re.match(r'(\[\s*)?\{\s*"', opening)
     if not is_json:
         return Delimited(text)
-    return read_json_array(text) if opening.startswith("[") else JsonLines(text)
+    return read_json_array(text) if opening.startswith("[") else _json_lines(text)
+
+
+def _json_lines(text: Text) -> TableFile:
+    """A table, or the nested export of a labelling tool."""
+    table = JsonLines(text)
+    names = table.cells().names
+    if not may_be_nested(names):
+        return table
+    with text.lines() as lines:
+        export = read_nested([json.loads(line) for line in lines if line.strip()], text.source)
+    if export:
+        text.source.forget(NESTED, names)
+        text.source.unit = "item"
+    return export or table
 
 
 def format_suffix(path: Path) -> str:

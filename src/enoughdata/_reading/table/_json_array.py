@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from enoughdata._errors import InputError
 from enoughdata._reading._json import allow_nesting
 from enoughdata._reading.table._converted import Converted, from_records
 from enoughdata._reading.table._edit import Edit, Excerpt
-from enoughdata._reading.table._exports import are_tasks, from_tasks
+from enoughdata._reading.table._exports import read_nested
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._json_lines import edited, extended, without_repeats
 from enoughdata._reading.table._source import NESTED
@@ -19,7 +20,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 
 
 def read_json_array(text: Text) -> "JsonArray | Converted":
-    """A table, or the tasks that Label Studio exports."""
+    """A table, or the nested export of a labelling tool."""
     source = text.source
     source.unit = "item"
     with text.lines() as file:
@@ -32,8 +33,8 @@ def read_json_array(text: Text) -> "JsonArray | Converted":
         raise InputError(f"{source} is not valid JSON: {error}. Mend it, or export it again.") from None
     if odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]:
         raise InputError(f"In {source}, {source.at(odd)} should be an object, whose keys name the columns.")
-    if are_tasks(records):
-        return from_records(from_tasks(records, source), source)
+    if export := read_nested(records, source):
+        return export
     for key in {key: None for row in records for key, value in row.items() if isinstance(value, list | dict)}:
         source.note(NESTED, key)
     return JsonArray(text, content, from_records(records, source).cells())
@@ -48,6 +49,10 @@ class JsonArray:
 
     def cells(self) -> Cells:
         return self._cells
+
+    def records(self) -> list[dict[str, Any]]:
+        """The objects, with their values' own types."""
+        return json.loads(self._content)
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         self._write((edited(spelling, edit) for spelling in self._objects()), path, name)

@@ -13,7 +13,7 @@ from enoughdata._reading._marks import without_marks
 from enoughdata._reading._names import matches, spelled_like
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._column import Column
-from enoughdata._reading.table._exports import with_plain_choices
+from enoughdata._reading.table._exports import with_answers
 from enoughdata._reading.table._formats import open_table
 from enoughdata._reading.table._grid import Cells
 from enoughdata._reading.table._joint import JointSource, as_cells, joint_lines
@@ -63,7 +63,7 @@ def read_table(
     """
     source = Source(Path(path), options)
     with reading(source.path):
-        cells = with_plain_choices(open_table(source).cells())
+        cells = with_answers(open_table(source).cells(), source, labels)
         columns, lines, names = _convert_all(cells, source, labels, skip), cells.lines, cells.names
     del cells  # the text is larger than the frame, and need not be held beside two copies of it
     return replace(_table(columns, source, lines), names=tuple(names))
@@ -83,7 +83,7 @@ def read_tables(
     sources, parts = [Source(Path(path), options) for path in paths], []
     for source in sources:
         with reading(source.path):
-            parts.append(with_plain_choices(open_table(source).cells()))
+            parts.append(with_answers(open_table(source).cells(), source, labels))
     parts[1] = replace(parts[1], names=spelled_like(parts[1].names, parts[0].names))
     joint = _unsettled(parts, sources, labels, skip)
     conventions, both = Conventions(), JointSource.of(*sources)

@@ -1,15 +1,13 @@
 """Excel workbooks."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import openpyxl
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.cell.read_only import ReadOnlyCell
 
 from enoughdata._errors import InputError
@@ -19,6 +17,7 @@ from enoughdata._reading.table._layout import find_layout
 from enoughdata._reading.table._merged import filled_down, merges_in_xlsx
 from enoughdata._reading.table._sheets import choose_sheet
 from enoughdata._reading.table._source import Source
+from enoughdata._reading.table._workbook_copy import WorkbookCopy
 
 
 class Workbook:
@@ -48,59 +47,52 @@ class Workbook:
         return self.layout.cells()
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
-        """Copy values into a new workbook: deleting columns in place would leave formulas pointing amiss."""
-        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
-        captions, data_lines = self.layout.captions(), self.layout.data_lines()
-        copy = openpyxl.Workbook(write_only=True)
-        with self._open() as book:
-            copy.epoch = book.epoch
-            for sheet in book.worksheets:
-                target = copy.create_sheet(sheet.title)
-                target.sheet_state = sheet.sheet_state
-                for line, row in enumerate(self._rows(sheet), 1):
-                    cut = dropped if sheet.title == self._title and line not in captions else ()
-                    new = (
-                        dict.fromkeys(changed, edit.new)
-                        if sheet.title == self._title and line in data_lines
-                        else {}
-                    )
-                    kept = (index for index in range(len(row)) if index not in cut)
-                    target.append([_copy(row[index], target, new.get(index, {})) for index in kept])
+        dropped = self.layout.positions(edit.drop)
+        copy = self._copy(name)
+        for index in self.layout.positions([edit.column]):
+            copy.change_texts(self.layout.data_lines(), index + 1, edit.new)
+        columns = [number for number in range(1, copy.width + 1) if number - 1 not in dropped]
+        copy.rearrange(range(1, copy.height + 1), columns, self.layout.captions())
         copy.save(path)
 
     def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
-        kept = {index: title for index, title in self.layout.names.items() if title not in excerpt.added}
-        lines = self.cells().lines[list(excerpt.rows)].tolist()
-        copy, wanted = openpyxl.Workbook(write_only=True), set(lines)
-        target = copy.create_sheet(self._title)
-        target.append([_new(title, target) for title in (*kept.values(), *excerpt.added)])
-        with self._open() as book:
-            copy.epoch = book.epoch
-            rows = {line: row for line, row in enumerate(self._rows(book[self._title]), 1) if line in wanted}
-            for place, row in enumerate(map(rows.__getitem__, lines)):
-                own = [_copy(row[index], target, {}) if index < len(row) else None for index in kept]
-                target.append([*own, *(_new(values[place], target) for values in excerpt.added.values())])
+        kept = {index + 1: title for index, title in self.layout.names.items() if title not in excerpt.added}
+        header = None if self.layout.header is None else int(self.layout.grid.lines[self.layout.header])
+        copy = self._copy(name)
+        copy.rearrange([header, *self.cells().lines[list(excerpt.rows)].tolist()], list(kept))
+        for column, title in enumerate(kept.values(), 1):
+            copy.fill(column, [title])
+        for column, (title, values) in enumerate(excerpt.added.items(), len(kept) + 1):
+            copy.fill(column, [title, *values])
+        copy.drop_other_sheets()
         copy.save(path)
 
     def write_rows(self, rows: np.ndarray, path: Path) -> None:
-        """A workbook of one sheet: what stands above the table, and then these of its rows."""
-        copy, lines = openpyxl.Workbook(write_only=True), self.layout.grid.lines[self.layout.rows] - 1
-        target = copy.create_sheet(self._title)
-        with self._open() as book:
-            copy.epoch, cells = book.epoch, list(self._rows(book[self._title]))
-            for line in (*range(lines[0]), *lines[rows]):
-                target.append([_copy(cell, target, {}) for cell in cells[line]])
+        """What stands above the table, and then these of its rows."""
+        lines = self.cells().lines
+        copy = self._copy(path)
+        copy.rearrange([*range(1, lines[0]), *lines[rows].tolist()], range(1, copy.width + 1))
+        copy.drop_other_sheets()
         copy.save(path)
+
+    def _copy(self, name: Path) -> WorkbookCopy:
+        with self._reading():
+            return WorkbookCopy(self.source.path, self._title, name)
 
     @contextmanager
     def _open(self, *, results: bool = False) -> Iterator[Any]:
-        with self.source.path.open("rb") as file, warnings.catch_warnings():
+        with self.source.path.open("rb") as file, self._reading():
+            book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs state a size that would cut the sheet short
+            yield book
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions it passes over
             try:
-                book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
-                for sheet in book.worksheets:
-                    sheet.reset_dimensions()  # some programs state a size that would cut the sheet short
-                yield book
+                yield
             except InputError:
                 raise
             except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
@@ -139,22 +131,3 @@ def _texts(row: list[Any]) -> list[str]:
     while texts and not texts[-1]:  # formatting can reach thousands of columns past the values
         texts.pop()
     return texts
-
-
-def _new(value: str | float | None, sheet: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-    cell.data_type = "s"
-    return cell
-
-
-def _copy(cell: Any, sheet: Any, new: Mapping[str, str]) -> Any:
-    if cell.value is None:
-        return None
-    # Left to itself, openpyxl rounds numbers to 16 digits and makes a formula of text that starts with "=".
-    copy = WriteOnlyCell(
-        sheet, repr(cell.value) if cell.data_type == "n" else new.get(cell.value, cell.value)
-    )
-    copy.data_type, copy.number_format = cell.data_type, cell.number_format
-    return copy

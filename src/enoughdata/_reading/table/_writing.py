@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from enoughdata._errors import InputError
-from enoughdata._files import replacing
+from enoughdata._files import check_new_place, replacing
 from enoughdata._reading._names import find_column
 from enoughdata._reading._streams import reading
 from enoughdata._reading.table._converted import Converted
@@ -53,7 +53,7 @@ def write_changed(
 
 
 def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
-    """The table, if it can be written to ``out``."""
+    """The table, if it can be written to ``out``, where nothing may be yet."""
     with reading(source):
         if out.exists() and out.samefile(source):
             raise InputError(
@@ -62,6 +62,7 @@ def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
         table = open_table(Source(source, options))
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    check_new_place(out, source)
     suffix = format_suffix(out) if table.is_text else out.suffix.lower()
     if isinstance(table, Converted) and suffix != ".csv":
         raise InputError(

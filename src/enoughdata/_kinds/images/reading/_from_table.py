@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,8 @@ from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._folders import Directory, Member, list_data, safe_name, unused_name
 from enoughdata._reading._names import fold, tidy
 from enoughdata._reading.table import ReadOptions, find_column, read_table
-from enoughdata._reading.table._exports import bookkeeping
+from enoughdata._reading.table._exports import answer_column, bookkeeping, tool_of
+from enoughdata._reading.table._label_studio import as_path
 from enoughdata._reading.table._targets import with_joint_target
 
 _LABELS = ("label", "labels", "class", "target", "category")
@@ -41,7 +41,9 @@ def from_table(
     splits = _split_column(table.frame)
     if target is None:
         others = (column, splits, *ADDED_COLUMNS, *bookkeeping(table.frame))
-        target = _choose_labels([name for name in table.frame if name not in others], path, notes)
+        answers = answer_column(table.frame)
+        candidates = [answers] if answers else [name for name in table.frame if name not in others]
+        target = _choose_labels(candidates, path, notes)
         table = read_table(path, options, labels=[target])
     table = replace(table, frame=with_joint_target(table.frame, target))
     if (target := find_column(target, table.frame, path.name)) == column:
@@ -123,7 +125,7 @@ def names_images(path: Path, options: ReadOptions) -> bool:
         return False
     if not (columns := _path_columns(frame)):
         return False
-    if frame.shape[1] <= _FEW_COLUMNS or bookkeeping(frame) or bundled_files(path, options):
+    if frame.shape[1] <= _FEW_COLUMNS or tool_of(frame) or bundled_files(path, options):
         return True
     folder = path.absolute().parent
     values = [value for name in columns for value in frame[name].dropna().iloc[:_SAMPLE]]
@@ -137,7 +139,7 @@ def _path_columns(frame: pd.DataFrame) -> list[str]:
     return [
         name
         for name, values in samples.items()
-        if 2 * sum(is_image(_as_path(value)) for value in values) > len(values)
+        if 2 * sum(is_image(as_path(value)) for value in values) > len(values)
     ]
 
 
@@ -172,7 +174,7 @@ def _locate(
     folder = Directory(table.absolute().parent, options)
     bundled = bundled_files(table, options)
     keys = {
-        value: None if value in bundled else _key(_as_path(value), folder.path) or _key(value, folder.path)
+        value: None if value in bundled else _key(as_path(value), folder.path) or _key(value, folder.path)
         for value in values
     }
     found = {value: (safe_name(key), Member(folder, key)) for value, key in keys.items() if key}
@@ -219,13 +221,6 @@ def _key(value: str, folder: Path) -> str | None:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _as_path(value: str) -> str:
-    """The path in an address that Label Studio gives a file: in local storage, an upload, or in a bucket."""
-    if local := re.search(r"/data/local-files/?\?d=(.*)", value):
-        return unquote(local[1])
-    return unquote(re.sub(r"^\w+://|\?.*", "", value)) if re.match(r"\w+://|/data/upload/", value) else value
-
-
 def _search(values: list[str], files: Mapping[str, Member], taken: set[str]) -> dict[str, tuple[str, Member]]:
     """For each value, the one image among ``files`` that shares the longest end of its path."""
     by_end: dict[str, list[str]] = {}
@@ -245,6 +240,6 @@ def _search(values: list[str], files: Mapping[str, Member], taken: set[str]) -> 
 
 def _ends(path: str) -> list[str]:
     """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without its prefix."""
-    parts = without_suffix(tidy(safe_name(_as_path(path)))).split("/")
+    parts = without_suffix(tidy(safe_name(as_path(path)))).split("/")
     original = [re.sub(r"^[\da-f]{8}-", "", parts[-1])] if "upload" in parts[:-1] else []
     return ["/".join(parts[start:]) for start in range(len(parts))] + original

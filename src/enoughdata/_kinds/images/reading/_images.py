@@ -73,7 +73,11 @@ class ImageFiles:
 
     def content(self, index: int) -> bytes:
         """One file as it is."""
-        return self._containers[self._facts["container"][index]].read(_unpacked(self._keys[index]))
+        return self.member(index).read_bytes()
+
+    def member(self, index: int) -> Member:
+        """Where one file is."""
+        return Member(self._containers[self._facts["container"][index]], _unpacked(self._keys[index]))
 
     def __len__(self) -> int:
         return len(self._facts)
