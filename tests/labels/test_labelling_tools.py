@@ -135,6 +135,13 @@ def test_a_rating_is_its_number(form):
     assert read(export(form, tasks)).train.y.tolist() == stars
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_one_task_with_several_choices_makes_lists_of_all(form):
+    values = [{"choices": ["dog", "cat"]}, *choices(PETS[1:])]
+    dataset = read(export(form, tasks_of([{"text": text} for text in TEXTS], values)))
+    assert (dataset.label_names, dataset.train.y[:2].tolist()) == (("cat", "dog"), [[1, 1], [0, 1]])
+
+
 def prodigy(answers, **columns):
     return [
         {"text": text, "_input_hash": row, "_task_hash": -row, "score": row / 40, "answer": answer}

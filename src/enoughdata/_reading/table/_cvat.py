@@ -1,6 +1,7 @@
 """The XML that CVAT exports for images or a video's frames, as a table of each image's name and label."""
 
 from pathlib import PurePosixPath
+from typing import Any
 from xml.etree import ElementTree
 
 from enoughdata._errors import InputError, count
@@ -28,7 +29,7 @@ def read_cvat(content: bytes, source: Source) -> Converted:
         by_hand = [mark for mark in marks if mark.get("source") != "auto"]
         guesses += len(marks) - len(by_hand)
         labels = sorted({mark.attrib["label"] for mark in by_hand})
-        row = {"image": _file_name(image), "label": labels[0] if len(labels) == 1 else labels or None}
+        row: dict[str, Any] = {"image": _file_name(image), "label": labels or None}
         if has_splits:
             row["split"] = image.get("subset")
         if "task_id" in image.attrib:
@@ -39,6 +40,8 @@ def read_cvat(content: bytes, source: Source) -> Converted:
             f"Every mark in {source} comes from CVAT's automatic annotation, and a model's guesses are no labels. "
             'Label some images by hand. If a person has checked them, replace source="auto" with source="manual".'
         )
+    if all(len(row["label"] or ()) < 2 for row in rows):
+        rows = [row | {"label": row["label"] and row["label"][0]} for row in rows]
     if guesses:
         source.note(f"Took {count(guesses, 'mark')} of CVAT's automatic annotation for no label.")
     return from_records(rows, source)

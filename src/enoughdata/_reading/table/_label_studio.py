@@ -216,9 +216,17 @@ def answered(frame: pd.DataFrame, targets: Collection[str], source: Source) -> d
     is_void = pd.Series([not _stands(annotation) for annotation in _bookkeeping(frame, own)], frame.index)
     if is_void.any():
         source.note(f"Took {count(is_void.sum(), 'skipped or rejected annotation')} for no label.")
-        for name in {*targets, *answer_columns(frame)}:
-            changed[name] = changed.get(name, frame[name]).mask(is_void)
+    for name in {*targets, *answer_columns(frame)}:
+        changed[name] = _all_lists(changed.get(name, frame[name]).mask(is_void))
     return changed
+
+
+def _all_lists(answers: pd.Series) -> pd.Series:
+    """A single choice is exported bare. Where some tasks have several, it is a list of one."""
+    lists = {cell for cell in answers.dropna().unique() if isinstance(parsed(cell), list)}
+    if not any(cell.startswith('["') for cell in lists):
+        return answers
+    return answers.map(lambda cell: cell if cell in lists else as_text([cell]), na_action="ignore")
 
 
 def _bookkeeping(frame: pd.DataFrame, own: Collection[str]) -> list[Record]:
