@@ -110,6 +110,7 @@ def test_the_users_model_has_the_last_word_and_trim_obeys_it(run_cli, priced, tm
         (tmp_path / "report.json").write_text(json.dumps(saved))
         assert "scored worse without: 'n0'" in " ".join(run_cli(*trim)[1].split())
         assert pd.read_csv(tmp_path / "trimmed.csv").columns.tolist() == ["scan", "b", "n0", "y"]
+        (tmp_path / "trimmed.csv").unlink()
     assert "no ranking" in run_cli(*trim, "--keep", 2)[2]
 
 

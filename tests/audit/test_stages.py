@@ -69,7 +69,7 @@ def test_the_command_takes_only_and_at_and_trim_needs_the_inputs_judged(run_cli,
     assert (status, "did not judge the inputs" in err) == (2, True)
 
 
-def test_trim_says_that_it_replaces_a_file_and_needs_no_source(run_cli, small, tmp_path):
+def test_trim_replaces_no_file_and_needs_no_source(run_cli, small, tmp_path):
     small.to_csv(data := tmp_path / "data.csv", index=False)
     summary = ed.audit(small, "sick", only="inputs", **QUICK).to_dict()
     del summary["source"]
@@ -78,7 +78,7 @@ def test_trim_says_that_it_replaces_a_file_and_needs_no_source(run_cli, small, t
         run_cli("trim", data, "--from", tmp_path, "--out", tmp_path / "less.csv", "--device", "cpu")
         for _ in range(2)
     )
-    assert (first[0], "replaced" in first[1], second[0], "replaced" in second[1]) == (0, False, 0, True)
+    assert (first[0], second[0], "exists already" in second[2]) == (0, 2, True)
     del summary["dimensions"]["evidence"]
     (tmp_path / "report.json").write_text(json.dumps(summary))
     assert "damaged" in run_cli("trim", data, "--from", tmp_path, "--out", tmp_path / "less.csv")[2]

@@ -295,7 +295,7 @@ class WorkbookCopy:
 
     def _merge(self, new: Any) -> dict[tuple[int, int], Any]:
         """Merge what stays together. Return the cell that each place shows, where that is another place's."""
-        origins = {}
+        origins: dict[tuple[int, int], Any] = {}
         for area in self._sheet.merged_cells.ranges:
             rows = [row for row in range(area.min_row, area.max_row + 1) if row in self._rows]
             columns = [column for column in range(area.min_col, area.max_col + 1) if column in self._columns]
