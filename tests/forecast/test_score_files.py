@@ -151,3 +151,18 @@ def test_a_plain_file_needs_no_heavy_library(forecast, tmp_path):
     )
     assert "numpy" in loaded
     assert not {"pandas", "sklearn", "matplotlib", "scipy.stats", "pyarrow"}.intersection(loaded)
+
+
+@pytest.mark.parametrize(("column", "metric"), [("train_acc", "accuracy"), ("AP50", "mAP"), ("recall", "f1")])
+def test_a_near_miss_among_the_columns_is_refused(forecast, column, metric):
+    assert f"{column!r}, which is not {metric}" in forecast("--metric", metric, header=f"n,{column}")
+
+
+@pytest.mark.parametrize(
+    ("header", "wanted", "other"),
+    [("split,n,accuracy", "test", "train"), ("metric,n,value", "val_acc", "loss")],
+)
+def test_a_long_table_gives_only_the_rows_of_the_test_score(forecast, header, wanted, other):
+    sizes = [f"{name},{n}" for name in (other, wanted) for n in SIZES]
+    said = forecast("--metric", "accuracy", "--json", header=header, sizes=sizes, scores=[0.99] * 5 + SCORES)
+    assert said["curve"]["scores"] == [[score] for score in SCORES]

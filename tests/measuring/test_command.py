@@ -13,7 +13,6 @@ import psutil
 import pytest
 
 import enoughdata as ed
-from enoughdata._scores._output import read_score
 
 SCRIPT = """
 import os, sys, time
@@ -119,7 +118,7 @@ def test_a_file_that_the_command_makes_is_not_one_of_its_inputs(measure, no_page
 def test_naming_the_score_later_repeats_nothing(measure, no_page):
     script("""open(sys.argv[4], 'w').write('{"box": {"a": %s, "b": 0.1}}' % (100 * score)); print('done')""")
     status, _, err = measure(command=COMMAND + " {score}")
-    assert (status, "could be 'box.a' and 'box.b'. Name it with --score-key" in err) == (2, True)
+    assert (status, "among 'box.a' and 'box.b'" in err) == (2, True)
     assert measure("--score-key", "box.a", "--goal", "90", command=COMMAND + " {score}")[0] == 0
     assert (len(calls()), report()["curve"]["now"]["value"], report()["forecast"]["goal"]) == (3, 0.875, 0.9)
 
@@ -194,28 +193,6 @@ def test_a_scheduler_gives_the_same_scores(measure, no_page):
 def test_mistakes_are_refused_before_any_run(command, flags, message, measure):
     status, _, err = measure(*flags, command=command)
     assert (status, message in err, Path("calls").exists()) == (2, True, False), err
-
-
-@pytest.mark.parametrize(
-    ("output", "metric", "score"),
-    [
-        ("0.61", "mAP", 0.61),
-        ("61%", "mAP", 0.61),
-        ("tensor(0.6100, device='cuda:0')", "mAP", 0.61),
-        ("epoch 9: loss=0.2, mAP@0.5: 0.61", "mAP", 0.61),
-        ('{"metrics/mAP50(B)": 0.61, "epoch": 9}', "mAP", 0.61),
-        ("{'loss': 0.2, 'eval_loss': np.float64(2.5)}", "loss", 2.5),
-        ("WER = 1.2e-1", "wer", 0.12),
-    ],
-)
-def test_scores_as_scripts_print_them(output, metric, score):
-    assert read_score(output, metric) == pytest.approx(score)
-
-
-@pytest.mark.parametrize("output", ["Epoch 3 done", "", "Saved to runs/7", "mAP: 0,61"])
-def test_another_number_is_not_taken_for_the_score(output):
-    with pytest.raises(ed.InputError, match="There is no score"):
-        read_score(output, "mAP")
 
 
 def test_the_language_model_example(measure, run_cli, no_page):

@@ -13,15 +13,9 @@ from enoughdata._forecast._bins import FEWEST_SIZES
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._inputs._origin import Origin
 from enoughdata._scores._manifest import file_in, with_score_files
-from enoughdata._scores._metric import (
-    known_metric,
-    outside,
-    range_advice,
-    resolve_metric,
-    scale_of,
-    score_names,
-)
+from enoughdata._scores._metric import known_metric, outside, range_advice, resolve_metric, scale_of
 from enoughdata._scores._models import labels_of, model_columns
+from enoughdata._scores._names import HELD_OUT, TRAINING, common_metric, is_of_training, score_names
 from enoughdata._scores._results import Scores, results_of
 from enoughdata._scores._sheet import Sheet, SheetFile
 from enoughdata._scores._sizes import SIZE_NAMES, as_curve, read_sizes, words_of
@@ -29,6 +23,7 @@ from enoughdata.curves._metrics import Metric
 from enoughdata.report._measured import MeasuredResults
 
 _MOST_MODELS = 30
+_METRIC_COLUMNS = ("metric", "metric_name", "measure", "key", "tag", "name", "variable")
 _NO_SCORE = re.compile(
     r"(\w+_)?(seeds?|random_state|repeat|fold|run|trial|seconds|time|epochs?|steps?|column_\d+)"
 )
@@ -57,6 +52,9 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> M
     size, scored, notes = _columns(file.names, given, path.name)
     metric = _metric(given, scored[0])
     sheet = file.read([size, *scored])
+    wanted, of_rows = _rows_of_the_score(sheet, given, given.metric or metric.name)
+    sheet = sheet.where(wanted)
+    notes += of_rows
     known = {name: _constant(sheet, name) for name in ("have", "tested")}
     sizes = read_sizes(sheet, size, given.unit, given.have or known["have"], given.reading.get("decimal"))
     _refuse(
@@ -155,8 +153,17 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
     scored = list(dict.fromkeys(_find(name, names, source) for name in given.score_columns))
     if not scored:
         others = [name for name in names if name != size and not re.search("__(MIN|MAX)$", name)]
-        last = [name for name in others if not _NO_SCORE.fullmatch(words_of(name)) and name not in given.by]
-        scored = [only(score_names(others, given.metric) or last, "scores", "--score-column")]
+        fits = score_names(others, given.metric)
+        if len(fits) > 1:  # Beside "value", a column called "metric" names what was measured.
+            fits = [name for name in fits if words_of(name) != "metric"]
+        others = [name for name in others if not _NO_SCORE.fullmatch(words_of(name)) and name not in given.by]
+        if not fits and given.metric and others:
+            raise InputError(
+                f"{source} has {listing(others, most=12)}, which is not {given.metric} on test data. Correct "
+                "--metric, or name the column of the scores with --score-column."
+            )
+        fits = fits or [name for name in others if not is_of_training(name)]
+        scored = [only(fits, "scores", "--score-column")]
     if size in scored:
         raise InputError(f"Column {size!r} cannot hold both the sizes and the scores. Name two columns.")
     is_guessed = (not given.size_column and size.lower() != "n") or (
@@ -169,18 +176,33 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
 def _metric(given: FileOptions, column: str) -> Metric:
     if given.metric is None and given.direction is None and known_metric(column) is None:
         raise InputError("Say what the scores are with --metric, such as accuracy, mAP, WER or loss.")
-    metric = resolve_metric(given.metric or column, given.direction, given.range)
-    if (
-        given.metric
-        and not given.score_columns
-        and score_names([column], None)
-        and not score_names([column], metric.name)
-    ):
-        raise InputError(
-            f"The scores seem to be in the column {column!r}, which is not {metric}. Correct --metric, or confirm "
-            "the column with --score-column."
-        )
-    return metric
+    return resolve_metric(given.metric or column, given.direction, given.range)
+
+
+def _rows_of_the_score(sheet: Sheet, given: FileOptions, metric: str) -> tuple[np.ndarray, list[str]]:
+    """In a long table, a column may say of which metric a row is, or that it is of the training data."""
+    wanted = np.ones(len(sheet.lines), bool)
+    notes = []
+    for name in sheet.columns:
+        if name in given.by or sheet.columns[name].dtype.kind == "f":
+            continue
+        cells = labels_of([sheet.columns[name]])
+        values = list(dict.fromkeys(cells))
+        if all(value.lower() in (*TRAINING, *HELD_OUT) for value in values):
+            fits = [value for value in values if not is_of_training(value)]
+        elif words_of(name) in _METRIC_COLUMNS and any(map(common_metric, values)):
+            fits = [given.score_key] if given.score_key in values else score_names(values, metric)
+        else:
+            continue
+        if not fits:
+            raise InputError(
+                f"Column {name!r} has {listing(values, most=12)}, so no row holds {metric} on test data. Correct "
+                f"--metric, or give --by {name!r} to use them all the same."
+            )
+        if len(fits) < len(values):
+            wanted &= np.isin(cells, fits)
+            notes.append(f"Took only the rows whose {name!r} is {listing(fits)}.")
+    return wanted, notes
 
 
 def _constant(sheet: Sheet, name: str) -> float | None:

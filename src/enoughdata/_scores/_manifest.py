@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from enoughdata._errors import InputError
+from enoughdata._reading._encodings import decode
 from enoughdata._scores._output import read_score
 
 MANIFEST, SCORES = "manifest.csv", "scores.csv"
@@ -28,9 +29,11 @@ def with_score_files(
     scores = scores.copy()
     for row in np.flatnonzero(np.isnan(scores)):
         given = Path(str(files[row]))
-        places = (manifest.parent.joinpath(*given.parts[-3:]), manifest.parent / given)
-        if file := next((place for place in places if place.is_file()), None):
-            text = file.read_text("utf-8-sig", "replace").strip()
+        # What lies at the old place of a folder that was moved may be of other subsets.
+        is_ours = given.parts[-3:-2] == ("runs",) and given.name == "score"
+        file = manifest.parent.joinpath(*given.parts[-3:]) if is_ours else manifest.parent / given
+        if file.is_file():
+            text = decode(file.read_bytes()).strip()
             try:
                 scores[row] = read_score(text, metric, key) if text else np.nan
             except InputError as error:

@@ -2,18 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from enoughdata._errors import InputError, remedy
-from enoughdata.curves._metrics import CHECKED_METRICS, Metric
-from enoughdata.curves._reported_metrics import is_rate, reported_metric
+from enoughdata._scores._names import common_metric
+from enoughdata.curves._metrics import Metric
+from enoughdata.curves._reported_metrics import is_rate
 
 _HELD_OUT = r"^((metrics?|mean|best|final|eval|val|valid|validation|dev|test|neg)_)+"
-_GENERIC = ("score", "scores", "value", "result", "metric")
 _DIRECTIONS = dict.fromkeys(("higher", "up", "max", "maximize"), True) | dict.fromkeys(
     ("lower", "down", "min", "minimize"), False
 )
@@ -57,7 +56,7 @@ def _bounds(text: str) -> tuple[float, float]:
 
 def known_metric(name: str) -> Metric | None:
     """The metric of a name such as ``eval_loss``, ``metrics/mAP50(B)`` or ``run-a - val_acc``."""
-    if found := _common_metric(name):
+    if found := common_metric(name):
         return found
     from enoughdata.curves.tasks import find_metric  # It needs scikit-learn, which is slow to import.
 
@@ -67,27 +66,6 @@ def known_metric(name: str) -> Metric | None:
 def _core(name: str) -> str:
     name = re.sub(r"\([a-z%]\)$", "", name.rpartition(" - ")[2].strip().lower()).strip()
     return re.sub(_HELD_OUT, "", re.sub(r"[\s/-]+|\.(?!\d)", "_", name))
-
-
-def _common_metric(name: str) -> Metric | None:
-    core = _core(name)
-    core = {"acc": "accuracy", "auc": "roc_auc", "f1_score": "f1"}.get(core, core)
-    return CHECKED_METRICS.get(core) or reported_metric(core)
-
-
-def score_names(names: Iterable[str], typed: str | None) -> list[str]:
-    """Those of the columns or keys that fit the metric best, as it was ``typed``. With None, any that is known."""
-    names, wanted = list(names), typed and _common_metric(typed)
-    fits = (
-        [name for name in names if name.strip().lower() == "score"],
-        # A bare "loss" beside "eval_loss" is the training loss.
-        [name for name in names if typed and _core(name) == _core(typed) and _core(name) != name.lower()],
-        [name for name in names if typed and _core(name) == _core(typed)],
-        [name for name in names if (found := _common_metric(name)) and (found == wanted or not typed)],
-        [name for name in names if _core(name) in _GENERIC],
-    )
-    exact = [name for name in fits[1] if name == typed]
-    return exact or next(filter(None, fits), [])
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from enoughdata._errors import listing
 from enoughdata._forecast._bins import FEWEST_SIZES
 from enoughdata._forecast._distribution import Forecast
 from enoughdata._scores._sizes import words_of
@@ -43,7 +42,7 @@ def model_columns(
             known.append(values)
         else:
             notes.append(
-                f"Column {name!r} has {listing(spans, most=3)}, and all were taken for one model. If they are "
+                f"Column {name!r} has {len(spans):,} values, and all were taken for one model. If they are "
                 f"different ones, give --by {name!r}."
             )
     return found, notes

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,12 @@ class Sheet:
         """NaN for whatever is no number."""
         values = self.columns[name]
         return values if values.dtype.kind == "f" else np.array(list(map(_as_number, values)))
+
+    def where(self, wanted: np.ndarray) -> "Sheet":
+        """The rows that a mask marks."""
+        columns = {name: values[wanted] for name, values in self.columns.items()}
+        spelt = {name: list(compress(cells, wanted)) for name, cells in self.spelt.items()}
+        return Sheet(self.path, columns, spelt, self.lines[wanted], self.notes)
 
     def is_blank(self, name: str) -> np.ndarray:
         values = self.columns[name]
