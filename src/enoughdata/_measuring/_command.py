@@ -10,13 +10,15 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from enoughdata._errors import InputError, listing, suggest
-from enoughdata._measuring._loop import NoScoreError, Outcome
+from enoughdata._files import writing
 from enoughdata._measuring._plan import Run
-from enoughdata._measuring._process import SCORE_FILE, log_of, run_process
+from enoughdata._measuring._process import SCORE_FILE, run_process
 from enoughdata._measuring._subsets import Subsets
+from enoughdata._measuring._trainer import NoScoreError, Outcome
 from enoughdata._measuring.items._items import digest_file
 from enoughdata._running._store import Store
 from enoughdata._scores._output import read_score
@@ -25,6 +27,13 @@ _PLACEHOLDERS = ("train", "test", "seed", "n", "score", "out")
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _SHELL = re.compile(r"\|\|?|&&?|;|\d?>>?(&\d)?|<")
 _EXAMPLE = '"python train.py {train} {test} {seed}"'
+# These programs join their arguments into a line for a shell.
+_RUNS_A_LINE = re.compile(r"(?i)(ssh|eval|su|watch|parallel|cmd|powershell|pwsh|wsl)(\.exe)?|.*\.(bat|cmd)")
+_PLAIN = re.compile(r"[\w./:@+=,~\\-]*" if os.name == "nt" else r"[\w./:@%+=,-]*")
+_FLAG = re.compile(r"-[A-Za-z]|--[A-Za-z][A-Za-z_.-]*")
+_SHORT_NUMBER = re.compile(r"\d{0,3}\.?\d+(?<!\d{5})(e-?\d)?")
+_SECRET_FLAG = re.compile(r"(?i)token|key|secret|pass|pw|pin|auth|code|id$|^-p$")
+_HIDDEN = "…"
 
 
 @dataclass(frozen=True)
@@ -67,21 +76,78 @@ class Command:
         return placeholder in _PLACEHOLDER.findall(self.text)
 
     def filled(self, values: dict[str, object]) -> list[str]:
-        """Other braces, such as JSON's, stay."""
-        return [_PLACEHOLDER.sub(lambda fit: str(values.get(fit[1], fit[0])), word) for word in self.words]
+        """The words with their placeholders filled in. Other braces, such as JSON's, stay."""
+        is_passed_on = any(_RUNS_A_LINE.fullmatch(os.path.basename(word)) for word in self.words)  # noqa: PTH119
 
-    def files(self) -> dict[str, str]:
-        """A digest of each file that is named: as a word, after ``=``, in a quoted line, or by ``-m``."""
+        def fill(found: re.Match[str]) -> str:
+            if found[1] not in values:
+                return found[0]
+            value = str(values[found[1]])
+            if is_passed_on or not _PLAIN.fullmatch(_PLACEHOLDER.sub("", found.string)):
+                _refuse_as_code(value, found)
+            return value
+
+        return [_PLACEHOLDER.sub(fill, word) for word in self.words]
+
+    def shown(self) -> str:
+        """The command for a report that is sent on. Any value may be a secret, so few are shown."""
+        shown = [Path(self.words[0]).name]
+        for before, word in pairwise(self.words):
+            name, equals, value = word.partition("=")
+            if _FLAG.fullmatch(word) or _is_harmless(word, before):
+                shown.append(word)
+            elif equals and value.strip("=") and (_FLAG.fullmatch(name) or name.isidentifier()):
+                is_shown = _PLACEHOLDER.fullmatch(value) or (
+                    _FLAG.fullmatch(name) and _is_harmless(value, name)
+                )
+                shown.append(f"{name}={value if is_shown else _HIDDEN}")
+            elif re.fullmatch(r"python[\d.]*", Path(word).name) or _is_script(word):
+                shown.append(Path(word).name)
+            else:
+                shown.append(_HIDDEN)
+        return " ".join(shown)
+
+    def files(self) -> list[str]:
+        """The files that are named: as a word, after ``=``, in a quoted line, or by ``-m``."""
         names = {part for word in self.words for part in (word, word.partition("=")[2], *word.split())}
         if "-m" in self.words[:-1]:
             module = self.words[self.words.index("-m") + 1].replace(".", "/")
             names |= {f"{module}.py", f"{module}/__main__.py"}
         # Unlike Path.is_file, this takes a word that is too long for a name.
-        return {name: digest_file(Path(name)).hex() for name in sorted(names) if os.path.isfile(name)}  # noqa: PTH113
+        return [name for name in sorted(names) if os.path.isfile(name)]  # noqa: PTH113
+
+
+def _refuse_as_code(value: str, found: re.Match[str]) -> None:
+    """Within a longer text, such as that of ``sh -c``, a path is read again, by rules that are not known here."""
+    around = found.string[: found.start()][-1:] + found.string[found.end() :][:1]
+    is_quoted = around in ('""', "''")
+    if not _PLAIN.fullmatch(value.replace(" ", "") if is_quoted else value):
+        raise InputError(
+            f"{found[0]} stands within a text that another program may run as code, and its path {value!r} has "
+            "characters that are not safe there. Make it a word of its own, as in "
+            f"""sh -c 'train "$1"' sh {found[0]}, or use a plainer path."""
+        )
+
+
+def _is_harmless(value: str, flag: str) -> bool:
+    """A placeholder, a module's name, or a short number such as that of the epochs."""
+    if _PLACEHOLDER.fullmatch(value):
+        return True
+    if flag == "-m":
+        return re.fullmatch(r"[a-z_.]+", value) is not None
+    return bool(_FLAG.fullmatch(flag) and _SHORT_NUMBER.fullmatch(value) and not _SECRET_FLAG.search(flag))
+
+
+def _is_script(word: str) -> bool:
+    is_named_so = word.lower().endswith((".py", ".sh", ".r", ".jl", ".yaml", ".yml", ".toml"))
+    return is_named_so and os.path.isfile(word)  # noqa: PTH113
 
 
 class CommandTrainer:
-    """A `Trainer`. Each run has a folder for its logs, its score and whatever it writes to ``{out}``."""
+    """A `Trainer`. Each run has a folder for its logs, its score and whatever it writes to ``{out}``.
+
+    A folder is never used twice, so no run replaces another's checkpoints.
+    """
 
     def __init__(
         self,
@@ -110,18 +176,31 @@ class CommandTrainer:
     def key(self, run: Run) -> str:
         return f"run {_digest([*self._identity, self._subsets.digest(run), run.seed])}"
 
+    def sources(self) -> list[Path]:
+        return [Path(name) for name in self._command.files()]
+
     def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
-        folder = self._subsets.folder(run)
+        folder = self._unused_folder(run)
         paths = {"train": self._subsets.write(run), "test": self._subsets.test, "score": folder / SCORE_FILE}
         words = self._command.filled({**paths, "seed": run.seed, "n": run.n, "out": folder})
+        with writing(folder):
+            folder.mkdir()
         limit = min(self._timeout, seconds or self._timeout)
         return partial(run_process, words, Path.cwd(), folder, limit, self._wanted)
 
-    def score(self, run: Run, output: str) -> float:
+    def _unused_folder(self, run: Run) -> Path:
+        first = folder = self._subsets.folder(run)
+        attempt = 1
+        while os.path.lexists(folder):
+            attempt += 1
+            folder = first.with_name(f"{first.name}-{attempt}")
+        return folder
+
+    def score(self, run: Run, outcome: Outcome) -> float:
         try:
-            return self._read(output)
+            return self._read(outcome.output)
         except InputError as error:
-            raise NoScoreError(str(error), log_of(self._subsets.folder(run))) from None
+            raise NoScoreError(str(error), outcome.log) from None
 
     def stop(self) -> None:
         """Also learn which of the named files are the command's own output: those that its runs made."""
@@ -133,14 +212,17 @@ class CommandTrainer:
 
     def warnings(self) -> list[str]:
         """On files that were not the same for all runs."""
+        names = listing(sorted(Path(name).name for name in self._changed))
         said = (
-            f"{listing(sorted(self._changed))} changed during the runs, so the same command would repeat them all. "
+            f"{names} changed during the runs, so the same command would repeat them all. "
             "What the command writes belongs under {out}, as in {out}/model.pt."
         )
         return [said] if self._changed else []
 
     def _inputs(self) -> dict[str, str]:
-        return {name: digest for name, digest in self._command.files().items() if name not in self._outputs}
+        return {
+            name: digest_file(Path(name)).hex() for name in self._command.files() if name not in self._outputs
+        }
 
 
 def _digest(value: object) -> str:

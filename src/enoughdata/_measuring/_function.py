@@ -1,5 +1,6 @@
 """A learning curve of the user's own Python function."""
 
+import inspect
 import json
 import math
 import traceback
@@ -7,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -14,8 +16,10 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, describe
-from enoughdata._measuring._loop import Inline, Loop, NoScoreError, Outcome, executor_for
+from enoughdata._measuring._loop import Loop
 from enoughdata._measuring._plan import Plan, Run, make_plan
+from enoughdata._measuring._reuse import vouched
+from enoughdata._measuring._trainer import Inline, NoScoreError, Outcome, executor_for
 from enoughdata._rows import count_rows, take
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._fingerprint import UnprovableError, fingerprint, fingerprint_rows
@@ -44,6 +48,7 @@ def measure(
     budget: float | None = None,
     store: str | PathLike[str] | None = None,
     cache_key: str | None = None,
+    reuse: bool | None = None,
     n_jobs: int = 1,
     scheduler: Any = None,
     random_state: int = 0,
@@ -70,9 +75,14 @@ def measure(
         The training sizes, by default five or six that double up to all items, and the seeds for each.
     budget
         Seconds. If not all runs fit, those that tighten the forecast most are chosen. A run is never cut off.
-    store, cache_key
-        A folder or file that keeps finished runs. They are reused while the items and the function's code are the
-        same. With a ``cache_key`` the code counts by its name, and changing the key says that it has changed.
+    store
+        A folder or file that keeps finished runs. Before they are reused, the cheapest is repeated and must give
+        its old score.
+    reuse
+        True vouches that the training is unchanged and skips that check, which a training that never gives the
+        same score twice cannot pass. False makes all runs again.
+    cache_key
+        Vouches too, for as long as it stays the same. The function then counts by its name.
     n_jobs, scheduler
         Runs at once, in other processes; or a Dask client or address.
     random_state
@@ -107,11 +117,11 @@ def measure(
     trainer = _FunctionTrainer(train_and_score, items, tested, plan, str(metric))
     notes = [] if store is None else trainer.identify(cache_key)
     with ExitStack() as stack:
-        kept = None if store is None else stack.enter_context(Store(store))
+        kept = None if store is None or notes else stack.enter_context(Store(store))
         executor = executor_for(
             n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1)
         )
-        done = Loop(plan, trainer, scorer, kept, deadline, progress).run(executor)
+        done = Loop(plan, trainer, scorer, kept, deadline, progress, vouched(reuse, cache_key)).run(executor)
     scores = np.array(list(done.scores.values()))
     scale = scale_of(scores, scorer)
     curve = as_curve(np.array([run.n for run in done.scores]), scale.factor * scores, scale.metric)
@@ -146,17 +156,23 @@ class _FunctionTrainer:
         self._identity = fingerprint([code, data, cache_key])
         return []
 
-    def key(self, run: Run) -> str | None:
-        return self._identity and f"run {fingerprint([self._identity, self._plan.rows(run), run.seed])}"
+    def key(self, run: Run) -> str:
+        return f"run {fingerprint([self._identity, self._plan.rows(run), run.seed])}"
+
+    def sources(self) -> list[Path]:
+        try:
+            return [Path(inspect.getfile(self._function))]
+        except TypeError:  # A callable object, or a partial.
+            return []
 
     def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
         return partial(
             _call, self._function, _subset(self._items, self._plan.rows(run)), self._test, run.seed
         )
 
-    def score(self, run: Run, output: str) -> float:
+    def score(self, run: Run, outcome: Outcome) -> float:
         try:
-            return read_score(output, self._metric)
+            return read_score(outcome.output, self._metric)
         except InputError as error:
             raise NoScoreError(str(error)) from None
 
@@ -171,10 +187,24 @@ def _call(function: TrainAndScore, train: Any, test: Any, seed: int) -> Outcome:
     except (Exception, SystemExit) as error:
         log = "".join(traceback.format_exception(error, limit=-4)).rstrip()
         return Outcome(monotonic() - start, failure=f"{describe(error).rstrip('.')}.", log=log)
+    return Outcome(monotonic() - start, _as_output(result))
+
+
+def _as_output(result: Any) -> str:
+    """What the function returned, as a script would print it."""
+    if isinstance(result, list) and len(result) == 1:  # As Lightning's test returns its metrics.
+        result = result[0]
     if isinstance(result, Mapping):
-        result = {str(name): _as_number(value) for name, value in result.items()}
-        return Outcome(monotonic() - start, json.dumps(result))
-    return Outcome(monotonic() - start, repr(result if (number := _as_number(result)) is None else number))
+        return json.dumps(_numbers_of(result))
+    number = _as_number(result)
+    return repr(result if number is None else number)
+
+
+def _numbers_of(result: Mapping[Any, Any]) -> dict[str, Any]:
+    return {
+        str(name): _numbers_of(value) if isinstance(value, Mapping) else _as_number(value)
+        for name, value in result.items()
+    }
 
 
 def _as_number(value: Any) -> float | None:

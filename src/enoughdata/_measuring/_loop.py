@@ -1,103 +1,24 @@
 """Doing the runs of a plan: recalling stored ones, choosing the next, and keeping each as it ends."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from functools import partial
 
 import numpy as np
 
-from enoughdata._checks import need_count
 from enoughdata._errors import InputError, count, option
 from enoughdata._measuring._budget import best_sizes, expected_seconds
 from enoughdata._measuring._plan import Plan, Run
+from enoughdata._measuring._reuse import StoredRuns
+from enoughdata._measuring._trainer import NoScoreError, Outcome, Trainer, duration
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._executor import Executor
 from enoughdata._running._store import Store
 from enoughdata._scores._metric import outside, range_advice, scale_of
 from enoughdata.curves._metrics import Metric
-
-
-class Outcome(NamedTuple):
-    """A run's ``output``, which holds its score; or else why it failed, with the end of its ``log``."""
-
-    seconds: float
-    output: str = ""
-    failure: str | None = None
-    log: str = ""
-    timed_out: bool = False
-
-
-class NoScoreError(InputError):
-    """A run ended well, but its output holds no score. The other runs' would not either."""
-
-    def __init__(self, cause: str, log: str = "") -> None:
-        super().__init__(f"{cause}\n{log}".strip())
-        self.cause = cause
-
-
-class Trainer(Protocol):
-    """The user's command or function."""
-
-    def key(self, run: Run) -> str | None:
-        """A digest of all that the run depends on, or None if that cannot be known."""
-
-    def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
-        """The call that does the run, and gives up after ``seconds`` if it can."""
-
-    def score(self, run: Run, output: str) -> float:
-        """The score in a run's output."""
-
-    def stop(self) -> None:
-        """End the runs that are under way."""
-
-
-class Threads:
-    """An `Executor` for calls that only wait for a process."""
-
-    retries = 0
-
-    def __init__(self, jobs: int) -> None:
-        self._jobs, self._pool = jobs, ThreadPoolExecutor(jobs)
-
-    def count_jobs(self) -> int:
-        return self._jobs
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        return self._pool.submit(call)
-
-    def result(self, future: Future[Any]) -> Any:
-        return future.result()
-
-    def finish(self, *, abandon: bool) -> None:
-        self._pool.shutdown()
-
-    def close(self) -> None:
-        self._pool.shutdown()
-
-
-class Inline(Threads):
-    """An `Executor` that runs each call in this thread, where Ctrl-C and a debugger reach it."""
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(call())
-        return future
-
-
-def executor_for(jobs: int, scheduler: Any, local: Callable[[int], Executor]) -> Executor:
-    """A Dask cluster, or else ``local`` with that many jobs, where -1 is one a core."""
-    if scheduler is not None:
-        from enoughdata._running._cluster import DaskExecutor
-
-        return DaskExecutor(scheduler)
-    if jobs != -1:
-        need_count(1, **{option("n_jobs").rstrip("="): jobs})
-    return local(jobs if jobs > 0 else os.cpu_count() or 1)
 
 
 @dataclass
@@ -107,6 +28,8 @@ class Measurements:
     scores: dict[Run, float] = field(default_factory=dict)
     seconds: dict[Run, float] = field(default_factory=dict)
     failed: dict[Run, Outcome] = field(default_factory=dict)
+    folders: dict[Run, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     reused: int = 0
     cut_short: bool = False
 
@@ -116,7 +39,7 @@ class Measurements:
 
     def warnings(self) -> list[str]:
         """On the runs that failed or were left out."""
-        said = []
+        said = list(self.notes)
         for failure, times in self.failures.items():
             sizes = sorted({run.n for run, outcome in self.failed.items() if outcome.failure == failure})
             said.append(
@@ -133,7 +56,7 @@ class Measurements:
 
 @dataclass
 class Loop:
-    """With ``progress``, a line on standard error tells of each run."""
+    """With ``progress``, a line on standard error tells of each run. ``reuse`` is as for `StoredRuns`."""
 
     plan: Plan
     trainer: Trainer
@@ -141,28 +64,26 @@ class Loop:
     store: Store | None
     deadline: Deadline
     progress: bool
+    reuse: bool | None = None
     done: Measurements = field(default_factory=Measurements)
+
+    def __post_init__(self) -> None:
+        self._running: dict[Future[Outcome], Run] = {}
+        self._stored = None
+        if self.store:
+            self._stored = StoredRuns(self.store, self.trainer, self.reuse, self._say)
 
     def run(self, executor: Executor) -> Measurements:
         """Go on until the plan or the time is used up, and close the ``executor``."""
-        running: dict[Future[Outcome], Run] = {}
         with closing(executor):
             try:
-                self._recall()
-                while True:
-                    jobs = executor.count_jobs()
-                    while len(running) < jobs and (coming := self._coming(list(running.values()), jobs)):
-                        call = self.trainer.prepare(coming[0], self.deadline.remaining)
-                        running[executor.submit(call)] = coming[0]
-                    if not running:
-                        break
-                    for future in wait(running, 1.0, FIRST_COMPLETED).done:
-                        run = running.pop(future)
-                        self._finished(run, executor.result(future))
-                        self._tell(run, list(running.values()), jobs)
+                self._recall(executor)
+                self._run_the_rest(executor)
             finally:
                 self.trainer.stop()
-                executor.finish(abandon=bool(running))
+                executor.finish(abandon=bool(self._running))
+        if self._stored:
+            self.done.notes += self._stored.warnings()
         if not self.done.scores:
             raise self._nothing_measured()
         tried = self.done.scores | self.done.failed
@@ -176,14 +97,37 @@ class Loop:
         spare = self.plan.spare if self.deadline.remaining is not None else []
         return [*self.plan.runs, *(Run(n, seed) for seed in self.plan.draws for n in spare)]
 
-    def _recall(self) -> None:
-        for run in self._possible if self.store else ():
-            if self.store and (key := self.trainer.key(run)) and (entry := self.store.get(key)):
-                try:
-                    self._keep(run, self.trainer.score(run, entry["output"].item()), entry["seconds"].item())
-                except NoScoreError:
-                    continue
-        self.done.reused = len(self.done.scores)
+    def _run_the_rest(self, executor: Executor) -> None:
+        running = self._running
+        while True:
+            jobs = executor.count_jobs()
+            while len(running) < jobs and (coming := self._coming(list(running.values()), jobs)):
+                self._start(executor, coming[0])
+            if not running:
+                return
+            for future in wait(running, 1.0, FIRST_COMPLETED).done:
+                run = running.pop(future)
+                self._finished(run, executor.result(future))
+                self._tell(run, list(running.values()), jobs)
+
+    def _start(self, executor: Executor, run: Run) -> Future[Outcome]:
+        future = executor.submit(self.trainer.prepare(run, self.deadline.remaining))
+        self._running[future] = run
+        return future
+
+    def _repeat(self, executor: Executor, run: Run) -> Outcome:
+        """Make one run and wait for it."""
+        future = self._start(executor, run)
+        while not wait([future], 1.0).done:
+            executor.count_jobs()  # It notices a cluster that has lost its workers.
+        del self._running[future]
+        return executor.result(future)
+
+    def _recall(self, executor: Executor) -> None:
+        if self._stored:
+            for run, outcome in self._stored.recall(self._possible, partial(self._repeat, executor)).items():
+                self._keep(run, outcome)
+            self.done.reused = self._stored.reused
         sizes = ", ".join(f"{n:,}" for n in self.plan.sizes)
         self._say(
             f"Planned {count(len(self.plan.runs), 'run')}: {count(len(self.plan.draws), 'seed')} at the sizes {sizes}."
@@ -219,14 +163,16 @@ class Loop:
     def _finished(self, run: Run, outcome: Outcome) -> None:
         if outcome.failure is None:
             # The output is kept before it is read, so that naming the right score later repeats nothing.
-            if self.store and (key := self.trainer.key(run)):
-                self.store.put(key, {"output": outcome.output, "seconds": outcome.seconds})
+            if self._stored:
+                self._stored.put(run, outcome)
+                self._stored.note_surroundings()
             try:
-                self._keep(run, self.trainer.score(run, outcome.output), outcome.seconds)
+                self._keep(run, outcome)
             except NoScoreError as error:
                 if not self.done.scores:
                     raise
-                outcome = outcome._replace(failure=error.cause)
+                # The cause quotes the output, which may hold a secret, so it stays out of the report.
+                outcome = outcome._replace(failure="It gave no score.", log=str(error))
             if run not in self.done.scores:
                 self.done.failed[run] = outcome._replace(
                     failure=outcome.failure or "The score was not a number."
@@ -234,7 +180,8 @@ class Loop:
         elif not outcome.timed_out or self.deadline.allows():
             self.done.failed[run] = outcome
 
-    def _keep(self, run: Run, score: float, seconds: float) -> None:
+    def _keep(self, run: Run, outcome: Outcome) -> None:
+        score = self.trainer.score(run, outcome)
         if not np.isfinite(score):
             return
         scale = scale_of(np.array([score]), self.metric)
@@ -244,7 +191,9 @@ class Loop:
             and outside(np.array([score * scale.factor]), scale.metric)[0]
         ):
             raise InputError(f"The first run scored {score:g}, and is kept. {range_advice(self.metric)}")
-        self.done.scores[run], self.done.seconds[run] = score, seconds
+        self.done.scores[run] = score
+        self.done.seconds[run] = outcome.seconds
+        self.done.folders[run] = outcome.folder
 
     def _tell(self, run: Run, running: list[Run], jobs: int) -> None:
         done, where = self.done, f"{run.n:,} items, seed {run.seed}"
@@ -278,10 +227,3 @@ class Loop:
             f"Every run failed. With {run.n:,} items: {outcome.failure} Mend that, and run this again."
             + (f"\n{outcome.log}" if outcome.log else "")
         )
-
-
-def duration(seconds: float) -> str:
-    """``0.4 s``, ``12 min`` or ``3.5 h``."""
-    if seconds < 100:
-        return f"{seconds:.{seconds < 10:d}f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"

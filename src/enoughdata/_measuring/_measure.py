@@ -13,8 +13,10 @@ from enoughdata._forecast._bins import FEWEST_SIZES
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._inputs._origin import Origin
 from enoughdata._measuring._command import Command, CommandTrainer
-from enoughdata._measuring._loop import Loop, Measurements, Threads, executor_for
+from enoughdata._measuring._loop import Loop, Measurements
+from enoughdata._measuring._reuse import vouched
 from enoughdata._measuring._subsets import SplitOptions, Subsets
+from enoughdata._measuring._trainer import Threads, executor_for
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._store import FILE_NAME, Store
 from enoughdata._scores._manifest import SCORES
@@ -35,6 +37,7 @@ class RunOptions:
     score_name: str
     score_key: str | None
     cache_key: str | None
+    reuse: bool | None
     timeout: float
     jobs: int
     scheduler: str | None
@@ -63,9 +66,12 @@ def measure_command(
             cache_key=running.cache_key,
             timeout=running.timeout,
         )
-        loop = Loop(subsets.plan, trainer, running.metric, store, running.deadline, progress=True)
+        reuse = vouched(running.reuse, running.cache_key)
+        loop = Loop(
+            subsets.plan, trainer, running.metric, store, running.deadline, progress=True, reuse=reuse
+        )
         done = loop.run(executor_for(running.jobs, running.scheduler, Threads))
-    write_text(out / SCORES, subsets.scores_file(done.scores, done.seconds))
+    write_text(out / SCORES, subsets.scores_file(done))
     runs = sorted(done.scores)
     if (sizes := len({run.n for run in runs})) < FEWEST_SIZES:
         raise InputError(
@@ -94,7 +100,7 @@ def measure_command(
 def _method(subsets: Subsets, command: Command, done: Measurements) -> Method:
     return Method(
         enoughdata=__version__,
-        model=command.text,
+        model=command.shown(),
         repeats=len(subsets.plan.draws),
         seed=min(subsets.plan.draws),
         test="random" if subsets.is_drawn else "given",

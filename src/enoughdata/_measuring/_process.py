@@ -1,27 +1,26 @@
 """One run of the user's command, here or on a cluster's worker."""
 
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from enoughdata._measuring._loop import Outcome, duration
+from enoughdata._measuring._trainer import Outcome, duration
 
 SCORE_FILE = "score"
 _GUARD = Path(__file__).with_name("_guard.py")
 _TAIL_BYTES, _TAIL_LINES, _LINE_WIDTH = 2**20, 12, 300
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _KILLED = 137
+_KEPT_LINES = 1500  # A trainer's last table may have a row for each of a thousand classes.
 
 
 def run_process(words: list[str], start: Path, folder: Path, seconds: float, wanted: Path) -> Outcome:
     """Run ``words`` in ``start``, with the logs in ``folder``, for as long as the file ``wanted`` exists."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    begun, guarded = monotonic(), [sys.executable, "-I", "-S", str(_GUARD), *words]
+    begun = monotonic()
+    guarded = [sys.executable, "-P", str(_GUARD), *words]
     with (
         (folder / "stdout.log").open("wb") as out,
         (folder / "stderr.log").open("wb") as err,
@@ -35,8 +34,8 @@ def run_process(words: list[str], start: Path, folder: Path, seconds: float, wan
         status = process.poll()
     taken = monotonic() - begun
     if status == 0:
-        printed = tail(folder / "stdout.log")[-1:]
-        return Outcome(taken, "\n".join(tail(folder / SCORE_FILE) or printed), log=log_of(folder))
+        lines = tail(folder / SCORE_FILE) or tail(folder / "stdout.log")[-_KEPT_LINES:]
+        return Outcome(taken, "\n".join(lines), log=log_of(folder), folder=folder.name)
     if status is None:
         failure = (
             f"It was stopped after {duration(seconds)}, and larger sizes were left out. Raise --timeout."

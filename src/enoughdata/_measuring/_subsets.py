@@ -13,6 +13,7 @@ import numpy as np
 
 from enoughdata._errors import InputError, count, listing
 from enoughdata._files import write_text, writing
+from enoughdata._measuring._loop import Measurements
 from enoughdata._measuring._plan import Run, make_plan
 from enoughdata._measuring._process import SCORE_FILE
 from enoughdata._measuring.items import ItemOptions, Items, read_items
@@ -193,10 +194,13 @@ class Subsets:
         write_text(manifest, self.manifest(paths))
         return manifest
 
-    def scores_file(self, scores: Mapping[Run, float], seconds: Mapping[Run, float]) -> str:
-        """The finished runs, as ``forecast`` reads them."""
-        rows = ([*run, scores[run], f"{seconds[run]:.2f}", self.have, self.tested] for run in sorted(scores))
-        return _as_csv([["n", "seed", "score", "seconds", "have", "tested"], *rows])
+    def scores_file(self, done: Measurements) -> str:
+        """The finished runs, as ``forecast`` reads them, each with its folder."""
+        rows: list[list[object]] = [["n", "seed", "score", "seconds", "have", "tested", "folder"]]
+        for run, score in sorted(done.scores.items()):
+            folder = f"runs/{done.folders[run] or run}"
+            rows.append([*run, score, f"{done.seconds[run]:.2f}", self.have, self.tested, folder])
+        return _as_csv(rows)
 
 
 def _as_csv(rows: Iterable[Iterable[object]]) -> str:

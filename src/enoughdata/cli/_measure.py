@@ -86,7 +86,17 @@ def measure(
     ] = 86400,
     cache_key: Annotated[
         str | None,
-        option("TEXT", "Change it when something changes that the command does not name.", under=RUNNING),
+        option("TEXT", "Reuse stored runs unchecked for as long as this text stays the same.", under=RUNNING),
+    ] = None,
+    reuse: Annotated[
+        bool | None,
+        typer.Option(
+            "--reuse/--fresh",
+            help="Vouch that the training is unchanged, or make all runs again. By default, a stored run is "
+            "repeated as a check.",
+            rich_help_panel=RUNNING,
+            show_default=False,
+        ),
     ] = None,
     jobs: Annotated[int, option("N", "Runs at once.", under=RUNNING, default=True)] = 1,
     scheduler: options.Scheduler = None,
@@ -115,6 +125,7 @@ def measure(
         score_name=metric,
         score_key=score_key,
         cache_key=cache_key,
+        reuse=reuse,
         timeout=timeout,
         jobs=jobs,
         scheduler=scheduler,
