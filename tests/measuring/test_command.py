@@ -27,8 +27,12 @@ FLAGS = ["items.txt", "--metric", "mAP", "--sizes", "16,36,64", "--repeats", "1"
 HANG = """
 if n == 64 and os.path.exists("hang"):
     child = os.fork()
-    if child:
-        open("pids.new", "w").write(f"{os.getpid()} {child}")
+    if not child:
+        parent = os.getppid()
+        os.setsid()
+        if sys.platform == "linux" and os.fork():
+            os._exit(0)
+        open("pids.new", "w").write(f"{parent} {os.getpid()}")
         os.rename("pids.new", "pids")
     time.sleep(60)
 print(score)
@@ -93,34 +97,126 @@ def test_a_command_gives_a_decision_a_page_and_a_report_that_opens(measure, run_
     assert "scores alone" in run_cli("trim", "items.txt", "--from", "out", "--out", "x.txt")[2]
 
 
-def test_runs_are_repeated_only_when_they_are_stale(measure, no_page):
-    def new_calls(*flags):
-        Path("calls").write_text("")
-        assert measure(*flags)[0] == 0
-        return len(calls())
+@pytest.fixture
+def sizes_run(measure, no_page):
+    """The sizes that one more measurement trains."""
 
-    assert [new_calls(), new_calls("--goal", "0.9"), new_calls("--repeats", 2, "--jobs", 2)] == [3, 0, 3]
+    def run(*flags, **command):
+        Path("calls").write_text("")
+        status, _, err = measure(*flags, **command)
+        assert status == 0, err
+        return [int(call.split()[0]) for call in calls()]
+
+    return run
+
+
+def test_a_new_question_repeats_only_the_cheapest_run(sizes_run):
+    assert sizes_run() == [16, 36, 64]
     Path("train.py").touch()
-    assert [new_calls(), new_calls("--cache-key", "v2"), new_calls()] == [0, 3, 0]
-    script("print(score / 2)")
-    assert new_calls() == 3
+    assert sizes_run("--goal", "0.9") == [16]
+    assert sizes_run("--reuse") == []
+    assert sorted(sizes_run("--repeats", 2, "--jobs", 2)) == [16, 16, 36, 64]
+    assert sizes_run("--fresh") == sizes_run("--cache-key", "v2") == [16, 36, 64]
+    assert sizes_run("--cache-key", "v2") == []
     Path("items.txt").write_text(Path("items.txt").read_text().upper())
-    assert new_calls() == 3
+    assert sizes_run() == [16, 36, 64]
+
+
+@pytest.mark.parametrize("smallest", [16, 64])
+@pytest.mark.parametrize("place", ["module", "variable", "settings"])
+def test_a_change_that_the_command_does_not_name_is_found(place, smallest, sizes_run, monkeypatch):
+    script(
+        "import model\n"
+        "if not os.path.exists('settings.ini'): open('settings.ini', 'w').write('0')\n"
+        "loss = model.LOSS + float(os.environ.get('LOSS', 0)) + float(open('settings.ini').read())\n"
+        f"print(score - loss * (n >= {smallest}))"
+    )
+    Path("model.py").write_text("LOSS = 0")
+    sizes_run()
+    if place == "variable":
+        monkeypatch.setenv("LOSS", "0.25")
+    else:
+        Path("model.py" if place == "module" else "settings.ini").write_text(
+            "LOSS = " * (place == "module") + "0.25"
+        )
+    sizes_run()
+    assert report()["curve"]["now"]["value"] == 0.625
+    assert sizes_run() == [16]
+
+
+def test_a_change_far_from_the_script_is_found_when_a_size_is_added(sizes_run, tmp_path):
+    script(f"print(score - float(open({str(tmp_path / 'far')!r}).read()))")
+    (tmp_path / "far").write_text("0")
+    sizes_run()
+    (tmp_path / "far").write_text("0.5")
+    assert sizes_run("--sizes", "20") == [16, 16, 20, 36, 64]
+    assert max(map(max, report()["curve"]["scores"])) < 0.5
+
+
+def test_the_files_that_items_name_count(sizes_run):
+    for k in range(80):
+        Path(f"{k}.wav").write_text(str(k))
+    Path("items.txt").write_text("".join(f"{k}.wav 1\n" for k in range(80)))
+    sizes_run()
+    Path("79.wav").write_text("another recording")
+    assert 64 in sizes_run()
+
+
+def test_a_training_that_never_repeats_leaves_the_choice_to_the_user(measure, sizes_run):
+    script("import random; print(score + random.random() / 100)")
+    sizes_run()
+    first = report()["curve"]["scores"]
+    status, _, err = measure()
+    assert (status, "--reuse" in err, "--fresh" in err) == (2, True, True)
+    assert sizes_run("--reuse") == []
+    assert report()["curve"]["scores"] == first
+
+
+def test_no_checkpoint_score_or_edited_file_is_lost(measure, sizes_run):
+    script("open(sys.argv[4] + '/model.pt', 'w').write(str(n)); print(score)")
+    sizes_run(command=COMMAND + " {out}")
+    Path("out/scores.csv").write_text("my notes")
+    Path("out/subsets/test-set.txt").write_text("my test set")
+    sizes_run(command=COMMAND + " {out}")
+    assert measure(command=COMMAND.replace("train.py", "trian.py"))[0] == 2
+    assert sorted(file.read_text() for file in Path("out").rglob("model.pt")) == ["16", "16", "36", "64"]
+    assert {file.read_text() for file in Path("out/earlier").glob("*/*")} == {"my notes", "my test set"}
+
+
+def test_a_report_holds_no_value_of_the_command_and_no_output(measure):
+    script("print('no luck with s3cr3t' if n == 20 else score)")
+    command = (
+        f"env TOKEN=s3cr3t PIN=4711 {COMMAND} --key s3cr3t --url=https://a:s3cr3t@b -ps3cr3t --epochs 30"
+    )
+    assert measure("--sizes", "20", command=command)[0] == 0
+    assert "s3cr3t" not in Path("out/report.json").read_text() + Path("out/report.html").read_text()
+    assert "PIN=… python" in report()["method"]["model"]
+    assert report()["method"]["model"].endswith(
+        "train.py {train} {test} {seed} --key … --url=… … --epochs 30"
+    )
+
+
+@posix
+def test_a_path_is_never_pasted_into_shell_code(measure, no_page):
+    status, _, err = measure(command=f"sh -c {shlex.quote(COMMAND)}")
+    assert (status, "a word of its own" in err, Path("calls").exists()) == (2, True, False)
+    inner = shlex.quote(f'{sys.executable} train.py "$1" "$2" {{seed}} | tail -n 1')
+    assert measure(command=f"sh -c {inner} sh {{train}} {{test}}")[0] == 0
 
 
 def test_a_file_that_the_command_makes_is_not_one_of_its_inputs(measure, no_page):
     script("open(sys.argv[4], 'w').write(str(time.time())); print(score)")
     for _ in range(2):
         measure(command=f"{COMMAND} model.pt")
-    assert len(calls()) == 3
+    assert len(calls()) == 4
 
 
-def test_naming_the_score_later_repeats_nothing(measure, no_page):
+def test_the_score_can_be_named_later(measure, no_page):
     script("""open(sys.argv[4], 'w').write('{"box": {"a": %s, "b": 0.1}}' % (100 * score)); print('done')""")
     status, _, err = measure(command=COMMAND + " {score}")
     assert (status, "among 'box.a' and 'box.b'" in err) == (2, True)
     assert measure("--score-key", "box.a", "--goal", "90", command=COMMAND + " {score}")[0] == 0
-    assert (len(calls()), report()["curve"]["now"]["value"], report()["forecast"]["goal"]) == (3, 0.875, 0.9)
+    assert (len(calls()), report()["curve"]["now"]["value"], report()["forecast"]["goal"]) == (4, 0.875, 0.9)
 
 
 def test_a_failure_shows_its_log_and_the_other_runs_stand(measure, no_page):
@@ -131,7 +227,7 @@ def test_a_failure_shows_its_log_and_the_other_runs_stand(measure, no_page):
     assert "1 run failed, with 20 items" in out
     Path("mended").touch()
     measure("--sizes", "20")
-    assert calls()[4:] == ["20 0"]
+    assert calls()[4:] == ["16 0", "20 0"]
 
 
 def test_a_broken_script_stops_after_one_curve(measure):
@@ -165,7 +261,7 @@ def test_a_stop_ends_the_children_and_loses_no_run(name, status, measure, no_pag
     assert soon(all_ended)
     Path("hang").unlink()
     assert measure()[0] == 0
-    assert calls() == ["16 0", "36 0", "64 0", "64 0"]
+    assert calls() == ["16 0", "36 0", "64 0", "16 0", "64 0"]
 
 
 def test_a_scheduler_gives_the_same_scores(measure, no_page):

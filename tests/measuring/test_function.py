@@ -1,5 +1,7 @@
 """``enoughdata.measure``, and the choice of runs under a budget."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,3 +94,26 @@ def test_a_budget_buys_a_tighter_forecast_than_the_plan_in_its_order(monkeypatch
 def test_the_time_of_a_run_has_a_fixed_part():
     assert expected_seconds({Run(10, 0): 6.0, Run(20, 0): 7.0})(100) == pytest.approx(15)
     assert expected_seconds({Run(10, 0): 6.0})(100) == pytest.approx(60)
+
+
+def test_a_store_does_not_answer_for_a_training_that_has_changed(tmp_path, monkeypatch):
+    def train_and_score(train, test, seed):
+        return float(os.environ["FLOOR"]) + 1 / len(train)
+
+    for floor in (1, 2):
+        monkeypatch.setenv("FLOOR", str(floor))
+        curve = ed.measure(train_and_score, range(50), "loss", sizes=[10, 20], store=tmp_path)
+        assert (curve.mean.tolist(), curve.reused) == (pytest.approx([floor + 0.1, floor + 0.05]), 0)
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, np.asarray, lambda rows: [(row.reshape(8, 8), 1) for row in rows]]
+)
+def test_copies_stay_on_one_side_and_count_once(form):
+    def overlap(train, test, seed):
+        own, tested = ({np.sum(row[0]) for row in getattr(part, "values", part)} for part in (train, test))
+        return len(own & tested)
+
+    rows = np.random.default_rng(0).random((50, 64))
+    curve = ed.measure(overlap, form(np.vstack([rows] * 3)), "loss", repeats=1, progress=False)
+    assert (curve.sizes[-1], curve.scores.max()) == (40, 0)

@@ -7,9 +7,11 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 N = 60
 ROWS = pd.DataFrame(
@@ -175,7 +177,7 @@ FORMATS = {
 @pytest.mark.parametrize("name", FORMATS)
 def test_subsets_are_nested_and_apart_from_the_test_set(name, subsets, tmp_path):
     path, ids = FORMATS[name](tmp_path)
-    rows, _ = subsets(path)
+    rows, _ = subsets(path, "--trust", "patient")
     tested, before = set(ids(Path(rows[0]["test"]))), {"0": set(), "1": set()}
     assert len(tested) == 12
     for row in rows:
@@ -190,7 +192,7 @@ def test_subsets_are_nested_and_apart_from_the_test_set(name, subsets, tmp_path)
 @pytest.mark.parametrize("name", ["csv", "jsonl", "classes", "coco", "voc"])
 def test_a_rare_class_is_spread_evenly(name, subsets, tmp_path):
     path, ids = FORMATS[name](tmp_path)
-    for row in subsets(path, "--sizes", "10,20,40", "--repeats", 4)[0]:
+    for row in subsets(path, "--sizes", "10,20,40", "--repeats", 4, "--trust", "patient")[0]:
         rare = sum(k % 10 == 0 for k in ids(Path(row["train"])))
         assert rare > 0
         assert abs(rare - int(row["n"]) / 10) <= 1
@@ -212,8 +214,157 @@ def test_a_pattern_groups_names_and_keeps_a_given_test_set_apart(subsets, tmp_pa
     assert "Left out 3 examples whose group is in the test set" in out
 
 
-def test_copies_across_the_split_are_named(subsets, tmp_path):
-    assert "12 test examples of 12 also occur" in subsets(put(tmp_path / "a.txt", "same\n" * N))[1]
+def photo(path, number, size=32, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.random.default_rng(number).integers(0, 256, (6, 6, 3), "uint8")
+    Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC).save(path, **options)
+
+
+def copied_texts(folder):
+    words = np.random.default_rng(0).integers(0, 500, (N, 12))
+    texts = [f"{k} " + " ".join(f"w{word}" for word in row) for k, row in enumerate(words)]
+    path = put(folder / "a.txt", "\n".join([*texts, *texts, *(f"{text.upper()}!" for text in texts)]))
+    return path, lambda own: [int(line.split()[0]) for line in own.read_text().splitlines()]
+
+
+def copied_rows(folder):
+    rows = pd.DataFrame(np.random.default_rng(0).random((N, 4)), columns=list("abcd")).assign(
+        a=np.arange(N) + 0.5
+    )
+    pd.concat([rows] * 2, ignore_index=True).to_csv(folder / "a.csv", index_label="id")
+    return folder / "a.csv", lambda own: pd.read_csv(own)["a"].astype(int).tolist()
+
+
+def resized_photos(folder):
+    for k in range(N):
+        photo(folder / "data" / f"{k}_a.png", k)
+        photo(folder / "data" / f"{k}_b.jpg", k, 48, quality=90)
+    return folder / "data", lambda own: [int(file.name.split("_")[0]) for file in own.iterdir()]
+
+
+def augmented_photos(folder):
+    images = [{"id": k, "file_name": f"{k // 3}_jpg.rf.{k:032x}.jpg"} for k in range(3 * N)]
+    path = put(folder / "coco.json", json.dumps({"images": images, "annotations": []}))
+    return path, lambda own: [image["id"] // 3 for image in json.loads(own.read_text())["images"]]
+
+
+@pytest.mark.parametrize("make", [copied_texts, copied_rows, resized_photos, augmented_photos])
+def test_copies_stay_on_one_side_and_count_once(make, subsets, tmp_path):
+    path, ids = make(tmp_path)
+    rows, _ = subsets(path)
+    tested = ids(Path(rows[0]["test"]))
+    assert len(tested) == len(set(tested)) == 12
+    for row in rows:
+        own = set(ids(Path(row["train"])))
+        assert (len(own), own & set(tested), row["have"]) == (int(row["n"]), set(), str(N))
+
+
+def test_copies_of_a_given_test_set_are_not_trained_on(subsets, tmp_path):
+    path, ids = copied_texts(tmp_path)
+    test = put(tmp_path / "test.txt", "\n".join(path.read_text().splitlines()[:20]))
+    assert set(ids(Path(subsets(path, "--test", test)[0][-1]["train"]))) == set(range(20, N))
+
+
+def test_equal_rows_of_coarse_columns_are_different_people(subsets, tmp_path):
+    pd.DataFrame(np.random.default_rng(0).integers(0, 3, (200, 3)), columns=list("abc")).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert len(pd.read_csv(subsets(tmp_path / "a.csv")[0][-1]["train"])) == 160
+
+
+@pytest.mark.parametrize("flags", [[], ["--group", "PATIENT"]])
+@pytest.mark.parametrize("is_written_once", [False, True])
+def test_a_patient_stays_on_one_side_however_it_is_written(flags, is_written_once, subsets, tmp_path):
+    is_blank = ROWS["patient"].duplicated() & is_written_once
+    ROWS.assign(patient=ROWS["patient"].mask(is_blank)).to_csv(tmp_path / "a.csv", index=False)
+    rows, out = subsets(tmp_path / "a.csv", *flags)
+    assert set(Counter(pd.read_csv(rows[0]["test"])["id"] // 3).values()) == {3}
+    assert "p1" not in out
+
+
+def test_rows_without_a_label_are_no_items(subsets, tmp_path):
+    ROWS.assign(label=[-1 if k < 10 else k % 3 for k in range(N)]).to_csv(tmp_path / "a.csv", index=False)
+    row = subsets(tmp_path / "a.csv")[0][-1]
+    assert {*pd.read_csv(row["train"])["id"], *pd.read_csv(row["test"])["id"]} == set(range(10, N))
+
+
+def test_a_column_of_splits_gives_the_test_set(subsets, tmp_path):
+    rows = ROWS.assign(Split=["test" if k < 15 else "train" for k in range(N)])
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    row = subsets(tmp_path / "a.csv")[0][-1]
+    assert (set(pd.read_csv(row["test"])["id"]), row["n"]) == (set(range(15)), "45")
+
+
+@pytest.mark.parametrize("metadata", ["metadata.csv", "metadata.jsonl"])
+def test_hugging_face_loads_a_subset_of_an_image_folder(metadata, subsets, tmp_path):
+    datasets = pytest.importorskip("datasets")
+    for split, numbers in {"train": range(20), "validation": range(20, 26)}.items():
+        for k in numbers:
+            photo(tmp_path / "data" / split / f"{k}.png", k)
+        rows = pd.DataFrame({"file_name": [f"{k}.png" for k in numbers], "number": numbers})
+        text = (
+            rows.to_csv(index=False)
+            if metadata.endswith("csv")
+            else rows.to_json(orient="records", lines=True)
+        )
+        put(tmp_path / "data" / split / metadata, text)
+    photo(tmp_path / "data" / "train" / "unlabelled.png", 99)
+    rows, _ = subsets(tmp_path / "data", "--sizes", "8,20")
+    loaded = datasets.load_dataset("imagefolder", data_dir=rows[0]["train"], cache_dir=tmp_path / "cache")
+    assert (loaded.num_rows, rows[0]["have"]) == ({"train": 8, "validation": 6}, "20")
+    assert loaded["train"][0]["image"].size == (32, 32)
+
+
+def test_the_lists_in_a_folder_name_only_the_subset(subsets, tmp_path):
+    for split, numbers in {"train": range(48), "valid": range(48, N)}.items():
+        for k in numbers:
+            put(tmp_path / "data" / f"obj_{split}_data" / f"{k}.jpg", str(k))
+            put(tmp_path / "data" / f"obj_{split}_data" / f"{k}.txt", "0 .5 .5 .1 .1")
+        put(tmp_path / "data" / f"{split}.txt", "".join(f"data/obj_{split}_data/{k}.jpg\n" for k in numbers))
+    subset = Path(subsets(tmp_path / "data", "--sizes", "10")[0][0]["train"])
+    for split, size in {"train": 10, "valid": 12}.items():
+        listed = (subset / f"{split}.txt").read_text().split()
+        assert sum((subset / name.removeprefix("data/")).is_file() for name in listed) == len(listed) == size
+
+
+def test_a_yolo_subset_has_the_masks_and_splits_of_a_cvat_export(subsets, tmp_path):
+    splits = {"Train": range(40), "Validation": range(40, 52), "Test": range(52, N)}
+    for split, numbers in splits.items():
+        for k in numbers:
+            put(tmp_path / "photos" / split / f"{k}.jpg", str(k))
+            put(tmp_path / "set" / "drawn" / split / f"{k}.png", str(k))
+        put(tmp_path / "set" / f"{split}.txt", "".join(f"data/images/{split}/{k}.jpg\n" for k in numbers))
+    (tmp_path / "set" / "images").symlink_to(tmp_path / "photos")
+    put(
+        tmp_path / "set" / "data.yaml",
+        "masks_dir: drawn\nnc: 1\n" + "".join(f"{s}: {s}.txt\n" for s in splits),
+    )
+    settings = yaml.safe_load(Path(subsets(tmp_path / "set")[0][-1]["train"]).read_text())
+    for key, numbers in zip(("train", "val", "test"), splits.values(), strict=True):
+        images = Path(settings[key]).read_text().splitlines()
+        masks = [Path(image.replace("/images/", "/drawn/")).with_suffix(".png") for image in images]
+        assert sorted(int(mask.read_text()) for mask in masks) == list(numbers)
+
+
+@pytest.mark.parametrize(("flags", "have"), [([], "48"), (["--masks"], "24")])
+def test_each_voc_list_names_only_what_its_task_can_use(flags, have, subsets, tmp_path):
+    root, _ = voc(tmp_path)
+    for k in range(0, N, 2):
+        put(root / "SegmentationClass" / f"{k}.png", str(k))
+    for split, numbers in {"train": range(48), "val": range(48, N)}.items():
+        put(root / "ImageSets" / "Main" / f"{split}.txt", "".join(f"{k}\n" for k in numbers))
+        put(root / "ImageSets" / "Main" / f"train_{split}.txt", "".join(f"{k} -1\n" for k in numbers))
+        put(root / "ImageSets" / "Segmentation" / f"{split}.txt", "".join(f"{k}\n" for k in numbers[::2]))
+    row = subsets(root, *flags, "--sizes", "12")[0][0]
+
+    def listed(side, name):
+        return Path(row[side], "ImageSets", f"{name}.txt").read_text().splitlines()
+
+    stems = listed("train", "Main/train")
+    assert (len(stems), row["have"], listed("train", "Main/val")) == (12, have, [])
+    assert listed("train", "Segmentation/train") == [stem for stem in stems if int(stem) % 2 == 0] != []
+    assert listed("train", "Main/train_train") == [f"{stem} -1" for stem in stems]
+    assert listed("test", "Segmentation/val") == list(map(str, range(48, N, 2)))
 
 
 def test_titles_stay_and_blank_lines_go(subsets, tmp_path):
@@ -249,8 +400,9 @@ def test_other_subsets_never_join_old_scores(subsets, run_cli, tmp_path):
     ("name", "text", "flags", "message"),
     [
         ("a.txt", "a\nb\n", [], "at least 10 items"),
-        ("a.jsonl", '{"a": 1}\n{"a":\n', [], "Line 2 of a.jsonl is not JSON"),
+        ("a.jsonl", '{"a": 1}\n{"a":\n', [], "Line 2 of a.jsonl is not one JSON object"),
         ("a.json", '{"pictures": []}', [], "neither a list nor a COCO file"),
+        ("a.csv", "x,ward\n" + "1,a\n2,\n" * N, ["--group", "ward"], "is blank on lines 3, 5, 7"),
         ("data.yaml", "train: nowhere\n", [], "which does not exist"),
         ("a.txt", "a\n" * N, ["--sizes", "10,100"], "Use sizes up to 48"),
         ("a.txt", "a\n" * N, ["--sizes", "1,000"], "without separators"),

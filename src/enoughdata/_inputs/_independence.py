@@ -94,7 +94,7 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
     often differ in their labels were each labelled, or are different people. They all stay, each set as one group.
     """
     y = np.concatenate([part.y for part in dataset.parts])
-    copies = _without_whole_classes(copies, y)
+    copies = without_whole_classes(copies, y)
     if len(np.unique(copies)) == len(copies):
         return dataset
     keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
@@ -135,7 +135,7 @@ def _holds_classes(y: np.ndarray) -> bool:
     return y.dtype.kind not in "iuf" or len(np.unique(y)) <= MOST_GUESSED_CLASSES
 
 
-def _without_whole_classes(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
+def without_whole_classes(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Examples that are alike and make up nearly all of their class are that class, and no copies."""
     if not _holds_classes(y):
         return copies

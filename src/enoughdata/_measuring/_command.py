@@ -15,11 +15,11 @@ from pathlib import Path
 
 from enoughdata._errors import InputError, listing, suggest
 from enoughdata._files import writing
+from enoughdata._measuring._content import digest_file
 from enoughdata._measuring._plan import Run
 from enoughdata._measuring._process import SCORE_FILE, run_process
 from enoughdata._measuring._subsets import Subsets
 from enoughdata._measuring._trainer import NoScoreError, Outcome
-from enoughdata._measuring.items._items import digest_file
 from enoughdata._running._store import Store
 from enoughdata._scores._output import read_score
 
@@ -107,9 +107,17 @@ class Command:
                 shown.append(_HIDDEN)
         return " ".join(shown)
 
+    def _names(self) -> set[str]:
+        """What may be a path: a word, what follows ``=``, or a word of a quoted line."""
+        return {part for word in self.words for part in (word, word.partition("=")[2], *word.split())}
+
+    def folders(self) -> list[Path]:
+        """The folders that are named, such as that of the images."""
+        return [Path(name) for name in sorted(self._names()) if os.path.isdir(name)]  # noqa: PTH112
+
     def files(self) -> list[str]:
-        """The files that are named: as a word, after ``=``, in a quoted line, or by ``-m``."""
-        names = {part for word in self.words for part in (word, word.partition("=")[2], *word.split())}
+        """The files that are named, also by ``-m``."""
+        names = self._names()
         if "-m" in self.words[:-1]:
             module = self.words[self.words.index("-m") + 1].replace(".", "/")
             names |= {f"{module}.py", f"{module}/__main__.py"}

@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from os import PathLike
@@ -16,8 +16,16 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, describe
+from enoughdata._inputs._roles import as_names
+from enoughdata._measuring._content import (
+    Content,
+    content_in_memory,
+    find_copies,
+    grouping_note,
+    identifier_to_group_by,
+)
 from enoughdata._measuring._loop import Loop
-from enoughdata._measuring._plan import Plan, Run, make_plan
+from enoughdata._measuring._plan import Examples, Plan, Run, make_plan
 from enoughdata._measuring._reuse import vouched
 from enoughdata._measuring._trainer import Inline, NoScoreError, Outcome, executor_for
 from enoughdata._rows import count_rows, take
@@ -43,6 +51,8 @@ def measure(
     test_fraction: float | None = None,
     labels: Any = None,
     groups: Any = None,
+    trust: str | Sequence[str] = (),
+    keep_copies: bool = False,
     sizes: Any = None,
     repeats: int = 3,
     budget: float | None = None,
@@ -70,7 +80,12 @@ def measure(
     labels
         Each item's class or list of classes, so that rare ones are spread over the subsets.
     groups
-        Each item's group. None is in both the training and the test items.
+        Each item's group. None is in both the training and the test items. By default, a column
+        such as ``patient_id`` whose values repeat.
+    trust
+        Columns that must not become the group in that way.
+    keep_copies
+        Whether items that look alike are different ones. By default, copies stay on one side and count once.
     sizes, repeats
         The training sizes, by default five or six that double up to all items, and the seeds for each.
     budget
@@ -103,10 +118,10 @@ def measure(
     for name, values in {"labels": labels, "groups": groups}.items():
         if values is not None and (isinstance(values, str) or len(values) != total):
             raise InputError(f"{name} needs one value for each of the {total:,} items.")
+    examples, files, notes = _examples(items, test, labels, groups, as_names(trust), keep_copies)
     plan = make_plan(
-        total,
-        labels=None if labels is None else [_classes(own) for own in labels],
-        groups=groups,
+        examples,
+        given_test=np.arange(total, len(examples.copies)),
         hold_out=test is None,
         test_fraction=test_fraction,
         sizes=sizes,
@@ -115,9 +130,9 @@ def measure(
     )
     tested = test if plan.test is None else _subset(items, plan.test)
     trainer = _FunctionTrainer(train_and_score, items, tested, plan, str(metric))
-    notes = [] if store is None else trainer.identify(cache_key)
+    unstored = [] if store is None else trainer.identify(cache_key, files)
     with ExitStack() as stack:
-        kept = None if store is None or notes else stack.enter_context(Store(store))
+        kept = None if store is None or unstored else stack.enter_context(Store(store))
         executor = executor_for(
             n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1)
         )
@@ -125,10 +140,37 @@ def measure(
     scores = np.array(list(done.scores.values()))
     scale = scale_of(scores, scorer)
     curve = as_curve(np.array([run.n for run in done.scores]), scale.factor * scores, scale.metric)
-    warnings = (*notes, *scale.notes, *done.warnings())
+    warnings = (*notes, *plan.notes, *unstored, *scale.notes, *done.warnings())
     return Curve(
         curve.sizes, curve.scores, curve.metric, failures=done.failures, warnings=warnings, reused=done.reused
     )
+
+
+def _examples(
+    items: Any, test: Any, labels: Any, groups: Any, trusted: Sequence[str], keep_copies: bool
+) -> tuple[Examples, bytes, list[str]]:
+    """The items followed by the test items, a digest of the files that they name, and notes."""
+    total = count_rows(items)
+    content, files = content_in_memory(items, total)
+    tested = count_rows(test) if _is_like(test, items) else 0
+    if tested:
+        test_content, test_files = content_in_memory(test, tested)
+        content = content.followed_by(test_content, (total, tested))
+        files += test_files
+    notes = []
+    if groups is not None:
+        groups = [*groups, *[None] * tested]
+    elif content.frame is not None and (column := identifier_to_group_by(content.frame, trusted)) is not None:
+        groups = content.frame[column].ffill().bfill().tolist()
+        notes.append(grouping_note(column))
+    copies, sources = find_copies(Content() if keep_copies else content, total + tested, tested)
+    classes = None if labels is None else [_classes(own) for own in labels]
+    return Examples(copies=copies, sources=sources, labels=classes, groups=groups), b"".join(files), notes
+
+
+def _is_like(test: Any, items: Any) -> bool:
+    """The function may get any object as its ``test``, such as a path or a loader."""
+    return isinstance(test, type(items) | list | np.ndarray | pd.DataFrame)
 
 
 class _FunctionTrainer:
@@ -144,7 +186,7 @@ class _FunctionTrainer:
         )
         self._identity: str | None = None
 
-    def identify(self, cache_key: str | None) -> list[str]:
+    def identify(self, cache_key: str | None, files: bytes) -> list[str]:
         """Find what all runs depend on, or say why none can be stored."""
         try:
             code = fingerprint(self._function, trust_code=cache_key is not None)
@@ -153,7 +195,7 @@ class _FunctionTrainer:
             return [
                 f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."
             ]
-        self._identity = fingerprint([code, data, cache_key])
+        self._identity = fingerprint([code, data, cache_key, *filter(None, [files])])
         return []
 
     def key(self, run: Run) -> str:

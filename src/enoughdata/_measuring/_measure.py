@@ -8,7 +8,7 @@ import numpy as np
 from enoughdata import __version__
 from enoughdata._checks import need_number
 from enoughdata._errors import InputError, count
-from enoughdata._files import write_text
+from enoughdata._files import REPORT_FILES, check_not_input, subject_of, write_outputs
 from enoughdata._forecast._bins import FEWEST_SIZES
 from enoughdata._forecast._options import ForecastOptions
 from enoughdata._inputs._origin import Origin
@@ -19,13 +19,15 @@ from enoughdata._measuring._subsets import SplitOptions, Subsets
 from enoughdata._measuring._trainer import Threads, executor_for
 from enoughdata._running._deadline import Deadline
 from enoughdata._running._store import FILE_NAME, Store
-from enoughdata._scores._manifest import SCORES
+from enoughdata._scores._manifest import MANIFEST, SCORES
 from enoughdata._scores._metric import outside, range_advice, scale_of
 from enoughdata._scores._results import Scores, results_of
 from enoughdata._scores._sizes import as_curve
 from enoughdata.curves._metrics import Metric
 from enoughdata.report._measured import MeasuredResults
 from enoughdata.report._results import Method
+
+_OF_MASKS = ("IoU", "Dice")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +53,18 @@ class RunOptions:
 
 def measure_command(
     path: Path, out: Path, split: SplitOptions, running: RunOptions, options: ForecastOptions
-) -> MeasuredResults:
-    """Run what the store in ``out`` lacks, and forecast from all runs."""
-    subsets = Subsets(path, out, split, needs_test=running.command.uses("test"))
+) -> tuple[MeasuredResults, list[Path]]:
+    """Run what the store in ``out`` lacks, and forecast from all runs. Also give the files that were moved aside."""
+    inputs = [path, *filter(None, [split.test]), *map(Path, running.command.files())]
+    check_not_input([out / name for name in (SCORES, *REPORT_FILES)], inputs)
+    if (out / MANIFEST).exists() and (out / "subsets").exists():
+        raise InputError(f"{out} holds the subsets and scores of a manifest. Give --out another folder.")
+    items = replace(
+        split.items,
+        folders=running.command.folders(),
+        needs_masks=split.items.needs_masks or running.metric.name in _OF_MASKS,
+    )
+    subsets = Subsets(path, out, replace(split, items=items), needs_test=running.command.uses("test"))
     if len(subsets.plan.sizes) < FEWEST_SIZES:
         raise InputError("A forecast needs at least three sizes. Give more with --sizes, or leave it out.")
     with Store(out / FILE_NAME) as store:
@@ -71,7 +82,9 @@ def measure_command(
             subsets.plan, trainer, running.metric, store, running.deadline, progress=True, reuse=reuse
         )
         done = loop.run(executor_for(running.jobs, running.scheduler, Threads))
-    write_text(out / SCORES, subsets.scores_file(done))
+    # An earlier report of other scores moves aside now, and not only if a new one comes about.
+    subject = subject_of(sorted(done.scores.items()))
+    moved = write_outputs(out, {SCORES: subsets.scores_file(done)}, subject=subject, inputs=inputs)
     runs = sorted(done.scores)
     if (sizes := len({run.n for run in runs})) < FEWEST_SIZES:
         raise InputError(
@@ -94,7 +107,7 @@ def measure_command(
         notes=[*done.warnings(), *trainer.warnings(), *subsets.notes, *scale.notes],
     )
     goal = scale.goal(None if options.goal is None else str(options.goal), scores)
-    return results_of(measured, replace(options, goal=goal))
+    return results_of(measured, replace(options, goal=goal)), moved
 
 
 def _method(subsets: Subsets, command: Command, done: Measurements) -> Method:

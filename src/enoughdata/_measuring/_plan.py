@@ -3,13 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from enoughdata._checks import need_count
-from enoughdata._errors import InputError, count
+from enoughdata._errors import InputError, count, option, remedy
+from enoughdata._inputs._independence import without_whole_classes
+from enoughdata.curves._copies import joined
 from enoughdata.curves._sizes import choose_sizes
 from enoughdata.curves._splits import Draw, Structure, count_test_rows, draw_repeats, group_codes
 
@@ -27,14 +30,52 @@ class Run(NamedTuple):
         return f"n{self.n}-seed{self.seed}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Examples:
+    """What a split must respect, for each item and then for each of a separate test set.
+
+    ``copies`` and ``sources`` are as `find_copies` gives them. Items with one of the ``digests`` are identical.
+    """
+
+    copies: np.ndarray
+    sources: np.ndarray
+    digests: np.ndarray | None = None
+    labels: Sequence[Sequence[Hashable]] | None = None
+    groups: Any = None
+    noun: str = "item"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """``test`` holds the rows that were drawn for testing, if any were. A budget may also use the ``spare`` sizes."""
+    """The runs, and the rows of each. Sizes count distinct examples.
+
+    Attributes
+    ----------
+    test
+        The rows that were drawn for testing, if any were: one for each example.
+    draws
+        By seed, the order in which the examples are added.
+    sizes, spare
+        The planned sizes, and others that a budget may use.
+    pool, example_of
+        The rows that may be trained on or drawn for testing, and the example that each is a copy of.
+    groups
+        The number of groups among them, if they have any.
+    """
 
     test: np.ndarray | None
     draws: dict[int, Draw]
     sizes: list[int]
     spare: list[int]
+    pool: np.ndarray
+    example_of: np.ndarray
+    groups: int | None
+    notes: list[str]
+
+    @property
+    def have(self) -> int:
+        """The number of distinct examples in the pool."""
+        return int(self.example_of.max()) + 1
 
     @property
     def runs(self) -> list[Run]:
@@ -43,37 +84,125 @@ class Plan:
 
     def rows(self, run: Run) -> np.ndarray:
         """The run's training items, shuffled. They include those of every smaller run of its seed."""
-        return self.draws[run.seed].subset(run.n)
+        return self._rows_of(self.draws[run.seed].subset(run.n))
+
+    def all_trained(self) -> np.ndarray:
+        """The rows that are not tested on."""
+        return self._rows_of(next(iter(self.draws.values())).order)
+
+    def _rows_of(self, examples: np.ndarray) -> np.ndarray:
+        place = np.full(self.have, -1)
+        place[examples] = np.arange(len(examples))
+        chosen = np.flatnonzero(place[self.example_of] >= 0)
+        return self.pool[chosen[np.argsort(place[self.example_of[chosen]], kind="stable")]]
 
 
 def make_plan(
-    items: int,
+    examples: Examples,
     *,
-    labels: Sequence[Sequence[Hashable]] | None,
-    groups: Any,
+    given_test: np.ndarray,
     hold_out: bool,
     test_fraction: float | None,
     sizes: Any,
     repeats: int,
     seed: int,
 ) -> Plan:
-    """Every repeat shares one test set, which is drawn from the items if it is to ``hold_out``."""
+    """Every repeat shares one test set: the rows ``given_test``, or a drawn one if it is to ``hold_out``."""
     need_count(1, repeats=repeats)
     need_count(0, seed=seed)
-    if items < FEWEST_ITEMS:
-        raise InputError(
-            f"A curve needs at least {FEWEST_ITEMS} items, and there {'is' if items == 1 else 'are'} "
-            f"{count(items, 'item')}. Label more first."
+    examples = _with_classes_apart(examples)
+    groups = _groups(examples)
+    pool, notes = _apart_from_test(examples, groups, given_test)
+    example_of = pd.factorize(examples.copies[pool])[0]
+    firsts = pool[np.unique(example_of, return_index=True)[1]]
+    if len(firsts) < len(pool):
+        notes.append(
+            f"The {count(len(pool), examples.noun)} include exact, near or augmented copies, and count as "
+            f"{len(firsts):,}. Copies stay on one side of the split. {_if_no_copies()}"
         )
+    if len(firsts) < FEWEST_ITEMS:
+        lack = f"A curve needs at least {FEWEST_ITEMS} items, and has {len(firsts)}."
+        raise InputError(" ".join([lack, *notes, "Label more first."]))
     structure = Structure(
-        items, None if labels is None else strata(labels), None if groups is None else group_codes(groups)
+        len(firsts),
+        None if examples.labels is None else strata([examples.labels[row] for row in firsts]),
+        None if groups is None else group_codes(groups[firsts]),
     )
-    test_rows = count_test_rows(items, test_fraction) if hold_out else 0
+    test_rows = count_test_rows(len(firsts), test_fraction) if hold_out else 0
     drawn = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=False)
-    draws = dict(enumerate(drawn, seed))
-    if sizes is not None:
-        return Plan(drawn[0].test, draws, choose_sizes(sizes, drawn, per_class=False).tolist(), [])
-    return Plan(drawn[0].test, draws, *default_sizes(len(drawn[0].order)))
+    if sizes is None:
+        planned, spare = default_sizes(len(drawn[0].order))
+    else:
+        planned, spare = choose_sizes(sizes, drawn, per_class=False).tolist(), []
+    is_kept = _without_identical(examples, pool)
+    return Plan(
+        test=None if drawn[0].test is None else firsts[drawn[0].test],
+        draws=dict(enumerate(drawn, seed)),
+        sizes=planned,
+        spare=spare,
+        pool=pool[is_kept],
+        example_of=example_of[is_kept],
+        groups=None if groups is None else len(np.unique(groups[firsts])),
+        notes=notes,
+    )
+
+
+def _with_classes_apart(examples: Examples) -> Examples:
+    """Items that are alike and make up their class are no copies. Those of a separate test set have no class."""
+    if examples.labels is None:
+        return examples
+    classes = strata(examples.labels).astype(str)
+    classes = np.pad(classes, (0, len(examples.copies) - len(classes)), constant_values="")
+    return replace(examples, copies=without_whole_classes(examples.copies, classes))
+
+
+def _if_no_copies() -> str:
+    keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
+    return f"If they are different examples that only look alike, pass {keep_them}."
+
+
+def _groups(examples: Examples) -> np.ndarray | None:
+    """Groups that share a copy or a source become one."""
+    numberings = [examples.copies, examples.sources]
+    if examples.groups is not None:
+        numberings.append(group_codes(examples.groups))
+    elif len(np.unique(examples.sources)) == len(examples.sources):
+        return None
+    return joined(*numberings)
+
+
+def _apart_from_test(
+    examples: Examples, groups: np.ndarray | None, tested: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """The rows that are not ``tested``, nor copies of such rows, nor of their groups."""
+    pool = np.setdiff1d(np.arange(len(examples.copies)), tested)
+    notes = []
+    is_copy = np.isin(examples.copies[pool], examples.copies[tested])
+    if is_copy.any():
+        notes.append(
+            f"Left out {count(is_copy.sum(), f'training {examples.noun}')} with an exact, near or augmented copy "
+            f"in the test set. {_if_no_copies()}"
+        )
+    pool = pool[~is_copy]
+    if groups is None or not len(pool):
+        return pool, notes
+    is_shared = np.isin(groups[pool], groups[tested])
+    if is_shared.all():
+        raise InputError(
+            f"Every group is also in the test set. Give another test set, or leave out {option('groups')}. A column "
+            f"that became the group by itself is turned off with {option('trust')}."
+        )
+    if is_shared.any():
+        notes.append(f"Left out {count(is_shared.sum(), examples.noun)} whose group is in the test set.")
+    return pool[~is_shared], notes
+
+
+def _without_identical(examples: Examples, pool: np.ndarray) -> np.ndarray:
+    """Identical copies are trained on once. Those that differ, as augmented ones do, all teach something."""
+    if examples.digests is None:
+        return np.ones(len(pool), bool)
+    pairs = pd.DataFrame({"example": examples.copies[pool], "content": examples.digests[pool].tolist()})
+    return ~pairs.duplicated().to_numpy()
 
 
 def default_sizes(largest: int) -> tuple[list[int], list[int]]:

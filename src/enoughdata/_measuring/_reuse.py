@@ -55,6 +55,7 @@ _SETTINGS = (
     ".txt",
     ".j2",
 )
+_OUR_FILES = ("report.json", ".enoughdata", ".written")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _SIGNS_OF_NO_PROJECT = {FILE_NAME, "pyvenv.cfg", "conda-meta"}
 _MOST_FOLDERS, _MOST_IN_A_FOLDER, _MOST_FILES, _LARGEST_READ = 500, 1000, 5000, 2**20
@@ -278,7 +279,9 @@ def _code_and_settings(root: Path) -> Iterator[Path]:
         if folder != root and (len(names) > _MOST_IN_A_FOLDER or names & _SIGNS_OF_NO_PROJECT):
             continue
         for entry in entries:
-            is_watched = entry.name.lower().endswith(_CODE + _SETTINGS) and entry.name != "report.json"
+            is_watched = entry.name.lower().endswith(_CODE + _SETTINGS) and not entry.name.startswith(
+                _OUR_FILES
+            )
             if is_watched and os.path.isfile(entry):  # noqa: PTH113
                 yield Path(entry)
             elif len(folders) < _MOST_FOLDERS and _may_hold_code(entry):

@@ -166,7 +166,7 @@ def _entries(node: ast.expr) -> list[tuple[str, ast.expr]]:
 
 def _detectron2_table(lines: list[str]) -> Pairs:
     """Three lines a task, each after ``copypaste:``: its name, its metrics, and their values in percent."""
-    cells = []
+    cells: list[str] = []
     for line in reversed(lines):
         if "copypaste: " not in line:
             break

@@ -76,24 +76,29 @@ def forecast(
         reading=reading,
     )
     asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
-    results, page = forecast_file(measurements, given, asked), None
+    results = forecast_file(measurements, given, asked)
+    saved = []
+    if out is not None:
+        from enoughdata._files import locked, subject_of
+        from enoughdata._scores._manifest import file_in
+        from enoughdata._scores._save import save
+
+        subject = subject_of(results.curve.sizes, results.curve.scores)
+        with locked(out):
+            saved += save(results, out, [file_in(measurements)], subject)
     if plot is not None:
+        from enoughdata._files import check_not_input, moved_note
         from enoughdata.plots._style import figure_of, page_axes
         from enoughdata.report._figures import draw_outlook
         from enoughdata.report._page import save_figure
 
-        save_figure(figure_of((draw_models if results.models else draw_outlook)(results, page_axes())), plot)
-    if out is not None:
-        from enoughdata._files import locked
-        from enoughdata._scores._save import save
-
-        with locked(out):
-            page = save(results, out)
+        check_not_input([plot], [measurements])
+        draw = draw_models if results.models else draw_outlook
+        saved += moved_note(save_figure(figure_of(draw(results, page_axes())), plot))
     if json:
         from enoughdata._files import to_json
 
         print(to_json(results), end="")
     else:
         print_results(results, view_of(results))
-        if page:
-            print_lines([f"The full report is {page}"])
+        print_lines(saved)

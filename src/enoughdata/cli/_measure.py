@@ -37,12 +37,21 @@ Group = Annotated[
     option(
         "COL",
         "Items with one value here stay on one side of the split: a column, a key of COCO's images, 'folder', or a "
-        "pattern for the names, such as '^([^_]+)_'.",
+        "pattern for the names, such as '^([^_]+)_'."
+        " By default, an identifier that repeats.",
         under=_SUBSETS,
     ),
 ]
 Target = Annotated[
     str | None, option("COL", "A column of classes, to spread over the subsets.", under=_SUBSETS)
+]
+Masks = Annotated[
+    bool,
+    typer.Option(
+        "--masks",
+        help="Of a VOC folder, count only the images that have a mask. The metrics IoU and Dice imply it.",
+        rich_help_panel=_SUBSETS,
+    ),
 ]
 Sizes = Annotated[
     list[str] | None,
@@ -74,6 +83,9 @@ def measure(
     test_fraction: TestFraction = None,
     group: Group = None,
     target: Target = None,
+    trust: options.Trust = None,
+    keep_copies: options.KeepCopies = False,
+    masks: Masks = False,
     sizes: Sizes = None,
     repeats: Repeats = 3,
     seed: Seed = 0,
@@ -110,7 +122,7 @@ def measure(
     from enoughdata._running._deadline import Deadline
 
     deadline = Deadline(budget).earlier(min(_SECONDS_TO_WRITE, (budget or 0) / 10))
-    from enoughdata._files import locked
+    from enoughdata._files import locked, moved_note
     from enoughdata._forecast._options import ForecastOptions
     from enoughdata._measuring._command import Command
     from enoughdata._measuring._measure import RunOptions, measure_command
@@ -134,15 +146,17 @@ def measure(
     asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
     if not (goal or "").startswith("-"):  # The scores may prove to be negated too.
         asked.check_goal([running.metric])
-    split = _split(reading, test, test_fraction, group, target, sizes, repeats, seed)
+    split = _split(
+        reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
+    )
     with locked(out):
-        results = measure_command(items, out, split, running, asked)
-        page = save(results, out)
+        results, moved = measure_command(items, out, split, running, asked)
+        saved = save(results, out)
     print()
     print_results(results, view_of(results))
     assert results.method is not None
     runs = f"{count(results.method.fits, 'run')}, {results.method.reused:,} of them from the store"
-    print_lines([f"{items}: {count(results.data.rows, results.unit)}, {runs}", f"The full report is {page}"])
+    print_lines([f"{items}: {count(results.data.rows, results.unit)}, {runs}", *saved, *moved_note(moved)])
 
 
 @options.reads_files
@@ -156,6 +170,9 @@ def subsets(
     test_fraction: TestFraction = None,
     group: Group = None,
     target: Target = None,
+    trust: options.Trust = None,
+    keep_copies: options.KeepCopies = False,
+    masks: Masks = False,
     sizes: Sizes = None,
     repeats: Repeats = 3,
     seed: Seed = 0,
@@ -165,7 +182,9 @@ def subsets(
     from enoughdata._measuring._subsets import Subsets
     from enoughdata.report._terminal import print_lines
 
-    split = _split(reading, test, test_fraction, group, target, sizes, repeats, seed)
+    split = _split(
+        reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
+    )
     with locked(out):
         made = Subsets(items, out, split)
         manifest = made.write_all()
@@ -187,6 +206,9 @@ def _split(
     test_fraction: float | None,
     group: str | None,
     target: str | None,
+    trust: list[str] | None,
+    keep_copies: bool,
+    masks: bool,
     sizes: list[str] | None,
     repeats: int,
     seed: int,
@@ -201,9 +223,12 @@ def _split(
             f"--sizes are whole numbers without separators, such as 50,100,200; got {' '.join(sizes or ())!r}."
         )
     return SplitOptions(
-        items=ItemOptions(group=group, target=target, reading=ReadOptions(**reading)),
+        items=ItemOptions(
+            group=group, target=target, trust=trust or (), needs_masks=masks, reading=ReadOptions(**reading)
+        ),
         test=test,
         test_fraction=test_fraction,
+        keep_copies=keep_copies,
         sizes=list(map(int, listed)) or None,
         repeats=repeats,
         seed=seed,

@@ -1,18 +1,22 @@
 """The formats that items come in. Each can write any subset of itself, as a training script reads it."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 from enoughdata._errors import InputError
 from enoughdata._files import new_folder
-from enoughdata._measuring.items._coco import read_json
+from enoughdata._measuring._content import digest_file
+from enoughdata._measuring.items._detection import read_coco, read_voc, read_yolo
 from enoughdata._measuring.items._folder import read_folder
-from enoughdata._measuring.items._items import ItemOptions, Items, digest_file
-from enoughdata._measuring.items._rows import TABLE_SUFFIXES, read_json_lines, read_lines, read_rows
-from enoughdata._measuring.items._voc import is_voc, read_voc
-from enoughdata._measuring.items._yolo import read_yolo
+from enoughdata._measuring.items._items import ItemOptions, Items
+from enoughdata._measuring.items._rows import TABLE_SUFFIXES, read_lines, read_rows, read_values
+from enoughdata._reading._encodings import decode
 from enoughdata._reading._folders import ARCHIVES, is_collection, list_files
-from enoughdata._reading._streams import reading
+from enoughdata._reading._json import allow_nesting
+from enoughdata._reading._streams import open_single, reading
+from enoughdata._reading.formats import voc, yolo
 from enoughdata._reading.table._formats import format_suffix
 
 __all__ = ["ItemOptions", "Items", "read_items"]
@@ -25,7 +29,7 @@ def read_items(path: Path, options: ItemOptions, out: Path) -> Items:
         if not (path.is_file() or path.is_dir()):
             raise InputError(f"{path} is a pipe or a device. Save the items as a file.")
         items = _read(_unpacked(path, options, out) if is_collection(path) else path, options, out)
-    if options.target and items.noun != "row":
+    if options.target and items.noun != "row" and items.format != "a folder":
         raise InputError(f"--target names a column, and {path.name} is {items.format}. Leave it out.")
     if not len(items):
         raise InputError(f"{path} holds no items. Check that it is the right one.")
@@ -33,20 +37,56 @@ def read_items(path: Path, options: ItemOptions, out: Path) -> Items:
 
 
 def _read(path: Path, options: ItemOptions, out: Path) -> Items:
-    if path.is_dir():
-        if (path / "data.yaml").is_file():
-            return read_yolo(path / "data.yaml", options)
-        return read_voc(path, options) if is_voc(path) else read_folder(path, options, out)
+    if path.is_file():
+        return _read_file(path, options)
+    if settings := yolo.find_settings(path):
+        return read_yolo(settings, options)
+    if root := voc.find_root(path):
+        return read_voc(path, root, options)
+    return read_folder(path, options, out, _read_file)
+
+
+def _read_file(path: Path, options: ItemOptions) -> Items:
     suffix = format_suffix(path)
-    if suffix in (".yaml", ".yml"):
+    if suffix in yolo.SETTINGS_SUFFIXES:
         return read_yolo(path, options)
-    if suffix == ".json":
-        return read_json(path, options)
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(path, options)
-    if suffix in TABLE_SUFFIXES or options.reading.delimiter:
+    document = _json_document(path, options) if suffix == ".json" else None
+    if isinstance(document, list) and all(isinstance(value, dict) for value in document):
+        return read_rows(path, options, document)
+    if isinstance(document, list):
+        return read_values(document, path, options)
+    if document is not None:
+        return read_coco(document, path, options)
+    if suffix in (".json", ".jsonl", ".ndjson") and not _starts_with_object(path):
+        return read_lines(path, options)
+    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter:
         return read_rows(path, options)
     return read_lines(path, options)
+
+
+def _starts_with_object(path: Path) -> bool:
+    with open_single(path) as file:
+        return decode(file.read(1024)).lstrip().startswith("{")
+
+
+def _json_document(path: Path, options: ItemOptions) -> Any:
+    """None for JSON Lines under the name of JSON."""
+    content = bytearray()
+    with open_single(path) as file:
+        while block := file.read(2**24):
+            content += block
+            options.reading.allow_in_memory(len(content), path.name)
+    text = decode(bytes(content))
+    content.clear()
+    try:
+        return json.loads(text)
+    except RecursionError:
+        allow_nesting(text, path.name, options.reading)
+        raise InputError(f"{path.name} is nested too deeply to read. Flatten it.") from None
+    except ValueError as error:
+        if getattr(error, "msg", "") == "Extra data":
+            return None
+        raise InputError(f"{path.name} is not valid JSON: {error}. Export it again.") from None
 
 
 def _unpacked(path: Path, options: ItemOptions, out: Path) -> Path:

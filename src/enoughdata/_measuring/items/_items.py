@@ -3,32 +3,44 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata._reading._streams import reading
+from enoughdata._measuring._content import Content
 from enoughdata._reading.table._options import ReadOptions
 
 Labels = Sequence[Sequence[Hashable]]
+NO_ROWS = np.zeros(0, int)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ItemOptions:
-    """``group`` is a column, a key, ``folder`` or a pattern for the items' names. ``target`` is a column."""
+    """``group`` is a column, a key, ``folder`` or a pattern for the items' names. ``target`` is a column.
+
+    The columns in ``trust`` never become the group by themselves.
+    With ``needs_masks``, an image of a VOC folder counts only if it has one. ``folders`` are further places from
+    which the items' relative paths may start.
+    """
 
     group: str | None = None
     target: str | None = None
+    trust: Sequence[str] = ()
+    needs_masks: bool = False
+    folders: Sequence[Path] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     is_test: bool = False
 
-    def for_test(self) -> "ItemOptions":
-        return replace(self, is_test=True)
+
+class Tested(NamedTuple):
+    """The ``path`` of the test set, and those of its ``rows`` that a training subset must hold too."""
+
+    path: Path | None
+    rows: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,13 +52,20 @@ class Items:
     format, noun, suffix
         What messages call the format and one item, and how the name of a subset ends.
     write
-        ``write(rows, place, test)`` puts those items at ``place``, and returns the path for the script.
-    train_names_test
-        Whether a training subset must name the ``test`` path, as YOLO's does.
+        ``write(rows, place, tested)`` puts those items at ``place``, and returns the path for the script.
+        ``tested`` is None when they are the test set.
     digests, shared
-        Of each item's content, and the content that every subset has.
-    held_out
-        The rows that the data itself sets aside for testing.
+        Of each item's content with the files that it names, and the content that every subset has.
+    content
+        What tells copies apart.
+    columns
+        The values of a table, or the names in a list, by which its rows may refer to files.
+    held_out, set_apart
+        The rows that the data itself sets aside for testing, and those of its third split.
+    train_names_test
+        Whether a training subset always comes with the test set, as YOLO's does.
+    is_split_fixed
+        Whether the files' own names say which are for testing, so that no other split can be written.
     referred
         What the items name by relative paths, which a subset needs beside it too.
     """
@@ -54,13 +73,17 @@ class Items:
     format: str
     noun: str
     suffix: str
-    write: Callable[[np.ndarray, Path, Path | None], Path]
+    write: Callable[[np.ndarray, Path, Tested | None], Path]
     digests: np.ndarray
+    content: Content
     shared: bytes = b""
+    columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     labels: Labels | None = None
     groups: Sequence[Hashable] | None = None
     held_out: np.ndarray | None = None
+    set_apart: np.ndarray = field(default_factory=lambda: NO_ROWS)
     train_names_test: bool = False
+    is_split_fixed: bool = False
     referred: Sequence[Path] = ()
     notes: Sequence[str] = ()
 
@@ -73,10 +96,14 @@ def digests_of(contents: Iterable[bytes]) -> np.ndarray:
     return np.array([hashlib.sha256(content).digest()[:16] for content in contents], "S16")
 
 
-def digest_file(path: Path) -> bytes:
-    """Of the content, so that copying or touching a file repeats no run."""
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def own_splits(splits: Sequence[str | None]) -> tuple[np.ndarray | None, np.ndarray]:
+    """Given each row's split, the rows to test on and those of a third split. Validation comes before test."""
+    validation, test = (
+        np.flatnonzero([split == name for split in splits]) for name in ("validation", "test")
+    )
+    if len(validation) + len(test) in (0, len(splits)):
+        return None, NO_ROWS
+    return (validation, test) if len(validation) else (test, NO_ROWS)
 
 
 def groups_by_name(names: Sequence[str], pattern: str | None) -> list[Hashable] | None:
@@ -96,10 +123,12 @@ def groups_by_name(names: Sequence[str], pattern: str | None) -> list[Hashable] 
 
 
 def hashable(value: Any) -> Hashable:
-    """A JSON value as a label or a group. A blank is None."""
+    """A value as a label or a group. A blank is None."""
     if isinstance(value, list | dict):
         return repr(value)
-    return (value.strip() or None) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return value.strip() or None
+    return value
 
 
 def referred_from(folder: Path, names: Iterable[Any]) -> list[Path]:
@@ -115,19 +144,3 @@ def link_referred(referred: Sequence[Path], folder: Path) -> None:
             link.unlink()
         if not link.exists():
             link.symlink_to(source, source.is_dir())
-
-
-def link_all(links: Mapping[str, Path], place: Path) -> None:
-    """Make a folder of symbolic links, by their relative names."""
-    for folder in {"", *(name.rpartition("/")[0] for name in links)}:
-        (place / folder).mkdir(parents=True, exist_ok=True)
-    for name, source in links.items():
-        os.symlink(source, f"{place}/{name}")  # noqa: PTH211 (a Path for each of many links would double the time)
-
-
-def clear(place: Path) -> None:
-    """Remove an earlier subset, and never what its links lead to."""
-    if place.is_dir() and not place.is_symlink():
-        shutil.rmtree(place)
-    else:
-        place.unlink(missing_ok=True)

@@ -1,165 +1,231 @@
 """Items that are the lines of a text file, or the rows of a table. Text is copied as it stands."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, count
+from enoughdata._measuring._content import Content, grouping_note, identifier_to_group_by, named_files
 from enoughdata._measuring.items._items import (
+    NO_ROWS,
     ItemOptions,
     Items,
     Labels,
+    Tested,
     digests_of,
     groups_by_name,
     hashable,
+    own_splits,
     referred_from,
 )
-from enoughdata._reading._json import allow_nesting
-from enoughdata._reading._names import find_column, matches
-from enoughdata._reading._streams import COMPRESSED
+from enoughdata._reading._class_folders import split_named
+from enoughdata._reading._names import find_column, fold, matches
+from enoughdata._reading._streams import COMPRESSED, create_compressed
+from enoughdata._reading.table import read_table
 from enoughdata._reading.table._delimited import Delimited
+from enoughdata._reading.table._exports import answer_column, bookkeeping, item_column
 from enoughdata._reading.table._formats import format_suffix, open_table
+from enoughdata._reading.table._json_lines import JsonLines
+from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._text import Text, open_text
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".jsonl",
+    ".ndjson",
+)
 _TARGETS = ("label", "labels", "class", "target", "category", "y")
+_SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 _SAMPLE = 20
 
-Write = Callable[[np.ndarray, Path, Path | None], Path]
+
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """A file's rows as they are written, what stands above them, and the function that writes some of them."""
+
+    texts: list[str]
+    write: Callable[[np.ndarray, Path], None]
+    head: str = ""
 
 
 def read_lines(path: Path, options: ItemOptions) -> Items:
-    """An item a line, such as a sentence or the path of a file."""
-    text, numbered = _numbered_lines(path, options)
-    lines = list(numbered.values())
-    names = [line.strip() for line in lines]
-    referred = referred_from(path.parent, [*names, *(name.split()[0] for name in names)])
+    """An item a line, such as a sentence, or a path and its label."""
+    text = open_text(Source(path, options.reading))
+    records = _text_records(text, "", [line for line in _lines_of(text) if line.strip()])
+    return _from_texts(path, options, "a text file", records, [line.strip() for line in records.texts])
+
+
+def read_values(values: list[Any], path: Path, options: ItemOptions) -> Items:
+    """An item a member of a JSON list that is no table."""
+    records = _json_records(values)
+    texts = [
+        value if isinstance(value, str) else text for value, text in zip(values, records.texts, strict=True)
+    ]
+    return _from_texts(path, options, "a JSON list", records, texts)
+
+
+def _from_texts(path: Path, options: ItemOptions, format: str, records: _Records, texts: list[str]) -> Items:
+    words = [[*re.split(r"\s*[\t|,;]\s*|\s+", text, maxsplit=2), ""] for text in texts]
+    columns = {
+        "line": texts,
+        "first word": [own[0] if own[1] else "" for own in words],
+        "second word": [own[1] for own in words],
+    }
+    files = named_files(columns, [path.parent, *options.folders], len(texts))
+
+    def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
+        records.write(rows, place)
+        return place
+
     return Items(
-        format="a text file",
+        format=format,
         noun="example",
         suffix=suffix_of(path),
-        write=_text_writer(text, "", lines),
-        digests=digests_of(name.encode() for name in names),
-        groups=groups_by_name(names, options.group),
-        referred=referred,
-        notes=text.source.notes,
+        write=write,
+        digests=_digests(texts, files.digests),
+        content=Content(files.signals) if files.signals else Content.of_texts(texts),
+        columns=columns,
+        groups=groups_by_name(texts, options.group),
+        referred=_referred(path, columns),
     )
 
 
-def read_json_lines(path: Path, options: ItemOptions) -> Items:
-    """An item a line, whatever is nested in it."""
-    text, numbered = _numbered_lines(path, options)
-    records = []
-    for number, line in numbered.items():
-        if line.count("{") + line.count("[") > options.reading.deepest:
-            allow_nesting(line, f"Line {number} of {path.name}", options.reading)
-        try:
-            records.append(json.loads(line))
-        except ValueError as error:
-            raise InputError(
-                f"Line {number} of {path.name} is not JSON: {getattr(error, 'msg', error)}. Write each item on a "
-                "line of its own."
-            ) from None
-    lines = list(numbered.values())
-    return from_records(path, options, "JSON Lines", records, lines, _text_writer(text, "", lines))
+def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = None) -> Items:
+    """An item a labelled row, read as an audit reads it. ``document`` is the file's JSON list, if it is one."""
+    table = open_table(Source(path, options.reading))
+    records = _records(table, document)
+    frame, target, group, notes = _read_values(path, table.cells().names, options)
+    kept = _labelled(frame, target, options)
+    if len(kept) < len(frame):
+        notes.append(f"Left out {count(len(frame) - len(kept), 'row')} without a label.")
+    columns = _texts_by_column(frame.iloc[kept])
+    files = named_files(columns, [path.parent, *options.folders], len(kept))
+    split = _split_column(frame)
+    no_inputs = [*filter(None, [target, split]), *bookkeeping(frame), *files.columns]
+    inputs = frame.drop(columns=no_inputs)
+    if options.group is None:
+        group = item_column(frame) or identifier_to_group_by(inputs, options.trust, frame.get(target))
+        if group:
+            notes.append(grouping_note(group))
+    groups = _groups(frame[group].ffill().bfill().iloc[kept]) if group else None
+    frame = frame.iloc[kept]
+    held_out, set_apart = own_splits([split_named(name) for name in frame[split]] if split else [])
 
+    def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
+        records.write(kept[np.concatenate([rows, tested.rows if tested else NO_ROWS])], place)
+        return place
 
-def from_records(
-    path: Path, options: ItemOptions, format: str, records: list[Any], texts: list[str], write: Write
-) -> Items:
-    """JSON values as rows, whose keys are the columns."""
-    objects = [record if isinstance(record, dict) else {} for record in records]
-    names = list(dict.fromkeys(key for record in objects for key in record))
-
-    def column(name: str) -> list[Any]:
-        return [record.get(name) for record in objects]
-
-    return _rows(path, options, format, names, column, texts, "", write, [])
-
-
-def read_rows(path: Path, options: ItemOptions) -> Items:
-    """An item a row. Every subset has the header, and whatever stands above it."""
-    source = Source(path, options.reading)
-    table = open_table(source)
-    cells = table.cells()
-
-    def column(name: str) -> list[Any]:
-        return cells.column(cells.names.index(name)).to_pylist()
-
-    if isinstance(table, Delimited):
-        head, texts = _records(table)
-        write = _text_writer(table.text, head, texts)
-    else:
-        head, texts = repr(cells.names), list(map(repr, zip(*map(column, cells.names), strict=True)))
-
-        def write(rows: np.ndarray, place: Path, test: Path | None, /) -> Path:
-            _write_typed(table, rows, place)
-            return place
-
-    # The script reads the values, so only what decides which lines are rows is worth telling.
-    notes = [note for note in source.notes if note.startswith("Skipped")]
-    return _rows(path, options, "a table", cells.names, column, texts, head, write, notes)
-
-
-def _records(table: Delimited) -> tuple[str, list[str]]:
-    """What stands above the rows, and each row, as they were written."""
-    with table.text.lines() as file:
-        lines = list(file)
-    starts = [*(table.layout.grid.lines - 1), len(lines)]
-    rows = table.layout.rows
-    for line in table.layout.grid.empty_lines:
-        if line > starts[rows[0]]:
-            lines[line - 1] = ""
-    return "".join(lines[: starts[rows[0]]]), ["".join(lines[starts[row] : starts[row + 1]]) for row in rows]
-
-
-def _write_typed(table: Any, rows: np.ndarray, place: Path) -> None:
-    if not hasattr(table, "write_rows"):
-        raise InputError(
-            f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet."
-        )
-    table.write_rows(rows, place)
-
-
-def _rows(
-    path: Path,
-    options: ItemOptions,
-    format: str,
-    names: list[str],
-    column: Callable[[str], list[Any]],
-    texts: list[str],
-    head: str,
-    write: Write,
-    notes: list[str],
-) -> Items:
-    groups = labels = None
-    if options.group and (matches(options.group, names) or not options.is_test):
-        groups = list(map(hashable, column(find_column(options.group, names, path.name))))
-    if options.target and (matches(options.target, names) or not options.is_test):
-        labels = _labels(column(find_column(options.target, names, path.name)))
-    elif obvious := [name for name in names if name.casefold() in _TARGETS]:
-        labels = _labels(column(obvious[0]))
-    referred: list[Path] = []
-    for values in map(column, names):
-        if referred_from(path.parent, values[:_SAMPLE]):
-            referred += referred_from(path.parent, values)
     return Items(
-        format=format,
+        format="JSON" if format_suffix(path) in JsonLines.suffixes else "a table",
         noun="row",
         suffix=suffix_of(path),
         write=write,
-        digests=digests_of(text.strip().encode(errors="surrogatepass") for text in texts),
-        shared=head.encode(),
-        labels=labels,
+        digests=_digests([records.texts[row] for row in kept], files.digests),
+        content=Content(files.signals, inputs.iloc[kept].reset_index(drop=True).rename(columns=fold)),
+        shared=records.head.encode(),
+        columns=columns | {name: frame[name].astype(str).tolist() for name in frame.select_dtypes("integer")},
+        labels=_labels(_values(frame[target])) if target else None,
         groups=groups,
-        referred=referred,
+        held_out=held_out,
+        set_apart=set_apart,
+        referred=_referred(path, columns),
         notes=notes,
     )
+
+
+def _read_values(
+    path: Path, names: list[str], options: ItemOptions
+) -> tuple[pd.DataFrame, str | None, str | None, list[str]]:
+    """The typed table without marks for "no label", the columns of its target and its group, and notes."""
+    target = _column(options.target, names, path, options)
+    if target is None:
+        target = next((name for name in names if fold(name) in _TARGETS), None)
+    group = _column(options.group, names, path, options)
+    used = [name for name in (target, group) if name]
+    table = read_table(path, options.reading, labels=[target] if target else [], skip=set(names) - set(used))
+    target = target or answer_column(table.frame)
+    if target and not options.is_test:
+        table = table.without_marks(target, options.reading)
+    if group:
+        _check_blanks(table.frame[group], table.lines, path)
+    # The script reads the values, so only what decides which rows count is told.
+    notes = [note for note in table.notes if note.startswith("Skipped") or "no label" in note]
+    return table.frame, target, group, notes
+
+
+def _check_blanks(groups: pd.Series, lines: np.ndarray, path: Path) -> None:
+    """A blank is of the group above it only if each group is written just once, on its first row."""
+    is_blank = groups.isna().to_numpy()
+    if is_blank.any() and (is_blank[0] or groups.dropna().duplicated().any()):
+        where = Source(path, AUTOMATIC).at(lines[is_blank].tolist())
+        raise InputError(
+            f"Column {groups.name!r} of {path.name} is blank on {where}, so those rows could lie on both sides "
+            "of the split. Give each row its group."
+        )
+
+
+def _column(name: str | None, names: list[str], path: Path, options: ItemOptions) -> str | None:
+    """A test set need not have the column."""
+    if name is None or (options.is_test and not matches(name, names)):
+        return None
+    return find_column(name, names, path.name)
+
+
+def _labelled(frame: pd.DataFrame, target: str | None, options: ItemOptions) -> np.ndarray:
+    """The rows with a label. A test set stays as it is, and so does a table whose guessed target is empty."""
+    if target is None or options.is_test or (options.target is None and frame[target].isna().all()):
+        return np.arange(len(frame))
+    return np.flatnonzero(frame[target].notna())
+
+
+def _split_column(frame: pd.DataFrame) -> str | None:
+    for name in frame:
+        if fold(name) in _SPLIT_COLUMNS and all(split_named(str(value)) for value in frame[name].unique()):
+            return name
+    return None
+
+
+def _values(column: pd.Series) -> list[Any]:
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def _groups(column: pd.Series) -> list[Hashable]:
+    """As texts, since a test set's column may have another type."""
+    values = _values(column)
+    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
+    return [None if value is None else str(value) for value in whole]
+
+
+def _texts_by_column(frame: pd.DataFrame) -> dict[str, list[Any]]:
+    """A cell such as ``{"path": "a.wav"}`` or ``["a.jpg"]`` counts as the first path in it."""
+    columns = {}
+    for name, column in frame.items():
+        if column.dtype.kind == "O":
+            columns[str(name)] = [_path_within(value) for value in _values(column)]
+    return columns
+
+
+def _path_within(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        found = re.search(r'"([^"\n]{1,300}\.[A-Za-z]\w{1,4})"', value)
+        return found[1] if found else None
+    return value
 
 
 def _labels(values: Sequence[Any]) -> Labels | None:
@@ -176,23 +242,73 @@ def _labels_in(value: Any) -> list[Hashable]:
     return [label for label in listed if label is not None]
 
 
+def _digests(texts: Sequence[str], files: Sequence[bytes]) -> np.ndarray:
+    spelt = (text.strip().encode(errors="surrogatepass") for text in texts)
+    return digests_of(map(bytes.__add__, spelt, files))
+
+
+def _referred(path: Path, columns: Mapping[str, Sequence[Any]]) -> list[Path]:
+    naming = [values for values in columns.values() if referred_from(path.parent, values[:_SAMPLE])]
+    return referred_from(path.parent, (value for values in naming for value in values))
+
+
 def suffix_of(path: Path) -> str:
     """``.csv``, or ``.csv.gz``."""
     return format_suffix(path) + (path.suffix if path.suffix.lower() in COMPRESSED else "")
 
 
-def _numbered_lines(path: Path, options: ItemOptions) -> tuple[Text, dict[int, str]]:
-    text = open_text(Source(path, options.reading))
+def _records(table: Any, document: list[Any] | None) -> _Records:
+    cells = table.cells()
+    if isinstance(table, Delimited):
+        return _delimited_records(table)
+    if document is not None:
+        return _json_records([document[number - 1] for number in cells.lines])
+    if format_suffix(table.source.path) in JsonLines.suffixes:
+        text = open_text(table.source.silent())
+        lines = _lines_of(text)
+        if not isinstance(table, JsonLines):  # A labelling tool's export counts its items, and not its lines.
+            lines = [line for line in lines if line.strip()]
+        return _text_records(text, "", [lines[number - 1] for number in cells.lines])
+    if not hasattr(table, "write_rows"):
+        raise InputError(
+            f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet."
+        )
+    columns = (cells.column(index).to_pylist() for index in range(len(cells.names)))
+    return _Records(list(map(repr, zip(*columns, strict=True))), table.write_rows, repr(cells.names))
+
+
+def _delimited_records(table: Delimited) -> _Records:
+    """Every subset has the header, and whatever stands above it."""
+    lines = _lines_of(table.text)
+    starts = [*(table.layout.grid.lines - 1), len(lines)]
+    rows = table.layout.rows
+    for line in table.layout.grid.empty_lines:
+        if line > starts[rows[0]]:
+            lines[line - 1] = ""
+    head = "".join(lines[: starts[rows[0]]])
+    return _text_records(table.text, head, ["".join(lines[starts[row] : starts[row + 1]]) for row in rows])
+
+
+def _json_records(values: list[Any]) -> _Records:
+    texts = [json.dumps(value, separators=(",", ":")) for value in values]
+
+    def write(rows: np.ndarray, place: Path) -> None:
+        with create_compressed(place, place) as file:
+            file.writelines([b"[", ",\n".join(texts[row] for row in rows).encode(), b"]\n"])
+
+    return _Records(texts, write)
+
+
+def _lines_of(text: Text) -> list[str]:
     with text.lines() as lines:
-        return text, {number: line for number, line in enumerate(lines, 1) if line.strip()}
+        return list(lines)
 
 
-def _text_writer(text: Text, head: str, records: list[str]) -> Write:
+def _text_records(text: Text, head: str, records: list[str]) -> _Records:
     if records and not records[-1].endswith(("\r", "\n")):
         records[-1] += records[0][len(records[0].rstrip("\r\n")) :] or "\n"
 
-    def write(rows: np.ndarray, place: Path, test: Path | None) -> Path:
+    def write(rows: np.ndarray, place: Path) -> None:
         text.write([head, *(records[row] for row in rows)], place, place)
-        return place
 
-    return write
+    return _Records(records, write, head)

@@ -8,10 +8,11 @@ import numpy as np
 
 from enoughdata._errors import count, listing
 from enoughdata._kinds.images.reading._images import ImageFiles, without_suffix
-from enoughdata._kinds.images.reading.boxes._formats import FORMATS, Annotation
+from enoughdata._kinds.images.reading.boxes._formats import FORMATS
 from enoughdata._kinds.images.reading.boxes._matching import match
 from enoughdata._reading._folders import Member
 from enoughdata._reading._limits import Limits
+from enoughdata._reading.formats import Annotation
 
 _SLACK = 1  # in pixels: many files in VOC's format count from 0, and so reach one past the edge
 
