@@ -295,3 +295,27 @@ def test_what_if_refuses_more_cells_than_the_limit_and_tells_of_infinity(run_cli
     assert "--add" in error
     assert "'x' is infinite on line 5" in read_table(tmp_path / "data.csv").warnings[0]
     assert "'x' is infinite" in str(ed.what_if(table, "label", added=2, repeats=1, sizes=[10, 40], **QUICK))
+
+
+def test_size_groups_by_an_identifier_that_repeats(run_cli, tmp_path):
+    patient = np.arange(200) // 5
+    table = pd.DataFrame({"patient_id": patient, "y": patient % 2, "guess": patient % 2 ^ (patient % 5 == 0)})
+    table.assign(remarks="checked").to_csv(tmp_path / "data.csv", index=False)
+    printed = run_cli("size", "interval", tmp_path / "data.csv", "--target", "y", "--width", 0.1, "--json")[1]
+    grouped = ed.size.for_interval(0.1, y=table.y, predictions=table.guess, groups=patient)
+    assert json.loads(printed)["examples"] == grouped.examples
+
+
+@pytest.mark.parametrize("spell", [list, json.dumps])
+def test_empty_lists_where_labelling_stopped_are_asked_about(spell):
+    def dataset_of(lists, no_label=None):
+        table = table_of(map(spell, lists))
+        request = PythonRequest(table, Roles("label"), AuditOptions(no_label=no_label))
+        return kind_of(request).read(request)
+
+    stopped = [["a", "b"], ["b"]] * 20 + [[]] * 20
+    with pytest.raises(ed.InputError, match="ends in 20 empty lists"):
+        dataset_of(stopped)
+    assert len(dataset_of(stopped, no_label="[]").train) == 40
+    assert len(dataset_of(stopped, no_label="").train) == 60
+    assert len(dataset_of([["a", "b"], ["b"], []]).train) == 60

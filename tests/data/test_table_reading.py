@@ -241,6 +241,13 @@ def test_one_accent_far_into_the_file_decides_the_encoding(read, rows, encoding)
         assert read(content.encode(encoding)).frame["city"][rows] == city
 
 
+@pytest.mark.parametrize("totals", ["Razem,310,2418,", ',310,"2,418.00",'])
+def test_a_last_row_of_sums_is_skipped_whatever_it_is_called(read, totals):
+    table = read(CLEAN + BODY + totals)
+    assert table.frame["age"].tolist() == EXPECTED["age"] * 2
+    assert "line 10 below the table" in table.notes[0]
+
+
 def test_what_pandas_writes(read):
     table = read(pd.DataFrame([[5, 9, 2], [7, 1, 4]]).to_csv())
     assert table.frame.to_dict("list") == {"column 1": [0, 1], "0": [5, 7], "1": [9, 1], "2": [2, 4]}
@@ -277,7 +284,6 @@ def test_tab_separated_text_may_hold_loose_quotes(read, texts):
     [
         ("Rome,30", "Too few values on line 10"),
         ("Rome,30,1,5,", "More separators on line 10"),
-        ("Razem,310,2418,", "on line 10, looks like totals"),
     ],
 )
 def test_suspect_rows_are_named(read, row, warning):

@@ -24,6 +24,8 @@ _NEGATIVE_MARKS = (-9999, -999, -100, -99, -9, -1)
 _SURVEY_MARKS = (99, 999, 9999)
 _MOST_CLASSES = 20
 _TAIL_SHARE = 0.02
+_EMPTY_LIST = "[]"
+_SHORTEST_RUN, _CHANCE_OF_RUN = 5, 1e-4
 
 
 class Labels(NamedTuple):
@@ -59,6 +61,14 @@ def without_marks(
     cells = [_as_cells(part) for part in parts]
     if given is None and all(map(_are_plain_numbers, cells)):
         return Labels(list(parts), [])
+    if given is None:
+        for part in cells:
+            _check_empty_lists(part, name)
+    elif _EMPTY_LIST in given:
+        parts = [
+            _with_gaps(part, held, _is_empty_list(held)) for part, held in zip(parts, cells, strict=True)
+        ]
+        cells = [_as_cells(part) for part in parts]
     rows = _rows_by_value(cells)
     if not rows:
         return Labels(list(parts), [])
@@ -78,7 +88,10 @@ def without_marks(
     if not marks:
         return Labels(list(parts), notes)
     values = [value for value, label in labels.items() if label in marks]
-    return Labels([_with_gaps(part, held, values) for part, held in zip(parts, cells, strict=True)], notes)
+    with_gaps = [
+        _with_gaps(part, held, _is_among(held, values)) for part, held in zip(parts, cells, strict=True)
+    ]
+    return Labels(with_gaps, notes)
 
 
 def _as_cells(part: Any) -> np.ndarray:
@@ -113,8 +126,39 @@ def _as_label(value: Any) -> Label:
     return float(text) if re.fullmatch(r"-?\d+(\.\d*)?", text) else text
 
 
-def _with_gaps(part: Any, cells: np.ndarray, marks: list[Any]) -> Any:
-    is_mark = pd.Series(cells.ravel(), dtype=object).isin(marks).to_numpy().reshape(cells.shape)
+def _is_among(cells: np.ndarray, values: list[Any]) -> np.ndarray:
+    return pd.Series(cells.ravel(), dtype=object).isin(values).to_numpy().reshape(cells.shape)
+
+
+def _is_empty_list(cells: np.ndarray) -> np.ndarray:
+    def is_empty(cell: Any) -> bool:
+        if isinstance(cell, list | tuple | set | np.ndarray):
+            return not len(cell)
+        return isinstance(cell, str) and cell == _EMPTY_LIST
+
+    return np.array([is_empty(cell) for cell in cells.ravel()], bool).reshape(cells.shape)
+
+
+def _check_empty_lists(cells: np.ndarray, name: str) -> None:
+    """Refuse lists of several labels that end in more empty ones than chance would give: labelling may have stopped."""
+    if cells.ndim != 1 or cells.dtype.kind not in "OU" or not _is_empty_list(cells[-1:]).any():
+        return
+    is_empty = _is_empty_list(cells)
+    has_several = any("," in cell if isinstance(cell, str) else np.size(cell) > 1 for cell in cells)
+    if not has_several:  # Then an empty list is no label in any case.
+        return
+    before = is_empty[: np.flatnonzero(~is_empty)[-1] + 1]
+    run = len(cells) - len(before)
+    share = (before.sum() + 1) / (len(before) + 2)
+    if run >= _SHORTEST_RUN and share**run < _CHANCE_OF_RUN:
+        raise InputError(
+            f"The target {name!r} ends in {run:,} empty lists, which may mean that no label applies or that nobody "
+            f"has labelled those rows. Give {_as_option([_EMPTY_LIST])} if empty lists are unlabelled, or "
+            f"{_as_option([])} if no label applies."
+        )
+
+
+def _with_gaps(part: Any, cells: np.ndarray, is_mark: np.ndarray) -> Any:
     if not is_mark.any():
         return part
     if isinstance(part, pd.Series | pd.DataFrame):

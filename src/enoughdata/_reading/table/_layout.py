@@ -8,6 +8,8 @@ from itertools import pairwise, takewhile
 from statistics import median_high
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from enoughdata._errors import InputError, remedy
@@ -18,6 +20,7 @@ from enoughdata._reading.table._source import Source, quoted
 _HEAD_ROWS = 100
 _HEAD_ROWS_IF_WIDE = 30
 _FOOTER_ROWS = 20
+_SUMMED_COLUMNS, _FEWEST_SUMMED = 20, 5
 _NUMERIC = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|mean|average|合计|合計)\W*", re.I
@@ -68,6 +71,8 @@ def find_layout(grid: Grid, source: Source) -> Layout:
         _skip(range(start, start + 1), "as a row of units", grid, source)
         start += 1
     end = _find_end(head, grid, start)
+    if _ends_in_totals(head, grid, start, end):
+        end -= 1
     _skip(range(end, len(grid)), "below the table", grid, source)
 
     titles = [""] * grid.width if header is None else grid.row(header)
@@ -197,6 +202,36 @@ def _find_end(head: _Head, grid: Grid, start: int) -> int:
         if not (is_new and (is_summary or is_remark)):
             return end
     return len(grid)
+
+
+def _ends_in_totals(head: _Head, grid: Grid, start: int, end: int) -> bool:
+    """Whether the last row, whatever it is called, is the sum of the others in two columns, or in the only one."""
+    columns = head.numeric_columns[:_SUMMED_COLUMNS]
+    if end - start <= _FEWEST_SUMMED or not columns:
+        return False
+    sums = sum(_ends_in_sum(grid.column(index)[start:end]) for index in columns)
+    return sums >= min(2, len(columns))
+
+
+def _ends_in_sum(cells: pa.Array) -> bool:
+    """With either decimal mark. The first rows rule out nearly every column, so that few are parsed twice."""
+    first_rows = pa.concat_arrays([cells[:-1][:_HEAD_ROWS], cells[-1:]])
+    for mark in ".,":
+        numbers = _rough_numbers(first_rows, mark)
+        if not numbers[-1] > numbers[:-1].max():
+            continue
+        numbers = _rough_numbers(cells, mark)
+        above = numbers[:-1]
+        if (above > 0).sum() >= _FEWEST_SUMMED and np.isclose(above.sum(), numbers[-1], rtol=1e-6, atol=0):
+            return True
+    return False
+
+
+def _rough_numbers(cells: pa.Array, decimal_mark: str) -> np.ndarray:
+    """Numbers without their units and thousands separators, and 0 for anything else."""
+    bare = pc.replace_substring_regex(cells, rf"[^-\d{decimal_mark}]", "")
+    with_points = pc.replace_substring(bare, decimal_mark, ".").to_pandas()
+    return pd.to_numeric(with_points, errors="coerce").astype(float).fillna(0).to_numpy()
 
 
 def _repeats_of(titles: Row, grid: Grid, rows: np.ndarray) -> list[int]:

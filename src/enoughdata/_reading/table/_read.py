@@ -121,10 +121,6 @@ def _unsettled(
 
 def _table(columns: dict[str, Values], source: Source, lines: np.ndarray) -> Table:
     frame = pd.DataFrame(columns)
-    if _ends_in_totals(frame):
-        source.warnings.append(
-            f"The last row, on {source.at([lines[-1]])}, looks like totals. If so, delete it."
-        )
     warnings = source.warnings[:_MOST_WARNINGS]
     if more := len(source.warnings) - len(warnings):
         warnings.append(f"There are {more:,} more such warnings about {source}.")
@@ -189,13 +185,3 @@ def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[
                 f"Rename one of them{advice}."
             )
     return positions
-
-
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Whether the last row is the sum of the others in two columns, or in the only one, of varied numbers."""
-    numbers = frame.select_dtypes("number").iloc[:, :20].astype(float).replace([np.inf, -np.inf], np.nan)
-    above, last = numbers.iloc[:-1], numbers.iloc[-1]
-    is_sum = (
-        np.isclose(above.sum(), last, rtol=1e-6, atol=0) & ((above > 0).sum() >= 5) & (last > above.max())
-    )
-    return bool(is_sum.any() and is_sum.sum() >= min(2, len(is_sum)))
