@@ -34,11 +34,12 @@ def as_plain_text(cell: str) -> str:
 
 
 def safe_csv(columns: Mapping[str, Iterable[Any]]) -> str:
-    """A CSV file in which text stays text in a spreadsheet. The columns' names are our own."""
+    """A CSV file in which text stays text in a spreadsheet."""
     lines = io.StringIO()
+    csv.writer(lines, lineterminator="\n").writerow(map(as_plain_text, columns))
     # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
     writer = csv.writer(lines, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in zip(*columns.values(), strict=True):
         writer.writerow(as_plain_text(cell) if isinstance(cell, str) else cell for cell in row)
-    text = f"{','.join(columns)}\n{lines.getvalue()}"
+    text = lines.getvalue()
     return text if text.isascii() else f"\ufeff{text}"  # Excel reads UTF-8 only after this mark.

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fake_images import scenes
+from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -147,3 +148,31 @@ def test_the_command_never_writes_over_its_input(run_cli, tmp_path):
     (data := tmp_path / "suspects.csv").write_text("mine")
     status, _, error = run_cli("audit", data, "--out", tmp_path)
     assert (status, "write over its input" in error, data.read_text()) == (2, True, "mine")
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "images"])
+def test_a_suspect_has_its_line_and_its_id_which_the_report_lacks(run_cli, tmp_path, form):
+    rng = np.random.default_rng(0)
+    rows = []
+    for number in range(80):
+        value = 60 + 120 * (number % 2) + rng.normal(0, 5)
+        if form == "images":
+            pixels = rng.normal(value, 20, (8, 8)).clip(0, 255).astype("uint8")
+            Image.fromarray(pixels).save(tmp_path / (value := f"{number}.png"))
+        label = ["low", "high"][(number + (number == 70)) % 2]
+        rows.append([f"K{number:03}Z", value, "" if number == 5 else label])
+    header = ["=id", "x", "label"]
+    lines = [["Export of May", "", ""], header, *rows[:20], ["", "", ""], *rows[20:30], header, *rows[30:]]
+    sheet = pd.DataFrame(lines)
+    data = tmp_path / ("data.xlsx" if form == "xlsx" else "data.csv")
+    (sheet.to_excel if form == "xlsx" else sheet.to_csv)(data, header=False, index=False)
+
+    flags = ["--target", "label", "--ignore", "=id", "--model", "linear", "--only", "labels", "--repeats", 1]
+    status, _, error = run_cli("audit", data, *flags, "--jobs", 1, "--out", tmp_path / "out")
+
+    assert status == 0, error
+    worst = pd.read_csv(tmp_path / "out" / "suspects.csv").iloc[0]
+    assert (worst["row"], worst["line"], worst["'=id"]) == (70, 75, "K070Z")
+    assert not any(
+        "K070Z" in (tmp_path / "out" / name).read_text() for name in ("report.json", "report.html")
+    )

@@ -19,7 +19,7 @@ from enoughdata._files import moved_note, plain, subject_of, to_json, write_outp
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds._kind import kind_named
 from enoughdata._labels._check import LabelCheck
-from enoughdata._labels._findings import as_csv
+from enoughdata._labels._findings import Identifiers, as_csv
 from enoughdata._printable import printable
 from enoughdata._scores._view import view_of
 from enoughdata.report._json import typed
@@ -46,6 +46,7 @@ class Report:
 
     def __init__(self, summary: Mapping[str, Any]) -> None:
         self._summary = plain(summary)
+        self._identifiers: Identifiers = {}  # Of the suspect labels. Only suspects.csv shows them.
 
     @cached_property
     def curve(self) -> ReportCurve:
@@ -72,7 +73,7 @@ class Report:
     def labels(self) -> LabelCheck | None:
         """The ``suspects``, and the ``share`` of wrong labels. None if the labels were not checked."""
         found = self._results.labels if isinstance(self._results, Results) else None
-        return LabelCheck(found) if isinstance(found, LabelFindings) else None
+        return LabelCheck(found, identifiers=self._identifiers) if isinstance(found, LabelFindings) else None
 
     @property
     def planning(self) -> Planning | None:
@@ -126,7 +127,7 @@ class Report:
         if not self._is_measured:
             texts["methods.md"] = self.to_methods()
         if isinstance(found := getattr(self._results, "labels", None), LabelFindings):
-            texts[SUSPECTS_FILE] = as_csv(found)
+            texts[SUSPECTS_FILE] = as_csv(found, self._identifiers)
         curve = self._results.curve
         subject = subject_of(self._summary.get("data"), curve.sizes, curve.scores)
         return write_outputs(folder, texts, subject=subject, inputs=inputs)

@@ -19,6 +19,7 @@ from enoughdata._inputs._request import Request
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._kinds._kind import kind_of
 from enoughdata._kinds._log import StageLog
+from enoughdata._labels._findings import identifiers_of
 from enoughdata._progress import WholeRun
 from enoughdata._running._runner import Runner
 from enoughdata.curves._experiment import FitLog
@@ -27,6 +28,7 @@ from enoughdata.curves._pilot import count_rounds
 from enoughdata.curves._pilot_curve import PilotCurve
 from enoughdata.curves._statistics import Interval
 from enoughdata.curves._trained import ALREADY_TRAINED
+from enoughdata.report._label_results import LabelFindings
 from enoughdata.report._results import Bottleneck, DataFacts, Method, Results
 
 _SECONDS_TO_SPARE = 60
@@ -129,7 +131,10 @@ def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
         warnings=list(dict.fromkeys(redacted(warning, private) for warning in warnings)),
         method=_method(experiment, [curve, *log.curves], log.refits),
     )
-    return Report(plain(with_decision(results, kind.view, request.options.forecast)))
+    report = Report(plain(with_decision(results, kind.view, request.options.forecast)))
+    if isinstance(labels, LabelFindings):
+        report._identifiers = identifiers_of(labels, whole)
+    return report
 
 
 def _facts(experiment: Experiment) -> DataFacts:

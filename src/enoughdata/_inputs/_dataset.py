@@ -15,7 +15,7 @@ class Examples:
     """Rows of a data set. ``X`` is what a model gets, and ``frame`` is the same inputs as a table.
 
     ``rows`` are their positions in what the user gave, and ``picked`` marks those that a model chose for labelling.
-    ``others`` holds the columns that are neither inputs nor have a role.
+    ``others`` holds the columns that were ignored, and that of the groups.
     """
 
     X: Any
@@ -64,6 +64,8 @@ class Dataset:
         The names of the target's columns, if it has several and they are named.
     only_copies_are_grouped
         Whether the groups only keep copies together, so that a report should not speak of them.
+    lines
+        For each row of a table file, its line there, or its row in a sheet. ``train.rows`` are positions in it.
     """
 
     train: Examples
@@ -76,6 +78,7 @@ class Dataset:
     media: Any = None
     label_names: tuple[str, ...] = ()
     only_copies_are_grouped: bool = False
+    lines: np.ndarray | None = None
 
     @property
     def parts(self) -> list[Examples]:

@@ -16,9 +16,10 @@ from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._roles import Roles, Rows, Tables
 from enoughdata._reading._bundles import parquet_shards
 from enoughdata._reading._names import matches
-from enoughdata._reading.table import ReadOptions, find_column, read_tables, tidy_frames
+from enoughdata._reading.table import ReadOptions, Table, find_column, tidy_frames
 from enoughdata._reading.table._exports import answer_column, bookkeeping, item_column, tool_of
 from enoughdata._reading.table._parquet import SPLIT
+from enoughdata._reading.table._read import read_together
 from enoughdata._reading.table._targets import with_joint_target
 
 
@@ -114,23 +115,30 @@ class FileRequest:
 
     def read_beside(self, other: Path | None) -> tuple[list[pd.DataFrame], list[str]]:
         """The table and perhaps another, typed together, and the notes."""
-        frames, notes = read_tables(
+        tables, notes = self._read_together(other)
+        return [table.frame for table in tables], notes
+
+    def _read_together(self, other: Path | None) -> tuple[list[Table], list[str]]:
+        tables, notes = read_together(
             [self.path, *filter(None, [other])],
             self.read_options,
             labels=TARGET_NAMES if self.roles.y is None else [self.roles.y],
             skip=[*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.text])],
         )
-        return list(map(_as_pandas_reads, frames)) if self.options.has_own_model else frames, notes
+        if self.options.has_own_model:
+            tables = [replace(table, frame=_as_pandas_reads(table.frame)) for table in tables]
+        return tables, notes
 
     @cached_property
     def _tables(self) -> Tables:
-        roles, (frames, notes) = self.roles, self.read_beside(self.test)
+        roles = self.roles
+        tables, notes = self._read_together(self.test)
         if roles.y is None:
-            roles = replace(roles, y=_obvious_target(frames[0], self.path))
-            if tool_of(frames[0]):  # Which of an export's cells are labels depends on the target.
-                frames, notes = replace(self, roles=roles).read_beside(self.test)
+            roles = replace(roles, y=_obvious_target(tables[0].frame, self.path))
+            if tool_of(tables[0].frame):  # Which of an export's cells are labels depends on the target.
+                tables, notes = replace(self, roles=roles)._read_together(self.test)
             notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
-        frames = [with_joint_target(frame, roles.y) for frame in frames]
+        frames = [with_joint_target(table.frame, roles.y) for table in tables]
         roles = _for_export(frames[0], roles, self.text, notes)
         test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
         if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
@@ -142,7 +150,8 @@ class FileRequest:
                 )
                 test = test or Rows(frames[0][splits == tested], Roles(roles.y), f"the {tested} files")
                 frames[0] = frames[0][splits.isin(["train", "validation"]) & (splits != tested)]
-        return Tables(Rows(frames[0], roles, self.name), test, notes, Origin(self.name, self.reading))
+        train = Rows(frames[0], roles, self.name, frames[0].index.to_numpy())
+        return Tables(train, test, notes, Origin(self.name, self.reading), lines=tables[0].lines)
 
 
 Request = FileRequest | PythonRequest

@@ -50,11 +50,15 @@ def as_names(names: str | Sequence[Any]) -> tuple[Any, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A table as it was given. ``name`` is what messages call it."""
+    """A table as it was given. ``name`` is what messages call it.
+
+    ``positions`` are its rows' places in the user's table, if a reader has left some of those out.
+    """
 
     X: Any
     roles: Roles
     name: str
+    positions: np.ndarray | None = None
 
     def inputs(self) -> dict[str, pd.Series]:
         """The columns, by name, that no role takes away."""
@@ -74,6 +78,7 @@ class Tables:
     origin: Origin | None = None
     exact_labels: bool = False
     no_label: Any = None
+    lines: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +122,7 @@ def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> 
         if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
             parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
     dataset = Dataset(parts[0], None, train.pool, train.columns, train.ignored, notes, tables.origin)
-    return replace(dataset.with_parts(parts), label_names=several.names)
+    return replace(dataset.with_parts(parts), label_names=several.names, lines=tables.lines)
 
 
 def _read_targets(tables: Tables, task: str | None, exact: bool) -> Targets:
@@ -159,7 +164,7 @@ def _split(rows: Rows, target: Any) -> _Split:
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
-    others = table[[keys[name] for name in dict.fromkeys(ignored)]]
+    others = table[[keys[name] for name in dict.fromkeys([*ignored, *filter(None, [columns.get("groups")])])]]
     added = [name for name in ADDED_COLUMNS if name in keys]
     if REASON in keys and values["picked"] is None:
         values["picked"] = was_picked(as_strings(table[REASON]))
@@ -177,7 +182,8 @@ def _split(rows: Rows, target: Any) -> _Split:
     X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
     values["picked"] = _as_marks(values["picked"], known)
     slices = None if slices is None else _slice_names(slices)
-    examples = Examples(X, table, y, **values, slices=slices, rows=np.arange(len(y)), others=others)
+    positions = np.arange(len(y)) if rows.positions is None else rows.positions
+    examples = Examples(X, table, y, **values, slices=slices, rows=positions, others=others)
     labelled = replace(examples.where(known), y=plain_target(y[known]))
     return _Split(labelled, examples.where(~known), columns, ignored)
 

@@ -14,7 +14,7 @@ from enoughdata._inputs._options import AuditOptions
 from enoughdata._inputs._request import PythonRequest
 from enoughdata._inputs._roles import Roles, as_names
 from enoughdata._kinds._kind import kind_of
-from enoughdata._labels._findings import as_csv, as_table, findings_of
+from enoughdata._labels._findings import Identifiers, as_csv, as_table, findings_of, identifiers_of
 from enoughdata._labels._fits import Refitter, unsupported
 from enoughdata._labels._suspects import out_of_fold, second_look, suspect
 from enoughdata._running._runner import Runner
@@ -34,7 +34,7 @@ class LabelCheck:
     ----------
     suspects
         The flagged examples, worst first: the ``row`` (a position from 0), the ``given`` and the ``suggested`` label,
-        the ``confidence`` that the given one is wrong, and for files the ``file``.
+        the ``confidence`` that the given one is wrong, for files the ``file``, and for a table file the ``line``.
     share
         The estimated share of wrong labels, with its interval.
     overlap
@@ -45,7 +45,13 @@ class LabelCheck:
         From :func:`check_labels` only: that of every row, flagged or not. It is NaN where there is no label.
     """
 
-    def __init__(self, findings: LabelFindings, confidence: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        findings: LabelFindings,
+        confidence: np.ndarray | None = None,
+        identifiers: Identifiers | None = None,
+    ) -> None:
+        self._identifiers = identifiers or {}
         self._findings = findings
         self.suspects: pd.DataFrame = as_table(findings)
         self.share: Estimate = findings.share
@@ -60,7 +66,7 @@ class LabelCheck:
 
         A file of that name that was edited since moves to a subfolder of ``earlier``.
         """
-        write_outputs(Path(path).parent, {Path(path).name: as_csv(self._findings)})
+        write_outputs(Path(path).parent, {Path(path).name: as_csv(self._findings, self._identifiers)})
 
     def __repr__(self) -> str:
         return wrong_labels(self._findings)
@@ -106,4 +112,5 @@ def check_labels(
         found = second_look(refitter, suspect(refitter, said))
     confidence = np.full(1 + np.append(train.rows, experiment.dataset.pool.rows).max(), np.nan)
     confidence[train.rows[found.rows]] = found.chance
-    return LabelCheck(findings_of(found, experiment, found.rows), confidence)
+    findings = findings_of(found, experiment, found.rows)
+    return LabelCheck(findings, confidence, identifiers_of(findings, experiment))

@@ -1,6 +1,7 @@
 """Suspicions as a report holds them, and as a table."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,16 @@ import pandas as pd
 from enoughdata._batches import safe_csv
 from enoughdata._kinds._experiment import Experiment
 from enoughdata._labels._suspects import Suspicion
+from enoughdata._reading._identifiers import identifiers_in, names_units
+from enoughdata._reading.table._joint import spelled
 from enoughdata.report._label_results import Confusion, LabelFindings, Suspect
 from enoughdata.report._label_sentences import SHOWN_SUSPECTS
 
-_MOST_PAIRS, _MOST_CHARACTERS = 5, 300
+_MOST_PAIRS = 5
+_MOST_CHARACTERS = 300
+_MOST_IDENTIFIERS = 3
+
+Identifiers = Mapping[str, Sequence[str]]  # By column, a value for each suspect.
 
 
 def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> LabelFindings:
@@ -30,6 +37,8 @@ def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> Labe
             worst.tolist(), items.quotes(worst), *(column.tolist() for column in columns), strict=True
         )
     ]
+    if (lines := whole.dataset.lines) is not None:
+        suspects = [replace(suspect, line=int(lines[suspect.row])) for suspect in suspects]
     for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):
         suspects[rank] = replace(suspects[rank], picture=items.picture(place))
     return LabelFindings(
@@ -60,18 +69,36 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
 
 
+def identifiers_of(findings: LabelFindings, whole: Experiment) -> Identifiers:
+    """The suspects' values in the columns that name rows, be they inputs or not. No report may hold these."""
+    train = whole.dataset.train
+    is_table = whole.analysis.items(whole).field_name is None
+    table = train.all_columns() if is_table else train.others.reset_index(drop=True)
+    unique = identifiers_in(table)
+    names = [name for name in table if name in unique or names_units(name)]
+    names.sort(key=lambda name: (name not in unique, not names_units(name)))
+    places = np.searchsorted(train.rows, [suspect.row for suspect in findings.suspects])
+    return {
+        str(name): ["" if pd.isna(value) else spelled(value) for value in table[name].iloc[places].tolist()]
+        for name in names[:_MOST_IDENTIFIERS]
+    }
+
+
 def as_table(findings: LabelFindings) -> pd.DataFrame:
-    """The suspects, with the names of their files if they have any."""
+    """The suspects, with the names of their files and their lines in a table file, if they have any."""
     columns = ["row", "given", "suggested", "confidence"]
-    if any(suspect.file for suspect in findings.suspects):
-        columns.append("file")
+    for name in ("file", "line"):
+        if any(getattr(suspect, name) for suspect in findings.suspects):
+            columns.append(name)
     table = pd.DataFrame([vars(suspect) for suspect in findings.suspects], columns=columns)
     return table.astype({"row": int, "confidence": float})
 
 
-def as_csv(findings: LabelFindings) -> str:
+def as_csv(findings: LabelFindings, identifiers: Identifiers) -> str:
     """The content of ``suspects.csv``, which also shows each example that can be put in words."""
     table = as_table(findings).round({"confidence": 3})
+    for name, values in identifiers.items():
+        table[f"{name} (yours)" if name in (*table, "example") else name] = values
     if any(suspect.text for suspect in findings.suspects):
         table["example"] = [suspect.text for suspect in findings.suspects]
     return safe_csv(table.to_dict("list"))

@@ -14,6 +14,7 @@ class Suspect:
     """A label that looks wrong, and the ``confidence`` that it is. ``row`` is a position from 0.
 
     ``file`` names the example if it is one. ``text`` is its beginning, and ``picture`` a JPEG file in Base64.
+    ``line`` is its line in a table file, or its row in a sheet.
     """
 
     row: int
@@ -23,6 +24,7 @@ class Suspect:
     file: str | None = None
     text: str = ""
     picture: str | None = None
+    line: int | None = None
 
 
 @dataclass(frozen=True)

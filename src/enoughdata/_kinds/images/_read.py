@@ -130,7 +130,8 @@ def _from_files(request: FileRequest) -> tuple[ImageSet, Tables, str | None]:
         _table(found, used, 0),
         np.zeros(len(images), bool) if found.is_test is None else found.is_test,
     )
-    train = Rows(table[~is_test], replace(roles, y=found.labels[~is_test]), path.name)
+    positions = None if found.rows is None else found.rows[~is_test]
+    train = Rows(table[~is_test], replace(roles, y=found.labels[~is_test]), path.name, positions)
     test = Rows(table[is_test], Roles(found.labels[is_test]), path.name) if is_test.any() else None
     if request.test is not None:
         if test is not None:
@@ -143,7 +144,7 @@ def _from_files(request: FileRequest) -> tuple[ImageSet, Tables, str | None]:
     origin = Origin(path.resolve().name, request.reading, request.image_column, found.value_range)
     return (
         images,
-        Tables(train, test, notes, origin),
+        Tables(train, test, notes, origin, lines=found.lines),
         found.target if roles.y or found.frame is not None else None,
     )
 

@@ -77,9 +77,17 @@ def read_tables(
     A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
     The second file's columns are spelled as the first file's.
     """
+    tables, said = read_together(paths, options, labels=labels, skip=skip)
+    return [table.frame for table in tables], said
+
+
+def read_together(
+    paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
+) -> tuple[list[Table], list[str]]:
+    """As `read_tables`, but with each file's whole `Table`."""
     if len(paths) == 1:
         table = read_table(paths[0], options, labels=labels, skip=skip)
-        return [table.frame], [*table.warnings, *table.notes]
+        return [table], [*table.warnings, *table.notes]
     sources, parts = [Source(Path(path), options) for path in paths], []
     for source in sources:
         with reading(source.path):
@@ -97,14 +105,14 @@ def read_tables(
 
     lines, cut = joint_lines([part.lines for part in parts]), len(parts[0].lines)
     together = _convert_all(Cells(joint, joined, lines), both, labels, skip, conventions)
-    frames, said = [], []
+    tables, said = [], []
     for rows, columns, source, cells in zip(
         (slice(cut), slice(cut, None)), apart, sources, parts, strict=True
     ):
         table = _table(columns | {name: together[name][rows] for name in joint}, source, cells.lines)
-        frames.append(table.frame)
+        tables.append(table)
         said += [f"{source}: {sentence}" for sentence in (*table.warnings, *table.notes)]
-    return frames, [*said, *both.warnings[:_MOST_WARNINGS], *both.notes]
+    return tables, [*said, *both.warnings[:_MOST_WARNINGS], *both.notes]
 
 
 def _unsettled(

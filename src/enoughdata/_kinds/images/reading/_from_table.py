@@ -59,7 +59,9 @@ def from_table(
         )
     rows, files = _locate(_as_paths(frame[column]), path, options, notes, warnings)
     images, skipped = images_among(files, path.parent, options)
-    frame = frame.iloc[[rows[name] for name in images.names]].reset_index(drop=True)
+    frame = frame.iloc[[rows[name] for name in images.names]]
+    positions = frame.index.to_numpy()
+    frame = frame.reset_index(drop=True)
     is_test = None
     if splits not in (None, target):
         named = np.array([split_named(str(value)) for value in frame[splits]])
@@ -70,7 +72,10 @@ def from_table(
             )
     labels = np.array(frame[target].tolist())
     said = (*table.notes, *notes), (*warnings, *skipped)
-    return LabelledImages(images, labels, is_test, target, *said, frame=frame), files
+    found = LabelledImages(
+        images, labels, is_test, target, *said, frame=frame, rows=positions, lines=table.lines
+    )
+    return found, files
 
 
 def lacks_label(labels: pd.Series) -> pd.Series:

@@ -25,6 +25,7 @@ class LabelledImages:
         Left, top, right and bottom of each image's first box, in its pixels; NaN where it has none.
     frame : the images' rows, if they came from a table
     value_range : the values that were taken for black and white, if the images came from arrays
+    rows, lines : for a table, the position of each image's row, and the line in the file of each of the table's rows
     """
 
     images: ImageFiles | np.ndarray
@@ -36,6 +37,8 @@ class LabelledImages:
     boxes: np.ndarray | None = None
     frame: pd.DataFrame | None = None
     value_range: tuple[float, float] | None = None
+    rows: np.ndarray | None = None
+    lines: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<{len(self.labels):,} labelled images{'' if self.boxes is None else ' with boxes'}>"
