@@ -99,6 +99,13 @@ def test_an_imported_guess_is_neither_label_nor_input(form, control, guess):
 
 
 @pytest.mark.parametrize("form", FORMS)
+def test_a_guess_is_refused_as_the_target(form):
+    data = [{"text": text, "label": "cat"} for text in TEXTS]
+    with pytest.raises(InputError, match=r"holds imported guesses.*'pet'"):
+        read(export(form, tasks_of(data, choices(PETS))), "label")
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_only_the_data_are_inputs(form):
     data = [
         {"age": row, "history": f"kind {row % 3}", "prediction": "dog", "score": row / 40}
@@ -258,6 +265,13 @@ def test_a_new_pool_gets_the_projects_keys_and_values_that_it_takes(pick, values
     for task in pick(f"full.json --pool new.csv --text review --model tfidf {flags}"):
         assert list(task["data"])[:2] == ["review", "shop"]
         assert task["predictions"][0]["result"] == [result(values["dog" in task["data"]["review"]])]
+
+
+def test_a_new_pool_needs_no_ids_where_tasks_were_annotated_twice(pick):
+    rows = flat(tasks_of([{"text": text} for text in TEXTS[:24]], choices(PETS)))
+    write("flat.csv", [*rows, rows[0] | {"annotation_id": 1}])
+    write("new.csv", [{"text": text, "shop": "a"} for text in TEXTS[24:]])
+    assert {task["data"]["text"] for task in pick("flat.csv --pool new.csv --model tfidf")} < set(TEXTS[24:])
 
 
 def test_the_history_of_a_flat_export_names_the_tags(pick):

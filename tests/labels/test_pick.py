@@ -148,3 +148,12 @@ def test_a_fault_is_named(blobs, change, message):
     (X, y), (pool, _) = blobs(60), blobs(30, seed=1)
     with pytest.raises(ed.InputError, match=message):
         pick(**{"X": X, "y": y, "pool": pool, "n": 5} | change(pool))
+
+
+def test_with_several_labels_the_batch_lies_where_one_of_them_is_in_doubt():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    batch = ed.pick(X[:200], (X[:200] > 0).astype(int), X[200:], 10, "linear", n_jobs=1)
+    picked = X[200:][batch.rows]
+    assert np.abs(picked).min(axis=1).max() < 0.2
+    is_clear = np.abs(picked) > 0.5
+    assert batch.guesses[is_clear].tolist() == (picked > 0)[is_clear].tolist()

@@ -48,7 +48,7 @@ class PickJob:
                 f"The pool has only {count(size, self.noun)}, and {n:,} were asked for. Label them all, or pick "
                 f"fewer with {option('n')}."
             )
-        if self.experiment.dataset.train.groups is not None and self.pool.groups is None:
+        if request.roles.groups is not None and self.pool.groups is None:
             raise InputError(
                 "The labelled examples have groups, and the pool has none. Give the pool their column"
                 + (f", or {option('pool_groups')}." if isinstance(request, PythonRequest) else ".")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from enoughdata._errors import count
+from enoughdata._errors import InputError, count, listing
 from enoughdata._reading._names import matches
 from enoughdata._reading.table import _label_studio as label_studio
 from enoughdata._reading.table._converted import Converted, from_records
@@ -65,6 +65,11 @@ def with_answers(cells: Cells, source: Source, labels: Collection[str]) -> Cells
         return cells
     # Several labels are only candidates for the target.
     targets = _target_columns(next(iter(labels)), frame) if len(labels) == 1 else []
+    if guesses := [name for name in _guesses(frame, tool.answers(frame)) if name in targets]:
+        raise InputError(
+            f"Column {guesses[0]!r} of {source} holds imported guesses, and the annotators' answers are in "
+            f"{listing(tool.answers(frame))}. Make that the target. If {guesses[0]!r} holds the true labels, rename it."
+        )
     changed = tool.answered(frame, targets, source)
     source.forget(NESTED, [*tool.own(frame), *changed])
     names = [*cells.names, *(name for name in changed if name not in cells.names)]
@@ -114,12 +119,16 @@ def bookkeeping(frame: pd.DataFrame, target: str | None = None) -> list[str]:
         return []
     targets = matches(target, frame.columns) if target else []
     answers = [*targets, *tool.answers(frame)]
-    others = [name for name in frame if name not in answers]
-    guesses = [name for name in others if any(_is_guess(frame[name], frame[answer]) for answer in answers)]
+    guesses = _guesses(frame, answers)
     if guesses:
-        guesses += filter(_CERTAINTY.fullmatch, others)
+        guesses += [name for name in frame if name not in answers and _CERTAINTY.fullmatch(name)]
     found = [*tool.own(frame), *guesses, *(answers if target else ())]
     return [name for name in dict.fromkeys(found) if name not in targets]
+
+
+def _guesses(frame: pd.DataFrame, answers: Collection[str]) -> list[str]:
+    others = [name for name in frame if name not in answers]
+    return [name for name in others if any(_is_guess(frame[name], frame[answer]) for answer in answers)]
 
 
 def _is_guess(column: pd.Series, answers: pd.Series) -> bool:
@@ -167,7 +176,9 @@ def _doccano_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
     """An item that nobody has opened has an empty list. With a single label on offer, that is also its "no"."""
     labels = frame["label"]
     is_empty = labels.isin(["[]"])
-    if "Comments" not in frame or not is_empty.any() or labels[~is_empty].nunique() < 2:
+    if "Comments" not in frame or source.options.no_label is not None:
+        return {}
+    if not is_empty.any() or labels[~is_empty].nunique() < 2:
         return {}
     source.note(f"Took {count(is_empty.sum(), 'empty list')} for no label.")
     return {"label": labels.mask(is_empty)}

@@ -59,11 +59,23 @@ class WorkbookCopy:
             self._restore_formulas(openpyxl.load_workbook(file, read_only=True, keep_links=False))
             for sheet_title, rule in _newer_rules(file):
                 self._book[sheet_title].add_data_validation(rule)
+        self._drop_dependants()
         self.height: int = self._sheet.max_row
         self.width: int = self._sheet.max_column
         # Where each old row and column goes.
         self._rows: dict[int, int] = {}
         self._columns: dict[int, int] = {}
+
+    def _drop_dependants(self) -> None:
+        """Charts and pivot tables would show the wrong cells, and names in other workbooks lead nowhere."""
+        for chart in self._book.chartsheets:
+            self._book.remove(chart)
+        for sheet in self._book.worksheets:
+            sheet._charts.clear()
+            sheet._pivots.clear()
+        for name, defined in list(self._book.defined_names.items()):
+            if re.search(r"\[\d+\]", defined.attr_text):
+                del self._book.defined_names[name]
 
     def change_texts(self, rows: Collection[int], column: int, new: Mapping[str, str]) -> None:
         """In some rows of a column, replace each text that ``new`` has."""
@@ -352,9 +364,9 @@ def _newer_rules(file: Any) -> Iterator[tuple[str, DataValidation]]:
                 yield sheet.name, DataValidation(**settings, **parts)
 
 
-def _cells(sheet: Any) -> Iterator[Any]:
+def _cells(sheet: Any) -> list[Any]:
     """Those that exist. Asking for a sheet's rows would make every cell up to its farthest one."""
-    return iter(list(sheet._cells.values()))
+    return list(sheet._cells.values())
 
 
 def _words(formula: str) -> set[str]:
