@@ -272,8 +272,9 @@ def test_equal_rows_of_coarse_columns_are_different_people(subsets, tmp_path):
     assert len(pd.read_csv(subsets(tmp_path / "a.csv")[0][-1]["train"])) == 160
 
 
-@pytest.mark.parametrize("flags", [[], ["--group", "PATIENT"]])
-@pytest.mark.parametrize("is_written_once", [False, True])
+@pytest.mark.parametrize(
+    ("flags", "is_written_once"), [([], False), ([], True), (["--group", "PATIENT"], False)]
+)
 def test_a_patient_stays_on_one_side_however_it_is_written(flags, is_written_once, subsets, tmp_path):
     is_blank = ROWS["patient"].duplicated() & is_written_once
     ROWS.assign(patient=ROWS["patient"].mask(is_blank)).to_csv(tmp_path / "a.csv", index=False)
@@ -402,7 +403,12 @@ def test_other_subsets_never_join_old_scores(subsets, run_cli, tmp_path):
         ("a.txt", "a\nb\n", [], "at least 10 items"),
         ("a.jsonl", '{"a": 1}\n{"a":\n', [], "Line 2 of a.jsonl is not one JSON object"),
         ("a.json", '{"pictures": []}', [], "neither a list nor a COCO file"),
-        ("a.csv", "x,ward\n" + "1,a\n2,\n" * N, ["--group", "ward"], "is blank on lines 3, 5, 7"),
+        (
+            "a.csv",
+            "x,ward\n" + "1,a\n2,\n" * N,
+            ["--group", "ward"],
+            "The group is blank in 60 labelled rows",
+        ),
         ("data.yaml", "train: nowhere\n", [], "which does not exist"),
         ("a.txt", "a\n" * N, ["--sizes", "10,100"], "Use sizes up to 48"),
         ("a.txt", "a\n" * N, ["--sizes", "1,000"], "without separators"),

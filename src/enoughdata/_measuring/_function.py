@@ -37,6 +37,7 @@ from enoughdata._scores._metric import resolve_metric, scale_of
 from enoughdata._scores._output import read_score
 from enoughdata._scores._sizes import as_curve
 from enoughdata.curves._curve import Curve
+from enoughdata.curves._given import check_groups
 from enoughdata.curves._metrics import Metric
 
 TrainAndScore = Callable[[Any, Any, int], Any]
@@ -159,6 +160,7 @@ def _examples(
         files += test_files
     notes = []
     if groups is not None:
+        check_groups(groups, np.ones(total, bool), "the items")
         groups = [*groups, *[None] * tested]
     elif content.frame is not None and (column := identifier_to_group_by(content.frame, trusted)) is not None:
         groups = content.frame[column].ffill().bfill().tolist()

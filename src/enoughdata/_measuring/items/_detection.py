@@ -24,6 +24,7 @@ from enoughdata._reading._names import matches
 from enoughdata._reading.formats.coco import Coco
 from enoughdata._reading.formats.voc import Voc
 from enoughdata._reading.formats.yolo import Yolo, splits_in
+from enoughdata.curves._given import check_groups
 
 
 def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Items:
@@ -40,6 +41,7 @@ def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Ite
     keys = matches(options.group, {key for image in coco.images for key in image}) if options.group else []
     if keys:
         groups: Any = [hashable(image.get(keys[0])) for image in coco.images]
+        check_groups(groups, np.ones(len(groups), bool), path.name)
     else:
         groups = groups_by_name(coco.names, options.group)
     notes = []

@@ -33,9 +33,9 @@ from enoughdata._reading.table._delimited import Delimited
 from enoughdata._reading.table._exports import answer_column, bookkeeping, item_column
 from enoughdata._reading.table._formats import format_suffix, open_table
 from enoughdata._reading.table._json_lines import JsonLines
-from enoughdata._reading.table._options import AUTOMATIC
 from enoughdata._reading.table._source import Source
 from enoughdata._reading.table._text import Text, open_text
+from enoughdata.curves._given import check_groups
 
 TABLE_SUFFIXES = (
     ".csv",
@@ -114,6 +114,8 @@ def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = Non
     kept = _labelled(frame, target, options)
     if len(kept) < len(frame):
         notes.append(f"Left out {count(len(frame) - len(kept), 'row')} without a label.")
+    if group:
+        check_groups(frame[group], np.isin(np.arange(len(frame)), kept), path.name)
     columns = _texts_by_column(frame.iloc[kept])
     files = named_files(columns, [path.parent, *options.folders], len(kept))
     split = _split_column(frame)
@@ -162,22 +164,9 @@ def _read_values(
     target = target or answer_column(table.frame)
     if target and not options.is_test:
         table = table.without_marks(target, options.reading)
-    if group:
-        _check_blanks(table.frame[group], table.lines, path)
     # The script reads the values, so only what decides which rows count is told.
     notes = [note for note in table.notes if note.startswith("Skipped") or "no label" in note]
     return table.frame, target, group, notes
-
-
-def _check_blanks(groups: pd.Series, lines: np.ndarray, path: Path) -> None:
-    """A blank is of the group above it only if each group is written just once, on its first row."""
-    is_blank = groups.isna().to_numpy()
-    if is_blank.any() and (is_blank[0] or groups.dropna().duplicated().any()):
-        where = Source(path, AUTOMATIC).at(lines[is_blank].tolist())
-        raise InputError(
-            f"Column {groups.name!r} of {path.name} is blank on {where}, so those rows could lie on both sides "
-            "of the split. Give each row its group."
-        )
 
 
 def _column(name: str | None, names: list[str], path: Path, options: ItemOptions) -> str | None:
