@@ -166,3 +166,10 @@ def test_a_long_table_gives_only_the_rows_of_the_test_score(forecast, header, wa
     sizes = [f"{name},{n}" for name in (other, wanted) for n in SIZES]
     said = forecast("--metric", "accuracy", "--json", header=header, sizes=sizes, scores=[0.99] * 5 + SCORES)
     assert said["curve"]["scores"] == [[score] for score in SCORES]
+
+
+def test_a_plot_or_a_report_replaces_no_file_of_the_user(forecast, tmp_path):
+    for name in ("photo.png", "report.json"):
+        (tmp_path / name).write_text("mine")
+    forecast("--metric", "accuracy", "--plot", tmp_path / "photo.png", "--out", tmp_path)
+    assert [file.read_text() for file in tmp_path.glob("earlier/*/*")] == ["mine", "mine"]

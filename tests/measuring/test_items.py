@@ -283,6 +283,13 @@ def test_a_patient_stays_on_one_side_however_it_is_written(flags, is_written_onc
     assert "p1" not in out
 
 
+def test_the_frames_of_a_coco_video_stay_on_one_side(subsets, tmp_path):
+    images = [{"id": k, "file_name": f"{k}.jpg", "video_id": k // 3} for k in range(N)]
+    rows, _ = subsets(put(tmp_path / "coco.json", json.dumps({"images": images, "annotations": []})))
+    tested = json.loads(Path(rows[0]["test"]).read_text())["images"]
+    assert set(Counter(image["video_id"] for image in tested).values()) == {3}
+
+
 def test_rows_without_a_label_are_no_items(subsets, tmp_path):
     ROWS.assign(label=[-1 if k < 10 else k % 3 for k in range(N)]).to_csv(tmp_path / "a.csv", index=False)
     row = subsets(tmp_path / "a.csv")[0][-1]

@@ -245,7 +245,7 @@ def content_in_memory(items: Any, total: int) -> tuple[Content, list[bytes]]:
     words = {name: column.tolist() for name, column in frame.items() if column.dtype.kind == "O"}
     files = named_files(words, [], total)
     content = Content(signals or files.signals, frame.drop(columns=files.columns).reset_index(drop=True))
-    if not files.columns and list(words) == list(frame.columns) == [""]:
+    if not files.columns and list(words) == list(frame.columns) == [""] and frame[""].notna().all():
         content = replace(Content.of_texts(list(map(str, words[""]))), signals=signals)
     return content, files.digests
 
@@ -267,8 +267,10 @@ def _parts_of(item: Any) -> tuple[dict[str, Any], Signal]:
             cells[name] = value
         elif isinstance(value, Image.Image):
             signals.append(Signal("", hashlib.sha256(value.tobytes()).digest(), _thumbnail(value)))
+        elif isinstance(value, bytes) and len(value) >= _SMALLEST_SIGNAL:
+            signals.append(Signal("", hashlib.sha256(value).digest()))
         elif (array := _as_array(value)) is None:
-            cells[name] = repr(value) if isinstance(value, list | dict | tuple) else id(value)
+            cells[name] = repr(value) if isinstance(value, list | dict | tuple) else None
         elif array.size >= _SMALLEST_SIGNAL:
             signals.append(_array_signal(array))
         else:

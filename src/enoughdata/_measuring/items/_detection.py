@@ -1,13 +1,23 @@
 """Images with their annotations as items: a COCO file, a VOC folder or a YOLO ``data.yaml``."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import yaml
 
 from enoughdata._errors import InputError, count
-from enoughdata._measuring._content import Content, digest_file, find_files, signals_of
+from enoughdata._measuring._content import (
+    Content,
+    Signal,
+    digest_file,
+    find_files,
+    grouping_note,
+    identifier_to_group_by,
+    signals_of,
+)
 from enoughdata._measuring.items._items import (
     NO_ROWS,
     ItemOptions,
@@ -20,6 +30,7 @@ from enoughdata._measuring.items._items import (
     referred_from,
 )
 from enoughdata._measuring.items._rows import suffix_of
+from enoughdata._reading._identifiers import names_units
 from enoughdata._reading._names import matches
 from enoughdata._reading.formats.coco import Coco
 from enoughdata._reading.formats.voc import Voc
@@ -32,19 +43,21 @@ def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Ite
     coco = Coco(document, path)
     files = find_files(coco.names, [*options.folders, *coco.image_folders()])
     signals = signals_of(files or [None] * len(coco.names), coco.names)
-    pictures = (signal.digest or b"" for signal in signals)
 
     def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
         coco.write_subset(rows.tolist(), place)
         return place
 
     keys = matches(options.group, {key for image in coco.images for key in image}) if options.group else []
+    notes = []
+    if options.group is None and (key := _repeating_key(coco, options)):
+        keys = [key]
+        notes.append(grouping_note(key))
     if keys:
         groups: Any = [hashable(image.get(keys[0])) for image in coco.images]
         check_groups(groups, np.ones(len(groups), bool), path.name)
     else:
         groups = groups_by_name(coco.names, options.group)
-    notes = []
     if coco.orphans:
         notes.append(
             f"Left out {count(coco.orphans, 'annotation')} of images that {path.name} does not list."
@@ -54,7 +67,7 @@ def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Ite
         noun="image",
         suffix=suffix_of(path),
         write=write,
-        digests=digests_of(map(b"".join, zip(coco.entries, coco.annotations, pictures, strict=True))),
+        digests=_digests(signals, map(bytes.__add__, coco.entries, coco.annotations)),
         content=Content(signals),
         shared=coco.categories,
         columns={"file_name": coco.names},
@@ -63,6 +76,15 @@ def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Ite
         referred=referred_from(path.parent, ["images", *coco.names]),
         notes=notes,
     )
+
+
+def _repeating_key(coco: Coco, options: ItemOptions) -> str | None:
+    """A key of every image, such as ``video_id``, that names a unit with several of them."""
+    shared = set.intersection(*map(set, coco.images)) if coco.images else set()
+    columns = {
+        key: [hashable(image[key]) for image in coco.images] for key in sorted(filter(names_units, shared))
+    }
+    return identifier_to_group_by(pd.DataFrame(columns).dropna(axis="columns"), options.trust)
 
 
 def read_voc(path: Path, root: Path, options: ItemOptions) -> Items:
@@ -94,9 +116,7 @@ def read_voc(path: Path, root: Path, options: ItemOptions) -> Items:
         noun="image",
         suffix="",
         write=write,
-        digests=digests_of(
-            (signal.digest or b"") + own for signal, own in zip(signals, annotations, strict=True)
-        ),
+        digests=_digests(signals, annotations),
         content=Content(signals),
         labels=labels,
         groups=groups_by_name(voc.stems, options.group),
@@ -136,9 +156,7 @@ def read_yolo(path: Path, options: ItemOptions) -> Items:
         noun="image",
         suffix="",
         write=write,
-        digests=digests_of(
-            (signal.digest or b"") + own for signal, own in zip(signals, annotations, strict=True)
-        ),
+        digests=_digests(signals, annotations),
         content=Content(signals),
         shared=yaml.safe_dump(yolo.settings, sort_keys=False).encode(),
         labels=[yolo.classes(row) for row in range(len(yolo.images))],
@@ -147,3 +165,7 @@ def read_yolo(path: Path, options: ItemOptions) -> Items:
         set_apart=set_apart,
         train_names_test=True,
     )
+
+
+def _digests(images: Iterable[Signal], annotations: Iterable[bytes]) -> np.ndarray:
+    return digests_of((image.digest or b"") + own for image, own in zip(images, annotations, strict=True))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata._errors import InputError, count
-from enoughdata._measuring._content import Content, digest_file, signals_of
+from enoughdata._measuring._content import Content, Signal, digest_file, signals_of
 from enoughdata._measuring.items._items import (
     NO_ROWS,
     ItemOptions,
@@ -22,7 +22,7 @@ from enoughdata._measuring.items._items import (
 )
 from enoughdata._reading._class_folders import split_named
 from enoughdata._reading._encodings import decode
-from enoughdata._reading._folders import is_text, list_loose
+from enoughdata._reading._folders import TEXT_SUFFIXES, is_text, list_loose
 from enoughdata._reading._names import matches
 from enoughdata._reading.formats import link_all
 
@@ -89,13 +89,15 @@ def read_folder(path: Path, options: ItemOptions, out: Path, read_file: ReadFile
     labels = _from_indexes(indexes, len(members), lambda items: items.labels)
     if labels is None and options.group != "folder":
         labels = _classes(list(parts), is_split=held_out is not None)
+    inputs = list(map(_input_among, members))
+    signals = dict(zip(inputs, signals_of([root / name for name in inputs]), strict=True))
     return Items(
         format="a folder",
         noun="example",
         suffix="",
         write=write,
-        digests=_digests(root, members, indexes),
-        content=_content(root, members),
+        digests=_digests(root, members, signals, indexes),
+        content=_content(root, inputs, signals),
         shared=b"".join(digest_file(root / name) for name in whole),
         labels=None if labels is None else [own or [] for own in labels],
         groups=groups,
@@ -271,14 +273,16 @@ def _classes(names: Sequence[str], *, is_split: bool) -> list[list[Hashable]] | 
     return [list(own) for own in classes]
 
 
-def _digests(root: Path, members: Sequence[list[str]], indexes: Sequence[_Index]) -> np.ndarray:
+def _digests(
+    root: Path, members: Sequence[list[str]], signals: Mapping[str, Signal], indexes: Sequence[_Index]
+) -> np.ndarray:
     """Of each item's files, their folders and its rows in the lists. Any of these may hold its class."""
-    contents = [
-        b"".join(
-            name.rpartition("/")[0].encode(errors="replace") + digest_file(root / name) for name in files
-        )
-        for files in members
-    ]
+
+    def digest_of(name: str) -> bytes:
+        known = signals.get(name, Signal()).digest
+        return name.rpartition("/")[0].encode(errors="replace") + (known or digest_file(root / name))
+
+    contents = [b"".join(map(digest_of, files)) for files in members]
     for index in indexes:
         for example, digest in zip(index.examples, index.items.digests, strict=True):
             if example >= 0:
@@ -286,11 +290,12 @@ def _digests(root: Path, members: Sequence[list[str]], indexes: Sequence[_Index]
     return digests_of(contents)
 
 
-def _content(root: Path, members: Sequence[list[str]]) -> Content:
-    """Copies are told by each item's input, and not by its mask or its transcript."""
-    inputs = [
-        min(files, key=lambda name: (_ANSWER.search(name) is not None, is_text(name))) for files in members
-    ]
-    if inputs and all(name.lower().endswith((".txt", ".md", ".eml")) for name in inputs):
+def _input_among(files: Sequence[str]) -> str:
+    """Copies are told by an item's input, and not by its mask or its transcript."""
+    return min(files, key=lambda name: (_ANSWER.search(name) is not None, is_text(name)))
+
+
+def _content(root: Path, inputs: Sequence[str], signals: Mapping[str, Signal]) -> Content:
+    if inputs and all(name.lower().endswith(TEXT_SUFFIXES) for name in inputs):
         return Content.of_texts([decode((root / name).read_bytes()) for name in inputs])
-    return Content(signals_of([root / name for name in inputs]))
+    return Content([signals[name] for name in inputs])
