@@ -37,6 +37,10 @@ def stored_keys(folder):
         return [key for (key,) in database.execute("SELECT key FROM entries")]
 
 
+def stored_fits(folder):
+    return [key for key in stored_keys(folder) if key.startswith("fit ")]
+
+
 class Mortal(RegressorMixin, BaseEstimator):
     """Predicts a number that depends on its rows and both kinds of seed.
 

@@ -129,10 +129,10 @@ def test_cautions_name_what_they_found(small):
     messy.loc[20:22, "sick"] = None
     said = warnings_of(messy, "sick", goal=95)
     for words in (
-        "7 rows are duplicates",
+        "7 rows are copies",
         "3 rows were left out",
         "goal 95 was read as 95%",
-        "only 154 rows",
+        "only 147 rows",
     ):
         assert words in said
     said = warnings_of(

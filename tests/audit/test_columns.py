@@ -133,8 +133,9 @@ def visits():
 
 def test_an_audit_warns_of_a_patients_id_and_of_follow_up(visits):
     options = QUICK | {"repeats": 1, "sizes": [100]}
-    first, second = ed.audit(visits, "death", "linear", **options).warnings[:2]
-    assert ("groups='id'" in first, "ignore='futime'" in second) == (True, True)
+    summary = ed.audit(visits, "death", "linear", **options).to_dict()
+    assert summary["data"]["roles"] == {"groups": "id"}
+    assert "ignore='futime'" in summary["alarms"][0]
     mended = ed.audit(visits, "death", "linear", groups="id", ignore="futime", **options)
     assert not any("groups=" in said or "follow-up" in said for said in mended.warnings)
 

@@ -51,6 +51,7 @@ KIND = Kind(
     name="waves",
     recognises=lambda request: np.iscomplexobj(request.X),
     read=lambda request: make_dataset(Tables(Rows(np.abs(request.X), request.roles, "X"))),
+    copies=lambda dataset: np.arange(len(dataset.train)),
     plan=lambda dataset, options: plan(dataset, options, Waves(), lambda task: (LogisticRegression(), "Logit")),
     trim=None,
     results=Results[InputFindings, DataFacts],

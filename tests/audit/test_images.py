@@ -95,7 +95,6 @@ def test_every_form_of_the_same_images_gives_the_same_curve(tmp_path, known_wind
 
 def test_a_sample_is_measured_and_everything_is_counted(known_window):
     images, y = scenes(300)
-    images[1] = images[4]
     summary = ed.audit(
         images, y, "linear", sample=60, repeats=2, n_jobs=1, slice_by=np.arange(300) % 2
     ).to_dict()

@@ -71,7 +71,9 @@ def test_groups_and_the_users_wishes_count():
     X, y = patients(100)
     copies = np.repeat(np.arange(100), 3)
     wishes = {"width": 0.08, "gap": 0.04, "power": 0.9, "parameters": 30, "sizes": [60, 120, 240]}
-    report = ed.audit(X.iloc[copies], y[copies], "linear", groups=copies, **wishes, **OPTIONS)
+    report = ed.audit(
+        X.iloc[copies], y[copies], "linear", groups=copies, keep_copies=True, **wishes, **OPTIONS
+    )
     tests = report.planning.test_sets
     ((width,), (gap,)) = tests.widths, tests.gaps
     assert width.groups == pytest.approx(

@@ -15,7 +15,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
-from mortal_models import Mortal, OnDevice, Stacked, Travelling, notes, stored_keys, total, wait_until
+from mortal_models import (
+    Mortal,
+    OnDevice,
+    Stacked,
+    Travelling,
+    notes,
+    stored_fits,
+    stored_keys,
+    total,
+    wait_until,
+)
 
 import enoughdata as ed
 from enoughdata._running import _cluster
@@ -141,7 +151,7 @@ def test_a_budget_ends_the_run_while_workers_are_busy(dask, tmp_path):
 def test_ctrl_c_keeps_what_has_finished(dask, tmp_path):
     def interrupt():
         wait_until(lambda: len(notes(tmp_path, "held")) == 2)  # So both have handed in their earlier fits.
-        wait_until(lambda: len(stored_keys(tmp_path / "store")) == 6)
+        wait_until(lambda: len(stored_fits(tmp_path / "store")) == 6)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     (tmp_path / "hold 10").touch()

@@ -13,7 +13,7 @@ from threading import Thread
 import numpy as np
 import psutil
 import pytest
-from mortal_models import Mortal, notes, stored_keys, wait_until
+from mortal_models import Mortal, notes, stored_fits, wait_until
 
 import enoughdata as ed
 from enoughdata._files import locked, write_text, write_texts
@@ -60,7 +60,7 @@ def test_a_run_that_is_ended_resumes_and_leaves_nothing_behind(tmp_path, monkeyp
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen([sys.executable, "-c", RUN], **options) as run:
         try:
-            wait_until(lambda: len(notes(tmp_path, "held")) == 2 and len(stored_keys(tmp_path / "out")) == 6)
+            wait_until(lambda: len(notes(tmp_path, "held")) == 2 and len(stored_fits(tmp_path / "out")) == 6)
             family = psutil.Process(run.pid).children(recursive=True)
             assert list(temporary.rglob("*.pkl"))
             with pytest.raises(ed.InputError, match=r"Another run .* Wait for it"), locked(tmp_path / "out"):
@@ -176,7 +176,7 @@ def test_runs_that_share_a_store_cooperate(tmp_path):
     writers = [Thread(target=fill, args=(name,)) for name in "ab"]
     for act in (Thread.start, Thread.join):
         list(map(act, writers))
-    assert len(stored_keys(tmp_path)) == 40
+    assert len(stored_fits(tmp_path)) == 40
 
 
 def test_a_damaged_entry_is_never_misread(tmp_path):

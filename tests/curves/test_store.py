@@ -211,3 +211,9 @@ def test_workers_see_a_global_that_was_set_after_the_import(measure, tmp_path, m
     module.ERROR = 3
     assert measure(module.Model, n_jobs=2).mean[0] == 3
     del sys.modules["set_later"]
+
+
+def test_a_key_survives_a_move_of_our_code(monkeypatch):
+    before = fingerprint(ed.DropUnrelated())
+    monkeypatch.setattr(ed.DropUnrelated, "__module__", "enoughdata.elsewhere")
+    assert fingerprint(ed.DropUnrelated()) == before

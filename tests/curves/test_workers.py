@@ -8,7 +8,7 @@ from threading import Lock
 
 import numpy as np
 import pytest
-from mortal_models import Mortal, Travelling, notes, stored_keys, total
+from mortal_models import Mortal, Travelling, notes, stored_fits, stored_keys, total
 
 import enoughdata as ed
 from enoughdata._running import _local
@@ -129,4 +129,4 @@ def test_workers_that_keep_dying_end_the_run_with_its_fits_kept(tmp_path):
         (tmp_path / f"die 10 {number}").touch()
     with pytest.raises(ed.InputError, match=r"died twice.* fewer jobs"):
         measure(tmp_path, n_jobs=2, store=tmp_path / "out")
-    assert len(stored_keys(tmp_path / "out")) >= 3
+    assert len(stored_fits(tmp_path / "out")) >= 3

@@ -123,7 +123,7 @@ class _Digester:
             module = getattr(value, "__module__", None)
             if isinstance(value, BuiltinFunctionType) and release_of(module) is None and not self._trust_code:
                 raise UnprovableError(f"it calls {reduced}, compiled code that has no version")
-            return [reduced, module, release_of(module), getattr(value, "__wrapped__", None)]
+            return [reduced, _home(module), release_of(module), getattr(value, "__wrapped__", None)]
         return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
 
     def _code_parts(self, code: type | FunctionType | ModuleType | CodeType) -> list[Any]:
@@ -139,7 +139,7 @@ class _Digester:
         if release is not None:
             made_on_demand = isinstance(code, FunctionType) and "<" in code.__code__.co_qualname
             if not made_on_demand:
-                return [module, name, release]
+                return [_home(module), name, release]
         elif self._trust_code:
             return [module, name]
         if isinstance(code, ModuleType):
@@ -159,6 +159,11 @@ class _Digester:
             [_content(cell) for cell in code.__closure__ or ()],
             [] if release else list(_outside_names(code.__code__, code.__globals__)),
         ]
+
+
+def _home(module: str | None) -> str | None:
+    """The module that identifies a library's class or function. Our own may move without changing any key."""
+    return "enoughdata" if str(module).startswith("enoughdata.") else module
 
 
 def _data_parts(value: Any) -> list[Any] | None:

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 # Raise this with any change that alters what a stored fit or stage holds. Other releases then share a store's entries.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 PYTHON = f"Python {platform.python_version()}"
 ALWAYS_USED = ("numpy", "scipy", "pandas", "sklearn")
 _PACKAGE = Path(__file__).parents[1]

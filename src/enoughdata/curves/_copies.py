@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from enoughdata._reading._columns import as_levels, is_numeric
+from enoughdata._reading._columns import as_levels, as_numbers, is_numeric
 from enoughdata._reading._identifiers import identifiers_in
 from enoughdata.curves._near_duplicates import Search, plain_text, search_images, search_rows, search_texts
 
@@ -40,7 +40,7 @@ def copies_among_rows(frame: pd.DataFrame, tested: int = 0) -> np.ndarray:
     if not frame.shape[1]:
         return np.arange(len(frame))
     equal = pd.factorize(_row_hashes(frame))[0]
-    exact = _beyond_chance(equal, lambda: _row_chances(frame))
+    exact = _beyond_chance(equal, lambda: _row_chances(frame, equal))
     return joined(exact, _near(equal, tested, lambda rows: search_rows(frame.iloc[rows])))
 
 
@@ -116,24 +116,34 @@ def _row_hashes(frame: pd.DataFrame) -> np.ndarray:
     return pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False).to_numpy()
 
 
-def _row_chances(frame: pd.DataFrame) -> np.ndarray:
+def _row_chances(frame: pd.DataFrame, equal: np.ndarray) -> np.ndarray:
     """For each row, the product over the columns of the share of rows with its value.
 
-    Correlated coarse columns agree together, so they share one factor between them.
+    Correlated coarse columns agree together, so they share one factor between them. In a finely measured column,
+    a row's own repeats would swamp that share, so they are left out of it.
     """
-    step = -(-frame.shape[1] // _MOST_WEIGHED_COLUMNS)
-    columns = [_ordered_codes(column) for _, column in frame.iloc[:, ::step].items()]
-    sample = pd.DataFrame(
-        np.column_stack([codes[:: 1 + len(frame) // _MOST_WEIGHED_ROWS] for codes in columns])
-    )
+    frame = frame.iloc[:, :: -(-frame.shape[1] // _MOST_WEIGHED_COLUMNS)]
+    codes = np.column_stack([_ordered_codes(column) for _, column in frame.items()])
+    sample = pd.DataFrame(codes[:: 1 + len(frame) // _MOST_WEIGHED_ROWS])
     weights = 1 / np.square(sample.corr()).sum().clip(lower=1)
-    distinct_rows = len(sample.drop_duplicates())
-    log_chance = np.zeros(len(frame))
-    for position, codes in enumerate(columns):
-        is_fine = sample[position].nunique() >= max(_FEWEST_FINE_VALUES, distinct_rows / 2)
-        weight = 1 if is_fine else weights[position]
-        log_chance += weight * np.log(np.bincount(codes)[codes] / len(frame))
-    return np.exp(log_chance)
+    fewest_fine_values = max(_FEWEST_FINE_VALUES, len(sample.drop_duplicates()) / 2)
+    own_repeats = np.bincount(equal)[equal]
+
+    chances = np.ones(len(frame))
+    for position, (_, column) in enumerate(frame.items()):
+        with_value = np.bincount(codes[:, position])[codes[:, position]]
+        if is_numeric(column.dtype) and sample[position].nunique() >= fewest_fine_values:
+            chances *= np.maximum((with_value - own_repeats) / len(frame), _resolution(column))
+        else:
+            chances *= (with_value / len(frame)) ** weights[position]
+    return chances
+
+
+def _resolution(column: pd.Series) -> float:
+    """About the chance that two of a column's numbers are equal: their smallest step, as a share of their spread."""
+    values = np.unique(as_numbers(column))
+    values = values[np.isfinite(values)]
+    return float(np.diff(values).min() / np.ptp(np.quantile(values, [0.1, 0.9])))
 
 
 def _ordered_codes(column: pd.Series) -> np.ndarray:
