@@ -167,3 +167,11 @@ def test_a_fault_is_named_and_nothing_is_written(pick, pool, flags, message):
     status, _, error = pick(f"data.csv {flags}")
     assert (status, message in error) == (2, True), error
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_column_that_only_the_pool_has_filled_changes_nothing(pick, pool):
+    pool.to_csv("pool.csv", index=False)
+    pd.read_csv("data.csv").assign(remark="").to_csv("blank.csv", index=False)
+    for name in ("data", "blank"):
+        assert pick(f"{name}.csv --pool pool.csv --n 5 --out from-{name}.csv --model linear")[0] == 0
+    assert set(pd.read_csv("from-blank.csv").code) == set(pd.read_csv("from-data.csv").code)

@@ -152,6 +152,8 @@ def _check_numbers(items: TableItems) -> None:
     rows = np.arange(min(len(items), 1000))
     given, read = as_frame(take(items.X, rows)), items._frame(rows)
     for position, name in zip(items.columns or range(read.shape[1]), read, strict=True):
+        if not items.like.frame[name].count():  # The model learned nothing from it.
+            continue
         if 2 * read[name].count() < (values := given.iloc[:, position].dropna()).size:
             raise InputError(
                 f"Column {str(name)!r} holds numbers in the labelled rows, but in the pool it holds text such as "
