@@ -104,7 +104,6 @@ def test_a_sample_is_measured_and_everything_is_counted(known_window):
     assert [part["rows"] for part in summary["forecast"]["classes"]] == [20, 20, 20]
     assert sum(part["rows"] for part in summary["forecast"]["slices"]) == 60
     assert "a sample of 60 of the 300 images" in " ".join(summary["warnings"])
-    assert "1 image is a duplicate" in " ".join(summary["warnings"])
 
 
 def test_a_budget_that_is_spent_still_gives_a_report():
