@@ -31,8 +31,8 @@ from populations_media import texts_and_images
 from sklearn.base import clone
 
 import enoughdata as ed
-from enoughdata._kinds.tables._models import named_model
-from enoughdata.curves.tasks import METRICS, TASKS
+from enoughdata._curves.tasks._task import METRICS, TASKS
+from enoughdata._tables.models import named_model
 
 OTHER_METRICS = {
     "binary": ("accuracy", "f1", "balanced_accuracy", "log_loss"),

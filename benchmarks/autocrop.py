@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 import enoughdata as ed
 from enoughdata import AutoCrop, Foveate
 from enoughdata.data import load_cifar, load_dogs, load_mnist, read_images
-from enoughdata.dimensions._add_pixels import middle_square
+from enoughdata.dimensions._pixels import middle_square
 
 SIDE, CORNER, TESTED = (
     128,

@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
-from enoughdata._kinds.tables._leaks import follow_up_times
-from enoughdata._reading._identifiers import repeating_identifiers
+from enoughdata._io.identifiers import repeating_identifiers
+from enoughdata._tables.leaks import follow_up_times
 
 PILOT, LARGER_PILOT, TEST_ROWS, NOISE, DRAWS = 1000, 3000, 2000, 20, 3
 COUNTS = (3, 5, 10)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import enoughdata as ed
-from enoughdata._forecast._outlook import describe_curve
+from enoughdata._forecast.answers import describe_curve
 
 AHEAD = (1, 2, 4, 10)
 GRIDS = {"linear": np.linspace, "geometric": np.geomspace}

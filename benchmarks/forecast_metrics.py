@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from tables import BUNDLED, FILES, REGRESSIONS, load_table
 
 import enoughdata as ed
-from enoughdata._forecast._calibration import COVERAGE_FILE
+from enoughdata._forecast.answers import COVERAGE_FILE
 
 METRICS = {
     "classification": ("f1", "balanced_accuracy", "roc_auc", "log_loss"),

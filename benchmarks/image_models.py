@@ -14,11 +14,11 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
-from enoughdata._kinds.images._features import joined
-from enoughdata._kinds.images._linear import linear_steps
-from enoughdata._pixels import resized, unit_pixels
+from enoughdata._images.image_set import joined
+from enoughdata._images.models import linear_steps
+from enoughdata._io.images.pixels import resized, unit_pixels
 from enoughdata.data import load_cifar, load_dogs, load_mnist, read_images
-from enoughdata.networks._pretrained_images import ImageEncoder
+from enoughdata.networks._encoders import ImageEncoder
 
 DINO, RESNET = "facebook/dinov2-small", "microsoft/resnet-50"
 PHOTOS = [(DINO, 112), (DINO, 168), (DINO, 224), (RESNET, 224)]

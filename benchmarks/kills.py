@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 from sklearn.datasets import load_iris
 
-from enoughdata._running._store import FILE_NAME, Store
+from enoughdata._running.store import FILE_NAME, Store
 from enoughdata.dimensions import add_columns
 
 AUDIT = "-m enoughdata audit iris.csv --target species --model witness:make --metric log_loss --repeats 10 --jobs 2"

@@ -12,12 +12,11 @@ import pandas as pd
 from populations import Population
 from sklearn.pipeline import Pipeline
 
-from enoughdata._kinds.images._linear import linear_steps
-from enoughdata._kinds.texts._models import DEFAULT_ENCODER, embedding_head
-from enoughdata.curves.tasks.classification import Classification
+from enoughdata._curves.tasks.classification import Classification
+from enoughdata._images.models import linear_steps
+from enoughdata._texts.models import DEFAULT_ENCODER, embedding_head
 from enoughdata.data import load_cifar
-from enoughdata.networks._pretrained_images import ImageEncoder
-from enoughdata.networks._sentences import SentenceEncoder
+from enoughdata.networks._encoders import ImageEncoder, SentenceEncoder
 
 
 def arguments(description: str, parts: Iterable[str]) -> argparse.Namespace:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata.curves._copies import copies_among_rows, copies_among_texts
+from enoughdata._curves.copies import copies_among_rows, copies_among_texts
 
 SIZES, DRAWS, PLANTED = (100, 300, 1000), 3, 0.1
 

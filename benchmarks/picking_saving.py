@@ -22,14 +22,14 @@ from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import get_scorer
 
 import enoughdata as ed
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import PythonRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds.tables._kind import KIND
-from enoughdata._labels._fits import Refitter
-from enoughdata._labels._replay import MOST_Z, Replay, replay
-from enoughdata._running._runner import Runner
-from enoughdata.curves._pilot import _scorers
+from enoughdata._curves.pilot import _scorers
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import PythonRequest
+from enoughdata._labels.fits import Refitter
+from enoughdata._labels.selection import MOST_Z, Replay, replay
+from enoughdata._running.runner import Runner
+from enoughdata._tables.kind import KIND
 
 STEPS = np.arange(7) / 4  # Labels bought, in pilots.
 METRICS = {"binary": ["accuracy", "roc_auc"], "classes": ["accuracy"], "number": ["r2"]}

@@ -18,8 +18,8 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import enoughdata as ed
-from enoughdata._kinds.tables._models import named_model
-from enoughdata.curves.tasks.classification import Classification
+from enoughdata._curves.tasks.classification import Classification
+from enoughdata._tables.models import named_model
 
 POOL, N = 1_000_000, 1000
 

@@ -14,11 +14,11 @@ import pandas as pd
 from pilots import judged, show
 from populations import METRIC_FOR, PILOT_SIZES, model_named, tables
 
-from enoughdata._kinds._gain import measure_gain
-from enoughdata._running._runner import Runner
-from enoughdata.curves._design import design
-from enoughdata.curves._pilot import measure_pilot
-from enoughdata.curves._variant import Variant
+from enoughdata._curves.design import design
+from enoughdata._curves.models import Variant
+from enoughdata._curves.pilot import measure_pilot
+from enoughdata._kinds.experiment import measure_gain
+from enoughdata._running.runner import Runner
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ import pandas as pd
 from populations import MULTIPLES
 from train_trend import Record, cases, fit, records
 
-from enoughdata._forecast._pilot import PilotForecast, forecast_pilot
+from enoughdata._forecast.pilot import PilotForecast, forecast_pilot
 
 MEASURES = ["coverage", "width", "error", "interval score"]
 

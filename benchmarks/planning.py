@@ -17,9 +17,9 @@ from populations import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_na
 from scipy.stats import binom, rankdata
 
 import enoughdata as ed
-from enoughdata._kinds.tables._models import named_model
-from enoughdata.curves._time_to_event import time_to_event
-from enoughdata.curves.tasks import METRICS, TASKS
+from enoughdata._curves.targets import time_to_event
+from enoughdata._curves.tasks._task import METRICS, TASKS
+from enoughdata._tables.models import named_model
 
 DRAWS, WIDTH, PREDICTED_ROWS, MOST_EXAMPLES = 400, 0.05, 2000, 12_000
 

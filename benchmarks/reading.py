@@ -18,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 from large_inputs import dogs, long_adult, wide_floats
 
-from enoughdata._reading.table import read_table
+from enoughdata._io.tables.files import read_table
 from enoughdata.data import read_labelled_images
 
 

@@ -29,8 +29,8 @@ from torch.nn.functional import cross_entropy
 import enoughdata as ed
 from enoughdata.data import load_mnist
 from enoughdata.networks import MLPClassifier
+from enoughdata.networks._mlp import glorot_weights
 from enoughdata.networks._problem import Stream, hold_out, stream
-from enoughdata.networks._sweep import glorot_weights
 
 RATES = (0.5, 0.2, 0.1, 0.01, 0.001, 0.0001)
 UNITS, EPOCHS, REPEATS, TEST_ROWS = 128, 30, 3, 300

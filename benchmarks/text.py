@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import enoughdata as ed
 from enoughdata.data import load_sst, read_word_vectors
-from enoughdata.data._word_vectors import find_word_vectors
+from enoughdata.data._texts import find_word_vectors
 from enoughdata.dimensions import add_phrases
 from enoughdata.networks import MLPClassifier, Protocol
 from enoughdata.studies._foes.sst2 import NEUTRAL, _cleaned

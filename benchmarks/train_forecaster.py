@@ -15,9 +15,16 @@ import torch
 from published_curves import CREDIT, TRAINING_SOURCES, Published, read_curves
 
 from enoughdata import Curve
-from enoughdata._forecast._bins import standard_errors
-from enoughdata._forecast._features import HORIZONS, LOG_RATIO_RANGE, see
-from enoughdata._forecast._network import LEVELS, WEIGHTS_FILE, Weights, forward
+from enoughdata._forecast.extrapolator import (
+    HORIZONS,
+    LEVELS,
+    LOG_RATIO_RANGE,
+    WEIGHTS_FILE,
+    Weights,
+    forward,
+    see,
+)
+from enoughdata._forecast.pooling import standard_errors
 
 SIMULATED, SIMULATED_CURVES = "simulated", 3000
 MOST_TARGETS, CALIBRATION_FOLDS = 8, 3

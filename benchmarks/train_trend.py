@@ -16,8 +16,8 @@ from scipy.optimize import brentq, minimize
 from scipy.special import stdtrit
 
 from enoughdata import Curve
-from enoughdata._forecast._pilot import FREEDOM
-from enoughdata._forecast._trend import (
+from enoughdata._forecast.pilot import FREEDOM
+from enoughdata._forecast.trend import (
     CONSTANTS_FILE,
     LINEAR_PARTS,
     Constants,

@@ -23,7 +23,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 import enoughdata as ed
-from enoughdata._labels._noise import chances_wrong, estimate_noise
+from enoughdata._labels.noise import chances_wrong, estimate_noise
 
 FLIPPED = 0.08
 

@@ -15,7 +15,7 @@ from fake_images import scenes
 from PIL import Image
 from reviews import reviews
 
-from enoughdata._running._libraries import RESULTS_VERSION
+from enoughdata._running.libraries import RESULTS_VERSION
 from enoughdata.cli import main
 
 PINNED = Path(__file__).with_name("pinned")

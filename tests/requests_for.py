@@ -1,10 +1,10 @@
 """The audit's first step, on its own."""
 
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import FileRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds.images._recognise import holds_images
-from enoughdata._reading._folders import is_collection
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import FileRequest
+from enoughdata._images.read import holds_images
+from enoughdata._io.folders import is_collection
 
 
 def kind_at(path):

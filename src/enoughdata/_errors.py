@@ -1,9 +1,12 @@
-"""The one error that is the user's to mend, and help in wording it."""
+"""Faults that the user can mend: the one error, help in wording it, and the checks of arguments."""
 
+import math
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
 
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
 _FLAGS = {
@@ -61,3 +64,37 @@ def listing(names: Iterable[object], *, most: int = 5) -> str:
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """``1 column``, ``1,200 columns``."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def need_at_least(least: float, **values: float) -> None:
+    """Refuse any named value that is below ``least``, infinite or NaN."""
+    for name, value in values.items():
+        if not least <= value < math.inf:
+            raise InputError(f"{name} must be {least} or more, but is {value!r}.")
+
+
+def need_count(least: int, **values: int) -> None:
+    """Refuse any named value that is not a whole number from ``least`` up."""
+    for name, value in values.items():
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, but is {value!r}.")
+
+
+def need_share(**values: float) -> None:
+    """Refuse any named value that is not from 0 to 1."""
+    for name, value in values.items():
+        if not 0 <= value <= 1:
+            raise InputError(f"{name} must be from 0 to 1, but is {value!r}.")
+
+
+def need_number(name: str, value: Any, *, zero: bool = False, below: float = math.inf) -> None:
+    """Refuse anything but a positive number under ``below``, or zero if that is allowed."""
+    if not isinstance(value, Real) or not (0 < float(value) < below or (zero and value == 0)):
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise InputError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}, not {value!r}.")
+
+
+def need_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a ``value`` that is not among the ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. {suggest(value, choices)}")

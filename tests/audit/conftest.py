@@ -20,7 +20,8 @@ def table():
 @pytest.fixture
 def known_window(monkeypatch):
     """AutoCrop is given the window of `fake_images.scenes`, for tests that need not wait for it to be learned."""
-    from enoughdata._kinds.images.crop import _focus, _transformers
+    from enoughdata._images.crop import basics as _focus
+    from enoughdata._images.crop import transformers as _transformers
 
     focus = _focus.StillFocus(np.array(BOX) / 32, np.eye(2))
     monkeypatch.setattr(_transformers, "learn_from_pixels", lambda *arguments, **options: focus)
@@ -29,6 +30,6 @@ def known_window(monkeypatch):
 @pytest.fixture
 def main_stages_only(monkeypatch):
     """For tests that need not wait for the effective dimension, for rival models or for planning."""
-    monkeypatch.setattr("enoughdata._audit._stages.plan_study", lambda *arguments: None)
-    monkeypatch.setattr("enoughdata._audit._stages.measure_rivals", lambda *arguments: {})
-    monkeypatch.setattr("enoughdata._audit._stages.begin_bottleneck", lambda *_: lambda: None)
+    monkeypatch.setattr("enoughdata._audit.stages.plan_study", lambda *arguments: None)
+    monkeypatch.setattr("enoughdata._audit.stages.measure_rivals", lambda *arguments: {})
+    monkeypatch.setattr("enoughdata._audit.stages.begin_bottleneck", lambda *_: lambda: None)

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import enoughdata as ed
-from enoughdata._kinds.tables._models import DESCRIPTIONS, named_model
-from enoughdata.curves.tasks import TASKS
+from enoughdata._curves.tasks._task import TASKS
+from enoughdata._tables.models import DESCRIPTIONS, named_model
 
 pytestmark = pytest.mark.usefixtures("main_stages_only")
 

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 
 import enoughdata as ed
-from enoughdata._kinds.tables._leaks import follow_up_times
-from enoughdata._kinds.tables.columns._costs import costs_of
-from enoughdata._reading._identifiers import repeating_identifiers
+from enoughdata._io.identifiers import repeating_identifiers
+from enoughdata._tables.columns.keep_enough import costs_of
+from enoughdata._tables.leaks import follow_up_times
 
 QUICK = {"only": "inputs", "n_jobs": 1, "progress": False, "sizes": [60, 120, 240]}
 FLAGS = ["--target", "y", "--model", "linear", "--only", "inputs", "--repeats", "1", "--jobs", "1"]

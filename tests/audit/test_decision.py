@@ -11,9 +11,9 @@ from rich.console import Console
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import enoughdata as ed
-from enoughdata._audit._report import open_results
-from enoughdata._kinds.tables._view import VIEW
-from enoughdata.report._terminal import print_results
+from enoughdata._audit.report import open_results
+from enoughdata._report.terminal import print_results
+from enoughdata._tables.view import VIEW
 
 ROWS = 200
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import enoughdata as ed
+from enoughdata._curves.tasks._task import METRICS, TASKS
 from enoughdata._kinds import PACKAGES
-from enoughdata.curves.tasks import METRICS, TASKS
 
 COUNTS = """
 import math

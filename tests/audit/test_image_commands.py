@@ -11,7 +11,7 @@ from fake_images import BOX, scenes
 from PIL import Image
 
 from enoughdata import Report, audit
-from enoughdata._pixels import unit_pixels
+from enoughdata._io.images.pixels import unit_pixels
 from enoughdata.data import read_images, read_labelled_images
 
 QUICK = ["--repeats", "2", "--jobs", "1"]
@@ -125,7 +125,7 @@ def test_an_encoder_in_a_folder_sees_each_image_once(run_cli, folder, monkeypatc
     transformers = pytest.importorskip("transformers")
     import torch
 
-    from enoughdata.networks._pretrained_images import ImageEncoder
+    from enoughdata.networks._encoders import ImageEncoder
 
     torch.manual_seed(0)
     shape = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}

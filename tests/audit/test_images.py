@@ -11,11 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 import enoughdata as ed
-from enoughdata._kinds.images import _features, _learners, _models
-from enoughdata._kinds.images._image_set import ImageSet, View
-from enoughdata._kinds.images._linear import Centred
-from enoughdata._kinds.images._windows import overlap
-from enoughdata._running._runner import Runner
+from enoughdata._images import image_set as _features
+from enoughdata._images import models as _learners
+from enoughdata._images import models as _models
+from enoughdata._images.image_set import ImageSet, View
+from enoughdata._images.models import Centred, overlap
+from enoughdata._running.runner import Runner
 
 pytestmark = pytest.mark.usefixtures("main_stages_only")
 

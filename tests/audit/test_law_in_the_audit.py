@@ -7,8 +7,8 @@ import pytest
 from fake_images import scenes
 
 import enoughdata as ed
-from enoughdata._audit._law import fit_law_to_curve
-from enoughdata.report._law_sentences import dimension_sentences
+from enoughdata._audit.dimension import fit_law_to_curve
+from enoughdata._report.sentences import dimension_sentences
 
 SIZES = 100 * 2 ** np.arange(7)
 QUICK = {"sizes": [40, 80, 160, 320], "repeats": 2, "n_jobs": 1}
@@ -28,7 +28,7 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
     assert "The scores by width" in report.to_html()
     drawn = any(line.get_label().startswith("The law, d = 2") for line in report.plot().lines)
     assert drawn == (report.to_dict()["law"]["reason"] is None)
-    monkeypatch.setattr("enoughdata._audit._dimension._measure", pytest.fail)
+    monkeypatch.setattr("enoughdata._audit.dimension._measure", pytest.fail)
     again = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert again.to_dict()["bottleneck"] == report.to_dict()["bottleneck"]
 

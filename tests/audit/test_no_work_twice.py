@@ -14,11 +14,11 @@ from rich.console import Console
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 import enoughdata as ed
-from enoughdata import _progress
-from enoughdata._kinds.tables._trees import ExtraTrees
-from enoughdata._reading._columns import as_levels
-from enoughdata._running import _libraries
-from enoughdata._running._runner import Runner
+from enoughdata._io.columns import as_levels
+from enoughdata._running import libraries as _libraries
+from enoughdata._running import progress as _progress
+from enoughdata._running.runner import Runner
+from enoughdata._tables.models import ExtraTrees
 
 AUDIT = ["audit", "data.csv", "--target", "sick", "--model", "linear", "--repeats", "1", "--jobs", "1"]
 AUDIT += ["--only", "forecast", "--out", "out"]

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 import enoughdata as ed
-from enoughdata._kinds.tables._blend import BlendRegressor
+from enoughdata._tables.models import BlendRegressor
 
 
 def audit(X, y, model, **options):

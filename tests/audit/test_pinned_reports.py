@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 from pinned_audits import INPUTS, PINNED, audited
 
-from enoughdata._running._libraries import RESULTS_VERSION
+from enoughdata._running.libraries import RESULTS_VERSION
 
 OF_NETWORKS = ("/bottleneck", "/law", "/effective_dimension")
 

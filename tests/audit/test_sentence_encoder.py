@@ -6,8 +6,9 @@ import pytest
 from reviews import BAD, FILLER, GOOD, reviews
 
 import enoughdata as ed
-from enoughdata._kinds.texts import _analysis, _embedding
-from enoughdata.networks._sentences import SentenceEncoder
+from enoughdata._texts import kind as _analysis
+from enoughdata._texts import models as _embedding
+from enoughdata.networks._encoders import SentenceEncoder
 
 pytestmark = pytest.mark.usefixtures("main_stages_only")
 

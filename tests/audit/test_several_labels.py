@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import enoughdata as ed
-from enoughdata.curves._label_sets import read_targets
+from enoughdata._curves.targets import read_targets
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 4))

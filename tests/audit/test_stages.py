@@ -124,7 +124,7 @@ def test_a_mistyped_option_is_found_before_any_image_is_opened(run_cli, tmp_path
 
 
 def test_a_stage_that_fails_leaves_the_others_standing(small, monkeypatch):
-    monkeypatch.setattr("enoughdata._kinds.tables._columns.find_dimensions", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("enoughdata._tables.waste.find_dimensions", lambda *_, **__: 1 / 0)
     report = ed.audit(small, "sick", only=["forecast", "inputs"], **QUICK)
     assert (report.dimensions, len(report.forecast.points)) == (None, 3)
     assert any("could not be measured" in said and "ZeroDivisionError" in said for said in report.warnings)

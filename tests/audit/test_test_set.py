@@ -8,7 +8,8 @@ import pytest
 from fake_images import scenes
 
 import enoughdata as ed
-from enoughdata._reading.table import ReadOptions, read_tables
+from enoughdata._io.tables.files import read_tables
+from enoughdata._io.tables.source import ReadOptions
 
 QUICK = {"model": "linear", "only": "forecast", "n_jobs": 1, "repeats": 1}
 

@@ -11,10 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
-from enoughdata._inputs._dataset import Examples
-from enoughdata._kinds.texts import _terms
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._runner import Runner
+from enoughdata._data.dataset import Examples
+from enoughdata._running.executor import Deadline
+from enoughdata._running.runner import Runner
+from enoughdata._texts import terms as _terms
 
 pytestmark = pytest.mark.usefixtures("main_stages_only")
 

@@ -7,11 +7,11 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import enoughdata as ed
-from enoughdata._kinds.tables._models import named_model
-from enoughdata.curves._design import design
-from enoughdata.curves._hazard_models import CoxRegression
-from enoughdata.curves._time_to_event import time_to_event
-from enoughdata.curves.tasks import METRICS, TASKS
+from enoughdata._curves.design import design
+from enoughdata._curves.targets import time_to_event
+from enoughdata._curves.tasks._task import METRICS, TASKS
+from enoughdata._curves.tasks.survival import CoxRegression
+from enoughdata._tables.models import named_model
 
 concordance = METRICS["concordance"].function
 

@@ -28,11 +28,11 @@ from mortal_models import (
 )
 
 import enoughdata as ed
-from enoughdata._running import _cluster
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._runner import Runner
-from enoughdata.curves._design import design
-from enoughdata.curves._experiment import measure_curves
+from enoughdata._curves.design import design
+from enoughdata._curves.fitter import measure_curves
+from enoughdata._running import cluster as _cluster
+from enoughdata._running.executor import Deadline
+from enoughdata._running.runner import Runner
 
 X, Y = np.arange(100.0 * 200).reshape(100, 200), np.arange(100.0)
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -170,8 +170,8 @@ def test_ctrl_c_keeps_what_has_finished(dask, tmp_path):
     ("module", "name", "value", "message"),
     [
         ("sklearn", "__version__", "0.1", "has sklearn 0.1, and this machine has sklearn 1"),
-        ("enoughdata._running._libraries", "own_source", str, "another release of enoughdata"),
-        ("enoughdata._running._libraries", "PYTHON", "Python 3.99.0", "runs Python 3.99.0"),
+        ("enoughdata._running.libraries", "own_source", str, "another release of enoughdata"),
+        ("enoughdata._running.libraries", "PYTHON", "Python 3.99.0", "runs Python 3.99.0"),
     ],
 )
 def test_a_worker_with_other_releases_adds_nothing_to_the_store(dask, tmp_path, module, name, value, message):
@@ -203,7 +203,7 @@ def test_workers_need_the_users_module_as_the_client_has_it(dask, tmp_path, monk
 
 @pytest.mark.parametrize("budget", [None, 1000])
 def test_a_client_without_a_gpu_can_ask_the_workers_for_one(dask, tmp_path, monkeypatch, budget):
-    monkeypatch.setattr("enoughdata._running._devices.resolve_device", None)
+    monkeypatch.setattr("enoughdata._running.executor.resolve_device", None)
     measure(OnDevice(tmp_path, "cuda"), scheduler=dask.client, budget=budget)
     with Runner(scheduler=dask.client, deadline=Deadline(1e-9)) as runner:
         assert runner.jobs_on("auto") == 2
@@ -218,7 +218,7 @@ def test_a_study_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
         return json.loads((out / "result.json").read_text())["claims"]
 
     local = claims(tmp_path / "local", "--jobs", 1)
-    monkeypatch.setattr("enoughdata.curves._fitting._fitted", None)  # Nothing can be fitted here any more.
+    monkeypatch.setattr("enoughdata._curves.fitting._fitted", None)  # Nothing can be fitted here any more.
     assert claims(tmp_path / "there", "--jobs", 1, "--scheduler", dask.address) == local
 
 
@@ -241,9 +241,9 @@ def test_an_audit_from_the_command_line(dask, run_cli, tmp_path, monkeypatch):
         report = json.loads((out / "report.json").read_text())
         return report["curve"]
 
-    monkeypatch.setattr("enoughdata._audit._stages.begin_bottleneck", lambda *_: lambda: None)
+    monkeypatch.setattr("enoughdata._audit.stages.begin_bottleneck", lambda *_: lambda: None)
     local = curve(tmp_path / "local")
-    monkeypatch.setattr("enoughdata.curves._fitting._fitted", None)
+    monkeypatch.setattr("enoughdata._curves.fitting._fitted", None)
     assert curve(tmp_path / "there", "--scheduler", dask.address) == local
 
 

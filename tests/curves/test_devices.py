@@ -13,14 +13,14 @@ from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
 from enoughdata import AutoCrop, Foveate
-from enoughdata._running._runner import Runner
-from enoughdata.curves._models import requested_device
+from enoughdata._curves.models import requested_device
+from enoughdata._running.runner import Runner
 from enoughdata.networks import MLPClassifier
 
 
 @pytest.fixture
 def gpu(monkeypatch):
-    monkeypatch.setattr("enoughdata._running._devices.resolve_device", lambda device: "cuda")
+    monkeypatch.setattr("enoughdata._running.executor.resolve_device", lambda device: "cuda")
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,6 @@ def test_other_calls_on_a_gpu_run_in_this_process(gpu):
 
 
 def test_without_a_gpu_auto_uses_every_job(monkeypatch):
-    monkeypatch.setattr("enoughdata._running._devices.resolve_device", lambda device: "cpu")
+    monkeypatch.setattr("enoughdata._running.executor.resolve_device", lambda device: "cpu")
     with Runner(n_jobs=2) as runner:
         assert runner.jobs_on("auto") == 2

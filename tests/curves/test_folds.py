@@ -9,10 +9,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 import enoughdata as ed
-from enoughdata.curves._folds import plan_folds
-from enoughdata.curves._pooling import Predictions, Scorer
-from enoughdata.curves._splits import Structure, count_test_rows, draw_repeats
-from enoughdata.curves.tasks import METRICS, TASKS
+from enoughdata._curves.predictions import Predictions, Scorer
+from enoughdata._curves.splits import Structure, count_test_rows, draw_repeats, plan_folds
+from enoughdata._curves.tasks._task import METRICS, TASKS
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 class_sizes = st.lists(st.integers(2, 40), min_size=2, max_size=5).filter(lambda sizes: sum(sizes) >= 25)

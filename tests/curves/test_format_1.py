@@ -13,10 +13,9 @@ import pytest
 from mortal_models import stored_keys
 
 import enoughdata as ed
-from enoughdata._running._store import Store
-from enoughdata.studies._catalogue import STUDIES
-from enoughdata.studies._page import study_page
-from enoughdata.studies._result import earlier_rows, judged
+from enoughdata._running.store import Store
+from enoughdata.studies._result import earlier_rows, judged, study_page
+from enoughdata.studies._run import STUDIES
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_the_store_opens_whole_and_keeps_its_entries_through_a_new_audit(old, ru
     assert {(len(fit["response"]), *sorted(fit)) for fit in fits} == {(24, "response", "seconds", "warnings")}
     assert sum(sum(fit["response"]) for fit in fits) == 302
 
-    monkeypatch.setattr("enoughdata._audit._stages.begin_bottleneck", lambda *_: lambda: None)
+    monkeypatch.setattr("enoughdata._audit.stages.begin_bottleneck", lambda *_: lambda: None)
     quick = ["--model", "linear", "--repeats", 2, "--jobs", 1]
     status, out, _ = run_cli("audit", old / "table.csv", *quick, "--out", old / "audit")
     assert status == 0

@@ -10,7 +10,8 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import enoughdata as ed
-from enoughdata.curves.tasks import TASKS, get_metric
+from enoughdata._curves.tasks import get_metric
+from enoughdata._curves.tasks._task import TASKS
 
 X, Y = make_classification(300, weights=[0.75], flip_y=0.1, random_state=0)
 WORDS = np.array(["well", "ill"])[Y]  # The rarer class is the positive one, and sorts first.

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from enoughdata.curves._copies import copies_among_rows, copies_among_texts
-from enoughdata.curves._near_duplicates import search_rows
+from enoughdata._curves.copies import copies_among_rows, copies_among_texts
+from enoughdata._curves.near_duplicates import search_rows
 
 
 def pairs_of(frame):

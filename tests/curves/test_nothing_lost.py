@@ -17,8 +17,8 @@ from mortal_models import Mortal, notes, stored_fits, wait_until
 
 import enoughdata as ed
 from enoughdata._files import locked, write_text, write_texts
-from enoughdata._running._cleanup import scratch_folder
-from enoughdata._running._store import Store
+from enoughdata._running.cleanup import scratch_folder
+from enoughdata._running.store import Store
 
 X, Y = np.zeros((100, 2000)), np.arange(100.0)
 # The same as measure(), in a process that can be killed. Its data is large enough to be shared through a file.

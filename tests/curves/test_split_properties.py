@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from enoughdata.curves._splits import Structure, count_test_rows, draw_repeats, group_codes, time_ranks
+from enoughdata._curves.splits import Structure, count_test_rows, draw_repeats, group_codes, time_ranks
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 class_sizes = st.lists(st.integers(1, 30), min_size=2, max_size=5)

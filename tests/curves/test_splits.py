@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enoughdata as ed
-from enoughdata.curves._splits import Structure, draw_repeats
+from enoughdata._curves.splits import Structure, draw_repeats
 
 ROWS = 400
 LABELS = (np.arange(ROWS) < 40).astype(int)  # Sorted, and one in ten.

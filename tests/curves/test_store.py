@@ -11,9 +11,9 @@ import pytest
 from fake_models import OffBy, Spy, numbered, spied
 
 import enoughdata as ed
-from enoughdata._running._fingerprint import fingerprint
-from enoughdata._running._local import stop_idle_workers
-from enoughdata._running._store import Store
+from enoughdata._running.fingerprint import fingerprint
+from enoughdata._running.local import stop_idle_workers
+from enoughdata._running.store import Store
 
 X, Y = numbered(100), np.arange(100.0)
 

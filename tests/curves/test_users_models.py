@@ -15,9 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import enoughdata as ed
-from enoughdata._running._fingerprint import UnprovableError, fingerprint
-from enoughdata._running._libraries import PYTHON, release_of
-from enoughdata.curves._trained import ALREADY_TRAINED
+from enoughdata._curves.models import ALREADY_TRAINED
+from enoughdata._running.fingerprint import UnprovableError, fingerprint
+from enoughdata._running.libraries import PYTHON, release_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(150, 4)).astype(np.float32)
@@ -280,8 +280,8 @@ def test_lifelines_fitters_rank_people_whose_median_is_never_reached(name, setti
     import lifelines
     from lifelines.utils import concordance_index
 
-    from enoughdata.curves._hazard_models import LifelinesFitter
-    from enoughdata.curves._time_to_event import time_to_event
+    from enoughdata._curves.targets import time_to_event
+    from enoughdata._curves.tasks.survival import LifelinesFitter
 
     rng = np.random.default_rng(0)
     dose = rng.uniform(size=500)

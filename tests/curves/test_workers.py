@@ -11,10 +11,10 @@ import pytest
 from mortal_models import Mortal, Travelling, notes, stored_fits, stored_keys, total
 
 import enoughdata as ed
-from enoughdata._running import _local
-from enoughdata._running._deadline import Deadline
-from enoughdata._running._runner import Runner
-from enoughdata.curves import _batches
+from enoughdata._curves import fitter as _batches
+from enoughdata._running import local as _local
+from enoughdata._running.executor import Deadline
+from enoughdata._running.runner import Runner
 
 X, Y = np.zeros((100, 1)), np.arange(100.0)
 
@@ -59,7 +59,7 @@ def test_workers_are_started_only_if_the_budget_repays_it(tmp_path, monkeypatch,
     monkeypatch.setattr(_local, "_idle", {})
     monkeypatch.setattr(_batches, "_FIRST_SIZES", 1)
     monkeypatch.setattr(
-        "enoughdata._running._runner.as_completed",
+        "enoughdata._running.runner.as_completed",
         lambda _, calls, *rest: (None for _ in sent.extend(calls) or ()),
     )
     with pytest.warns(UserWarning, match="time budget left"):

@@ -7,7 +7,7 @@ from PIL import Image
 from public_data import annotation, encoded, grey, pack
 
 from enoughdata._errors import InputError
-from enoughdata._kinds.images.reading.boxes._find import turn
+from enoughdata._io.images.boxes import turn
 from enoughdata.data import read_labelled_images
 
 IMAGES = {"images/cat/1.png": grey(1, (40, 20)), "images/dog/1.png": grey(2, (40, 20))}

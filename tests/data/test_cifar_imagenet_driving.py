@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from public_data import cifar_files, grey, npz, pack, tiny_imagenet_files
 
 from enoughdata._errors import InputError
-from enoughdata.data import _cifar, load_cifar, load_driving, load_imagenet, read_driving_log
+from enoughdata.data import _images as _cifar
+from enoughdata.data import load_cifar, load_driving, load_imagenet, read_driving_log
 
 BATCH = "cifar-10-batches-bin/data_batch_2.bin"
 

@@ -10,7 +10,8 @@ import pytest
 from public_data import mnist_files, pack
 
 from enoughdata._errors import InputError
-from enoughdata.data import _mnist, load_mnist
+from enoughdata.data import _images as _mnist
+from enoughdata.data import load_mnist
 
 FILES = mnist_files()
 FIRST = "train-images-idx3-ubyte.gz"

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from enoughdata._reading.table import read_table, tidy_frames
+from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.frames import tidy_frames
 
 FILE = """age;price;level;seen;city;income \n31;1.234,5;7;31.01.2024;Oslo;Yes
 ?;2,5;<5;01.02.2024;Rome;yes\n45;3;9;02.02.2024;Oslo;no\nn/a;4,25;12;03.02.2024;Rome;Yes \n"""

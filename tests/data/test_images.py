@@ -9,7 +9,7 @@ from PIL import Image
 from public_data import encoded, grey, pack
 
 from enoughdata._errors import InputError
-from enoughdata._kinds.images.reading._images import digests_of
+from enoughdata._io.images.files import digests_of
 from enoughdata.data import read_images
 
 PHOTOS = np.random.default_rng(0).integers(256, size=(2, 40, 60, 3), dtype=np.uint8)

@@ -8,7 +8,7 @@ from public_data import digits, dog_files, grey, idx, mnist_files, npz, pack, ti
 from requests_for import kind_at
 
 from enoughdata._errors import InputError
-from enoughdata._reading._class_folders import sort_into_classes
+from enoughdata._io.class_folders import sort_into_classes
 from enoughdata.data import read_labelled_images
 
 PETS = {"cat/1.png": grey(1), "cat/2.png": grey(2), "dog/1.png": grey(3)}

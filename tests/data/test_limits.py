@@ -11,7 +11,8 @@ from PIL import Image
 from public_data import grey, npz, pack, tree_files
 
 from enoughdata._errors import InputError
-from enoughdata._reading.table import ReadOptions, read_table
+from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.source import ReadOptions
 from enoughdata.data import Limits, load_sst, read_idx, read_images, read_labelled_images, read_word_vectors
 
 PETS = {"a/1.png": grey(1), "b/1.png": grey(2)}

@@ -10,12 +10,12 @@ import pytest
 from public_data import encoded, pack
 
 import enoughdata as ed
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import FileRequest, PythonRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds._kind import kind_of
-from enoughdata._reading.table import read_table, read_tables
-from enoughdata._reading.table._options import AUTOMATIC
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import FileRequest, PythonRequest
+from enoughdata._io.tables.files import read_table, read_tables
+from enoughdata._io.tables.source import AUTOMATIC
+from enoughdata._kinds.kind import kind_of
 
 QUICK = {"model": "linear", "n_jobs": 1, "progress": False}
 

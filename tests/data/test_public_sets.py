@@ -8,7 +8,7 @@ from public_data import BREEDS, annotation, digits, dog_files, dog_lists, idx, m
 
 from enoughdata._errors import InputError
 from enoughdata.data import load_dogs, load_mnist, load_sst, read_idx
-from enoughdata.data._sst import Sentence, parse_trees
+from enoughdata.data._texts import Sentence, parse_trees
 
 LABELS = "t10k-labels-idx1-ubyte.gz"
 FIRST_BOX = f"Annotation/{BREEDS[0]}/00"

@@ -23,14 +23,13 @@ from requests_for import kind_at
 
 from enoughdata import data
 from enoughdata._errors import InputError
-from enoughdata._kinds.images.reading.boxes._matching import match
-from enoughdata._reading._class_folders import sort_into_classes
-from enoughdata._reading._folders import list_files, safe_name
-from enoughdata._reading.table import ReadOptions, read_table
-from enoughdata._reading.table._delimited import Delimited
-from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import open_text
-from enoughdata.data._sst import parse_trees
+from enoughdata._io.class_folders import sort_into_classes
+from enoughdata._io.folders import list_files, safe_name
+from enoughdata._io.formats.csv import Delimited
+from enoughdata._io.images.boxes import match
+from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.source import ReadOptions, Source, open_text
+from enoughdata.data._texts import parse_trees
 
 quick = partial(settings, derandomize=True, deadline=None, database=None, max_examples=25)
 words = st.text("abcé猫", min_size=1, max_size=4)
@@ -178,7 +177,7 @@ def test_blocks_hold_the_rows_and_lines_that_pythons_parser_gives(new_folder, pi
         pack(new_folder(), {"x": text.encode()}) / "x", ReadOptions(delimiter=";", header=0, encoding="utf-8")
     )
     with (
-        patch("enoughdata._reading.table._grid._BLOCK_CELLS", block),
+        patch("enoughdata._io.tables.grid._BLOCK_CELLS", block),
         patch.object(Delimited, "_check_widths"),
     ):
         grid = Delimited(open_text(source)).layout.grid

@@ -15,12 +15,12 @@ from PIL import Image
 from public_data import encoded, pack
 
 import enoughdata as ed
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import FileRequest, PythonRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds._kind import kind_of
-from enoughdata._reading.table import ReadOptions, read_table
-from enoughdata._reading.table._writing import write_without
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import FileRequest, PythonRequest
+from enoughdata._io.tables.files import read_table, write_without
+from enoughdata._io.tables.source import ReadOptions
+from enoughdata._kinds.kind import kind_of
 from enoughdata.data import read_labelled_images
 
 RNG = np.random.default_rng(0)
@@ -151,7 +151,7 @@ def test_a_broken_file_names_its_fault(tmp_path, name, content, said):
 def test_a_file_past_the_limit_is_refused_by_its_size_alone(tmp_path, monkeypatch):
     (path := tmp_path / "huge.csv").write_text("a,b\n1,2\n")
     os.truncate(path, 5 * 10**9)
-    monkeypatch.setattr("enoughdata._reading.table._source.Source.open", None)
+    monkeypatch.setattr("enoughdata._io.tables.source.Source.open", None)
     with pytest.raises(ed.InputError, match="past the limit of 4 GB"):
         read_table(path)
 

@@ -20,7 +20,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata._reading.table import ReadOptions, find_column, read_table
+from enoughdata._io.columns import find_column
+from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.source import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("flags")
 
@@ -307,7 +309,7 @@ def test_the_limit_on_unpacked_size(read):
 
 
 def test_rows_stay_in_place_across_blocks(read, monkeypatch):
-    monkeypatch.setattr("enoughdata._reading.table._grid._BLOCK_CELLS", 3)
+    monkeypatch.setattr("enoughdata._io.tables.grid._BLOCK_CELLS", 3)
     assert read("Title\nof\nthis\n" + CLEAN + "The end\n").frame.to_dict("list") == EXPECTED
 
 

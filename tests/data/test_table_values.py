@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata._reading.table import ReadOptions, read_table
+from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.source import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("flags")
 

@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enoughdata._errors import InputError
-from enoughdata._reading.table import ReadOptions
-from enoughdata._reading.table._writing import write_changed, write_without
+from enoughdata._io.tables.files import write_changed, write_without
+from enoughdata._io.tables.source import ReadOptions
 
 PLAIN = b"a,b,c\n1,2,3\n4,5,6\n"
 
@@ -146,7 +146,7 @@ def test_an_interruption_leaves_no_file(source, monkeypatch):
         yield "a,c\n"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("enoughdata._reading.table._delimited.Delimited._cut", interrupted)
+    monkeypatch.setattr("enoughdata._io.formats.csv.Delimited._cut", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write_without(source, source.with_name("out.csv"), ["b"])
     assert list(source.parent.iterdir()) == [source]

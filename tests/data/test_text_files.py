@@ -1,8 +1,8 @@
 import pytest
 
 from enoughdata import InputError
-from enoughdata._kinds.texts._text_files import read_labelled_texts, read_text_files, write_text_files
-from enoughdata._reading.table import ReadOptions
+from enoughdata._io.tables.source import ReadOptions
+from enoughdata._texts.read import read_labelled_texts, read_text_files, write_text_files
 
 FRENCH, RUSSIAN = "Un café très réussi\r\n", "Очень хороший фильм, всем советую посмотреть его в кино"
 

@@ -7,7 +7,7 @@ from public_data import pack
 
 from enoughdata._errors import InputError
 from enoughdata.data import read_word_vectors
-from enoughdata.data._word_vectors import find_word_vectors
+from enoughdata.data._texts import find_word_vectors
 
 WORDS = ("the", "café", "3.5")
 VECTORS = np.array([[0.5, -1], [2, 0.25], [0, 8]], dtype="<f4")

@@ -10,9 +10,8 @@ from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.table import Table
 
-from enoughdata._reading.table import ReadOptions, read_table
-from enoughdata._reading.table._edit import Excerpt
-from enoughdata._reading.table._writing import open_to_copy, write_changed, write_without
+from enoughdata._io.tables.files import open_to_copy, read_table, write_changed, write_without
+from enoughdata._io.tables.source import Excerpt, ReadOptions
 
 OPTIONS = ReadOptions(sheet="Scans")
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
+from enoughdata._arrays import is_lazy
 from enoughdata._errors import InputError
-from enoughdata._rows import is_lazy
 from enoughdata.dimensions import add_background, add_noise_border, treat_boxes, upscale
 
 DIGITS = np.random.default_rng(0).integers(256, size=(40, 8, 8), dtype=np.uint8)

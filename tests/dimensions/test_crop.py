@@ -14,12 +14,12 @@ from sklearn.preprocessing import FunctionTransformer
 
 import enoughdata as ed
 from enoughdata import AutoCrop, Foveate
+from enoughdata._arrays import LazyRows
 from enoughdata._errors import InputError
-from enoughdata._kinds.images.crop import Focus, PatchCrop, learn_from_patches, pool_windows
-from enoughdata._kinds.images.crop._labels import as_classes, left_out_errors, one_hot, sample_rows
-from enoughdata._kinds.images.crop._matching import Search, exact_peaks
-from enoughdata._kinds.images.crop._rectangles import heaviest, inside
-from enoughdata._rows import LazyRows
+from enoughdata._images.crop.basics import Focus, as_classes, left_out_errors, one_hot, sample_rows
+from enoughdata._images.crop.fixed import heaviest, inside
+from enoughdata._images.crop.moving import Search, exact_peaks
+from enoughdata._images.crop.patches import PatchCrop, learn_from_patches, pool_windows
 
 BOX = (40, 6, 56, 22)
 

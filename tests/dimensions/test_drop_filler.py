@@ -14,12 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from enoughdata import InputError
-from enoughdata._kinds.texts.words._choice import _ridge, removals
-from enoughdata._kinds.texts.words._corpus import Corpus
-from enoughdata._kinds.texts.words._cutting import Filler
-from enoughdata._kinds.texts.words._evidence import weigh
-from enoughdata._kinds.texts.words._passages import find_phrases
-from enoughdata._kinds.texts.words._transformer import DropFiller
+from enoughdata._texts.corpus import Corpus, Filler, find_phrases
+from enoughdata._texts.filler import DropFiller, _ridge, removals, weigh
 
 FOOTER_TERM = "sent from my phone please excuse the typos"
 

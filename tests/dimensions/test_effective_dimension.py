@@ -5,10 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 
 import enoughdata as ed
-from enoughdata._bottleneck._heads import Heads
-from enoughdata._bottleneck._result import last_real_gain
-from enoughdata._bottleneck._sets import split
-from enoughdata.studies._complexity.published import PUBLISHED
+from enoughdata._bottleneck.measure import Heads
+from enoughdata._bottleneck.result import last_real_gain, split
+from enoughdata.studies._complexity.rows import PUBLISHED
 
 
 def planted(directions, rows=2000, columns=12, seed=0):

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import enoughdata as ed
-from enoughdata._kinds.tables.columns._search import fewest_enough
+from enoughdata._tables.columns.keep_enough import fewest_enough
 
 
 @pytest.fixture(scope="module")

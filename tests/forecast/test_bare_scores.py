@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import enoughdata as ed
-from enoughdata._forecast._bins import pool
-from enoughdata._forecast._options import ForecastOptions
-from enoughdata._forecast._outlook import describe_curve, describe_forecast
-from enoughdata._forecast._shape import shape_of
+from enoughdata._forecast.answers import describe_curve, describe_forecast, shape_of
+from enoughdata._forecast.options import ForecastOptions
+from enoughdata._forecast.pooling import pool
 
 DENSE, SPARSE = np.arange(100, 6100, 100), 100 * 2 ** np.arange(6)
 

@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enoughdata as ed
-from enoughdata._forecast._network import WEIGHTS_FILE
-from enoughdata._forecast._options import ForecastOptions
-from enoughdata._forecast._outlook import backtest, describe_forecast
-from enoughdata._forecast._plan import cheapest_stops
-from enoughdata._forecast._shape import shape_of
+from enoughdata._forecast.answers import backtest, describe_forecast, shape_of
+from enoughdata._forecast.extrapolator import WEIGHTS_FILE
+from enoughdata._forecast.options import ForecastOptions
+from enoughdata._forecast.plan import cheapest_stops
 
 SIZES = 25 * 2 ** np.arange(7)
 LAST = SIZES[-1]

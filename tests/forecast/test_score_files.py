@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import enoughdata as ed
-from enoughdata.curves._metrics import CHECKED_METRICS
-from enoughdata.curves.tasks import METRICS
+from enoughdata._curves.metrics import CHECKED_METRICS
+from enoughdata._curves.tasks._task import METRICS
 
 SIZES, SCORES = [500, 1000, 2000, 4000, 8000], [0.71, 0.775, 0.82, 0.855, 0.88]
 

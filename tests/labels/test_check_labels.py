@@ -8,7 +8,7 @@ from reviews import reviews
 from sklearn.svm import LinearSVC
 
 import enoughdata as ed
-from enoughdata._labels._noise import error_floor
+from enoughdata._labels.noise import error_floor
 
 
 def check(X, y, model="linear", **options):

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import FileRequest
 from enoughdata._errors import InputError
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import FileRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds._kind import kind_of
+from enoughdata._kinds.kind import kind_of
 
 PETS = ["cat", "dog"] * 12
 TEXTS = [f"this {pet} is number {row} of all the pets here" for row, pet in enumerate(PETS + PETS[:8])]

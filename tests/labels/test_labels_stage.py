@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import enoughdata as ed
-from enoughdata._labels import _replay
+from enoughdata._labels import selection as _replay
 
 
 def audit(X, y, model="linear", **options):

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import enoughdata as ed
-from enoughdata._labels._selection import cover, spread
+from enoughdata._labels.selection import cover, spread
 
 
 def pick(X, y, pool, n, model="linear", **options):

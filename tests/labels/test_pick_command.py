@@ -12,10 +12,10 @@ from fake_images import scenes
 from PIL import Image
 from reviews import reviews
 
-from enoughdata._inputs._options import AuditOptions
-from enoughdata._inputs._request import FileRequest
-from enoughdata._inputs._roles import Roles
-from enoughdata._kinds._kind import kind_of
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import FileRequest
+from enoughdata._kinds.kind import kind_of
 
 ADDED = ["enoughdata_guess", "enoughdata_reason"]
 FORMULA = '=HYPERLINK("x")'

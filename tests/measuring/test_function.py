@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import enoughdata as ed
-from enoughdata._measuring._budget import expected_seconds, forecast_variance
-from enoughdata._measuring._plan import Run
+from enoughdata._measure.plan import Run, expected_seconds, forecast_variance
 
 
 def law(train, test, seed):

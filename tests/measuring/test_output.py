@@ -5,7 +5,7 @@ import math
 import pytest
 
 import enoughdata as ed
-from enoughdata._scores._output import read_score
+from enoughdata._scores.output import read_score
 
 ULTRALYTICS = """
                  Class     Images  Instances      Box(P          R      mAP50  mAP50-95): 100% 1/1

@@ -8,11 +8,14 @@ from enoughdata._errors import InputError
 
 torch = pytest.importorskip("torch")
 
-from torch.nn import functional  # noqa: E402
+from torch.nn import functional
 
-from enoughdata import networks  # noqa: E402
-from enoughdata.networks import Protocol, TorchLearner  # noqa: E402
-from enoughdata.networks._pooled_conv import PooledConv  # noqa: E402
+from enoughdata import networks
+from enoughdata.networks import (
+    Protocol,
+    TorchLearner,
+)
+from enoughdata.networks._images import PooledConv
 
 IMAGE_NETWORKS = ["three_conv_cnn", "lenet", "resnet18", "resnet50", "vgg16", "driving_cnn"]
 
@@ -168,7 +171,7 @@ def test_a_very_narrow_resnet_trains():
 
 
 def test_augmentation_shifts_and_flips_in_training_alone():
-    from enoughdata.networks._augmenting import ShiftAndFlip
+    from enoughdata.networks._images import ShiftAndFlip
 
     images = torch.zeros(400, 16, 16, 1)
     images[:, 5, 3] = 1

@@ -13,8 +13,12 @@ from enoughdata._errors import InputError
 
 torch = pytest.importorskip("torch")
 
-from enoughdata.networks import MLPClassifier, MLPRegressor, Protocol  # noqa: E402
-from enoughdata.networks._problem import hold_out  # noqa: E402
+from enoughdata.networks import (
+    MLPClassifier,
+    MLPRegressor,
+    Protocol,
+)
+from enoughdata.networks._problem import hold_out
 
 X, y = load_digits(return_X_y=True)
 X = X / 16

@@ -9,7 +9,7 @@ import pytest
 from enoughdata import AutoCrop
 from enoughdata._errors import InputError
 from enoughdata.networks import _pretrained
-from enoughdata.networks._pretrained_images import ImageEncoder
+from enoughdata.networks._encoders import ImageEncoder
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 REMEDY = "Or use pixels."

@@ -8,7 +8,7 @@ import pytest
 
 from enoughdata._errors import InputError
 from enoughdata.networks import Protocol
-from enoughdata.networks._schedule import Schedule, winner
+from enoughdata.networks._protocol import Schedule, winner
 
 
 def follow(losses, errors=None, **settings):

@@ -9,13 +9,27 @@ from threadpoolctl import threadpool_limits
 
 torch = pytest.importorskip("torch")
 
-from torch import nn  # noqa: E402
+from torch import nn
 
-from enoughdata.curves._stacking import Training  # noqa: E402
-from enoughdata.networks import MLPClassifier, MLPRegressor, Protocol, _mlp, _stack, _sweep  # noqa: E402
-from enoughdata.networks._arrays import TorchArrays  # noqa: E402
-from enoughdata.networks._first_layer import Direct, Gram, cheapest_form  # noqa: E402
-from enoughdata.networks._problem import Stream, stream  # noqa: E402
+from enoughdata._curves.models import Training
+from enoughdata.networks import (
+    MLPClassifier,
+    MLPRegressor,
+    Protocol,
+    _mlp,
+    _stack,
+)
+from enoughdata.networks import _mlp as _sweep
+from enoughdata.networks._problem import (
+    Stream,
+    stream,
+)
+from enoughdata.networks._stack import (
+    Direct,
+    Gram,
+    TorchArrays,
+    cheapest_form,
+)
 
 # 47 training examples leave a last batch of 7.
 SGD = Protocol(optimizer="sgd", learning_rate=(0.3, 0.03), batch_size=10, max_epochs=12, patience=None)

@@ -11,10 +11,16 @@ from enoughdata._errors import InputError
 
 torch = pytest.importorskip("torch")
 
-from torch import nn  # noqa: E402
+from torch import nn
 
-from enoughdata.networks import MLPClassifier, Protocol, TorchLearner, _loop, with_bottleneck  # noqa: E402
-from enoughdata.networks._sweep import glorot_weights  # noqa: E402
+from enoughdata.networks import (
+    MLPClassifier,
+    Protocol,
+    TorchLearner,
+    with_bottleneck,
+)
+from enoughdata.networks import _learner as _loop
+from enoughdata.networks._mlp import glorot_weights
 
 X, y = load_digits(return_X_y=True)
 X, y, X_test, y_test = X[:200] / 16, y[:200], X[1500:] / 16, y[1500:]

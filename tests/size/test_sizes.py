@@ -10,12 +10,12 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import enoughdata as ed
-from enoughdata._audit._calibration import calibration_slope
-from enoughdata.curves._hazard_models import CoxRegression
-from enoughdata.curves._time_to_event import time_to_event
-from enoughdata.curves.tasks import METRICS
+from enoughdata._audit.planning import calibration_slope
+from enoughdata._curves.targets import time_to_event
+from enoughdata._curves.tasks._task import METRICS
+from enoughdata._curves.tasks.survival import CoxRegression
 from enoughdata.size import for_comparison, for_development, for_interval, for_validation
-from enoughdata.size._risk_model import RiskModel
+from enoughdata.size._formulas import RiskModel
 
 
 def test_the_published_sizes_for_development():

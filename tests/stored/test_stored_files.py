@@ -13,10 +13,9 @@ from matplotlib.figure import Figure
 from mortal_models import stored_keys
 
 import enoughdata as ed
-from enoughdata._running._store import Store
-from enoughdata.studies._catalogue import STUDIES
-from enoughdata.studies._page import study_page
-from enoughdata.studies._result import earlier_rows, judged
+from enoughdata._running.store import Store
+from enoughdata.studies._result import earlier_rows, judged, study_page
+from enoughdata.studies._run import STUDIES
 
 STORED = Path(__file__).with_name("2e7ab02")
 REPORTS = ["table", "numbers", "survival", "several_labels", "images", "texts", "measure", "forecast"]

@@ -6,11 +6,9 @@ from numpy.testing import assert_allclose
 from public_data import encoded, pack
 
 from enoughdata.studies import run_study
-from enoughdata.studies._catalogue import STUDIES
-from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, Curves
-from enoughdata.studies._complexity.subsets import SHARES
-from enoughdata.studies._declaration import Measured
-from enoughdata.studies._verdicts import jackknife
+from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, SHARES, Curves
+from enoughdata.studies._declaration import Measured, jackknife
+from enoughdata.studies._run import STUDIES
 from enoughdata.theory import Law
 
 

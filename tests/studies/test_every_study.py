@@ -10,10 +10,10 @@ from public_data import dog_files, dog_lists, pack
 
 from enoughdata._errors import InputError
 from enoughdata.studies import list_studies, run_study
-from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._foes import digits
 from enoughdata.studies._foes.activations import ring_maxima
-from enoughdata.studies._sweep import Parts, Sweep, draw_balanced
+from enoughdata.studies._run import STUDIES
+from enoughdata.studies._sweeps import Parts, Sweep, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
 

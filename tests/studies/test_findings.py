@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._result import earlier_rows, judged, tally
+from enoughdata.studies._run import STUDIES
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from enoughdata.studies import run_study
-from enoughdata.studies._catalogue import STUDIES
 from enoughdata.studies._foes import tables
 from enoughdata.studies._result import judged, row_record
-from enoughdata.studies._sweep import DEAD, name_of
+from enoughdata.studies._run import STUDIES
+from enoughdata.studies._sweeps import DEAD, name_of
 from enoughdata.theory import MinimumNormClassifier
 
 NAME = "linear-classification"

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from enoughdata import InputError
 from enoughdata.theory import Law, fit_law
-from enoughdata.theory._nearest_point import cube_constant, cube_error, poisson_error
+from enoughdata.theory._law import cube_constant, cube_error, poisson_error
 
 SIZES = 60_000 * np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 

@@ -1,1 +1,1 @@
-"""The main job: the three answers about one data set, tied together."""
+"""The audit: its stages, and the `Report`."""

@@ -1,1 +1,1 @@
-"""Forecasts of a learning curve, their backtests, and plans for collecting labels."""
+"""Forecasts of a learning curve, and plans for buying labels."""

@@ -1,1 +1,1 @@
-"""Spending labels well: which to buy next, and which are wrong."""
+"""Which labels to buy, and which are wrong."""

@@ -1,1 +1,1 @@
-"""Scores that were measured elsewhere: reading them as people keep them, and their forecast."""
+"""From scores that were measured elsewhere to a report."""

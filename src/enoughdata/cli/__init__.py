@@ -12,8 +12,12 @@ import typer
 from enoughdata import __version__
 from enoughdata._errors import ON_COMMAND_LINE, InputError
 from enoughdata._printable import printable
-from enoughdata.cli import _audit, _forecast, _measure, _pick, _size, _study, _trim, _what_if
-from enoughdata.cli._help import GroupedHelp
+from enoughdata.cli import _acting as _pick
+from enoughdata.cli import _acting as _trim
+from enoughdata.cli import _acting as _what_if
+from enoughdata.cli import _audit, _measure, _size, _study
+from enoughdata.cli import _measure as _forecast
+from enoughdata.cli._options import GroupedHelp
 
 app = typer.Typer(
     help="How data-efficient is my model, how much more data do I need, and which inputs waste it?",

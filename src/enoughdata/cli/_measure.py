@@ -1,5 +1,6 @@
-"""``enoughdata measure`` and ``enoughdata subsets``."""
+"""``enoughdata measure``, ``enoughdata subsets`` and ``enoughdata forecast``."""
 
+import math
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,10 +9,10 @@ import typer
 
 from enoughdata._errors import InputError, count
 from enoughdata.cli import _options as options
-from enoughdata.cli._options import RUNNING, option
+from enoughdata.cli._options import COLUMNS, RUNNING, option
 
 if TYPE_CHECKING:
-    from enoughdata._measuring._subsets import SplitOptions
+    from enoughdata._measure.subsets import SplitOptions
 
 _SUBSETS, _SECONDS_TO_WRITE = "The test set and the subsets", 2.0
 _COMMAND = (
@@ -119,17 +120,16 @@ def measure(
     currency: options.Currency = None,
 ) -> None:
     """Say how much more data your own training command needs, by running it on subsets."""
-    from enoughdata._running._deadline import Deadline
+    from enoughdata._running.executor import Deadline
 
     deadline = Deadline(budget).earlier(min(_SECONDS_TO_WRITE, (budget or 0) / 10))
     from enoughdata._files import locked, moved_note
-    from enoughdata._forecast._options import ForecastOptions
-    from enoughdata._measuring._command import Command
-    from enoughdata._measuring._measure import RunOptions, measure_command
-    from enoughdata._scores._metric import resolve_metric
-    from enoughdata._scores._save import save
-    from enoughdata._scores._view import view_of
-    from enoughdata.report._terminal import print_lines, print_results
+    from enoughdata._forecast.options import ForecastOptions
+    from enoughdata._measure.command import Command, RunOptions, measure_command
+    from enoughdata._report.terminal import print_lines, print_results
+    from enoughdata._scores.metric import resolve_metric
+    from enoughdata._scores.results import save
+    from enoughdata._scores.view import view_of
 
     running = RunOptions(
         command=Command.parse(command),
@@ -179,8 +179,8 @@ def subsets(
 ) -> None:
     """Write the subsets that measure would use, and a manifest, to run them with a scheduler such as Slurm."""
     from enoughdata._files import locked
-    from enoughdata._measuring._subsets import Subsets
-    from enoughdata.report._terminal import print_lines
+    from enoughdata._measure.subsets import Subsets
+    from enoughdata._report.terminal import print_lines
 
     split = _split(
         reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
@@ -213,9 +213,9 @@ def _split(
     repeats: int,
     seed: int,
 ) -> "SplitOptions":
-    from enoughdata._measuring._subsets import SplitOptions
-    from enoughdata._measuring.items import ItemOptions
-    from enoughdata._reading.table import ReadOptions
+    from enoughdata._io.tables.source import ReadOptions
+    from enoughdata._measure.items import ItemOptions
+    from enoughdata._measure.subsets import SplitOptions
 
     listed = " ".join(sizes or ()).replace(",", " ").split()
     if not all(size.isdecimal() and size[0] != "0" for size in listed):
@@ -233,3 +233,96 @@ def _split(
         repeats=repeats,
         seed=seed,
     )
+
+
+@options.reads_files
+def forecast(
+    reading: dict[str, Any],
+    measurements: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MEASUREMENTS.csv",
+            help="A size and a score a row, or the manifest that subsets wrote.",
+            show_default=False,
+        ),
+    ],
+    metric: Annotated[str | None, option("NAME", f"{options.SCORES} By default, the column's name.")] = None,
+    goal: options.Goal = None,
+    direction: options.Direction = None,
+    bounds: options.Range = None,
+    unit: Annotated[str | None, option("NAME", "What the sizes count, such as hours or tokens.")] = None,
+    at: Annotated[
+        list[float] | None, option("N", "A size to forecast, in place of 2, 4 and 10 times the largest.")
+    ] = None,
+    have: Annotated[
+        float | None,
+        option("N", "The labelled examples in hand, if more than the largest size. Shares are of these."),
+    ] = None,
+    size_column: Annotated[str | None, option("COL", "The sizes.", under=COLUMNS)] = None,
+    score_column: Annotated[
+        list[str] | None, option("COL", "The scores. Repeat it to compare several.", under=COLUMNS)
+    ] = None,
+    by: Annotated[
+        list[str] | None, option("COL", "Compare the models that this column tells apart.", under=COLUMNS)
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, option("COL", "Pool rows that differ in this column, as repeats.", under=COLUMNS)
+    ] = None,
+    score_key: options.ScoreKey = None,
+    confidence: options.Confidence = 0.8,
+    label_cost: options.LabelCost = None,
+    penalty: options.Penalty = None,
+    rounds: options.Rounds = 3,
+    currency: options.Currency = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")] = False,
+    plot: Annotated[Path | None, option("FILE", "Draw it into a .png, .svg or .pdf file.")] = None,
+    out: Annotated[Path | None, option("DIR", "Write report.html and report.json into this folder.")] = None,
+) -> None:
+    """Forecast from scores that you measured elsewhere."""
+    from enoughdata._forecast.options import ForecastOptions
+    from enoughdata._report.terminal import print_lines, print_results
+    from enoughdata._scores.file import FileOptions, forecast_file
+    from enoughdata._scores.view import draw_models, view_of
+
+    if have is not None and not 0 < have < math.inf:
+        raise InputError(f"--have is a positive number of examples; got {have:g}.")
+    given = FileOptions(
+        metric=metric,
+        direction=direction,
+        range=bounds,
+        size_column=size_column,
+        score_columns=score_column or (),
+        score_key=score_key,
+        unit=unit,
+        by=by or (),
+        ignore=ignore or (),
+        have=have,
+        reading=reading,
+    )
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
+    results = forecast_file(measurements, given, asked)
+    saved = []
+    if out is not None:
+        from enoughdata._files import locked, subject_of
+        from enoughdata._scores.output import file_in
+        from enoughdata._scores.results import save
+
+        subject = subject_of(results.curve.sizes, results.curve.scores)
+        with locked(out):
+            saved += save(results, out, [file_in(measurements)], subject)
+    if plot is not None:
+        from enoughdata._files import check_not_input, moved_note
+        from enoughdata._plots.style import figure_of, page_axes
+        from enoughdata._report.page import draw_outlook
+        from enoughdata._report.rendering import save_figure
+
+        check_not_input([plot], [measurements])
+        draw = draw_models if results.models else draw_outlook
+        saved += moved_note(save_figure(figure_of(draw(results, page_axes())), plot))
+    if json:
+        from enoughdata._files import to_json
+
+        print(to_json(results), end="")
+    else:
+        print_results(results, view_of(results))
+        print_lines(saved)

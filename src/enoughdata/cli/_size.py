@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from enoughdata.cli import _options as options
-from enoughdata.cli._help import GroupedHelp
-from enoughdata.cli._options import option
+from enoughdata.cli._options import GroupedHelp, option
 
 app = typer.Typer(help="Plan the size of a test set, or of a clinical study.", no_args_is_help=True)
 
@@ -59,7 +58,7 @@ def interval(
 ) -> None:
     """How many test examples give a score's interval this width?"""
     from enoughdata.size import for_interval
-    from enoughdata.size._file import read_predictions
+    from enoughdata.size._predictions import read_predictions
 
     measured, notes = read_predictions(file, reading, 1, target, predictions, group, event)
     assumed: dict[str, Any] = {"score": score, "prevalence": prevalence, "group_size": group_size, "icc": icc}
@@ -95,7 +94,7 @@ def comparison(
 ) -> None:
     """How many test examples tell two models apart?"""
     from enoughdata.size import for_comparison
-    from enoughdata.size._file import read_predictions
+    from enoughdata.size._predictions import read_predictions
 
     measured, notes = read_predictions(file, reading, 2, target, predictions, group, event)
     assumed: dict[str, Any] = {"agreement": agreement, "score": score, "correlation": correlation}
@@ -175,7 +174,7 @@ def validation(
 
 def _show(size: Any, json: bool, notes: list[str] | None = None) -> None:
     from enoughdata._files import to_json
-    from enoughdata.report._terminal import print_lines
+    from enoughdata._report.terminal import print_lines
 
     if json:
         print(to_json({**vars(size), "notes": notes or []}), end="")

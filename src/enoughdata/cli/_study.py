@@ -13,7 +13,7 @@ app = typer.Typer(help="Repeat the papers' experiments, and judge their claims."
 @app.command("list")
 def list_() -> None:
     """Show every study."""
-    from enoughdata.studies._catalogue import STUDIES
+    from enoughdata.studies._run import STUDIES
 
     width = max(map(len, STUDIES)) + 2
     for name, study in STUDIES.items():

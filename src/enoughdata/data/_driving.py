@@ -9,16 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata._kinds.images.reading._images import ImageFiles, images_among, is_image, without_suffix
-from enoughdata._reading._encodings import decode
-from enoughdata._reading._folders import Member, list_files, safe_name
-from enoughdata._reading._limits import USUAL, Limits
-from enoughdata._reading._names import fold, tidy
-from enoughdata._reading.table import ReadOptions
-from enoughdata._reading.table._delimited import Delimited
-from enoughdata._reading.table._source import Source
-from enoughdata._reading.table._text import open_text
-from enoughdata._reading.table._types import Conventions, convert
+from enoughdata._io.bytes import decode
+from enoughdata._io.columns import fold, tidy
+from enoughdata._io.folders import Member, list_files, safe_name
+from enoughdata._io.formats.csv import Delimited
+from enoughdata._io.images.files import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._io.limits import USUAL, Limits
+from enoughdata._io.tables.source import ReadOptions, Source, open_text
+from enoughdata._io.tables.types import Conventions, convert
 from enoughdata.data._sources import DRIVING, Folder
 
 _SIMULATOR = ["center", "left", "right", "steering", "throttle", "brake", "speed"]

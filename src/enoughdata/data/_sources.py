@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from enoughdata._errors import InputError
-from enoughdata._reading._cache import cache_folder
+from enoughdata._io.bytes import cache_folder
 
 Folder = str | os.PathLike[str] | None
 

@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from enoughdata._checks import need_at_least, need_count
-from enoughdata._errors import InputError, suggest
+from enoughdata._errors import InputError, need_at_least, need_count, suggest
 
 _TASKS = ("regression", "classification")
 

@@ -1,8 +1,7 @@
 """Adding unnecessary input dimensions on purpose."""
 
-from enoughdata.dimensions._add_columns import add_columns
-from enoughdata.dimensions._add_phrases import add_phrases
-from enoughdata.dimensions._add_pixels import add_background, add_noise_border, treat_boxes, upscale
+from enoughdata.dimensions._columns import add_columns, add_phrases
+from enoughdata.dimensions._pixels import add_background, add_noise_border, treat_boxes, upscale
 
 __all__ = [
     "add_background",

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from enoughdata._errors import InputError
-from enoughdata._running._devices import resolve_device
-from enoughdata.networks._schedule import Schedule, winner
-from enoughdata.networks._targets import Classes, Coding
+from enoughdata._running.executor import resolve_device
+from enoughdata.networks._problem import Classes, Coding
+from enoughdata.networks._protocol import Schedule, winner
 
 
 class Network(BaseEstimator):

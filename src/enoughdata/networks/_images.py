@@ -1,16 +1,82 @@
-"""The papers' image networks. Each is a function of ``(input_shape, n_outputs)``, as `TorchLearner` wants.
+"""The papers' image networks, and small stand-ins for them.
+
+Before pooling, this layer's responses are by far the largest array in the network. In training they are made
+a few images at a time and never kept, and the gradient is taken through the pooled maxima alone.
 
 Images may be (H, W), (H, W, C) or (C, H, W). ``width`` multiplies the number of filters and hidden units.
 Where a paper has ReLU and then max pooling, these pool first: the result is the same, for less work.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from enoughdata._checks import need_choice, need_count, need_number
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, need_choice, need_count, need_number
 from enoughdata.networks._layers import named
-from enoughdata.networks._pooled_conv import PooledConv
+
+# Responses made at once. They should fit the cache.
+_CHUNK_VALUES = 2**20
+# Below both of these, PyTorch's own gradient is faster. Measured on one AVX2 core, with 32 filters.
+_LEAST_POOL = 3
+_LEAST_PIXELS = 2**15
+
+
+class PooledConv(nn.Conv2d):
+    """``max_pool2d(conv2d(images), pool)``, with square filters and no padding."""
+
+    def __init__(self, channels: int, filters: int, size: int, pool: int) -> None:
+        super().__init__(channels, filters, size)
+        self.pool = pool
+
+    def forward(self, images: Tensor) -> Tensor:
+        small = self.pool < _LEAST_POOL and images.shape[2:].numel() < _LEAST_PIXELS
+        if small or images.requires_grad or not images.is_cpu or not torch.is_grad_enabled():
+            return functional.max_pool2d(super().forward(images), self.pool)
+        assert self.bias is not None
+        return _ThroughMaxima.apply(images, self.weight, self.pool) + self.bias[:, None, None]
+
+
+class _ThroughMaxima(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, images: Tensor, weight: Tensor, pool: int) -> Tensor:
+        ctx.size = weight.shape[2]
+        ctx.chunk = max(1, _CHUNK_VALUES // (len(weight) * images.shape[2:].numel()))
+        pooled = [
+            functional.max_pool2d(functional.conv2d(chunk, weight), pool, return_indices=True)
+            for chunk in images.split(ctx.chunk)
+        ]
+        maxima, places = map(torch.cat, zip(*pooled, strict=True))
+        ctx.save_for_backward(images, places)
+        return maxima.to(weight.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None]:
+        images, places = ctx.saved_tensors
+        chunks = (slice(start, start + ctx.chunk) for start in range(0, len(images), ctx.chunk))
+        sums = [_weighted_patches(images[at], places[at], upstream[at], ctx.size) for at in chunks]
+        return None, torch.stack(sums).sum(0), None
+
+
+def _weighted_patches(images: Tensor, places: Tensor, weights: Tensor, size: int) -> Tensor:
+    """For each filter, the sum of the image patches at its ``places``, times their ``weights``.
+
+    Shapes (n, C, H, W) and two of (n, filters, h, w), to (filters, C, size, size).
+    """
+    (n, channels, rows, columns), filters = images.shape, places.shape[1]
+    # Every run of ``size`` pixels along a row. A patch is ``size`` of these, one image row apart.
+    strips = images.permute(0, 2, 3, 1).unfold(2, size, 1).reshape(-1, channels * size)
+    starts = columns - size + 1
+    corners = places + rows * starts * torch.arange(n)[:, None, None, None]
+    corners, weights = (tensor.transpose(0, 1).reshape(filters, -1) for tensor in (corners, weights))
+    sums = [
+        functional.embedding_bag(corners, strips[row * starts :], per_sample_weights=weights, mode="sum")
+        for row in range(size)
+    ]
+    return torch.stack(sums, 1).view(filters, size, channels, size).transpose(1, 2)
+
 
 Shape = tuple[int, ...]
 
@@ -212,3 +278,47 @@ def driving_cnn(input_shape: Shape, n_outputs: int, *, width: float = 1.0) -> nn
         layers[f"conv{len(layers) + 1}"] = _pooled(conv, nn.Dropout(dropout))
     hidden = _dense(channels * (image.rows // 16) * (image.columns // 16), units, nn.Dropout(0.5))
     return _network(image=image, **layers, hidden=hidden, output=nn.Linear(units, n_outputs))
+
+
+def four_conv_cnn(input_shape: Shape, n_outputs: int, *, width: float = 1.0) -> nn.Module:
+    """Pooled convolutions of 32, 64, 128 and 128 filters with batch normalisation, and 128 hidden units."""
+    image = _Image(input_shape, least=16)
+    *filters, units = _scaled(width, 32, 64, 128, 128, 128)
+    channels = image.channels
+    layers: dict[str, nn.Module] = {}
+    for count in filters:
+        conv, normalisation = _normalised(channels, count, 3)
+        layers[f"conv{len(layers) + 1}"] = nn.Sequential(conv, nn.MaxPool2d(2), normalisation, nn.ReLU())
+        channels = count
+    hidden = _dense(channels * (image.rows // 16) * (image.columns // 16), units)
+    return _network(image=image, **layers, hidden=hidden, output=nn.Linear(units, n_outputs))
+
+
+def feature_mlp(input_shape: Shape, n_outputs: int, *, width: float = 1.0) -> nn.Module:
+    """256 hidden units on a frozen encoder's standardised features."""
+    (units,), (features,) = _scaled(width, 256), input_shape
+    scaling = nn.BatchNorm1d(features, affine=False)
+    return named(scaling=scaling, hidden=_dense(features, units), output=nn.Linear(units, n_outputs))
+
+
+class ShiftAndFlip(nn.Module):
+    """In training, moves each image (n, H, W, C) by up to an eighth of its edge, and mirrors half of them."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not self.training:
+            return images
+        (n, height, width), device = images.shape[:3], images.device
+        reach = min(height, width) // 8
+        padded = nn.functional.pad(images, (0, 0, reach, reach, reach, reach))
+        down, across = torch.randint(2 * reach + 1, (2, n, 1), device=device)
+        rows, columns = (
+            down + torch.arange(height, device=device),
+            across + torch.arange(width, device=device),
+        )
+        columns = torch.where(torch.rand(n, 1, device=device) < 0.5, columns.flip(1), columns)
+        return padded[torch.arange(n, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def augmented(make: Callable[..., nn.Module], input_shape: tuple[int, ...], n_outputs: int) -> nn.Module:
+    """The network that ``make`` builds, behind :class:`ShiftAndFlip`."""
+    return named(augment=ShiftAndFlip(), network=make(input_shape, n_outputs))

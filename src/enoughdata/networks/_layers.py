@@ -5,8 +5,7 @@ from copy import deepcopy
 
 from torch import nn
 
-from enoughdata._checks import need_count
-from enoughdata._errors import InputError, listing, suggest
+from enoughdata._errors import InputError, listing, need_count, suggest
 
 
 def named(**layers: nn.Module) -> nn.Sequential:

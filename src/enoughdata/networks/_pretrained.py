@@ -12,7 +12,7 @@ from time import sleep
 from typing import Any
 
 from enoughdata._errors import InputError, listing
-from enoughdata._running._devices import resolve_device
+from enoughdata._running.executor import resolve_device
 
 # Settings, vocabularies and weights. Pickles and code are never fetched.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]

@@ -1,20 +1,254 @@
-"""Many runs of one MLP shape trained as one, by batched products and hand-written gradients.
+"""Many runs of one MLP shape, trained as one by batched products.
+
+The two libraries spell nearly everything alike, and the few differences are kept here. NumPy has the CPU
+because it multiplies each run's matrices by a BLAS call of their own, so that a run's result is the same to
+the bit in any stack. PyTorch's batched products round differently with a matrix's place in memory.
+
+In either form the layer is a ``table`` with a row for each example, times a matrix of parameters.
+
+Every array has the runs on its first axis. A step has three parts, so that a gradient is formed by the very
+product that adds it to where it is needed: `open` names an array for each parameter, the caller adds ``gain``
+times the gradient to it, and `close` finishes the update.
 
 Arrays are (runs, examples, units). Nothing is ever summed across runs, so one that diverges harms no other.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
+from scipy.linalg.blas import sgemm
+from sklearn.utils.extmath import safe_sparse_dot
 
-from enoughdata.networks._arrays import Array, arrays_on
-from enoughdata.networks._first_layer import Direct, Gram
-from enoughdata.networks._optimizers import optimizer_for
-from enoughdata.networks._problem import Problem, Stream, stream
-from enoughdata.networks._schedule import Schedule
-from enoughdata.networks._targets import measure
+from enoughdata.networks._problem import Problem, Stream, measure, stream
+from enoughdata.networks._protocol import ADADELTA_EPSILON, ADADELTA_RHO, Protocol, Schedule
+
+# An array of whichever library is in use.
+Array = Any
+
+# From this many entries up, adding a product in place saves more than a call for each run costs.
+_LARGE_MATRIX = 2**13
+
+
+class NumPyArrays:
+    xp: Any = np
+
+    def put(self, array: np.ndarray) -> Array:
+        return array
+
+    def get(self, array: Array) -> np.ndarray:
+        return array
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return array.take(rows, axis=0)
+
+    def add_product(self, sums: Array, left: Array, right: Array) -> None:
+        """``sums += leftᵀ right``, for each run."""
+        if sums.shape[1] * sums.shape[2] < _LARGE_MATRIX:
+            sums += left.mT @ right
+            return
+        # BLAS stores matrices by columns, so it sees each of these transposed.
+        for into, a, b in zip(sums.mT, right.mT, left.mT, strict=True):
+            sgemm(1, a, b, 1, into, trans_b=True, overwrite_c=True)
+
+
+class TorchArrays:
+    xp: Any = torch
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def put(self, array: np.ndarray) -> Array:
+        return torch.from_numpy(array).to(self.device)
+
+    def get(self, array: Array) -> np.ndarray:
+        return array.cpu().numpy()
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return array[rows]
+
+    def add_product(self, sums: Array, left: Array, right: Array) -> None:
+        sums.baddbmm_(left.mT, right)
+
+
+def arrays_on(device: str) -> NumPyArrays | TorchArrays:
+    """The library for a device."""
+    return NumPyArrays() if device == "cpu" else TorchArrays(device)
+
+
+# The Gram matrix grows with the square of the examples. Past this size, memory matters more than time.
+_GRAM_BYTES = 2**29
+# Early stopping makes the number of epochs unknown beforehand, so costs are compared over at most this many.
+_LIKELY_EPOCHS = 30
+
+
+class Direct:
+    """The weights themselves. The table is ``[X, 1]``, so the bias is their last row."""
+
+    def __init__(self, X: Any, n: int, weights: np.ndarray) -> None:
+        self.table = np.ones((X.shape[0], X.shape[1] + 1), np.float32)
+        self.table[:, :-1] = X.toarray() if sparse.issparse(X) else X
+        self.start = [np.vstack([weights, np.zeros_like(weights[:1])])]
+        self.nbytes = self.table.nbytes + self.start[0].nbytes
+
+    def weights_and_bias(self, parameters: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        return parameters[0][:-1], parameters[0][-1]
+
+
+class Gram:
+    """The weights as ``W = c W₀ + XᵀA`` and the bias as ``1ᵀA``, which is all that SGD can make of them.
+
+    The pre-activations are then ``c XW₀ + KA`` with ``K = XXᵀ + 1``, so the table is ``[K, XW₀]`` and a step
+    costs the same at any input width. A batch's gradient ``Xᵀδ`` is δ added to the batch's rows of A.
+    Momentum and weight decay are linear, so they act on A and c just as they would on W.
+    """
+
+    def __init__(self, X: Any, n: int, weights: np.ndarray) -> None:
+        self._train, self._initial = X[:n], weights
+        self.table = np.empty((X.shape[0], n + weights.shape[1]), np.float32)
+        # In two products, since BLAS does a symmetric one in half the time.
+        self.table[:n, :n] = safe_sparse_dot(self._train, self._train.T, dense_output=True) + 1
+        self.table[n:, :n] = safe_sparse_dot(X[n:], self._train.T, dense_output=True) + 1
+        self.table[:, n:] = X @ weights
+        self.start = [np.zeros((n, weights.shape[1]), np.float32), np.ones((1, 1), np.float32)]
+        self.nbytes = self.table.nbytes + weights.nbytes + 4 * X.size
+
+    def weights_and_bias(self, parameters: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        A, c = parameters
+        weights = self._train.T @ A
+        weights += self._initial if c == 1 else c * self._initial
+        return weights, A.sum(axis=0)
+
+
+def cheapest_form(rows: int, n: int, widths: list[int], protocol: Protocol) -> type[Direct | Gram]:
+    """Of the exact forms, the one with fewer multiplications. ``widths`` runs from input to output."""
+    bounded = protocol.max_norm is not None and len(widths) == 2
+    if protocol.optimizer != "sgd" or bounded or 4 * rows * n > _GRAM_BYTES:
+        return Direct
+    inputs, units = widths[:2]
+    epochs = len(protocol.grid(n)) * min(protocol.max_epochs, _LIKELY_EPOCHS)
+    direct_epoch = (rows + n) * inputs * units
+    gram_setup = (rows - n / 2) * n * inputs + direct_epoch
+    return Gram if gram_setup + epochs * rows * n * units < epochs * direct_epoch else Direct
+
+
+_ADAM_BETAS = (0.9, 0.999)
+_ADAM_EPSILON = 1e-8
+
+
+class Optimizer:
+    """Changes ``parameters`` in place, with ``buffers`` more arrays like each. ``xp`` is their library."""
+
+    buffers = 0
+
+    def __init__(self, parameters: list[Array], protocol: Protocol, xp: Any) -> None:
+        self.parameters, self.xp, self.steps = parameters, xp, 0
+        self.decay, self.momentum = float(protocol.weight_decay), float(protocol.momentum)
+        self.state = [[xp.zeros_like(parameter) for parameter in parameters] for _ in range(self.buffers)]
+
+    def set_rates(self, rates: Array) -> None:
+        """``rates`` has shape (runs, 1, 1)."""
+        self.rates, self.gain = rates, self.xp.ones_like(rates)
+
+    def keep(self, runs: Array) -> None:
+        """Forget all but these runs."""
+        for arrays in (self.parameters, *self.state):
+            arrays[:] = [array[runs] for array in arrays]
+
+    def open(self) -> list[Array]:
+        for parameter, gradient in zip(self.parameters, self.state[0], strict=True):
+            self.xp.multiply(parameter, self.decay, out=gradient)
+        return self.state[0]
+
+    def close(self) -> None:
+        pass
+
+
+class _Descent(Optimizer):
+    """``w ← (1 - ηλ) w - η g``: gradients go straight into the parameters."""
+
+    def set_rates(self, rates: Array) -> None:
+        self.gain, self._shrink = -rates, 1 - rates * self.decay
+
+    def open(self) -> list[Array]:
+        if self.decay:
+            for parameter in self.parameters:
+                parameter *= self._shrink
+        return self.parameters
+
+
+class _Momentum(Optimizer):
+    """``v ← μ v + λ w + g``, ``w ← w - η v``: gradients go straight into the velocities."""
+
+    buffers = 2
+
+    def open(self) -> list[Array]:
+        for parameter, velocity, spare in zip(self.parameters, *self.state, strict=True):
+            velocity *= self.momentum
+            if self.decay:
+                velocity += self.xp.multiply(parameter, self.decay, out=spare)
+        return self.state[0]
+
+    def close(self) -> None:
+        for parameter, velocity, spare in zip(self.parameters, *self.state, strict=True):
+            parameter -= self.xp.multiply(velocity, self.rates, out=spare)
+
+
+class _Adam(Optimizer):
+    """``w ← w - η m / (√v + ε)``, with m and v means of g and g² whose weights decay by β₁ and β₂.
+
+    The weighted sums are stored; the sums of the weights, ``(1 - βᵗ) / (1 - β)``, are moved into η and ε.
+    """
+
+    buffers = 3
+
+    def close(self) -> None:
+        self.steps += 1
+        first, second = ((1 - beta**self.steps) / (1 - beta) for beta in _ADAM_BETAS)
+        rates = self.rates * (math.sqrt(second) / first)
+        for parameter, gradient, total, squares in zip(self.parameters, *self.state, strict=True):
+            total *= _ADAM_BETAS[0]
+            total += gradient
+            squares *= _ADAM_BETAS[1]
+            squares += self.xp.square(gradient, out=gradient)
+            spread = self.xp.sqrt(squares, out=gradient)
+            spread += _ADAM_EPSILON * math.sqrt(second)
+            move = self.xp.divide(total, spread, out=spread)
+            move *= rates
+            parameter -= move
+
+
+class _AdaDelta(Optimizer):
+    """``w ← w - η Δ``, ``Δ = g √((u + ε) / (v + ε))``, with u and v the running means of Δ² and g².
+
+    u and v are stored divided by ``1 - ρ``, so ε is too.
+    """
+
+    buffers = 5
+
+    def close(self) -> None:
+        xp, epsilon = self.xp, ADADELTA_EPSILON / (1 - ADADELTA_RHO)
+        for parameter, move, squares, moves, ratio, spare in zip(self.parameters, *self.state, strict=True):
+            squares *= ADADELTA_RHO
+            squares += xp.square(move, out=spare)
+            xp.divide(xp.add(moves, epsilon, out=ratio), xp.add(squares, epsilon, out=spare), out=ratio)
+            move *= xp.sqrt(ratio, out=ratio)
+            moves *= ADADELTA_RHO
+            moves += xp.square(move, out=spare)
+            move *= self.rates
+            parameter -= move
+
+
+def optimizer_for(protocol: Protocol) -> type[Optimizer]:
+    """The update rule that the protocol asks for."""
+    if protocol.optimizer == "sgd":
+        return _Momentum if protocol.momentum else _Descent
+    return _Adam if protocol.optimizer == "adam" else _AdaDelta
+
 
 # Validation rows in one product. It is fixed, so that no run's arithmetic depends on the size of its stack.
 VALIDATION_ROWS = 256

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from enoughdata._checks import need_count, need_number
-from enoughdata._errors import InputError
+from enoughdata._errors import InputError, need_count, need_number
 from enoughdata.networks._layers import named
 
 

@@ -1,20 +1,114 @@
-"""Predictions that the user made elsewhere, ready to be resampled."""
+"""Predictions that the user made elsewhere, and how their score varies between test sets."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
 
-from enoughdata._errors import InputError, listing, option
-from enoughdata._reading.table import typed_together
-from enoughdata.curves._given import check_lengths, rows_where
-from enoughdata.curves._metrics import Metric
-from enoughdata.curves._pooling import Predictions, Scorer, scorer_of
-from enoughdata.curves._splits import group_codes
-from enoughdata.curves._target import as_target, has_target, plain_target
-from enoughdata.curves._time_to_event import time_to_event
-from enoughdata.curves.tasks import Task, are_class_codes, choose_task, get_metric
-from enoughdata.curves.tasks.classification import Classification
+from enoughdata._curves.design import check_lengths, rows_where
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.predictions import Predictions, Scorer, scorer_of
+from enoughdata._curves.splits import group_codes
+from enoughdata._curves.targets import as_target, has_target, plain_target, time_to_event
+from enoughdata._curves.tasks import choose_task, get_metric
+from enoughdata._curves.tasks._task import Task, are_class_codes
+from enoughdata._curves.tasks.classification import Classification
+from enoughdata._errors import InputError, count, listing, option
+from enoughdata._io.columns import find_column, is_numeric
+from enoughdata._io.identifiers import names_units, repeating_identifiers
+from enoughdata._io.marks import without_marks
+from enoughdata._io.tables.files import read_tables
+from enoughdata._io.tables.frames import typed_together
+from enoughdata._io.tables.source import ReadOptions
+from enoughdata.size._formulas import least_size, refuse_unused, whole
+
+_TAIL = 1e-9
+
+
+def mcnemar_power(examples: int, gap: float, disagreement: float, alpha: float) -> float:
+    """Σ over m of P(m discordant examples) · P(the two-sided binomial test rejects | m)."""
+    m = np.arange(binom.ppf(_TAIL, examples, disagreement), binom.isf(_TAIL, examples, disagreement) + 1)
+    critical = binom.ppf(alpha / 2, m, 0.5)
+    critical -= binom.cdf(critical, m, 0.5) > alpha / 2
+    losing = (disagreement - gap) / (2 * disagreement)
+    rejects = binom.cdf(critical, m, losing) + binom.cdf(critical, m, 1 - losing)
+    return float(binom.pmf(m, examples, disagreement) @ rejects)
+
+
+_RESAMPLES = 400  # They give a standard error to within 4%.
+_FEWEST_RESAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Noise:
+    """``variance`` is that of the score, or of a difference, times the number of test examples.
+
+    Where the metric counts right answers, exact methods take a ``share`` instead: the score itself, or that of the
+    examples on which two models disagree. The ``design_effect`` of groups then multiplies the size.
+    """
+
+    variance: float
+    share: float | None = None
+    design_effect: float = 1.0
+
+    def size_for_width(self, width: float, level: float) -> int:
+        """(2z / width)² · variance; for a share, from Wilson's interval, which holds near 0 and 1 too."""
+        z = ndtri((1 + level) / 2)
+        if self.share is None:
+            return whole((2 * z / width) ** 2 * self.variance)
+        spread = self.share * (1 - self.share)
+        independent = least_size(lambda n: 2 * z * math.sqrt(n * spread + z**2 / 4) / (n + z**2) <= width)
+        return whole(independent * self.design_effect)
+
+    def power(self, examples: int, gap: float, alpha: float) -> float:
+        """Of a two-sided, paired test: McNemar's for a share, and else by the normal approximation."""
+        if self.share is not None:
+            # Models that differ by the gap disagree on at least that share.
+            return mcnemar_power(round(examples / self.design_effect), gap, max(self.share, gap), alpha)
+        lead, bar = gap * math.sqrt(examples / self.variance), ndtri(1 - alpha / 2)
+        return float(ndtr(lead - bar) + ndtr(-lead - bar))
+
+    def size_for_gap(self, gap: float, power: float, alpha: float) -> int:
+        """The size from which the test has that power."""
+        return least_size(lambda n: self.power(n, gap, alpha) >= power)
+
+
+def measure_noise(
+    scorer: Scorer,
+    repeats: Sequence[Sequence[Predictions]],
+    others: Sequence[Sequence[Predictions]] | None = None,
+) -> Noise | None:
+    """By a bootstrap of the tested rows or groups. None if the score does not vary among them.
+
+    Each of the ``repeats`` predicts a row once at most, since a test set will have one prediction a row. With the
+    ``others`` of a second model on the same rows, the noise is that of the paired difference.
+    """
+    resamples, variances = max(_RESAMPLES // len(repeats), _FEWEST_RESAMPLES), []
+    for seed, fits in enumerate(repeats):
+        deviations = scorer.row_deviations(fits, resamples, seed)
+        if others:
+            deviations = deviations - scorer.row_deviations(others[seed], resamples, seed)
+        variances.append(deviations.var() * sum(len(fit.rows) for fit in fits))
+    if (variance := float(np.mean(variances))) <= 1e-20:
+        return None
+    if scorer.is_right is None:
+        return Noise(variance)
+    outcomes = _each_row(scorer, repeats) - (_each_row(scorer, others) if others else 0)
+    has_groups = scorer.units.max() + 1 < len(scorer.units)
+    return Noise(variance, float(np.abs(outcomes).mean()), variance / outcomes.var() if has_groups else 1.0)
+
+
+def _each_row(scorer: Scorer, repeats: Sequence[Sequence[Predictions]]) -> np.ndarray:
+    """1 or 0 for each prediction."""
+    assert scorer.is_right is not None
+    return np.concatenate([scorer.is_right(fit.rows, fit.response) for fits in repeats for fit in fits]) * 1.0
+
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 10
 
@@ -114,3 +208,77 @@ def _as_scores(task: Task, predictions: np.ndarray, metric: Metric) -> np.ndarra
             "those, or predicted classes and a metric such as accuracy."
         )
     return scores
+
+
+def read_predictions(
+    path: Path | None,
+    reading: dict[str, Any],
+    models: int,
+    target: str | None,
+    predictions: list[str] | None,
+    group: str | None,
+    event: str | None,
+) -> tuple[dict[str, Any], list[str]]:
+    """The arguments and the reader's notes. Unless they are named, the predictions are the columns left over."""
+    if path is None:
+        refuse_unused(
+            "Without a file", y=target, predictions=predictions or None, groups=group, event=event, **reading
+        )
+        return {}, []
+    options = ReadOptions(**reading)
+    (frame,), notes = read_tables(
+        [path], options, labels=[*filter(None, [target]), *(predictions or [])], skip=()
+    )
+    if target is None:
+        raise InputError(
+            f"Name the true values with --target. The columns are {listing(frame.columns, most=20)}."
+        )
+    named = {"y": target, "groups": group, "event": event}
+    roles = {role: find_column(name, frame.columns, path.name) for role, name in named.items() if name}
+    names = [find_column(name, frame.columns, path.name) for name in predictions or []]
+    others = [name for name in frame if name not in (*roles.values(), *names)]
+    if group is None and (units := repeating_identifiers(frame[others], by_name_only=others)):
+        roles["groups"] = str(units[0])
+        notes.append(
+            f"Rows with one value of {units[0]!r} were taken to belong together; --group names another."
+        )
+    if event is None:
+        labels = without_marks([frame[roles["y"]]], roles["y"], options.marks)
+        frame[roles["y"]] = labels.parts[0]
+        notes += labels.notes
+    if not names:
+        left_over = [name for name in others if name not in roles.values()]
+        names = left_over if len(left_over) <= models else _may_predict(frame[left_over], frame[roles["y"]])
+        if len(names) == models < len(left_over):
+            notes.append(f"Took {listing(names)} for the predictions; --predictions names others.")
+    if len(names) != models:
+        raise InputError(
+            f"This needs {count(models, 'column')} of predictions, each named with --predictions. The columns are "
+            f"{listing(frame.columns, most=20)}."
+        )
+    is_gap = frame[[roles["y"], *names]].isna() | frame[[roles["y"], *names]].isin([math.inf, -math.inf])
+    if len(empty := is_gap.columns[is_gap.all()]):
+        raise InputError(f"Column {empty[0]!r} of {path.name} has no values. Fill it in, or name another.")
+    if gaps := int(is_gap.any(axis=1).sum()):
+        notes.append(
+            f"{count(gaps, 'row lacks', 'rows lack')} a true value or a prediction, and went unused."
+        )
+    if "groups" in roles and (blanks := int(frame[roles["groups"]].isna().sum())):
+        raise InputError(
+            f"Column {roles['groups']!r} is blank in {count(blanks, 'row')}, so their group is unknown. Write the "
+            "group on every row."
+        )
+    columns = [frame[name] for name in names]
+    given = {role: frame[name] for role, name in roles.items()}
+    return given | {"predictions": columns if models > 1 else columns[0]}, notes
+
+
+def _may_predict(frame: pd.DataFrame, y: pd.Series) -> list[str]:
+    """The columns that hold numbers or the true classes, and so are neither identifiers nor remarks."""
+    return [
+        name
+        for name, column in frame.items()
+        if not names_units(name)
+        and column.count()
+        and (is_numeric(column.dtype) or column.isin(y.dropna()).any())
+    ]

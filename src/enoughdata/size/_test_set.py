@@ -4,15 +4,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from enoughdata._checks import need_count
-from enoughdata._errors import InputError, option
-from enoughdata.curves._metrics import Metric
-from enoughdata.curves.tasks import get_metric
-from enoughdata.plots._style import metric_label
-from enoughdata.size._noise import Noise, measure_noise
-from enoughdata.size._predictions import tested
-from enoughdata.size._result import SampleSize, between, refuse_unused, whole
-from enoughdata.size._variances import SHARES, assumed_variance
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.tasks import get_metric
+from enoughdata._errors import InputError, need_count, option
+from enoughdata._plots.style import metric_label
+from enoughdata._sample_size import SampleSize
+from enoughdata.size._formulas import SHARES, assumed_variance, between, refuse_unused, whole
+from enoughdata.size._predictions import Noise, measure_noise, tested
 
 LEVEL, POWER, ALPHA = 0.95, 0.8, 0.05
 _WITH_PREDICTIONS, _WITHOUT = "With predictions", "Without predictions"

@@ -1,4 +1,4 @@
-"""``result.json``: the measurements of a study's rows, and the claims judged from them."""
+"""A study's ``result.json`` and ``report.html``."""
 
 import json
 from collections import Counter
@@ -11,8 +11,21 @@ import numpy as np
 from enoughdata import __version__
 from enoughdata._errors import InputError
 from enoughdata._files import plain
-from enoughdata.studies._declaration import Claim, Measured, NotMeasuredError, Row, Study, described
-from enoughdata.studies._verdicts import LEVEL, VERDICTS, Evidence, untested
+from enoughdata._report.rendering import embed, render
+from enoughdata.studies._declaration import (
+    LEVEL,
+    VERDICTS,
+    CaptionedFigure,
+    Claim,
+    Evidence,
+    Measured,
+    NotMeasuredError,
+    Row,
+    Study,
+    described,
+    untested,
+)
+from enoughdata.studies._sweeps import in_words
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -155,3 +168,32 @@ def _earlier(path: Path, study: Study, scale: str) -> tuple[dict[str, Record], l
         raise
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not the result of a study, or cannot be read. {remedy}") from None
+
+
+def study_page(study: Study, result: Record, examples: CaptionedFigure | None) -> str:
+    """The result as one self-contained page."""
+    rows = [
+        {
+            **record,
+            "claims": [
+                claim | {"grounds": grounds(claim)}
+                for claim in result["claims"]
+                if claim["row"] == record["row"]
+            ],
+            "checks": [check for check in result["checks"] if check["row"] == record["row"]],
+            "figures": [(embed(plate.figure), plate.caption) for plate in study.draw(measured)],
+            "tables": list(study.tabulate(measured)),
+            "took": in_words(record["seconds"]),
+        }
+        for record in result["rows"]
+        for measured in [measured_in(study, result["scale"], record)]
+    ]
+    return render(
+        "study.html",
+        package="enoughdata.studies",
+        study=study,
+        result=result,
+        rows=rows,
+        tally=tally(result["claims"]),
+        examples=examples and (embed(examples.figure, "png"), examples.caption),
+    )

@@ -1,4 +1,4 @@
-"""Running a study: say what it will cost, measure each row, and write the result."""
+"""Every study by name, and running one."""
 
 import os
 import sys
@@ -13,16 +13,53 @@ from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError, suggest
 from enoughdata._files import locked, to_json, write_outputs
-from enoughdata._running._runner import Runner
-from enoughdata._running._store import FILE_NAME
+from enoughdata._running.runner import Runner
+from enoughdata._running.store import FILE_NAME
 from enoughdata.data._sources import Folder
-from enoughdata.studies._catalogue import STUDIES
-from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
+from enoughdata.studies._complexity.bottleneck import BOTTLENECK
+from enoughdata.studies._complexity.nearest_neighbour_law import NEAREST_NEIGHBOUR_LAW
+from enoughdata.studies._complexity.sample_complexity import SAMPLE_COMPLEXITY
 from enoughdata.studies._declaration import SCALES, Loaded, Measurement, Row, Study
-from enoughdata.studies._page import study_page
-from enoughdata.studies._pretrained import ENCODING
-from enoughdata.studies._result import Record, earlier_rows, judged, row_record, superseded_rows
-from enoughdata.studies._sweep import DEAD
+from enoughdata.studies._foes.activations import ACTIVATIONS
+from enoughdata.studies._foes.dogs import DOGS
+from enoughdata.studies._foes.label_noise import LABEL_NOISE
+from enoughdata.studies._foes.linear import LINEAR_CLASSIFICATION, LINEAR_REGRESSION
+from enoughdata.studies._foes.mlp_mixtures import MLP_MIXTURES
+from enoughdata.studies._foes.mlp_noise_kinds import MLP_NOISE_KINDS
+from enoughdata.studies._foes.mlp_teacher import MLP_TEACHER
+from enoughdata.studies._foes.mlp_width import MLP_WIDTH
+from enoughdata.studies._foes.natural_mnist import NATURAL_MNIST
+from enoughdata.studies._foes.sst2 import SST2
+from enoughdata.studies._foes.synthetic_mnist import SYNTHETIC_MNIST
+from enoughdata.studies._result import Record, earlier_rows, judged, row_record, study_page, superseded_rows
+from enoughdata.studies._sweeps import ASSUMED_EPOCHS, DEAD, ENCODING, Cost, in_words
+
+STUDIES = {
+    study.name: study
+    for study in (
+        LINEAR_REGRESSION,
+        LINEAR_CLASSIFICATION,
+        LABEL_NOISE,
+        MLP_TEACHER,
+        MLP_MIXTURES,
+        MLP_NOISE_KINDS,
+        MLP_WIDTH,
+        SYNTHETIC_MNIST,
+        NATURAL_MNIST,
+        ACTIVATIONS,
+        DOGS,
+        SST2,
+        NEAREST_NEIGHBOUR_LAW,
+        BOTTLENECK,
+        SAMPLE_COMPLEXITY,
+    )
+}
+
+
+def list_studies() -> dict[str, str]:
+    """Each study's name, and what it is about."""
+    return {name: study.title for name, study in STUDIES.items()}
+
 
 # Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
 FIRST_SEED = 2000

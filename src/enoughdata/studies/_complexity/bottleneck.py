@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from enoughdata._bottleneck._measure import USUAL_WIDTHS
-from enoughdata._bottleneck._result import TOLERANCE, last_real_gain
-from enoughdata._bottleneck._sets import Examples, Predictions, Sets
-from enoughdata._running._runner import Runner
+from enoughdata._bottleneck.measure import USUAL_WIDTHS
+from enoughdata._bottleneck.result import TOLERANCE, Examples, Predictions, Sets, last_real_gain
+from enoughdata._plots.drawing import legend_below, panels
+from enoughdata._plots.style import COLOURS
+from enoughdata._running.runner import Runner
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import legend_below, panels
-from enoughdata.plots._style import COLOURS
 from enoughdata.studies._complexity import INTERVALS, PAPER
 from enoughdata.studies._complexity.rows import (
     CREDIT,
@@ -25,11 +24,21 @@ from enoughdata.studies._complexity.rows import (
     load,
     rows_of,
 )
-from enoughdata.studies._cost import Cost, time_passes
-from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Study, Table
-from enoughdata.studies._inspection import shortened
-from enoughdata.studies._validity import CLEAR_LEAD
-from enoughdata.studies._verdicts import Evidence, below, exceeds, untested, within
+from enoughdata.studies._declaration import (
+    CLEAR_LEAD,
+    CaptionedFigure,
+    Check,
+    Claim,
+    Evidence,
+    Measured,
+    Study,
+    Table,
+    below,
+    exceeds,
+    untested,
+    within,
+)
+from enoughdata.studies._sweeps import Cost, shortened, time_passes
 
 _WIDTHS = np.arange(1, USUAL_WIDTHS + 1)
 _KINDS = {"own": "Network (Table 4)", "neighbour": "Nearest neighbour (Table 5)"}
@@ -60,7 +69,7 @@ class _Bottlenecks:
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
         scale, sets, learner = self.scale, self._sets(runner, seed), self.scale.learner(runner, seed)
-        from enoughdata._bottleneck._whole import OnWholeNetwork
+        from enoughdata._bottleneck.whole import OnWholeNetwork
 
         trainer = OnWholeNetwork(
             sets, scale.restarts, seed, learner, runner, trained=False, protocol=scale.training_on

@@ -9,25 +9,26 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import norm, qmc
 
-from enoughdata._running._fingerprint import fingerprint
-from enoughdata._running._libraries import environment
-from enoughdata._running._runner import Arrays, Runner
-from enoughdata.plots._panels import draw_lines, legend_below, panels
-from enoughdata.plots._style import MUTED, size_axis
+from enoughdata._plots.drawing import draw_lines, legend_below, panels
+from enoughdata._plots.style import MUTED, size_axis
+from enoughdata._running.fingerprint import fingerprint
+from enoughdata._running.libraries import environment
+from enoughdata._running.runner import Arrays, Runner
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
-from enoughdata.studies._cost import Cost
 from enoughdata.studies._declaration import (
     CaptionedFigure,
     Check,
     Claim,
+    Evidence,
     Measured,
     Row,
     Settings,
     Study,
     Table,
+    above,
+    within,
 )
-from enoughdata.studies._sweep import name_of
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._sweeps import Cost, name_of
 from enoughdata.theory import Law
 
 DIMENSIONS = (1, 2, 4, 8)

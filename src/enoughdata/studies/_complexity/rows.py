@@ -1,4 +1,4 @@
-"""The pairs of a data set and a network that the paper's experiments share, and two that stand in for CIFAR-10's."""
+"""The pairs of a data set and a network that the paper's experiments use, with its published accuracies."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,22 +8,65 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enoughdata import networks
-from enoughdata._bottleneck._sets import Examples
-from enoughdata._pixels import resized
-from enoughdata._rows import is_lazy, take
-from enoughdata._running._runner import Runner
-from enoughdata.curves._splits import Structure, draw_repeats
+from enoughdata._arrays import is_lazy, take
+from enoughdata._bottleneck.result import Examples, last_real_gain
+from enoughdata._curves.splits import Structure, draw_repeats
+from enoughdata._io.images.pixels import resized
+from enoughdata._running.runner import Runner
 from enoughdata.data import load_cifar, load_driving, load_imagenet, load_mnist
 from enoughdata.data._sources import Folder
-from enoughdata.dimensions._add_pixels import MadeImages
+from enoughdata.dimensions._pixels import MadeImages
 from enoughdata.networks import Protocol
-from enoughdata.studies._complexity.published import PUBLISHED, Published
-from enoughdata.studies._declaration import Check, Loaded, Measured, Row, Scale
-from enoughdata.studies._inspection import shortened
-from enoughdata.studies._pretrained import encoder_for, frozen_features
-from enoughdata.studies._sweep import Facts
-from enoughdata.studies._validity import CLEAR_LEAD, at_most
-from enoughdata.studies._verdicts import Evidence, exceeds
+from enoughdata.studies._declaration import (
+    CLEAR_LEAD,
+    Check,
+    Evidence,
+    Loaded,
+    Measured,
+    Row,
+    Scale,
+    at_most,
+    exceeds,
+)
+from enoughdata.studies._sweeps import Facts, encoder_for, frozen_features, shortened
+
+
+class Published(NamedTuple):
+    """``own`` is Table 4 and ``neighbour`` Table 5, at widths 1 to 6. Regression has 0 classes."""
+
+    classes: int
+    baseline: float
+    own: tuple[float, ...]
+    neighbour: tuple[float, ...] = ()
+
+    @property
+    def dimension(self) -> int:
+        """What our rule makes of Table 4. It is the paper's stated value wherever the supplement has one."""
+        return int(last_real_gain(np.array(self.own)))
+
+
+PUBLISHED = {
+    ("MNIST", "LeNet"): Published(
+        10, 0.992, (0.407, 0.971, 0.986, 0.988, 0.989, 0.989), (0.3922, 0.970, 0.986, 0.987, 0.988, 0.989)
+    ),
+    ("CIFAR-10", "ResNet-18"): Published(
+        10, 0.955, (0.842, 0.945, 0.950, 0.954, 0.948, 0.953), (0.838, 0.944, 0.950, 0.952, 0.951, 0.952)
+    ),
+    ("CIFAR-10", "VGG16"): Published(
+        10, 0.930, (0.886, 0.926, 0.926, 0.928, 0.925, 0.927), (0.798, 0.923, 0.924, 0.921, 0.923, 0.927)
+    ),
+    ("CIFAR-100", "ResNet-18"): Published(
+        100, 0.791, (0.172, 0.590, 0.699, 0.729, 0.739, 0.735), (0.205, 0.579, 0.664, 0.688, 0.709, 0.718)
+    ),
+    ("CIFAR-100", "VGG16"): Published(
+        100, 0.712, (0.161, 0.610, 0.672, 0.683, 0.689, 0.695), (0.169, 0.575, 0.643, 0.645, 0.668, 0.677)
+    ),
+    ("ImageNet", "ResNet-50"): Published(
+        1000, 0.763, (0.018, 0.272, 0.626, 0.674, 0.686, 0.697), (0.0153, 0.311, 0.585, 0.626, 0.642, 0.649)
+    ),
+    ("Driving", "CNN"): Published(0, 0.950, (0.9786, 0.983, 0.992, 0.991, 0.989, 0.992)),
+}
+
 
 CREDIT = (
     "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. CIFAR is by Alex Krizhevsky, Vinod Nair and "
@@ -83,8 +126,9 @@ class NetworkScale(Scale):
     def learner(self, runner: Runner, seed: int) -> Any:
         """The untrained network, with its protocol."""
         learner = networks.TorchLearner  # First, since it says how to install PyTorch.
-        from enoughdata.networks import _images, _stand_ins
-        from enoughdata.networks._augmenting import augmented
+        from enoughdata.networks import _images
+        from enoughdata.networks import _images as _stand_ins
+        from enoughdata.networks._images import augmented
         from enoughdata.networks._precision import in_bfloat16
 
         home = _stand_ins if self.network in _STAND_INS else _images

@@ -7,15 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._rows import take
+from enoughdata._arrays import take
+from enoughdata._plots.drawing import draw_violins, gallery, legend_below, panels
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_violins, gallery, legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study, Table
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    CaptionedFigure,
+    Claim,
+    Evidence,
+    Measured,
+    Row,
+    Study,
+    Table,
+    above,
+    beats_guessing,
+    within,
+)
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import DIGIT, Natural, NetworkSettings
-from enoughdata.studies._inspection import Inspection
-from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._sweeps import Inspection
 
 LAYERS = ("conv1", "conv2", "conv3")
 RINGS = 5
@@ -82,8 +92,8 @@ def _rings(model: Any, chunks: list[np.ndarray]) -> np.ndarray:
 
 def _untrained(model: Any) -> Any:
     """The same network, with weights as they are drawn before a training."""
-    from enoughdata.networks._hardware import seeded
     from enoughdata.networks._layers import initialise_glorot
+    from enoughdata.networks._problem import seeded
 
     model = deepcopy(model)
     with seeded(model.random_state, "cpu"):

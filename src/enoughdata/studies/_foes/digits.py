@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enoughdata import networks
+from enoughdata._arrays import take
 from enoughdata._errors import InputError
-from enoughdata._rows import take
 from enoughdata.data import load_mnist, read_images
-from enoughdata.data._mnist import Digits
+from enoughdata.data._images import Digits
 from enoughdata.data._sources import SCENES, Folder
 from enoughdata.dimensions import add_background, upscale
-from enoughdata.dimensions._add_pixels import middle_square
+from enoughdata.dimensions._pixels import middle_square
 from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import Loaded, Settings
-from enoughdata.studies._inspection import Inspection, shortened
-from enoughdata.studies._sweep import Parts, draw_balanced
+from enoughdata.studies._sweeps import Inspection, Parts, draw_balanced, shortened
 
 DIGIT = 28
 MNIST_CREDIT = "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges."

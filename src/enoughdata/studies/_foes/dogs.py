@@ -10,33 +10,37 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 from enoughdata import networks
-from enoughdata.curves._statistics import half_width
+from enoughdata._curves.curve import half_width
+from enoughdata._plots.drawing import draw_bars, draw_lines, gallery, legend_below, panels
+from enoughdata._plots.style import size_axis
 from enoughdata.data import load_dogs
-from enoughdata.data._dogs import Dogs
+from enoughdata.data._images import Dogs
 from enoughdata.data._sources import Folder
 from enoughdata.dimensions import treat_boxes
-from enoughdata.dimensions._add_pixels import BOX_CASES, MadeImages
+from enoughdata.dimensions._pixels import BOX_CASES, MadeImages
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_bars, draw_lines, gallery, legend_below, panels
-from enoughdata.plots._style import size_axis
 from enoughdata.studies._declaration import (
+    CLEAR_LEAD,
+    FITS_ARE_ALIVE,
+    LEVEL,
     CaptionedFigure,
     Check,
     Claim,
+    Evidence,
     Loaded,
     Measured,
     Row,
     Settings,
     Study,
     Table,
+    above,
+    below,
+    exceeds,
+    with_interval,
 )
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
-from enoughdata.studies._inspection import Inspection, shortened
-from enoughdata.studies._pretrained import PretrainedSweep
-from enoughdata.studies._sweep import Facts, Sweep, draw_balanced
-from enoughdata.studies._validity import CLEAR_LEAD, FITS_ARE_ALIVE
-from enoughdata.studies._verdicts import LEVEL, Evidence, above, below, exceeds, with_interval
+from enoughdata.studies._sweeps import Facts, Inspection, PretrainedSweep, Sweep, draw_balanced, shortened
 
 BREEDS = 120
 _IMAGENET_MEAN = np.array([123.68, 116.78, 103.94], np.float32)

@@ -9,14 +9,26 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import mean_squared_error
 
-from enoughdata.curves._metrics import Metric
+from enoughdata._curves.metrics import Metric
 from enoughdata.data import make_teacher
-from enoughdata.studies._declaration import Check, Claim, Measured, Row, Study
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    NEGLIGIBLE,
+    NEGLIGIBLE_SHARE,
+    Check,
+    Claim,
+    Evidence,
+    Measured,
+    Row,
+    Study,
+    above,
+    below,
+    exceeds,
+    within,
+)
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.tables import FEW, MANY, MINIMAL, MIXED, NONE, UNMIXED, Added, TableSettings
-from enoughdata.studies._sweep import Parts, Sweep
-from enoughdata.studies._validity import FITS_ARE_ALIVE
-from enoughdata.studies._verdicts import NEGLIGIBLE, NEGLIGIBLE_SHARE, Evidence, above, below, exceeds, within
+from enoughdata.studies._sweeps import Parts, Sweep
 from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
 
 SQUARE_LOSS = Metric("mse", mean_squared_error, greater_is_better=False, range=(0, np.inf), task="regression")

@@ -6,13 +6,21 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from enoughdata._plots.drawing import legend_below, panels
 from enoughdata.data import make_mixture
-from enoughdata.plots._panels import legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
+from enoughdata.studies._declaration import (
+    CaptionedFigure,
+    Claim,
+    Evidence,
+    Measured,
+    Row,
+    Study,
+    above,
+    within,
+)
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.tables import MANY, MLP_LAPTOP, MLP_PAPER, MLP_SMOKE, NONE, MLPSettings
-from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._sweeps import Sweep
 
 DISTANCES = FAR, MIDDLE, NEAR = 13.82, 1.71, 0.76
 _MODELS = ("ReLU MLP", "linear MLP")

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._plots.drawing import draw_bars, legend_below, panels
 from enoughdata.data import make_mixture
-from enoughdata.plots._panels import draw_bars, legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Evidence, Measured, Row, Study, above
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.mlp_mixtures import MIDDLE
 from enoughdata.studies._foes.tables import MANY, MLP_LAPTOP, MLP_PAPER, MLP_SMOKE, MLPSettings
-from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._verdicts import Evidence, above
+from enoughdata.studies._sweeps import Sweep
 
 _GAUSSIANS = {f"Gaussian noise of σ = {sigma:g}": ("gaussian", sigma) for sigma in (0.1, 0.5, 1.0)}
 _KINDS = _GAUSSIANS | {"correlated noise": ("correlated", 1.0), "salt and pepper": ("salt_and_pepper", 1.0)}

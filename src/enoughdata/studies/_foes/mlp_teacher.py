@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata.plots._panels import legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Study
+from enoughdata._plots.drawing import legend_below, panels
+from enoughdata.studies._declaration import CaptionedFigure, Claim, Evidence, Measured, Row, Study, exceeds
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.linear import EXACT
 from enoughdata.studies._foes.tables import MLP_LAPTOP, MLP_PAPER, MLP_SMOKE, MLPS, MLPSettings
-from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._verdicts import Evidence, exceeds
+from enoughdata.studies._sweeps import Sweep
 from enoughdata.theory import MinimumNormClassifier
 
 

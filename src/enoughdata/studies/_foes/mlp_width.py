@@ -5,15 +5,25 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from enoughdata import networks
+from enoughdata._plots.drawing import draw_lines, legend_below, panels
+from enoughdata._plots.style import size_axis
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_lines, legend_below, panels
-from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Measured, Row, Settings, Study
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    NEGLIGIBLE,
+    CaptionedFigure,
+    Claim,
+    Measured,
+    Row,
+    Settings,
+    Study,
+    above,
+    beats_guessing,
+    exceeds,
+)
 from enoughdata.studies._foes import PAPER, tables
 from enoughdata.studies._foes.tables import MINIMAL, Added
-from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
-from enoughdata.studies._verdicts import NEGLIGIBLE, above, exceeds
+from enoughdata.studies._sweeps import Sweep
 
 _HIDDEN = 128
 PLAIN, MORE_UNITS, MORE_INPUTS = "as it is", "more hidden units", "more unrelated inputs"

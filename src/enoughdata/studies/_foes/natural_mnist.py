@@ -5,16 +5,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from enoughdata.curves._statistics import area_weights
+from enoughdata._curves.curve import area_weights
+from enoughdata._plots.drawing import draw_bars, gallery, legend_below, panels
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_bars, gallery, legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Row, Study
+from enoughdata.studies._declaration import (
+    CLEAR_LEAD,
+    FITS_ARE_ALIVE,
+    CaptionedFigure,
+    Check,
+    Claim,
+    Evidence,
+    Measured,
+    Row,
+    Study,
+    above,
+    at_most,
+    exceeds,
+    untested,
+)
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import Natural, NetworkSettings, first_layer
-from enoughdata.studies._inspection import TRAINING_ERROR, shortened
-from enoughdata.studies._sweep import Sweep
-from enoughdata.studies._validity import CLEAR_LEAD, FITS_ARE_ALIVE, at_most
-from enoughdata.studies._verdicts import Evidence, above, exceeds, untested
+from enoughdata.studies._sweeps import TRAINING_ERROR, Sweep, shortened
 
 FLAT, POOLED, PLENTY = "flattened", "pooled", "plenty"
 _NEARLY_PERFECT = 0.95

@@ -9,19 +9,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enoughdata import networks
+from enoughdata._plots.drawing import draw_bars, draw_lines, legend_below, panels
+from enoughdata._plots.style import size_axis
 from enoughdata.data import load_sst, read_word_vectors
 from enoughdata.data._sources import Folder
-from enoughdata.data._word_vectors import find_word_vectors
+from enoughdata.data._texts import find_word_vectors
 from enoughdata.dimensions import add_phrases
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_bars, draw_lines, legend_below, panels
-from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Settings, Study
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    NEGLIGIBLE,
+    CaptionedFigure,
+    Claim,
+    Evidence,
+    Loaded,
+    Measured,
+    Row,
+    Settings,
+    Study,
+    above,
+    beats_guessing,
+    exceeds,
+    within,
+)
 from enoughdata.studies._foes import PAPER
 from enoughdata.studies._foes.digits import cut_short
-from enoughdata.studies._sweep import Sweep, draw_balanced
-from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
-from enoughdata.studies._verdicts import NEGLIGIBLE, Evidence, above, exceeds, within
+from enoughdata.studies._sweeps import Sweep, draw_balanced
 
 NEUTRAL = 2
 _SHARES = {"none": 0.0, "half": 0.5, "all": 1.0}

@@ -7,17 +7,27 @@ from typing import Any
 import numpy as np
 
 from enoughdata import networks
+from enoughdata._plots.drawing import draw_lines, gallery, legend_below, panels
 from enoughdata.data import load_mnist
-from enoughdata.data._mnist import Digits
+from enoughdata.data._images import Digits
 from enoughdata.dimensions import add_noise_border, upscale
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_lines, gallery, legend_below, panels
-from enoughdata.studies._declaration import CaptionedFigure, Claim, Loaded, Measured, Row, Study
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    CaptionedFigure,
+    Claim,
+    Evidence,
+    Loaded,
+    Measured,
+    Row,
+    Study,
+    above,
+    beats_guessing,
+    within,
+)
 from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import DIGIT, NetworkSettings
-from enoughdata.studies._sweep import Parts, Sweep
-from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
-from enoughdata.studies._verdicts import Evidence, above, within
+from enoughdata.studies._sweeps import Parts, Sweep
 
 _CASES = UNRELATED, RELATED, BOTH = "Unrelated", "Related", "Unrelated + related"
 _MODELS = ("CNN", "MLP")

@@ -7,15 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enoughdata import networks
+from enoughdata._plots.drawing import draw_bars, draw_lines, panels
+from enoughdata._plots.style import size_axis
 from enoughdata.data import make_teacher
 from enoughdata.dimensions import add_columns
 from enoughdata.networks import Protocol
-from enoughdata.plots._panels import draw_bars, draw_lines, panels
-from enoughdata.plots._style import size_axis
-from enoughdata.studies._declaration import CaptionedFigure, Check, Claim, Measured, Row, Settings
-from enoughdata.studies._sweep import Parts, draw_balanced
-from enoughdata.studies._validity import FITS_ARE_ALIVE, beats_guessing
-from enoughdata.studies._verdicts import above, within
+from enoughdata.studies._declaration import (
+    FITS_ARE_ALIVE,
+    CaptionedFigure,
+    Check,
+    Claim,
+    Measured,
+    Row,
+    Settings,
+    above,
+    beats_guessing,
+    within,
+)
+from enoughdata.studies._sweeps import Parts, draw_balanced
 
 MINIMAL = 30
 MLPS = {

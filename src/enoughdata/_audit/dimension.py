@@ -1,0 +1,205 @@
+"""The stage of the effective dimension, and whether the sample-complexity law describes the curve."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import metadata
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from enoughdata import networks
+from enoughdata._bottleneck.measure import effective_dimension
+from enoughdata._curves.curve import Curve
+from enoughdata._curves.fitting import Fit, hidden_features
+from enoughdata._curves.models import final_step, requested_device, seeded_globals
+from enoughdata._curves.predictions import PilotCurve
+from enoughdata._curves.splits import count_test_rows, draw_repeats
+from enoughdata._curves.stored_fits import StoredFits
+from enoughdata._curves.targets import is_time_to_event
+from enoughdata._curves.tasks._task import Task
+from enoughdata._errors import InputError
+from enoughdata._files import plain
+from enoughdata._forecast.results import ForecastResult
+from enoughdata._kinds.experiment import Experiment, explained
+from enoughdata._report.json import typed
+from enoughdata._report.results import Bottleneck, LawFit, LeftOut, NoLaw, Slope
+from enoughdata._running.executor import StoppedError, on_one_thread
+from enoughdata._running.runner import Runner
+from enoughdata.theory._law import Law, principal_gaussians, with_best_radius
+
+Result = TypeVar("Result")
+
+# Enough to tell a gain of 0.035 from none, in a few seconds.
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 5000, 3000
+_SECONDS = 15
+# Inputs are scaled to rows of about this length, so that one grid of rates suits every kind.
+_ROW_LENGTH = 4
+_MLP: dict[str, Any] = {
+    "learning_rate": (0.1, 0.02, 0.004),
+    "batch_size": 64,
+    "momentum": 0.9,
+    "max_epochs": 30,
+    "patience": 5,
+}
+
+
+def begin_bottleneck(
+    experiment: Experiment, curve: Curve, runner: Runner
+) -> Callable[[], Bottleneck | LeftOut]:
+    """Start on the effective dimension. The function gives it, or why there is none."""
+    if is_time_to_event(experiment.dataset.train.y):
+        return lambda: LeftOut("It is defined for classes and numbers, and not for the time to an event.")
+    if not runner.deadline.allows(_SECONDS):
+        return lambda: LeftOut("The time budget left too little time for it.")
+    begun = _or_left_out(lambda: _begin(experiment, curve, runner))
+    return lambda: begun if isinstance(begun, LeftOut) else _or_left_out(lambda: typed(begun(), Bottleneck))
+
+
+def _or_left_out(step: Callable[[], Result]) -> Result | LeftOut:
+    try:
+        return step()
+    except StoppedError:
+        raise
+    except ImportError:
+        return LeftOut("It needs PyTorch: pip install 'enoughdata[torch]'")
+    except Exception as error:  # It runs the user's model, and the other answers stand without it.
+        return LeftOut(explained(error))
+
+
+def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[], dict[str, Any]]:
+    design, problem, seed = experiment.design, experiment.design.problem, experiment.options.seed
+    structure, torch = design.draws[0].structure, metadata.version("torch")
+    (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(structure.rows, None))
+    own = hasattr(final_step(design.models["all"]), "activations")
+    # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
+    affordable = curve.sizes[-1] if own and runner.deadline.remaining is not None else _MOST_TRAINING_ROWS
+    held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
+    fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
+    targets = problem.y[fit.train], problem.y[held]
+
+    def prepare() -> Callable[[], dict[str, Any]]:
+        with on_one_thread(), seeded_globals(fit.seed):
+            if own:
+                features = _of_the_model(experiment, fit, runner)
+            else:
+                features = list(experiment.analysis.features(experiment, fit.train, held))
+        return partial(_measure, features, targets, problem.task, seed, None if own else fit.seed)
+
+    given: Any = [problem.variants["all"].X, problem.y, problem.task.name]
+    if own:
+        given = StoredFits(runner, problem, design.models).identity("all")
+    if given is None:
+        return lambda: prepare()()
+    return runner.begin(
+        "effective dimension", [given, fit, torch], prepare, "Finding the effective dimension"
+    )
+
+
+def _measure(
+    features: list[Any], targets: tuple[np.ndarray, ...], task: Task, seed: int, mlp_seed: int | None
+) -> dict[str, Any]:
+    """Of the training and the validation rows. With an ``mlp_seed``, the features first go through an MLP."""
+    with on_one_thread():
+        train, validation = features if mlp_seed is None else _of_an_mlp(features, targets[0], task, mlp_seed)
+        found = effective_dimension(
+            train, targets[0], seed, task=task.family, validation=(validation, targets[1])
+        )
+        gaussians = None
+        with suppress(
+            InputError
+        ):  # Features that span too few dimensions leave the law its standard Gaussians.
+            gaussians = np.array(principal_gaussians(train, validation, found.dimension))
+    return plain(
+        Bottleneck(
+            features="model" if mlp_seed is None else "mlp",
+            rows={"training": len(train), "validation": len(validation)},
+            dimension=found.dimension,
+            low=found.low,
+            high=found.high,
+            doubts=list(found.doubts),
+            metric=found.metric,
+            table=found.table.reset_index().to_dict("list"),
+            gaussians=gaussians,
+        )
+    )
+
+
+def _of_the_model(experiment: Experiment, fit: Fit, runner: Runner) -> list[np.ndarray]:
+    device = requested_device(experiment.design.models["all"])
+    return list(runner.call(partial(hidden_features, experiment.design.problem, fit), device=device).values())
+
+
+def _of_an_mlp(features: list[Any], y: np.ndarray, task: Task, seed: int) -> list[np.ndarray]:
+    train, validation = features
+    if not sparse.issparse(train):
+        train, validation = (X - train.mean(axis=0) for X in (train, validation))
+    length = np.sqrt((train.power(2) if sparse.issparse(train) else train**2).sum() / len(y)) or 1
+    train, validation = train * (_ROW_LENGTH / length), validation * (_ROW_LENGTH / length)
+    options: dict[str, Any] = _MLP | {"device": "cpu", "random_state": seed}
+    mlp = task.estimator("mlp", networks.MLPClassifier(**options), networks.MLPRegressor(**options))
+    with on_one_thread(), seeded_globals(seed):  # Again, since PyTorch may have been imported only now.
+        mlp.fit(train, y)
+        return [mlp.activations(train), mlp.activations(validation)]
+
+
+_SHARES_OF_ERRORS = ("accuracy", "balanced_accuracy", "error")
+# The paper fits from 1/32 of the data up.
+_SPAN, _FEWEST_SIZES = 32, 4
+
+
+def fit_law_to_curve(
+    curve: PilotCurve, bottleneck: Bottleneck, goal: float | None, forecast: ForecastResult | None
+) -> LawFit | NoLaw:
+    """The law is drawn as far as the forecast is."""
+    if curve.metric.name not in _SHARES_OF_ERRORS:
+        return NoLaw("metric")
+
+    def flipped(values: Any) -> Any:
+        """From scores to errors, or back."""
+        return 1 - values if curve.metric.greater_is_better else values
+
+    used = curve.sizes >= curve.sizes[-1] / _SPAN
+    sizes, mean = curve.sizes[used], flipped(curve.mean[used])
+    if len(sizes) < _FEWEST_SIZES or not mean.all():
+        return NoLaw("sizes" if mean.all() else "no errors")
+
+    d, (train, test) = (
+        bottleneck.dimension,
+        (None, None) if bottleneck.gaussians is None else bottleneck.gaussians,
+    )
+    law = with_best_radius(Law(d, 1.0, train=train, test=test), sizes, mean)
+    slope, later = float(_slope(sizes, np.log(mean))), len(sizes) // 2 - 1
+    half = float(
+        ndtri(0.95) * _slope(sizes, curve.deviations[used] / mean[:, None]).std()
+    )  # The delta method.
+    lately = float(_slope(sizes[later:], np.log(mean[later:])))
+    faults = {
+        "slope": not _means_dimension(slope, d, 0.5),
+        "flattening": not _means_dimension(lately, d, 1),
+        "noise": not half < -slope / 2,
+        "unclear": bool(bottleneck.doubts),
+    }
+    until = forecast.band.sizes[-1] if forecast and forecast.band else 10 * sizes[-1]
+    drawn = np.geomspace(sizes[0], until, 40)
+    return LawFit(
+        reason=next((name for name, applies in faults.items() if applies), None),
+        radius=law.radius,
+        gap=law.gap,
+        slope=Slope(slope, slope - half, slope + half, lately=lately, from_=sizes[0]),
+        sizes=drawn,
+        scores=flipped(law.error(drawn)),
+        size_for_goal=law.size_for(flipped(goal)) if goal is not None and 0 < goal < 1 else None,
+    )
+
+
+def _slope(sizes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The least-squares slope of each column of values on log size."""
+    return np.polyfit(np.log(sizes), values, 1)[0]
+
+
+def _means_dimension(slope: float, d: int, slack: float) -> bool:
+    """Whether an error that falls as ``N^slope`` has dimension d, to within ``slack``, or twice that from d = 4 up."""
+    return slope < 0 and abs(-1 / slope - d) <= slack * np.clip(d / 2, 1, 2)

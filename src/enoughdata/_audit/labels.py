@@ -1,0 +1,94 @@
+"""The stage that checks the labels, and prices picking."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from enoughdata._curves.predictions import PilotCurve
+from enoughdata._curves.splits import FOLDS, LARGE_ROWS, stratified_order
+from enoughdata._data.request import Request
+from enoughdata._errors import InputError
+from enoughdata._kinds.experiment import Experiment, StageLog
+from enoughdata._labels.check import Said, findings_of, out_of_fold, review_gain, second_look, suspect
+from enoughdata._labels.fits import Refitter, unsupported
+from enoughdata._labels.selection import replay
+from enoughdata._report.results import LabelFindings, LeftOut, Picking
+from enoughdata._report.sentences import noise_warning
+from enoughdata._running.runner import Runner
+
+_SHARE = 0.3
+_LARGE_FOLDS, _MOST_REFITTED_ROWS = 3, 20_000
+_LEAST_OWN_POOL = 0.25  # Of the labelled rows. Fewer rows without a label are gaps, and no pool.
+
+
+def measure_labels(
+    whole: Experiment, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+) -> LabelFindings | LeftOut:
+    """Sound labels cost no fit if the curve tested its own rows. ``experiment`` is ``whole`` once prepared."""
+    options, train = experiment.options, experiment.dataset.train
+    is_asked_for = options.only is not None or options.review_cost is not None
+    if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
+        log.warnings.extend([reason] if is_asked_for else [])
+        return LeftOut(reason)
+    refitter = Refitter(experiment, train.X, runner.within(_SHARE), log.refits)
+    found = suspect(refitter, _out_of_fold(refitter, experiment, curve))
+    if len(found.rows) <= _MOST_REFITTED_ROWS:
+        found = log.attempt("the order of the suspect labels", lambda: second_look(refitter, found)) or found
+    places = np.searchsorted(whole.dataset.train.rows, train.rows[found.rows])
+    findings = replace(findings_of(found, whole, places), review_cost=options.review_cost)
+    if findings.is_noisy:
+        log.warnings.append(noise_warning(findings))
+    if not (findings.suspects and (findings.is_noisy or is_asked_for)):
+        return findings
+    rows, scorer = _sample(refitter, _MOST_REFITTED_ROWS), curve.responses.training_scorer
+    with refitter.as_one_step("Measuring what a review would gain"):
+        gain = log.attempt("a review's gain", lambda: review_gain(refitter, rows, scorer))
+    return replace(findings, review=gain)
+
+
+def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: PilotCurve) -> list[Said]:
+    """The curve's own predictions; or new ones, where it tested a given set, the latest or only the random rows."""
+    largest = int(curve.sizes[-1])
+    if experiment.design.tests_every_row:
+        fits = curve.responses.probabilities if refitter.has_classes else curve.responses.at(largest)
+        if fits:
+            return [(fit.rows, fit.response) for fit in fits]
+    rows = _sample(refitter, min(2 * largest, _MOST_REFITTED_ROWS))
+    return out_of_fold(refitter, rows, FOLDS if len(rows) < LARGE_ROWS else _LARGE_FOLDS)
+
+
+def _sample(refitter: Refitter, most: int) -> np.ndarray:
+    rng = np.random.default_rng([refitter.seed, 8])
+    return np.sort(stratified_order(refitter.structure, np.arange(len(refitter.y)), rng)[:most])
+
+
+def pool_size(whole: Experiment, request: Request, log: StageLog) -> int | None:
+    """The size of the pool, if picking from it is to be priced. A fault in one that was given is raised."""
+    reason = unsupported(whole, "Pricing picked labels", needs_probabilities=True)
+    if request.pool is not None:
+        if reason:
+            log.warnings.append(reason)
+            return None
+        pool = whole.analysis.pool(whole, request)
+        if not len(pool.items):
+            raise InputError("The pool is empty. Give it unlabelled examples, or leave it out.")
+        log.warnings.extend(pool.notes)
+        return len(pool.items)
+    if "labels" in whole.options.stages and not reason:
+        with suppress(InputError):
+            if (size := len(whole.analysis.pool(whole, request).items)) >= _LEAST_OWN_POOL * len(
+                whole.dataset.train
+            ):
+                return size
+    return None
+
+
+def price_picking(
+    whole: Experiment, experiment: Experiment, pool: int, curve: PilotCurve, runner: Runner, log: StageLog
+) -> Picking | None:
+    """What picking from a pool of that size should save."""
+    refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)
+    with refitter.as_one_step("Replaying picking against random labelling"):
+        found = replay(refitter, whole.analysis.items(whole), curve.responses.training_scorer)
+    return Picking(pool=pool, lead=found.lead, saving=found.saving()) if found else None

@@ -1,0 +1,186 @@
+"""What added columns would do to a model's curve, beside what linear theory says of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import Pipeline
+
+from enoughdata._audit.stages import data_warnings
+from enoughdata._curves.compare import Comparison, compare
+from enoughdata._curves.curve import Curve
+from enoughdata._curves.design import check_seed
+from enoughdata._curves.fitter import measure_curves
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.models import Variant
+from enoughdata._data.dataset import Roles
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import PythonRequest
+from enoughdata._errors import InputError, need_count, remedy
+from enoughdata._io.columns import as_numbers, is_numeric
+from enoughdata._io.limits import USUAL, Limits
+from enoughdata._kinds.experiment import Experiment
+from enoughdata._running.runner import Runner
+from enoughdata._tables.encoder import TableEncoder
+from enoughdata._tables.kind import KIND as TABLES
+from enoughdata.dimensions import add_columns
+from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ADDED = (30, 300)
+_ORIGINAL = "as it is"
+_MOST_LINEAR_ROWS = 2000  # The theory is of fits with fewer rows than columns, or not many more.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WhatIf:
+    """The result of :func:`what_if`. Each mapping has one entry for each number of added columns.
+
+    Attributes
+    ----------
+    comparison
+        The model's curves, against that on the data as it is.
+    penalties
+        The ridge penalty λ that the added columns amount to in a minimum-norm linear model.
+    linear, ridge
+        The curves of that linear model with the added columns, and without them under the penalty. They meet
+        where there are many more noise columns than examples.
+    notes
+        Sentences on whatever was guessed or skipped, and on what the data cannot show.
+    """
+
+    comparison: Comparison
+    penalties: Mapping[str, float]
+    linear: Mapping[str, Curve]
+    ridge: Mapping[str, Curve]
+    notes: Sequence[str] = ()
+
+    def plot(self, axes: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
+        """Draw the model's curves on the first of two axes, and the linear model's on the second."""
+        from enoughdata._plots.drawing import draw_curves
+        from enoughdata._plots.style import COLOURS
+
+        if axes is None:
+            from matplotlib import pyplot
+
+            axes = pyplot.subplots(1, 2, figsize=(11.5, 4.4), layout="constrained")[1]
+        self.comparison.plot(axes[0]).set_title("Your model", loc="left")
+        lines = {name: (curve.sizes, curve.scores) for name, curve in self.linear.items()}
+        right = draw_curves(lines, self.linear[_ORIGINAL].metric.name, axes[1])
+        for position, (name, curve) in enumerate(self.ridge.items(), start=1):
+            label = f"as it is, ridge λ = {self.penalties[name]:.4g}"
+            right.plot(curve.sizes, curve.mean, "--", color=COLOURS[position % len(COLOURS)], label=label)
+        if self.linear[_ORIGINAL].metric.name == "r2":  # Near n = p an unpenalised fit has no floor.
+            right.set_ylim(max(right.get_ylim()[0], -1), 1.02)
+        right.set_title("A minimum-norm linear model, and the equivalent penalty", loc="left")
+        right.legend(frameon=False)
+        return axes
+
+    def __repr__(self) -> str:
+        before = self.comparison.curves[_ORIGINAL]
+        lines = list(self.notes)
+        for name, penalty in self.penalties.items():
+            worth, after = self.comparison.multiplier[name], self.comparison.curves[name]
+            lines.append(
+                f"{name}: log AUTC of {before.metric} {before.autc(log=True):.4g} to {after.autc(log=True):.4g}; "
+                f"the same score takes {1 / worth.value:.1f}× the examples ({1 / worth.high:.1f}× to "
+                f"{1 / max(worth.low, 1e-9):.1f}×); equivalent ridge penalty {penalty:.4g}."
+            )
+        return "\n".join(lines)
+
+
+def what_if(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    added: int | Sequence[int] = ADDED,
+    *,
+    related_share: float = 0.0,
+    metric: str | Metric | None = None,
+    task: str | None = None,
+    groups: Any = None,
+    time: Any = None,
+    no_label: Any = None,
+    sizes: Any = None,
+    repeats: int = 5,
+    store: str | PathLike[str] | None = None,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: bool | None = None,
+) -> WhatIf:
+    """Add columns to a table, and measure what they do to the model's curve.
+
+    ``added`` gives the numbers of columns to try. The share ``related_share`` of them is redundant, a tight frame
+    of the standardised numeric columns; the rest is standard normal noise. The other parameters are those of
+    :func:`audit`.
+    """
+    options = AuditOptions(
+        model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats, no_label=no_label
+    )
+    experiment = TABLES.set_up(PythonRequest(X, Roles(y, groups, time), options))
+    counts = np.atleast_1d(added).tolist()
+    with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
+        return run_what_if(experiment, counts, related_share, runner)
+
+
+def run_what_if(
+    experiment: Experiment, added: Sequence[int], related_share: float, runner: Runner, limits: Limits = USUAL
+) -> WhatIf:
+    """Measure a what-if that has been set up."""
+    if not len(added):
+        raise InputError("Say how many columns to add, such as 100.")
+    frame, design = experiment.dataset.train.frame, experiment.design
+    for count in added:
+        need_count(1, added=count)
+    # Every widened table is in memory at once.
+    flag = remedy(cli="--add", python="added=")
+    widened = f"The table, with the {sum(added):,} columns of {flag},"
+    limits.allow_cells(len(frame) * (frame.shape[1] + sum(added)), widened, "Add fewer")
+    original = design.problem.variants["all"]
+    numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
+    numbers = pd.DataFrame(numeric, index=frame.index)
+    numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
+
+    others = frame.drop(columns=numbers.columns).rename(columns=str)
+
+    def linear_variant(*tables: pd.DataFrame, penalty: float = 0.0) -> Variant:
+        """The numbers go in as they are, since the equivalent penalty depends on their scale."""
+        encoder = make_column_transformer(
+            (TableEncoder(experiment.task.family), list(others)), remainder="passthrough"
+        )
+        models = (
+            kind(penalty=penalty, fit_intercept=True)
+            for kind in (MinimumNormClassifier, MinimumNormRegressor)
+        )
+        steps = [("encode", encoder), ("model", experiment.task.estimator("minimum norm", *models))]
+        return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
+
+    own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant()}, {}
+    for count in added:
+        name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
+        new = add_columns(
+            numbers, count, related_share=related_share, random_state=experiment.options.seed
+        ).iloc[:, -count:]
+        wider = pd.concat([frame, new.add_prefix("added_")], axis=1).rename(columns=str)
+        own[name] = replace(original, X=wider if hasattr(original.X, "columns") else wider.to_numpy())
+        penalties[name] = equivalent_penalty(
+            count, sigma=1, related_share=related_share, minimal=numbers.shape[1]
+        )
+        linear[name] = linear_variant(new.add_prefix("added_"))
+        linear[f"ridge {name}"] = linear_variant(penalty=penalties[name])
+
+    # The linear model has no probabilities, so it falls back on the task's usual metric.
+    metric = design.metric if design.metric.response == "predict" else experiment.task.metrics[0]
+    few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
+    theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
+    curves = measure_curves(design.of(own), runner, label="Your model")
+    by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
+    ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
+    notes = [*experiment.dataset.notes, *data_warnings(experiment, "row")]
+    return WhatIf(compare(curves), penalties, by_theory, ridge, notes)

@@ -1,0 +1,249 @@
+"""The examples that bottlenecks are judged on, and the effective dimension that follows from their scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+from enoughdata._arrays import as_features, as_held_out_features, take
+from enoughdata._curves.design import check_lengths, held_out, labelled_rows, rows_where, structure_of
+from enoughdata._curves.near_duplicates import search_rows
+from enoughdata._curves.splits import count_test_rows, draw_repeats
+from enoughdata._curves.targets import as_target, plain_target
+from enoughdata._curves.tasks import choose_task
+from enoughdata._errors import InputError, option
+
+FEWEST_ROWS = 20
+
+# What one network predicts, under "validation" and "test", and what the nearest training example in its
+# features predicts, under "validation neighbour" and "test neighbour". Classes are their codes.
+Predictions = dict[str, np.ndarray]
+
+
+class Examples(NamedTuple):
+    """Inputs, with class codes of shape (n,) or numbers of shape (n, outputs)."""
+
+    X: Any
+    y: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """``held`` has the ``"validation"`` examples and perhaps ``"test"`` ones. Regression has no labels."""
+
+    train: Examples
+    held: dict[str, Examples]
+    labels: np.ndarray | None
+
+    @property
+    def classes(self) -> int:
+        """The number of classes, or 0."""
+        return 0 if self.labels is None else len(self.labels)
+
+    def losses(self, part: str, predicted: np.ndarray) -> np.ndarray:
+        """Each held-out example's loss, scaled so that 1 less their mean is the accuracy, or R²."""
+        y = self.held[part].y
+        if self.classes:
+            return (predicted != y).astype(float)
+        spread = np.where(y.var(axis=0) > 0, y.var(axis=0), 1)
+        return (np.square(predicted.reshape(y.shape) - y) / spread).mean(axis=1)
+
+    def guesses(self, part: str) -> np.ndarray:
+        """The predictions of a model without inputs: the commonest class, or the mean."""
+        guess = np.bincount(self.train.y).argmax() if self.classes else self.train.y.mean(axis=0)
+        return np.broadcast_to(guess, self.held[part].y.shape)
+
+    def copied_share(self) -> float:
+        """Of the validation examples, those with a copy among the training ones; 0 unless the inputs are numbers."""
+        try:
+            train = as_features(self.train.X)
+            held = as_held_out_features(self.held["validation"].X, "validation features", self.train.X)
+        except InputError:
+            return 0.0
+        checked, pairs = search_rows(pd.DataFrame(np.vstack([train, held]), copy=False)).sample()
+        pairs = np.sort(pairs, axis=1)
+        copied = np.unique(pairs[(pairs[:, 0] < len(train)) & (pairs[:, 1] >= len(train)), 1])
+        return len(copied) / max(int((checked >= len(train)).sum()), 1)
+
+    def by_neighbour(self, train: np.ndarray, held: dict[str, np.ndarray]) -> Predictions:
+        """The target of the nearest training example, from the features of each set."""
+        index = NearestNeighbors(n_neighbors=1).fit(train)
+        return {
+            f"{part} neighbour": self.train.y[index.kneighbors(features, return_distance=False)[:, 0]]
+            for part, features in held.items()
+        }
+
+
+def split(
+    X: Any,
+    y: Any,
+    *,
+    task: str | None,
+    model: Any,
+    validation: Any,
+    test: Any,
+    groups: Any,
+    time: Any,
+    seed: int,
+) -> tuple[Sets, list[str]]:
+    """The sets, and notes on rows that were left out. Without ``validation``, a fifth of the rows are held out."""
+    y = as_target(y)
+    check_lengths(y, features=X, groups=groups, time=time)
+    known = labelled_rows(y, "y")
+    notes = [] if known.all() else [f"{(~known).sum():,} rows have no target and were left out."]
+    X, y = rows_where(X, known), plain_target(y[known])
+    if len(y) < FEWEST_ROWS:
+        raise InputError(
+            f"An effective dimension needs at least {FEWEST_ROWS} labelled rows, and there are {len(y)}. "
+            "A clear answer takes about a thousand."
+        )
+    pairs = {name: held_out(pair, name, notes) for name, pair in (("validation", validation), ("test", test))}
+    given = {name: pair for name, pair in pairs.items() if pair}
+    target = choose_task(y, task, None, model)[0].of(y, *(pair[1] for pair in given.values()))
+
+    def coded(labels: np.ndarray) -> np.ndarray:
+        codes = target.strata(labels) if labels.ndim == 1 else None
+        return labels.astype(float).reshape(len(labels), -1) if codes is None else codes
+
+    train, held = (
+        Examples(X, coded(y)),
+        {name: Examples(pair[0], coded(pair[1])) for name, pair in given.items()},
+    )
+    if validation is None:
+        structure = structure_of(y, target, groups, time, known)
+        (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(len(y), None))
+        train, aside = (
+            Examples(take(X, rows), train.y[rows]) for rows in (draw.order, np.asarray(draw.test))
+        )
+        held = {"validation": aside, **held}
+    return Sets(train, held, getattr(target, "classes", None)), notes
+
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The paper has no rule. With this gain, ours gives its stated values on every image row of its Tables 4 and 5.
+TOLERANCE = 0.035
+# In the paper's tables, the effective dimension keeps the baseline's score to within this.
+_MOST_SHORTFALL = 0.1
+_MOST_COPIED = 0.1  # Of the validation rows. Fewer add under 0.035 to a score of 0.65.
+_RESAMPLES = 400
+
+
+@dataclass(frozen=True, eq=False)
+class EffectiveDimension:
+    """The smallest bottleneck after which no further unit gains more than 0.035 in accuracy or R².
+
+    Attributes
+    ----------
+    dimension : int
+    low, high : int
+        The range of the dimension over 90% of resamples of the validation rows.
+    table : DataFrame
+        One row a width: its ``score``, the ``nearest_neighbour`` score on its features and the ``baseline``
+        without a bottleneck, all on validation rows. With a test set, the same again as ``test_score`` etc.
+    metric : "accuracy" or "r2"
+    doubts : tuple of sentences
+        Why the answer is unclear, if it is.
+    notes : tuple of sentences
+        What was left out.
+    """
+
+    dimension: int
+    low: int
+    high: int
+    table: pd.DataFrame
+    metric: str
+    doubts: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def baseline(self) -> float:
+        """The validation score without a bottleneck."""
+        return float(self.table["baseline"].iloc[0])
+
+    @property
+    def clear(self) -> bool:
+        """Whether nothing casts doubt on the dimension."""
+        return not self.doubts
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw both scores against the width."""
+        from enoughdata._plots.drawing import draw_widths
+
+        return draw_widths(self.table.reset_index().to_dict("list"), self.dimension, self.metric, ax)
+
+    def __repr__(self) -> str:
+        head = f"Effective dimension {self.dimension}{'' if self.clear else ', unclear'} (by {self.metric})"
+        return "\n".join(
+            [head, self.table.to_string(float_format="{:.3f}".format), *self.doubts, *self.notes]
+        )
+
+
+def last_real_gain(scores: np.ndarray) -> np.ndarray:
+    """The last width, counted from 1 along the last axis, to beat all narrower ones by more than the tolerance.
+
+    A width can do all that a narrower one does, so a dip is a failed training and the step after it no gain.
+    """
+    gains = np.diff(np.maximum.accumulate(scores, axis=-1), axis=-1, prepend=-np.inf)
+    return scores.shape[-1] - np.argmax(gains[..., ::-1] > TOLERANCE, axis=-1)
+
+
+def judge(
+    sets: Sets,
+    baseline: Predictions,
+    by_width: Sequence[Predictions],
+    *,
+    could_widen: bool,
+    notes: Sequence[str],
+    seed: int,
+) -> EffectiveDimension:
+    """The result, from predictions at widths 1, 2 and so on. Only the validation rows decide anything."""
+    losses = np.array([sets.losses("validation", predicted["validation"]) for predicted in by_width])
+    dimension, rows = int(last_real_gain(1 - losses.mean(axis=1))), losses.shape[1]
+    weights = np.random.default_rng(seed).multinomial(rows, np.full(rows, 1 / rows), _RESAMPLES) / rows
+    low, high = np.quantile(last_real_gain(1 - weights @ losses.T), [0.05, 0.95], method="nearest")
+    low, high = min(int(low), dimension), max(int(high), dimension)
+
+    table = _table(sets, baseline, by_width)
+    kept, whole = table["score"].iloc[:dimension].max(), table["baseline"].iloc[0]
+    best = min(sets.losses("validation", baseline["validation"]), *losses, key=np.mean)
+    guessing = sets.losses("validation", sets.guesses("validation"))
+    lopsided = guessing.mean() < 2 * TOLERANCE
+    copied = sets.copied_share()
+    doubts = {
+        f"{copied:.0%} of the validation rows are duplicates or near-duplicates of training rows, so the scores "
+        f"reward memory. Remove them, or keep copies together with {option('groups')}.": copied
+        > _MOST_COPIED,
+        f"One class has {1 - guessing.mean():.0%} of the rows, so accuracy can hardly tell widths apart.": lopsided,
+        "No network clearly beats guessing, so the widths say little about the task.": (
+            not lopsided and np.quantile(weights @ (guessing - best), 0.01) <= TOLERANCE
+        ),
+        f"With {rows:,} validation rows, it could be anything from {low} to {high}.": low < high,
+        f"The score still climbs at width {len(table)}, the widest tried.": (
+            could_widen and dimension == len(table)
+        ),
+        f"Width {dimension} scores {kept:.3f}, well below the baseline's {whole:.3f}: further dimensions "
+        "add up to much, although none adds much alone.": whole - kept > _MOST_SHORTFALL,
+    }
+    metric = "accuracy" if sets.classes else "r2"
+    found = tuple(doubt for doubt, applies in doubts.items() if applies)
+    return EffectiveDimension(dimension, low, high, table, metric, found, tuple(notes))
+
+
+def _table(sets: Sets, baseline: Predictions, by_width: Sequence[Predictions]) -> pd.DataFrame:
+    def scores(predicted: Mapping[str, np.ndarray]) -> dict[str, float]:
+        return {
+            (f"test_{column}" if part == "test" else column): 1 - sets.losses(part, values).mean()
+            for part in sets.held
+            for column, values in [
+                ("score", predicted[part]),
+                ("nearest_neighbour", predicted[f"{part} neighbour"]),
+                ("baseline", baseline[part]),
+            ]
+        }
+
+    return pd.DataFrame(map(scores, by_width), index=pd.RangeIndex(1, len(by_width) + 1, name="width"))

@@ -1,0 +1,1 @@
+"""Learning curves: splits, tasks, metrics and fits."""

@@ -1,0 +1,219 @@
+"""A measured learning curve, the areas under it, and intervals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from enoughdata._curves.metrics import Metric
+from enoughdata._errors import InputError
+
+
+class Interval(NamedTuple):
+    """The two ends of an interval."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and the interval around it."""
+
+    value: float
+    low: float
+    high: float
+
+    def exceeds(self, level: float, sign: int = 1) -> bool:
+        """Whether the whole interval lies above ``level``, or with a ``sign`` of -1 below it."""
+        return min(sign * (self.low - level), sign * (self.high - level)) > 1e-9
+
+
+def check_level(level: float) -> None:
+    """Refuse a level that is no probability."""
+    if not 0 < level < 1:
+        raise InputError(f"An interval's level lies between 0 and 1, such as 0.9; got {level}.")
+
+
+def area_weights(sizes: np.ndarray, log: bool) -> np.ndarray:
+    """Weights ``w`` such that ``w @ scores`` is the area under the test curve, by the trapezoid rule.
+
+    AUTC = ∫ score dn / (max n − min n), and log AUTC puts log n in place of n (Eqs. 23 and 24 of "The Foes of
+    Neural Network's Data Efficiency Among Unnecessary Input Dimensions"). One size is its own mean.
+    """
+    if len(sizes) == 1:
+        return np.ones(1)
+    steps = np.diff(np.log10(sizes) if log else sizes)
+    return (np.append(steps, 0) + np.append(0, steps)) / (2 * steps.sum())
+
+
+def deviations(scores: np.ndarray) -> np.ndarray:
+    """Each repeat's deviation from its size's mean, of shape (sizes, repeats).
+
+    A missing repeat deviates by zero and the others are scaled up, so that treating the columns as a full
+    sample gives each size the standard error of the repeats that it really has. A size with one repeat borrows
+    the spread of the nearest with more; if none has more, there is one column.
+    """
+    repeats, counts = scores.shape[1], np.isfinite(scores).sum(axis=1)
+    if not len(repeated := np.flatnonzero(counts > 1)):
+        return np.zeros((len(scores), 1))
+    source = repeated[np.abs(repeated - np.arange(len(scores))[:, None]).argmin(axis=1)]
+    scale = np.sqrt(repeats * (repeats - 1) / (counts * (counts[source] - 1)))
+    return np.nan_to_num(scores - np.nanmean(scores, axis=1, keepdims=True))[source] * scale[:, None]
+
+
+def half_width(samples: np.ndarray, level: float) -> np.ndarray:
+    """Half of Student's interval for the mean over the last axis; infinite for one sample."""
+    check_level(level)
+    if (count := samples.shape[-1]) < 2:
+        return np.full(samples.shape[:-1], np.inf)
+    return stdtrit(count - 1, (1 + level) / 2) * samples.std(axis=-1, ddof=1) / np.sqrt(count)
+
+
+def log_size_ratio(sizes: np.ndarray, reference: np.ndarray, other: np.ndarray, apart: bool) -> np.ndarray:
+    """log(n_reference / n_other), where each n is the size at which a curve reaches the best score of both.
+
+    The curves rise, and have shape (..., sizes). Noise that makes one dip is smoothed away first. If they
+    end clearly ``apart``, the lower is charged its last size, even where it had stopped rising before.
+    """
+    reference, other = _rising(reference), _rising(other)
+    level = np.minimum(reference[..., -1], other[..., -1])
+    level = level + apart * 1e-9 * np.abs(reference[..., -1] - other[..., -1])
+    return _log_size_at(sizes, reference, level) - _log_size_at(sizes, other, level)
+
+
+def _rising(curve: np.ndarray) -> np.ndarray:
+    """Midway between the lowest rising curve above this one and the highest below it."""
+    above = np.maximum.accumulate(curve, axis=-1)
+    below = np.minimum.accumulate(curve[..., ::-1], axis=-1)[..., ::-1]
+    return (above + below) / 2
+
+
+def _log_size_at(sizes: np.ndarray, curve: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Where a rising curve first reaches a level, interpolated in log n, and no lower than the first size."""
+    start, rise = curve[..., :-1], np.diff(curve, axis=-1)
+    climbed = np.clip(level[..., None] - start, 0, np.maximum(rise, 1e-300)) / np.maximum(rise, 1e-300)
+    return np.log(sizes[0]) + climbed @ np.diff(np.log(sizes))
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Curve:
+    """Test scores by training size and repeat.
+
+    Attributes
+    ----------
+    sizes
+        Shape (sizes,), increasing.
+    scores
+        Shape (sizes, repeats), or (sizes,) when given for one repeat. NaN marks a missing repeat, and a size
+        with no score at all is dropped.
+    metric
+        What was scored; given as a name or a :class:`Metric`.
+    failures
+        How many fits failed, by message.
+    warnings
+        What a reader of the curve should know.
+    reused
+        How many fits came from the store.
+    """
+
+    sizes: np.ndarray
+    scores: np.ndarray
+    metric: Metric
+    failures: Mapping[str, int]
+    warnings: tuple[str, ...]
+    reused: int
+
+    def __init__(
+        self,
+        sizes: Any,
+        scores: Any,
+        metric: str | Metric,
+        *,
+        failures: Mapping[str, int] | None = None,
+        warnings: tuple[str, ...] = (),
+        reused: int = 0,
+    ) -> None:
+        if not isinstance(metric, Metric):
+            from enoughdata._curves.tasks import get_metric  # It needs scikit-learn, which is slow to import.
+
+            metric = get_metric(metric)
+        sizes, scores = _checked(sizes, scores, metric)
+        sizes.flags.writeable = scores.flags.writeable = False
+        vars(self).update(
+            sizes=sizes,
+            scores=scores,
+            metric=metric,
+            failures=failures or {},
+            warnings=warnings,
+            reused=reused,
+        )
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The mean score at each size."""
+        return np.nanmean(self.scores, axis=1)
+
+    def autc(self, log: bool = False) -> float:
+        """The area under the mean curve, as a mean score; with ``log``, every doubling counts alike."""
+        return float(area_weights(self.sizes, log) @ self.mean)
+
+    def autc_interval(self, log: bool = False, level: float = 0.9) -> Interval:
+        """Student's interval for the AUTC, from the spread between repeats. One repeat rules nothing out."""
+        half = half_width(area_weights(self.sizes, log) @ deviations(self.scores), level)
+        return Interval(*np.clip(self.autc(log) + np.array([-half, half]), *self.metric.range).tolist())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a fit, with the columns ``n``, ``repeat`` and ``score``."""
+        import pandas as pd
+
+        size, repeat = np.nonzero(np.isfinite(self.scores))
+        return pd.DataFrame({"n": self.sizes[size], "repeat": repeat, "score": self.scores[size, repeat]})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the repeats and their mean against the size, on a log axis."""
+        from enoughdata._plots.drawing import draw_curves
+
+        return draw_curves({"": (self.sizes, self.scores)}, self.metric.name, ax)
+
+
+def _checked(given_sizes: Any, given_scores: Any, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        sizes, scores = np.array(given_sizes, float), np.array(given_scores, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "Sizes and scores must be numbers, with equally many scores for each size. "
+            "Mark a missing repeat with NaN."
+        ) from error
+    scores = scores[:, None] if scores.ndim == 1 else scores
+    if sizes.ndim != 1 or scores.ndim != 2 or len(scores) != len(sizes):
+        raise InputError(
+            f"Sizes of shape {sizes.shape} do not fit scores of shape {scores.shape}. "
+            "Give one row of scores for each size, and one column for each repeat."
+        )
+    if (bad := ~(np.isfinite(sizes) & (sizes > 0))).any():
+        raise InputError(
+            f"A size is a positive number of examples, but size {bad.argmax() + 1} is {sizes[bad][0]:g}."
+        )
+    if len(np.unique(sizes)) < len(sizes):
+        raise InputError(
+            "A size occurs twice. Put the repeats of one size side by side, in one row of scores."
+        )
+    lowest, highest = metric.range
+    if (bad := np.isinf(scores) | (scores < lowest) | (scores > highest)).any():
+        raise InputError(
+            f"The score {scores[bad][0]:g} at size {sizes[bad.any(axis=1)][0]:g} is outside the range of "
+            f"{metric}, {lowest:g} to {highest:g}. Check the metric, and write percentages as fractions."
+        )
+    keep = [index for index in np.argsort(sizes) if np.isfinite(scores[index]).any()]
+    if not keep:
+        raise InputError("A curve needs at least one score, and there is none. Measure a size first.")
+    whole = np.all(sizes % 1 == 0) and sizes.max() < 2**63
+    return sizes[keep].astype(int if whole else float), scores[keep]

@@ -1,0 +1,188 @@
+"""Measuring an audit's curve: every row tested, and small data repeated until its score settles."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from enoughdata._curves.design import Design
+from enoughdata._curves.fitter import Fitter
+from enoughdata._curves.fitting import Fit
+from enoughdata._curves.models import UsesDevice, final_step
+from enoughdata._curves.predictions import Cell, Facts, PilotCurve, Predictions, Responses, Scorer, scorer_of
+from enoughdata._curves.splits import FOLDS, LARGE_ROWS, Draw
+from enoughdata._running.runner import Runner
+
+_MOST_RESCORED_ROWS = 1000
+_PAIRED_ROTATIONS = (
+    2  # A curve that is only compared with another shares its splits, which cancels most luck.
+)
+_ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
+# The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a
+# warning is due above the second.
+_SETTLED, _UNSETTLED = 0.1, 0.35
+_UNSETTLED_NOTE = (
+    "The score still depends on how the examples happen to be split for testing, so another seed may give a "
+    "somewhat different answer. More repeats would steady it."
+)
+
+
+def measure_pilot(design: Design, runner: Runner, label: str, have: int | None = None) -> PilotCurve:
+    """The curve of a design with one variant.
+
+    ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
+    until it settles, and keeps the classes' probabilities at its largest size.
+    """
+    measuring = _Measuring(design, runner, label, with_probabilities=have is not None)
+    facts = _facts(design, have)
+    for repeats in _repeats_to_try(design, thorough=have is not None):
+        measuring.extend(repeats)
+        curve = measuring.curve(facts)
+        if curve.seed_error <= _SETTLED * curve.sampling_error or not measuring.is_complete:
+            break
+    if have is not None and design.rotations and curve.seed_error > _UNSETTLED * curve.sampling_error > 0:
+        measuring.log.notes.append(_UNSETTLED_NOTE)
+        return measuring.curve(facts)
+    return curve
+
+
+def count_rounds(design: Design) -> int:
+    """How many rounds of fits an audit's own curve takes at most."""
+    return len(_repeats_to_try(design, thorough=True))
+
+
+def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
+    """The repeats of the largest size after each round. A network is too slow to be given extra ones."""
+    asked, most = len(design.draws), len(design.rotations)
+    if not most:
+        return [asked]
+    least = math.ceil(asked / FOLDS)
+    if any(isinstance(final_step(model), UsesDevice) for model in design.models.values()):
+        return [least]
+    return [*range(asked, most, asked), most] if thorough else [min(max(least, _PAIRED_ROTATIONS), most)]
+
+
+class _Measuring:
+    """Gathers the predictions of a curve's fits. A repeat is a rotation of small folds, or else a single split."""
+
+    def __init__(self, design: Design, runner: Runner, label: str, with_probabilities: bool) -> None:
+        self._with_probabilities = with_probabilities and design.tests_every_row
+        self._design, self._fitter = design, Fitter(design, runner, label)
+        ((self._name, self.log),) = self._fitter.logs.items()
+        self.scorer, self._training_scorer = _scorers(design)
+        self.splits = design.rotations or [[draw] for draw in design.draws]
+        self._first_split = [0, *accumulate(map(len, self.splits))]
+        self._planned: set[tuple[int, int]] = set()
+        self._held_out: dict[Cell, list[Predictions]] = defaultdict(list)
+        self._training: dict[int, list[Predictions]] = defaultdict(list)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the budget let every planned fit run."""
+        return self.log.done + self.log.failures.total() == self.log.planned
+
+    def extend(self, repeats: int) -> None:
+        """Fit what is missing of this many repeats of the largest size, and of fewer of the others."""
+        design, draws = self._design, [draw for repeat in self.splits[:repeats] for draw in repeat]
+        smaller = len(design.draws)
+        if smaller >= FOLDS:
+            needed = int(np.searchsorted(self._first_split, smaller))
+            smaller = self._first_split[max(needed, math.ceil(repeats / _ROTATIONS_A_SMALLER_ONE))]
+        fits = [
+            self._fit(size, split, draw)
+            for size in design.sizes.tolist()
+            for split, draw in enumerate(draws if size == design.sizes[-1] else draws[:smaller])
+            if (size, split) not in self._planned
+        ]
+        self._planned.update((fit.size, fit.repeat) for fit in fits)
+        self._fitter.run(fits, self._record)
+
+    def curve(self, facts: Facts) -> PilotCurve:
+        """The curve so far. A repeat that the budget cut short counts only where its size has no whole one."""
+        held_out = {
+            (size, repeat): _in_order(fits)
+            for (size, repeat), fits in self._held_out.items()
+            if self.is_complete or not repeat or len(fits) == len(self.splits[repeat])
+        }
+        training = {size: _in_order(fits) for size, fits in self._training.items()}
+        probabilities = _in_order(
+            [
+                Predictions(fit.repeat, np.asarray(fit.test), p)
+                for fit, p in self._fitter.probabilities.items()
+            ]
+        )
+        responses = Responses(self.scorer, held_out, self._training_scorer, training, probabilities)
+        log = replace(self.log, failures=self.log.failures.copy())
+        sizes, scores = responses.table(log.fail_scoring)
+        planned = np.full((len(self._design.sizes), scores.shape[1]), np.nan)
+        planned[np.isin(self._design.sizes, sizes)] = scores
+        return PilotCurve(responses, facts, **log.summary(self._design.sizes, planned))
+
+    def _fit(self, size: int, split: int, draw: Draw) -> Fit:
+        """Of small data, a fit is tested on every fold that it does not train on."""
+        design, train = self._design, draw.subset(size)
+        test = draw.spare_folds(size) if design.rotations and draw.structure.rows < LARGE_ROWS else draw.test
+        # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
+        is_rescored = size == design.sizes[-1] or split == 0
+        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)] if is_rescored else None
+        with_probabilities = self._with_probabilities and size == design.sizes[-1]
+        return Fit(self._name, size, split, train, test, draw.seed, rescored, with_probabilities)
+
+    def _record(self, fit: Fit, response: np.ndarray) -> None:
+        if fit.rescored is not None:
+            response, own = np.split(response, [-len(fit.rescored)])
+            self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, own))
+        repeat = int(np.searchsorted(self._first_split, fit.repeat, "right")) - 1
+        rows = np.arange(len(response)) if fit.test is None else fit.test
+        self._held_out[fit.size, repeat].append(Predictions(fit.repeat, rows, response))
+
+
+def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
+    """Fits end in any order, on which no sum may depend."""
+    return sorted(fits, key=lambda fit: fit.split)
+
+
+def _scorers(design: Design) -> tuple[Scorer, Scorer]:
+    """For the tested rows, and for the training rows."""
+    problem = design.problem
+    scorer = partial(scorer_of, problem.task, design.metric)
+    training = scorer(problem.y, problem.sample_weight, design.draws[0].structure.groups)
+    given = next(iter(problem.variants.values())).test
+    return scorer(given[1], given[2], design.test_groups) if given else training, training
+
+
+def guess_scores(design: Design) -> dict[str, float]:
+    """The score of each way of ignoring the inputs, on the tested rows."""
+    problem, scorer, rows, scores = design.problem, _scorers(design)[0], _tested_rows(design), {}
+    known = np.unique(np.concatenate([draw.order for draw in design.draws]))
+    weight = None if problem.sample_weight is None else problem.sample_weight[known]
+    for name, guess in problem.task.guesses(problem.y[known], weight, problem.response).items():
+        with suppress(Exception):  # The user's own metric may be undefined for a constant.
+            scores[name] = scorer.score(rows, np.broadcast_to(guess, (len(rows), *np.shape(guess))))
+    return scores
+
+
+def _tested_rows(design: Design) -> np.ndarray:
+    (variant,) = design.problem.variants.values()
+    if variant.test:
+        return np.arange(len(variant.test[1]))
+    splits = design.rotations or [[draw] for draw in design.draws]
+    return np.unique(np.concatenate([np.asarray(draw.test) for repeat in splits[:FOLDS] for draw in repeat]))
+
+
+def _facts(design: Design, have: int | None) -> Facts:
+    problem, rows = design.problem, _tested_rows(design)
+    (variant,) = problem.variants.values()
+    strata = problem.task.strata((variant.test[1] if variant.test else problem.y)[rows])
+    shape = getattr(variant.X, "shape", ())
+    return Facts(
+        have=have or len(problem.y),
+        columns=math.prod(shape[1:]) if len(shape) > 1 else None,
+        trivial=next(iter(guess_scores(design).values()), None),
+        minority=None if strata is None else max(len(rows) - int(np.bincount(strata).max()), 1),
+    )

@@ -1,0 +1,275 @@
+"""The predictions behind an audit's curve: scoring them together, and the sampling error of that score."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from enoughdata._curves.curve import Curve, Interval, area_weights, check_level
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.tasks._task import Task
+
+RESAMPLES, _SHUFFLES = 100, 50
+# A resample needs no more rows than this, as long as it has enough groups, and examples of the rarest class.
+_RESAMPLED_ROWS, _FEWEST_RESAMPLED = 2000, 30
+
+
+class Predictions(NamedTuple):
+    """One fit's response on some rows. ``split`` numbers its draw."""
+
+    split: int
+    rows: np.ndarray
+    response: np.ndarray
+
+    def on(self, rows: np.ndarray) -> "Predictions":
+        """For some of its rows, in their order."""
+        order = np.argsort(self.rows)
+        return Predictions(self.split, rows, self.response[order[np.searchsorted(self.rows[order], rows)]])
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """``score(rows, response)`` is the ``metric`` on those rows. ``units`` numbers each row's group.
+
+    ``rarest`` counts the examples of the rarest class, if there are classes. Where the metric is a share of
+    right answers, ``is_right(rows, response)`` tells which those are.
+    """
+
+    metric: Metric
+    score: Callable[[np.ndarray, np.ndarray], float]
+    units: np.ndarray
+    rarest: int | None = None
+    is_right: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    def pooled(self, fits: Sequence[Predictions]) -> float:
+        """The score of all the predictions as one test set.
+
+        ROC AUC or concordance is instead the mean over the fits where it is defined. Each ranks rows, and
+        ranking the outputs of different models biases it downwards (Parker, Günter and Bedo, 2007).
+        """
+        if self.metric.name in ("roc_auc", "concordance") and np.isfinite(areas := self._each(fits)).any():
+            return float(np.nanmean(areas))
+        return self.score(*_joined(fits))
+
+    def row_deviations(
+        self, fits: Sequence[Predictions], resamples: int = RESAMPLES, seed: int = 0
+    ) -> np.ndarray:
+        """Bootstrap of the tested rows, or of their groups: how far each resample's score lies from their mean.
+
+        The resamples are the same for every curve and size. Of many rows each takes only a share, and its
+        deviation is scaled back by the root of that share.
+        """
+        rows, response = _joined(fits)
+        units, count = self.units[rows], self.units.max() + 1
+        tested = len(np.unique(rows))
+        scarcest = min(self.rarest or count, count) * tested / len(self.units)
+        share = min(max(_RESAMPLED_ROWS / tested, _FEWEST_RESAMPLED / scarcest), 1)
+        rng, scores = np.random.default_rng(seed), np.full(resamples, np.nan)
+        for resample in range(resamples):
+            times = np.bincount(rng.integers(count, size=round(share * count)), minlength=count)
+            taken = np.repeat(np.arange(len(rows)), times[units])
+            scores[resample] = self._or_nan(rows[taken], response[taken])
+        return _centred(scores) * np.sqrt(share)
+
+    def fit_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+        """The same for the luck of the fits, by a wild bootstrap. A split has the same multipliers in every curve."""
+        multipliers = [np.random.default_rng([1, fit.split]).standard_normal(RESAMPLES) for fit in fits]
+        return _centred(self._each(fits)) @ multipliers / np.sqrt(len(fits) * max(len(fits) - 1, 1))
+
+    def signal(self, fits: Sequence[Predictions]) -> float:
+        """A permutation test's z-score: how much better the predictions suit their own rows than shuffled ones.
+
+        Unlike the score itself, it also sees a model that has found something but is too noisy to beat guessing.
+        """
+        rows, response = _joined(fits)
+        distinct, position = np.unique(rows, return_inverse=True)
+        rng = np.random.default_rng(0)
+        shuffled = [self._or_nan(rng.permutation(distinct)[position], response) for _ in range(_SHUFFLES)]
+        lead = self.metric.sign * (self._or_nan(rows, response) - np.mean(shuffled))
+        independent = len(np.unique(self.units[distinct])) / len(distinct)
+        z = lead * np.sqrt(independent) / (np.std(shuffled) + 1e-9 * (1 + np.abs(np.mean(shuffled))))
+        return float(np.nan_to_num(z))
+
+    def _each(self, fits: Sequence[Predictions]) -> np.ndarray:
+        return np.array([self._or_nan(fit.rows, fit.response) for fit in fits])
+
+    def _or_nan(self, rows: np.ndarray, response: np.ndarray) -> float:
+        """Some rows may lack what the metric needs, such as a second class."""
+        with suppress(Exception), np.errstate(all="ignore"):
+            if len(rows) > 1:
+                return self.score(rows, response)
+        return np.nan
+
+
+def scorer_of(
+    task: Task, metric: Metric, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+) -> Scorer:
+    """For predictions of the targets ``y``."""
+    strata = task.strata(y)
+
+    def score(rows: np.ndarray, response: np.ndarray) -> float:
+        return task.score(metric, y[rows], response, None if weight is None else weight[rows])
+
+    def is_right(rows: np.ndarray, response: np.ndarray) -> np.ndarray:
+        return np.asarray(strata)[rows] == response
+
+    counts_rows = metric in task.metrics and metric.name in ("accuracy", "error") and weight is None
+    return Scorer(
+        metric,
+        score,
+        np.arange(len(y)) if groups is None else groups,
+        None if strata is None else int(np.unique(strata, return_counts=True)[1].min()),
+        is_right if counts_rows else None,
+    )
+
+
+def _joined(fits: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([fit.rows for fit in fits]), np.concatenate([fit.response for fit in fits])
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    """Deviations from the mean. A missing score deviates by nothing."""
+    return np.nan_to_num(scores - np.nanmean(scores)) if np.isfinite(scores).any() else np.zeros(len(scores))
+
+
+Cell = tuple[int, int]  # A size and a repeat.
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """The predictions of a curve's fits on ``held_out`` rows by cell, and on their ``training`` rows by size.
+
+    An audit's own curve may also have the classes' ``probabilities`` on the held-out rows of its largest size.
+    """
+
+    scorer: Scorer
+    held_out: Mapping[Cell, Sequence[Predictions]]
+    training_scorer: Scorer
+    training: Mapping[int, Sequence[Predictions]]
+    probabilities: Sequence[Predictions] = ()
+
+    def at(self, size: int) -> list[Predictions]:
+        """The held-out predictions of every repeat of one size."""
+        return list(chain(*(fits for cell, fits in sorted(self.held_out.items()) if cell[0] == size)))
+
+    def in_cells(self, cells: Collection[Cell]) -> Self:
+        """Without the other cells."""
+        return replace(self, held_out={cell: self.held_out[cell] for cell in cells})
+
+    def on_rows(self, inside: np.ndarray, scorer: Scorer) -> Self:
+        """For the tested rows that are marked ``inside``."""
+        held_out = {
+            cell: [Predictions(split, rows[inside[rows]], said[inside[rows]]) for split, rows, said in fits]
+            for cell, fits in self.held_out.items()
+        }
+        return replace(self, scorer=scorer, held_out=held_out)
+
+    def table(self, failed: Callable[[Exception, int], None] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The sizes, and each cell's pooled score. ``failed`` hears of a cell that has none, and of its fits."""
+        sizes = np.unique([size for size, _ in self.held_out]).astype(int)
+        scores = np.full((len(sizes), 1 + max((repeat for _, repeat in self.held_out), default=0)), np.nan)
+        for (size, repeat), fits in sorted(self.held_out.items()):
+            try:
+                if any(len(fit.rows) for fit in fits):
+                    scores[np.searchsorted(sizes, size), repeat] = self.scorer.pooled(fits)
+            except Exception as error:
+                if failed:
+                    failed(error, len(fits))
+        return sizes, scores
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a curve was measured on.
+
+    Attributes
+    ----------
+    have
+        The labelled examples in hand, of which the curve may have used only a sample.
+    columns
+        The numbers in one example, or None for a text.
+    trivial
+        The score of ignoring the inputs, or None if the metric is undefined for that.
+    minority
+        The tested examples outside the commonest class, or None without classes.
+    """
+
+    have: int
+    columns: int | None
+    trivial: float | None
+    minority: int | None
+
+
+class PilotCurve(Curve):
+    """A curve whose repeats are pooled scores. ``fits`` counts the models behind it."""
+
+    responses: Responses
+    facts: Facts
+    fits: int
+
+    def __init__(self, responses: Responses, facts: Facts, **summary: Any) -> None:
+        super().__init__(*responses.table(), responses.scorer.metric, **summary)
+        vars(self).update(responses=responses, facts=facts, fits=sum(map(len, responses.held_out.values())))
+
+    @property
+    def cells(self) -> set[Cell]:
+        """Those that have a score."""
+        return {
+            (int(self.sizes[size]), int(repeat)) for size, repeat in np.argwhere(np.isfinite(self.scores))
+        }
+
+    def in_cells(self, cells: Collection[Cell]) -> "PilotCurve":
+        """The curve of some of its cells."""
+        return self if cells == self.cells else PilotCurve(self.responses.in_cells(cells), self.facts)
+
+    @cached_property
+    def tested(self) -> int:
+        """The distinct rows that the largest size was tested on."""
+        return len(np.unique(np.concatenate([fit.rows for fit in self.responses.at(self.sizes[-1])])))
+
+    @cached_property
+    def training(self) -> np.ndarray:
+        """By size, the score on the rows that were trained on; NaN where there is none."""
+        scores, responses = np.full(len(self.sizes), np.nan), self.responses
+        for position, size in enumerate(self.sizes.tolist()):
+            with suppress(Exception):  # Too few rows may lack what the metric needs.
+                scores[position] = responses.training_scorer.pooled(responses.training[size])
+        return scores
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Of shape (sizes, resamples): how far the mean scores might have moved with other rows and splits."""
+        scorer, fits = self.responses.scorer, map(self.responses.at, self.sizes.tolist())
+        return np.array([scorer.row_deviations(some) + scorer.fit_deviations(some) for some in fits])
+
+    @cached_property
+    def sampling_error(self) -> float:
+        """Bootstrap standard error of the score at the largest size, for the luck of the tested rows."""
+        return float(self.responses.scorer.row_deviations(self.responses.at(self.sizes[-1])).std())
+
+    @cached_property
+    def seed_error(self) -> float:
+        """Standard error of that score between seeds. It is 0 where the repeats test different rows, or are one."""
+        scores = self.scores[-1][np.isfinite(self.scores[-1])]
+        if len(scores) < 2 or self.tested == sum(len(fit.rows) for fit in self.responses.at(self.sizes[-1])):
+            return 0.0
+        return float(scores.std(ddof=1) / np.sqrt(len(scores)))
+
+    @cached_property
+    def signal(self) -> float:
+        """`Scorer.signal` at the largest size."""
+        return self.responses.scorer.signal(self.responses.at(self.sizes[-1]))
+
+    def autc_interval(self, log: bool = False, level: float = 0.9) -> Interval:
+        """The interval of the AUTC, from the bootstrap. One more mistake than was seen is never ruled out."""
+        check_level(level)
+        error = (area_weights(self.sizes, log) @ self.deviations).std()
+        if self.facts.minority is not None:
+            error = np.hypot(error, 1 / self.tested)
+        half = ndtri((1 + level) / 2) * error
+        return Interval(*np.clip(self.autc(log) + np.array([-half, half]), *self.metric.range).tolist())

@@ -1,0 +1,252 @@
+"""Stored fits: their keys, and the check that they are still what a fresh run would give.
+
+A key covers the data, the model's settings and the user's code as it is loaded. But code can also depend on a file,
+a variable or a package that changed under one version number, which no inspection shows. So before the fits of such
+code are reused, one of them, the *witness*, is made again. If it comes out differently, the fits start a new
+*generation*, whose keys differ from those of the last.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from enoughdata._curves.fitting import Fit, Outcome, Problem, run_batch
+from enoughdata._curves.models import is_factory, parts_of, requested_device
+from enoughdata._errors import remedy
+from enoughdata._running.fingerprint import UnprovableError, fingerprint, fingerprint_rows, holds_outside_code
+from enoughdata._running.libraries import environment, release_of
+from enoughdata._running.runner import Arrays, Runner
+from enoughdata._running.store import Store
+
+# The witness is the largest fit that took at most this long, and at most this share of what a budget has left.
+_WITNESS_SECONDS, _WITNESS_SHARE = 30.0, 0.1
+_ROUNDING = 1e-6
+
+
+@dataclass
+class _Generation:
+    """The fits that one version of a model made. ``seconds`` has the time of the witness of each size."""
+
+    number: int = 0
+    seconds: dict[int, float] = field(default_factory=dict)
+    finding: Literal["same", "changed", "unrepeatable"] = "same"
+
+
+class StoredFits:
+    """Recalls and keeps outcomes. It holds responses, not scores, so that a new metric needs no new fit.
+
+    ``notes`` says, by variant, why stored fits were not used.
+    """
+
+    def __init__(self, runner: Runner, problem: Problem, models: Mapping[str, Any]) -> None:
+        self._runner, self._problem, self._models = runner, problem, models
+        self._identities: dict[str, str] = {}
+        self._generations: dict[str, _Generation] = {}  # Only of the variants that need a witness.
+        self._row_digests: dict[int, str] = {}
+        self.notes: dict[str, str] = {}
+        if runner.store is None:
+            return
+        shared = [
+            problem.y,
+            problem.sample_weight,
+            problem.task,
+            problem.response,
+            problem.dependence,
+            problem.config,
+        ]
+        shared_digest = fingerprint([environment(), *shared])
+        for name in problem.variants:
+            try:
+                self._recognise(name, shared_digest)
+            except UnprovableError as error:
+                self.notes[name] = (
+                    f"Fits are not stored, as the model or the data cannot be recognised again: {error}. "
+                    f"For a model, give it a name with {remedy(cli='--cache-key', python='cache_key')}, and change "
+                    "that name whenever you change the model."
+                )
+
+    def identity(self, variant: str) -> str | None:
+        """A digest of the variant's model and data, if results that depend on them may be reused."""
+        generation = self._generations.get(variant, _Generation())
+        if variant not in self._identities or generation.finding == "unrepeatable":
+            return None
+        return f"{self._identities[variant]} {generation.number}"
+
+    def recall(self, fit: Fit) -> Outcome | None:
+        """The fit's stored outcome, if there is one."""
+        if self.identity(fit.variant) is None or (entry := self._store.get(self._key(fit))) is None:
+            return None
+        return _as_outcome(entry)
+
+    def as_witness(self, fit: Fit) -> Fit:
+        """The fit to make in place of ``fit``. A witness also gives probabilities, in which a small change shows."""
+        needs_witness = fit.variant in self._generations and fit.repeat == 0
+        return replace(fit, with_probabilities=True) if needs_witness else fit
+
+    def keep(self, fit: Fit, outcome: Outcome) -> None:
+        """Store a successful fit. A failed one is tried again next time."""
+        if fit.variant not in self._identities or outcome.response is None:
+            return
+        generation = self._generations.get(fit.variant)
+        # The first witness is written before any fit, so that a killed run leaves no fit without one.
+        if generation and (not generation.seconds or fit.repeat == 0):
+            self._keep_witness(fit, outcome, generation)
+        self._store.put(self._key(fit), _as_entry(outcome))
+
+    @property
+    def _store(self) -> Store:
+        assert self._runner.store is not None
+        return self._runner.store
+
+    def _key(self, fit: Fit) -> str:
+        generation = self._generations.get(fit.variant, _Generation())
+        how = [fit.train, fit.test, fit.seed, fit.rescored, fit.with_probabilities]
+        return "fit " + fingerprint([self._identities[fit.variant], generation.number, *how])
+
+    def _recognise(self, name: str, shared_digest: str) -> None:
+        variant, cache_key = self._problem.variants[name], self._runner.cache_key
+        code = [variant.model if is_factory(variant.model) else None, self._models[name]]
+        model = fingerprint([*code, _files_named(self._models[name])], trust_code=cache_key is not None)
+        data = [
+            self._digest_of(variant.X),
+            variant.test and self._digest_of(variant.test[0]),
+            variant.validation and [self._digest_of(variant.validation[0]), variant.validation[1]],
+        ]
+        vouched = None if cache_key is None else [cache_key, name]
+        identity = self._identities[name] = fingerprint([shared_digest, model, data, vouched])
+        if cache_key is not None or not holds_outside_code(code):
+            return
+        if identity not in self._runner.checked:
+            self._runner.checked[identity] = self._checked_generation(name)
+            if note := _note(self._runner.checked[identity]):
+                self._runner.say(note)
+        self._generations[name] = self._runner.checked[identity]
+        if self._generations[name].finding == "unrepeatable":
+            self.notes[name] = _note(self._generations[name])
+
+    def _digest_of(self, X: Any) -> str:
+        if id(X) not in self._row_digests:
+            self._row_digests[id(X)] = fingerprint_rows(X)
+        return self._row_digests[id(X)]
+
+    def _checked_generation(self, name: str) -> _Generation:
+        """The generation that today's model belongs to."""
+        entry = self._store.get(f"generation {self._identities[name]}")
+        if entry is None:
+            return _Generation(_new_number())
+        seconds = dict(zip(entry["sizes"].tolist(), entry["seconds"].tolist(), strict=True))
+        last = _Generation(int(entry["number"]), seconds)
+        if self._runner.reuse:
+            return last
+
+        remaining = self._runner.deadline.remaining
+        affordable = min(_WITNESS_SECONDS, _WITNESS_SHARE * (remaining or np.inf))
+        size = max((size for size in seconds if seconds[size] <= affordable), default=min(seconds))
+        witness = self._store.get(f"witness {self._identities[name]} {last.number} {size}")
+        if witness is None:
+            return _Generation(_new_number())
+        again = self._repeated(name, witness)
+        if _agree(witness, again):
+            return last
+        if not again or _agree(again, self._repeated(name, witness)):
+            return _Generation(_new_number(), finding="changed")
+        return replace(last, finding="unrepeatable")
+
+    def _keep_witness(self, fit: Fit, outcome: Outcome, generation: _Generation) -> None:
+        identity = self._identities[fit.variant]
+        rows = {"train": fit.train, "test": fit.test, "rescored": fit.rescored}
+        witness = _as_entry(outcome) | {part: values for part, values in rows.items() if values is not None}
+        self._store.put(f"witness {identity} {generation.number} {fit.size}", witness | {"seed": fit.seed})
+        generation.seconds[fit.size] = outcome.seconds
+        times = {"sizes": list(generation.seconds), "seconds": list(generation.seconds.values())}
+        self._store.put(f"generation {identity}", {"number": generation.number, **times})
+
+    def _repeated(self, name: str, witness: Arrays) -> Arrays:
+        """The witness's entry when it is fitted now. It is empty if the fit fails."""
+        train, seed = witness["train"], int(witness["seed"])
+        fit = Fit(
+            name,
+            len(train),
+            0,
+            train,
+            witness.get("test"),
+            seed,
+            witness.get("rescored"),
+            "probabilities" in witness,
+        )
+        calls = {"witness": partial(_entry_of_fit, self._problem.needed_by([fit]), fit)}
+        device = requested_device(self._models[name])
+        runner = self._runner.without_deadline()
+        return runner.run(calls, label="Checking the stored fits", device=device, keep=False).found["witness"]
+
+
+def _new_number() -> int:
+    """A number that no earlier generation had, even one whose entry is damaged."""
+    return int.from_bytes(os.urandom(7))
+
+
+def _note(generation: _Generation) -> str:
+    if generation.finding == "changed":
+        return "The model no longer gives the predictions that are stored, so it has changed. Its fits are made again."
+    if generation.finding == "unrepeatable":
+        return (
+            "The model gives other predictions each time, even with the same seed, so nothing shows that its stored "
+            "fits are still right. They are made again. If the model has not changed, pass "
+            f"{remedy(cli='--reuse', python='reuse=True')} to use them."
+        )
+    return ""
+
+
+def _entry_of_fit(problem: Problem, fit: Fit) -> Arrays:
+    (outcome,) = run_batch(problem, [fit])
+    return {} if outcome.response is None else _as_entry(outcome)
+
+
+def _agree(first: Arrays, second: Arrays) -> bool:
+    """Whether two entries hold the same predictions, but for rounding."""
+    for part in ("response", "probabilities"):
+        one, other = np.asarray(first.get(part, ()), float), np.asarray(second.get(part, ()), float)
+        if one.shape != other.shape:
+            return False
+        tolerance = _ROUNDING * np.nan_to_num(one, posinf=0, neginf=0).std() if one.size else 0
+        if not np.allclose(one, other, rtol=0, atol=tolerance, equal_nan=True):
+            return False
+    return True
+
+
+def _as_entry(outcome: Outcome) -> Arrays:
+    entry = {
+        "response": outcome.response,
+        "warnings": np.array(outcome.warnings, str),
+        "seconds": outcome.seconds,
+    }
+    if outcome.probabilities is not None:
+        entry["probabilities"] = outcome.probabilities
+    return entry
+
+
+def _as_outcome(entry: Arrays) -> Outcome:
+    return Outcome(
+        entry["response"],
+        warnings=tuple(entry["warnings"].tolist()),
+        seconds=float(entry["seconds"]),
+        probabilities=entry.get("probabilities"),
+    )
+
+
+def _files_named(model: Any) -> list[str]:
+    """The content of the files that the settings of a library's estimators name. The user's own code is inspected."""
+    digests = []
+    for part in parts_of(model):
+        if hasattr(part, "get_params") and not isinstance(part, type) and release_of(type(part).__module__):
+            for value in part.get_params(deep=False).values():
+                if isinstance(value, str | os.PathLike) and Path(value).suffix and os.path.isfile(value):  # noqa: PTH113
+                    with Path(value).open("rb") as file:
+                        digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests

@@ -1,0 +1,184 @@
+"""Making the examples of a data set independent, so that no split can flatter a score.
+
+Rows of one patient or customer become a group, which stays on one side of every split. Copies of one example
+count once.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._curves.copies import first_of_each, joined
+from enoughdata._curves.splits import group_codes, time_ranks
+from enoughdata._curves.targets import MOST_GUESSED_CLASSES
+from enoughdata._data.dataset import Dataset, Examples, kept_apart
+from enoughdata._errors import InputError, count, option, remedy
+from enoughdata._io.columns import as_strings, matches
+from enoughdata._io.identifiers import names_units, repeating_identifiers
+
+# Where more of the sets of copies than this have several labels, the copies were labelled one by one.
+_MOST_DISAGREEING = 0.1
+_NEARLY_ALL = 0.9
+
+
+def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_input: bool) -> Dataset:
+    """The data set with a repeating identifier as its groups, if it has one and no groups were given.
+
+    An identifier that was left out of the inputs counts too. The column stops being an input, unless ``keep_input``.
+    """
+    if dataset.train.groups is not None or not (names := unit_columns(dataset, trusted)):
+        return dataset
+    name = names[0]
+    parts = [_grouped_by(part, name, keep_input) for part in dataset.parts]
+    units = len(np.unique(parts[0].groups))
+    notes = [
+        f"Column {str(name)!r} looks like the ID of a patient, customer or other unit: {units:,} of them share the "
+        f"rows. Each stayed on one side of every split, so the scores are for new ones. If the model will only meet "
+        f"these same ones, pass {option('trust', name)}."
+    ]
+    if dataset.test is not None:
+        parts[0], left_out = kept_apart(*parts)
+        notes += left_out
+    if name in dataset.train.frame:
+        dataset = replace(dataset, pool=_grouped_by(dataset.pool, name, keep_input))
+    columns = dataset.columns | {"groups": str(name)}
+    return replace(dataset.with_parts(parts), columns=columns).noting(*notes)
+
+
+def unit_columns(dataset: Dataset, trusted: Collection[str]) -> list[object]:
+    """The columns, inputs or not, that name a unit with several rows. The best group comes first."""
+    train = dataset.train
+    table = train.all_columns()
+    for name in filter(names_units, table.columns):
+        table[name] = _filled_down(table[name])
+    vouched_for = {match for name in trusted for match in matches(name, list(map(str, table.columns)))}
+    return [
+        name
+        for name in repeating_identifiers(table, by_name_only=train.others.columns)
+        if str(name) not in vouched_for and not _is_the_target(table[name], train.y)
+    ]
+
+
+def _filled_down(column: pd.Series) -> pd.Series:
+    """People often write an ID on the first of its rows alone. A blank that is no such row costs little this way."""
+    return column.ffill().bfill()
+
+
+def _is_the_target(column: pd.Series, y: np.ndarray) -> bool:
+    """Whether the column has one value for each class. As a group, it would hide each tested class from the model."""
+    if not _holds_classes(y):
+        return False
+    pairs = pd.DataFrame({"unit": as_strings(column), "y": y}).drop_duplicates()
+    return pairs["y"].is_unique
+
+
+def _grouped_by(part: Examples, name: object, keep_input: bool) -> Examples:
+    table = part.all_columns()
+    if name not in table:
+        return part
+    part = replace(part, groups=as_strings(_filled_down(table[name])))
+    if keep_input or name not in part.frame or part.frame.shape[1] == 1:
+        return part
+    frame = part.frame.drop(columns=[name])
+    return replace(part, X=frame, frame=frame, others=table.drop(columns=frame.columns))
+
+
+def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Dataset:
+    """The data set without the ``copies``, which number the training examples and then the test examples.
+
+    Training examples that copy a test example are left out. Of the others, one of each set stays. But copies that
+    often differ in their labels were each labelled, or are different people. They all stay, each set as one group.
+    """
+    y = np.concatenate([part.y for part in dataset.parts])
+    copies = without_whole_classes(copies, y)
+    if len(np.unique(copies)) == len(copies):
+        return dataset
+    keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
+    if_not = f"If they are different examples that only look alike, pass {keep_them}."
+
+    parts, notes = dataset.parts, []
+    numbers = np.split(copies, [len(dataset.train)])[: len(parts)]
+    if dataset.test is not None and (is_tested := np.isin(*numbers)).any():
+        if is_tested.all():
+            raise InputError(
+                f"Every training {noun} has a copy in the test set. Test on other {noun}s. {if_not}"
+            )
+        parts[0], numbers[0] = parts[0].where(~is_tested), numbers[0][~is_tested]
+        notes.append(f"Left out {count(is_tested.sum(), f'training {noun}')} with a copy in the test set.")
+
+    labels = _label_codes(y)
+    if _disagreeing_share(copies, labels) <= _MOST_DISAGREEING:
+        before = sum(map(len, parts))
+        parts = [part.where(_one_of_each(part, own)) for part, own in zip(parts, numbers, strict=True)]
+        if repeats := before - sum(map(len, parts)):
+            notes.append(
+                f"{count(repeats, f'{noun} is a copy', f'{noun}s are copies')} of another, exactly or nearly. "
+                "Each example was counted once."
+            )
+    elif (groups := _groups_with_copies(parts[0], numbers[0])) is not None:
+        dataset = replace(dataset, only_copies_are_grouped=parts[0].groups is None)
+        parts[0] = replace(parts[0], groups=groups)
+        notes.append(
+            f"Some {noun}s are copies of others, exactly or nearly, but with other labels. "
+            "Copies stayed on one side of every split."
+        )
+    return dataset.with_parts(parts).noting(*([" ".join([*notes, if_not])] if notes else []))
+
+
+def _holds_classes(y: np.ndarray) -> bool:
+    if y.ndim > 1 or y.dtype.names:
+        return False
+    return y.dtype.kind not in "iuf" or len(np.unique(y)) <= MOST_GUESSED_CLASSES
+
+
+def without_whole_classes(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Examples that are alike and make up nearly all of their class are that class, and no copies."""
+    if not _holds_classes(y):
+        return copies
+    table = pd.DataFrame({"copies": copies, "y": y})
+    share_of_class = table.groupby(["copies", "y"]).transform("size") / table.groupby("y").transform("size")
+    is_class = (share_of_class >= _NEARLY_ALL).groupby(copies).transform("all")
+    return np.where(is_class, -1 - np.arange(len(y)), copies)
+
+
+def _label_codes(y: np.ndarray) -> np.ndarray:
+    """One number for each distinct target, whatever its shape."""
+    table = pd.DataFrame(y if y.dtype.names else y.reshape(len(y), -1))
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+
+
+def _disagreeing_share(copies: np.ndarray, labels: np.ndarray) -> float:
+    """Among the sets of several copies, the share that has more than one label."""
+    sets = pd.Series(labels).groupby(copies)
+    return float((sets.nunique()[sets.size() > 1] > 1).mean())
+
+
+def _one_of_each(part: Examples, copies: np.ndarray) -> np.ndarray:
+    """Marks the example that stands for each set: the earliest with the set's commonest label.
+
+    A set within one of the user's groups, such as a patient's similar visits, is on one side already. Only its
+    exact copies go.
+    """
+    table = pd.DataFrame({"copies": copies, "label": _label_codes(part.y)})
+    if part.groups is not None:
+        is_in_one_group = pd.Series(group_codes(part.groups)).groupby(copies).transform("nunique") == 1
+        inputs = pd.util.hash_pandas_object(
+            part.frame.apply(as_strings)[is_in_one_group.to_numpy()], index=False
+        )
+        table["inputs"] = np.uint64(0)
+        table.loc[is_in_one_group, "inputs"] = inputs.to_numpy()
+    same_example = [name for name in table if name != "label"]
+    table["votes"] = table.groupby(list(table)).transform("size")
+    table["time"] = 0 if part.time is None else time_ranks(part.time)
+    ranked = table.sort_values(["votes", "time"], ascending=[False, True])
+    return ~ranked.duplicated(same_example).sort_index().to_numpy()
+
+
+def _groups_with_copies(part: Examples, copies: np.ndarray) -> np.ndarray | None:
+    """The groups, merged wherever copies lie in several. None if that changes nothing."""
+    groups = np.arange(len(part)) if part.groups is None else group_codes(part.groups)
+    if (groups == groups[first_of_each(copies)]).all():
+        return None
+    return joined(groups, copies)

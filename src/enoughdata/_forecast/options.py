@@ -1,0 +1,79 @@
+"""What the user asks of a forecast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from enoughdata._curves.metrics import Metric
+from enoughdata._errors import InputError, option
+from enoughdata._forecast.forecast import check_goal
+from enoughdata._forecast.plan import check_plan_options, read_confidence
+
+
+@dataclass(frozen=True)
+class ForecastOptions:
+    """The goal as it was typed, the terms on which labels would be bought, and more sizes to forecast ``at``."""
+
+    goal: float | str | None = None
+    confidence: float = 0.8
+    label_cost: float | None = None
+    penalty: float | None = None
+    rounds: int = 3
+    at: Any = None
+    currency: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confidence", read_confidence(self.confidence))
+        check_plan_options(self.label_cost, self.penalty, self.rounds)
+        if self.goal is None and self.penalty is not None:
+            raise InputError(f"A penalty is for missing a goal. Give one, such as {option('goal', 0.9)}.")
+        if self.currency is not None and not (isinstance(self.currency, str) and self.currency.strip()):
+            raise InputError(f"A currency is a sign or a name, such as $ or EUR; got {self.currency!r}.")
+        for n in self.sizes:
+            if isinstance(n, bool) or not isinstance(n, Real) or not 0 < float(n) < np.inf:
+                raise InputError(
+                    f"A size is a positive number of examples, such as {option('at', 6000)}; got {n!r}."
+                )
+
+    @property
+    def sizes(self) -> list[Any]:
+        """``at`` as a list."""
+        return [] if self.at is None else np.ravel(np.array(self.at, object)).tolist()
+
+    def check_goal(self, metrics: Sequence[Metric]) -> None:
+        """Refuse a goal that none of these metrics can take."""
+        if self.goal is None:
+            return
+        self._typed()
+        faults = []
+        for metric in metrics:
+            try:
+                self.read_goal(metric)
+            except InputError as fault:
+                faults.append(fault)
+        if len(faults) == len(metrics) == 1:
+            raise faults[0]
+        if len(faults) == len(metrics):
+            raise InputError(f"{faults[0]} If it is in another metric, name that with {option('metric')}.")
+
+    def read_goal(self, metric: Metric) -> tuple[float | None, list[str]]:
+        """The goal as a score, and a note if a bare number had to be read as a percentage."""
+        if self.goal is None:
+            return None, []
+        value, has_sign = self._typed()
+        # Nobody aims at 1.2% accuracy: that is a goal past 100%, and is refused as one. Nor at 100% error.
+        guessed = not has_sign and metric.range[1] == 1 and 1 + metric.greater_is_better <= value <= 100
+        score = value / 100 if has_sign or guessed else value
+        check_goal(score, metric)
+        return score, [f"The goal {value:g} was read as {value:g}%, that is {score:g}."] if guessed else []
+
+    def _typed(self) -> tuple[float, bool]:
+        """The goal's number, and whether a percent sign follows it."""
+        text = str(self.goal).strip()
+        try:
+            return float(text.removesuffix("%")), text.endswith("%")
+        except ValueError as error:
+            raise InputError(f"The goal {text!r} is not a number. Write it as 0.95 or 95%.") from error

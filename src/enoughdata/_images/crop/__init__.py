@@ -1,0 +1,1 @@
+"""Learning from labels where in an image to look."""

@@ -1,1 +1,0 @@
-"""The door: what the user gave, as files or as Python arguments, becomes one `Dataset` and one `AuditOptions`."""

@@ -1,0 +1,157 @@
+"""A table's columns: matching their names, and telling numbers, dates, categories and free text apart."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from enoughdata._arrays import on_host
+from enoughdata._errors import InputError, listing, suggest
+
+BLANKS = " \t\r\n\v\f\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}\N{BYTE ORDER MARK}"
+
+
+def tidy(text: str) -> str:
+    """``text`` without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text.replace("\N{NO-BREAK SPACE}", " ")).strip(BLANKS)
+
+
+def fold(text: str) -> str:
+    """What is left of ``text`` when case and spaces do not count."""
+    return "".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+
+
+def matches(name: str, columns: Iterable[str]) -> list[str]:
+    """The column called ``name``, or else all that differ from it only in case and spaces."""
+    known = list(dict.fromkeys(columns))
+    return [name] if name in known else [column for column in known if fold(column) == fold(name)]
+
+
+def find_column(name: str, columns: Iterable[str], source: object) -> str:
+    """The one column of the file ``source`` that the user means by ``name``."""
+    known = list(columns)
+    fits = matches(name, known)
+    if len(fits) > 1:
+        raise InputError(f"Column {name!r} could be {listing(fits)} in {source}. Type one of them exactly.")
+    if not fits:
+        raise InputError(f"Column {name!r} is not in {source}. {suggest(name, known)}")
+    return fits[0]
+
+
+def spelled_like(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """``names``, each spelled as among ``others`` where only case and spaces set the two apart."""
+    unmatched = set(others) - set(names)
+    own = Counter(map(fold, names))
+    theirs = Counter(map(fold, unmatched))
+    spelling = {fold(name): name for name in unmatched if own[fold(name)] == theirs[fold(name)] == 1}
+    return [spelling.get(fold(name), name) for name in names]
+
+
+_LETTERS_OF_AN_ALPHABET = 10
+_GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
+
+
+def case_matters(labels: Collection[str]) -> bool:
+    """Whether these distinct labels are the letters of an alphabet, or genotypes such as ``AA``, ``Aa`` and ``aa``."""
+    genotypes = [label for label in labels if _GENOTYPE.fullmatch(label)]
+    is_alphabet = sum(len(label) == 1 for label in labels) > _LETTERS_OF_AN_ALPHABET
+    return is_alphabet or (
+        2 * len(genotypes) > len(labels) and not all(g.isupper() or g.islower() for g in genotypes)
+    )
+
+
+Kind = Literal["number", "date", "category", "text"]
+
+_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+_FEWEST_WORDS_IN_TEXT = 3
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A table as a pandas frame. The columns of an array are named by their positions."""
+    if not isinstance(X, pd.DataFrame):
+        if hasattr(X, "to_pandas"):
+            X = X.to_pandas()
+        else:
+            values = (
+                X.toarray() if sparse.issparse(X) else X if isinstance(X, list) else np.asarray(on_host(X))
+            )
+            if np.ndim(values) != 2:
+                raise InputError(
+                    f"X must be a table of shape (rows, columns), but has the shape {np.shape(values)}. "
+                    "Reshape it, or pass a data frame."
+                )
+            X = pd.DataFrame(values, copy=False)
+    if not X.shape[1]:
+        raise InputError("There are no input columns. Give at least one column beside the target.")
+    names = X.columns.map(str)
+    if names.has_duplicates:
+        twice = listing(names[names.duplicated()].unique())
+        raise InputError(f"Several columns are called {twice}. Give each column a name of its own.")
+    return X
+
+
+def is_numeric(dtype: Any) -> bool:
+    """Whether a column of this type holds numbers or booleans."""
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def column_type(column: pd.Series) -> Kind:
+    """Strings are free text when most of them differ and they run to several words."""
+    if is_numeric(column.dtype) or column.dtype.kind == "m":
+        return "number"
+    if column.dtype.kind == "M":
+        return "date"
+    if column.dtype == object:
+        held = pd.api.types.infer_dtype(column)
+        if held in _NUMERIC_OBJECTS:
+            return "number"
+        if held in ("date", "datetime", "datetime64"):
+            return "date"
+    values = as_strings(column if len(column) <= 1000 and not column.hasnans else column.dropna().iloc[:1000])
+    distinct = pd.unique(values)
+    wordy = len(distinct) and np.mean([len(value.split()) for value in distinct]) >= _FEWEST_WORDS_IN_TEXT
+    return "text" if wordy and len(distinct) > min(len(values) / 2, 100) else "category"
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Floats, with NaN for what is missing or infinite."""
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif not is_numeric(column.dtype):
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def as_date_parts(column: pd.Series) -> np.ndarray:
+    """Shape (rows, 4): days since 1970, month, weekday and hour; NaN where there is no date."""
+    dates = column if column.dtype.kind == "M" else pd.to_datetime(column, errors="coerce", utc=True)
+    days = (dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s")).dt.total_seconds() / 86_400
+    return np.column_stack(
+        [as_numbers(p) for p in (days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour)]
+    )
+
+
+def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's code, and the distinct values as strings, in order of first appearance. Missing is ``""``."""
+    if isinstance(values := column.array, pd.Categorical) and values.categories.dtype.kind == "O":
+        codes, used = pd.factorize(values.codes)  # As below, but several times faster.
+        names = values.categories.to_numpy()
+        return codes, np.array(["" if code < 0 else str(names[code]) for code in used], object)
+    try:
+        codes, levels = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # Lists and dicts in cells cannot be hashed.
+        codes, levels = pd.factorize(column.map(str))
+    texts = [one if type(one) is str else "" if pd.isna(one) is True else str(one) for one in levels.tolist()]
+    return codes, np.array(texts, object)
+
+
+def as_strings(column: pd.Series) -> np.ndarray:
+    """Each row's value as a string."""
+    codes, levels = as_levels(column)
+    return levels[codes]

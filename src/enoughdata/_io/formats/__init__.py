@@ -1,0 +1,1 @@
+"""One module for each outside format. It reads the format, and writes it back."""

@@ -1,0 +1,1 @@
+"""Table files. A format gives named columns of cells, which are then typed alike."""

@@ -1,0 +1,262 @@
+"""Finding the table among a sheet's rows: below any title, above any footer."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from statistics import median_high
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from enoughdata._errors import InputError, remedy
+from enoughdata._io.tables.grid import MARKERS, Cells, Grid
+from enoughdata._io.tables.source import Source, quoted
+
+_HEAD_ROWS = 100
+_HEAD_ROWS_IF_WIDE = 30
+_FOOTER_ROWS = 20
+_SUMMED_COLUMNS, _FEWEST_SUMMED = 20, 5
+_NUMERIC = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|mean|average|合计|合計)\W*", re.I
+)
+
+Row = list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where the table lies, in rows and columns of its grid."""
+
+    grid: Grid
+    header: int | None
+    rows: np.ndarray
+    names: dict[int, str]
+
+    def cells(self) -> Cells:
+        return self.grid.cells(list(self.names.values()), list(self.names), self.rows)
+
+    def positions(self, names: Collection[str | None]) -> set[int]:
+        """Where in the grid the columns of these names are."""
+        return {index for index, name in self.names.items() if name in names}
+
+    def data_lines(self) -> set[int]:
+        """The lines on which the table's rows start."""
+        return set(self.grid.lines[self.rows].tolist())
+
+    def captions(self) -> set[int]:
+        """The lines above and below the table that hold a single text, which belongs to no column."""
+        first = self.rows[0] if self.header is None else self.header
+        outside = [*range(first), *range(self.rows[-1] + 1, len(self.grid))]
+        return {int(self.grid.lines[index]) for index in outside if len(_filled(self.grid.row(index))) == 1}
+
+
+def find_layout(grid: Grid, source: Source) -> Layout:
+    """Tell the header and the data from what surrounds them, and note all that is skipped."""
+    if not len(grid):
+        raise InputError(f"{source} is empty. Export the table again.")
+    given = source.options.header
+    top = _row_at(given, grid, source) if given else 0
+    height = _HEAD_ROWS if grid.width < 500 else _HEAD_ROWS_IF_WIDE
+    head = _Head([grid.row(index) for index in range(top, min(top + height, len(grid)))])
+    header = _find_header(head, grid, source) if given is None else top if given else None
+    start = 0 if header is None else header + 1
+    _skip(range(header or 0), "above the header", grid, source)
+    if start > 0 and head.is_units(start - top):
+        _skip(range(start, start + 1), "as a row of units", grid, source)
+        start += 1
+    end = _find_end(head, grid, start)
+    if _ends_in_totals(head, grid, start, end):
+        end -= 1
+    _skip(range(end, len(grid)), "below the table", grid, source)
+
+    titles = [""] * grid.width if header is None else grid.row(header)
+    rows = np.arange(start, end)
+    if repeats := _repeats_of(titles, grid, rows):
+        source.note(f"Skipped {source.at(grid.lines[repeats].tolist())}, where the header is repeated.")
+        rows = np.setdiff1d(rows, repeats)
+    if not len(rows):
+        raise InputError(f"{source} has a header but no rows. Export the table again.")
+    first, last = grid.lines[[header or 0, end - 1]]
+    if gaps := [line for line in grid.empty_lines if first < line < last]:
+        source.note(f"Skipped the empty {source.at(gaps)}.")
+    return Layout(grid, header, rows, _name_columns(titles, grid, rows, source))
+
+
+def _filled(row: Row) -> Row:
+    return [cell for cell in row if cell]
+
+
+def _is_word(cell: str) -> bool:
+    return not _NUMERIC.fullmatch(cell) and cell.lower() not in MARKERS
+
+
+class _Head:
+    """The first rows of a grid. Their later half is taken to show what a row of data looks like."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.body = rows[len(rows) // 2 :]
+        self.usual_fill = median_high(len(_filled(row)) for row in self.body)
+        self.seen = [Counter(column) for column in zip(*self.body, strict=True)]
+        self.numeric_columns = [
+            index
+            for index, seen in enumerate(self.seen)
+            if sum(n for cell, n in seen.items() if _NUMERIC.fullmatch(cell))
+            > sum(n for cell, n in seen.items() if _is_word(cell))
+        ]
+
+    def is_wide(self, row: Row) -> bool:
+        filled = _filled(row)
+        is_comment = filled[0].startswith(("# ", "//", "sep=")) and len(filled) < self.usual_fill
+        return 2 * len(filled) > self.usual_fill and not is_comment
+
+    def words_in_numeric_columns(self, row: Row) -> int:
+        return sum(_is_word(row[index]) for index in self.numeric_columns)
+
+    def recurring(self, index: int) -> int:
+        """How many of a row's words come again in their columns."""
+        itself = index >= len(self.rows) // 2
+        cells = zip(self.rows[index], self.seen, strict=True)
+        return sum(_is_word(cell) and seen[cell] > itself for cell, seen in cells)
+
+    def has_gaps_like(self, row: Row) -> bool:
+        """Whether rows amid the data fill the same cells, as unlabelled rows do."""
+        wide = [index for index, other in enumerate(self.rows) if self.is_wide(other) and all(other)]
+        amid = self.rows[wide[1] : wide[-1]] if len(wide) > 2 else []
+        return any(list(map(bool, other)) == list(map(bool, row)) for other in amid)
+
+    def is_units(self, index: int) -> bool:
+        """Whether the row gives units: it has words in the numeric columns, and no value that recurs."""
+        if index >= len(self.rows) or not self.numeric_columns:
+            return False
+        row = self.rows[index]
+        if any(map(_NUMERIC.fullmatch, row)) or self.recurring(index):
+            return False
+        words = self.words_in_numeric_columns(row)
+        return words > 1 or words == sum(map(_is_word, row))
+
+
+def _row_at(line: int, grid: Grid, source: Source) -> int:
+    if line not in grid.lines:
+        raise InputError(
+            f"{source} has no names on {source.at([line])}. Give --header the {source.unit} that holds them."
+        )
+    return int(np.searchsorted(grid.lines, line))
+
+
+def _find_header(head: _Head, grid: Grid, source: Source) -> int:
+    """The header's row: of the full-width rows above the first numbers, the one with the most words."""
+    wide = [index for index, row in enumerate(head.rows) if head.is_wide(row)] or [0]
+    first, line = head.rows[wide[0]], int(grid.lines[wide[0]])
+
+    def header_score(index: int) -> tuple[int, int, bool]:
+        row, follows_gap = head.rows[index], grid.lines[index] - 1 in grid.empty_lines
+        return (
+            head.words_in_numeric_columns(row),
+            sum(map(_is_word, row)) - head.recurring(index),
+            follows_gap,
+        )
+
+    if worded := list(takewhile(lambda index: head.words_in_numeric_columns(head.rows[index]), wide)):
+        return max(worded, key=header_score)
+    repetitive = sum(max(seen.values()) > 1 for seen in head.seen)
+    if not head.numeric_columns and 2 * head.recurring(wide[0]) < max(repetitive, 1):
+        return wide[0]
+    if _counts_up([first[index] for index in head.numeric_columns if first[index]]):
+        advice = remedy(cli="; --header 0 says they are data", python="")
+        source.note(f"Took the numbers on {source.at([line])} for names{advice}.")
+        return wide[0]
+    advice = remedy(
+        cli=f"Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}",
+        python="Put the columns' names above it",
+    )
+    raise InputError(
+        f"{source} seems to have no header: {source.at([line])}, {quoted(', '.join(first))}, looks like "
+        f"data. {advice}."
+    )
+
+
+def _counts_up(cells: Row) -> bool:
+    """Whether the cells are 0, 1, 2, ..., as pandas names columns, or a run of years."""
+    if len(cells) < 3 or not all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
+        return False
+    is_run = all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+    return is_run and bool(re.fullmatch(r"0|(19|20)\d\d", cells[0]))
+
+
+def _find_end(head: _Head, grid: Grid, start: int) -> int:
+    """The row after the last one of data. A long run of odd rows is data, too."""
+    for end in range(len(grid), max(start, len(grid) - _FOOTER_ROWS), -1):
+        row = grid.row(end - 1)
+        label, *rest = _filled(row)
+        is_new = not any(label in other for other in head.rows if other != row)
+        is_summary = _SUMMARY.fullmatch(label) and rest and not any(map(_is_word, rest))
+        is_remark = not head.is_wide(row) and _is_word(label) and (not rest or label.endswith(":"))
+        is_remark = is_remark and not head.has_gaps_like(row)
+        if not (is_new and (is_summary or is_remark)):
+            return end
+    return len(grid)
+
+
+def _ends_in_totals(head: _Head, grid: Grid, start: int, end: int) -> bool:
+    """Whether the last row, whatever it is called, is the sum of the others in two columns, or in the only one."""
+    columns = head.numeric_columns[:_SUMMED_COLUMNS]
+    if end - start <= _FEWEST_SUMMED or not columns:
+        return False
+    sums = sum(_ends_in_sum(grid.column(index)[start:end]) for index in columns)
+    return sums >= min(2, len(columns))
+
+
+def _ends_in_sum(cells: pa.Array) -> bool:
+    """With either decimal mark. The first rows rule out nearly every column, so that few are parsed twice."""
+    first_rows = pa.concat_arrays([cells[:-1][:_HEAD_ROWS], cells[-1:]])
+    for mark in ".,":
+        numbers = _rough_numbers(first_rows, mark)
+        if not numbers[-1] > numbers[:-1].max():
+            continue
+        numbers = _rough_numbers(cells, mark)
+        above = numbers[:-1]
+        if (above > 0).sum() >= _FEWEST_SUMMED and np.isclose(above.sum(), numbers[-1], rtol=1e-6, atol=0):
+            return True
+    return False
+
+
+def _rough_numbers(cells: pa.Array, decimal_mark: str) -> np.ndarray:
+    """Numbers without their units and thousands separators, and 0 for anything else."""
+    bare = pc.replace_substring_regex(cells, rf"[^-\d{decimal_mark}]", "")
+    with_points = pc.replace_substring(bare, decimal_mark, ".").to_pandas()
+    return pd.to_numeric(with_points, errors="coerce").astype(float).fillna(0).to_numpy()
+
+
+def _repeats_of(titles: Row, grid: Grid, rows: np.ndarray) -> list[int]:
+    """The rows that equal the header, as in files that were joined end to end."""
+    if not any(titles):
+        return []
+    last = max(index for index, title in enumerate(titles) if title)
+    alike = pc.equal(grid.column(last), titles[last]).to_numpy(zero_copy_only=False)
+    return [row for row in rows[alike[rows]] if _is_word(titles[last]) and grid.row(row) == titles]
+
+
+def _name_columns(titles: Row, grid: Grid, rows: np.ndarray, source: Source) -> dict[int, str]:
+    """The name of each column that has a name or a value."""
+    names = {}
+    for index, title in enumerate(titles):
+        if title:
+            names[index] = title
+        elif pc.any(pc.not_equal(pc.utf8_trim_whitespace(grid.column(index).take(rows)), "")).as_py():
+            names[index] = f"column {index + 1}"
+            source.note("Made up a name for each column without one:", names[index])
+        else:
+            source.note("Skipped columns that have neither a name nor a value.")
+    return names
+
+
+def _skip(rows: range, where: str, grid: Grid, source: Source) -> None:
+    if rows:
+        lines, text = grid.lines[rows].tolist(), ", ".join(_filled(grid.row(rows[0])))
+        source.note(f"Skipped {source.at(lines)} {where}: {quoted(text)}.")

@@ -1,0 +1,327 @@
+"""A data set with its model and its planned fits, and what a change to it gains."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from scipy.special import stdtrit
+
+from enoughdata._curves.curve import Curve, Estimate, area_weights, log_size_ratio
+from enoughdata._curves.design import Design, design
+from enoughdata._curves.fitter import FitLog
+from enoughdata._curves.models import Variant
+from enoughdata._curves.pilot import measure_pilot
+from enoughdata._curves.predictions import PilotCurve, Predictions, Scorer
+from enoughdata._curves.splits import count_test_rows, group_codes, time_ranks
+from enoughdata._curves.targets import MOST_GUESSED_CLASSES, as_classes
+from enoughdata._curves.tasks import choose_task, holds_classes, task_named
+from enoughdata._curves.tasks._task import Task, are_class_codes
+from enoughdata._data.dataset import Dataset, Examples
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import Request
+from enoughdata._errors import InputError, describe, option
+from enoughdata._forecast.pilot import FREEDOM, PilotForecast, evidence_of, forecast_pilot
+from enoughdata._forecast.pooling import FEWEST_SIZES
+from enoughdata._kinds.items import Items, Pool
+from enoughdata._report.results import DataFacts, Gain, InputFindings
+from enoughdata._running.executor import StoppedError
+from enoughdata._running.runner import Runner
+from enoughdata._tables.items import TableItems, table_pool
+
+Result = TypeVar("Result")
+
+
+class OutOfTimeError(InputError):
+    """The budget leaves no time for a step."""
+
+
+@dataclass(frozen=True)
+class StageLog:
+    """What the stages leave beside their results: warnings, and every curve that they measured.
+
+    ``alarms`` go before all other warnings, since they may make the curve a lie.
+    """
+
+    warnings: list[str] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+    curves: list[PilotCurve] = field(default_factory=list)
+    refits: list[FitLog] = field(default_factory=list)  # Of the fits that belong to no curve.
+
+    def attempt(self, what: str, step: Callable[[], Result]) -> Result | None:
+        """The step's result, or None and a warning. Only a failure of the store or the workers ends the audit."""
+        try:
+            return step()
+        except OutOfTimeError:
+            self.warnings.append(f"The time budget ran out before {what} was measured.")
+        except StoppedError:
+            raise
+        except Exception as error:
+            self.warnings.append(f"{what[:1].upper()}{what[1:]} could not be measured. {explained(error)}")
+        return None
+
+    def measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve:
+        """The curve of a design with one variant, in that share of the time that is left."""
+        if runner.out_of_time:
+            raise OutOfTimeError
+        curve = measure_pilot(design, runner.within(share), f"Measuring {what}")
+        self.curves.append(curve)
+        return curve
+
+    def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve | None:
+        """`measure`, as an `attempt`."""
+        return self.attempt(what, lambda: self.measure(design, what, runner, share))
+
+
+def explained(error: Exception) -> str:
+    """An error as a sentence."""
+    return str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
+
+
+def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | None = None) -> Gain | None:
+    """The gain of ``after`` over ``before``, from the splits that they share, if those have enough sizes.
+
+    The intervals come from a paired bootstrap of the tested rows and of the fits.
+    """
+    cells = before.cells & after.cells if after else set()
+    if after is None or len({size for size, _ in cells}) < FEWEST_SIZES:
+        return None
+    base, other = before.in_cells(cells), after.in_cells(cells)
+    sizes = other.sizes
+    difference, deviations = other.mean - base.mean, other.deviations - base.deviations
+    change = with_interval(difference[-1], deviations[-1].std())
+    multiplier = _multiplier(base, other, apart=change.low > 0 or change.high < 0)
+    area = area_weights(sizes, log=True)
+    now = size_for_goal = None
+    if sizes[-1] == before.sizes[-1]:  # Two forecasts are comparable only if both start from the same size.
+        future, have = _with_change(before, other, difference), before.facts.have
+        now = future.at(have)
+        ahead = now.value - forecast_pilot(before, evidence_of(before)).at(have).value
+        change = with_interval(ahead, np.hypot(deviations[-1].std(), (ahead - difference[-1]) / 2))
+        size_for_goal = None if goal is None else future.size_for(goal)
+    return Gain(
+        **vars(multiplier),
+        capped=multiplier.high >= sizes[-1] / sizes[0] * (1 - 1e-9),
+        log_autc_difference=with_interval(area @ difference, (area @ deviations).std()),
+        sizes=sizes,
+        scores=other.scores,
+        score_before=base.mean[-1],
+        score_after=other.mean[-1],
+        change=change,
+        now=now,
+        size_for_goal=size_for_goal,
+    )
+
+
+def change_at_end(before: PilotCurve, after: PilotCurve) -> Estimate:
+    """The paired change in the score at the largest size of ``after``, on the splits that both were fitted on."""
+    size, scorer = int(after.sizes[-1]), before.responses.scorer
+    base, other = ({fit.split: fit for fit in curve.responses.at(size)} for curve in (before, after))
+    old, new = ([fits[split] for split in sorted(base.keys() & other.keys())] for fits in (base, other))
+    return paired_change(scorer, old, new)
+
+
+def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
+    """The change in the score from some fits to others, which were tested on the same rows."""
+    was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
+    return with_interval(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
+
+
+def with_interval(value: float, standard_error: float) -> Estimate:
+    """A value with its 90% interval."""
+    half = stdtrit(FREEDOM, 0.95) * standard_error
+    return Estimate(float(value), float(value - half), float(value + half))
+
+
+def _multiplier(base: PilotCurve, other: PilotCurve, apart: bool) -> Estimate:
+    sign = base.metric.sign
+    value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
+    plausible = (sign * (curve.mean + curve.deviations.T) for curve in (base, other))
+    ratios = log_size_ratio(base.sizes, next(plausible), next(plausible), apart)
+    low, high = np.exp(np.quantile(ratios, [0.05, 0.95])).tolist()
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _with_change(before: PilotCurve, other: PilotCurve, difference: np.ndarray) -> PilotForecast:
+    """The forecast of ``before`` moved by the paired differences, since ``before`` was repeated more often."""
+    known, metric = evidence_of(before), before.metric
+    # Below the sizes that it was measured at, the change is taken to do what it does at the least of them.
+    means = before.mean + np.interp(before.sizes, other.sizes, difference)
+    evidence = replace(evidence_of(other), have=known.have, trivial=known.trivial)
+    return forecast_pilot(Curve(before.sizes, np.clip(means, *metric.range), metric), evidence)
+
+
+FEWEST_ROWS = 20
+
+Rival = Callable[
+    [Runner], Design
+]  # Does any slow preparation, and gives the audit's fits with another model.
+
+
+class Analysis(ABC):
+    """What the stages of one audit leave to its kind of input."""
+
+    curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
+
+    def prepare(self, experiment: "Experiment", runner: Runner) -> "Experiment":
+        """Do the slow work that comes before any fit and uses no label, such as embedding.
+
+        The experiment that comes back may hold only a sample of the rows.
+        """
+        return experiment
+
+    def begin_inputs(self, experiment: "Experiment", runner: Runner) -> None:  # noqa: B027
+        """Begin what `judge_inputs` will need and no fit depends on. It is called only if there is no budget."""
+
+    def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
+        """The facts, with what this kind adds to them."""
+        return facts
+
+    def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
+        """The cheap models that might beat the audited one, by the names that choose them."""
+        return {}
+
+    def regression(self, experiment: "Experiment") -> tuple[Design, int] | None:
+        """Where the inputs are predictors of a regression model: its fits, and its number of parameters."""
+        return None
+
+    def give_aways(self, experiment: "Experiment") -> list[str]:
+        """A warning for each input that may let the model cheat. It runs in every audit."""
+        return []
+
+    def items(self, experiment: "Experiment") -> Items:
+        """The training examples of an experiment that is not prepared."""
+        return TableItems(experiment.dataset.train.X, experiment.dataset.train)
+
+    def pool(self, experiment: "Experiment", request: Request) -> Pool:
+        """The unlabelled examples: those that were given apart, or else those of the data without a label."""
+        return table_pool(experiment.dataset, request)
+
+    @abstractmethod
+    def judge_inputs(
+        self, experiment: "Experiment", curve: PilotCurve, runner: Runner, log: StageLog
+    ) -> InputFindings:
+        """Which inputs waste labels, and what they cost against ``curve``."""
+
+    @abstractmethod
+    def features(self, experiment: "Experiment", train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """Two sets of a prepared experiment's rows as matrices, dense or sparse. Only ``train`` is learned from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """The design's one variant is ``"all"``."""
+
+    dataset: Dataset
+    options: AuditOptions
+    analysis: Analysis
+    design: Design
+    model_description: str
+
+    @property
+    def task(self) -> Task:
+        """What is predicted."""
+        return self.design.problem.task
+
+    @property
+    def model(self) -> Any:
+        """The model, or the function that makes it."""
+        return self.design.problem.variants["all"].model
+
+    def with_model(self, model: Any, inputs: Callable[[Examples], Any]) -> Design:
+        """The audit's own subsets and test rows, for another model on the ``inputs`` of the same examples."""
+        train, test = self.dataset.train, self.dataset.test
+        held_out = (inputs(test), test.y, test.sample_weight) if test else None
+        return self.design.of({"other": Variant(model, inputs(train), held_out)})
+
+    @property
+    def goal(self) -> float | None:
+        """The user's goal, as a score."""
+        return self.options.forecast.read_goal(self.design.metric)[0]
+
+
+def plan(
+    dataset: Dataset,
+    options: AuditOptions,
+    analysis: Analysis,
+    build: Callable[[type[Task]], tuple[Any, str]],
+    own_model: Any = None,
+) -> Experiment:
+    """Choose the task, and plan the fits on the data set's ``X``.
+
+    ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
+    may settle the task.
+    """
+    if holds_classes(dataset.train.y, options.task, options.scorer, own_model):
+        classes = as_classes([part.y for part in dataset.parts], dataset.label_names)
+        dataset = dataset.with_parts(
+            [replace(part, y=y) for part, y in zip(dataset.parts, classes, strict=True)]
+        )
+        dataset = dataset.noting(
+            "Each row of the target has a single 1, so its columns were taken for classes."
+        )
+        options = replace(options, task="classification")
+    task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
+    if guessed:
+        if are_class_codes(dataset.train.y, dataset.columns.get("y", ""), dataset.train.frame):
+            task = task_named("classification")
+        dataset = dataset.noting(*_notes_on_guess(dataset.train.y, task))
+    options.forecast.read_goal(options.scorer or task.metrics[0])
+    options.planning.check(options.scorer or task.metrics[0])
+    targets = task.for_models(*(part.y for part in dataset.parts))
+    dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
+    model, description = build(task)
+    planned = design_of(dataset, replace(options, task=task.name), model)
+    return Experiment(dataset, options, analysis, planned, description)
+
+
+def _notes_on_guess(y: np.ndarray, task: type[Task]) -> list[str]:
+    """Numbers with few values may be classes as well as a quantity."""
+    if y.dtype.kind not in "iuf":
+        return []
+    values = len(np.unique(y))
+    if values <= 2 or (task.name == "regression" and values > 5 * MOST_GUESSED_CLASSES):
+        return []
+    other = "classification" if task.name == "regression" else "regression"
+    return [
+        f"The target is numeric with {values} different values, and was taken for {task.name}. "
+        f"If that is wrong, pass {option('task', other)}."
+    ]
+
+
+def can_spare_picked(dataset: Dataset) -> bool:
+    """Whether there are enough rows to test on that no model picked. With a time, only the latest are tested."""
+    train = dataset.train
+    if train.picked is None or dataset.test is not None:
+        return True
+    if train.time is None:
+        return (~train.picked).sum() >= FEWEST_ROWS
+    latest = np.argsort(time_ranks(train.time), kind="stable")[-count_test_rows(len(train), None) :]
+    return (~train.picked[latest]).sum() >= FEWEST_ROWS / 2
+
+
+def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
+    """The fits of one model on a data set."""
+    train, test = dataset.train, dataset.test
+    planned = design(
+        {"all": Variant(model, train.X, None if test is None else (test.X, test.y, test.sample_weight))},
+        train.y,
+        groups=train.groups,
+        time=train.time,
+        sample_weight=train.sample_weight,
+        sizes=options.sizes,
+        repeats=options.repeats,
+        metric=options.metric,
+        task=options.task,
+        random_state=options.seed,
+        rotate=True,
+        label_names=dataset.label_names,
+    )
+    if train.picked is not None and can_spare_picked(dataset):
+        planned = planned.never_testing(train.picked)
+    return (
+        planned
+        if test is None or test.groups is None
+        else replace(planned, test_groups=group_codes(test.groups))
+    )

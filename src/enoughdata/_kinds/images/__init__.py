@@ -1,1 +1,0 @@
-"""The audit of images: their models, where the signal is, and what the background costs."""

@@ -1,1 +1,0 @@
-"""Verdicts on the columns of a table, and a selector that acts on them."""

@@ -1,1 +1,0 @@
-"""Filler in texts: words and boilerplate that say nothing about the label, and repeated passages."""

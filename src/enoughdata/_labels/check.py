@@ -1,0 +1,353 @@
+"""Finding the labels that look wrong, and what reviewing them is worth."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._curves.curve import Estimate
+from enoughdata._curves.design import check_seed
+from enoughdata._curves.predictions import Predictions, Scorer
+from enoughdata._curves.splits import FOLDS, LARGE_ROWS
+from enoughdata._data.dataset import Roles, as_names
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import PythonRequest
+from enoughdata._errors import InputError
+from enoughdata._files import write_outputs
+from enoughdata._io.batches import safe_csv
+from enoughdata._io.identifiers import identifiers_in, names_units
+from enoughdata._io.tables.grid import spelled
+from enoughdata._kinds.experiment import Experiment, paired_change
+from enoughdata._kinds.kind import kind_of
+from enoughdata._labels.fits import Refitter, Split, unsupported, without
+from enoughdata._labels.noise import Noise, chances_wrong, estimate_noise, find_outliers
+from enoughdata._report.results import LEAST_NOISE, Confusion, LabelFindings, Suspect
+from enoughdata._report.sentences import SHOWN_SUSPECTS, wrong_labels
+from enoughdata._running.runner import Runner
+
+_FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
+_GLARING = 0.99
+
+Said = tuple[np.ndarray, np.ndarray]  # Some rows, and a fit's probabilities or numbers for them.
+
+
+@dataclass(frozen=True, eq=False)
+class Suspicion:
+    """For each of the checked ``rows``: what was ``predicted``, the ``chance`` of a wrong label, and a better one.
+
+    Classes are codes.
+    """
+
+    rows: np.ndarray
+    predicted: np.ndarray
+    noise: Noise
+    chance: np.ndarray
+    suggested: np.ndarray
+
+    @property
+    def flagged(self) -> np.ndarray:
+        """The suspects' positions in ``rows``, worst first. Of wrong labels that surely exist, none is left out.
+
+        Amid overlap, every example of a rare class may look wrong. Then only as many are flagged as should be wrong,
+        and any that are glaring.
+        """
+        number, expected = (self.chance >= _FLAGGED_FROM).sum(), round(self.noise.rate * len(self.rows))
+        if self.is_noisy:
+            number = max(number, expected)
+        elif self.noise.overlap:
+            number = max(min((self.chance >= 0.5).sum(), expected), (self.chance >= _GLARING).sum())
+        return np.argsort(-self.chance, kind="stable")[:number]
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether there is clearly more than a stray wrong label."""
+        return self.noise.share.low >= LEAST_NOISE
+
+
+def suspect(refitter: Refitter, said: Iterable[Said]) -> Suspicion:
+    """Judge the labels by the mean of the out-of-fold predictions of each row."""
+    rows, predicted = _mean_by_row(said)
+    if not refitter.has_classes:
+        noise, chance = find_outliers(predicted, refitter.y[rows].astype(float))
+        return Suspicion(rows, predicted, noise, chance, predicted)
+    given = np.asarray(refitter.structure.classes)[rows]
+    noise = estimate_noise(predicted, given)
+    return Suspicion(rows, predicted, noise, *chances_wrong(predicted, given, noise.rate))
+
+
+def out_of_fold(refitter: Refitter, rows: np.ndarray, folds: int, rotations: int = 1) -> list[Said]:
+    """Predictions for all these rows, by fits on the others among them."""
+    return answers(refitter, _rotations(refitter, rows, folds, range(rotations)), "Checking the labels")
+
+
+def second_look(refitter: Refitter, first: Suspicion) -> Suspicion:
+    """Rank again, with models that the likeliest wrong labels did not mislead. The share stays as it was estimated."""
+    if not (first.is_noisy and refitter.has_classes):
+        return first
+    likely = first.rows[first.chance > 0.5]
+    splits = [
+        (np.setdiff1d(train, likely), test) for train, test in _rotations(refitter, first.rows, FOLDS, [99])
+    ]
+    rows, cleaner = _mean_by_row(answers(refitter, splits, "Checking the labels again"))
+    predicted = first.predicted.copy()
+    predicted[np.searchsorted(first.rows, rows)] += cleaner
+    predicted /= predicted.sum(axis=1, keepdims=True)
+    given = np.asarray(refitter.structure.classes)[first.rows]
+    chance, suggested = chances_wrong(predicted, given, first.noise.rate)
+    return replace(first, predicted=predicted, chance=chance, suggested=suggested)
+
+
+def answers(refitter: Refitter, splits: Sequence[Split], label: str = "") -> list[Said]:
+    """What `suspect` needs of each fit. Of one that failed, there are no rows."""
+    said = [
+        answer and (answer.probabilities if refitter.has_classes else answer.response)
+        for answer in refitter.run(splits, label)
+    ]
+    if not (good := [one for one in said if one is not None]):
+        raise InputError(
+            "The model failed to give probabilities. Check its predict_proba, or choose another."
+        )
+    return [
+        (test[:0], good[0][:0]) if one is None else (test, one)
+        for (_, test), one in zip(splits, said, strict=True)
+    ]
+
+
+def _rotations(refitter: Refitter, rows: np.ndarray, folds: int, numbers: Iterable[int]) -> list[Split]:
+    rotations = (refitter.folds(rows, folds, np.random.default_rng([refitter.seed, 4, n])) for n in numbers)
+    return [(without(parts, k), part) for parts in rotations for k, part in enumerate(parts)]
+
+
+def _mean_by_row(said: Iterable[Said]) -> tuple[np.ndarray, np.ndarray]:
+    every, values = map(np.concatenate, zip(*said, strict=True))
+    rows, place, times = np.unique(every, return_inverse=True, return_counts=True)
+    values = values if values.shape[1:] != (1,) else values[:, 0]
+    total = np.zeros((len(rows), *values.shape[1:]), values.dtype)
+    np.add.at(total, place, values)
+    return rows, (total.T / times.astype(values.dtype)).T
+
+
+_FOLDS, _ENOUGH_TESTED = 4, 2000
+
+
+def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimate | None:
+    """The change in the score from training without the suspects, against the held-out labels as they were given.
+
+    The suspects of each fold's training rows are found without that fold. A fit that leaves out two folds serves both.
+    A review also turns wrong labels into right ones, so it should gain somewhat more.
+    """
+    parts = refitter.folds(rows, _FOLDS, np.random.default_rng([refitter.seed, 5]))
+    if len(parts) < 3:
+        return None
+    outer = range(min(len(parts), math.ceil(_ENOUGH_TESTED / len(parts[0]))))
+    pairs = [pair for pair in combinations(range(len(parts)), 2) if pair[0] in outer]
+    splits = [(without(parts, *pair), np.concatenate([parts[k] for k in pair])) for pair in pairs]
+    inner = dict(zip(pairs, answers(refitter, splits), strict=True))
+
+    def cleaned(fold: int) -> np.ndarray:
+        said = [
+            (some, values, ~np.isin(some, parts[fold]))
+            for pair, (some, values) in inner.items()
+            if fold in pair
+        ]
+        found = suspect(refitter, [(some[kept], values[kept]) for some, values, kept in said])
+        train = without(parts, fold)
+        return train[~np.isin(train, found.rows[found.chance > 0.5])]
+
+    tests = {fold: test for fold in outer if len(test := parts[fold][refitter.is_testable[parts[fold]]])}
+    before = refitter.run([(without(parts, fold), test) for fold, test in tests.items()])
+    after = refitter.run([(cleaned(fold), test) for fold, test in tests.items()])
+    paired = [
+        (Predictions(fold, test, old.response), Predictions(fold, test, new.response))
+        for (fold, test), old, new in zip(tests.items(), before, after, strict=True)
+        if old and new
+    ]
+    return paired_change(scorer, *zip(*paired, strict=True)) if paired else None
+
+
+_MOST_PAIRS = 5
+_MOST_CHARACTERS = 300
+_MOST_IDENTIFIERS = 3
+
+Identifiers = Mapping[str, Sequence[str]]  # By column, a value for each suspect.
+
+
+def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> LabelFindings:
+    """``places`` gives the position of each of ``found.rows`` among the training rows of the unprepared ``whole``."""
+    items, train, flagged = whole.analysis.items(whole), whole.dataset.train, found.flagged
+    suggested, confused = found.suggested[flagged], []
+    if (codes := whole.task.strata(train.y)) is not None:
+        suggested = whole.task.classes_of(suggested)
+        confused = _confusions(found, codes[places], whole.task.class_names)
+    worst = places[flagged]
+    columns = (train.rows[worst], train.y[worst], suggested, found.chance[flagged])
+    suspects = [
+        Suspect(row, given, other, chance, file=items.name(place), text=_shortened(text))
+        for place, text, row, given, other, chance in zip(
+            worst.tolist(), items.quotes(worst), *(column.tolist() for column in columns), strict=True
+        )
+    ]
+    if (lines := whole.dataset.lines) is not None:
+        suspects = [replace(suspect, line=int(lines[suspect.row])) for suspect in suspects]
+    for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):
+        suspects[rank] = replace(suspects[rank], picture=items.picture(place))
+    return LabelFindings(
+        checked=len(places),
+        share=found.noise.share,
+        overlap=found.noise.overlap,
+        suspects=suspects,
+        confused=confused,
+    )
+
+
+def _confusions(found: Suspicion, given: np.ndarray, names: list[str]) -> list[Confusion]:
+    predicted = found.predicted.argmax(axis=1)
+
+    def pairs(rows: np.ndarray) -> Counter[tuple[int, ...]]:
+        both = np.sort(np.column_stack([given[rows], predicted[rows]]), axis=1)
+        return Counter(map(tuple, both[both[:, 0] != both[:, 1]].tolist()))
+
+    suspects = pairs(found.flagged)
+    return [
+        Confusion(names[pair[0]], names[pair[1]], mistakes, suspects[pair])
+        for pair, mistakes in pairs(np.arange(len(given))).most_common(_MOST_PAIRS)
+    ]
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+
+
+def identifiers_of(findings: LabelFindings, whole: Experiment) -> Identifiers:
+    """The suspects' values in the columns that name rows, be they inputs or not. No report may hold these."""
+    train = whole.dataset.train
+    is_table = whole.analysis.items(whole).field_name is None
+    table = train.all_columns() if is_table else train.others.reset_index(drop=True)
+    unique = identifiers_in(table)
+    names = [name for name in table if name in unique or names_units(name)]
+    names.sort(key=lambda name: (name not in unique, not names_units(name)))
+    places = np.searchsorted(train.rows, [suspect.row for suspect in findings.suspects])
+    return {
+        str(name): ["" if pd.isna(value) else spelled(value) for value in table[name].iloc[places].tolist()]
+        for name in names[:_MOST_IDENTIFIERS]
+    }
+
+
+def as_table(findings: LabelFindings) -> pd.DataFrame:
+    """The suspects, with the names of their files and their lines in a table file, if they have any."""
+    columns = ["row", "given", "suggested", "confidence"]
+    for name in ("file", "line"):
+        if any(getattr(suspect, name) for suspect in findings.suspects):
+            columns.append(name)
+    table = pd.DataFrame([vars(suspect) for suspect in findings.suspects], columns=columns)
+    return table.astype({"row": int, "confidence": float})
+
+
+def as_csv(findings: LabelFindings, identifiers: Identifiers) -> str:
+    """The content of ``suspects.csv``, which also shows each example that can be put in words."""
+    table = as_table(findings).round({"confidence": 3})
+    for name, values in identifiers.items():
+        table[f"{name} (yours)" if name in (*table, "example") else name] = values
+    if any(suspect.text for suspect in findings.suspects):
+        table["example"] = [suspect.text for suspect in findings.suspects]
+    return safe_csv(table.to_dict("list"))
+
+
+_SMALL_ROTATIONS = 2
+
+
+class LabelCheck:
+    """The result of :func:`check_labels`, and of an audit's ``labels`` stage.
+
+    Attributes
+    ----------
+    suspects
+        The flagged examples, worst first: the ``row`` (a position from 0), the ``given`` and the ``suggested`` label,
+        the ``confidence`` that the given one is wrong, for files the ``file``, and for a table file the ``line``.
+    share
+        The estimated share of wrong labels, with its interval.
+    overlap
+        Whether right labels overlap too much to tell them from wrong ones. Then only ``share.high`` means much.
+    confused
+        The pairs of classes that the model mixes up most, with its ``mistakes`` and the ``suspects`` among them.
+    confidence
+        From :func:`check_labels` only: that of every row, flagged or not. It is NaN where there is no label.
+    """
+
+    def __init__(
+        self,
+        findings: LabelFindings,
+        confidence: np.ndarray | None = None,
+        identifiers: Identifiers | None = None,
+    ) -> None:
+        self._identifiers = identifiers or {}
+        self._findings = findings
+        self.suspects: pd.DataFrame = as_table(findings)
+        self.share: Estimate = findings.share
+        self.overlap: bool = findings.overlap
+        self.confused = pd.DataFrame(
+            map(vars, findings.confused), columns=["first", "second", "mistakes", "suspects"]
+        )
+        self.confidence = confidence
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the suspects as a CSV file, in which no text is a spreadsheet's formula.
+
+        A file of that name that was edited since moves to a subfolder of ``earlier``.
+        """
+        write_outputs(Path(path).parent, {Path(path).name: as_csv(self._findings, self._identifiers)})
+
+    def __repr__(self) -> str:
+        return wrong_labels(self._findings)
+
+
+def check_labels(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    *,
+    task: str | None = None,
+    groups: Any = None,
+    ignore: str | Sequence[Any] = (),
+    text: str | None = None,
+    no_label: Any = None,
+    image_size: int | None = None,
+    store: str | PathLike[str] | None = None,
+    device: str | None = None,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: bool | None = None,
+) -> LabelCheck:
+    """Find the labels that look wrong to models that were trained on the others, and estimate their share.
+
+    The parameters are those of :func:`audit`. A classifier needs ``predict_proba`` or ``decision_function``.
+    """
+    options = AuditOptions(
+        model,
+        task=task,
+        seed=check_seed(random_state),
+        device=device,
+        image_size=image_size,
+        no_label=no_label,
+    )
+    request = PythonRequest(X, Roles(y, groups, ignore=as_names(ignore)), options, text=text)
+    experiment = kind_of(request).set_up(request, doing="Checking labels")
+    if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
+        raise InputError(reason)
+    train, rows = experiment.dataset.train, np.arange(len(experiment.dataset.train))
+    with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
+        refitter = Refitter(experiment, experiment.analysis.items(experiment).inputs(rows, runner), runner)
+        said = out_of_fold(refitter, rows, FOLDS, _SMALL_ROTATIONS if len(rows) < LARGE_ROWS else 1)
+        found = second_look(refitter, suspect(refitter, said))
+    confidence = np.full(1 + np.append(train.rows, experiment.dataset.pool.rows).max(), np.nan)
+    confidence[train.rows[found.rows]] = found.chance
+    findings = findings_of(found, experiment, found.rows)
+    return LabelCheck(findings, confidence, identifiers_of(findings, experiment))

@@ -1,0 +1,360 @@
+"""Picking a batch from a pool."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from enoughdata._arrays import take
+from enoughdata._curves.design import check_seed
+from enoughdata._curves.fitting import fitted_model
+from enoughdata._curves.models import seeded_globals
+from enoughdata._curves.splits import group_codes
+from enoughdata._curves.tasks.multilabel import MultiLabel
+from enoughdata._data.dataset import LEFT_OUT, Roles, as_names
+from enoughdata._data.options import AuditOptions
+from enoughdata._data.request import PythonRequest, Request
+from enoughdata._errors import InputError, count, describe, need_count, need_number, need_share, option
+from enoughdata._io.batches import RANDOM
+from enoughdata._io.bytes import cache_folder
+from enoughdata._kinds.experiment import Experiment
+from enoughdata._kinds.items import Pool
+from enoughdata._kinds.kind import kind_of
+from enoughdata._labels.fits import Refitter, has_confidence, unsupported
+from enoughdata._labels.selection import as_points, cover, doubt, doubt_by_label, spread
+from enoughdata._running.runner import Runner
+
+# Of a larger pool only a random sample is scored, which holds as many doubtful examples as a batch can use.
+_SCORED = {True: (100_000, 50), False: (10_000, 10)}  # By `Items.is_light`: at least, and for each pick.
+_SHORTLIST, _SHORTLIST_A_PICK = 2000, 5
+_CHUNK = {True: 20_000, False: 1000}
+_MOST_COMPARED = 2000
+_UNSURE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """A batch to label.
+
+    Attributes
+    ----------
+    rows
+        Positions in the pool, best first. Any random ones come last.
+    guesses, reasons
+        For each, what the model predicts, in the form of the target, and why it is in the batch. With several labels
+        an example, a guess is a row of 0 and 1.
+    notes
+        Sentences on whatever was guessed, skipped or sampled.
+    """
+
+    rows: np.ndarray
+    guesses: np.ndarray
+    reasons: list[str]
+    notes: list[str]
+
+    @property
+    def picked(self) -> np.ndarray:
+        """For each, whether the model chose it, and not chance. An audit takes such marks as ``picked``."""
+        return np.array([reason != RANDOM for reason in self.reasons], bool)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class Picker:
+    """The model, fitted on all labelled examples, and a pool. Positions are among the pool's items.
+
+    A unit is a group, or else a row. ``runner`` prepares the inputs.
+    """
+
+    def __init__(self, experiment: Experiment, pool: Pool, runner: Runner, noun: str) -> None:
+        self._pool, self._runner, self._noun, self._task = pool, runner, noun, experiment.task
+        self._rng = np.random.default_rng([experiment.options.seed, 7])
+        of_data = (note for note in experiment.dataset.notes if not note.endswith(LEFT_OUT))
+        self._notes = list(dict.fromkeys([*of_data, *pool.notes]))
+        self._groups = None if pool.groups is None else group_codes(pool.groups)
+        items, every = experiment.analysis.items(experiment), np.arange(len(experiment.dataset.train))
+        self._seen = set(items.fingerprints(every))
+        self._fits = fits = Refitter(experiment, items.inputs(every, runner), runner)
+        self._model = _explaining(
+            "be fitted", lambda: fitted_model(fits.design.problem, fits.fit(every, None))
+        )
+        self._compared = self._rng.permutation(every)[:_MOST_COMPARED]
+        known = take(fits.X, self._compared)
+        self._vectors = items.vectorizer(known, fits.y[self._compared], self._task.family)
+        self._known = self._vectors(known)
+        self._has_label_sets = isinstance(self._task, MultiLabel)
+        self._has_doubts = fits.has_classes or self._has_label_sets
+        self._stand_in = None
+        if fits.has_classes and not has_confidence(self._model):
+            self._notes.append("The model does not say how sure it is, so a linear model's doubts were used.")
+            points, _ = as_points(self._known, self._known[:1], fits.seed)
+            self._stand_in = LogisticRegression(C=10, max_iter=1000).fit(points, fits.y[self._compared])
+
+    def pick(self, n: int, random_share: float, sample: int | None) -> Picks:
+        """The random rows are drawn first, from the whole pool, so that they are a fair sample of it."""
+        least, each = _SCORED[self._pool.items.is_light]
+        most = max(least, each * n) if sample is None else max(sample, n)
+        rows = self._shuffled(most)
+        at_random = min(max(round(random_share * n), int(random_share > 0 and n > 1)), n)
+        drawn = self._first(self._distinct(rows, at_random), at_random, at_least_one=at_random == n)
+        self._seen.update(self._pool.items.fingerprints(drawn))
+        chosen = self._best(
+            rows[~np.isin(rows, drawn)] if len(drawn) else rows, n - len(drawn), not len(drawn)
+        )
+        if not len(batch := np.concatenate([chosen, drawn])):
+            raise InputError(
+                f"Every {self._noun} of the pool is a copy of a labelled one, so the model cannot tell them apart. "
+                "Give a pool of new ones, or label some at random."
+            )
+        if len(rows) < len(self._pool.items):
+            self._notes.append(
+                f"Picked among a random {len(rows):,} of the pool's {count(len(self._pool.items), self._noun)}. "
+                f"{option('sample')} sets how many."
+            )
+        if len(batch) != n:
+            why = "the rest are copies" if self._groups is None else "groups stay whole"
+            self._notes.append(f"The batch has {count(len(batch), self._noun)} and not {n:,}, as {why}.")
+        guesses, reasons = self._explained(batch)
+        reasons[len(chosen) :] = [RANDOM] * len(drawn)
+        return Picks(self._pool.rows[batch], guesses, reasons, self._notes)
+
+    def _shuffled(self, most: int) -> np.ndarray:
+        """About ``most`` rows, as whole units in random order."""
+        size = len(self._pool.items)
+        if self._groups is None:
+            return self._rng.choice(size, min(most, size), replace=False)
+        place = self._rng.permutation(self._groups.max() + 1)[self._groups]
+        rows = np.argsort(place, kind="stable")
+        return rows[place[rows] <= place[rows[min(most, size) - 1]]]
+
+    def _distinct(self, rows: np.ndarray, wanted: int) -> np.ndarray:
+        """The first ``wanted`` of the rows that are no copies, or a few more to end a group.
+
+        A group is left out only if all its rows are copies.
+        """
+        seen, kept, start = set(self._seen), [rows[:0]], 0
+        while sum(map(len, kept)) < wanted and start < len(rows):
+            end = min(start + max(wanted, start), len(rows))
+            while (
+                self._groups is not None
+                and end < len(rows)
+                and self._groups[rows[end]] == self._groups[rows[end - 1]]
+            ):
+                end += 1
+            some, is_new = rows[start:end], np.zeros(end - start, bool)
+            for place, fingerprint in enumerate(self._pool.items.fingerprints(some)):
+                is_new[place] = fingerprint not in seen
+                seen.add(fingerprint)
+            if self._groups is not None:
+                is_new = np.isin(self._groups[some], self._groups[some[is_new]])
+            kept.append(some[is_new])
+            start = end
+        return np.concatenate(kept)[: wanted if self._groups is None else None]
+
+    def _units(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Rows whose groups lie together, by group."""
+        assert self._groups is not None
+        return np.split(rows, np.flatnonzero(np.diff(self._groups[rows])) + 1)
+
+    def _first(self, rows: np.ndarray, n: int, at_least_one: bool) -> np.ndarray:
+        """The first whole units that fit into ``n`` rows. A share too small for any gets one if that is near enough."""
+        if self._groups is None or not len(rows):
+            return rows[:n]
+        units, taken, room = self._units(rows), [rows[:0]], n
+        for unit in units:
+            if len(unit) <= room:
+                taken.append(unit)
+                room -= len(unit)
+        return units[0] if room == n and (at_least_one or len(units[0]) <= 2 * n) else np.concatenate(taken)
+
+    def _best(self, rows: np.ndarray, n: int, at_least_one: bool) -> np.ndarray:
+        if n < 1 or not len(rows):
+            return rows[:0]
+        if self._has_doubts:
+            doubts = self._in_chunks(rows, self._doubts)
+            if self._groups is not None:
+                groups = self._groups[rows]
+                doubts = np.bincount(groups, doubts)[groups] / np.bincount(groups)[groups]
+            rows = rows[np.argsort(-doubts, kind="stable")]
+        if not len(rows := self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))):
+            return rows
+        seed, choose = self._fits.seed, spread if self._has_doubts else cover
+        known, points = as_points(
+            self._known, self._vectors(self._pool.items.inputs(rows, self._runner)), seed
+        )
+        if self._groups is None:
+            return rows[choose(points, known, min(n, len(rows)))]
+        units = self._units(rows)
+        sizes = np.array(list(map(len, units)))
+        centres = np.add.reduceat(points, sizes.cumsum() - sizes) / sizes[:, None].astype(points.dtype)
+        first = choose(centres, known, min(int(np.ceil(n / sizes.mean())), len(units)))
+        order = [*first, *np.setdiff1d(np.arange(len(units)), first)]
+        return self._first(np.concatenate([units[unit] for unit in order]), n, at_least_one)
+
+    def _in_chunks(self, rows: np.ndarray, respond: Callable[[Any], np.ndarray]) -> np.ndarray:
+        items = self._pool.items
+        parts, said = np.array_split(rows, -(-len(rows) // _CHUNK[items.is_light])), []
+        for part in parts:
+            X = items.inputs(part, self._runner)
+            with seeded_globals(self._fits.seed):
+                said.append(_explaining("predict the pool", partial(respond, X)))
+        return np.concatenate(said)
+
+    def _doubts(self, X: Any) -> np.ndarray:
+        if self._has_label_sets:
+            return doubt_by_label(self._probabilities(X)).max(axis=1)
+        return doubt(self._probabilities(X))
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        if self._has_label_sets:
+            return self._task.respond(self._model, X, "probabilities", self._fits.y)
+        if self._stand_in is None:
+            return np.asarray(self._task.probabilities(self._model, X, self._fits.y))
+        points = as_points(self._known, self._vectors(X), self._fits.seed)[1]
+        return np.asarray(self._task.probabilities(self._stand_in, points, self._fits.y))
+
+    def _explained(self, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """The model's guesses, and the reasons for picking these rows."""
+        sure = "picked: unlike the labelled ones" if self._groups is None else "picked: with its group"
+        if self._has_label_sets:
+            return self._explained_labels(rows, sure)
+        guesses = self._in_chunks(rows, lambda X: np.asarray(self._model.predict(X)).reshape(-1))
+        if not self._fits.has_classes:
+            return guesses.astype(float), [f"picked: like many {self._noun}s that have no label yet"] * len(
+                rows
+            )
+        names, probabilities = self._task.class_names, self._in_chunks(rows, self._probabilities)
+        likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()
+        return guesses, [
+            f"picked: unsure between {names[first]} and {names[second]}" if is_unsure else sure
+            for (first, second), is_unsure in zip(likeliest, doubt(probabilities) > _UNSURE, strict=True)
+        ]
+
+    def _explained_labels(self, rows: np.ndarray, sure: str) -> tuple[np.ndarray, list[str]]:
+        """The same for several labels an example. ``sure`` is the reason where the model has no doubt."""
+        guesses = self._in_chunks(rows, lambda X: self._task.respond(self._model, X, "predict", self._fits.y))
+        names = self._task.class_names
+        return guesses, [
+            f"picked: unsure of {names[doubts.argmax()]}" if doubts.max() > _UNSURE else sure
+            for doubts in doubt_by_label(self._in_chunks(rows, self._probabilities))
+        ]
+
+
+def _explaining(doing: str, step: Callable[[], Any]) -> Any:
+    try:
+        return step()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model could not {doing} ({describe(error)}). Check that it takes these inputs, with any "
+            "encoding or imputation in a pipeline before it."
+        ) from error
+
+
+_FEWEST_LABELS = 10
+_EMBEDDINGS = "embeddings.sqlite"
+
+
+class PickJob:
+    """A request to pick ``n`` examples that has been read and checked, before any slow work."""
+
+    def __init__(self, request: Request, n: int, random_share: float, sample: int | None) -> None:
+        share = option("random_share").removesuffix("=")
+        need_count(1, **{option("n").removesuffix("="): n, "sample": 1 if sample is None else sample})
+        need_number(share, random_share, zero=True)
+        need_share(**{share: random_share})
+        self._amounts, kind = (n, random_share, sample), kind_of(request)
+        self.noun = kind.view.noun
+        self.experiment = kind.set_up(request, _FEWEST_LABELS, "Picking", scores=False)
+        reason = unsupported(self.experiment, "Picking")
+        if reason and not isinstance(self.experiment.task, MultiLabel):
+            raise InputError(reason)
+        self.pool = self.experiment.analysis.pool(self.experiment, request)
+        if not (size := len(self.pool.items)):
+            raise InputError(
+                f"Every {self.noun} of {request.name} has a label, so the pool is empty. Give unlabelled ones with "
+                f"{option('pool')}."
+                if request.pool is None
+                else f"The pool is empty. Give it unlabelled {self.noun}s."
+            )
+        if n > size:
+            raise InputError(
+                f"The pool has only {count(size, self.noun)}, and {n:,} were asked for. Label them all, or pick "
+                f"fewer with {option('n')}."
+            )
+        if request.roles.groups is not None and self.pool.groups is None:
+            raise InputError(
+                "The labelled examples have groups, and the pool has none. Give the pool their column"
+                + (f", or {option('pool_groups')}." if isinstance(request, PythonRequest) else ".")
+            )
+
+    def run(self, runner: Runner) -> Picks:
+        """Fit the model, and pick."""
+        return Picker(self.experiment, self.pool, runner, self.noun).pick(*self._amounts)
+
+
+def pick(
+    X: Any,
+    y: Any,
+    pool: Any,
+    n: int,
+    model: Any = None,
+    *,
+    random_share: float = 0.0,
+    sample: int | None = None,
+    task: str | None = None,
+    groups: Any = None,
+    pool_groups: Any = None,
+    ignore: str | Sequence[Any] = (),
+    text: str | None = None,
+    no_label: Any = None,
+    image_size: int | None = None,
+    store: str | PathLike[str] | None = None,
+    device: str | None = None,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: bool | None = None,
+) -> Picks:
+    """Choose the ``n`` unlabelled examples whose labels should teach the model most.
+
+    Parameters
+    ----------
+    pool
+        Unlabelled examples in the form of ``X``. If it is None, they are the rows of ``X`` without a label.
+    random_share
+        The share of the batch that is drawn at random, for later audits to test on.
+    sample
+        The most examples of the pool that are scored. By default 100,000 rows or texts, or 10,000 if they are
+        images or need an encoder; and more for a large batch.
+    pool_groups
+        Each pool example's group, unless ``groups`` names a column that the pool has. A batch is then whole groups.
+    store
+        Where an encoder's embeddings are kept. By default, in the user's cache.
+
+    The other parameters are those of :func:`audit`.
+    """
+    options = AuditOptions(
+        model,
+        task=task,
+        seed=check_seed(random_state),
+        device=device,
+        image_size=image_size,
+        no_label=no_label,
+    )
+    roles = Roles(y, groups, ignore=as_names(ignore))
+    job = PickJob(
+        PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups),
+        n,
+        random_share,
+        sample,
+    )
+    if store is None and job.pool.items.is_encoded:
+        store = cache_folder() / _EMBEDDINGS
+    with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
+        return job.run(runner)

@@ -1,0 +1,1 @@
+"""The user's own training command or function, on subsets of their items."""

@@ -1,0 +1,280 @@
+"""A learning curve of the user's own Python function."""
+
+import inspect
+import json
+import math
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._arrays import count_rows, take
+from enoughdata._curves.curve import Curve
+from enoughdata._curves.design import check_groups
+from enoughdata._curves.metrics import Metric
+from enoughdata._data.dataset import as_names
+from enoughdata._errors import InputError, describe
+from enoughdata._measure.content import (
+    Content,
+    content_in_memory,
+    find_copies,
+    grouping_note,
+    identifier_to_group_by,
+)
+from enoughdata._measure.loop import Loop
+from enoughdata._measure.plan import Examples, Plan, Run, make_plan
+from enoughdata._measure.reuse import vouched
+from enoughdata._measure.trainer import Inline, NoScoreError, Outcome, executor_for
+from enoughdata._running.executor import Deadline
+from enoughdata._running.fingerprint import UnprovableError, fingerprint, fingerprint_rows
+from enoughdata._running.local import LocalExecutor
+from enoughdata._running.store import Store
+from enoughdata._scores.metric import resolve_metric, scale_of
+from enoughdata._scores.output import read_score
+from enoughdata._scores.sheet import as_curve
+
+TrainAndScore = Callable[[Any, Any, int], Any]
+
+
+def measure(
+    train_and_score: TrainAndScore,
+    items: Any,
+    metric: str | Metric,
+    *,
+    test: Any = None,
+    test_fraction: float | None = None,
+    labels: Any = None,
+    groups: Any = None,
+    trust: str | Sequence[str] = (),
+    keep_copies: bool = False,
+    sizes: Any = None,
+    repeats: int = 3,
+    budget: float | None = None,
+    store: str | PathLike[str] | None = None,
+    cache_key: str | None = None,
+    reuse: bool | None = None,
+    n_jobs: int = 1,
+    scheduler: Any = None,
+    random_state: int = 0,
+    progress: bool = True,
+) -> Curve:
+    """Measure the learning curve of any training code, on nested subsets of any sequence of items.
+
+    Parameters
+    ----------
+    train_and_score
+        ``train_and_score(train, test, seed)`` trains a new model and returns its score: a number, or a dictionary
+        that has the metric's name. ``train`` and ``test`` are containers of the same kind as ``items``.
+    items
+        A list, an array, a data frame, or a data set with ``__len__`` and ``__getitem__``.
+    metric
+        A name such as ``"mAP"``, ``"WER"`` or ``"loss"``, or a :class:`Metric`, which needs no function.
+    test, test_fraction
+        Your own test items, or else the share of ``items`` to hold out: by default a fifth, up to 10,000.
+    labels
+        Each item's class or list of classes, so that rare ones are spread over the subsets.
+    groups
+        Each item's group. None is in both the training and the test items. By default, a column
+        such as ``patient_id`` whose values repeat.
+    trust
+        Columns that must not become the group in that way.
+    keep_copies
+        Whether items that look alike are different ones. By default, copies stay on one side and count once.
+    sizes, repeats
+        The training sizes, by default five or six that double up to all items, and the seeds for each.
+    budget
+        Seconds. If not all runs fit, those that tighten the forecast most are chosen. A run is never cut off.
+    store
+        A folder or file that keeps finished runs. Before they are reused, the cheapest is repeated and must give
+        its old score.
+    reuse
+        True vouches that the training is unchanged and skips that check, which a training that never gives the
+        same score twice cannot pass. False makes all runs again.
+    cache_key
+        Vouches too, for as long as it stays the same. The function then counts by its name.
+    n_jobs, scheduler
+        Runs at once, in other processes; or a Dask client or address.
+    random_state
+        The seed of the splits, and the first that the function gets.
+    progress
+        Whether to print each run and the expected total time.
+    """
+    if not callable(train_and_score):
+        raise InputError("The first argument is your function: measure(train_and_score, items, metric).")
+    if isinstance(items, str | bytes | PathLike | Mapping | set) or not (
+        hasattr(items, "__len__") or hasattr(items, "shape")
+    ):
+        raise InputError(
+            f"items is a sequence, such as a list of paths, but is a {type(items).__name__}. Pass list(...), or use "
+            "the command enoughdata measure, which reads files and folders."
+        )
+    scorer, deadline, total = resolve_metric(metric), Deadline(budget), count_rows(items)
+    for name, values in {"labels": labels, "groups": groups}.items():
+        if values is not None and (isinstance(values, str) or len(values) != total):
+            raise InputError(f"{name} needs one value for each of the {total:,} items.")
+    examples, files, notes = _examples(items, test, labels, groups, as_names(trust), keep_copies)
+    plan = make_plan(
+        examples,
+        given_test=np.arange(total, len(examples.copies)),
+        hold_out=test is None,
+        test_fraction=test_fraction,
+        sizes=sizes,
+        repeats=repeats,
+        seed=random_state,
+    )
+    tested = test if plan.test is None else _subset(items, plan.test)
+    trainer = _FunctionTrainer(train_and_score, items, tested, plan, str(metric))
+    unstored = [] if store is None else trainer.identify(cache_key, files)
+    with ExitStack() as stack:
+        kept = None if store is None or unstored else stack.enter_context(Store(store))
+        executor = executor_for(
+            n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1)
+        )
+        done = Loop(plan, trainer, scorer, kept, deadline, progress, vouched(reuse, cache_key)).run(executor)
+    scores = np.array(list(done.scores.values()))
+    scale = scale_of(scores, scorer)
+    curve = as_curve(np.array([run.n for run in done.scores]), scale.factor * scores, scale.metric)
+    warnings = (*notes, *plan.notes, *unstored, *scale.notes, *done.warnings())
+    return Curve(
+        curve.sizes, curve.scores, curve.metric, failures=done.failures, warnings=warnings, reused=done.reused
+    )
+
+
+def _examples(
+    items: Any, test: Any, labels: Any, groups: Any, trusted: Sequence[str], keep_copies: bool
+) -> tuple[Examples, bytes, list[str]]:
+    """The items followed by the test items, a digest of the files that they name, and notes."""
+    total = count_rows(items)
+    content, files = content_in_memory(items, total)
+    tested = count_rows(test) if _is_like(test, items) else 0
+    if tested:
+        test_content, test_files = content_in_memory(test, tested)
+        content = content.followed_by(test_content, (total, tested))
+        files += test_files
+    notes = []
+    if groups is not None:
+        check_groups(groups, np.ones(total, bool), "the items")
+        groups = [*groups, *[None] * tested]
+    elif content.frame is not None and (column := identifier_to_group_by(content.frame, trusted)) is not None:
+        groups = content.frame[column].ffill().bfill().tolist()
+        notes.append(grouping_note(column))
+    copies, sources = find_copies(Content() if keep_copies else content, total + tested, tested)
+    classes = None if labels is None else [_classes(own) for own in labels]
+    return Examples(copies=copies, sources=sources, labels=classes, groups=groups), b"".join(files), notes
+
+
+def _is_like(test: Any, items: Any) -> bool:
+    """The function may get any object as its ``test``, such as a path or a loader."""
+    return isinstance(test, type(items) | list | np.ndarray | pd.DataFrame)
+
+
+class _FunctionTrainer:
+    """A `Trainer`."""
+
+    def __init__(self, function: TrainAndScore, items: Any, test: Any, plan: Plan, metric: str) -> None:
+        self._function, self._items, self._test, self._plan, self._metric = (
+            function,
+            items,
+            test,
+            plan,
+            metric,
+        )
+        self._identity: str | None = None
+
+    def identify(self, cache_key: str | None, files: bytes) -> list[str]:
+        """Find what all runs depend on, or say why none can be stored."""
+        try:
+            code = fingerprint(self._function, trust_code=cache_key is not None)
+            data = [fingerprint_rows(_inspectable(part)) for part in (self._items, self._test)]
+        except UnprovableError as error:
+            return [
+                f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."
+            ]
+        self._identity = fingerprint([code, data, cache_key, *filter(None, [files])])
+        return []
+
+    def key(self, run: Run) -> str:
+        return f"run {fingerprint([self._identity, self._plan.rows(run), run.seed])}"
+
+    def sources(self) -> list[Path]:
+        try:
+            return [Path(inspect.getfile(self._function))]
+        except TypeError:  # A callable object, or a partial.
+            return []
+
+    def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
+        return partial(
+            _call, self._function, _subset(self._items, self._plan.rows(run)), self._test, run.seed
+        )
+
+    def score(self, run: Run, outcome: Outcome) -> float:
+        try:
+            return read_score(outcome.output, self._metric)
+        except InputError as error:
+            raise NoScoreError(str(error)) from None
+
+    def stop(self) -> None:
+        """The executor ends its workers."""
+
+
+def _call(function: TrainAndScore, train: Any, test: Any, seed: int) -> Outcome:
+    start = monotonic()
+    try:
+        result = function(train, test, seed)
+    except (Exception, SystemExit) as error:
+        log = "".join(traceback.format_exception(error, limit=-4)).rstrip()
+        return Outcome(monotonic() - start, failure=f"{describe(error).rstrip('.')}.", log=log)
+    return Outcome(monotonic() - start, _as_output(result))
+
+
+def _as_output(result: Any) -> str:
+    """What the function returned, as a script would print it."""
+    if isinstance(result, list) and len(result) == 1:  # As Lightning's test returns its metrics.
+        result = result[0]
+    if isinstance(result, Mapping):
+        return json.dumps(_numbers_of(result))
+    number = _as_number(result)
+    return repr(result if number is None else number)
+
+
+def _numbers_of(result: Mapping[Any, Any]) -> dict[str, Any]:
+    return {
+        str(name): _numbers_of(value) if isinstance(value, Mapping) else _as_number(value)
+        for name, value in result.items()
+    }
+
+
+def _as_number(value: Any) -> float | None:
+    with suppress(TypeError, ValueError, RuntimeError):  # A tensor of several numbers raises the last.
+        return float(value)
+    return None
+
+
+def _classes(own: Any) -> list[Any]:
+    listed = own if isinstance(own, list | tuple | set | frozenset | np.ndarray) else [own]
+    return [
+        label for label in listed if not (label is None or (isinstance(label, float) and math.isnan(label)))
+    ]
+
+
+def _is_hugging_face(items: Any) -> bool:
+    return type(items).__module__.startswith("datasets.")
+
+
+def _subset(items: Any, rows: np.ndarray) -> Any:
+    if _is_hugging_face(items):
+        return items.select(rows)
+    if isinstance(items, range):
+        return [items[row] for row in rows]
+    return take(items, rows).copy() if isinstance(items, pd.DataFrame) else take(items, rows)
+
+
+def _inspectable(items: Any) -> Any:
+    return list(items) if _is_hugging_face(items) else items

@@ -1,0 +1,301 @@
+"""Items that are the lines of a text file, or the rows of a table. Text is copied as it stands."""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enoughdata._curves.design import check_groups
+from enoughdata._errors import InputError, count
+from enoughdata._io.bytes import COMPRESSED, create_compressed
+from enoughdata._io.class_folders import split_named
+from enoughdata._io.columns import find_column, fold, matches
+from enoughdata._io.formats.csv import Delimited
+from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
+from enoughdata._io.formats.json import JsonLines
+from enoughdata._io.tables.files import format_suffix, open_table, read_table
+from enoughdata._io.tables.source import Source, Text, open_text
+from enoughdata._measure.content import Content, grouping_note, identifier_to_group_by, named_files
+from enoughdata._measure.items import (
+    NO_ROWS,
+    ItemOptions,
+    Items,
+    Labels,
+    Tested,
+    digests_of,
+    groups_by_name,
+    hashable,
+    own_splits,
+    referred_from,
+)
+
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".jsonl",
+    ".ndjson",
+)
+_TARGETS = ("label", "labels", "class", "target", "category", "y")
+_SPLIT_COLUMNS = ("split", "subset", "set", "partition")
+_SAMPLE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """A file's rows as they are written, what stands above them, and the function that writes some of them."""
+
+    texts: list[str]
+    write: Callable[[np.ndarray, Path], None]
+    head: str = ""
+
+
+def read_lines(path: Path, options: ItemOptions) -> Items:
+    """An item a line, such as a sentence, or a path and its label."""
+    text = open_text(Source(path, options.reading))
+    records = _text_records(text, "", [line for line in _lines_of(text) if line.strip()])
+    return _from_texts(path, options, "a text file", records, [line.strip() for line in records.texts])
+
+
+def read_values(values: list[Any], path: Path, options: ItemOptions) -> Items:
+    """An item a member of a JSON list that is no table."""
+    records = _json_records(values)
+    texts = [
+        value if isinstance(value, str) else text for value, text in zip(values, records.texts, strict=True)
+    ]
+    return _from_texts(path, options, "a JSON list", records, texts)
+
+
+def _from_texts(path: Path, options: ItemOptions, format: str, records: _Records, texts: list[str]) -> Items:
+    words = [[*re.split(r"\s*[\t|,;]\s*|\s+", text, maxsplit=2), ""] for text in texts]
+    columns = {
+        "line": texts,
+        "first word": [own[0] if own[1] else "" for own in words],
+        "second word": [own[1] for own in words],
+    }
+    files = named_files(columns, [path.parent, *options.folders], len(texts))
+
+    def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
+        records.write(rows, place)
+        return place
+
+    return Items(
+        format=format,
+        noun="example",
+        suffix=suffix_of(path),
+        write=write,
+        digests=_digests(texts, files.digests),
+        content=Content(files.signals) if files.signals else Content.of_texts(texts),
+        columns=columns,
+        groups=groups_by_name(texts, options.group),
+        referred=_referred(path, columns),
+    )
+
+
+def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = None) -> Items:
+    """An item a labelled row, read as an audit reads it. ``document`` is the file's JSON list, if it is one."""
+    table = open_table(Source(path, options.reading))
+    records = _records(table, document)
+    frame, target, group, notes = _read_values(path, table.cells().names, options)
+    kept = _labelled(frame, target, options)
+    if len(kept) < len(frame):
+        notes.append(f"Left out {count(len(frame) - len(kept), 'row')} without a label.")
+    if group:
+        check_groups(frame[group], np.isin(np.arange(len(frame)), kept), path.name)
+    columns = _texts_by_column(frame.iloc[kept])
+    files = named_files(columns, [path.parent, *options.folders], len(kept))
+    split = _split_column(frame)
+    no_inputs = [*filter(None, [target, split]), *bookkeeping(frame), *files.columns]
+    inputs = frame.drop(columns=no_inputs)
+    if options.group is None:
+        group = item_column(frame) or identifier_to_group_by(inputs, options.trust, frame.get(target))
+        if group:
+            notes.append(grouping_note(group))
+    groups = _groups(frame[group].ffill().bfill().iloc[kept]) if group else None
+    frame = frame.iloc[kept]
+    held_out, set_apart = own_splits([split_named(name) for name in frame[split]] if split else [])
+
+    def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
+        records.write(kept[np.concatenate([rows, tested.rows if tested else NO_ROWS])], place)
+        return place
+
+    return Items(
+        format="JSON" if format_suffix(path) in JsonLines.suffixes else "a table",
+        noun="row",
+        suffix=suffix_of(path),
+        write=write,
+        digests=_digests([records.texts[row] for row in kept], files.digests),
+        content=Content(files.signals, inputs.iloc[kept].reset_index(drop=True).rename(columns=fold)),
+        shared=records.head.encode(),
+        columns=columns | {name: frame[name].astype(str).tolist() for name in frame.select_dtypes("integer")},
+        labels=_labels(_values(frame[target])) if target else None,
+        groups=groups,
+        held_out=held_out,
+        set_apart=set_apart,
+        referred=_referred(path, columns),
+        notes=notes,
+    )
+
+
+def _read_values(
+    path: Path, names: list[str], options: ItemOptions
+) -> tuple[pd.DataFrame, str | None, str | None, list[str]]:
+    """The typed table without marks for "no label", the columns of its target and its group, and notes."""
+    target = _column(options.target, names, path, options)
+    if target is None:
+        target = next((name for name in names if fold(name) in _TARGETS), None)
+    group = _column(options.group, names, path, options)
+    used = [name for name in (target, group) if name]
+    table = read_table(path, options.reading, labels=[target] if target else [], skip=set(names) - set(used))
+    target = target or answer_column(table.frame)
+    if target and not options.is_test:
+        table = table.without_marks(target, options.reading)
+    # The script reads the values, so only what decides which rows count is told.
+    notes = [note for note in table.notes if note.startswith("Skipped") or "no label" in note]
+    return table.frame, target, group, notes
+
+
+def _column(name: str | None, names: list[str], path: Path, options: ItemOptions) -> str | None:
+    """A test set need not have the column."""
+    if name is None or (options.is_test and not matches(name, names)):
+        return None
+    return find_column(name, names, path.name)
+
+
+def _labelled(frame: pd.DataFrame, target: str | None, options: ItemOptions) -> np.ndarray:
+    """The rows with a label. A test set stays as it is, and so does a table whose guessed target is empty."""
+    if target is None or options.is_test or (options.target is None and frame[target].isna().all()):
+        return np.arange(len(frame))
+    return np.flatnonzero(frame[target].notna())
+
+
+def _split_column(frame: pd.DataFrame) -> str | None:
+    for name in frame:
+        if fold(name) in _SPLIT_COLUMNS and all(split_named(str(value)) for value in frame[name].unique()):
+            return name
+    return None
+
+
+def _values(column: pd.Series) -> list[Any]:
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def _groups(column: pd.Series) -> list[Hashable]:
+    """As texts, since a test set's column may have another type."""
+    values = _values(column)
+    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
+    return [None if value is None else str(value) for value in whole]
+
+
+def _texts_by_column(frame: pd.DataFrame) -> dict[str, list[Any]]:
+    """A cell such as ``{"path": "a.wav"}`` or ``["a.jpg"]`` counts as the first path in it."""
+    columns = {}
+    for name, column in frame.items():
+        if column.dtype.kind == "O":
+            columns[str(name)] = [_path_within(value) for value in _values(column)]
+    return columns
+
+
+def _path_within(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        found = re.search(r'"([^"\n]{1,300}\.[A-Za-z]\w{1,4})"', value)
+        return found[1] if found else None
+    return value
+
+
+def _labels(values: Sequence[Any]) -> Labels | None:
+    """None for a column of quantities or free text, most of whose values occur once."""
+    labels = [_labels_in(value) for value in values]
+    return labels if 2 * len({label for own in labels for label in own}) <= len(values) else None
+
+
+def _labels_in(value: Any) -> list[Hashable]:
+    if isinstance(value, str) and value[:1] == "[":
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    listed = map(hashable, value if isinstance(value, list) else [value])
+    return [label for label in listed if label is not None]
+
+
+def _digests(texts: Sequence[str], files: Sequence[bytes]) -> np.ndarray:
+    spelt = (text.strip().encode(errors="surrogatepass") for text in texts)
+    return digests_of(map(bytes.__add__, spelt, files))
+
+
+def _referred(path: Path, columns: Mapping[str, Sequence[Any]]) -> list[Path]:
+    naming = [values for values in columns.values() if referred_from(path.parent, values[:_SAMPLE])]
+    return referred_from(path.parent, (value for values in naming for value in values))
+
+
+def suffix_of(path: Path) -> str:
+    """``.csv``, or ``.csv.gz``."""
+    return format_suffix(path) + (path.suffix if path.suffix.lower() in COMPRESSED else "")
+
+
+def _records(table: Any, document: list[Any] | None) -> _Records:
+    cells = table.cells()
+    if isinstance(table, Delimited):
+        return _delimited_records(table)
+    if document is not None:
+        return _json_records([document[number - 1] for number in cells.lines])
+    if format_suffix(table.source.path) in JsonLines.suffixes:
+        text = open_text(table.source.silent())
+        lines = _lines_of(text)
+        if not isinstance(table, JsonLines):  # A labelling tool's export counts its items, and not its lines.
+            lines = [line for line in lines if line.strip()]
+        return _text_records(text, "", [lines[number - 1] for number in cells.lines])
+    if not hasattr(table, "write_rows"):
+        raise InputError(
+            f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet."
+        )
+    columns = (cells.column(index).to_pylist() for index in range(len(cells.names)))
+    return _Records(list(map(repr, zip(*columns, strict=True))), table.write_rows, repr(cells.names))
+
+
+def _delimited_records(table: Delimited) -> _Records:
+    """Every subset has the header, and whatever stands above it."""
+    lines = _lines_of(table.text)
+    starts = [*(table.layout.grid.lines - 1), len(lines)]
+    rows = table.layout.rows
+    for line in table.layout.grid.empty_lines:
+        if line > starts[rows[0]]:
+            lines[line - 1] = ""
+    head = "".join(lines[: starts[rows[0]]])
+    return _text_records(table.text, head, ["".join(lines[starts[row] : starts[row + 1]]) for row in rows])
+
+
+def _json_records(values: list[Any]) -> _Records:
+    texts = [json.dumps(value, separators=(",", ":")) for value in values]
+
+    def write(rows: np.ndarray, place: Path) -> None:
+        with create_compressed(place, place) as file:
+            file.writelines([b"[", ",\n".join(texts[row] for row in rows).encode(), b"]\n"])
+
+    return _Records(texts, write)
+
+
+def _lines_of(text: Text) -> list[str]:
+    with text.lines() as lines:
+        return list(lines)
+
+
+def _text_records(text: Text, head: str, records: list[str]) -> _Records:
+    if records and not records[-1].endswith(("\r", "\n")):
+        records[-1] += records[0][len(records[0].rstrip("\r\n")) :] or "\n"
+
+    def write(rows: np.ndarray, place: Path) -> None:
+        text.write([head, *(records[row] for row in rows)], place, place)
+
+    return _Records(records, write, head)

@@ -1,1 +1,0 @@
-"""Learning curves of the user's own training command or function."""

@@ -1,0 +1,1 @@
+"""Results as text, as a page and as JSON."""

@@ -1,0 +1,398 @@
+"""What stands behind the decision, in plain sentences."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from enoughdata._curves.curve import Estimate
+from enoughdata._errors import listing, remedy
+from enoughdata._forecast.results import ForecastResult, PlanResult
+from enoughdata._plots.style import metric_label
+from enoughdata._report import numbers as show
+from enoughdata._report.results import (
+    Decision,
+    Gain,
+    LabelFindings,
+    LawFit,
+    LeftOut,
+    Multiplier,
+    NoLaw,
+    Option,
+    Outlook,
+    Picking,
+    Results,
+)
+
+SUSPECTS_FILE, SHOWN_SUSPECTS = "suspects.csv", 12
+
+
+def percent(share: Estimate) -> str:
+    """``8% (5% to 11%)``."""
+    value, low, high = (
+        f"{round(100 * end)}%".replace("-", "−") for end in (share.value, share.low, share.high)
+    )
+    return f"{value} ({low} to {high})"
+
+
+def wrong_labels(found: LabelFindings) -> str:
+    """How many labels are wrong, and how many to look at."""
+    most, flagged = f"{max(found.share.high, 0.01):.0%}", len(found.suspects)
+    if found.is_noisy:
+        said = f"About {percent(found.share)} of the labels look wrong."
+    elif found.overlap:
+        said = (
+            "The inputs leave much open about the right answer, so the model cannot tell wrong labels from hard "
+            "cases."
+        )
+    else:
+        said = f"The labels look sound: at most about {most} are wrong."
+    if not flagged:
+        return f"{said} None of the {found.checked:,} that were checked stands out."
+    verb = "is" if flagged == 1 else "are"
+    return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {verb} worth a second look."
+
+
+def noise_warning(found: LabelFindings) -> str:
+    """Why wrong labels make the rest of a report too gloomy."""
+    return (
+        f"About {percent(found.share)} of the labels look wrong. They mislead the model, and count against it even "
+        "where it is right. So with sound labels the score would be better, and the goal nearer, than this says."
+    )
+
+
+def review_option(found: LabelFindings) -> Option | None:
+    """Reviewing the suspects, if its gain was measured."""
+    if not (found.review and (amount := len(found.suspects))):
+        return None
+    return Option(
+        action="relabel",
+        amount=amount,
+        gain=found.review,
+        cost=None if found.review_cost is None else amount * found.review_cost,
+        what=f"Review {show.count(amount, 'suspect label')}",
+        how=f"The suspects are in {SUSPECTS_FILE}, worst first. Judge each yourself: a suggestion is only a guess.",
+    )
+
+
+def pick_option(picking: Picking, labels: Option | None, noun: str) -> Option:
+    """Picked labels that gain as much as the random ``labels``; or without those, what picking gained in the replay."""
+    if labels is None or not labels.amount:
+        what = f"Pick new {noun}s instead of drawing as many at random"
+        return Option(action="pick", amount=None, gain=picking.lead, cost=None, what=what)
+    # Labels beyond the pool's size cannot be picked, and save nothing.
+    chosen_from = min(labels.amount, picking.pool)
+    value, low, high = (round(chosen_from * end) for end in vars(picking.saving).values())
+    amount = max(show.rounded_up(labels.amount - value), 1)
+    saved = labels.amount - amount
+    command = remedy(
+        cli=f"enoughdata pick DATA --n {amount} --out FILE", python=f"pick(X, y, pool, {amount})"
+    )
+    return replace(
+        labels,
+        action="pick",
+        amount=amount,
+        cost=labels.cost and labels.cost * amount / labels.amount,
+        what=f"Pick {show.count(amount, noun)} to label",
+        how=f"To pick them, use: {command}. Several smaller batches save more than one."
+        if picking.helps and amount <= picking.pool
+        else None,
+        groups=labels.groups and show.rounded_up(labels.groups * amount / labels.amount),
+        events=None,  # Picked examples hold more of a rare class than random ones do.
+        saved=Estimate(saved, min(low, saved), max(high, saved)),
+    )
+
+
+def labels_saved(saved: Estimate) -> str:
+    """``170 labels (−20 to 340)``."""
+    return f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})".replace(
+        "-", "−"
+    )
+
+
+def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
+    """The verdict on picking, and what it rests on."""
+    assert results.decision is not None
+    verdict = (
+        f"Picking which {noun}s to label should save about {percent(picking.saving)} of the new labels."
+        if picking.helps
+        else f"Picking does not clearly help here, so label {noun}s at random: it would save "
+        f"{percent(picking.saving)} of the new labels."
+    )
+    if any(one.action == "label" and (one.amount or 0) > picking.pool for one in results.decision.options):
+        verdict += f" That goes only for the {picking.pool:,} in your pool."
+    if picking.saving.low < 0:
+        verdict += " A saving below zero means that it takes more."
+    return [
+        verdict,
+        f"In a replay inside your labelled {noun}s, picking instead of drawing as many at random changed the "
+        f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. So small a replay "
+        "is rough, and the saving rests mostly on what picking really saved on other data sets.",
+    ]
+
+
+def label_lines(results: Results[Any, Any], noun: str) -> list[str]:
+    """What a terminal has room for. Many wrong labels have their warning, and a stray one waits on the page."""
+    said = (
+        about_picking(results.picking, results, noun)[:1]
+        if results.picking and results.beats_guessing
+        else []
+    )
+    found = results.labels
+    if isinstance(found, LabelFindings) and not found.is_noisy and (found.review or not results.dimensions):
+        said.append(wrong_labels(found))
+    return said
+
+
+def multiplier(gain: Multiplier) -> str:
+    """``2.1× (1.6× to 2.9×)``."""
+    if gain.high == math.inf:
+        return show.times(gain.value)
+    if gain.capped and gain.low >= gain.high * 0.999:
+        return f"at least {show.times(gain.value)}"
+    high = f"{show.times(gain.high)} or more" if gain.capped else show.times(gain.high)
+    return f"{show.times(gain.value)} ({show.times(gain.low)} to {high})"
+
+
+def change_of(gain: Gain) -> Estimate:
+    """The change in the score. Release 0.1 did not save its interval."""
+    return gain.change or Estimate(gain.score_after - gain.score_before, -math.inf, math.inf)
+
+
+def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str | None = None) -> Option:
+    """A measured change as a row of the decision's table."""
+    return Option(
+        action=action, amount=amount, gain=change_of(gain), cost=None, what=what, how=how, score=gain.now
+    )
+
+
+def price(option: Option, decision: Decision, unit: str = "label") -> str:
+    """What an option costs, for the decision's table."""
+    if option.action not in ("label", "pick", "relabel") or option.amount is None:
+        return "no more labels" if option.action == "pick" else "no new labels"
+    amount = (
+        (
+            show.count(option.amount, "review")
+            if option.action == "relabel"
+            else show.amount(option.amount, unit)
+        )
+        if option.cost is None
+        else show.money(option.cost, decision.currency)
+    )
+    amount = ", ".join([amount, *in_other_units(option)])
+    return f"{amount}; saves {labels_saved(option.saved)}" if option.saved else amount
+
+
+def in_other_units(option: Option) -> list[str]:
+    """An amount of labels in groups and in events, where there are any."""
+    return [
+        f"about {show.count(n, noun)}"
+        for n, noun in ((option.groups, "group"), (option.events, "event"))
+        if n
+    ]
+
+
+def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:
+    """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
+    change, label = change_of(gain), metric_label(results.metric)
+    by = show.difference(change, results.metric)
+    if results.is_gain(change):
+        worth = f" That is like having {multiplier(gain)} as many labels." if gain.helps else ""
+        return f"{doing} improves the {label} by {show.improvement(change, results.metric, results.sign)}.{worth}"
+    if results.is_loss(change) or gain.hurts:
+        return f"{doing} changes the {label} by {by}, so {otherwise}."
+    small = " It does help while labels are fewer." if gain.helps or gain.moves_area(results.sign) else ""
+    if change.low == change.high == 0:
+        return f"{doing} leaves the {label} as it is.{small}"
+    return f"{doing} makes no clear difference to the {label} now: {by}.{small}"
+
+
+_FEATURES = {
+    "model": "the model's last hidden layer",
+    "mlp": "the hidden layer of a small network trained on the same inputs",
+}
+
+
+def dimension_sentences(results: Results[Any, Any]) -> list[str]:
+    """The dimension and where it comes from, and then what the law makes of it. Older reports have neither."""
+    if not (found := results.bottleneck):
+        return []
+    if isinstance(found, LeftOut):
+        return [f"The effective dimension was left out. {found.left_out}"]
+    by = "" if results.metric in (found.metric, "error") else f" by {metric_label(found.metric)}"
+    said = (
+        f"The effective dimension is {found.dimension} ({found.low} to {found.high}), measured{by} in "
+        f"{_FEATURES[found.features]}."
+    )
+    if found.doubts:
+        said = " ".join([said, "That is unclear.", *found.doubts])
+    return [said, _law(results, results.law, found.dimension)] if results.law else [said]
+
+
+def law_that_applies(results: Results[Any, Any]) -> list[str]:
+    """The law's one sentence for the answer, where it applies."""
+    if not (isinstance(results.law, LawFit) and results.law.reason is None and results.beats_guessing):
+        return []
+    return [
+        f"So far, halving the mistakes has taken about {_halving(results.law.slope.value)} the data, as "
+        "the theory expects."
+    ]
+
+
+def _law(results: Results[Any, Any], law: LawFit | NoLaw, d: int) -> str:
+    if isinstance(law, NoLaw) or law.reason is not None:
+        why = _why_not(law, d, results.metric)
+        if results.data.classes == 2 and d == 1:
+            why += " Two classes tend to give dimension 1, however hard they are to tell apart."
+        return f"The sample-complexity law does not apply here: {why}"
+    return (
+        f"So halving the error takes about {2**d:,} times the data, and the measured slope agrees "
+        f"({_halving(law.slope.value)})."
+    )
+
+
+def _why_not(law: LawFit | NoLaw, d: int, metric: str) -> str:
+    if isinstance(law, NoLaw):
+        return {
+            "metric": f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}.",
+            "sizes": "too few sizes were measured to check its slope.",
+            "no errors": "the model already makes no errors at some size.",
+        }[law.reason]
+    expected = f"at dimension {d} it expects {2**d:,}× the data to halve the error"
+    return {
+        "slope": f"{expected}, but at the measured slope that takes {_halving(law.slope.value)}.",
+        "flattening": f"{expected}, but over the larger sizes that takes {_halving(law.slope.lately)}.",
+        "noise": "the measured slope is too uncertain to check it against.",
+        "unclear": "the measured slope would fit it, but the dimension is unclear.",
+    }[str(law.reason)]
+
+
+def _halving(slope: float) -> str:
+    """How much more data halves an error that falls as ``N^slope``."""
+    return show.times(2 ** (-1 / slope)) if slope < -0.1 else "over 1,000×, if it happens at all"
+
+
+BRACKETS = "Ranges in brackets hold the true figure 9 times in 10."
+_UNCHECKED = (
+    "Ranges in brackets aim to hold the true figure 9 times in 10, which was not checked for this metric."
+)
+# They tell only of the sizes that were measured, since the forecast rests on more than those.
+_SHAPES = {
+    "improving": "The score was still improving at the largest sizes that were tried.",
+    "levelling": "The score improved at first, but not clearly over the largest sizes that were tried.",
+    "flat": "The score did not clearly change over the sizes that were tried.",
+    "worsening": "The score got worse as the model was given more data.",
+    "peaking": "The score fell as well as rose as the model was given more data.",
+}
+_MEANINGS = {
+    "accuracy": "Accuracy is the share of answers that are right.",
+    "error": "The error is the share of answers that are wrong.",
+    "balanced_accuracy": "Balanced accuracy is the share of right answers, with every class counting alike.",
+    "f1": "F1 runs from 0 to 1, and is high when the model both finds a class and raises few false alarms.",
+    "roc_auc": "ROC AUC is how often the model ranks a true case above another: 0.5 is guessing, and 1 is perfect.",
+    "concordance": "Concordance is how often the model tells which of two has the event first: 0.5 is guessing.",
+    "log_loss": "Log loss punishes confident mistakes: lower is better, and 0 is perfect.",
+    "average_precision": "Average precision is how often the model's surest cases are true ones: 1 is perfect.",
+    "brier": "The Brier score is the squared error of the probabilities: lower is better, and 0 is perfect.",
+    "mcc": "MCC is the correlation of the answers with the truth: 0 is guessing, and 1 is perfect.",
+    "f1_micro": "Micro F1 runs from 0 to 1, and is high when the model finds most labels and gives few wrong ones.",
+    "f1_macro": "Macro F1 runs from 0 to 1, and counts rare classes or labels as much as common ones.",
+    "hamming_loss": "The Hamming loss is the share of labels that are wrongly given or wrongly left out.",
+    "mAP": "mAP is how often a detector's surest finds are real, averaged over the classes: 1 is perfect.",
+    "IoU": "IoU is the overlap of the predicted and the true area: 1 is perfect.",
+    "Dice": "Dice is the overlap of the predicted and the true area: 1 is perfect.",
+    "WER": "WER is the mistakes for each word of the true transcript: lower is better, and 0 is perfect.",
+    "CER": "CER is the mistakes for each character of the true transcript: lower is better, and 0 is perfect.",
+    "r2": "R² is the share of the target's variation that the model explains: 0 is guessing, and 1 is perfect.",
+    "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
+    "mae": "MAE is the average error in the target's own units: lower is better.",
+}
+
+
+def examples(results: Outlook, n: float, noun: str) -> str:
+    """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
+    said = show.amount(n, noun)
+    if not (isinstance(results, Results) and (events := results.data.events_among(n))):
+        return said
+    return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
+
+
+def score_now(results: Outlook, noun: str) -> str:
+    """The score now, beside that of guessing."""
+    curve, metric, label = results.curve, results.metric, metric_label(results.metric)
+    if metric == "f1" and isinstance(results, Results) and (positive := results.data.positive_class):
+        label += f" of the class {positive!r}"
+    said = f"Today, with {examples(results, curve.now.n, noun)}, the {label} is {show.estimate(curve.now, metric)}."
+    if curve.trivial:
+        said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
+    if results.decision and (chance := results.decision.chance_now) is not None:
+        said += f" The chance that this already meets your goal is {show.chance(chance)}."
+    return said
+
+
+def legend(results: Outlook) -> str:
+    """How to read the figures."""
+    return " ".join(
+        filter(None, [_MEANINGS.get(results.metric), BRACKETS if results.is_checked else _UNCHECKED])
+    )
+
+
+def efficiency(results: Outlook, noun: str) -> list[str]:
+    """The curve's shape, and the area under it."""
+    curve, metric = results.curve, results.metric
+    said = [_SHAPES[curve.shape]] if curve.shape and results.beats_guessing else []
+    if len(curve.sizes) > 1:
+        area = show.estimate(Estimate(curve.log_autc, *curve.log_autc_interval), metric)
+        said.append(
+            f"Averaged over training sets from {show.span(curve.sizes[0], curve.sizes[-1], noun)}, the "
+            f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more "
+            "of few labels."
+        )
+    return said
+
+
+def rivals(results: Results[Any, Any]) -> list[str]:
+    """What each other model that was tried would do."""
+    label = metric_label(results.metric)
+    return [
+        f"The model {name!r}, tried on the same data, would change the {label} by "
+        f"{show.difference(gain.change, results.metric)}."
+        for name, gain in results.rivals.items()
+        if gain.change
+    ]
+
+
+def outlook(results: Outlook, noun: str) -> list[str]:
+    """A sentence for each forecast size. A model that is no better than guessing gets no promise."""
+    if results.forecast is None or not results.beats_guessing:
+        return []
+    said = []
+    for point in results.forecast.points:
+        multiple, size = point.n / results.forecast.have, examples(results, point.n, noun)
+        if multiple in (2, 4, 10):
+            size = f"{multiple:.0f}× the data" + ("" if noun == show.SHARE else f" ({size})")
+        said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
+    return said
+
+
+def later_batches(plan: PlanResult, currency: str | None) -> list[str]:
+    """What follows the first batch of the cheapest plan."""
+    if not plan.batches or plan.expected_cost is None or plan.miss_chance is None:
+        return []
+    later = ", then ".join(f"{show.rounded_up(batch):,}" for batch in plan.batches[1:])
+    return [
+        *([f"If the first batch falls short, expect to add {later}."] if later else []),
+        f"Buying in batches costs {show.money(plan.expected_cost, currency)} on average, counting what missing "
+        f"the goal would cost you. The chance of missing it is {show.chance(plan.miss_chance)}.",
+    ]
+
+
+def which_labels(forecast: ForecastResult, classes: str = "classes") -> list[str]:
+    """The classes and slices that more labels would help most."""
+    said = []
+    for kind, listed in ((classes, forecast.classes), ("slices", forecast.slices)):
+        parts = [part for part in listed if part.climbing is not None]
+        climbing = [part.name for part in parts if part.climbing]
+        if climbing and (len(climbing) < len(parts) or len(parts) > 3):
+            more = "examples" if kind == "labels" else "labels"
+            said.append(f"Of the {kind}, more {more} should do most for {listing(climbing[:3])}.")
+    return said

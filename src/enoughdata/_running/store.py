@@ -1,0 +1,128 @@
+"""Finished work on disk: named arrays under a key, in one SQLite file."""
+
+import io
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from zipfile import ZipFile
+
+import numpy as np
+
+from enoughdata._errors import InputError
+from enoughdata._running.executor import StoppedError
+
+FORMAT_VERSION = 1
+FILE_NAME = "fits.sqlite"
+_APPLICATION_ID = int.from_bytes(b"ENUF")
+_SECONDS_TO_WAIT_FOR_A_LOCK = 60
+
+
+class Store:
+    """Each entry is an ``.npz`` archive without pickles, and is on disk once ``put`` returns.
+
+    ``path`` is the file, or a folder for it: one that exists, or a new name without a suffix.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        path = Path(path)
+        self.path = path / FILE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._peek()
+            self._db = sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None)
+            try:
+                self._check_or_create()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def get(self, key: str) -> dict[str, np.ndarray] | None:
+        """The arrays stored under ``key``, or None if there are none or they are damaged."""
+        with self._explained():
+            row = self._db.execute("SELECT arrays FROM entries WHERE key = ?", (key,)).fetchone()
+        if row is None:
+            return None
+        try:
+            with ZipFile(io.BytesIO(row[0])) as archive:
+                if not _is_whole(archive, row[0]):
+                    return None
+                return {
+                    name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+                    for name in archive.namelist()
+                }
+        except Exception:  # Damage shows as an error of zipfile, zlib or NumPy, of nearly any kind.
+            return None
+
+    def put(self, key: str, arrays: Mapping[str, Any]) -> None:
+        """Store ``arrays``, whose values are arrays, numbers or strings."""
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **arrays)
+        with self._explained():
+            self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, buffer.getvalue()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._db.close()
+
+    def _peek(self) -> None:
+        """Read the version without the right to write: even a reader would finish what a killed writer left."""
+        with (
+            suppress(sqlite3.Error),
+            closing(
+                sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+            ) as database,
+        ):
+            self._check_marks(database, unmarked=True)
+
+    def _check_or_create(self) -> None:
+        if not _read(self._db, "SELECT count(*) FROM sqlite_master"):
+            self._db.executescript(
+                f"""BEGIN IMMEDIATE;
+                CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+                PRAGMA application_id = {_APPLICATION_ID};
+                PRAGMA user_version = {FORMAT_VERSION};
+                COMMIT;"""
+            )
+        self._check_marks(self._db, unmarked=False)
+
+    def _check_marks(self, database: sqlite3.Connection, *, unmarked: bool) -> None:
+        """Refuse a database that is not ours to write. One that is ``unmarked`` may be a store in the making."""
+        program, version = (_read(database, f"PRAGMA {mark}") for mark in ("application_id", "user_version"))
+        if program != _APPLICATION_ID and (program or not unmarked):
+            raise InputError(
+                f"{self.path} is another program's database. Choose another place for the store."
+            )
+        if program and version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
+                "Upgrade enoughdata, or choose another place for the store."
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise StoppedError(
+                f"The store {self.path} cannot be used: {error}. Check the folder's permissions and free "
+                "space, or choose another place. Fits that it already holds are kept."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise StoppedError(
+                f"{self.path} is damaged, or is not a store of fits ({error}). Move it away, or choose "
+                "another place for the store."
+            ) from error
+
+
+def _read(database: sqlite3.Connection, query: str) -> int:
+    return database.execute(query).fetchone()[0]
+
+
+def _is_whole(archive: ZipFile, entry: bytes) -> bool:
+    """Whether the archive lists as many arrays as its last record counts. Checksums cover only the arrays."""
+    return len(archive.namelist()) == int.from_bytes(entry[-12:-10], "little")

@@ -1,0 +1,274 @@
+"""The score in what a training script prints or writes.
+
+Only the last record of the output counts: a number, a dictionary, a line of names and numbers, or the table with
+which a well-known trainer ends. An earlier line may be of an earlier epoch.
+"""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from enoughdata._errors import InputError, listing, remedy
+from enoughdata._io.bytes import decode
+from enoughdata._scores.metric import HELD_OUT, TRAINING, score_names
+
+Pairs = list[tuple[str, float]]
+
+_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_WRAPPER = r"(?:tensor|array|(?:np|numpy|jnp)\.\w+)\(\[?"
+_VALUE = rf"""(?:{_WRAPPER})?["']?(?P<number>{_NUMBER})(?!\w|[.,/:]\d)["']? ?(?P<percent>%?)"""
+_BARE = re.compile(rf"{_VALUE}(?:\]?(?:, \w+=.*)?\))?", re.I)
+# Words before a name that make it another: "balanced accuracy" and "top-5 accuracy" are not the accuracy.
+_QUALIFIERS = (
+    *TRAINING,
+    *HELD_OUT,
+    r"set|best|final|mean|avg|average|balanced|macro|micro|weighted|pixel|class|per-class|token",
+    r"baseline|majority|chance|random|box|bbox|mask|segm|log|word|character|squared|absolute|root",
+    r"top[- _]?\d+",
+)
+_NAME = r"[a-z](?:[\w/@.()\[\]-]|(?<=\d):(?=[\d.]+\]?[ :=]))*"
+_NAMED = re.compile(
+    rf"""(?<![\w.])(?P<name>(?:(?:{"|".join(_QUALIFIERS)}) )*{_NAME})["']?(?:\s*[:=]\s*|\s+){_VALUE}""", re.I
+)
+_SPLITS = "|".join((*TRAINING, *HELD_OUT))
+_HEADING = re.compile(rf"\b({_SPLITS})(?:(?: \w+)?\s*[:\])|]| (?:set |loss|acc|epoch))", re.I)
+_TRAILING_SPLIT = re.compile(rf" ?(?:\(|on (?:the )?)({_SPLITS})\b(?! ?[:=])", re.I)
+_SIGNS_OF_A_STEP = {"grad_norm", "learning_rate", "lr"}
+_LONGEST_LINE, _MOST_LINES = 100_000, 2000
+_MOST_KEYS_SHOWN = 40
+
+
+def read_score(output: str, metric: str | None, key: str | None = None) -> float:
+    """A bare number, or else the one that ``key`` or the ``metric`` names."""
+    lines = [line.rstrip()[-_LONGEST_LINE:] for line in output.splitlines() if line.strip()]
+    lines = lines[-_MOST_LINES:] or [""]
+    if bare := _BARE.fullmatch(lines[-1].strip()):
+        return _value(bare)
+    values = _numbered_apart(_last_record(lines))
+    if key is not None and key in values:
+        return values[key]
+    fits = [] if key is not None else score_names(values, metric)
+    if fits == ["loss"] and _SIGNS_OF_A_STEP & values.keys():
+        fits = []  # It is the loss of one training step.
+    if len(fits) == 1:
+        return values[fits[0]]
+    raise _refusal(fits, list(values), key or metric, lines[-1])
+
+
+def _refusal(fits: list[str], names: list[str], wanted: str | None, line: str) -> InputError:
+    if fits:
+        advice = remedy(cli="Name it with --score-key.", python="Return that one alone.")
+        return InputError(f"The score could be {listing(fits, most=_MOST_KEYS_SHOWN)}. {advice}")
+    if names:
+        advice = remedy(
+            cli="Print the test score last, or name one of these with --score-key.",
+            python="Return a number, or a dictionary with the metric's name.",
+        )
+        found = listing(names, most=_MOST_KEYS_SHOWN)
+        return InputError(f"There is no score called {wanted!r} among {found}. {advice}")
+    advice = remedy(
+        cli="Print a number or JSON as the last line, or write it to the file {score}.",
+        python="Return a number, or a dictionary with the metric's name.",
+    )
+    return InputError(f"There is no score in {line[-100:]!r}. {advice}")
+
+
+def _last_record(lines: list[str]) -> Pairs:
+    for read in (_dictionary, _detectron2_table, _ultralytics_table, _lightning_table, _trainer_block):
+        if pairs := read(lines):
+            return pairs
+    return list(_pairs_in(lines[-1]))
+
+
+def _value(found: re.Match[str]) -> float:
+    number = float(found["number"])
+    return number / 100 if found["percent"] else number
+
+
+def _numbered_apart(pairs: Pairs) -> dict[str, float]:
+    """A name that comes twice gets a number each time, so that neither value passes for the score."""
+    names = [name for name, _ in pairs]
+    repeated = {name for name, value in set(pairs) if value != pairs[names.index(name)][1] and value == value}
+    values = {}
+    for place, (name, value) in enumerate(pairs):
+        if name in repeated:
+            name = f"{name}#{names[: place + 1].count(name)}"
+        values[name] = value
+    return values
+
+
+def _pairs_in(line: str) -> Iterator[tuple[str, float]]:
+    """Such as ``mAP: 0.61``. A heading, as in ``train: loss 0.2, acc 0.9``, holds until the next one."""
+    for found in _NAMED.finditer(line):
+        name = found["name"]
+        split = _last_heading(line[: found.end("name") + 1])
+        if trailing := _TRAILING_SPLIT.match(line, found.end()):
+            split = trailing[1]
+        if split and not re.search(rf"(?i)(?<![a-z])({_SPLITS})(?![a-z])", name):
+            name = f"{split} {name}"
+        yield name, _value(found)
+
+
+def _last_heading(text: str) -> str:
+    headings = _HEADING.findall(text)
+    return headings[-1] if headings else ""
+
+
+def _dictionary(lines: list[str]) -> Pairs:
+    """As JSON or Python writes one, on one line or on several, perhaps after a logger's prefix."""
+    if not lines[-1].endswith(("}", "]", ")")):
+        return []
+    depth = 0
+    for start in reversed(range(len(lines))):
+        depth += sum(map(lines[start].count, "}])")) - sum(map(lines[start].count, "{[("))
+        if depth <= 0:
+            break
+    text = "\n".join(lines[start:])
+    text = re.sub(r"<[\w .']+>", "None", text)  # Such as a tensor's grad_fn.
+    for opening in list(re.finditer(r"\w*[Dd]ict\(|\[\s*\{|\{", text))[:3]:
+        try:
+            tree = ast.parse(text[opening.start() :], mode="eval")
+            before = re.findall(rf"(?i)\b({_SPLITS})(?![a-z])(?:[ _]\w+)?\W*$", text[: opening.start()])
+            is_training = bool(before) and before[-1].lower() in TRAINING
+            return list(_numbers_in(tree.body, "train" if is_training else ""))
+        except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+            continue
+    return []
+
+
+def _numbers_in(node: ast.expr, name: str) -> Iterator[tuple[str, float]]:
+    """Nested keys are joined by dots. Calls, such as ``tensor(0.6)`` and ``OrderedDict(...)``, are looked into."""
+    if entries := _entries(node):
+        for key, value in entries:
+            yield from _numbers_in(value, f"{name}.{key}" if name else key)
+    elif isinstance(node, ast.Call) and node.args:
+        yield from _numbers_in(node.args[-1], name)
+    elif isinstance(node, ast.List | ast.Tuple) and len(node.elts) == 1:
+        yield from _numbers_in(node.elts[0], name)
+    elif isinstance(node, ast.List):
+        for place, element in enumerate(node.elts):
+            if isinstance(element, ast.Dict):
+                yield from _numbers_in(element, f"{name}.{place}".lstrip("."))
+    elif name:
+        text = str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
+        if number := _BARE.fullmatch(text.strip()):
+            yield name, _value(number)
+
+
+def _entries(node: ast.expr) -> list[tuple[str, ast.expr]]:
+    """Of a dictionary, or of a list of pairs, as an ``OrderedDict`` prints itself up to Python 3.11."""
+    pairs: Sequence[Sequence[ast.expr | None]] = []
+    if isinstance(node, ast.Dict):
+        pairs = list(zip(node.keys, node.values, strict=True))
+    elif isinstance(node, ast.List):
+        pairs = [pair.elts for pair in node.elts if isinstance(pair, ast.Tuple) and len(pair.elts) == 2]
+    return [(str(key.value), value) for key, value in pairs if isinstance(key, ast.Constant) and value]
+
+
+def _detectron2_table(lines: list[str]) -> Pairs:
+    """Three lines a task, each after ``copypaste:``: its name, its metrics, and their values in percent."""
+    cells: list[str] = []
+    for line in reversed(lines):
+        if "copypaste: " not in line:
+            break
+        cells.insert(0, line.partition("copypaste: ")[2])
+    pairs = []
+    for task, names, numbers in zip(cells[::3], cells[1::3], cells[2::3], strict=False):
+        for name, number in zip(names.split(","), numbers.split(","), strict=False):
+            if _BARE.fullmatch(number):
+                pairs.append((f"{task.removeprefix('Task: ')}.{name}", float(number) / 100))
+    return pairs
+
+
+def _ultralytics_table(lines: list[str]) -> Pairs:
+    """The row ``all`` of the last validation, if only Ultralytics' own closing lines follow its table."""
+    closing = re.compile(r"Speed: .* per image|Results saved to |.*Learn more at https://docs\.ultralytics")
+    end = len(lines)
+    while end and closing.match(lines[end - 1]):
+        end -= 1
+    if end == len(lines):
+        return []
+    for row in reversed(range(1, end)):
+        name, *numbers = lines[row].split()
+        if name == "all" and all(map(_BARE.fullmatch, numbers)):
+            names = _ultralytics_names(lines[row - 1])
+            return list(zip(names, map(float, numbers), strict=True)) if len(names) == len(numbers) else []
+    return []
+
+
+def _ultralytics_names(header: str) -> list[str]:
+    """Of a header such as ``Class Images Instances Box(P R mAP50 mAP50-95): 100%``."""
+    names = []
+    shape = ""
+    for word in header.partition(":")[0].split()[1:]:
+        if "(" in word:
+            shape, _, word = word.partition("(")
+        word = word.rstrip(")")
+        word = {"P": "precision", "R": "recall"}.get(word, word)
+        names.append(f"{shape.lower()}.{word}" if shape else word)
+    return names
+
+
+def _lightning_table(lines: list[str]) -> Pairs:
+    """Rows of a name and a number for each data loader, under ``Test metric`` or ``Validate metric``."""
+    rule = re.compile(r"\s*[-+=|\u2500-\u257f]{10,}")
+    if not rule.fullmatch(lines[-1]):
+        return []
+    pairs: Pairs = []
+    for line in reversed(lines):
+        if re.search(r"(?i)metric\W+DataLoader \d", line):
+            return pairs[::-1]
+        if rule.fullmatch(line):
+            continue
+        name, *cells = re.split(r"\s{2,}", re.sub(r"[|\u2500-\u257f]", "  ", line).strip())
+        pairs += [(name, float(cell)) for cell in cells if re.fullmatch(_NUMBER, cell)]
+    return []
+
+
+def _trainer_block(lines: list[str]) -> Pairs:
+    """Lines of ``name = value`` under ``***** eval metrics *****``, from the Hugging Face Trainer."""
+    pairs: Pairs = []
+    for line in reversed(lines):
+        if heading := re.fullmatch(r"\*{5} (\w+) metrics \*{5}", line):
+            prefix = "train_" if heading[1] == "train" else ""
+            return [(prefix + name.removeprefix(prefix), value) for name, value in reversed(pairs)]
+        if not re.fullmatch(r"\s+\S+\s+=\s.*", line):
+            break
+        pairs += _pairs_in(line)
+    return []
+
+
+MANIFEST, SCORES = "manifest.csv", "scores.csv"
+COLUMNS = ("run", "n", "seed", "train", "test", "score_file", "score", "have", "tested")
+
+
+def file_in(path: Path) -> Path:
+    """The path itself, or for the folder of ``subsets`` or ``measure`` the file of its runs."""
+    if not path.is_dir():
+        return path
+    for name in (SCORES, MANIFEST):
+        if (path / name).is_file():
+            return path / name
+    raise InputError(f"{path} is a folder without a {MANIFEST} or a {SCORES}. Give the file of your scores.")
+
+
+def with_score_files(
+    scores: np.ndarray, files: np.ndarray, manifest: Path, metric: str | None, key: str | None
+) -> np.ndarray:
+    """The ``scores``, with each gap filled from its file if that exists. The folder may have been moved."""
+    scores = scores.copy()
+    for row in np.flatnonzero(np.isnan(scores)):
+        given = Path(str(files[row]))
+        # What lies at the old place of a folder that was moved may be of other subsets.
+        is_ours = given.parts[-3:-2] == ("runs",) and given.name == "score"
+        file = manifest.parent.joinpath(*given.parts[-3:]) if is_ours else manifest.parent / given
+        if file.is_file():
+            text = decode(file.read_bytes()).strip()
+            try:
+                scores[row] = read_score(text, metric, key) if text else np.nan
+            except InputError as error:
+                raise InputError(f"In {file}: {error}") from None
+    return np.where(np.isinf(scores), np.nan, scores)

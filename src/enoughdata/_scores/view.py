@@ -1,0 +1,96 @@
+"""What a report of scores says and draws beyond an audit's: the score without training, and several models."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from enoughdata._plots.style import metric_label
+from enoughdata._report import numbers as show
+from enoughdata._report.results import Crossing, MeasuredResults, ModelOutlook
+from enoughdata._report.view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LIKELY, _UNLIKELY = 0.5, 0.1
+_ROUGH = "Such a crossing is a rough guide: how often it comes true was not measured."
+
+
+def view_of(results: MeasuredResults) -> View:
+    """The sizes are called by their unit."""
+    return View(
+        package="enoughdata._scores",
+        noun=results.unit,
+        bought="label" if results.unit == "example" else results.unit,
+        inputs=lambda _: "",
+        waste=lambda _: [],
+        drawings=lambda _: {"models": partial(draw_models, results)} if results.models else {},
+        values=lambda _: {"untrained": untrained(results), "comparison": comparison(results)},
+        remarks=lambda _: [
+            *untrained(results),
+            *map(partial(_of_model, results), results.models[1:]),
+            *comparison(results),
+        ],
+    )
+
+
+def untrained(results: MeasuredResults) -> list[str]:
+    """How the score without training stands to the curve and to the goal."""
+    if (score := results.zero_shot) is None:
+        return []
+    said = (
+        f"With no training at all, the {metric_label(results.metric)} is {show.score(score, results.metric)}."
+    )
+    if results.forecast and results.reaches(results.forecast.goal, score):
+        said += " That already meets your goal."
+    elif not results.curve.now.exceeds(score, results.sign):
+        said += " Training has not clearly improved on that."
+    return [said]
+
+
+def _of_model(results: MeasuredResults, model: ModelOutlook) -> str:
+    now, far, metric = model.curve.now, model.forecast.points[-1], results.metric
+    return (
+        f"{model.name!r} has {show.estimate(now, metric)} with {show.amount(now.n, results.unit)}, and should have "
+        f"{show.estimate(far, metric)} with {show.amount(far.n, results.unit)}."
+    )
+
+
+def comparison(results: MeasuredResults) -> list[str]:
+    """For each model that is behind, whether and where it overtakes the best."""
+    said = [_of_crossing(one, results.unit) for one in results.crossings]
+    return [*said, _ROUGH] if any(one.chance >= _UNLIKELY for one in results.crossings) else said
+
+
+def _of_crossing(found: Crossing, unit: str) -> str:
+    odds = f"the chance is {show.chance(found.chance)} by {show.about(found.until, unit)}"
+    if found.size is None or found.chance < _UNLIKELY:
+        said = f"{found.behind!r} is not expected to overtake {found.ahead!r}: {odds}."
+    else:
+        low, high = show.size(found.size.low, unit), show.size(found.size.high, unit)
+        where = f"about {show.about(found.size.value, unit)} ({low} to {high})"
+        said = (
+            f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}. Their curves would cross at {where}."
+            if found.chance >= _LIKELY
+            else f"{found.behind!r} may overtake {found.ahead!r}: {odds}. If so, their curves cross at {where}."
+        )
+    if found.crossed_at is not None:
+        said += f" It was the better one until they crossed at about {show.about(found.crossed_at, unit)}."
+    return said
+
+
+def draw_models(results: MeasuredResults, ax: "Axes") -> "Axes":
+    """Each model's curve, and its forecast in the same colour."""
+    from itertools import cycle
+
+    from enoughdata._plots.drawing import draw_curves
+    from enoughdata._plots.style import COLOURS, size_axis
+    from enoughdata._report.page import score_axis, size_label
+
+    curves: dict[str, Any] = {model.name: (model.curve.sizes, model.curve.scores) for model in results.models}
+    draw_curves(curves, results.metric, ax)
+    for model, colour in zip(results.models, cycle(COLOURS)):
+        if band := model.forecast.band:
+            ax.plot(band.sizes, band.quantiles[:, 2], "--", color=colour, linewidth=1.6)
+            ax.fill_between(band.sizes, *band.quantiles[:, [0, -1]].T, color=colour, alpha=0.1, linewidth=0)
+    size_axis(ax, size_label(results.unit))
+    return score_axis(ax, results.metric)

@@ -1,0 +1,1 @@
+"""Tables, whose dimensions are their columns."""

@@ -1,0 +1,1 @@
+"""Judging, ranking and selecting a table's columns."""

@@ -1,0 +1,295 @@
+"""What wastes a table's labels: the verdicts on its columns, and what the model scores without some."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+
+from enoughdata._curves.curve import Estimate
+from enoughdata._curves.design import Design
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.models import is_factory
+from enoughdata._curves.predictions import PilotCurve
+from enoughdata._data.dataset import Examples
+from enoughdata._data.options import PrefixedModel
+from enoughdata._errors import count, listing, option
+from enoughdata._files import plain
+from enoughdata._forecast.pooling import FEWEST_SIZES
+from enoughdata._io.columns import as_frame, as_levels
+from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog, change_at_end
+from enoughdata._report.json import typed
+from enoughdata._report.results import Gain
+from enoughdata._running.executor import Deadline
+from enoughdata._running.runner import Arrays, Runner
+from enoughdata._tables.columns.drop_unrelated import DropUnlinked
+from enoughdata._tables.columns.keep_enough import default_loss, fewest_enough, rank_columns
+from enoughdata._tables.columns.sample import draw_sample
+from enoughdata._tables.columns.verdicts import MOST_ROWS, Dimensions, find_dimensions
+from enoughdata._tables.encoder import TableEncoder
+from enoughdata._tables.results import ColumnFindings, KeptColumns, SmallestSet
+
+_TRIAL_ROWS = 300
+
+
+def begin_verdicts(experiment: Experiment, runner: Runner) -> Callable[[], ColumnFindings]:
+    """The function gives the findings, but for the cost."""
+    train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
+    metric = experiment.design.metric
+    depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
+    judge = partial(_judge, train, task, metric, seed, runner.deadline)
+    found = runner.begin("verdicts", depends_on, lambda: judge, "Judging the columns")
+    return lambda: typed(found(), ColumnFindings)
+
+
+def _judge(train: Examples, task: str, metric: Metric, seed: int, deadline: Deadline) -> dict[str, Any]:
+    wanted = min(len(train.y), MOST_ROWS)
+
+    def judged(rows: int) -> Dimensions:
+        options = {"groups": train.groups, "time": train.time, "task": task, "max_rows": rows}
+        return find_dimensions(train.frame, train.y, seed, metric=metric, **options)
+
+    if deadline.remaining is None or wanted <= _TRIAL_ROWS:
+        found = judged(wanted)
+    else:
+        start, found = monotonic(), judged(_TRIAL_ROWS)
+        affordable = int(_TRIAL_ROWS * deadline.remaining / (monotonic() - start))
+        if affordable >= min(2 * _TRIAL_ROWS, wanted):
+            found = judged(min(affordable, wanted))
+    return _summary(found, cut_short=found.rows < wanted)
+
+
+def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
+    def names(columns: list[Any]) -> list[str]:
+        return [str(column) for column in columns]
+
+    evidence = found.evidence.assign(recovered_from=found.evidence["recovered_from"].map(names))
+    return plain(
+        {
+            "verdicts": found.verdicts.to_dict(),
+            "evidence": evidence.drop(columns="verdict").to_dict("index"),
+            "groups": [names(group) for group in found.groups],
+            "identifiers": names(found.identifiers),
+            "leaks": names(found.leaks),
+            "rows": found.rows,
+            "cut_short": cut_short,
+        }
+    )
+
+
+def identifier_warnings(findings: ColumnFindings) -> list[str]:
+    """Name the columns that name the rows."""
+    if not (identifiers := findings.identifiers):
+        return []
+    return [
+        f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
+        "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
+        f"with {option('ignore')}."
+    ]
+
+
+# Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
+# would double an audit's time for little.
+_MOST_MINOR_ROWS, _MINOR_SHARE = 2000, 0.1
+
+
+class ChosenColumns(TransformerMixin, BaseEstimator):
+    """Keeps columns that were chosen for each fit from its own training rows. A fit is known by its seed."""
+
+    def __init__(self, by_seed: dict[int, np.ndarray], random_state: Any = None) -> None:
+        self.by_seed = by_seed
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        self.support_ = np.isin(np.arange(np.shape(X)[1]), self.by_seed[self.random_state])
+        return self
+
+    def get_support(self) -> np.ndarray:
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        return as_frame(X).loc[:, self.support_]
+
+
+class BlankDropped(TransformerMixin, BaseEstimator):
+    """Fills the columns that a selector drops with one typical value, for a model that expects them all."""
+
+    def __init__(self, selector: DropUnlinked | ChosenColumns) -> None:
+        self.selector = selector
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        self.keep_ = self.selector.fit(X, y, groups, time).get_support()
+        frame = as_frame(X)
+        self.fills_ = {c: _typical(frame.iloc[:, c]) for c in np.flatnonzero(~self.keep_)}
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            return X @ sparse.diags_array(self.keep_.astype(float))
+        X = X.copy()
+        for column, fill in self.fills_.items():
+            if isinstance(X, pd.DataFrame):
+                X.isetitem(column, fill.array.take(np.zeros(len(X), int)))
+            else:
+                X[:, column] = fill.iloc[0]
+        return X
+
+
+def _typical(column: pd.Series) -> pd.Series:
+    """The row that holds the median number or the commonest value."""
+    column = column.dropna() if column.count() else column
+    if column.dtype.kind in "iuf":
+        return column.sort_values().iloc[[len(column) // 2]]
+    codes = as_levels(column)[0]
+    return column.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
+
+
+def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
+    """The model behind a selector."""
+    if is_factory(model):
+        return lambda: with_selection(model(), selector)
+    takes_any_columns = isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
+    return PrefixedModel(
+        [("select", selector if takes_any_columns else BlankDropped(selector)), ("model", model)]
+    )
+
+
+def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
+    """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
+    variant, task = design.problem.variants["all"], design.problem.task.family
+    unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
+    few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
+    trimmed = few if unlinked < _MINOR_SHARE else sizes if findings.tested_unrelated else _outline(sizes)
+    wanted: dict[str, Any] = {
+        "trimmed": trimmed if unlinked and len(findings.verdicts) > 1 else [],
+        "thinned": (trimmed if unlinked and not findings.tested_unrelated else few)
+        if findings.groups
+        else [],
+    }
+    return {
+        name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
+        for name, measured in wanted.items()
+        if len(measured) >= FEWEST_SIZES
+        for model in [with_selection(variant.model, DropUnlinked(thin=name == "thinned", task=task))]
+    }
+
+
+def _outline(sizes: np.ndarray) -> np.ndarray:
+    """The fewest sizes that make a curve: the largest, and every other one below it."""
+    step = 2 if len(sizes) >= 2 * FEWEST_SIZES - 1 else 1
+    return sizes[::-step][:FEWEST_SIZES][::-1]
+
+
+_ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
+_MOST_RANKED_ROWS = 4000
+_SHARE_OF_CURVE, _FEWEST_TRIES, _MOST_TRIES = 1 / 3, 4, 8
+
+
+class Subsets:
+    """Fits the model again at the curve's largest size, on the first of its splits."""
+
+    def __init__(self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog) -> None:
+        self._experiment, self._curve, self._runner, self._log = experiment, curve, runner, log
+        design, self._size = experiment.design, int(curve.sizes[-1])
+        draws = list(design.rotations[0] if design.rotations else design.draws)
+        if not design.rotations:
+            draws = draws[: -(-_ENOUGH_TESTED // len(curve.responses.at(self._size)[0].rows))]
+        rotations = [draws] if design.rotations else []
+        self._design = replace(design, draws=draws, rotations=rotations, sizes=curve.sizes[-1:])
+        self._names = [str(name) for name in experiment.dataset.train.frame.columns]
+
+    def change_without(self, dropped: list[str]) -> Estimate:
+        """The change in the score when those columns are dropped."""
+        kept = np.flatnonzero(~np.isin(self._names, dropped))
+        return self._change([kept] * len(self._design.draws), "the table without its unrelated columns")
+
+    def ranking(self, costs: np.ndarray | None) -> list[str]:
+        """From all the rows."""
+        (order,) = self._rank({self._experiment.options.seed: np.arange(len(self._design.problem.y))}, costs)
+        return [self._names[column] for column in order]
+
+    def smallest(
+        self, ranking: list[str], costs: np.ndarray | None, trimming: Gain | None
+    ) -> SmallestSet | None:
+        """The fewest of the ``ranking`` that are enough; or None, if the model loses no more than that to guessing."""
+        curve, metric, columns = self._curve, self._design.metric, len(ranking)
+        with_all, tolerance = float(curve.mean[-1]), self._experiment.options.max_loss
+        tolerance = default_loss(metric, with_all) if tolerance is None else tolerance
+        if curve.facts.trivial is not None and metric.sign * (with_all - curve.facts.trivial) <= tolerance:
+            return None
+        ends = (trimming.change.low, trimming.change.high) if trimming and trimming.change else (0, 0)
+        lead = max(min(metric.sign * end for end in ends), 0)
+        orders = self._rank({draw.seed: draw.subset(self._size) for draw in self._design.draws}, costs)
+        changes = {columns: Estimate(0.0, 0.0, 0.0)}
+
+        def is_enough(kept: int) -> bool | None:
+            try:
+                changes[kept] = self._change([order[:kept] for order in orders], count(kept, "column"))
+            except OutOfTimeError:
+                if len(changes) == 1:
+                    raise
+                self._log.warnings.append("The time budget cut short the search for the fewest columns.")
+                return None
+            return lead - metric.sign * changes[kept].value <= tolerance
+
+        fewest = fewest_enough(columns, is_enough, self._tries())
+        price = None if costs is None else np.cumsum(costs[[self._names.index(name) for name in ranking]])
+        steps = [
+            KeptColumns(kept, with_all + change.value, change, None if price is None else price[kept - 1])
+            for kept, change in sorted(changes.items())
+        ]
+        saving = None if price is None else price[-1] - price[fewest - 1]
+        return SmallestSet(
+            columns=ranking[:fewest],
+            tolerance=tolerance,
+            baseline=with_all + metric.sign * lead,
+            change=changes[fewest],
+            saving=saving,
+            steps=steps,
+        )
+
+    def _tries(self) -> int:
+        """As many as train on a third as many rows as the curve did."""
+        trained = sum(size * len(fits) for (size, _), fits in self._curve.responses.held_out.items())
+        tries = _SHARE_OF_CURVE * trained / (self._size * len(self._design.draws))
+        return int(np.clip(tries, _FEWEST_TRIES, _MOST_TRIES))
+
+    def _change(self, columns: list[np.ndarray], what: str) -> Estimate:
+        """Each draw's fit gets its own ``columns``."""
+        design, variant = self._design, self._design.problem.variants["all"]
+        selector = ChosenColumns(
+            {draw.seed: np.sort(kept) for draw, kept in zip(design.draws, columns, strict=True)}
+        )
+        design = design.of({"kept": replace(variant, model=with_selection(variant.model, selector))})
+        measured = self._log.measure(design, what, self._runner, 1)
+        if measured.fits + sum(measured.failures.values()) < len(design.draws):
+            raise OutOfTimeError
+        return change_at_end(self._curve, measured)
+
+    def _rank(self, rows_by_seed: dict[int, np.ndarray], costs: np.ndarray | None) -> list[np.ndarray]:
+        if self._runner.out_of_time:
+            raise OutOfTimeError
+        train, task, runner = self._experiment.dataset.train, self._experiment.task.family, self._runner
+        key = runner.key("ranking", [train.frame, train.y, train.groups, train.time, task, costs])
+        calls = {}
+        for seed, rows in rows_by_seed.items():
+            rows = np.sort(np.random.default_rng(seed).permutation(rows)[:_MOST_RANKED_ROWS])
+            dependence = {name: values[rows] for name, values in self._design.problem.dependence.items()}
+            call = partial(_ranked, train.frame.iloc[rows], train.y[rows], dependence, task, costs, seed)
+            calls[f"{key} {runner.key('rows', [rows])} {seed}"] = call
+        ranked = runner.run(calls, label="Ranking the columns", keep=key is not None).found
+        if len(ranked) < len(calls):
+            raise OutOfTimeError
+        return [arrays["order"] for arrays in ranked.values()]
+
+
+def _ranked(X: Any, y: np.ndarray, dependence: dict[str, Any], task: str, costs: Any, seed: int) -> Arrays:
+    groups, time = dependence.get("groups"), dependence.get("time")
+    sample = draw_sample(X, y, groups=groups, time=time, task=task, most_rows=len(y), random_state=seed)
+    return {"order": rank_columns(sample, costs)}

@@ -1,0 +1,1 @@
+"""Texts, whose dimensions are their words and phrases."""

@@ -1,0 +1,225 @@
+"""The audit's verdicts on words and phrases, with examples."""
+
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from enoughdata._curves.encoding import standardised
+from enoughdata._data.dataset import Examples
+from enoughdata._files import plain
+from enoughdata._forecast.results import Scores
+from enoughdata._printable import without_contact_details
+from enoughdata._report.json import typed
+from enoughdata._report.results import DataFacts, InputFindings, Results
+from enoughdata._running.runner import Runner
+from enoughdata._texts.corpus import FEWEST_TEXTS, MOST_ROWS, WORD, Filler, TextSample, draw_texts
+from enoughdata._texts.filler import Evidence, weigh
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TextFacts(DataFacts):
+    """With the name of the column that held the texts."""
+
+    text_column: str
+
+
+@dataclass(frozen=True)
+class TermEvidence:
+    """How many ``texts`` have a term, its ``shift`` of the target with an upper ``bound``, and where it ``leans``."""
+
+    texts: int
+    shift: float
+    bound: float
+    leans: str | None
+
+
+@dataclass(frozen=True)
+class FillerShares:
+    """Of all words: the unrelated ones, those in unrelated phrases, and those in passages that a text repeats."""
+
+    words: float
+    boilerplate: float
+    repeats: float
+
+
+@dataclass(frozen=True)
+class MarkedText:
+    """A text in ``pieces``, of which every second is filler."""
+
+    label: str
+    pieces: list[str]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TermFindings(InputFindings):
+    """Verdicts on the terms of these many ``rows``, which a budget may have ``cut_short``.
+
+    ``phrases`` gives each phrase as it was written, and ``rare`` counts the words that were too rare to test.
+    ``stand_in`` is the curve of TF-IDF, where the cost was measured for that and not for an encoder.
+    """
+
+    evidence: dict[str, TermEvidence]
+    phrases: dict[str, str]
+    leaks: list[str]
+    shares: FillerShares
+    rare: int
+    rows: int
+    examples: list[MarkedText]
+    cut_short: bool
+    stand_in: Scores | None = None
+
+    def filler(self) -> Filler:
+        """The terms that are proven unrelated."""
+        return Filler(self.named("unrelated"), list(self.phrases))
+
+
+TextResults = Results[TermFindings, TextFacts]
+
+
+_TRIAL_ROWS, _LEAK_ROWS = 500, 2000
+_MOST_DESCRIBED = 300  # Of each verdict's words.
+_EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
+_GIVES_AWAY = 0.8
+
+
+def judge_terms(train: Examples, task: str, seed: int, runner: Runner) -> TermFindings:
+    """The findings, but for the cost."""
+    deadline, texts = runner.deadline, train.frame.iloc[:, 0].tolist()
+
+    def judged() -> dict[str, Any]:
+        options = {"groups": train.groups, "time": train.time, "task": task, "random_state": seed}
+        rows = MOST_ROWS if deadline.remaining is None else _TRIAL_ROWS
+        while True:
+            start, sample = monotonic(), draw_texts(texts, train.y, most_rows=rows, **options)
+            evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
+            whole = len(sample.y) < rows or rows >= min(MOST_ROWS, len(texts))
+            if whole or not deadline.allows(4 * (monotonic() - start)):
+                return plain(_findings(sample, evidence, cut_short=not whole))
+            rows = min(4 * rows, MOST_ROWS)
+
+    return typed(
+        runner.remembered("terms", [texts, train.y, train.groups, train.time, task, seed], judged),
+        TermFindings,
+    )
+
+
+def terms_that_give_away(train: Examples, task: str, seed: int) -> list[str]:
+    """The words and phrases that alone predict a class or the target almost perfectly."""
+    texts = train.frame.iloc[:, 0].tolist()
+    sample = draw_texts(
+        texts,
+        train.y,
+        most_rows=_LEAK_ROWS,
+        groups=train.groups,
+        time=train.time,
+        task=task,
+        random_state=seed,
+    )
+    return _leaks(sample)
+
+
+def _leaks(sample: TextSample) -> list[str]:
+    """The terms whose presence is almost perfectly correlated with one class, or with the target."""
+    has = sparse.csr_array(sample.corpus.counts() > 0).astype(float)
+    share = has.mean(axis=0)
+    covariance = has.T @ standardised(sample.target) / len(sample.y)
+    explained = (covariance**2).max(axis=1) / (share * (1 - share)).clip(1e-12)
+    is_leak = (explained >= _GIVES_AWAY) & (share * len(sample.y) >= FEWEST_TEXTS)
+    return [sample.corpus.terms[term] for term in np.flatnonzero(is_leak).tolist()]
+
+
+def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFindings:
+    corpus, tested, verdicts = sample.corpus, evidence.commonest_first(), evidence.verdicts
+    is_phrase, words = corpus.is_phrase, max(len(corpus.ids), 1)
+    # Necessary words come strongest first, and all others commonest first.
+    order = tested[np.argsort(-evidence.explains[tested] * evidence.related[tested], kind="stable")]
+    described = is_phrase.copy()
+    for verdict in np.unique(verdicts):
+        described[order[verdicts[order] == verdict][:_MOST_DESCRIBED]] = True
+    order, has = order[described[order]], sparse.csc_array(corpus.counts() > 0)
+    unrelated = evidence.unrelated[corpus.ids]
+    findings = TermFindings(
+        verdicts={corpus.terms[term]: verdicts[term] for term in tested},
+        evidence={
+            corpus.terms[term]: TermEvidence(
+                evidence.texts[term],
+                evidence.shift[term],
+                evidence.bound[term],
+                _leaning(sample, has[:, [term]].indices) if evidence.alone[term] else None,
+            )
+            for term in order
+        },
+        phrases={
+            corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
+        },
+        leaks=_leaks(sample),
+        shares=FillerShares(
+            words=(unrelated & ~is_phrase[corpus.ids]).sum() / words,
+            boilerplate=(unrelated & is_phrase[corpus.ids]).sum() / words,
+            repeats=(sample.repeats & ~unrelated).sum() / words,
+        ),
+        rare=len(corpus.terms) - len(tested),
+        rows=len(sample.y),
+        examples=[],
+        cut_short=cut_short,
+    )
+    return replace(findings, examples=_examples(sample, findings.filler()))
+
+
+def _leaning(sample: TextSample, rows: np.ndarray) -> str | None:
+    """The class that gains most among these rows, or the way that a number moves."""
+    if sample.classes:
+        names, codes = np.unique(sample.y, return_inverse=True)
+        gain = np.bincount(codes[rows], minlength=len(names)) / len(rows) - np.bincount(codes) / len(codes)
+        return str(names[gain.argmax()]) if gain.any() else "by its count"
+    if sample.y.ndim > 1:
+        return "the outputs"
+    return "higher" if sample.target[rows].mean() > 0 else "lower"
+
+
+def _as_written(sample: TextSample, phrase: int) -> str:
+    """A phrase with the capitals and punctuation of its first occurrence."""
+    corpus = sample.corpus
+    if not len(places := np.flatnonzero(corpus.ids == phrase)):
+        return corpus.terms[phrase]
+    row = corpus.owner[places[0]]
+    first = places[0] - np.searchsorted(corpus.owner, row)
+    words = list(WORD.finditer(sample.texts[row]))[first : first + corpus.terms[phrase].count(" ") + 1]
+    return " ".join(sample.texts[row][words[0].start() : words[-1].end()].split())
+
+
+def _examples(sample: TextSample, filler: Filler) -> list[MarkedText]:
+    """Texts with filler, short ones if there are any, with their labels in turn. Every second piece goes."""
+    texts, queue, seen = sample.texts[:_CANDIDATES], [], dict[Any, int]()
+    for row, spans in enumerate(filler.spans(texts)):
+        if spans:
+            kind = len(texts[row]) > _LONGEST_EXAMPLE, sample.y[row] if sample.classes else None
+            seen[kind] = seen.get(kind, 0) + 1
+            queue.append((kind[0], seen[kind], row, spans))
+    return [
+        MarkedText(_label(sample, row), list(map(without_contact_details, _pieces(texts[row], spans))))
+        for _, _, row, spans in sorted(queue)[:_EXAMPLES]
+    ]
+
+
+def _label(sample: TextSample, row: int) -> str:
+    return str(sample.y[row]) if sample.classes else ", ".join(f"{y:g}" for y in np.ravel(sample.y[row]))
+
+
+def _pieces(text: str, spans: list[tuple[int, int]]) -> list[str]:
+    """Of a long text, the stretch around its longest cut."""
+    longest = max(spans, key=lambda span: span[1] - span[0])[0]
+    start = max(min(longest - _LONGEST_EXAMPLE // 2, len(text) - _LONGEST_EXAMPLE), 0)
+    end = start + _LONGEST_EXAMPLE
+    inside = [
+        min(max(edge, start), end) for span in spans if span[1] > start and span[0] < end for edge in span
+    ]
+    pieces = [text[a:b] for a, b in zip([start, *inside], [*inside, end], strict=True)]
+    if start > 0:
+        pieces[0] = f"…{pieces[0]}"
+    if end < len(text):
+        pieces[-1] += "…"
+    return pieces

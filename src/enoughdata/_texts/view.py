@@ -1,0 +1,139 @@
+"""What a report says and draws of words and phrases."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from enoughdata._errors import count, listing
+from enoughdata._forecast.results import Scores
+from enoughdata._report import numbers as show
+from enoughdata._report.page import draw_cost
+from enoughdata._report.results import Gain, Option
+from enoughdata._report.sentences import as_option, change_of, effect
+from enoughdata._report.view import Drawing, View
+from enoughdata._texts.terms import TermFindings, TextResults
+
+_LONGEST_QUOTE = 60
+_MANY_REPEATS = 0.02
+
+
+def waste(results: TextResults) -> list[str]:
+    """The lead, and then the details."""
+    findings = results.findings
+    verdicts, phrases, cost = findings.verdicts, findings.phrases, findings.cost
+    said = [_lead(findings)]
+    if boilerplate := _quoted(findings, "unrelated"):
+        said.append(f"Stock phrases that say nothing about the target: {listing(boilerplate, most=3)}.")
+    if words := [term for term in verdicts if verdicts[term] == "unrelated" and term not in phrases]:
+        said.append(f"Words that say nothing about the target: {listing(words, most=8)}.")
+    if (repeats := findings.shares.repeats) >= _MANY_REPEATS:
+        said.append(
+            f"Passages that a text has said before, such as quoted replies, are {percent(repeats)} of the words."
+        )
+    if cost:
+        said += _cost(cost, results)
+    if telling := _quoted(findings, "necessary"):
+        said.append(f"Shared phrases that are related to the target, and stay: {listing(telling, most=3)}.")
+    if undecided := len(findings.named("undecided")) + findings.rare:
+        said.append(f"There are too few texts to judge {show.count(undecided, 'word')}, most of them rare.")
+    return said
+
+
+def unrelated_counts(findings: TermFindings) -> str:
+    """``2 stock phrases and 40 words``, or nothing if there are none."""
+    terms = findings.named("unrelated")
+    phrases = sum(term in findings.phrases for term in terms)
+    counts = {"stock phrase": phrases, "word": len(terms) - phrases}
+    return " and ".join(show.count(count, noun) for noun, count in counts.items() if count)
+
+
+def percent(share: float) -> str:
+    """A share, which is never rounded to none."""
+    return "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _quoted(findings: TermFindings, verdict: str) -> list[str]:
+    return [
+        written if len(written) <= _LONGEST_QUOTE else f"{written[: _LONGEST_QUOTE - 1]}…"
+        for term, found in findings.verdicts.items()
+        if found == verdict and (written := findings.phrases.get(term))
+    ]
+
+
+def _lead(findings: TermFindings) -> str:
+    if not (counts := unrelated_counts(findings)):
+        return "No word or phrase is shown to be useless."
+    share = percent(findings.shares.words + findings.shares.boilerplate)
+    return f"Of your text, {share} is filler that says nothing about the target ({counts})."
+
+
+def _cost(cost: Gain, results: TextResults) -> list[str]:
+    if not results.findings.stand_in:
+        return [effect(cost, results, "Dropping likely filler", "keep the texts whole")]
+    return [
+        effect(
+            cost,
+            results,
+            "For a model that counts words (tfidf), dropping likely filler",
+            "keep the texts whole",
+        ),
+        "That was not measured for your encoder, which reads whole sentences and may miss their small words. "
+        "Audit the trimmed texts before you use them.",
+    ]
+
+
+def options(results: TextResults) -> list[Option]:
+    """Dropping filler, where that was measured for the user's own model."""
+    findings, unrelated = results.findings, len(results.findings.named("unrelated"))
+    if findings.cost is None or findings.stand_in:
+        return []
+    if not results.is_gain(change_of(findings.cost)):
+        return [as_option(findings.cost, "trim", unrelated, "Drop the filler words")] if unrelated else []
+    how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
+    return [as_option(findings.cost, "trim", unrelated, "Drop the filler words", how)]
+
+
+def _inputs(results: TextResults) -> str:
+    if (findings := results.dimensions) is None:
+        return f"from the column {results.data.text_column!r}"
+    words = len(findings.verdicts.keys() - findings.phrases.keys()) + findings.rare
+    return f"{'at least ' if findings.rows < results.data.rows else ''}{count(words, 'different word')}"
+
+
+def _drawings(results: TextResults) -> dict[str, Drawing]:
+    cost, stand_in = results.findings.cost, results.findings.stand_in
+    model = ", TF-IDF" if stand_in else ""
+    curves: dict[str, Scores | Gain | None] = {
+        f"Whole texts{model}": stand_in or results.curve,
+        f"Filler dropped{model}": cost,
+    }
+    return {"cost": partial(draw_cost, curves, results.metric)} if cost else {}
+
+
+def _values(results: TextResults) -> dict[str, Any]:
+    findings = results.findings
+    verdicts, written = findings.verdicts, findings.phrases
+    phrases, words = [], dict[str, dict[str, list[str]]]()
+    for term, evidence in findings.evidence.items():
+        if term in written:
+            phrases.append({"written": written[term], "verdict": verdicts[term], **vars(evidence)})
+        else:
+            side = evidence.leans or ""
+            words.setdefault(verdicts[term], {}).setdefault(side, []).append(term)
+    return {
+        "phrases": sorted(phrases, key=lambda phrase: -phrase["texts"]),
+        "words": words,
+        "totals": Counter(verdict for term, verdict in verdicts.items() if term not in written),
+        "percent": percent,
+    }
+
+
+VIEW = View(
+    package=__package__,
+    noun="text",
+    inputs=_inputs,
+    waste=waste,
+    options=options,
+    drawings=_drawings,
+    values=_values,
+)

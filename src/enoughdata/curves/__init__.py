@@ -1,1 +1,0 @@
-"""Learning curves: splits, subsets, metrics, running fits, the store and AUTC."""

@@ -1,0 +1,280 @@
+"""The papers' data sets of images: MNIST, CIFAR, ImageNet and Stanford Dogs."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from enoughdata._errors import InputError, listing
+from enoughdata._io.arrays import read_idx, read_npz
+from enoughdata._io.bytes import cache_folder, cache_path, write_cached
+from enoughdata._io.class_folders import sort_into_classes
+from enoughdata._io.folders import Member, list_files
+from enoughdata._io.images.arrays import Split, from_binary
+from enoughdata._io.images.boxes import class_names, find_boxes, listed_classes
+from enoughdata._io.images.files import ImageFiles, images_among, is_image, without_suffix
+from enoughdata._io.limits import USUAL, Limits, PastLimit
+from enoughdata.data._sources import CIFAR, DOGS, IMAGENET, MNIST, Folder
+
+
+@dataclass(frozen=True, eq=False)
+class Digits:
+    """The official splits, each a pair of uint8 images of shape (n, 28, 28) and labels of shape (n,)."""
+
+    train: tuple[np.ndarray, np.ndarray]
+    test: tuple[np.ndarray, np.ndarray]
+
+
+def load_mnist(data: Folder = None, *, limits: Limits = USUAL) -> Digits:
+    """MNIST (LeCun, Cortes and Burges) from ``data/mnist``; without ``data`` it is downloaded once."""
+    folder = MNIST.locate(data)
+    return Digits(_split(folder, "train", limits), _split(folder, "t10k", limits))
+
+
+def _split(folder: Path, prefix: str, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
+    paths = _find(folder, f"{prefix}-images-idx3-ubyte"), _find(folder, f"{prefix}-labels-idx1-ubyte")
+    images, labels = (read_idx(path, limits=limits) for path in paths)
+    if images.ndim != 3 or labels.shape != images.shape[:1]:
+        problem = (
+            f"{paths[0].name} and {paths[1].name} do not belong together: their shapes are "
+            f"{images.shape} and {labels.shape}."
+        )
+        raise MNIST.missing(problem, folder)
+    return images, labels.astype(np.int64)
+
+
+def _find(folder: Path, stem: str) -> Path:
+    # Some unpackers give the name that is stored inside the official files, which has a dot.
+    for name in (f"{stem}.gz", stem, stem.replace("-idx", ".idx")):
+        if (folder / name).is_file():
+            return folder / name
+    raise MNIST.missing(f"{stem}.gz is missing.", folder)
+
+
+_SHAPE = (32, 32, 3)
+_OFFICIAL_ROWS = (50_000, 10_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Cifar:
+    """Two splits, each a pair of uint8 images of shape (n, 32, 32, 3) and labels that index ``classes``.
+
+    ``notes`` tell how this copy differs from the official one.
+    """
+
+    train: Split
+    test: Split
+    classes: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def load_cifar(data: Folder = None, classes: int = 10, *, limits: Limits = USUAL) -> Cifar:
+    """CIFAR (Krizhevsky) from ``data/cifar10`` or ``data/cifar100``; without ``data`` it is downloaded once.
+
+    The folder holds the official binary files, packed or not; or ``train/<class>/`` and ``test/<class>/``
+    with images; or an ``.npz`` file with ``x_train``, ``y_train``, ``x_test`` and ``y_test``.
+    """
+    if classes not in CIFAR:
+        raise InputError(f"CIFAR has 10 or 100 classes, not {classes!r}.")
+    folder = CIFAR[classes].locate(data)
+    try:
+        train, test, names, is_lossy = _read(folder, classes, limits)
+        _check(train, test, names, classes)
+    except PastLimit:
+        raise
+    except InputError as error:
+        raise CIFAR[classes].missing(str(error), folder) from None
+    notes = []
+    if is_lossy:
+        notes.append("This copy is lossy JPEG, so scores are not directly comparable with published ones.")
+    if (rows := (len(train[1]), len(test[1]))) != _OFFICIAL_ROWS:
+        notes.append("This copy has {:,} training and {:,} test images, not 50,000 and 10,000.".format(*rows))
+    return Cifar(train, test, names, tuple(notes))
+
+
+def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...], bool]:
+    """The splits, the classes' names, and whether the copy is lossy. A packed JPEG copy is decoded only once."""
+    entries = sorted(folder.glob("[!.]*"))
+    decoded = cache_path(entries, ".npz") if all(entry.is_file() for entry in entries) else None
+    if decoded and decoded.exists():
+        return *_from_arrays(decoded, classes, limits), True
+    files = list_files(folder, limits)
+    if any(name.endswith(".bin") for name in files):
+        return *from_binary(files, classes), False
+    if arrays := [entry for entry in entries if entry.suffix == ".npz"]:
+        return *_from_arrays(arrays[0], classes, limits), False
+    if not (images := {name: files[name] for name in filter(is_image, files)}):
+        raise InputError("No binary files were found. The files for Python are pickles, which are not read.")
+    train, test, names = _from_images(images, folder)
+    is_lossy = any(name.lower().endswith((".jpg", ".jpeg")) for name in images)
+    if decoded and is_lossy:
+        with suppress(OSError), write_cached(decoded) as file:
+            np.savez(file, x_train=train[0], y_train=train[1], x_test=test[0], y_test=test[1], classes=names)
+    return train, test, names, is_lossy
+
+
+def _from_arrays(path: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...]]:
+    arrays = read_npz(path, limits)
+    if absent := [key for key in ("x_train", "y_train", "x_test", "y_test") if key not in arrays]:
+        raise InputError(f"{path.name} has no array {absent[0]!r}.")
+    if any(arrays[key].dtype.kind not in "iu" for key in ("y_train", "y_test")):
+        raise InputError(f"The labels in {path.name} are not whole numbers.")
+    train, test = (
+        (arrays[f"x_{key}"], arrays[f"y_{key}"].ravel().astype(np.int64)) for key in ("train", "test")
+    )
+    return train, test, tuple(map(str, np.ravel(arrays.get("classes", range(classes)))))
+
+
+def _from_images(files: Mapping[str, Member], folder: Path) -> tuple[Split, Split, tuple[str, ...]]:
+    found = sort_into_classes(files, folder)
+    if found.is_test is None:
+        raise InputError("The images are not in the folders train and test.")
+    images = np.empty((len(found.names), *_SHAPE), np.uint8)
+    for row, name in enumerate(found.names):
+        content = files[name].read_bytes()
+        try:
+            with Image.open(BytesIO(content), formats=("JPEG", "PNG")) as image:
+                if image.size != _SHAPE[:2]:
+                    raise ValueError
+                images[row] = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+            raise InputError(f"{name!r} is damaged, or not a JPEG or PNG of 32 x 32 pixels.") from None
+    names, labels = np.unique(found.labels, return_inverse=True)
+    train, test = ((images[rows], labels[rows]) for rows in (~found.is_test, found.is_test))
+    return train, test, tuple(names.tolist())
+
+
+def _check(train: Split, test: Split, names: tuple[str, ...], classes: int) -> None:
+    if len(names) != classes:
+        raise InputError(f"This copy has {len(names)} classes, not {classes}.")
+    for images, labels in (train, test):
+        if images.shape != (len(labels), *_SHAPE) or images.dtype != np.uint8:
+            raise InputError(
+                f"{len(labels):,} labels come with {images.dtype} images of shape {images.shape}."
+            )
+        if ((labels < 0) | (labels >= classes)).any():
+            raise InputError(f"This copy has labels outside 0 to {classes - 1}.")
+
+
+_STAND_IN = "tiny-imagenet-dogs"
+
+
+@dataclass(frozen=True, eq=False)
+class ImageNet:
+    """Two splits, each a pair of images, decoded on demand, and labels that index ``classes``.
+
+    ``test`` is the validation set. The first of the ``notes`` says which data set this is.
+    """
+
+    train: tuple[ImageFiles, np.ndarray]
+    test: tuple[ImageFiles, np.ndarray]
+    classes: tuple[str, ...]
+    is_stand_in: bool
+    notes: tuple[str, ...]
+
+
+def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
+    """ImageNet (Deng et al.) from ``data/imagenet``, or else the stand-in ``data/tiny-imagenet-dogs``.
+
+    The folder, or an archive in it, has ``train/<class>/``, and ``val/<class>/`` or Tiny ImageNet's
+    ``val/val_annotations.txt``. Nothing is downloaded. To read another folder, use ``read_labelled_images``.
+    """
+    root = cache_folder() if data is None else Path(data).expanduser()
+    is_stand_in = not (root / IMAGENET.folder).is_dir() and (root / _STAND_IN).is_dir()
+    folder = root / _STAND_IN if is_stand_in else IMAGENET.locate(data)
+    files = list_files(folder, limits)
+    if not (names := list(filter(is_image, files))):
+        raise IMAGENET.missing("No images were found.", folder)
+    found = sort_into_classes(names, folder, listed=listed_classes(files))
+    if found.is_test is None:
+        raise IMAGENET.missing("No labelled validation images were found.", folder)
+    images, skipped = images_among({name: files[name] for name in found.names}, folder, limits)
+    readable = np.isin(found.names, images.names)
+    ids, labels = np.unique(found.labels[readable], return_inverse=True)
+    is_test = found.is_test[readable]
+    train, test = ((images[rows], labels[rows]) for rows in (~is_test, is_test))
+    what = (
+        "This is not ImageNet but a stand-in, the dogs of Tiny ImageNet"
+        if is_stand_in
+        else "The ImageNet folder"
+    )
+    note = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
+    classes = tuple(class_names(ids.tolist(), files).values())
+    return ImageNet(train, test, classes, is_stand_in, (note, *found.warnings, *skipped))
+
+
+@dataclass(frozen=True, eq=False)
+class Dogs:
+    """Photos with their breeds and boxes.
+
+    Attributes
+    ----------
+    images : sequence of n uint8 arrays of shape (H, W, 3), decoded on demand
+    breeds : array of n names
+    boxes : array of shape (n, 4): left, top, right and bottom of each photo's first box
+    is_test : n booleans from the official lists, or None for a copy without them
+    """
+
+    images: ImageFiles
+    breeds: np.ndarray
+    boxes: np.ndarray
+    is_test: np.ndarray | None
+
+
+def load_dogs(data: Folder = None, *, limits: Limits = USUAL) -> Dogs:
+    """Stanford Dogs (Khosla et al.) from ``data/stanford-dogs``; without ``data`` it is downloaded once."""
+    folder = DOGS.locate(data)
+    files = list_files(folder, limits)
+    photos, annotations = _below("Images", files), _below("Annotation", files)
+    if not photos:
+        raise DOGS.missing("No photos were found under Images/.", folder)
+    is_test = _official_split(files, photos, folder)
+    if is_test is not None:
+        photos = {name: photo for name, photo in photos.items() if name in is_test}
+    # The boxes were drawn on the pixels as stored, whatever a camera noted about which way is up.
+    images, skipped = images_among(
+        {name: photos[name] for name in filter(is_image, photos)}, folder, limits, upright=False
+    )
+    for sentence in skipped:
+        warnings.warn(sentence, stacklevel=2)
+    boxes = find_boxes(images, annotations, limits)
+    for name, fault in boxes.faults.items():
+        raise DOGS.missing(f"Annotation/{without_suffix(name)} {fault}.", folder)
+    return Dogs(
+        images,
+        np.array([name.split("/")[0].split("-", 1)[-1] for name in images.names]),
+        boxes.corners,
+        None if is_test is None else np.array([is_test[name] for name in images.names]),
+    )
+
+
+def _below(top: str, files: Mapping[str, Member]) -> dict[str, Member]:
+    """The files in the subfolders of any folder called ``top``, as ``breed/file``."""
+    parts = ((name.split("/"), member) for name, member in files.items())
+    return {"/".join(path[-2:]): member for path, member in parts if path[-3:-2] == [top]}
+
+
+def _official_split(
+    files: Mapping[str, Member], photos: Mapping[str, Member], folder: Path
+) -> dict[str, bool] | None:
+    lists = {PurePosixPath(name).name: member for name, member in files.items() if name.endswith("_list.mat")}
+    if not lists:
+        return None
+    is_test: dict[str, bool] = {}
+    for name in ("train_list.mat", "test_list.mat"):
+        try:
+            listed = loadmat(BytesIO(lists[name].read_bytes()), squeeze_me=True)["file_list"]
+        except (KeyError, ValueError, TypeError, IndexError, OSError, MatReadError):
+            raise DOGS.missing(f"{name} is missing or damaged.", folder) from None
+        is_test |= dict.fromkeys(map(str, np.atleast_1d(listed)), name == "test_list.mat")
+    breeds = {name.split("/")[0] for name in photos}
+    if absent := [name for name in is_test if name.split("/")[0] in breeds and name not in photos]:
+        raise DOGS.missing(f"The lists name photos that are missing: {listing(absent, most=3)}.", folder)
+    return is_test

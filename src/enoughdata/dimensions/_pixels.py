@@ -1,0 +1,183 @@
+"""Adding unrelated and redundant pixels to images, and taking them away around a box.
+
+Every function takes an array of shape (n, H, W) or (n, H, W, C), or any sequence of such images, with
+whole numbers up to their type's maximum or floats from 0 to 1. Each returns a sequence whose images are
+made when they are asked for, as float32 from 0 to 1. ``numpy.asarray`` makes them all.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from enoughdata._arrays import LazyRows
+from enoughdata._errors import InputError, need_at_least, need_count, suggest
+from enoughdata._io.images.pixels import LUMA, resized, unit_pixels
+
+BoxCase = Literal["original", "masked", "centred", "half", "cropped"]
+BOX_CASES: tuple[BoxCase, ...] = ("original", "masked", "centred", "half", "cropped")
+
+_BORDER_STREAM, _SCENE_STREAM = 7103, 7104
+
+
+@dataclass(frozen=True, eq=False)
+class MadeImages:
+    """``make(image, index, *settings)`` for each image of ``source``, the same every time it is read."""
+
+    source: Any
+    make: Callable[..., np.ndarray]
+    settings: tuple[Any, ...]
+
+    @property
+    def cache_key(self) -> tuple[Any, ...]:
+        """What determines every image, so that stored fits are found without making any."""
+        return (self.make.__name__, self.source, self.settings)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, int | np.integer):
+            return LazyRows(self, np.arange(len(self))[index])
+        index = range(len(self))[index]
+        return self.make(unit_pixels(self.source[index]), index, *self.settings)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[index] for index in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def upscale(images: Any, size: int) -> MadeImages:
+    """Each image resized to ``size`` × ``size`` by bicubic interpolation: more pixels, and nothing new."""
+    need_count(1, size=size)
+    return _checked(MadeImages(images, _upscaled, (size,)))
+
+
+def add_noise_border(images: Any, size: int, *, sigma: float = 0.2, random_state: int = 0) -> MadeImages:
+    """Each image at the centre of a ``size`` × ``size`` square of noise.
+
+    A border pixel is the absolute value of a normal number of standard deviation ``sigma``, up to 1.
+    ``add_noise_border(upscale(images, k), size)`` trades unrelated for redundant pixels at a fixed size.
+    """
+    need_count(1, size=size)
+    need_at_least(0, sigma=sigma)
+    return _checked(MadeImages(images, _bordered, (size, sigma, random_state)))
+
+
+def add_background(images: Any, scenes: Any, *, size: int = 256, random_state: int = 0) -> MadeImages:
+    """Each image in place of the centre of a scene, drawn at random and so unrelated to its label.
+
+    The scene is the middle square of a photo, resized to ``size``, and grey if the image is grey. Give
+    training and test images different scenes.
+    """
+    need_count(1, size=size)
+    if len(scenes) == 0:
+        raise InputError("There are no scenes to draw from. Give at least one.")
+    return _checked(MadeImages(images, _in_scene, (scenes, size, random_state)))
+
+
+def treat_boxes(images: Any, boxes: Any, case: BoxCase, *, size: int = 227) -> MadeImages:
+    """Each image at ``size`` × ``size``, with less and less left to vary around its object.
+
+    Parameters
+    ----------
+    boxes : array of shape (n, 4)
+        Left, top, right and bottom in pixels; the last two are just outside the object.
+    case : what is done with the box
+        ``"original"``: nothing. ``"masked"``: all outside it is black. ``"centred"``: it is also moved to
+        the centre. ``"half"``: it is also resized to half the edge. ``"cropped"``: it fills the image.
+    """
+    need_count(2, size=size)
+    if case not in BOX_CASES:
+        raise InputError(f"There is no case {case!r}. {suggest(case, BOX_CASES)}")
+    boxes = np.asarray(boxes, dtype=float)
+    if boxes.shape != (len(images), 4):
+        raise InputError(
+            f"boxes must have the shape ({len(images)}, 4), one box an image, but has {boxes.shape}."
+        )
+    if not (proper := np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)).all():
+        index = int(proper.argmin())
+        raise InputError(f"Box {index}, {boxes[index].tolist()}, is empty. Give left, top, right, bottom.")
+    return _checked(MadeImages(images, _around_box, (boxes, case, size)))
+
+
+def _checked(images: MadeImages) -> MadeImages:
+    """Make the first image, so that a wrong argument is refused here and not in the middle of a fit."""
+    if len(images) == 0:
+        raise InputError("There are no images. Give at least one.")
+    images[0]
+    return images
+
+
+def _at_centre(image: np.ndarray, canvas: np.ndarray) -> np.ndarray:
+    height, width = image.shape[:2]
+    if max(height, width) > len(canvas):
+        raise InputError(
+            f"An image of {height} × {width} pixels does not fit in size={len(canvas)}. "
+            f"Give a size of at least {max(height, width)}."
+        )
+    top, left = (len(canvas) - height) // 2, (len(canvas) - width) // 2
+    canvas[top : top + height, left : left + width] = image
+    return canvas
+
+
+def _upscaled(image: np.ndarray, _: int, size: int) -> np.ndarray:
+    return resized(image, size, size)
+
+
+def _bordered(image: np.ndarray, index: int, size: int, sigma: float, seed: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, index, _BORDER_STREAM])
+    noise = rng.standard_normal((size, size, *image.shape[2:]), dtype=np.float32)
+    return _at_centre(image, np.minimum(np.abs(noise) * np.float32(sigma), 1))
+
+
+def _in_scene(image: np.ndarray, index: int, scenes: Any, size: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, index, _SCENE_STREAM])
+    scene = middle_square(scenes[int(rng.integers(len(scenes)))], size, grey=image.shape[2:] < (3,))
+    canvas = np.ones((size, size, *image.shape[2:]), dtype=np.float32)
+    np.atleast_3d(canvas)[..., :3] = np.atleast_3d(scene)
+    return _at_centre(image, canvas)
+
+
+def middle_square(photo: Any, size: int, *, grey: bool) -> np.ndarray:
+    """The middle square of a photo at ``size`` × ``size``, in grey or in its own colours."""
+    photo = np.atleast_3d(unit_pixels(photo))
+    edge = min(photo.shape[:2])
+    top, left = (photo.shape[0] - edge) // 2, (photo.shape[1] - edge) // 2
+    square = photo[top : top + edge, left : left + edge, :3]
+    if square.shape[2] < 3:
+        square = square[..., 0]
+    elif grey:
+        square = np.minimum(square @ LUMA, 1)
+    return resized(square, size, size)
+
+
+def _around_box(image: np.ndarray, index: int, boxes: np.ndarray, case: str, size: int) -> np.ndarray:
+    if case == "original":
+        return resized(image, size, size)
+    extent = np.tile(image.shape[1::-1], 2)
+    box = np.clip(boxes[index], 0, extent)
+    if (box[2:] <= box[:2]).any():
+        raise InputError(
+            f"Box {index}, {boxes[index].tolist()}, lies outside its image, which is {extent[0]} wide and "
+            f"{extent[1]} high. Give left, top, right and bottom in that image's pixels."
+        )
+    canvas = np.zeros((size, size, *image.shape[2:]), dtype=np.float32)
+    if case in ("half", "cropped"):
+        edge = size if case == "cropped" else size // 2
+        return _at_centre(resized(image[_window(box)], edge, edge), canvas)
+    window = _window(box * size / extent)
+    inside = resized(image, size, size)[window]
+    if case == "centred":
+        return _at_centre(inside, canvas)
+    canvas[window] = inside
+    return canvas
+
+
+def _window(box: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns that a box touches."""
+    (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
+    return slice(top, bottom), slice(left, right)

@@ -1,1 +1,0 @@
-"""One summary, rendered as terminal text, JSON and HTML."""

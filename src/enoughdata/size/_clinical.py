@@ -1,0 +1,233 @@
+"""The sizes for developing and for validating a clinical prediction model."""
+
+import math
+from typing import Any
+
+from scipy.special import stdtrit
+
+from enoughdata._errors import InputError, need_count, option
+from enoughdata._sample_size import SampleSize
+from enoughdata.size._formulas import (
+    HIGHEST_CONCORDANCE,
+    RiskModel,
+    between,
+    concordance_variance,
+    least_size,
+    of_criteria,
+    r2_variance,
+    refuse_unused,
+)
+
+SHRINKAGE = 0.9
+_Z, _OPTIMISM, _RISK_MARGIN, _MEAN_MARGIN = 1.96, 0.05, 0.05, 0.1
+_FOR_VARIANCE = 234  # The degrees of freedom that give a standard deviation to within a factor of 1.1.
+_OVERFITTING = "little overfitting (the effects shrink by {:.0%} at most)"
+_HONEST = "an apparent R² within 0.05 of the true one"
+PREVALENCE = "the share of people who have the outcome"
+
+
+def for_development(
+    parameters: int,
+    *,
+    r2: float | None = None,
+    concordance: float | None = None,
+    prevalence: float | None = None,
+    rate: float | None = None,
+    follow_up: float | None = None,
+    horizon: float | None = None,
+    mean: float | None = None,
+    sd: float | None = None,
+    shrinkage: float = SHRINKAGE,
+) -> SampleSize:
+    """The examples that a regression model with this many candidate ``parameters`` needs, by Riley and colleagues.
+
+    The outcome is one of two classes if ``prevalence`` is given, a time to an event if ``rate`` is, and else a number.
+
+    Parameters
+    ----------
+    parameters
+        One for each numeric predictor, and one less than its levels for each category.
+    r2, concordance
+        How good the model should turn out: the Cox-Snell R², or for a number the adjusted R². For classes and
+        events its concordance (ROC AUC, C statistic) will do instead.
+    prevalence
+        The share of people who have the outcome.
+    rate, follow_up, horizon
+        The events a person and unit of time, the mean follow-up, and the time at which risk is to be predicted.
+    mean, sd
+        Of a numeric outcome. Without them, the criterion on its mean is left out.
+    shrinkage
+        The least expected uniform shrinkage factor.
+    """
+    need_count(1, parameters=parameters)
+    between("shrinkage", shrinkage, 0, 1, "the share of the fitted effects that should hold in new people")
+    purpose = f"are needed to develop a regression model with {parameters:,} candidate parameters"
+    if prevalence is None and rate is None:
+        context = f"Without {option('prevalence')} or {option('rate')} the outcome is a number, for which"
+        refuse_unused(context, concordance=concordance, follow_up=follow_up, horizon=horizon)
+        return of_criteria(_for_number(parameters, r2, mean, sd, shrinkage), purpose, None)
+    if prevalence is not None:
+        refuse_unused("For two classes", rate=rate, follow_up=follow_up, horizon=horizon, mean=mean, sd=sd)
+        share = between("prevalence", prevalence, 0, 1, PREVALENCE)
+        null = share * math.log(share) + (1 - share) * math.log(1 - share)
+        for_risk = (_Z / _RISK_MARGIN) ** 2 * share * (1 - share)
+    else:
+        refuse_unused("For the time to an event", mean=mean, sd=sd)
+        share, for_risk = _for_hazard(rate, follow_up, horizon)
+        null = share * math.log(share) - share
+    highest = 1 - math.exp(2 * null)
+    r2 = _cox_snell(r2, concordance, share, highest, timed=prevalence is None)
+    criteria = {
+        _OVERFITTING.format(1 - shrinkage): _for_shrinkage(parameters, r2, shrinkage),
+        _HONEST: _for_shrinkage(parameters, r2, r2 / (r2 + _OPTIMISM * highest)),
+        "the overall risk known to within 0.05": for_risk,
+    }
+    return of_criteria(criteria, purpose, share)
+
+
+def _for_shrinkage(parameters: int, r2: float, shrinkage: float) -> float:
+    """n = p / ((S − 1) ln(1 − R²/S))."""
+    if r2 >= shrinkage:
+        raise InputError(
+            f"An R² of {r2:.3g} cannot go with a shrinkage of {shrinkage:.3g}. Assume a weaker model, or raise "
+            f"{option('shrinkage')}."
+        )
+    return parameters / ((shrinkage - 1) * math.log(1 - r2 / shrinkage))
+
+
+def _cox_snell(r2: Any, concordance: Any, share: float, highest: float, timed: bool) -> float:
+    if concordance is not None:
+        refuse_unused(f"With {option('concordance')}", r2=r2)
+        c = between("concordance", concordance, 0.5, HIGHEST_CONCORDANCE, "the concordance that you expect")
+        return min(RiskModel.of(c, share, timed).cox_snell, 0.9 * highest)
+    r2 = between("r2", r2, 0, 1, f"the Cox-Snell R² that you expect, unless you give {option('concordance')}")
+    if r2 >= highest:
+        raise InputError(
+            f"A Cox-Snell R² of {r2:g} is impossible: with events in {share:.3g} of the people it stays under "
+            f"{highest:.3f}. If it is Nagelkerke's R², multiply it by that."
+        )
+    return r2
+
+
+def _for_hazard(rate: Any, follow_up: Any, horizon: Any) -> tuple[float, int]:
+    """The share of people with an event, and the size at which the risk 1 − exp(−rate · horizon) is known."""
+    rate = between("rate", rate, 0, math.inf, "the events for one person in one unit of time")
+    follow_up = between("follow_up", follow_up, 0, math.inf, "the mean follow-up, in the rate's unit of time")
+    horizon = between("horizon", horizon, 0, math.inf, "the time at which risk is predicted")
+    if (share := rate * follow_up) > 1 + 1e-9:
+        raise InputError(
+            f"A rate of {rate:g} over a mean follow-up of {follow_up:g} is {share:.3g} events a person, and a person "
+            "has one at most. Give both in the same unit of time."
+        )
+
+    def is_known(n: int) -> bool:
+        margin = _Z * math.sqrt(rate / (n * follow_up))
+        return (
+            math.exp(-max(rate - margin, 0) * horizon) - math.exp(-(rate + margin) * horizon)
+            <= 2 * _RISK_MARGIN
+        )
+
+    return share, least_size(is_known)
+
+
+def _for_number(p: int, r2: Any, mean: Any, sd: Any, shrinkage: float) -> dict[str, float]:
+    r2 = between("r2", r2, 0, 1, "the adjusted R² that you expect")
+
+    def shrinks_little(n: int) -> bool:
+        apparent = (r2 * (n - p - 1) + p) / (n - 1)
+        return 1 + (p - 2) / (n * math.log(1 - apparent)) >= shrinkage
+
+    def mean_is_known(n: int) -> bool:
+        return stdtrit(n - p - 1, 0.975) * sd * math.sqrt((1 - r2) / n) <= _MEAN_MARGIN * abs(mean)
+
+    # With barely more rows than parameters, the apparent R² is so near 1 that the formula passes them too.
+    start = next((n for n in (p + 2, 2 * p, 4 * p) if n >= p + 2 and not shrinks_little(n)), p + 2)
+    criteria: dict[str, float] = {
+        _OVERFITTING.format(1 - shrinkage): least_size(shrinks_little, start),
+        _HONEST: 1 + p * (1 - r2) / _OPTIMISM,
+        "the size of the errors known to within 10%": _FOR_VARIANCE + p,
+    }
+    if mean is not None or sd is not None:
+        between("sd", sd, 0, math.inf, "the outcome's standard deviation")
+        between(
+            "mean", mean and abs(mean), 0, math.inf, "the outcome's mean, to be known to within 10% of itself"
+        )
+        criteria["the outcome's mean known to within 10%"] = least_size(mean_is_known, p + 2)
+    return criteria
+
+
+_VALIDATION_Z = 1.96
+_VALIDATION_FOR_VARIANCE = 235  # The rows that give a standard deviation to within a factor of 1.1.
+_PURPOSE = "are needed to validate the model on new people"
+
+
+def for_validation(
+    *,
+    concordance: float | None = None,
+    prevalence: float | None = None,
+    event_share: float | None = None,
+    r2: float | None = None,
+    width: float = 0.1,
+    slope_width: float = 0.2,
+    mean_width: float = 0.2,
+) -> SampleSize:
+    """The examples that an external validation needs, if the model is well calibrated there.
+
+    Parameters
+    ----------
+    concordance, prevalence
+        For two classes: the ROC AUC that you expect, and the share of people who have the outcome.
+    event_share
+        For a time to an event, with ``concordance``: the share of people whose event will be observed.
+    r2
+        For a number: the R² that you expect.
+    width, slope_width, mean_width
+        The widths of the 95% intervals: of the concordance or R²; of the calibration slope; and of observed over
+        expected events, or for a number of the mean error in standard deviations of the outcome.
+    """
+    # A concordance or R² lies within a range of 1. A slope, a ratio and a mean error have no bounds.
+    score = _precision("width", width, widest=1)
+    slope = _precision("slope_width", slope_width, widest=math.inf)
+    mean = _precision("mean_width", mean_width, widest=math.inf)
+    about_slope = f"the calibration slope known to within {slope_width / 2:g}"
+    if r2 is not None:
+        refuse_unused("For a number", concordance=concordance, prevalence=prevalence, event_share=event_share)
+        r2 = between("r2", r2, 0, 1, "the R² that you expect")
+        criteria = {
+            f"R² known to within {width / 2:g}": score * r2_variance(r2),
+            about_slope: 1 + slope * (1 - r2) / r2,
+            f"the mean error known to within {mean_width / 2:g} standard deviations": mean * (1 - r2),
+            "the size of the errors known to within 10%": _VALIDATION_FOR_VARIANCE,
+        }
+        return of_criteria(criteria, _PURPOSE, None)
+
+    meaning = f"the concordance that you expect, unless you give {option('r2')} for a number"
+    c = between("concordance", concordance, 0.5, HIGHEST_CONCORDANCE, meaning)
+    if timed := event_share is not None:
+        refuse_unused("For the time to an event", prevalence=prevalence)
+        share = between(
+            "event_share", event_share, 0, 1 + 1e-12, "the share of people whose event is observed"
+        )
+    else:
+        share = between("prevalence", prevalence, 0, 1, PREVALENCE)
+    # The ratio's interval is symmetric in its logarithm, and about 1.
+    ratio = (_VALIDATION_Z / math.asinh(mean_width / 2)) ** 2
+    model, binomial = RiskModel.of(c, share, timed), 1.0 if timed else 1 - share
+    ranking = score * model.harrell_variance if timed else _for_concordance(c, share, score)
+    criteria = {
+        f"the concordance known to within {width / 2:g}": ranking,
+        about_slope: slope * model.slope_variance,
+        f"observed over expected events known to within {mean_width / 2:g}": ratio * binomial / share,
+    }
+    return of_criteria(criteria, _PURPOSE, share)
+
+
+def _precision(name: str, width: float, widest: float) -> float:
+    """1 / SE² of an estimate whose 95% interval has this width."""
+    return (2 * _VALIDATION_Z / between(name, width, 0, widest, "the width of a 95% interval")) ** 2
+
+
+def _for_concordance(c: float, share: float, precision: float) -> int:
+    """SE² = C(1 − C)(1 + (n/2 − 1)((1 − C)/(2 − C) + C/(1 + C))) / (n²φ(1 − φ)), and ``precision`` is 1 / SE²."""
+    variance, of_pairs = concordance_variance(c, share), c * (1 - c) / (share * (1 - share))
+    return least_size(lambda n: (of_pairs + (n - 2) * variance) / n**2 * precision <= 1, 2)
