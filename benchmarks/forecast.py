@@ -18,9 +18,11 @@ from rival_forecasts import PowerLaw, baseline, bootstrap_interval
 from train_forecaster import Examples, make_examples, train
 
 import enoughdata as ed
+from enoughdata._forecast.distribution import REACH
 from enoughdata._forecast.extrapolator import Weights, shipped_weights
-from enoughdata._forecast.forecast import REACH, Forecast, first_reached
+from enoughdata._forecast.forecast import Forecast
 from enoughdata._forecast.pooling import standard_errors
+from enoughdata._forecast.quantiles import first_reached
 
 FOLDS = 4
 GOALS = (0.95, 0.85, 0.7, 0.5)

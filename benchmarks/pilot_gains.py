@@ -17,7 +17,7 @@ from populations import METRIC_FOR, PILOT_SIZES, model_named, tables
 from enoughdata._curves.design import design
 from enoughdata._curves.models import Variant
 from enoughdata._curves.pilot import measure_pilot
-from enoughdata._kinds.experiment import measure_gain
+from enoughdata._kinds.gain import measure_gain
 from enoughdata._running.runner import Runner
 
 

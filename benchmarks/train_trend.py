@@ -15,13 +15,12 @@ import pandas as pd
 from scipy.optimize import brentq, minimize
 from scipy.special import stdtrit
 
-from enoughdata import Curve
-from enoughdata._forecast.pilot import FREEDOM
+from enoughdata._curves.curve import Curve, Evidence
 from enoughdata._forecast.trend import (
     CONSTANTS_FILE,
+    FREEDOM,
     LINEAR_PARTS,
     Constants,
-    Evidence,
     Features,
     features_of,
     scale_of,

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from itertools import count
@@ -235,20 +235,28 @@ def _flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, converters: Mapping[type, Callable[[Any], Any]] | None = None) -> Any:
     """``value`` in the types of strict JSON: arrays become lists, and NaN and infinities become None.
 
-    A dataclass becomes an object, in which a field such as ``from_`` has the key ``from``.
+    A dataclass becomes an object, in which a field such as ``from_`` has the key ``from``. An instance of a class in
+    ``converters`` is first replaced by what its converter returns.
     """
+    for kind, convert in (converters or {}).items():
+        if isinstance(value, kind):
+            return plain(convert(value), converters)
     if is_dataclass(value):
-        return {field.name.removesuffix("_"): plain(getattr(value, field.name)) for field in fields(value)}
+        value = {field.name.removesuffix("_"): getattr(value, field.name) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, converters) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [plain(item, converters) for item in value]
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def to_json(value: Any) -> str:

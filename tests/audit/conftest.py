@@ -30,6 +30,7 @@ def known_window(monkeypatch):
 @pytest.fixture
 def main_stages_only(monkeypatch):
     """For tests that need not wait for the effective dimension, for rival models or for planning."""
-    monkeypatch.setattr("enoughdata._audit.stages.plan_study", lambda *arguments: None)
-    monkeypatch.setattr("enoughdata._audit.stages.measure_rivals", lambda *arguments: {})
-    monkeypatch.setattr("enoughdata._audit.stages.begin_bottleneck", lambda *_: lambda: None)
+    from enoughdata._audit import stages
+
+    main = [stage for stage in stages.STAGES if stage.name not in ("planning", "models", "dimension")]
+    monkeypatch.setattr(stages, "STAGES", main)

@@ -11,7 +11,7 @@ from rich.console import Console
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import enoughdata as ed
-from enoughdata._audit.report import open_results
+from enoughdata._audit.report import load_results
 from enoughdata._report.terminal import print_results
 from enoughdata._tables.view import VIEW
 
@@ -136,7 +136,7 @@ def test_the_answer_fits_one_screen(table, tmp_path):
     ed.audit(frame, "sick", "linear", 0.97, only=["forecast", "inputs"], n_jobs=1, repeats=2).save(tmp_path)
     screen = io.StringIO()
     print_results(
-        open_results(tmp_path), VIEW, Console(file=screen, force_terminal=True, color_system=None, width=80)
+        load_results(tmp_path), VIEW, Console(file=screen, force_terminal=True, color_system=None, width=80)
     )
     lines = screen.getvalue().partition("Warnings and notes")[0].rstrip().splitlines()
     assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
@@ -180,6 +180,8 @@ def test_a_worsening_curve_is_the_headline(run_cli, tmp_path):
 def test_a_released_report_gets_a_decision_from_its_own_figures():
     report = ed.Report.load(Path(__file__).parents[1] / "curves" / "format_1" / "audit")
     doubled = report.to_dict()["forecast"]["points"][0]
-    assert vars(report.forecast.at(doubled["n"])).items() <= doubled.items()
+    assert vars(report.forecast.at(doubled["n"])) == pytest.approx(
+        {key: doubled[key] for key in ("value", "low", "high")}
+    )
     assert report.forecast.at(doubled["n"] + 1).value == pytest.approx(doubled["value"], abs=0.001)
     assert report.decision.action == "cannot_tell"  # The goal of 90% lies inside the interval of 93.8%.

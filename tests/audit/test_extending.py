@@ -1,11 +1,13 @@
-"""A new task is one file, and a new kind of input is one folder and one registration."""
+"""A new task is one file, a new stage is one function and one line, and a new kind of input is one folder."""
 
 import numpy as np
 import pytest
 
 import enoughdata as ed
+from enoughdata._audit import stages
 from enoughdata._curves.tasks._task import METRICS, TASKS
 from enoughdata._kinds import PACKAGES
+from enoughdata._notes import Note
 
 COUNTS = """
 import math
@@ -13,8 +15,8 @@ import math
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_poisson_deviance
 
-from enoughdata.curves._metrics import Metric
-from enoughdata.curves.tasks.regression import Regression
+from enoughdata._curves.metrics import Metric
+from enoughdata._curves.tasks.regression import Regression
 
 
 class Counts(Regression):
@@ -32,11 +34,12 @@ from dataclasses import replace
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from enoughdata._inputs._roles import Rows, Tables, make_dataset
-from enoughdata._kinds._experiment import Analysis, plan
-from enoughdata._kinds._kind import Kind
-from enoughdata.report._results import DataFacts, InputFindings, Results
-from enoughdata.report._view import View
+from enoughdata._data.dataset import Rows, Tables, make_dataset
+from enoughdata._kinds.experiment import Analysis, plan
+from enoughdata._kinds.kind import Kind
+from enoughdata._report.view import View
+from enoughdata._results.findings import InputFindings
+from enoughdata._results.results import DataFacts, Results
 
 
 class Waves(Analysis):
@@ -94,10 +97,28 @@ def test_a_new_task_is_audited(registries):
     assert report.dimensions.named("necessary") == ["0"]
 
 
+def test_a_new_stage_is_chosen_by_its_name_and_may_fail_alone(monkeypatch):
+    def count_fits(audit, results):
+        audit.log.notes.append(
+            Note.info("fits_counted", f"The curve took {results.curve.responses.fits} fits.")
+        )
+        return results
+
+    added = [
+        stages.Stage("counting", "the fits", count_fits),
+        stages.Stage("counting", "zero", lambda *_: 1 / 0),
+    ]
+    monkeypatch.setattr(stages, "STAGES", [*stages.STAGES, *added])
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    report = ed.audit(X, X.sum(axis=1) > 0, "linear", only="counting", n_jobs=1, repeats=1)
+    assert [note.code for note in report.warnings] == ["fits_counted", "stage_failed"]
+    assert report.forecast is None
+
+
 def test_a_new_kind_is_audited_saved_and_shown(registries, tmp_path, monkeypatch):
     (tmp_path / "waves" / "templates").mkdir(parents=True)
     (tmp_path / "waves" / "__init__.py").touch()
-    (tmp_path / "waves" / "_kind.py").write_text(WAVES)
+    (tmp_path / "waves" / "kind.py").write_text(WAVES)
     page = '{% extends "audit.html" %}{% block inputs %}<h2>The phases</h2>{% endblock %}'
     (tmp_path / "waves" / "templates" / "inputs.html").write_text(page)
     monkeypatch.syspath_prepend(tmp_path)

@@ -1,5 +1,6 @@
 """The report in a real browser, with names that would be markup if they were not kept as text."""
 
+import json
 import os
 import shutil
 
@@ -55,7 +56,8 @@ def test_the_page_stands_alone_fits_the_screen_and_keeps_text_as_text(report, br
     assert page.locator(".answer").first.bounding_box()["y"] < 400
 
 
-def test_the_terminal_keeps_text_as_text(report):
-    summary = report.to_dict() | {"warnings": ["[red]stays[/red] \x1b[2J"]}
-    assert "[red]stays[/red]  [2J" in str(ed.Report(summary))
+def test_the_terminal_keeps_text_as_text(report, tmp_path):
+    note = {"code": "any", "level": "info", "text": "[red]stays[/red] \x1b[2J"}
+    (tmp_path / "report.json").write_text(json.dumps(report.to_dict() | {"notes": [note]}))
+    assert "[red]stays[/red]  [2J" in str(ed.Report.load(tmp_path))
     assert "'=SUM(A1)'" in str(report)

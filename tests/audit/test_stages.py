@@ -1,6 +1,7 @@
 """Choosing stages, the typed report, and what happens when a stage or an option is at fault."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ def test_the_typed_results_are_those_of_the_json_also_after_loading(small, tmp_p
     report.save(tmp_path)
     summary = report.to_dict()
     assert [point["n"] for point in summary["forecast"]["points"]] == [600, 1200, 3000, 6000]
-    for opened in (report, ed.Report.load(tmp_path), ed.Report(summary)):
+    for opened in (report, ed.Report.load(tmp_path), pickle.loads(pickle.dumps(report))):
+        assert (opened.to_dict(), str(opened)) == (summary, str(report))
         assert isinstance(opened.curve, ed.Curve)
         assert isinstance(opened.forecast, ed.Forecast)
         assert (opened.curve.now.value, opened.curve.autc()) == (

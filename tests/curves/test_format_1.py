@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from mortal_models import stored_keys
+from stored.test_stored_files import holds
 
 import enoughdata as ed
 from enoughdata._running.store import Store
@@ -50,7 +51,7 @@ def test_the_store_opens_whole_and_keeps_its_entries_through_a_new_audit(old, ru
 
 def test_the_report_opens_whole(old, run_cli):
     written, report = json.loads((old / "audit" / "report.json").read_text()), ed.Report.load(old / "audit")
-    assert {name: report.to_dict()[name] for name in written} == written
+    assert holds(report.to_dict(), written)
     for shown in (repr(report), report.to_html()):
         assert "93.8%" in shown
     assert run_cli("trim", old / "table.csv", "--from", old / "audit", "--out", old / "trimmed.csv")[0] == 0

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import enoughdata as ed
-from enoughdata._forecast.answers import describe_curve, describe_forecast, shape_of
+from enoughdata._forecast.answers import answered, doubts_of_bare_scores, shape_of
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import pool
+from enoughdata._forecast.pooling import pool, score_now
 
 DENSE, SPARSE = np.arange(100, 6100, 100), 100 * 2 ** np.arange(6)
 
@@ -21,7 +21,10 @@ def runs(sizes, scores, noise=0.01, count=60):
 
 
 def described(curve, goal=None):
-    return describe_forecast(curve, curve.sizes[-1], ForecastOptions(goal), [2 * curve.sizes[-1]])
+    forecast = answered(
+        ed.forecast(curve).distribution, curve.sizes[-1], ForecastOptions(goal), [2 * curve.sizes[-1]]
+    )
+    return forecast, doubts_of_bare_scores(forecast)
 
 
 def test_pooling_keeps_the_trend_and_finds_the_noise():
@@ -51,7 +54,7 @@ def test_a_single_run_forecasts_its_own_next_measurement(sizes, ahead):
 
 @pytest.mark.parametrize("sizes", [DENSE, SPARSE])
 def test_a_single_runs_score_now_has_an_interval_that_holds(sizes):
-    nows = [describe_curve(curve).now for curve in runs(sizes, law(sizes))]
+    nows = [score_now(curve) for curve in runs(sizes, law(sizes))]
     assert np.mean([now.low <= law(sizes[-1]) <= now.high for now in nows]) > 0.8
     assert np.mean([now.high - now.low for now in nows]) < 0.05
 
@@ -90,7 +93,7 @@ def test_sizes_that_span_little_widen_the_forecast_and_name_no_shape():
     unsure, sure = (ed.forecast(curve).at(60_000) for curve in (short, long))
     assert unsure.high - unsure.low > 3 * (sure.high - sure.low)
     assert unsure.low < law(60_000) < unsure.high
-    assert describe_curve(short).shape is None
+    assert shape_of(short) is None
     assert "Measure at 750 too" in " ".join(described(short)[1])
 
 
@@ -101,8 +104,12 @@ def test_a_goal_touched_by_noise_is_not_met(lucky):
     curve = ed.Curve(SPARSE, scores, "accuracy")
     touched, passed = described(curve, 0.81)[0], described(curve, 0.7)[0]
     assert touched.reached_at is None
-    assert max(touched.size_for_goal.chance, touched.plan.chance) < 0.9
-    assert (passed.reached_at, passed.size_for_goal.chance, passed.plan.chance) == (pytest.approx(100), 1, 1)
+    assert max(touched.size_for_goal.chance, touched.goal_plan.chance) < 0.9
+    assert (passed.reached_at, passed.size_for_goal.chance, passed.goal_plan.chance) == (
+        pytest.approx(100),
+        1,
+        1,
+    )
 
 
 def test_the_command_says_once_what_bare_scores_cannot_know(run_cli, tmp_path):

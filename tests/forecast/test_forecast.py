@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enoughdata as ed
-from enoughdata._forecast.answers import backtest, describe_forecast, shape_of
+from enoughdata._forecast.answers import answered, backtest, doubts_of_bare_scores, shape_of
 from enoughdata._forecast.extrapolator import WEIGHTS_FILE
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._forecast.plan import cheapest_stops
@@ -118,24 +119,23 @@ def test_shapes_are_named(errors, shape):
     assert shape_of(measured(errors, 0.003)) == shape
 
 
+def doubts(curve, size):
+    forecast = answered(ed.forecast(curve).distribution, curve.sizes[-1], ForecastOptions(), [size])
+    return {note.code for note in doubts_of_bare_scores(replace(forecast, backtest=backtest(curve)))}
+
+
 def test_a_backtest_notices_a_curve_that_breaks_its_trend():
     assert [(row.n, row.held) for row in backtest(measured(law(SIZES), 0.002))] == [
         (800, True),
         (1600, True),
     ]
     broken = measured([*law(SIZES[:-1]), 0.01], 0.002)
-    assert "1 of 2 hidden sizes fell outside" in " ".join(
-        describe_forecast(broken, LAST, ForecastOptions(), [2 * LAST])[1]
-    )
+    assert "backtest_missed" in doubts(broken, 2 * LAST)
 
 
 def test_weaker_ground_is_named():
-    said = " ".join(
-        describe_forecast(ed.Curve(SIZES[:3], law(SIZES[:3]), "rmse"), 100, ForecastOptions(), [10**6])[1]
-    )
-    assert "For rmse its 90% intervals held in" in said
-    assert "rests on 3 sizes" in said
-    assert "further than it was tested" in said
+    short = ed.Curve(SIZES[:3], law(SIZES[:3]), "rmse")
+    assert doubts(short, 10**6) == {"other_metric", "few_sizes", "far_forecast"}
 
 
 def test_a_plan_buys_the_wanted_confidence():

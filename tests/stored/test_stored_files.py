@@ -22,12 +22,14 @@ REPORTS = ["table", "numbers", "survival", "several_labels", "images", "texts", 
 
 
 def holds(whole, part):
-    """Whether ``whole`` has every key and value of ``part``. A later release may add keys."""
+    """Whether ``whole`` has every key and value of ``part``. A later release may add keys and fill gaps."""
     if isinstance(part, dict):
         return all(key in whole and holds(whole[key], value) for key, value in part.items())
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
+    if isinstance(part, float):
+        return whole == pytest.approx(part, rel=1e-12)
+    return part is None or whole == part
 
 
 @pytest.mark.parametrize("name", REPORTS)

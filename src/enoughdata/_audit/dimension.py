@@ -15,17 +15,16 @@ from enoughdata._bottleneck.measure import effective_dimension
 from enoughdata._curves.curve import Curve
 from enoughdata._curves.fitting import Fit, hidden_features
 from enoughdata._curves.models import final_step, requested_device, seeded_globals
-from enoughdata._curves.predictions import PilotCurve
 from enoughdata._curves.splits import count_test_rows, draw_repeats
 from enoughdata._curves.stored_fits import StoredFits
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks._task import Task
 from enoughdata._errors import InputError
 from enoughdata._files import plain
-from enoughdata._forecast.results import ForecastResult
+from enoughdata._forecast.forecast import Forecast
 from enoughdata._kinds.experiment import Experiment, explained
-from enoughdata._report.json import typed
-from enoughdata._report.results import Bottleneck, LawFit, LeftOut, NoLaw, Slope
+from enoughdata._results.findings import Bottleneck, LawFit, LeftOut, NoLaw, Slope
+from enoughdata._results.json import typed
 from enoughdata._running.executor import StoppedError, on_one_thread
 from enoughdata._running.runner import Runner
 from enoughdata.theory._law import Law, principal_gaussians, with_best_radius
@@ -33,7 +32,8 @@ from enoughdata.theory._law import Law, principal_gaussians, with_best_radius
 Result = TypeVar("Result")
 
 # Enough to tell a gain of 0.035 from none, in a few seconds.
-_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 5000, 3000
+_MOST_TRAINING_ROWS = 5000
+_MOST_VALIDATION_ROWS = 3000
 _SECONDS = 15
 # Inputs are scaled to rows of about this length, so that one grid of rates suits every kind.
 _ROW_LENGTH = 4
@@ -52,10 +52,16 @@ def begin_bottleneck(
     """Start on the effective dimension. The function gives it, or why there is none."""
     if is_time_to_event(experiment.dataset.train.y):
         return lambda: LeftOut("It is defined for classes and numbers, and not for the time to an event.")
-    if not runner.deadline.allows(_SECONDS):
-        return lambda: LeftOut("The time budget left too little time for it.")
     begun = _or_left_out(lambda: _begin(experiment, curve, runner))
-    return lambda: begun if isinstance(begun, LeftOut) else _or_left_out(lambda: typed(begun(), Bottleneck))
+
+    def finish() -> Bottleneck | LeftOut:
+        if isinstance(begun, LeftOut):
+            return begun
+        if not runner.deadline.allows(_SECONDS):
+            return LeftOut("The time budget left too little time for it.")
+        return _or_left_out(lambda: typed(begun(), Bottleneck))
+
+    return finish
 
 
 def _or_left_out(step: Callable[[], Result]) -> Result | LeftOut:
@@ -147,11 +153,12 @@ def _of_an_mlp(features: list[Any], y: np.ndarray, task: Task, seed: int) -> lis
 
 _SHARES_OF_ERRORS = ("accuracy", "balanced_accuracy", "error")
 # The paper fits from 1/32 of the data up.
-_SPAN, _FEWEST_SIZES = 32, 4
+_SPAN = 32
+_FEWEST_SIZES = 4
 
 
 def fit_law_to_curve(
-    curve: PilotCurve, bottleneck: Bottleneck, goal: float | None, forecast: ForecastResult | None
+    curve: Curve, bottleneck: Bottleneck, goal: float | None, forecast: Forecast | None
 ) -> LawFit | NoLaw:
     """The law is drawn as far as the forecast is."""
     if curve.metric.name not in _SHARES_OF_ERRORS:
@@ -173,7 +180,7 @@ def fit_law_to_curve(
     law = with_best_radius(Law(d, 1.0, train=train, test=test), sizes, mean)
     slope, later = float(_slope(sizes, np.log(mean))), len(sizes) // 2 - 1
     half = float(
-        ndtri(0.95) * _slope(sizes, curve.deviations[used] / mean[:, None]).std()
+        ndtri(0.95) * _slope(sizes, curve.responses.deviations[used] / mean[:, None]).std()
     )  # The delta method.
     lately = float(_slope(sizes[later:], np.log(mean[later:])))
     faults = {

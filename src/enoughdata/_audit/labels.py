@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from enoughdata._curves.predictions import PilotCurve
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS, stratified_order
 from enoughdata._data.request import Request
 from enoughdata._errors import InputError
@@ -13,8 +13,9 @@ from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._labels.check import Said, findings_of, out_of_fold, review_gain, second_look, suspect
 from enoughdata._labels.fits import Refitter, unsupported
 from enoughdata._labels.selection import replay
-from enoughdata._report.results import LabelFindings, LeftOut, Picking
+from enoughdata._notes import Note
 from enoughdata._report.sentences import noise_warning
+from enoughdata._results.findings import LabelFindings, LeftOut, Picking
 from enoughdata._running.runner import Runner
 
 _SHARE = 0.3
@@ -23,13 +24,14 @@ _LEAST_OWN_POOL = 0.25  # Of the labelled rows. Fewer rows without a label are g
 
 
 def measure_labels(
-    whole: Experiment, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+    whole: Experiment, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
 ) -> LabelFindings | LeftOut:
     """Sound labels cost no fit if the curve tested its own rows. ``experiment`` is ``whole`` once prepared."""
     options, train = experiment.options, experiment.dataset.train
     is_asked_for = options.only is not None or options.review_cost is not None
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
-        log.warnings.extend([reason] if is_asked_for else [])
+        if is_asked_for:
+            log.notes.append(Note.warning("labels_unsupported", reason))
         return LeftOut(reason)
     refitter = Refitter(experiment, train.X, runner.within(_SHARE), log.refits)
     found = suspect(refitter, _out_of_fold(refitter, experiment, curve))
@@ -38,7 +40,7 @@ def measure_labels(
     places = np.searchsorted(whole.dataset.train.rows, train.rows[found.rows])
     findings = replace(findings_of(found, whole, places), review_cost=options.review_cost)
     if findings.is_noisy:
-        log.warnings.append(noise_warning(findings))
+        log.notes.append(Note.warning("wrong_labels", noise_warning(findings)))
     if not (findings.suspects and (findings.is_noisy or is_asked_for)):
         return findings
     rows, scorer = _sample(refitter, _MOST_REFITTED_ROWS), curve.responses.training_scorer
@@ -47,7 +49,7 @@ def measure_labels(
     return replace(findings, review=gain)
 
 
-def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: PilotCurve) -> list[Said]:
+def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: Curve) -> list[Said]:
     """The curve's own predictions; or new ones, where it tested a given set, the latest or only the random rows."""
     largest = int(curve.sizes[-1])
     if experiment.design.tests_every_row:
@@ -63,29 +65,31 @@ def _sample(refitter: Refitter, most: int) -> np.ndarray:
     return np.sort(stratified_order(refitter.structure, np.arange(len(refitter.y)), rng)[:most])
 
 
-def pool_size(whole: Experiment, request: Request, log: StageLog) -> int | None:
-    """The size of the pool, if picking from it is to be priced. A fault in one that was given is raised."""
+def pool_size(whole: Experiment, request: Request, checks_labels: bool, log: StageLog) -> int | None:
+    """The size of the pool, if picking from it is to be priced. A fault in a pool that was given is raised.
+
+    The data's own rows without a label are a pool only where the audit ``checks_labels``, and if they are many.
+    """
     reason = unsupported(whole, "Pricing picked labels", needs_probabilities=True)
     if request.pool is not None:
         if reason:
-            log.warnings.append(reason)
+            log.notes.append(Note.warning("picking_unsupported", reason))
             return None
         pool = whole.analysis.pool(whole, request)
         if not len(pool.items):
             raise InputError("The pool is empty. Give it unlabelled examples, or leave it out.")
-        log.warnings.extend(pool.notes)
+        log.notes.extend(pool.notes)
         return len(pool.items)
-    if "labels" in whole.options.stages and not reason:
+    if checks_labels and not reason:
         with suppress(InputError):
-            if (size := len(whole.analysis.pool(whole, request).items)) >= _LEAST_OWN_POOL * len(
-                whole.dataset.train
-            ):
+            size = len(whole.analysis.pool(whole, request).items)
+            if size >= _LEAST_OWN_POOL * len(whole.dataset.train):
                 return size
     return None
 
 
 def price_picking(
-    whole: Experiment, experiment: Experiment, pool: int, curve: PilotCurve, runner: Runner, log: StageLog
+    whole: Experiment, experiment: Experiment, pool: int, curve: Curve, runner: Runner, log: StageLog
 ) -> Picking | None:
     """What picking from a pool of that size should save."""
     refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)

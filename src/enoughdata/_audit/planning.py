@@ -9,13 +9,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from enoughdata._curves.curve import Estimate
-from enoughdata._curves.predictions import PilotCurve, Predictions
+from enoughdata._curves.curve import Curve, Estimate
+from enoughdata._curves.predictions import Predictions
 from enoughdata._curves.tasks._task import METRICS
-from enoughdata._forecast.pilot import PilotForecast
-from enoughdata._forecast.results import ForecastResult
+from enoughdata._forecast.distribution import REACH
+from enoughdata._forecast.forecast import Forecast
 from enoughdata._kinds.experiment import Experiment, StageLog
-from enoughdata._report.results import CalibrationAt, ClinicalCriteria, Planning, TestSets, TestSetSize
+from enoughdata._results.findings import CalibrationAt, ClinicalCriteria, Planning, TestSets, TestSetSize
+from enoughdata._results.results import AnyResults
 from enoughdata._running.runner import Runner
 from enoughdata.size import for_development, for_validation
 from enoughdata.size._predictions import measure_noise
@@ -26,7 +27,7 @@ _MOST_REFITTED_ROWS, _SHARE = 5000, 0.5
 
 
 def measure_calibration(
-    experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+    experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
 ) -> list[CalibrationAt]:
     """Empty, unless there are two classes and the curve holds their probabilities."""
     task, design = experiment.task, experiment.design
@@ -62,7 +63,7 @@ def calibration_slope(outcome: np.ndarray, risk: np.ndarray) -> tuple[float, flo
     return float(weights[1]), float(spread**-0.5) if spread > 1e-6 else np.inf
 
 
-def _refits(experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog) -> PilotCurve | None:
+def _refits(experiment: Experiment, curve: Curve, runner: Runner, log: StageLog) -> Curve | None:
     """Each split again, with its training rows taken from the other end. Fits that share rows would agree too well."""
     design = experiment.design
     sizes = curve.sizes[
@@ -95,15 +96,11 @@ _MOST_REPEATS, _MOST_REGRESSION_ROWS, _PLANNING_SHARE = 4, 5000, 0.5
 _USABLE = {"roc_auc": (0.52, 0.99), "concordance": (0.52, 0.99), "r2": (0.01, 0.99)}
 
 
-def plan_study(
-    experiment: Experiment,
-    curve: PilotCurve,
-    rivals: Mapping[str, PilotCurve],
-    forecast: ForecastResult | None,
-    runner: Runner,
-    log: StageLog,
-) -> Planning:
-    """Each part may fail alone."""
+def plan_study(experiment: Experiment, results: AnyResults, runner: Runner, log: StageLog) -> Planning:
+    """The sizes of test sets, the clinical criteria and the calibration. Each may fail alone."""
+    curve = results.curve
+    forecast = results.forecast
+    rivals = {name: gain.curve for name, gain in results.rivals.items()}
     calibration = log.attempt("the calibration", lambda: measure_calibration(experiment, curve, runner, log))
     return Planning(
         test_sets=log.attempt("the size of a test set", lambda: _test_sets(experiment, curve, rivals)),
@@ -114,9 +111,7 @@ def plan_study(
     )
 
 
-def _test_sets(
-    experiment: Experiment, curve: PilotCurve, rivals: Mapping[str, PilotCurve]
-) -> TestSets | None:
+def _test_sets(experiment: Experiment, curve: Curve, rivals: Mapping[str, Curve]) -> TestSets | None:
     options, scorer, size = experiment.options.planning, curve.responses.scorer, int(curve.sizes[-1])
     own = _repeats(curve, size)
     if (noise := measure_noise(scorer, list(own.values()))) is None:
@@ -150,8 +145,8 @@ def _test_sets(
     )
 
 
-def _repeats(curve: PilotCurve, size: int) -> dict[int, Sequence[Predictions]]:
-    cells = sorted(cell for cell in curve.cells if cell[0] == size)[:_MOST_REPEATS]
+def _repeats(curve: Curve, size: int) -> dict[int, Sequence[Predictions]]:
+    cells = sorted(cell for cell in curve.responses.cells if cell[0] == size)[:_MOST_REPEATS]
     return {repeat: curve.responses.held_out[size, repeat] for _, repeat in cells}
 
 
@@ -169,7 +164,7 @@ def _paired(
 
 
 def _clinical(
-    experiment: Experiment, curve: PilotCurve, forecast: ForecastResult | None, runner: Runner, log: StageLog
+    experiment: Experiment, curve: Curve, forecast: Forecast | None, runner: Runner, log: StageLog
 ) -> ClinicalCriteria | None:
     """From the cross-validated score of a linear model, since the criteria are for such models."""
     y, options = experiment.dataset.train.y, experiment.options.planning
@@ -197,8 +192,8 @@ def _clinical(
             for_development(parameters, **assumed, **figures),
             for_validation(**assumed, **validated),
         )
-        if forecast and forecast.distribution and curve.sizes[0] <= development.examples <= forecast.reach:
-            expected = PilotForecast(curve, forecast.distribution, forecast.have).at(development.examples)
+        if forecast and curve.sizes[0] <= development.examples <= REACH * forecast.have:
+            expected = forecast.at(development.examples)
     return ClinicalCriteria(
         parameters=parameters,
         events_per_parameter=events and events / parameters,

@@ -1,247 +1,231 @@
-"""The stages of an audit, in order."""
+"""An audit from its request to its report: the curve, then each stage of one list, and then the decision.
 
-import os
-import re
-from collections.abc import Set
-from dataclasses import replace
+A stage is a function from the `Audit` and the `Results` so far to those results with one more field filled.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from enoughdata import __version__
 from enoughdata._audit.curve import first_answer, forecast_curve, measure_curve, with_trimming
 from enoughdata._audit.dimension import begin_bottleneck, fit_law_to_curve
 from enoughdata._audit.labels import measure_labels, pool_size, price_picking
+from enoughdata._audit.notes import data_notes, for_sharing, skill_notes
 from enoughdata._audit.planning import plan_study
-from enoughdata._audit.report import Report, with_decision
-from enoughdata._curves.curve import Interval
-from enoughdata._curves.fitter import FitLog
-from enoughdata._curves.metrics import Metric
-from enoughdata._curves.models import ALREADY_TRAINED, is_pairwise
+from enoughdata._audit.report import Report
+from enoughdata._curves.curve import Curve
+from enoughdata._curves.models import is_pairwise
 from enoughdata._curves.pilot import count_rounds
-from enoughdata._curves.predictions import PilotCurve
-from enoughdata._data.dataset import Dataset
 from enoughdata._data.request import Request
-from enoughdata._errors import count, option
-from enoughdata._files import plain
-from enoughdata._forecast.pooling import FEWEST_SIZES
-from enoughdata._forecast.results import CurveResult
-from enoughdata._io.columns import as_levels, column_type
-from enoughdata._io.identifiers import may_identify
-from enoughdata._kinds.experiment import Experiment, Rival, StageLog, can_spare_picked, measure_gain
-from enoughdata._kinds.kind import kind_of
+from enoughdata._errors import InputError, option, suggest
+from enoughdata._forecast.distribution import FEWEST_SIZES
+from enoughdata._kinds.experiment import Experiment, Rival, StageLog
+from enoughdata._kinds.gain import measure_gain
+from enoughdata._kinds.kind import Kind, kind_of
 from enoughdata._labels.check import identifiers_of
-from enoughdata._printable import without_contact_details
-from enoughdata._report.results import NO_SKILL, Bottleneck, DataFacts, Gain, LabelFindings, Method, Results
+from enoughdata._notes import Note
+from enoughdata._report.advice import with_decision
+from enoughdata._results.findings import Bottleneck, Gain, LabelFindings, LeftOut
+from enoughdata._results.results import AnyResults, DataFacts, Method, Results
 from enoughdata._running.progress import WholeRun
 from enoughdata._running.runner import Runner
 
-_FEW_ROWS, _FEW_GROUPS = 200, 20
+_RIVAL_SHARE = 0.5  # Of the time that a budget has left.
 
 
-def data_warnings(experiment: Experiment, noun: str) -> list[str]:
-    """Warnings that need no fit. ``noun`` is what one example is called."""
-    train, design = experiment.dataset.train, experiment.design
-    warnings = []
-    rows = len(train)
-    if rows < _FEW_ROWS:
-        warnings.append(f"With only {rows} {noun}s to test on, every figure here is rough.")
-    if (groups := design.draws[0].structure.groups) is not None and groups.max() < _FEW_GROUPS:
-        warnings.append(f"With only {groups.max() + 1} groups, the scores depend on which few are held out.")
-    if train.picked is not None and experiment.dataset.test is None:
-        picked = count(train.picked.sum(), f"picked {noun}")
-        warnings.append(
-            f"The {picked} served for training only, since picked {noun}s are harder than most and would bias the "
-            f"score. The forecast is for more {noun}s in today's mix of picked and random ones."
-            if can_spare_picked(experiment.dataset)
-            else f"Too few {noun}s were labelled at random to test on those alone. So the {picked} were tested "
-            f"too, and the scores may be far too low. Label some random {noun}s, or give {option('test')}."
-        )
-    warnings += experiment.task.cautions(train.y, design.metric, noun)
-    return warnings
+@dataclass
+class Audit:
+    """What the stages work with.
 
-
-def skill_warnings(curve: CurveResult, metric: Metric) -> list[str]:
-    """A warning if the model is not clearly better than ignoring the inputs."""
-    if curve.trivial is None or curve.now.exceeds(curve.trivial.score, metric.sign):
-        return []
-    return [f"{NO_SKILL} {curve.trivial.name}."]
-
-
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|URL|URI|DSN", re.IGNORECASE)
-_SHORTEST_SECRET = 6
-_QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
-
-
-def private_values(dataset: Dataset) -> set[str]:
-    """The texts in the columns that could tell who a row is about. Names of columns and classes are none."""
-    values: set[str] = set()
-    public: set[str] = set()
-    for part in dataset.parts:
-        for table in (part.frame, part.others):
-            public.update(map(str, table.columns))
-            for _, column in table.select_dtypes(exclude=["number", "bool"]).items():
-                if column_type(column) != "date" and may_identify(column):
-                    values.update(as_levels(column)[1])
-        if part.y.dtype.kind in "OU":
-            public.update(map(str, part.y.ravel()))
-        if part.groups is not None:
-            values.update(name for name in part.groups if isinstance(name, str))
-    return {value.strip().casefold() for value in values} - {value.casefold() for value in public}
-
-
-def redacted(sentence: str, private: Set[str]) -> str:
-    """A sentence without the ``private`` values that it quotes, contact details, or the values of secret variables.
-
-    They come in through notes on odd cells, and through the error messages of a model.
+    Attributes
+    ----------
+    whole
+        All the examples, as they were read.
+    experiment
+        The same made ready for fitting: embedded, decoded, or cut down to a sample.
+    pool
+        How many unlabelled examples there are to pick from, if picking is to be priced.
+    finish_bottleneck
+        Waits for the effective dimension, which a worker measures while other stages run.
     """
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
-            sentence = sentence.replace(value, "…")
 
-    def hidden(quote: re.Match[str]) -> str:
-        return "'…'" if quote[2].strip().casefold() in private else quote[0]
-
-    return without_contact_details(_QUOTED.sub(hidden, sentence))
-
-
-_SHARE = 0.5
+    whole: Experiment
+    experiment: Experiment
+    runner: Runner
+    log: StageLog
+    pool: int | None
+    finish_bottleneck: Callable[[], Bottleneck | LeftOut] | None = None
 
 
-def measure_rivals(
-    experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
-) -> dict[str, PilotCurve]:
-    """The end of each rival's curve, by the name that chooses it."""
+@dataclass(frozen=True)
+class Stage:
+    """One step after the curve. If it fails, the audit goes on with a warning that names ``what`` it measures.
 
-    def measure(name: str, rival: Rival) -> PilotCurve:
-        design = replace(rival(runner.within(_SHARE)), sizes=curve.sizes[-FEWEST_SIZES:])
-        return log.measure(design, f"the model {name!r}", runner, _SHARE)
+    Attributes
+    ----------
+    name
+        What ``only`` calls it. Several stages may share a name. One without a name always runs.
+    time
+        For the progress bar: its usual time, where the curve takes 1.
+    """
 
-    return {
-        name: found
-        for name, rival in experiment.analysis.rivals(experiment).items()
-        if (found := log.attempt(f"the model {name!r}", partial(measure, name, rival)))
-    }
-
-
-def rival_gains(
-    experiment: Experiment, curve: PilotCurve, rivals: dict[str, PilotCurve], log: StageLog
-) -> dict[str, Gain]:
-    """Each rival's gain over the model."""
-    return {
-        name: gain
-        for name, other in rivals.items()
-        if (gain := log.attempt(f"the model {name!r}", partial(measure_gain, curve, other, experiment.goal)))
-    }
+    name: str | None
+    what: str
+    run: Callable[[Audit, AnyResults], AnyResults]
+    time: float = 0.0
 
 
-_SECONDS_TO_SPARE = 60
-# Each stage's usual time, where the curve takes 1.
-_TIMES = {"labels": 0.05, "inputs": 0.6, "models": 0.1, "dimension": 0.1, "planning": 0.05}
+def _start_dimension(audit: Audit, results: AnyResults) -> AnyResults:
+    audit.finish_bottleneck = begin_bottleneck(audit.experiment, results.curve, audit.runner)
+    return results
+
+
+def _check_labels(audit: Audit, results: AnyResults) -> AnyResults:
+    labels = measure_labels(audit.whole, audit.experiment, results.curve, audit.runner, audit.log)
+    return replace(results, labels=labels)
+
+
+def _price_picking(audit: Audit, results: AnyResults) -> AnyResults:
+    if not audit.pool:
+        return results
+    picking = price_picking(audit.whole, audit.experiment, audit.pool, results.curve, audit.runner, audit.log)
+    return replace(results, picking=picking)
+
+
+def _judge_inputs(audit: Audit, results: AnyResults) -> AnyResults:
+    findings = audit.experiment.analysis.judge_inputs(
+        audit.experiment, results.curve, audit.runner, audit.log
+    )
+    return replace(results, dimensions=findings, curve=with_trimming(results.curve, findings.cost))
+
+
+def _try_rivals(audit: Audit, results: AnyResults) -> AnyResults:
+    """Fit each cheap rival of the user's model on the same splits, at the largest sizes. Each may fail alone."""
+
+    def gain_of(rival: Rival, what: str) -> Gain | None:
+        design = replace(rival(audit.runner.within(_RIVAL_SHARE)), sizes=results.curve.sizes[-FEWEST_SIZES:])
+        curve = audit.log.measure(design, what, audit.runner, _RIVAL_SHARE)
+        return measure_gain(results.curve, curve, results.goal)
+
+    gains = {}
+    for name, rival in audit.experiment.analysis.rivals(audit.experiment).items():
+        what = f"the model {name!r}"
+        gain = audit.log.attempt(what, partial(gain_of, rival, what))
+        if gain:
+            gains[name] = gain
+    return replace(results, rivals=gains)
+
+
+def _finish_dimension(audit: Audit, results: AnyResults) -> AnyResults:
+    if audit.finish_bottleneck is None:
+        return results
+    return replace(results, bottleneck=audit.finish_bottleneck())
+
+
+def _forecast(audit: Audit, results: AnyResults) -> AnyResults:
+    return replace(results, forecast=forecast_curve(audit.experiment, results.curve, audit.log))
+
+
+def _fit_law(audit: Audit, results: AnyResults) -> AnyResults:
+    if not isinstance(results.bottleneck, Bottleneck):
+        return results
+    return replace(
+        results, law=fit_law_to_curve(results.curve, results.bottleneck, results.goal, results.forecast)
+    )
+
+
+def _plan_study(audit: Audit, results: AnyResults) -> AnyResults:
+    return replace(results, planning=plan_study(audit.experiment, results, audit.runner, audit.log))
+
+
+STAGES = [
+    Stage("dimension", "the effective dimension", _start_dimension),
+    Stage("labels", "which labels are wrong", _check_labels, time=0.05),
+    Stage(None, "what picking saves", _price_picking),
+    Stage("inputs", "what the inputs waste", _judge_inputs, time=0.6),
+    Stage("models", "what other models gain", _try_rivals, time=0.1),
+    Stage("dimension", "the effective dimension", _finish_dimension, time=0.1),
+    Stage(
+        "forecast", "the forecast", _forecast
+    ),  # After the inputs, since it counts what trimming would gain.
+    Stage("dimension", "the law", _fit_law),
+    Stage("planning", "the size of a study", _plan_study, time=0.05),
+]
 
 
 def run_audit(request: Request, runner: Runner) -> Report:
-    """Read the data, and run the chosen stages. Only the curve's failure ends the audit."""
-    times = {"curve": 1.0} | {stage: _TIMES.get(stage, 0) for stage in request.options.stages}
-    with WholeRun(times, show=runner.progress) as runner.whole:
-        return _run_stages(request, runner, runner.whole)
+    """Read the data, measure the curve, run the chosen stages and decide. Only the curve's failure ends the audit."""
+    stages = chosen_stages(request.options.only)
+    with WholeRun(1 + sum(stage.time for stage in stages), show=runner.progress) as progress:
+        runner.whole = progress
+        kind = kind_of(request)
+        whole = kind.set_up(request)
+        log = StageLog()
+        if is_pairwise(whole.design.models["all"]):
+            stages = chosen_stages("forecast")
+            said = "The columns of a precomputed kernel are examples, so only its curve was judged."
+            log.notes.append(Note.info("precomputed_kernel", said))
+        names = {stage.name for stage in stages if stage.name}
+        log.notes.extend(
+            log.attempt("what gives the target away", partial(whole.analysis.give_aways, whole)) or []
+        )
+        pool = pool_size(whole, request, "labels" in names, log)
 
+        progress.begin(1, count_rounds(whole.design))
+        audit = Audit(whole, whole.analysis.prepare(whole, runner), runner, log, pool)
+        if "inputs" in names:
+            log.attempt(
+                "what the inputs waste",
+                partial(audit.experiment.analysis.begin_inputs, audit.experiment, runner),
+            )
+        results = _with_curve_alone(audit, kind)
+        if names != {"forecast"} and results.curve.reused < results.curve.responses.fits:
+            progress.say(first_answer(results))
 
-def _run_stages(request: Request, runner: Runner, progress: WholeRun) -> Report:
-    kind, log, chosen = kind_of(request), StageLog(), request.options.stages
-    whole = kind.set_up(request)
-    if is_pairwise(whole.design.models["all"]):
-        chosen = [stage for stage in chosen if stage == "forecast"]
-        log.warnings.append("The columns of a precomputed kernel are examples, so only its curve was judged.")
-    log.alarms.extend(note for note in whole.design.notes if note == ALREADY_TRAINED)
-    log.alarms.extend(
-        log.attempt("what gives the target away", lambda: whole.analysis.give_aways(whole)) or []
+        for stage in stages:
+            progress.begin(stage.time)
+            results = log.attempt(stage.what, partial(stage.run, audit, results)) or results
+
+    results = replace(results, notes=_all_notes(audit, results), method=_method(audit, results.curve))
+    results = with_decision(results, kind.view, request.options.forecast)
+    return Report(
+        results, identifiers_of(results.labels, whole) if isinstance(results.labels, LabelFindings) else {}
     )
-    pool = pool_size(whole, request, log)
-    progress.begin("curve", count_rounds(whole.design))
-    experiment = whole.analysis.prepare(whole, runner)
-    if "inputs" in chosen and runner.deadline.remaining is None:
-        log.attempt("what the inputs waste", lambda: experiment.analysis.begin_inputs(experiment, runner))
-    curve, measured = measure_curve(experiment, len(whole.dataset.train), runner)
-    metric, noun = experiment.design.metric, kind.view.noun
-    if set(chosen) != {"forecast"} and curve.reused < curve.fits:
-        progress.say(first_answer(curve, measured, noun))
 
-    dimensions = bottleneck = forecast = law = planning = labels = picking = finish_bottleneck = None
-    # The inputs matter more and use up a budget, so only a generous one lets the dimension go first.
-    if "dimension" in chosen and runner.deadline.allows(_SECONDS_TO_SPARE):
-        finish_bottleneck = begin_bottleneck(experiment, curve, runner)
-        if runner.deadline.remaining is not None:
-            bottleneck = finish_bottleneck()
-    progress.begin("labels")
-    if "labels" in chosen:
-        labels = log.attempt(
-            "which labels are wrong", lambda: measure_labels(whole, experiment, curve, runner, log)
-        )
-    if size := pool:
-        picking = log.attempt(
-            "what picking saves", lambda: price_picking(whole, experiment, size, curve, runner, log)
-        )
-    progress.begin("inputs", 5)
-    if "inputs" in chosen:
-        dimensions = log.attempt(
-            "what the inputs waste", lambda: experiment.analysis.judge_inputs(experiment, curve, runner, log)
-        )
-    progress.begin("models")
-    rivals = measure_rivals(experiment, curve, runner, log) if "models" in chosen else {}
-    progress.begin("dimension")
-    if "dimension" in chosen and bottleneck is None:
-        bottleneck = (finish_bottleneck or begin_bottleneck(experiment, curve, runner))()
-    progress.begin("planning")
-    log.warnings.extend(curve.warnings)
-    evidence = with_trimming(curve, dimensions.cost if dimensions else None)
-    if "forecast" in chosen:
-        forecast, warnings = forecast_curve(experiment, curve, evidence)
-        log.warnings.extend(warnings)
-    if isinstance(found := bottleneck, Bottleneck):
-        law = log.attempt("the law", lambda: fit_law_to_curve(curve, found, experiment.goal, forecast))
-    gains = rival_gains(experiment, curve, rivals, log)
-    if "planning" in chosen:
-        planning = plan_study(experiment, curve, rivals, forecast, runner, log)
 
-    private = private_values(whole.dataset)
-    alarms = [redacted(alarm, private) for alarm in log.alarms]
-    warnings = [
-        *log.alarms,
-        *skill_warnings(measured, metric),
-        *request.options.forecast.read_goal(metric)[1],
-        *experiment.dataset.notes,
-        *data_warnings(whole, noun),
-        *log.warnings,
-    ]
-    results: Results[Any, Any] = Results(
+def chosen_stages(only: str | Sequence[str] | None) -> list[Stage]:
+    """The stages that ``only`` names: in a list, or with commas between them."""
+    if only is None:
+        return STAGES
+    given = only if isinstance(only, list | tuple | set | frozenset) else [only]
+    names = [name.strip().lower() for several in given for name in str(several).split(",")]
+    known = sorted({stage.name for stage in STAGES if stage.name})
+    if not names:
+        raise InputError(f"{option('only')} names no stage. {suggest('', known)}")
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no stage {name!r} for {option('only')}. {suggest(name, known)}")
+    return [stage for stage in STAGES if stage.name is None or stage.name in names]
+
+
+def _with_curve_alone(audit: Audit, kind: Kind) -> AnyResults:
+    """Measure the curve, and begin the results with it."""
+    curve = measure_curve(audit.experiment, len(audit.whole.dataset.train), audit.runner)
+    audit.log.notes.extend(curve.warnings)
+    return Results(
         kind=kind.name,
-        metric=metric.name,
-        greater_is_better=metric.greater_is_better,
-        metric_range=Interval(*metric.range),
-        source=whole.dataset.origin,
-        data=experiment.analysis.describe(_facts(whole), experiment.dataset),
-        curve=replace(measured, evidence=evidence),
-        forecast=forecast,
-        dimensions=dimensions,
-        effective_dimension=bottleneck.dimension if isinstance(bottleneck, Bottleneck) else None,
-        bottleneck=bottleneck,
-        law=law,
-        rivals=gains,
-        planning=planning,
-        labels=labels,
-        picking=picking,
-        alarms=alarms,
-        warnings=list(dict.fromkeys(redacted(warning, private) for warning in warnings)),
-        method=_method(experiment, [curve, *log.curves], log.refits),
+        unit=kind.view.noun,
+        source=audit.whole.dataset.origin,
+        data=audit.experiment.analysis.describe(_data_facts(audit.whole), audit.experiment.dataset),
+        goal=audit.experiment.goal,
+        curve=curve,
     )
-    report = Report(plain(with_decision(results, kind.view, request.options.forecast)))
-    if isinstance(labels, LabelFindings):
-        report._identifiers = identifiers_of(labels, whole)
-    return report
 
 
-def _facts(experiment: Experiment) -> DataFacts:
-    dataset, task = experiment.dataset, experiment.task
+def _data_facts(experiment: Experiment) -> DataFacts:
+    dataset = experiment.dataset
+    task = experiment.task
     groups = experiment.design.draws[0].structure.groups
     return DataFacts(
         rows=len(dataset.train),
@@ -251,24 +235,43 @@ def _facts(experiment: Experiment) -> DataFacts:
         classes=len(task.class_names) or None,
         events=task.events(dataset.train.y),
         positive_class=task.positive_class,
-        groups=None if groups is None or dataset.only_copies_are_grouped else groups.max() + 1,
+        groups=None if groups is None or dataset.only_copies_are_grouped else int(groups.max()) + 1,
         roles={role: name for role, name in dataset.columns.items() if role != "y"},
         ignored=dataset.ignored,
     )
 
 
-def _method(experiment: Experiment, curves: list[PilotCurve], refits: list[FitLog]) -> Method:
-    main, train, test = curves[0], experiment.dataset.train, experiment.dataset.test
-    has_groups = all(part.groups is not None for part in experiment.dataset.parts)
+def _all_notes(audit: Audit, results: AnyResults) -> list[Note]:
+    _, of_goal = audit.whole.options.forecast.read_goal(results.curve.metric)
+    notes = [
+        *skill_notes(results),
+        *of_goal,
+        *audit.experiment.dataset.notes,
+        *data_notes(audit.whole, results.unit),
+        *audit.log.notes,
+    ]
+    return for_sharing(notes, audit.whole.dataset)
+
+
+def _method(audit: Audit, curve: Curve) -> Method:
+    dataset = audit.experiment.dataset
+    curves = [curve, *audit.log.curves]
+    if dataset.test:
+        test = "given"
+    elif dataset.train.time is not None:
+        test = "latest"
+    else:
+        test = "random"
+    has_groups = all(part.groups is not None for part in dataset.parts)
     return Method(
         enoughdata=__version__,
-        model=experiment.model_description,
-        repeats=main.scores.shape[1],
-        seed=experiment.options.seed,
-        test="given" if test else "random" if train.time is None else "latest",
-        test_rows=main.tested,
-        groups_apart=has_groups and not experiment.dataset.only_copies_are_grouped,
-        weighted=train.sample_weight is not None,
-        fits=sum(curve.fits for curve in curves) + sum(log.done for log in refits),
-        reused=sum(curve.reused for curve in curves) + sum(log.reused for log in refits),
+        model=audit.experiment.model_description,
+        repeats=curve.scores.shape[1],
+        seed=audit.experiment.options.seed,
+        test=test,
+        test_rows=curve.responses.tested,
+        groups_apart=has_groups and not dataset.only_copies_are_grouped,
+        weighted=dataset.train.sample_weight is not None,
+        fits=sum(one.responses.fits for one in curves) + sum(refit.done for refit in audit.log.refits),
+        reused=sum(one.reused for one in curves) + sum(refit.reused for refit in audit.log.refits),
     )

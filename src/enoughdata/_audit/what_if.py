@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
-from enoughdata._audit.stages import data_warnings
+from enoughdata._audit.notes import data_notes
 from enoughdata._curves.compare import Comparison, compare
 from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import check_seed
@@ -182,5 +182,5 @@ def run_what_if(
     curves = measure_curves(design.of(own), runner, label="Your model")
     by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
-    notes = [*experiment.dataset.notes, *data_warnings(experiment, "row")]
+    notes = [*experiment.dataset.notes, *data_notes(experiment, "row")]
     return WhatIf(compare(curves), penalties, by_theory, ridge, notes)

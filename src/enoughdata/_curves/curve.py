@@ -1,14 +1,16 @@
 """A measured learning curve, the areas under it, and intervals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from enoughdata._curves.metrics import Metric
 from enoughdata._errors import InputError
+from enoughdata._notes import Note
 
 
 class Interval(NamedTuple):
@@ -102,6 +104,57 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from enoughdata._curves.predictions import Responses
+
+
+@dataclass(frozen=True)
+class ScoreAt(Estimate):
+    """A score with ``n`` training examples, and its 90% interval."""
+
+    n: float
+
+
+@dataclass(frozen=True)
+class Trivial:
+    """The score of a model that ignores its inputs, and the ``name`` of what it guesses."""
+
+    name: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What an audit knows beside the scores, and forecasts from. All of it is at the curve's largest size.
+
+    Attributes
+    ----------
+    have
+        The labelled examples in hand, of which the curve may have used only a sample.
+    columns
+        The numbers in one example, or None for a text.
+    trivial
+        The score of ignoring the inputs, or None if the metric is undefined for that.
+    minority
+        The tested examples outside the commonest class, or None without classes.
+    training
+        The score on the rows that were trained on, if there is one.
+    standard_error
+        Of the test score, for the luck of the rows and of the splits.
+    signal
+        The z-score of the predictions against shuffled ones.
+    trimmed
+        The score without the wasteful inputs, where that is clearly better.
+    """
+
+    have: int
+    columns: int | None
+    trivial: float | None
+    minority: int | None
+    training: float | None
+    standard_error: float
+    signal: float
+    trimmed: float | None = None
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Curve:
@@ -122,14 +175,24 @@ class Curve:
         What a reader of the curve should know.
     reused
         How many fits came from the store.
+    now, shape, trivial, evidence
+        Only on a report's curve: the score with the examples in hand, the name of the curve's shape, the score of
+        guessing, and what else the forecast rests on.
     """
 
     sizes: np.ndarray
     scores: np.ndarray
     metric: Metric
     failures: Mapping[str, int]
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     reused: int
+    now: ScoreAt | None = None
+    shape: str | None = None
+    trivial: Trivial | None = None
+    evidence: Evidence | None = None
+    # The 90% intervals of the AUTC and of the log AUTC, where more is known than the repeats show.
+    _autc_intervals: tuple[Interval, Interval] | None = field(default=None, repr=False)
+    _responses: "Responses | None" = field(default=None, repr=False)
 
     def __init__(
         self,
@@ -138,7 +201,7 @@ class Curve:
         metric: str | Metric,
         *,
         failures: Mapping[str, int] | None = None,
-        warnings: tuple[str, ...] = (),
+        warnings: tuple[Note, ...] = (),
         reused: int = 0,
     ) -> None:
         if not isinstance(metric, Metric):
@@ -146,7 +209,8 @@ class Curve:
 
             metric = get_metric(metric)
         sizes, scores = _checked(sizes, scores, metric)
-        sizes.flags.writeable = scores.flags.writeable = False
+        sizes.flags.writeable = False
+        scores.flags.writeable = False
         vars(self).update(
             sizes=sizes,
             scores=scores,
@@ -155,6 +219,19 @@ class Curve:
             warnings=warnings,
             reused=reused,
         )
+
+    def _with(self, **attributes: Any) -> "Curve":
+        """A copy with more attributes set."""
+        curve = copy(self)
+        vars(curve).update(attributes)
+        return curve
+
+    @property
+    def responses(self) -> "Responses":
+        """The predictions behind the scores. Only a curve that an audit has just measured has them."""
+        if self._responses is None:
+            raise AttributeError("This curve has scores alone, and no predictions.")
+        return self._responses
 
     @property
     def mean(self) -> np.ndarray:
@@ -166,9 +243,21 @@ class Curve:
         return float(area_weights(self.sizes, log) @ self.mean)
 
     def autc_interval(self, log: bool = False, level: float = 0.9) -> Interval:
-        """Student's interval for the AUTC, from the spread between repeats. One repeat rules nothing out."""
-        half = half_width(area_weights(self.sizes, log) @ deviations(self.scores), level)
-        return Interval(*np.clip(self.autc(log) + np.array([-half, half]), *self.metric.range).tolist())
+        """The interval of the AUTC.
+
+        It is Student's, from the spread between repeats, so one repeat rules nothing out. An audit's comes from a
+        bootstrap, which also counts the luck of the tested rows.
+        """
+        check_level(level)
+        area = self.autc(log)
+        if self._autc_intervals is None:
+            half = half_width(area_weights(self.sizes, log) @ deviations(self.scores), level)
+        elif level == 0.9:
+            return self._autc_intervals[log]
+        else:
+            low, high = self._autc_intervals[log]
+            half = max(area - low, high - area) * ndtri((1 + level) / 2) / ndtri(0.95)
+        return Interval(*np.clip([area - half, area + half], *self.metric.range).tolist())
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a fit, with the columns ``n``, ``repeat`` and ``score``."""
@@ -185,35 +274,44 @@ class Curve:
 
 
 def _checked(given_sizes: Any, given_scores: Any, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes that have a score, in order, and their scores as a table. Anything else is refused."""
     try:
-        sizes, scores = np.array(given_sizes, float), np.array(given_scores, float)
+        sizes = np.array(given_sizes, float)
+        scores = np.array(given_scores, float)
     except (TypeError, ValueError) as error:
         raise InputError(
             "Sizes and scores must be numbers, with equally many scores for each size. "
             "Mark a missing repeat with NaN."
         ) from error
-    scores = scores[:, None] if scores.ndim == 1 else scores
+    if scores.ndim == 1:
+        scores = scores[:, None]
     if sizes.ndim != 1 or scores.ndim != 2 or len(scores) != len(sizes):
         raise InputError(
             f"Sizes of shape {sizes.shape} do not fit scores of shape {scores.shape}. "
             "Give one row of scores for each size, and one column for each repeat."
         )
-    if (bad := ~(np.isfinite(sizes) & (sizes > 0))).any():
+
+    is_bad = ~(np.isfinite(sizes) & (sizes > 0))
+    if is_bad.any():
         raise InputError(
-            f"A size is a positive number of examples, but size {bad.argmax() + 1} is {sizes[bad][0]:g}."
+            f"A size is a positive number of examples, but size {is_bad.argmax() + 1} is {sizes[is_bad][0]:g}."
         )
     if len(np.unique(sizes)) < len(sizes):
         raise InputError(
             "A size occurs twice. Put the repeats of one size side by side, in one row of scores."
         )
+
     lowest, highest = metric.range
-    if (bad := np.isinf(scores) | (scores < lowest) | (scores > highest)).any():
+    is_bad = np.isinf(scores) | (scores < lowest) | (scores > highest)
+    if is_bad.any():
         raise InputError(
-            f"The score {scores[bad][0]:g} at size {sizes[bad.any(axis=1)][0]:g} is outside the range of "
+            f"The score {scores[is_bad][0]:g} at size {sizes[is_bad.any(axis=1)][0]:g} is outside the range of "
             f"{metric}, {lowest:g} to {highest:g}. Check the metric, and write percentages as fractions."
         )
+
     keep = [index for index in np.argsort(sizes) if np.isfinite(scores[index]).any()]
     if not keep:
         raise InputError("A curve needs at least one score, and there is none. Measure a size first.")
-    whole = np.all(sizes % 1 == 0) and sizes.max() < 2**63
-    return sizes[keep].astype(int if whole else float), scores[keep]
+    if np.all(sizes % 1 == 0) and sizes.max() < 2**63:
+        sizes = sizes.astype(int)
+    return sizes[keep], scores[keep]

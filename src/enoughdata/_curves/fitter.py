@@ -15,6 +15,7 @@ from enoughdata._curves.fitting import WRONG_RESPONSE, Fit, Outcome, Problem, ru
 from enoughdata._curves.models import FitsMany, final_step, requested_device
 from enoughdata._curves.stored_fits import StoredFits
 from enoughdata._errors import InputError, describe
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 
 # The training rows of a stacked batch are all in memory at once, and are lost together if it is interrupted.
@@ -149,9 +150,10 @@ class FitLog:
                 f"All {failed:,} fits failed. {_counted(self.failures)} {_remedy(self.failures)}"
             )
         if failed:
-            notes.append(
+            said = (
                 f"{failed:,} of {self.planned:,} fits failed, and the rest stand. {_counted(self.failures)}"
             )
+            notes.append(Note.warning("fits_failed", said))
         if skipped := self.planned - self.done - failed:
             reached = sizes[np.isfinite(scores).any(axis=1)][-1]
             notes.append(

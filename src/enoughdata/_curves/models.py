@@ -23,6 +23,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from enoughdata._curves.metrics import Metric
 from enoughdata._errors import InputError, describe
+from enoughdata._notes import Note
 
 
 @contextmanager
@@ -268,9 +269,10 @@ def _takes_any_keyword(model: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(model.fit).parameters.values())
 
 
-ALREADY_TRAINED = (
+ALREADY_TRAINED = Note.alarm(
+    "already_trained",
     "The model is already fitted, or holds weights that look trained, and cannot be reset. If it has learned from "
-    "any of these examples, the scores are inflated: pass a function that makes a new model instead."
+    "any of these examples, the scores are inflated: pass a function that makes a new model instead.",
 )
 
 

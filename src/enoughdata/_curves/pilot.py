@@ -10,12 +10,14 @@ from itertools import accumulate
 
 import numpy as np
 
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design
 from enoughdata._curves.fitter import Fitter
 from enoughdata._curves.fitting import Fit
 from enoughdata._curves.models import UsesDevice, final_step
-from enoughdata._curves.predictions import Cell, Facts, PilotCurve, Predictions, Responses, Scorer, scorer_of
+from enoughdata._curves.predictions import Cell, Facts, Predictions, Responses, Scorer, scorer_of
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS, Draw
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 
 _MOST_RESCORED_ROWS = 1000
@@ -26,13 +28,14 @@ _ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which ea
 # The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a
 # warning is due above the second.
 _SETTLED, _UNSETTLED = 0.1, 0.35
-_UNSETTLED_NOTE = (
+_UNSETTLED_NOTE = Note.warning(
+    "unsettled_score",
     "The score still depends on how the examples happen to be split for testing, so another seed may give a "
-    "somewhat different answer. More repeats would steady it."
+    "somewhat different answer. More repeats would steady it.",
 )
 
 
-def measure_pilot(design: Design, runner: Runner, label: str, have: int | None = None) -> PilotCurve:
+def measure_pilot(design: Design, runner: Runner, label: str, have: int | None = None) -> Curve:
     """The curve of a design with one variant.
 
     ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
@@ -43,9 +46,16 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     for repeats in _repeats_to_try(design, thorough=have is not None):
         measuring.extend(repeats)
         curve = measuring.curve(facts)
-        if curve.seed_error <= _SETTLED * curve.sampling_error or not measuring.is_complete:
+        if (
+            curve.responses.seed_error <= _SETTLED * curve.responses.sampling_error
+            or not measuring.is_complete
+        ):
             break
-    if have is not None and design.rotations and curve.seed_error > _UNSETTLED * curve.sampling_error > 0:
+    if (
+        have is not None
+        and design.rotations
+        and curve.responses.seed_error > _UNSETTLED * curve.responses.sampling_error > 0
+    ):
         measuring.log.notes.append(_UNSETTLED_NOTE)
         return measuring.curve(facts)
     return curve
@@ -102,7 +112,7 @@ class _Measuring:
         self._planned.update((fit.size, fit.repeat) for fit in fits)
         self._fitter.run(fits, self._record)
 
-    def curve(self, facts: Facts) -> PilotCurve:
+    def curve(self, facts: Facts) -> Curve:
         """The curve so far. A repeat that the budget cut short counts only where its size has no whole one."""
         held_out = {
             (size, repeat): _in_order(fits)
@@ -116,12 +126,12 @@ class _Measuring:
                 for fit, p in self._fitter.probabilities.items()
             ]
         )
-        responses = Responses(self.scorer, held_out, self._training_scorer, training, probabilities)
+        responses = Responses(self.scorer, held_out, self._training_scorer, training, facts, probabilities)
         log = replace(self.log, failures=self.log.failures.copy())
         sizes, scores = responses.table(log.fail_scoring)
         planned = np.full((len(self._design.sizes), scores.shape[1]), np.nan)
         planned[np.isin(self._design.sizes, sizes)] = scores
-        return PilotCurve(responses, facts, **log.summary(self._design.sizes, planned))
+        return responses.curve(**log.summary(self._design.sizes, planned))
 
     def _fit(self, size: int, split: int, draw: Draw) -> Fit:
         """Of small data, a fit is tested on every fold that it does not train on."""

@@ -100,7 +100,7 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
 
     parts, notes = dataset.parts, []
     numbers = np.split(copies, [len(dataset.train)])[: len(parts)]
-    if dataset.test is not None and (is_tested := np.isin(*numbers)).any():
+    if dataset.test is not None and (is_tested := np.isin(numbers[0], numbers[1])).any():
         if is_tested.all():
             raise InputError(
                 f"Every training {noun} has a copy in the test set. Test on other {noun}s. {if_not}"

@@ -21,8 +21,6 @@ from enoughdata._running.libraries import import_object
 from enoughdata.size._formulas import between
 from enoughdata.size._test_set import ALPHA, check_difference
 
-STAGES = ("forecast", "inputs", "labels", "models", "dimension", "planning")
-
 
 @dataclass(frozen=True)
 class PlanningOptions:
@@ -74,13 +72,6 @@ class AuditOptions:
         need_count(1, repeats=self.repeats)
         if self.review_cost is not None:
             need_number(option("review_cost").removesuffix("="), self.review_cost, zero=True)
-        for stage in self.stages:
-            if stage not in STAGES:
-                raise InputError(
-                    f"There is no stage {stage!r} for {option('only')}. {suggest(stage, STAGES)}"
-                )
-        if not self.stages:
-            raise InputError(f"{option('only')} names no stage. {suggest('', STAGES)}")
         tasks = TASKS.values() if self.task is None else [task_named(self.task)]
         self.forecast.check_goal([self.scorer] if self.scorer else [task.metrics[0] for task in tasks])
 
@@ -88,14 +79,6 @@ class AuditOptions:
     def scorer(self) -> Metric | None:
         """The metric, if one was chosen."""
         return None if self.metric is None else get_metric(self.metric)
-
-    @property
-    def stages(self) -> list[str]:
-        """The stages to run."""
-        if self.only is None:
-            return list(STAGES)
-        given = self.only if isinstance(self.only, list | tuple | set | frozenset) else [self.only]
-        return [name.strip().lower() for names in given for name in str(names).split(",")]
 
     @property
     def has_own_model(self) -> bool:

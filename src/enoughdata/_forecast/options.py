@@ -9,8 +9,9 @@ import numpy as np
 
 from enoughdata._curves.metrics import Metric
 from enoughdata._errors import InputError, option
-from enoughdata._forecast.forecast import check_goal
+from enoughdata._forecast.distribution import check_goal
 from enoughdata._forecast.plan import check_plan_options, read_confidence
+from enoughdata._notes import Note
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class ForecastOptions:
         if len(faults) == len(metrics):
             raise InputError(f"{faults[0]} If it is in another metric, name that with {option('metric')}.")
 
-    def read_goal(self, metric: Metric) -> tuple[float | None, list[str]]:
+    def read_goal(self, metric: Metric) -> tuple[float | None, list[Note]]:
         """The goal as a score, and a note if a bare number had to be read as a percentage."""
         if self.goal is None:
             return None, []
@@ -68,7 +69,11 @@ class ForecastOptions:
         guessed = not has_sign and metric.range[1] == 1 and 1 + metric.greater_is_better <= value <= 100
         score = value / 100 if has_sign or guessed else value
         check_goal(score, metric)
-        return score, [f"The goal {value:g} was read as {value:g}%, that is {score:g}."] if guessed else []
+        if not guessed:
+            return score, []
+        return score, [
+            Note.info("goal_in_percent", f"The goal {value:g} was read as {value:g}%, that is {score:g}.")
+        ]
 
     def _typed(self) -> tuple[float, bool]:
         """The goal's number, and whether a percent sign follows it."""

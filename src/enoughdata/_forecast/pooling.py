@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from enoughdata._curves.curve import Curve, Estimate, deviations, half_width
-
-FEWEST_SIZES = 3
+from enoughdata._forecast.distribution import FEWEST_SIZES
 
 # In doublings. The published curves, from which the forecaster learned, have a size every half doubling.
 _BIN_WIDTH, _TREND_REACH = 0.4, 2.0

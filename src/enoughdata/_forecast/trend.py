@@ -1,4 +1,4 @@
-"""From what an audit measured to the few numbers that describe its curve's future.
+"""The future of an audit's curve, which counts the luck of the pilot and rests on more than the scores.
 
 Scores are turned into a *loss*: the distance from a perfect score, as a share of that of guessing. The constants
 in ``trend.json`` are fitted by ``benchmarks/train_trend.py``, for which the functions here also take arrays.
@@ -6,17 +6,26 @@ in ``trend.json`` are fitted by ``benchmarks/train_trend.py``, for which the fun
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, stdtr, stdtrit
 
-from enoughdata._curves.curve import Curve
+from enoughdata._curves.curve import Curve, Estimate, Evidence
 from enoughdata._curves.metrics import CHECKED_METRICS
+from enoughdata._forecast.distribution import (
+    REACH,
+    STEPS_A_DOUBLING,
+    Distribution,
+    NeededSize,
+    check_goal,
+    is_past,
+    is_worst_score,
+)
 
 CONSTANTS_FILE = files("enoughdata._forecast") / "trend.json"
 Constants = Mapping[str, Mapping[str, float]]
@@ -26,41 +35,19 @@ _SQUARED = ("rmse", "mae")  # Their squares behave as 1 − R² does.
 _NO_WORSE_THAN_GUESSING = ("roc_auc", "concordance", "balanced_accuracy")  # Under guessing is bad luck.
 _BY_CLASS = ("f1", "balanced_accuracy", "recall")
 _UNSEEN_MISTAKES = 0.25  # With it, a perfect accuracy gets nearly Jeffreys' interval.
-_MEMORISED = (
-    0.05  # A model whose training loss is under about this share of its test loss memorises its rows.
-)
+# A model whose training loss is under about this share of its test loss memorises its rows.
+_MEMORISED = 0.05
 _SLOPE_MEMORY = 4  # In doublings.
 _CLEAR_SIGNAL = 1.5  # The z-score at which half of a gain past guessing is believed.
-_LEAST_DECAY, _DRIFT_DECAY, _QUICK_DECAY = 0.1, 0.2, 0.7
+_LEAST_DECAY = 0.1
+_DRIFT_DECAY = 0.2
+_QUICK_DECAY = 0.7
 _TEXT_COLUMNS = 3000  # About the terms of a few hundred texts.
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """What an audit knows beside its curve. The scores are at the curve's largest size.
-
-    Attributes
-    ----------
-    have, columns, trivial, minority
-        As in `Facts`.
-    training
-        The score on the rows that were trained on, if there is one.
-    standard_error
-        Of the test score, for the luck of the rows and of the splits.
-    signal
-        The z-score of the predictions against shuffled ones.
-    trimmed
-        The score without the wasteful inputs, where that is clearly better.
-    """
-
-    have: int
-    columns: int | None
-    trivial: float | None
-    minority: int | None
-    training: float | None
-    standard_error: float
-    signal: float
-    trimmed: float | None = None
+FREEDOM = 6  # Of Student's distribution.
+_SURE = 0.95  # A goal is met when the whole 90% interval is past it.
+_UNSHARED_LUCK = 0.65  # Set so that the interval of a gain holds 9 in 10 of the benchmark's.
+_DOUBT_A_HALVING = 0.1  # In the root of the loss, below the smallest measured size.
 
 
 @dataclass(frozen=True)
@@ -72,10 +59,11 @@ class Scale:
     power: int
 
     def loss(self, score: Any) -> Any:
+        """The loss of a score."""
         return (np.abs(self.perfect - score) / self.unit) ** self.power
 
     def distance(self, loss: Any) -> Any:
-        """From a perfect score."""
+        """How far from a perfect score a loss is, in the metric's own units."""
         return self.unit * loss ** (1 / self.power)
 
 
@@ -110,7 +98,8 @@ class Trend:
         fall = fall + self.catch_up * fading(_QUICK_DECAY, np.maximum(doublings - self.start, 0))
         hoped = self.level * np.exp(-fall)
         median = hoped + (1 - self.belief) * np.maximum(np.minimum(self.level, 1) - hoped, 0)
-        gain, drift = np.sqrt(self.level) - np.sqrt(hoped), self.drift * fading(_DRIFT_DECAY, doublings)
+        gain = np.sqrt(self.level) - np.sqrt(hoped)
+        drift = self.drift * fading(_DRIFT_DECAY, doublings)
         return np.sqrt(median), np.hypot(drift, self.hope * gain), np.hypot(drift, self.fear * gain)
 
 
@@ -150,7 +139,8 @@ def scale_of(curve: Curve, evidence: Evidence) -> Scale:
 
 def features_of(curve: Curve, evidence: Evidence) -> Features:
     """The model is known by its behaviour: how much better it scores on its own training rows."""
-    metric, scale = curve.metric, scale_of(curve, evidence)
+    metric = curve.metric
+    scale = scale_of(curve, evidence)
     unseen = 1e-12 if evidence.minority is None else _UNSEEN_MISTAKES / evidence.minority
     losses = np.hypot(scale.loss(curve.mean), unseen)
     loss = float(losses[-1])
@@ -158,13 +148,15 @@ def features_of(curve: Curve, evidence: Evidence) -> Features:
     error = math.hypot(error, 2 * unseen)
 
     fitted = 1.0 if evidence.training is None else min(scale.loss(evidence.training) / loss, 1)
-    memorises, gap = math.exp(-fitted / _MEMORISED), 1 - fitted
+    memorises = math.exp(-fitted / _MEMORISED)
+    gap = 1 - fitted
     closable = gap * (1 - memorises)
     # The slope of a curve counts for less the noisier its scores are.
     slope = _slope(curve.sizes, losses) / (1 + (4 * error / loss) ** 2)
     columns = _TEXT_COLUMNS if evidence.columns is None else evidence.columns
     wide = 1 / (1 + (curve.sizes[-1] / (2.5 * max(columns, 1))) ** 2)
-    numbers, by_class = evidence.minority is None, metric.name in _BY_CLASS
+    numbers = evidence.minority is None
+    by_class = metric.name in _BY_CLASS
     ranks = metric.response == "scores" or metric.name == "concordance"
     trimmed = loss if evidence.trimmed is None else math.hypot(scale.loss(evidence.trimmed), unseen)
     return Features(
@@ -239,3 +231,95 @@ def trend_of(features: Features, constants: Constants) -> Trend:
 def shipped_constants() -> Constants:
     """The constants that come with the package."""
     return json.loads(CONSTANTS_FILE.read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True, eq=False)
+class TrendDistribution(Distribution):
+    """What the model, trained on any number of examples from the same source, scores on new ones.
+
+    Up to the largest measured size its median follows the curve, and from there on the `Trend`.
+    """
+
+    curve: Curve
+    have: float
+    scale: Scale
+    trend: Trend
+
+    @classmethod
+    def of(cls, curve: Curve, evidence: Evidence, constants: Constants | None = None) -> Self:
+        """Forecast from a curve and what else its audit knows. A benchmark passes its own ``constants``."""
+        trend = trend_of(features_of(curve, evidence), constants or shipped_constants())
+        return cls(curve, evidence.have, scale_of(curve, evidence), Trend(*map(float, astuple(trend))))
+
+    def scores(self, doublings: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+        median, better, worse = (part[:, None] for part in self._root_loss(doublings))
+        t = stdtrit(FREEDOM, levels)
+        loss = (median + t * np.where(t < 0, better, worse)).clip(0) ** 2
+        metric = self.curve.metric
+        return np.clip(self.scale.perfect - metric.sign * self.scale.distance(loss), *metric.range)
+
+    def log_odds(self, goal: float, doublings: np.ndarray) -> np.ndarray:
+        metric = self.curve.metric
+        check_goal(goal, metric)
+        if is_worst_score(goal, metric):
+            return np.full(len(doublings), np.inf)
+        median, better, worse = self._root_loss(doublings)
+        # Past a stand-in for the perfect score, the root goes on below zero.
+        root_of_goal = np.sign(metric.sign * (self.scale.perfect - goal)) * np.sqrt(self.scale.loss(goal))
+        ahead = root_of_goal - median
+        t = (ahead / np.where(ahead < 0, better, worse).clip(1e-12)).clip(-1e6, 1e6)
+        return np.log(stdtr(FREEDOM, t)) - np.log(stdtr(FREEDOM, -t))
+
+    def needed_size(self, goal: float, level: float) -> NeededSize:
+        """It is less than the examples in hand only if they surely reach the goal."""
+        start = self.curve.sizes[0] if self._is_met(goal) else self.have
+        sizes, reached = self.reached_by(goal, start)
+        wanted = reached[-1] * np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+        value, low, high = sizes[np.searchsorted(reached, wanted)].tolist()
+        return NeededSize(value, low, high, float(reached[-1]))
+
+    def reached_by(self, goal: float, have: float) -> tuple[np.ndarray, np.ndarray]:
+        start = max(have, 1)
+        sizes = _grid(start, max(REACH * self.have, start))
+        return sizes, np.maximum.accumulate(self._chances(goal, sizes))
+
+    def met_from(self, goal: float) -> float | None:
+        """The least measured size from which, up to the examples in hand, the whole interval is past the goal."""
+        if not self._is_met(goal):
+            return None
+        sizes = _grid(self.curve.sizes[0], self.have)
+        doubtful = np.flatnonzero(self._chances(goal, sizes)[:-1] < _SURE)
+        return float(sizes[doubtful.max(initial=-1) + 1])
+
+    def gain(self, have: float, n: float) -> Estimate:
+        """Most of the pilot's luck is the same at both sizes, and cancels."""
+        unshared_error = _UNSHARED_LUCK * math.sqrt(abs(1 - have / n)) * self.trend.error
+        then = self._with_error(unshared_error).at(n)
+        now = self._with_error(0.0).at(have)
+        value, *ends = np.subtract(astuple(then), astuple(now)).tolist()
+        return Estimate(value, min(value, *ends), max(value, *ends))
+
+    def _with_error(self, error: float) -> Self:
+        return replace(self, trend=replace(self.trend, error=error))
+
+    def _is_met(self, goal: float) -> bool:
+        return is_past(self.at(self.have), goal, self.curve.metric)
+
+    def _chances(self, goal: float, sizes: np.ndarray) -> np.ndarray:
+        return expit(self.log_odds(goal, self.doublings(sizes)))
+
+    def _root_loss(self, doublings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The median of the root of the loss, and its scales on the better and on the worse side."""
+        median, better, worse = self.trend.root_loss(doublings.clip(0))
+        known = self.doublings(self.curve.sizes)
+        measured = np.sqrt(self.scale.loss(self.curve.mean))
+        back_along_curve = np.interp(doublings, known, measured) - measured[-1]
+        below_curve = _DOUBT_A_HALVING * (known[0] - doublings).clip(0)
+        # A smaller size was measured less often, and which rows it was given matters more.
+        error = np.sqrt(self.trend.error**2 + (back_along_curve / 4) ** 2 + below_curve**2)
+        median = (median + back_along_curve + below_curve).clip(0)
+        return median, np.hypot(error, better), np.hypot(error, worse)
+
+
+def _grid(first: float, last: float) -> np.ndarray:
+    return np.geomspace(first, last, 2 + round(STEPS_A_DOUBLING * math.log2(last / first)))

@@ -169,9 +169,8 @@ class ImageSet:
         for place, row in enumerate(rows.tolist()):
             pixels = np.atleast_3d(np.round(255 * unit_pixels(small[row])).astype(np.uint8))
             image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-            found[place] = np.atleast_3d(
-                image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
-            )
+            thumbnail = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
+            found[place] = np.atleast_3d(np.asarray(thumbnail))
         return found
 
     def name(self, row: int) -> str:

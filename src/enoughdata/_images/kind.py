@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design
-from enoughdata._curves.predictions import PilotCurve
 from enoughdata._data.dataset import Dataset
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import Request
@@ -23,7 +23,7 @@ from enoughdata._images.waste import Variations, fair_order, image_waste, on_sam
 from enoughdata._kinds.experiment import Analysis, Experiment, OutOfTimeError, Rival, StageLog, plan
 from enoughdata._kinds.items import Pool
 from enoughdata._kinds.kind import Kind
-from enoughdata._report.results import DataFacts
+from enoughdata._results.results import DataFacts
 from enoughdata._running.runner import Runner
 
 _READING_SHARE = 0.55
@@ -96,7 +96,7 @@ class ImageAnalysis(Analysis):
         return image_pool(experiment.dataset, request, self.learner)
 
     def judge_inputs(
-        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
     ) -> ImageFindings:
         assert self.variations is not None
         return image_waste(self.variations.beside(curve, log), runner)

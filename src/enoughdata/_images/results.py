@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from enoughdata._forecast.results import Scores
+from enoughdata._curves.curve import Curve
 from enoughdata._images.image_set import View
-from enoughdata._report.results import DataFacts, Gain, InputFindings, Multiplier, Results
+from enoughdata._results.findings import Gain, InputFindings, Multiplier
+from enoughdata._results.results import DataFacts, Results
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,7 +59,7 @@ class Signal:
 class CropGain(Gain):
     """Against the curve of the same images left ``whole``."""
 
-    whole: Scores
+    whole: Curve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +83,7 @@ class Boxes:
 
     images: int
     background: float
-    original: Scores
+    original: Curve
     cases: dict[str, BoxGain]
     pictures: dict[str, str]
 

@@ -9,12 +9,14 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from enoughdata._forecast.results import Scores
+from enoughdata._curves.curve import Curve
+from enoughdata._decision.options import as_option
 from enoughdata._images.results import Boxes, ExampleImage, ImageFindings, ImageResults, Resolution
 from enoughdata._report.page import draw_cost
-from enoughdata._report.results import Gain, Option
-from enoughdata._report.sentences import as_option, effect, multiplier
+from enoughdata._report.sentences import effect, multiplier
 from enoughdata._report.view import Drawing, View
+from enoughdata._results.decision import Action, Option
+from enoughdata._results.findings import Gain
 
 _PLACES = {
     "fixed": "What matters is always in the same place, so one crop suits every image.",
@@ -49,7 +51,11 @@ def options(results: ImageResults) -> list[Option]:
         return []
     return [
         as_option(
-            cost, "trim", None, "Crop away the background", "'enoughdata trim' writes the cropped images."
+            cost,
+            Action.TRIM,
+            None,
+            "Crop away the background",
+            "'enoughdata trim' writes the cropped images.",
         )
     ]
 
@@ -118,11 +124,11 @@ def _inputs(results: ImageResults) -> str:
 
 def _drawings(results: ImageResults) -> dict[str, Drawing]:
     cost, boxes = results.findings.cost, results.findings.boxes
-    curves: dict[str, dict[str, Scores | Gain]] = {}
+    curves: dict[str, dict[str, Curve | Gain]] = {}
     if cost:
         curves["cost"] = {"Whole images": cost.whole, "Cropped inside each fit": cost}
     if boxes:
-        cases: dict[str, Scores | Gain] = {"original": boxes.original, **boxes.cases}
+        cases: dict[str, Curve | Gain] = {"original": boxes.original, **boxes.cases}
         curves["boxes"] = {_CASES[case]: curve for case, curve in cases.items()}
     return {name: partial(draw_cost, paired, results.metric) for name, paired in curves.items()}
 

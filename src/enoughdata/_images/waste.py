@@ -12,14 +12,13 @@ import pandas as pd
 from PIL import Image
 
 from enoughdata._arrays import take
-from enoughdata._curves.predictions import PilotCurve
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.splits import group_codes
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._data.dataset import Examples
 from enoughdata._errors import InputError
 from enoughdata._files import plain
-from enoughdata._forecast.pooling import FEWEST_SIZES
-from enoughdata._forecast.results import Scores
+from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._images.image_set import ImageSet, View
 from enoughdata._images.models import CROP_STUDY, Learner, areas, overlap
 from enoughdata._images.results import (
@@ -34,9 +33,10 @@ from enoughdata._images.results import (
     Signal,
 )
 from enoughdata._io.images.pixels import resized
-from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog, design_of, measure_gain
-from enoughdata._report.json import typed
-from enoughdata._report.results import Gain, Multiplier
+from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog, design_of
+from enoughdata._kinds.gain import measure_gain
+from enoughdata._results.findings import Gain, Multiplier
+from enoughdata._results.json import typed
 from enoughdata._running.executor import StoppedError, on_one_thread
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.dimensions._pixels import BOX_CASES
@@ -107,14 +107,14 @@ class Variations:
     seen: Arrays
     fewest: int
     log: StageLog = field(default_factory=StageLog)
-    _baselines: dict[bytes, PilotCurve] = field(default_factory=dict)
+    _baselines: dict[bytes, Curve] = field(default_factory=dict)
 
     @property
     def images(self) -> ImageSet:
         """All the images."""
         return self.whole.dataset.media
 
-    def beside(self, curve: PilotCurve, log: StageLog) -> Self:
+    def beside(self, curve: Curve, log: StageLog) -> Self:
         """With the audit's own curve as the baseline of all its images."""
         return replace(self, log=log, _baselines={self.rows.tobytes(): curve})
 
@@ -122,7 +122,7 @@ class Variations:
         """The experiment on some images; by default with the audit's model."""
         return on_sample(self.whole, rows, inputs, self.whole.model if model is None else model)
 
-    def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> PilotCurve:
+    def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> Curve:
         """The curve of some images as the audit's model saw them."""
         if (key := rows.tobytes()) not in self._baselines:
             order = np.argsort(self.rows)
@@ -132,7 +132,7 @@ class Variations:
             )
         return self._baselines[key]
 
-    def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> PilotCurve:
+    def in_view(self, rows: np.ndarray, view: View, what: str, runner: Runner, share: float) -> Curve:
         """The curve of some images in another view."""
         if runner.out_of_time:
             raise OutOfTimeError
@@ -246,14 +246,12 @@ def image_waste(variations: Variations, runner: Runner) -> ImageFindings:
     boxes = log.attempt("the worth of the boxes", lambda: _boxes(variations, runner))
     resolution = log.attempt("the lowest resolution", lambda: _resolution(variations, runner))
     if failed := sum(sum(other.failures.values()) for other in log.curves[before:]):
-        log.warnings.append(
-            f"On cropped, masked or coarser images {failed:,} fits failed, and the rest stand."
-        )
+        log.notes.append(f"On cropped, masked or coarser images {failed:,} fits failed, and the rest stand.")
     verdicts = _verdicts(signal, cost, resolution, variations.whole.design.metric.sign)
     return ImageFindings(verdicts=verdicts, cost=cost, signal=signal, boxes=boxes, resolution=resolution)
 
 
-def _paired(before: PilotCurve, after: PilotCurve, goal: float | None = None) -> Gain:
+def _paired(before: Curve, after: Curve, goal: float | None = None) -> Gain:
     if (found := measure_gain(before, after, goal)) is not None:
         return found
     if min(len(before.sizes), len(after.sizes)) < FEWEST_SIZES and not (before.warnings or after.warnings):
@@ -270,7 +268,7 @@ def _background(variations: Variations, rows: np.ndarray, runner: Runner) -> Cro
     design = replace(variations.sample(rows, variations.seen["to_crop"], model).design, sizes=whole.sizes)
     cropped = variations.log.measure(design, "the cropped images", runner, 0.6)
     gain = _paired(whole, cropped, variations.whole.goal if len(rows) == len(variations.rows) else None)
-    return CropGain(**vars(gain), whole=Scores(whole.sizes, whole.scores))
+    return CropGain(**vars(gain), whole=Curve(whole.sizes, whole.scores, whole.metric))
 
 
 def _boxes(variations: Variations, runner: Runner) -> Boxes | None:
@@ -298,7 +296,7 @@ def _boxes(variations: Variations, runner: Runner) -> Boxes | None:
     return Boxes(
         images=len(rows),
         background=1 - covered.mean(),
-        original=Scores(original.sizes, original.scores),
+        original=Curve(original.sizes, original.scores, original.metric),
         cases=cases,
         pictures=strip(images, shown, views),
     )
@@ -312,9 +310,9 @@ def _resolution(variations: Variations, runner: Runner) -> Resolution | None:
         return None
     rows = variations.to_try(variations.rows, _USUAL_HALVINGS, runner)
     sharp = variations.baseline(rows, runner, 0.2)
-    sign, trivial = sharp.metric.sign, sharp.facts.trivial
+    sign, trivial = sharp.metric.sign, sharp.responses.facts.trivial
     lead = np.ptp(sharp.mean) if trivial is None else sign * (sharp.mean[-1] - trivial)
-    if lead <= 3 * sharp.sampling_error:
+    if lead <= 3 * sharp.responses.sampling_error:
         return None
     tried: list[ShrinkGain] = []
     side = lowest = full

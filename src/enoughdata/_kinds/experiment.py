@@ -1,19 +1,17 @@
 """A data set with its model and its planned fits, and what a change to it gains."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
 
-from enoughdata._curves.curve import Curve, Estimate, area_weights, log_size_ratio
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design, design
 from enoughdata._curves.fitter import FitLog
 from enoughdata._curves.models import Variant
 from enoughdata._curves.pilot import measure_pilot
-from enoughdata._curves.predictions import PilotCurve, Predictions, Scorer
 from enoughdata._curves.splits import count_test_rows, group_codes, time_ranks
 from enoughdata._curves.targets import MOST_GUESSED_CLASSES, as_classes
 from enoughdata._curves.tasks import choose_task, holds_classes, task_named
@@ -22,10 +20,10 @@ from enoughdata._data.dataset import Dataset, Examples
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import Request
 from enoughdata._errors import InputError, describe, option
-from enoughdata._forecast.pilot import FREEDOM, PilotForecast, evidence_of, forecast_pilot
-from enoughdata._forecast.pooling import FEWEST_SIZES
 from enoughdata._kinds.items import Items, Pool
-from enoughdata._report.results import DataFacts, Gain, InputFindings
+from enoughdata._notes import Note
+from enoughdata._results.findings import InputFindings
+from enoughdata._results.results import DataFacts
 from enoughdata._running.executor import StoppedError
 from enoughdata._running.runner import Runner
 from enoughdata._tables.items import TableItems, table_pool
@@ -39,14 +37,10 @@ class OutOfTimeError(InputError):
 
 @dataclass(frozen=True)
 class StageLog:
-    """What the stages leave beside their results: warnings, and every curve that they measured.
+    """What the stages leave beside their results: notes for the user, and every curve and fit that they made."""
 
-    ``alarms`` go before all other warnings, since they may make the curve a lie.
-    """
-
-    warnings: list[str] = field(default_factory=list)
-    alarms: list[str] = field(default_factory=list)
-    curves: list[PilotCurve] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
     refits: list[FitLog] = field(default_factory=list)  # Of the fits that belong to no curve.
 
     def attempt(self, what: str, step: Callable[[], Result]) -> Result | None:
@@ -54,14 +48,17 @@ class StageLog:
         try:
             return step()
         except OutOfTimeError:
-            self.warnings.append(f"The time budget ran out before {what} was measured.")
+            self.notes.append(
+                Note.warning("out_of_time", f"The time budget ran out before {what} was measured.")
+            )
         except StoppedError:
             raise
         except Exception as error:
-            self.warnings.append(f"{what[:1].upper()}{what[1:]} could not be measured. {explained(error)}")
+            said = f"{what[:1].upper()}{what[1:]} could not be measured. {explained(error)}"
+            self.notes.append(Note.warning("stage_failed", said))
         return None
 
-    def measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve:
+    def measure(self, design: Design, what: str, runner: Runner, share: float) -> Curve:
         """The curve of a design with one variant, in that share of the time that is left."""
         if runner.out_of_time:
             raise OutOfTimeError
@@ -69,7 +66,7 @@ class StageLog:
         self.curves.append(curve)
         return curve
 
-    def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> PilotCurve | None:
+    def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> Curve | None:
         """`measure`, as an `attempt`."""
         return self.attempt(what, lambda: self.measure(design, what, runner, share))
 
@@ -77,79 +74,6 @@ class StageLog:
 def explained(error: Exception) -> str:
     """An error as a sentence."""
     return str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
-
-
-def measure_gain(before: PilotCurve, after: PilotCurve | None, goal: float | None = None) -> Gain | None:
-    """The gain of ``after`` over ``before``, from the splits that they share, if those have enough sizes.
-
-    The intervals come from a paired bootstrap of the tested rows and of the fits.
-    """
-    cells = before.cells & after.cells if after else set()
-    if after is None or len({size for size, _ in cells}) < FEWEST_SIZES:
-        return None
-    base, other = before.in_cells(cells), after.in_cells(cells)
-    sizes = other.sizes
-    difference, deviations = other.mean - base.mean, other.deviations - base.deviations
-    change = with_interval(difference[-1], deviations[-1].std())
-    multiplier = _multiplier(base, other, apart=change.low > 0 or change.high < 0)
-    area = area_weights(sizes, log=True)
-    now = size_for_goal = None
-    if sizes[-1] == before.sizes[-1]:  # Two forecasts are comparable only if both start from the same size.
-        future, have = _with_change(before, other, difference), before.facts.have
-        now = future.at(have)
-        ahead = now.value - forecast_pilot(before, evidence_of(before)).at(have).value
-        change = with_interval(ahead, np.hypot(deviations[-1].std(), (ahead - difference[-1]) / 2))
-        size_for_goal = None if goal is None else future.size_for(goal)
-    return Gain(
-        **vars(multiplier),
-        capped=multiplier.high >= sizes[-1] / sizes[0] * (1 - 1e-9),
-        log_autc_difference=with_interval(area @ difference, (area @ deviations).std()),
-        sizes=sizes,
-        scores=other.scores,
-        score_before=base.mean[-1],
-        score_after=other.mean[-1],
-        change=change,
-        now=now,
-        size_for_goal=size_for_goal,
-    )
-
-
-def change_at_end(before: PilotCurve, after: PilotCurve) -> Estimate:
-    """The paired change in the score at the largest size of ``after``, on the splits that both were fitted on."""
-    size, scorer = int(after.sizes[-1]), before.responses.scorer
-    base, other = ({fit.split: fit for fit in curve.responses.at(size)} for curve in (before, after))
-    old, new = ([fits[split] for split in sorted(base.keys() & other.keys())] for fits in (base, other))
-    return paired_change(scorer, old, new)
-
-
-def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
-    """The change in the score from some fits to others, which were tested on the same rows."""
-    was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
-    return with_interval(scorer.pooled(new) - scorer.pooled(old), (now - was).std())
-
-
-def with_interval(value: float, standard_error: float) -> Estimate:
-    """A value with its 90% interval."""
-    half = stdtrit(FREEDOM, 0.95) * standard_error
-    return Estimate(float(value), float(value - half), float(value + half))
-
-
-def _multiplier(base: PilotCurve, other: PilotCurve, apart: bool) -> Estimate:
-    sign = base.metric.sign
-    value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
-    plausible = (sign * (curve.mean + curve.deviations.T) for curve in (base, other))
-    ratios = log_size_ratio(base.sizes, next(plausible), next(plausible), apart)
-    low, high = np.exp(np.quantile(ratios, [0.05, 0.95])).tolist()
-    return Estimate(value, min(low, value), max(high, value))
-
-
-def _with_change(before: PilotCurve, other: PilotCurve, difference: np.ndarray) -> PilotForecast:
-    """The forecast of ``before`` moved by the paired differences, since ``before`` was repeated more often."""
-    known, metric = evidence_of(before), before.metric
-    # Below the sizes that it was measured at, the change is taken to do what it does at the least of them.
-    means = before.mean + np.interp(before.sizes, other.sizes, difference)
-    evidence = replace(evidence_of(other), have=known.have, trivial=known.trivial)
-    return forecast_pilot(Curve(before.sizes, np.clip(means, *metric.range), metric), evidence)
 
 
 FEWEST_ROWS = 20
@@ -172,7 +96,7 @@ class Analysis(ABC):
         return experiment
 
     def begin_inputs(self, experiment: "Experiment", runner: Runner) -> None:  # noqa: B027
-        """Begin what `judge_inputs` will need and no fit depends on. It is called only if there is no budget."""
+        """Begin what `judge_inputs` will need and no fit depends on."""
 
     def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
         """The facts, with what this kind adds to them."""
@@ -186,8 +110,8 @@ class Analysis(ABC):
         """Where the inputs are predictors of a regression model: its fits, and its number of parameters."""
         return None
 
-    def give_aways(self, experiment: "Experiment") -> list[str]:
-        """A warning for each input that may let the model cheat. It runs in every audit."""
+    def give_aways(self, experiment: "Experiment") -> list[Note]:
+        """An alarm for each input that may let the model cheat. It runs in every audit."""
         return []
 
     def items(self, experiment: "Experiment") -> Items:
@@ -200,7 +124,7 @@ class Analysis(ABC):
 
     @abstractmethod
     def judge_inputs(
-        self, experiment: "Experiment", curve: PilotCurve, runner: Runner, log: StageLog
+        self, experiment: "Experiment", curve: Curve, runner: Runner, log: StageLog
     ) -> InputFindings:
         """Which inputs waste labels, and what they cost against ``curve``."""
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from enoughdata._errors import InputError, option
 from enoughdata._io.tables.source import ReadOptions
 from enoughdata._kinds import PACKAGES
 from enoughdata._kinds.experiment import FEWEST_ROWS, Experiment
-from enoughdata._report.results import Results
 from enoughdata._report.view import View
+from enoughdata._results.results import AnyResults
 from enoughdata._running.runner import Runner
 
 
@@ -57,8 +56,8 @@ class Kind:
     read: Callable[[Request], Dataset]
     copies: Callable[[Dataset], np.ndarray]
     plan: Callable[[Dataset, AuditOptions], Experiment]
-    trim: Callable[[TrimRequest, Results[Any, Any], Runner], list[str]]
-    results: type[Results[Any, Any]]
+    trim: Callable[[TrimRequest, AnyResults, Runner], list[str]]
+    results: type[AnyResults]
     view: View
     own_options: tuple[str, ...] = ()
 

@@ -24,12 +24,13 @@ from enoughdata._files import write_outputs
 from enoughdata._io.batches import safe_csv
 from enoughdata._io.identifiers import identifiers_in, names_units
 from enoughdata._io.tables.grid import spelled
-from enoughdata._kinds.experiment import Experiment, paired_change
+from enoughdata._kinds.experiment import Experiment
+from enoughdata._kinds.gain import paired_change
 from enoughdata._kinds.kind import kind_of
 from enoughdata._labels.fits import Refitter, Split, unsupported, without
 from enoughdata._labels.noise import Noise, chances_wrong, estimate_noise, find_outliers
-from enoughdata._report.results import LEAST_NOISE, Confusion, LabelFindings, Suspect
 from enoughdata._report.sentences import SHOWN_SUSPECTS, wrong_labels
+from enoughdata._results.findings import LEAST_NOISE, Confusion, LabelFindings, Suspect
 from enoughdata._running.runner import Runner
 
 _FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.

@@ -11,7 +11,7 @@ from enoughdata._arrays import take
 from enoughdata._curves.curve import Estimate
 from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._curves.splits import FOLDS, stratified_order
-from enoughdata._kinds.experiment import with_interval
+from enoughdata._kinds.gain import with_interval
 from enoughdata._kinds.items import Items
 from enoughdata._labels.fits import Refitter, without
 

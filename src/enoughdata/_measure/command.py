@@ -20,20 +20,20 @@ from enoughdata._curves.metrics import Metric
 from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, count, listing, need_number, suggest
 from enoughdata._files import REPORT_FILES, check_not_input, subject_of, write_outputs, writing
+from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import FEWEST_SIZES
 from enoughdata._measure.content import digest_file
 from enoughdata._measure.loop import Loop, Measurements
 from enoughdata._measure.plan import Run
 from enoughdata._measure.reuse import vouched
 from enoughdata._measure.subsets import SplitOptions, Subsets
 from enoughdata._measure.trainer import SCORE_FILE, NoScoreError, Outcome, Threads, executor_for, run_process
-from enoughdata._report.results import MeasuredResults, Method
+from enoughdata._results.results import AnyResults, Method
 from enoughdata._running.executor import Deadline
 from enoughdata._running.store import FILE_NAME, Store
 from enoughdata._scores.metric import outside, range_advice, scale_of
 from enoughdata._scores.output import MANIFEST, SCORES, read_score
-from enoughdata._scores.results import Scores, results_of
+from enoughdata._scores.results import GivenScores, results_of
 from enoughdata._scores.sheet import as_curve
 
 _PLACEHOLDERS = ("train", "test", "seed", "n", "score", "out")
@@ -276,7 +276,7 @@ class RunOptions:
 
 def measure_command(
     path: Path, out: Path, split: SplitOptions, running: RunOptions, options: ForecastOptions
-) -> tuple[MeasuredResults, list[Path]]:
+) -> tuple[AnyResults, list[Path]]:
     """Run what the store in ``out`` lacks, and forecast from all runs. Also give the files that were moved aside."""
     inputs = [path, *filter(None, [split.test]), *map(Path, running.command.files())]
     check_not_input([out / name for name in (SCORES, *REPORT_FILES)], inputs)
@@ -319,7 +319,7 @@ def measure_command(
     scale = scale_of(given, running.metric)
     if (wrong := outside(scores := scale.factor * given, scale.metric)).any():
         raise InputError(f"A run scored {given[wrong][0]:g}. {range_advice(scale.metric)} All runs are kept.")
-    measured = Scores(
+    measured = GivenScores(
         curves={"": as_curve(np.array([run.n for run in runs]), scores, scale.metric)},
         source=Origin(path.resolve().name, {}),
         unit=subsets.items.noun,

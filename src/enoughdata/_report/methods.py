@@ -1,16 +1,16 @@
 """``methods.md``: a paragraph for a grant, or for the sample-size item of TRIPOD+AI."""
 
 import re
-from typing import Any
 
 from enoughdata import __version__
-from enoughdata._curves.curve import Estimate
 from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
 from enoughdata._report import numbers as show
 from enoughdata._report import planning as plan
-from enoughdata._report.results import Planning, Results
+from enoughdata._report.sentences import log_autc
 from enoughdata._report.view import View
+from enoughdata._results.findings import Planning
+from enoughdata._results.results import AnyResults
 
 _RILEY = (
     "Riley and colleagues, “Calculating the sample size required for developing a clinical prediction model”, "
@@ -31,7 +31,7 @@ _ASSUMPTIONS = (
 )
 
 
-def methods(results: Results[Any, Any], view: View) -> str:
+def methods(results: AnyResults, view: View) -> str:
     """The paragraph, what to check before using it, and its references, as Markdown."""
     version, noun = results.method.enoughdata if results.method else __version__, view.noun
     sentences = [
@@ -45,15 +45,15 @@ def methods(results: Results[Any, Any], view: View) -> str:
         references.append(_RILEY)
     blocks = ["# Sample size", _as_text(" ".join(sentences)), "## References"]
     blocks.append("\n".join(f"{n}. {_as_text(text)}" for n, text in enumerate(references, 1)))
-    if results.warnings:
+    if results.notes:
         blocks += [
             "## Check before you use it",
-            "\n".join(f"- {_as_text(text)}" for text in results.warnings),
+            "\n".join(f"- {_as_text(text)}" for text in results.notes),
         ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _data_and_method(results: Results[Any, Any], view: View, version: str) -> list[str]:
+def _data_and_method(results: AnyResults, view: View, version: str) -> list[str]:
     data, method, sizes, noun = results.data, results.method, results.curve.sizes, view.noun
     about = [view.inputs(results)]
     about += [show.count(data.groups, "group")] if data.groups else []
@@ -83,22 +83,22 @@ def _data_and_method(results: Results[Any, Any], view: View, version: str) -> li
     return said
 
 
-def _scores(results: Results[Any, Any], noun: str) -> list[str]:
+def _scores(results: AnyResults, noun: str) -> list[str]:
     curve, forecast, metric = results.curve, results.forecast, results.metric
     luck = ", which include the sampling error of these data" if curve.evidence else ""
-    area = show.estimate(Estimate(curve.log_autc, *curve.log_autc_interval), metric)
+    area = show.estimate(log_autc(curve), metric)
     said = [
-        f"With {show.count(round(curve.now.n), noun)} the {metric_label(metric)} is estimated at "
-        f"{show.estimate(curve.now, metric)}; ranges in brackets are 90% intervals{luck}.",
+        f"With {show.count(round(results.now.n), noun)} the {metric_label(metric)} is estimated at "
+        f"{show.estimate(results.now, metric)}; ranges in brackets are 90% intervals{luck}.",
         f"The area under the learning curve (reference 2), on a logarithmic scale of sizes, was {area}.",
     ]
     if not results.beats_guessing:
         return [*said, "That is not clearly better than guessing, so no sample size follows from the curve."]
-    if not (forecast and forecast.points):
+    if forecast is None:
         return said
     ahead = [f"{show.estimate(point, metric)} with {round(point.n):,}" for point in forecast.points]
     said.append(f"Extrapolating the curve gives {', '.join(ahead[:-1])} and {ahead[-1]} {noun}s.")
-    if forecast.goal is None or forecast.size_for_goal is None:
+    if forecast.goal is None or forecast.reach is None or forecast.size_for_goal is None:
         return said
     goal, needed = f"The target of {show.exact(forecast.goal, metric)}", forecast.size_for_goal
     if forecast.reached_at is not None:
@@ -111,7 +111,7 @@ def _scores(results: Results[Any, Any], noun: str) -> list[str]:
     return [*said, f"{reached}; if it is, that takes {takes}."]
 
 
-def _planning(results: Results[Any, Any], planning: Planning, noun: str) -> list[str]:
+def _planning(results: AnyResults, planning: Planning, noun: str) -> list[str]:
     said, metric, clinical, tests = [], results.metric, planning.clinical, planning.test_sets
     if clinical and clinical.development and clinical.validation:
         per = clinical.events_per_parameter

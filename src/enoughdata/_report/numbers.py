@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from enoughdata._curves.curve import Estimate
+from enoughdata._decision.options import rounded_up as rounded_up
 from enoughdata._errors import count as count
 
 SHARE = "percent"  # The unit of sizes that are shares of the data.
@@ -140,23 +141,19 @@ def _with_unit(shown: str, unit: str) -> str:
     return f"{shown}% of the data" if unit == SHARE else f"{shown} {unit if shown == '1' else plural(unit)}"
 
 
-def rounded_up(value: float) -> int:
-    """A number of examples to buy, to two digits, so that it still suffices."""
-    step = 10 ** max(math.floor(math.log10(max(value, 1))) - 1, 0)
-    return math.ceil(value / step) * step
-
-
 def chance(probability: float) -> str:
     """Rounded down, so that it never seems to meet a confidence that it misses; and never certain."""
-    return (
-        "under 1%"
-        if probability < 0.01
-        else "over 99%"
-        if probability > 0.99
-        else f"{math.floor(100 * probability)}%"
-    )
+    if probability < 0.01:
+        return "under 1%"
+    if probability > 0.99:
+        return "over 99%"
+    return f"{math.floor(100 * probability)}%"
 
 
 def times(ratio: float) -> str:
     """``1.4×`` or ``14×``."""
-    return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×" if ratio >= 0.095 else f"{ratio:.2g}×"
+    if ratio >= 9.95:
+        return f"{ratio:,.0f}×"
+    if ratio >= 0.095:
+        return f"{ratio:.1f}×"
+    return f"{ratio:.2g}×"

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from enoughdata._forecast.results import PartResult, Scores
+from enoughdata._curves.curve import Curve
+from enoughdata._forecast.forecast import PartForecast
 from enoughdata._plots.drawing import draw_curves, draw_forecast, draw_level, draw_widths
 from enoughdata._plots.style import (
     COLOURS,
@@ -28,25 +28,26 @@ from enoughdata._report import sentences as _label_sentences
 from enoughdata._report import sentences as _sentences
 from enoughdata._report.numbers import SHARE, exact, is_share, plural, score
 from enoughdata._report.rendering import embed, render
-from enoughdata._report.results import Bottleneck, Gain, LawFit, MeasuredResults, Outlook, Results
-from enoughdata._report.sentences import change_of, dimension_sentences, price
+from enoughdata._report.sentences import dimension_sentences, price
 from enoughdata._report.view import Drawing, View
+from enoughdata._results.findings import Bottleneck, Gain, LawFit
+from enoughdata._results.results import MEASURED, AnyResults
 
 MOST_PART_LINES = 6
 
 
-def draw_outlook(results: Outlook, ax: Axes) -> Axes:
+def draw_outlook(results: AnyResults, ax: Axes) -> Axes:
     """The curve, its forecast band, the law, the goal and the score of guessing."""
     curve, forecast, metric = results.curve, results.forecast, results.metric
     draw_curves({"Measured": _measured(curve)}, metric, ax)
     if forecast and (band := forecast.band) and results.beats_guessing:
         draw_forecast(ax, band.sizes, band.quantiles, is_checked=results.is_checked)
-    if isinstance(results, Results) and isinstance(law := results.law, LawFit) and law.reason is None:
+    if isinstance(law := results.law, LawFit) and law.reason is None:
         label = f"The law, d = {results.effective_dimension}"
         ax.plot(law.sizes, law.scores, "-.", color=COLOURS[3], linewidth=1.2, label=label)
         ax.legend(frameon=False)
-    if forecast and forecast.goal is not None:
-        draw_level(ax, forecast.goal, f"Goal, {exact(forecast.goal, metric)}")
+    if results.goal is not None:
+        draw_level(ax, results.goal, f"Goal, {exact(results.goal, metric)}")
     if trivial := curve.trivial:
         bottom, top = ax.get_ylim()
         draw_level(ax, trivial.score, f"Always the {trivial.name}", MUTED)
@@ -57,7 +58,7 @@ def draw_outlook(results: Outlook, ax: Axes) -> Axes:
             )
             ax.set_ylim(bottom, top)
             ax.legend(frameon=False)
-    if isinstance(results, MeasuredResults):
+    if results.kind == MEASURED:
         if results.zero_shot is not None:
             draw_level(ax, results.zero_shot, "Without training", MUTED)
         size_axis(ax, size_label(results.unit))
@@ -74,13 +75,13 @@ def draw_bottleneck(found: Bottleneck, ax: Axes) -> Axes:
     return score_axis(draw_widths(found.table, found.dimension, found.metric, ax), found.metric)
 
 
-def draw_cost(curves: Mapping[str, Scores | Gain | None], metric: str, ax: Axes) -> Axes:
+def draw_cost(curves: Mapping[str, Curve | Gain | None], metric: str, ax: Axes) -> Axes:
     """Paired curves by name: the report's own, and those of its gains that were measured."""
     draw_curves({name: _measured(curve) for name, curve in curves.items() if curve}, metric, ax)
     return score_axis(ax, metric)
 
 
-def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
+def draw_parts(parts: Sequence[PartForecast], metric: str, ax: Axes) -> Axes:
     """The curve of each class or slice, and a dashed line to its forecast. All but the first few are grey."""
     lines = []
     for position, (part, colour) in enumerate(zip(parts, cycle(COLOURS))):
@@ -96,7 +97,9 @@ def draw_parts(parts: Sequence[PartResult], metric: str, ax: Axes) -> Axes:
     return score_axis(ax, metric)
 
 
-def _measured(curve: Scores | Gain) -> tuple[np.ndarray, np.ndarray]:
+def _measured(curve: Curve | Gain) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(curve, Gain):
+        curve = curve.curve
     return curve.sizes, curve.scores
 
 
@@ -111,11 +114,11 @@ def score_axis(ax: Axes, metric: str) -> Axes:
     return ax
 
 
-def page(results: Results[Any, Any], view: View) -> str:
+def page(results: AnyResults, view: View) -> str:
     """The audit's page."""
     drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, results)}
     is_multilabel = results.data.task == "multilabel"
-    has_own_part = bool(results.dimensions) or isinstance(results, MeasuredResults)
+    has_own_part = bool(results.dimensions) or results.kind == MEASURED
     if has_own_part:
         drawings |= view.drawings(results)
     if results.forecast and results.forecast.classes:
@@ -137,7 +140,10 @@ def page(results: Results[Any, Any], view: View) -> str:
         say_labels=_label_sentences,
         plan=_planning_view,
         price=partial(price, unit=view.bought),
-        change_of=change_of,
+        metric=results.metric,
+        greater_is_better=results.sign > 0,
+        alarms=results.alarms,
+        effective_dimension=results.effective_dimension,
         waste=view.waste(results) if results.dimensions else [],
         about_dimension=dimension_sentences(results),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,8 +10,9 @@ from matplotlib.ticker import FuncFormatter
 from enoughdata._curves.curve import Estimate
 from enoughdata._plots.style import COLOURS, MUTED, metric_label, size_axis, tidy
 from enoughdata._report import numbers as show
-from enoughdata._report.results import CalibrationAt, ClinicalCriteria, Results, TestSetSize
 from enoughdata._report.view import Drawing
+from enoughdata._results.findings import CalibrationAt, ClinicalCriteria, TestSetSize
+from enoughdata._results.results import AnyResults
 from enoughdata._sample_size import SampleSize
 
 _CALIBRATED = (0.9, 1.1)
@@ -40,7 +40,7 @@ def examples(size: TestSetSize | SampleSize, noun: str) -> str:
     return f"{show.count(show.rounded_up(size.examples), noun)}{about}"
 
 
-def clinical_sentences(results: Results[Any, Any], found: ClinicalCriteria, noun: str) -> list[str]:
+def clinical_sentences(results: AnyResults, found: ClinicalCriteria, noun: str) -> list[str]:
     """What the criteria assume and ask, beside what the audited model would score."""
     rows, events = results.data.rows, results.data.events
     said = f"Your inputs make {show.count(found.parameters, 'parameter')}"

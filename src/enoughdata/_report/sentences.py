@@ -1,27 +1,15 @@
 """What stands behind the decision, in plain sentences."""
 
 import math
-from dataclasses import replace
-from typing import Any
 
-from enoughdata._curves.curve import Estimate
-from enoughdata._errors import listing, remedy
-from enoughdata._forecast.results import ForecastResult, PlanResult
+from enoughdata._curves.curve import Curve, Estimate
+from enoughdata._errors import listing
+from enoughdata._forecast.forecast import Forecast, GoalPlan
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
-from enoughdata._report.results import (
-    Decision,
-    Gain,
-    LabelFindings,
-    LawFit,
-    LeftOut,
-    Multiplier,
-    NoLaw,
-    Option,
-    Outlook,
-    Picking,
-    Results,
-)
+from enoughdata._results.decision import Action, Decision, Option
+from enoughdata._results.findings import Gain, LabelFindings, LawFit, LeftOut, Multiplier, NoLaw, Picking
+from enoughdata._results.results import AnyResults
 
 SUSPECTS_FILE, SHOWN_SUSPECTS = "suspects.csv", 12
 
@@ -60,48 +48,6 @@ def noise_warning(found: LabelFindings) -> str:
     )
 
 
-def review_option(found: LabelFindings) -> Option | None:
-    """Reviewing the suspects, if its gain was measured."""
-    if not (found.review and (amount := len(found.suspects))):
-        return None
-    return Option(
-        action="relabel",
-        amount=amount,
-        gain=found.review,
-        cost=None if found.review_cost is None else amount * found.review_cost,
-        what=f"Review {show.count(amount, 'suspect label')}",
-        how=f"The suspects are in {SUSPECTS_FILE}, worst first. Judge each yourself: a suggestion is only a guess.",
-    )
-
-
-def pick_option(picking: Picking, labels: Option | None, noun: str) -> Option:
-    """Picked labels that gain as much as the random ``labels``; or without those, what picking gained in the replay."""
-    if labels is None or not labels.amount:
-        what = f"Pick new {noun}s instead of drawing as many at random"
-        return Option(action="pick", amount=None, gain=picking.lead, cost=None, what=what)
-    # Labels beyond the pool's size cannot be picked, and save nothing.
-    chosen_from = min(labels.amount, picking.pool)
-    value, low, high = (round(chosen_from * end) for end in vars(picking.saving).values())
-    amount = max(show.rounded_up(labels.amount - value), 1)
-    saved = labels.amount - amount
-    command = remedy(
-        cli=f"enoughdata pick DATA --n {amount} --out FILE", python=f"pick(X, y, pool, {amount})"
-    )
-    return replace(
-        labels,
-        action="pick",
-        amount=amount,
-        cost=labels.cost and labels.cost * amount / labels.amount,
-        what=f"Pick {show.count(amount, noun)} to label",
-        how=f"To pick them, use: {command}. Several smaller batches save more than one."
-        if picking.helps and amount <= picking.pool
-        else None,
-        groups=labels.groups and show.rounded_up(labels.groups * amount / labels.amount),
-        events=None,  # Picked examples hold more of a rare class than random ones do.
-        saved=Estimate(saved, min(low, saved), max(high, saved)),
-    )
-
-
 def labels_saved(saved: Estimate) -> str:
     """``170 labels (−20 to 340)``."""
     return f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})".replace(
@@ -109,7 +55,7 @@ def labels_saved(saved: Estimate) -> str:
     )
 
 
-def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
+def about_picking(picking: Picking, results: AnyResults, noun: str) -> list[str]:
     """The verdict on picking, and what it rests on."""
     assert results.decision is not None
     verdict = (
@@ -130,7 +76,7 @@ def about_picking(picking: Picking, results: Outlook, noun: str) -> list[str]:
     ]
 
 
-def label_lines(results: Results[Any, Any], noun: str) -> list[str]:
+def label_lines(results: AnyResults, noun: str) -> list[str]:
     """What a terminal has room for. Many wrong labels have their warning, and a stray one waits on the page."""
     said = (
         about_picking(results.picking, results, noun)[:1]
@@ -153,33 +99,23 @@ def multiplier(gain: Multiplier) -> str:
     return f"{show.times(gain.value)} ({show.times(gain.low)} to {high})"
 
 
-def change_of(gain: Gain) -> Estimate:
-    """The change in the score. Release 0.1 did not save its interval."""
-    return gain.change or Estimate(gain.score_after - gain.score_before, -math.inf, math.inf)
-
-
-def as_option(gain: Gain, action: str, amount: int | None, what: str, how: str | None = None) -> Option:
-    """A measured change as a row of the decision's table."""
-    return Option(
-        action=action, amount=amount, gain=change_of(gain), cost=None, what=what, how=how, score=gain.now
-    )
-
-
 def price(option: Option, decision: Decision, unit: str = "label") -> str:
     """What an option costs, for the decision's table."""
-    if option.action not in ("label", "pick", "relabel") or option.amount is None:
-        return "no more labels" if option.action == "pick" else "no new labels"
-    amount = (
-        (
-            show.count(option.amount, "review")
-            if option.action == "relabel"
-            else show.amount(option.amount, unit)
-        )
-        if option.cost is None
-        else show.money(option.cost, decision.currency)
-    )
-    amount = ", ".join([amount, *in_other_units(option)])
-    return f"{amount}; saves {labels_saved(option.saved)}" if option.saved else amount
+    if option.action is Action.PICK and option.amount is None:
+        return "no more labels"
+    if option.action in (Action.TRIM, Action.CHANGE_MODEL) or option.amount is None:
+        return "no new labels"
+
+    if option.cost is not None:
+        amount = show.money(option.cost, decision.currency)
+    elif option.action is Action.RELABEL:
+        amount = show.count(option.amount, "review")
+    else:
+        amount = show.amount(option.amount, unit)
+    said = ", ".join([amount, *in_other_units(option)])
+    if option.saved:
+        said += f"; saves {labels_saved(option.saved)}"
+    return said
 
 
 def in_other_units(option: Option) -> list[str]:
@@ -191,9 +127,9 @@ def in_other_units(option: Option) -> list[str]:
     ]
 
 
-def effect(gain: Gain, results: Outlook, doing: str, otherwise: str) -> str:
+def effect(gain: Gain, results: AnyResults, doing: str, otherwise: str) -> str:
     """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
-    change, label = change_of(gain), metric_label(results.metric)
+    change, label = gain.change, metric_label(results.metric)
     by = show.difference(change, results.metric)
     if results.is_gain(change):
         worth = f" That is like having {multiplier(gain)} as many labels." if gain.helps else ""
@@ -212,8 +148,8 @@ _FEATURES = {
 }
 
 
-def dimension_sentences(results: Results[Any, Any]) -> list[str]:
-    """The dimension and where it comes from, and then what the law makes of it. Older reports have neither."""
+def dimension_sentences(results: AnyResults) -> list[str]:
+    """The dimension and where it comes from, and then what the law makes of it."""
     if not (found := results.bottleneck):
         return []
     if isinstance(found, LeftOut):
@@ -228,7 +164,7 @@ def dimension_sentences(results: Results[Any, Any]) -> list[str]:
     return [said, _law(results, results.law, found.dimension)] if results.law else [said]
 
 
-def law_that_applies(results: Results[Any, Any]) -> list[str]:
+def law_that_applies(results: AnyResults) -> list[str]:
     """The law's one sentence for the answer, where it applies."""
     if not (isinstance(results.law, LawFit) and results.law.reason is None and results.beats_guessing):
         return []
@@ -238,7 +174,7 @@ def law_that_applies(results: Results[Any, Any]) -> list[str]:
     ]
 
 
-def _law(results: Results[Any, Any], law: LawFit | NoLaw, d: int) -> str:
+def _law(results: AnyResults, law: LawFit | NoLaw, d: int) -> str:
     if isinstance(law, NoLaw) or law.reason is not None:
         why = _why_not(law, d, results.metric)
         if results.data.classes == 2 and d == 1:
@@ -308,20 +244,21 @@ _MEANINGS = {
 }
 
 
-def examples(results: Outlook, n: float, noun: str) -> str:
+def examples(results: AnyResults, n: float, noun: str) -> str:
     """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
     said = show.amount(n, noun)
-    if not (isinstance(results, Results) and (events := results.data.events_among(n))):
+    events = results.data.events_among(n)
+    if not events:
         return said
     return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
 
 
-def score_now(results: Outlook, noun: str) -> str:
+def score_now(results: AnyResults, noun: str) -> str:
     """The score now, beside that of guessing."""
     curve, metric, label = results.curve, results.metric, metric_label(results.metric)
-    if metric == "f1" and isinstance(results, Results) and (positive := results.data.positive_class):
+    if metric == "f1" and (positive := results.data.positive_class):
         label += f" of the class {positive!r}"
-    said = f"Today, with {examples(results, curve.now.n, noun)}, the {label} is {show.estimate(curve.now, metric)}."
+    said = f"Today, with {examples(results, results.now.n, noun)}, the {label} is {show.estimate(results.now, metric)}."
     if curve.trivial:
         said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
     if results.decision and (chance := results.decision.chance_now) is not None:
@@ -329,19 +266,24 @@ def score_now(results: Outlook, noun: str) -> str:
     return said
 
 
-def legend(results: Outlook) -> str:
+def legend(results: AnyResults) -> str:
     """How to read the figures."""
     return " ".join(
         filter(None, [_MEANINGS.get(results.metric), BRACKETS if results.is_checked else _UNCHECKED])
     )
 
 
-def efficiency(results: Outlook, noun: str) -> list[str]:
+def log_autc(curve: Curve) -> Estimate:
+    """The area under a curve on a logarithmic scale of sizes, with its interval."""
+    return Estimate(curve.autc(log=True), *curve.autc_interval(log=True))
+
+
+def efficiency(results: AnyResults, noun: str) -> list[str]:
     """The curve's shape, and the area under it."""
     curve, metric = results.curve, results.metric
     said = [_SHAPES[curve.shape]] if curve.shape and results.beats_guessing else []
     if len(curve.sizes) > 1:
-        area = show.estimate(Estimate(curve.log_autc, *curve.log_autc_interval), metric)
+        area = show.estimate(log_autc(curve), metric)
         said.append(
             f"Averaged over training sets from {show.span(curve.sizes[0], curve.sizes[-1], noun)}, the "
             f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more "
@@ -350,7 +292,7 @@ def efficiency(results: Outlook, noun: str) -> list[str]:
     return said
 
 
-def rivals(results: Results[Any, Any]) -> list[str]:
+def rivals(results: AnyResults) -> list[str]:
     """What each other model that was tried would do."""
     label = metric_label(results.metric)
     return [
@@ -361,7 +303,7 @@ def rivals(results: Results[Any, Any]) -> list[str]:
     ]
 
 
-def outlook(results: Outlook, noun: str) -> list[str]:
+def outlook(results: AnyResults, noun: str) -> list[str]:
     """A sentence for each forecast size. A model that is no better than guessing gets no promise."""
     if results.forecast is None or not results.beats_guessing:
         return []
@@ -374,7 +316,7 @@ def outlook(results: Outlook, noun: str) -> list[str]:
     return said
 
 
-def later_batches(plan: PlanResult, currency: str | None) -> list[str]:
+def later_batches(plan: GoalPlan, currency: str | None) -> list[str]:
     """What follows the first batch of the cheapest plan."""
     if not plan.batches or plan.expected_cost is None or plan.miss_chance is None:
         return []
@@ -386,7 +328,7 @@ def later_batches(plan: PlanResult, currency: str | None) -> list[str]:
     ]
 
 
-def which_labels(forecast: ForecastResult, classes: str = "classes") -> list[str]:
+def which_labels(forecast: Forecast, classes: str = "classes") -> list[str]:
     """The classes and slices that more labels would help most."""
     said = []
     for kind, listed in ((classes, forecast.classes), ("slices", forecast.slices)):

@@ -1,7 +1,8 @@
 """A report as text for a terminal: the decision first, and all of it on one screen."""
 
 import io
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
@@ -13,14 +14,15 @@ from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
 from enoughdata._report import numbers as show
 from enoughdata._report import sentences as say
-from enoughdata._report.results import Decision, Outlook, Results
-from enoughdata._report.sentences import label_lines, law_that_applies, price
+from enoughdata._report.sentences import price
 from enoughdata._report.view import View
+from enoughdata._results.decision import Decision
+from enoughdata._results.results import AnyResults
 
 _WIDEST = 100
 
 
-def as_text(results: Outlook, view: View | None) -> str:
+def as_text(results: AnyResults, view: View) -> str:
     """What `print_results` would print into a file."""
     text = io.StringIO()
     print_results(
@@ -29,56 +31,76 @@ def as_text(results: Outlook, view: View | None) -> str:
     return text.getvalue().rstrip()
 
 
-def print_results(results: Outlook, view: View | None = None, console: Console | None = None) -> None:
-    """Outside a terminal, each sentence stays on one line."""
-    console, decision, noun = (
-        console or Console(highlight=False),
-        results.decision,
-        view.noun if view else "example",
-    )
-    assert decision is not None
+def as_printed(results: AnyResults, view: View, page: Path) -> str:
+    """All that the audit command prints, with the colours and the width of its standard output."""
+    console = Console(highlight=False)
+    with console.capture() as captured:
+        console.print()
+        print_results(results, view, console)
+        for line in [*_source_lines(results, view), f"The full report is {page}"]:
+            console.out(printable(line))
+    return captured.get()
+
+
+def print_results(results: AnyResults, view: View, console: Console | None = None) -> None:
+    """The decision, the options, the findings and the notes. Outside a terminal, each sentence stays on one line."""
+    console = console or Console(highlight=False)
     if not console.is_terminal:
         console.width = 2 * _WIDEST
+    decision = results.decision
+    assert decision is not None
 
-    def write(*sentences: str, style: str = "", indent: int = 2) -> None:
-        for text in (_text(sentence, style) for sentence in sentences):
-            if console.is_terminal:
-                console.print(
-                    Padding(text, (0, 0, 0, indent), expand=False), width=min(console.width, _WIDEST)
-                )
-            else:
-                console.out(" " * indent + text.plain)
-
-    write(decision.sentence, style="bold", indent=0)
-    write(*results.alarms, style="yellow", indent=0)
+    _write(console, [decision.sentence], style="bold")
+    _write(console, results.alarms, style="yellow")
     if decision.options:
         console.print()
-        table = Padding(
-            _table(decision, results.metric, view.bought if view else "label"), (0, 0, 0, 2), expand=False
-        )
+        table = Padding(_table(decision, results.metric, view.bought), (0, 0, 0, 2), expand=False)
         console.print(table, width=min(console.width, _WIDEST) if console.is_terminal else None, crop=False)
     console.print()
-    write(*([say.score_now(results, noun)] if results.beats_guessing else []), *say.outlook(results, noun))
-    if view and isinstance(results, Results):
-        write(*view.remarks(results))
-        write(*([] if results.forecast else say.rivals(results)))
-        write(*law_that_applies(results), *(view.waste(results)[:1] if results.dimensions else []))
-        write(*label_lines(results, noun))
-    write(*(option.how for option in decision.options if option.how and decision.sentence.count(option.what)))
-    write(say.legend(results), style="dim")
-    if others := results.other_warnings:
+    _write(console, _findings(results, decision, view), indent=2)
+    _write(console, [say.legend(results)], style="dim", indent=2)
+    if results.other_notes:
         console.print()
-        write("Warnings and notes", style="bold yellow", indent=0)
-        write(*(f"- {warning}" for warning in others), indent=0)
+        _write(console, ["Warnings and notes"], style="bold yellow")
+        _write(console, [f"- {note}" for note in results.other_notes])
     console.print()
 
 
-def source_lines(results: Results[Any, Any], view: View) -> list[str]:
+def _findings(results: AnyResults, decision: Decision, view: View) -> list[str]:
+    """The few sentences that a screen has room for."""
+    said = []
+    if results.beats_guessing:
+        said.append(say.score_now(results, results.unit))
+    said += say.outlook(results, results.unit)
+    said += view.remarks(results)
+    if results.forecast is None:
+        said += say.rivals(results)
+    said += say.law_that_applies(results)
+    if results.dimensions:
+        said += view.waste(results)[:1]
+    said += say.label_lines(results, results.unit)
+    if decision.is_about_first_option and (how := decision.options[0].how):
+        said.append(how)
+    return said
+
+
+def _write(console: Console, sentences: Iterable[str], *, style: str = "", indent: int = 0) -> None:
+    for sentence in sentences:
+        text = _text(sentence, style)
+        if console.is_terminal:
+            console.print(Padding(text, (0, 0, 0, indent), expand=False), width=min(console.width, _WIDEST))
+        else:
+            console.out(" " * indent + text.plain)
+
+
+def _source_lines(results: AnyResults, view: View) -> list[str]:
     """What was audited, and with which model."""
-    if not (source := results.source) or not (method := results.method):
+    if results.source is None or results.method is None:
         return []
+    data = results.data
+    method = results.method
     return [
-        f"{source.name}: {count(results.data.rows, view.noun)}, {view.inputs(results)}, {results.data.task}",
+        f"{results.source.name}: {count(data.rows, results.unit)}, {view.inputs(results)}, {data.task}",
         f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)",
     ]
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from enoughdata._report.results import Option, Results
+from enoughdata._results.decision import Option
+from enoughdata._results.results import AnyResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,10 +43,10 @@ class View:
 
     package: str
     noun: str
-    inputs: Callable[[Results[Any, Any]], str]
-    waste: Callable[[Results[Any, Any]], list[str]]
-    options: Callable[[Results[Any, Any]], list[Option]] = lambda results: []
-    drawings: Callable[[Results[Any, Any]], dict[str, Drawing]]
-    values: Callable[[Results[Any, Any]], dict[str, Any]]
-    remarks: Callable[[Results[Any, Any]], list[str]] = lambda results: []
+    inputs: Callable[[AnyResults], str]
+    waste: Callable[[AnyResults], list[str]]
+    options: Callable[[AnyResults], list[Option]] = lambda results: []
+    drawings: Callable[[AnyResults], dict[str, Drawing]]
+    values: Callable[[AnyResults], dict[str, Any]]
+    remarks: Callable[[AnyResults], list[str]] = lambda results: []
     bought: str = "label"

@@ -1,6 +1,6 @@
 """Progress on standard error: a bar in a terminal, a few plain lines in a log."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import Self
@@ -12,6 +12,7 @@ from enoughdata._printable import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _LEAST_SHARE_FOR_A_GUESS = 0.05
+_TIME_A_COUNT = 0.12
 
 
 @contextmanager
@@ -47,13 +48,14 @@ def counting(label: str, total: int, *, show: bool | None) -> Iterator[Callable[
 
 
 class WholeRun:
-    """One bar for a run of several stages, with the time left. ``shares`` are their usual parts of its time.
+    """One bar for a run of several stages, with the time left.
 
+    ``total_time`` is the sum of the stages' usual times, where an audit's curve takes 1.
     A stage's steps are not all known beforehand. Each count of steps takes up a part of what the stage has left.
     """
 
-    def __init__(self, shares: Mapping[str, float], *, show: bool | None) -> None:
-        self._shares = {name: share / sum(shares.values()) for name, share in shares.items()}
+    def __init__(self, total_time: float, *, show: bool | None) -> None:
+        self._total_time = total_time
         self._console, self._started, self._logged_at = Console(stderr=True), monotonic(), -float("inf")
         self._shown = self._console.is_terminal if show is None else show
         self._done = self._stage_end = 0.0
@@ -76,10 +78,11 @@ class WholeRun:
         if self._task is not None:
             self._bar.stop()
 
-    def begin(self, stage: str, counts: int = 1) -> None:
-        """End the last stage. The next will have about this many counts of steps."""
-        self._done, self._counts_left = self._stage_end, counts
-        self._stage_end += self._shares.pop(stage, 0)
+    def begin(self, time: float, counts: int | None = None) -> None:
+        """End the last stage. The next takes ``time``, in about this many ``counts`` of steps."""
+        self._done = self._stage_end
+        self._counts_left = counts or max(round(time / _TIME_A_COUNT), 1)
+        self._stage_end += time / self._total_time
 
     @contextmanager
     def counting(self, label: str, total: int) -> Iterator[Callable[[int], None]]:

@@ -11,9 +11,9 @@ import numpy as np
 from enoughdata._curves.metrics import Metric
 from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, listing
+from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import FEWEST_SIZES
-from enoughdata._report.results import MeasuredResults
+from enoughdata._results.results import AnyResults
 from enoughdata._scores.metric import (
     HELD_OUT,
     TRAINING,
@@ -27,7 +27,7 @@ from enoughdata._scores.metric import (
     score_names,
 )
 from enoughdata._scores.output import file_in, with_score_files
-from enoughdata._scores.results import Scores, labels_of, model_columns, results_of
+from enoughdata._scores.results import GivenScores, labels_of, model_columns, results_of
 from enoughdata._scores.sheet import SIZE_NAMES, Sheet, SheetFile, as_curve, read_sizes, words_of
 
 _MOST_MODELS = 30
@@ -54,7 +54,7 @@ class FileOptions:
     reading: dict[str, Any] = field(default_factory=dict)
 
 
-def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> MeasuredResults:
+def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> AnyResults:
     """Each row is one fit. Several columns of scores, or a column of models, give several curves."""
     file = SheetFile(path := file_in(path), given.reading)
     size, scored, notes = _columns(file.names, given, path.name)
@@ -121,7 +121,7 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> M
             f"{listing(by or scored)} tell {len(curves):,} models apart, and {_MOST_MODELS} can be compared. Keep the "
             "rows of the best, or pool a column with --ignore."
         )
-    measured = Scores(
+    measured = GivenScores(
         curves=curves,
         source=Origin(path.name, given.reading),
         unit=sizes.unit,

@@ -3,24 +3,39 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from enoughdata._curves.curve import Curve, Estimate, Interval
+from enoughdata._curves.curve import Curve, Estimate, ScoreAt
 from enoughdata._data.origin import Origin
 from enoughdata._files import moved_note, to_json, write_outputs
-from enoughdata._forecast.answers import MULTIPLES, describe_curve, describe_forecast
-from enoughdata._forecast.extrapolator import shipped_weights
-from enoughdata._forecast.forecast import Forecast, check_forecastable
+from enoughdata._forecast.answers import (
+    answered,
+    backtest,
+    doubts_of_bare_scores,
+    shape_of,
+)
+from enoughdata._forecast.distribution import FEWEST_SIZES, REACH
+from enoughdata._forecast.forecast import MULTIPLES, Forecast, check_forecastable
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import FEWEST_SIZES
+from enoughdata._forecast.pooling import score_now
+from enoughdata._forecast.quantiles import QuantileDistribution
+from enoughdata._notes import Note, as_note
 from enoughdata._report import numbers as show
-from enoughdata._report.decision import decide
-from enoughdata._report.page import page
-from enoughdata._report.results import Crossing, DataFacts, MeasuredResults, Method, ModelOutlook
+from enoughdata._report.advice import with_decision
+from enoughdata._results.json import to_document
+from enoughdata._results.results import (
+    MEASURED,
+    AnyResults,
+    Crossing,
+    DataFacts,
+    Method,
+    ModelForecast,
+    Results,
+)
 from enoughdata._scores.sheet import words_of
 from enoughdata._scores.view import view_of
 
@@ -72,20 +87,21 @@ def labels_of(columns: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([", ".join(map(text, row)) for row in zip(*columns, strict=True)], object)
 
 
-def crossing(ahead: str, behind: str, futures: Mapping[str, Forecast], today: float) -> Crossing:
+def crossing(ahead: ModelForecast, behind: ModelForecast, today: float) -> Crossing:
     """Pair every quantile curve of one forecast with every one of the other, as if their errors were independent."""
-    first, second = futures[ahead], futures[behind]
+    first, second = ahead.forecast, behind.forecast
     sign, sizes = first.curve.metric.sign, np.geomspace(today, _CROSSING_REACH * today, 121)
     lead, chase = (
-        sign * future._scores(np.log2(sizes / future.curve.sizes[-1]), _LEVELS) for future in (first, second)
+        sign * future.distribution.scores(future.distribution.doublings(sizes), _LEVELS)
+        for future in (first, second)
     )
     is_past = (chase[:, :, None] > lead[:, None, :]).reshape(len(sizes), -1)
     # Curves that cross and cross back have not changed places.
     stays_past = np.logical_and.accumulate(is_past[::-1])[::-1]
     where = sizes[stays_past.argmax(axis=0)][stays_past[-1]]
     return Crossing(
-        ahead=ahead,
-        behind=behind,
+        ahead=ahead.name,
+        behind=behind.name,
         chance=float(stays_past[-1].mean()),
         size=Estimate(*np.quantile(where, [0.5, 0.05, 0.95]).tolist()) if len(where) else None,
         until=float(sizes[-1]),
@@ -108,19 +124,21 @@ def _crossed_at(first: Forecast, second: Forecast) -> float | None:
     return float(np.exp(np.interp(0, lead[around], np.log(sizes[around]))))
 
 
-_SAMPLE_LUCK = (
+_SAMPLE_LUCK = Note.info(
+    "sample_luck",
     "A forecast from scores alone knows nothing of the luck of your own sample. If your examples, or the ones "
-    "that you tested on, happen to be easy or hard, new data will score outside these ranges more often."
+    "that you tested on, happen to be easy or hard, new data will score outside these ranges more often.",
 )
-_TEST_LUCK = (
+_TEST_LUCK = Note.info(
+    "test_set_luck",
     "All runs share one test set, and their scores do not show its luck. If it happens to be easy or hard, new "
-    "data will score outside these ranges more often."
+    "data will score outside these ranges more often.",
 )
 _RIGHT_OR_WRONG = ("accuracy", "error", "exact_match", "top_")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scores:
+class GivenScores:
     """The ``curves`` by model, and what else is known of them. ``tested`` counts the items of a shared test set."""
 
     curves: Mapping[str, Curve]
@@ -134,52 +152,45 @@ class Scores:
     notes: list[str] = field(default_factory=list)
 
 
-def results_of(scores: Scores, options: ForecastOptions, *, only_at: bool = False) -> MeasuredResults:
+def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool = False) -> AnyResults:
     """The decision is for the model that is best at the largest size. ``only_at`` leaves out the usual multiples."""
     for curve in scores.curves.values():
         check_forecastable(curve, show.plural(scores.unit))
     largest = max(curve.sizes[-1] for curve in scores.curves.values())
     have = _whole(scores.have or largest)
-    usual = [] if only_at and options.sizes else [k * have for k in MULTIPLES]
+    usual = [] if only_at and options.sizes else [multiple * have for multiple in MULTIPLES]
     sizes = [_whole(n) for n in dict.fromkeys([*usual, *options.sizes])]
+
     errors = {name: sampling_error(curve, have, scores.tested) for name, curve in scores.curves.items()}
-    futures = {
-        name: Forecast(curve, shipped_weights(), errors[name]) for name, curve in scores.curves.items()
-    }
-    models, doubts = [], {}
-    for name, future in futures.items():
-        outlook, doubts[name] = describe_forecast(future.curve, have, options, sizes, future)
-        models.append(ModelOutlook(name, describe_curve(future.curve, errors[name], future), outlook))
-    metric = curve.metric
-    models.sort(key=lambda model: -metric.sign * futures[model.name].at(largest).value)
-    best, future = models[0], futures[models[0].name]
-    results = MeasuredResults(
-        metric=metric.name,
-        greater_is_better=metric.greater_is_better,
-        metric_range=Interval(*metric.range),
+    models = []
+    for name, curve in scores.curves.items():
+        future = QuantileDistribution.of(curve, errors[name])
+        now = ScoreAt(**asdict(score_now(curve, errors[name])), n=curve.sizes[-1].item())
+        described = curve._with(now=now, shape=shape_of(curve, errors[name], future))
+        forecast = answered(future, have, options, sizes)
+        forecast = replace(forecast, reach=REACH * now.n, backtest=backtest(curve))
+        models.append(ModelForecast(name, described, forecast))
+    models.sort(key=lambda model: -model.curve.metric.sign * model.forecast.at(largest).value)
+
+    best, *others = models
+    goal, of_goal = options.read_goal(best.curve.metric)
+    luck = _TEST_LUCK if scores.tested else _SAMPLE_LUCK
+    results: AnyResults = Results(
+        kind=MEASURED,
+        unit=scores.unit,
         source=scores.source,
         data=_facts(have, scores.groups),
+        goal=goal,
         curve=best.curve,
         forecast=best.forecast,
-        dimensions=None,
-        method=scores.method,
-        unit=scores.unit,
         zero_shot=scores.zero_shot.get(best.name),
         sampling_error=errors[best.name],
-        models=models if models[1:] else [],
-        crossings=[crossing(best.name, other.name, futures, largest) for other in models[1:]],
-        warnings=[
-            *scores.notes,
-            *options.read_goal(metric)[1],
-            *doubts[best.name],
-            _TEST_LUCK if scores.tested else _SAMPLE_LUCK,
-        ],
+        models=models if others else [],
+        crossings=[crossing(best, other, largest) for other in others],
+        notes=[*map(as_note, scores.notes), *of_goal, *doubts_of_bare_scores(best.forecast), luck],
+        method=scores.method,
     )
-    decision = decide(results, future, view_of(results), options)
-    if results.models:
-        lead = f"For {best.name!r}, the best of {len(models)} today: {decision.sentence[0].lower()}"
-        decision = replace(decision, sentence=lead + decision.sentence[1:])
-    return replace(results, decision=decision)
+    return with_decision(results, view_of(results), options)
 
 
 def sampling_error(curve: Curve, have: float, tested: int | None) -> float:
@@ -218,9 +229,11 @@ def _facts(have: float, groups: int | None) -> DataFacts:
 
 
 def save(
-    results: MeasuredResults, folder: Path, inputs: Sequence[Path] = (), subject: str | None = None
+    results: AnyResults, folder: Path, inputs: Sequence[Path] = (), subject: str | None = None
 ) -> list[str]:
     """Write ``report.json`` and ``report.html`` as `write_outputs` does, and return the lines that tell of it."""
-    texts = {"report.json": to_json(results), "report.html": page(results, view_of(results))}
+    from enoughdata._report.page import page  # It needs Matplotlib, which is slow to import.
+
+    texts = {"report.json": to_json(to_document(results)), "report.html": page(results, view_of(results))}
     moved = write_outputs(folder, texts, subject=subject, inputs=inputs)
     return [f"The full report is {folder / 'report.html'}", *moved_note(moved)]

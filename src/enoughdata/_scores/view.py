@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
-from enoughdata._report.results import Crossing, MeasuredResults, ModelOutlook
 from enoughdata._report.view import View
+from enoughdata._results.results import AnyResults, Crossing, ModelForecast
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ _LIKELY, _UNLIKELY = 0.5, 0.1
 _ROUGH = "Such a crossing is a rough guide: how often it comes true was not measured."
 
 
-def view_of(results: MeasuredResults) -> View:
+def view_of(results: AnyResults) -> View:
     """The sizes are called by their unit."""
     return View(
         package="enoughdata._scores",
@@ -33,29 +33,32 @@ def view_of(results: MeasuredResults) -> View:
     )
 
 
-def untrained(results: MeasuredResults) -> list[str]:
+def untrained(results: AnyResults) -> list[str]:
     """How the score without training stands to the curve and to the goal."""
     if (score := results.zero_shot) is None:
         return []
     said = (
         f"With no training at all, the {metric_label(results.metric)} is {show.score(score, results.metric)}."
     )
-    if results.forecast and results.reaches(results.forecast.goal, score):
+    if results.reaches_goal(score):
         said += " That already meets your goal."
-    elif not results.curve.now.exceeds(score, results.sign):
+    elif not results.now.exceeds(score, results.sign):
         said += " Training has not clearly improved on that."
     return [said]
 
 
-def _of_model(results: MeasuredResults, model: ModelOutlook) -> str:
-    now, far, metric = model.curve.now, model.forecast.points[-1], results.metric
+def _of_model(results: AnyResults, model: ModelForecast) -> str:
+    now = model.curve.now
+    assert now is not None
+    far = model.forecast.points[-1]
+    metric = results.metric
     return (
         f"{model.name!r} has {show.estimate(now, metric)} with {show.amount(now.n, results.unit)}, and should have "
         f"{show.estimate(far, metric)} with {show.amount(far.n, results.unit)}."
     )
 
 
-def comparison(results: MeasuredResults) -> list[str]:
+def comparison(results: AnyResults) -> list[str]:
     """For each model that is behind, whether and where it overtakes the best."""
     said = [_of_crossing(one, results.unit) for one in results.crossings]
     return [*said, _ROUGH] if any(one.chance >= _UNLIKELY for one in results.crossings) else said
@@ -78,7 +81,7 @@ def _of_crossing(found: Crossing, unit: str) -> str:
     return said
 
 
-def draw_models(results: MeasuredResults, ax: "Axes") -> "Axes":
+def draw_models(results: AnyResults, ax: "Axes") -> "Axes":
     """Each model's curve, and its forecast in the same colour."""
     from itertools import cycle
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from enoughdata._curves.copies import copies_among_rows
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design
 from enoughdata._curves.models import fresh_model
-from enoughdata._curves.predictions import PilotCurve
 from enoughdata._data.dataset import Dataset, make_dataset
 from enoughdata._data.options import AuditOptions, for_target, resolve_model
 from enoughdata._data.request import Request
@@ -18,8 +18,10 @@ from enoughdata._errors import InputError, count, listing, option
 from enoughdata._io.columns import spelled_like
 from enoughdata._io.tables.files import read_table, write_without
 from enoughdata._io.tables.types import whole_of
-from enoughdata._kinds.experiment import Analysis, Experiment, Rival, StageLog, measure_gain, plan
+from enoughdata._kinds.experiment import Analysis, Experiment, Rival, StageLog, plan
+from enoughdata._kinds.gain import measure_gain
 from enoughdata._kinds.kind import Kind, TrimRequest
+from enoughdata._notes import Note
 from enoughdata._plots.style import metric_label
 from enoughdata._report.numbers import difference
 from enoughdata._running.runner import Runner
@@ -61,18 +63,19 @@ class TableAnalysis(Analysis):
         self._verdicts: Callable[[], ColumnFindings] | None = None
 
     def begin_inputs(self, experiment: Experiment, runner: Runner) -> None:
-        self._verdicts = begin_verdicts(experiment, runner)
+        if runner.deadline.remaining is None:
+            self._verdicts = begin_verdicts(experiment, runner)
 
-    def give_aways(self, experiment: Experiment) -> list[str]:
+    def give_aways(self, experiment: Experiment) -> list[Note]:
         options = experiment.options
         return give_aways(experiment.dataset, experiment.task, options.trust, options.seed)
 
     def judge_inputs(
-        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
     ) -> ColumnFindings:
         findings = (self._verdicts or begin_verdicts(experiment, runner.within(_VERDICT_SHARE)))()
         if findings.cut_short:
-            log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
+            log.notes.append(f"The time budget allowed the verdicts only {findings.rows:,} rows.")
         subsets = Subsets(experiment, curve, runner, log)
         if _hurts_to_drop(findings, subsets, experiment, curve, log):
             findings = _with_unrelated_kept(findings)
@@ -83,7 +86,7 @@ class TableAnalysis(Analysis):
             if (found := log.try_to_measure(design, f"the {name} table", runner, _COST_SHARE))
         }
         for other in selected.values():
-            log.warnings.extend(
+            log.notes.extend(
                 f"With columns dropped: {said}" for said in other.warnings if said not in curve.warnings
             )
         findings = replace(
@@ -93,7 +96,7 @@ class TableAnalysis(Analysis):
         )
         if findings.harmful(curve.metric.sign):
             findings = _with_unrelated_kept(findings)
-        log.warnings.extend(identifier_warnings(findings))
+        log.notes.extend(identifier_warnings(findings))
         ranking.sort(key=lambda name: findings.verdicts[name] == "unrelated")
         smallest = None
         if len(ranking) > 1:
@@ -124,7 +127,7 @@ class TableAnalysis(Analysis):
 
 
 def _hurts_to_drop(
-    findings: ColumnFindings, subsets: Subsets, experiment: Experiment, curve: PilotCurve, log: StageLog
+    findings: ColumnFindings, subsets: Subsets, experiment: Experiment, curve: Curve, log: StageLog
 ) -> bool:
     """Whether the model is surely worse without the unrelated columns, or seems worse by more than a trifle."""
     if not (dropped := findings.tested_unrelated):
@@ -174,9 +177,9 @@ def trim_table(request: TrimRequest, results: TableResults, runner: Runner) -> l
 
 
 def _unrelated(request: TrimRequest, results: TableResults) -> tuple[list[str], list[str]]:
-    """The columns to drop, and what to say. A report of release 0.1 calls columns unrelated even if they are needed."""
+    """The columns to drop, and what to say."""
     findings, out = results.findings, request.out
-    kept = [*findings.kept, *findings.harmful(results.sign)]
+    kept = findings.kept
     dropped = [name for name in findings.named("unrelated") if name not in kept]
     if dropped:
         said = [f"Wrote {out} without {count(len(dropped), 'unrelated column')}: {listing(dropped)}."]

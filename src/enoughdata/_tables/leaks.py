@@ -15,6 +15,7 @@ from enoughdata._data.dataset import Dataset
 from enoughdata._errors import listing, option
 from enoughdata._io.columns import as_numbers, column_type, matches
 from enoughdata._io.identifiers import name_in_words
+from enoughdata._notes import Note
 from enoughdata._tables.columns.sample import Sample, draw_sample
 
 _FEWEST_ROWS = 20
@@ -82,8 +83,8 @@ _EVENT_OR_NONE = re.compile(r"stat|cens|alive|surviv|outcome")  # Either class m
 _SHORTER = 0.6  # The chance that a row with the event has the shorter time.
 
 
-def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int) -> list[str]:
-    """A warning for each way in which a column lets the model cheat. None needs a fit of the model."""
+def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int) -> list[Note]:
+    """An alarm for each way in which a column lets the model cheat. None needs a fit of the model."""
     train = dataset.train
     vouched_for = {match for name in trusted for match in matches(name, list(map(str, train.frame.columns)))}
     frame = train.frame.loc[:, [str(name) not in vouched_for for name in train.frame]]
@@ -96,10 +97,13 @@ def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int
         target = dataset.columns.get("y")
         if times := follow_up_times(frame, classes, task.positive_class, target):
             warnings.append(
-                f"{_look(times)} like the time of follow-up. That ends when the event happens, so it gives the "
-                f"target away and is not known beforehand. Leave it out with {option('ignore', times[0])}, or "
-                f"predict the time to the event with {option('y', times[0])} and {option('event', target)}. "
-                f"If it is known beforehand, pass {option('trust', times[0])}."
+                Note.alarm(
+                    "follow_up_time",
+                    f"{_look(times)} like the time of follow-up. That ends when the event happens, so it gives the "
+                    f"target away and is not known beforehand. Leave it out with {option('ignore', times[0])}, or "
+                    f"predict the time to the event with {option('y', times[0])} and {option('event', target)}. "
+                    f"If it is known beforehand, pass {option('trust', times[0])}.",
+                )
             )
 
     sample = draw_sample(
@@ -113,15 +117,21 @@ def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int
     )
     if leaks := frame.columns[columns_that_give_away(sample)].tolist():
         warnings.append(
-            f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the target almost "
-            "perfectly, which suggests a leak. If it would not be known at prediction time, leave it out "
-            f"with {option('ignore', leaks[0])}. If it would, pass {option('trust', leaks[0])}."
+            Note.alarm(
+                "column_gives_away",
+                f"{listing(leaks, most=20)} alone {'predicts' if len(leaks) == 1 else 'each predict'} the "
+                "target almost perfectly, which suggests a leak. If it would not be known at prediction time, "
+                f"leave it out with {option('ignore', leaks[0])}. If it would, pass {option('trust', leaks[0])}.",
+            )
         )
     if counters := [name for name in frame.columns[identifiers_that_predict(sample)] if name not in leaks]:
         warnings.append(
-            f"{_look(counters)} like an identifier (ID), yet the target follows it, probably through the order of "
-            f"the rows. Leave it out with {option('ignore', counters[0])}. If it is a real quantity, pass "
-            f"{option('trust', counters[0])}."
+            Note.alarm(
+                "identifier_predicts",
+                f"{_look(counters)} like an identifier (ID), yet the target follows it, probably through the order of "
+                f"the rows. Leave it out with {option('ignore', counters[0])}. If it is a real quantity, pass "
+                f"{option('trust', counters[0])}.",
+            )
         )
     return warnings
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from enoughdata._curves.curve import Estimate
-from enoughdata._report.results import DataFacts, Gain, InputFindings, Results
+from enoughdata._results.findings import Gain, InputFindings
+from enoughdata._results.results import DataFacts, Results
 
 CONSTANT = "It has the same value in every row."
 
@@ -64,7 +65,7 @@ class ColumnFindings(InputFindings):
 
     ``cut_short`` says that a budget allowed the tests only these ``rows``. The columns in ``kept`` showed no link
     to the target, but the model scored worse without them, so they are undecided. ``ranking`` has every column,
-    the most useful first. Reports of release 0.1 have no ranking.
+    the most useful first.
     """
 
     evidence: dict[str, ColumnEvidence]
@@ -90,7 +91,7 @@ class ColumnFindings(InputFindings):
     def harmful(self, sign: int) -> list[str]:
         """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""
         cost = self.cost
-        is_worse = cost and (cost.hurts or (cost.change and cost.change.exceeds(0, -sign)))
+        is_worse = cost and (cost.hurts or cost.change.exceeds(0, -sign))
         return self.tested_unrelated if is_worse else []
 
 

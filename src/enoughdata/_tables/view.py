@@ -3,15 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from enoughdata._curves.curve import Curve
+from enoughdata._decision.options import as_option
 from enoughdata._errors import count, listing
-from enoughdata._forecast.results import Scores
 from enoughdata._plots.style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
 from enoughdata._report import numbers as show
 from enoughdata._report.numbers import exact, is_share
 from enoughdata._report.page import draw_cost, score_axis
-from enoughdata._report.results import Gain, Option
-from enoughdata._report.sentences import as_option, change_of, effect
+from enoughdata._report.sentences import effect
 from enoughdata._report.view import Drawing, View
+from enoughdata._results.decision import Action, Option
+from enoughdata._results.findings import Gain
 from enoughdata._tables.columns.verdicts import VERDICTS
 from enoughdata._tables.results import SmallestSet, TableResults
 
@@ -26,18 +28,18 @@ def options(results: TableResults) -> list[Option]:
     doubtful = sum(findings.evidence[name].recovered is None for name in findings.named("undecided"))
     if cost and unrelated and doubtful <= _FEW * unrelated:
         how = "The command 'enoughdata trim' writes the table without the unrelated columns."
-        found.append(as_option(cost, "trim", unrelated, f"Drop {count(unrelated, 'column')}", how))
-    elif cost and results.is_gain(change_of(cost)) and not (smallest and results.is_gain(smallest.change)):
+        found.append(as_option(cost, Action.TRIM, unrelated, f"Drop {count(unrelated, 'column')}", how))
+    elif cost and results.is_gain(cost.change) and not (smallest and results.is_gain(smallest.change)):
         what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
         how = (
             "Put DropUnrelated before your model. Keep collecting those that are not yet shown to be useless."
         )
-        found.append(as_option(cost, "trim", unrelated + doubtful, what, how))
+        found.append(as_option(cost, Action.TRIM, unrelated + doubtful, what, how))
     dropped = sum(option.amount or 0 for option in found)
     if smallest and (kept := len(smallest.columns)) < len(findings.verdicts) - dropped:
         found.append(
             Option(
-                action="trim",
+                action=Action.TRIM,
                 amount=len(findings.verdicts) - kept,
                 gain=smallest.change,
                 cost=None,
@@ -53,7 +55,7 @@ def waste(results: TableResults) -> list[str]:
     findings = results.findings
     unrelated, cost, total = findings.named("unrelated"), findings.cost, len(findings.verdicts)
     said, smallest = [], findings.smallest
-    if unrelated := [name for name in unrelated if name not in findings.harmful(results.sign)]:
+    if unrelated := [name for name in unrelated if name not in findings.kept]:
         said.append(
             f"You can stop collecting {len(unrelated):,} of your {count(total, 'column')}, which "
             f"{'says' if len(unrelated) == 1 else 'say'} nothing about the target: {listing(unrelated, most=3)}."
@@ -67,11 +69,11 @@ def waste(results: TableResults) -> list[str]:
             f"{show.difference(smallest.change, results.metric)}.{saving}"
         )
     said = said or [f"None of your {count(total, 'column')} is known to be safe to drop."]
-    if cost and results.is_loss(change_of(cost)) and findings.identifiers:
+    if cost and results.is_loss(cost.change) and findings.identifiers:
         said.append(
             f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score "
             f"here: without, the {metric_label(results.metric)} changes by "
-            f"{show.difference(change_of(cost), results.metric)}."
+            f"{show.difference(cost.change, results.metric)}."
         )
     elif cost:
         said.append(
@@ -102,7 +104,7 @@ def _inputs(results: TableResults) -> str:
 
 def _drawings(results: TableResults) -> dict[str, Drawing]:
     cost, thinning = results.findings.cost, results.findings.thinning
-    curves: dict[str, Scores | Gain | None] = {
+    curves: dict[str, Curve | Gain | None] = {
         "All columns": results.curve,
         "Unrelated columns dropped": cost,
         "Redundant columns thinned too" if cost else "Redundant columns thinned": thinning,

@@ -12,20 +12,20 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
-from enoughdata._curves.curve import Estimate
+from enoughdata._curves.curve import Curve, Estimate
 from enoughdata._curves.design import Design
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.models import is_factory
-from enoughdata._curves.predictions import PilotCurve
 from enoughdata._data.dataset import Examples
 from enoughdata._data.options import PrefixedModel
 from enoughdata._errors import count, listing, option
 from enoughdata._files import plain
-from enoughdata._forecast.pooling import FEWEST_SIZES
+from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._io.columns import as_frame, as_levels
-from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog, change_at_end
-from enoughdata._report.json import typed
-from enoughdata._report.results import Gain
+from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog
+from enoughdata._kinds.gain import change_at_end
+from enoughdata._results.findings import Gain
+from enoughdata._results.json import typed
 from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata._tables.columns.drop_unrelated import DropUnlinked
@@ -194,7 +194,7 @@ _SHARE_OF_CURVE, _FEWEST_TRIES, _MOST_TRIES = 1 / 3, 4, 8
 class Subsets:
     """Fits the model again at the curve's largest size, on the first of its splits."""
 
-    def __init__(self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog) -> None:
+    def __init__(self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog) -> None:
         self._experiment, self._curve, self._runner, self._log = experiment, curve, runner, log
         design, self._size = experiment.design, int(curve.sizes[-1])
         draws = list(design.rotations[0] if design.rotations else design.draws)
@@ -221,9 +221,12 @@ class Subsets:
         curve, metric, columns = self._curve, self._design.metric, len(ranking)
         with_all, tolerance = float(curve.mean[-1]), self._experiment.options.max_loss
         tolerance = default_loss(metric, with_all) if tolerance is None else tolerance
-        if curve.facts.trivial is not None and metric.sign * (with_all - curve.facts.trivial) <= tolerance:
+        if (
+            curve.responses.facts.trivial is not None
+            and metric.sign * (with_all - curve.responses.facts.trivial) <= tolerance
+        ):
             return None
-        ends = (trimming.change.low, trimming.change.high) if trimming and trimming.change else (0, 0)
+        ends = (trimming.change.low, trimming.change.high) if trimming else (0, 0)
         lead = max(min(metric.sign * end for end in ends), 0)
         orders = self._rank({draw.seed: draw.subset(self._size) for draw in self._design.draws}, costs)
         changes = {columns: Estimate(0.0, 0.0, 0.0)}
@@ -234,7 +237,7 @@ class Subsets:
             except OutOfTimeError:
                 if len(changes) == 1:
                     raise
-                self._log.warnings.append("The time budget cut short the search for the fewest columns.")
+                self._log.notes.append("The time budget cut short the search for the fewest columns.")
                 return None
             return lead - metric.sign * changes[kept].value <= tolerance
 
@@ -268,7 +271,7 @@ class Subsets:
         )
         design = design.of({"kept": replace(variant, model=with_selection(variant.model, selector))})
         measured = self._log.measure(design, what, self._runner, 1)
-        if measured.fits + sum(measured.failures.values()) < len(design.draws):
+        if measured.responses.fits + sum(measured.failures.values()) < len(design.draws):
             raise OutOfTimeError
         return change_at_end(self._curve, measured)
 

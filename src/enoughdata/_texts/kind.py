@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from enoughdata._arrays import take
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design
 from enoughdata._curves.models import fresh_model
 from enoughdata._curves.near_duplicates import plain_text
-from enoughdata._curves.predictions import PilotCurve
 from enoughdata._curves.tasks._task import Task
 from enoughdata._data.dataset import Dataset, Examples
 from enoughdata._data.options import AuditOptions, resolve_model
 from enoughdata._data.request import Request
 from enoughdata._errors import InputError, listing, option
-from enoughdata._forecast.results import Scores
 from enoughdata._io.folders import is_collection
 from enoughdata._io.tables.files import write_changed
 from enoughdata._kinds.experiment import (
@@ -26,12 +25,13 @@ from enoughdata._kinds.experiment import (
     OutOfTimeError,
     Rival,
     StageLog,
-    measure_gain,
     plan,
 )
+from enoughdata._kinds.gain import measure_gain
 from enoughdata._kinds.items import Pool
 from enoughdata._kinds.kind import Kind, TrimRequest
-from enoughdata._report.results import DataFacts
+from enoughdata._notes import Note
+from enoughdata._results.results import DataFacts
 from enoughdata._running.runner import Runner
 from enoughdata._texts import models as models
 from enoughdata._texts.models import embed
@@ -85,7 +85,7 @@ class TextAnalysis(Analysis):
     def pool(self, experiment: Experiment, request: Request) -> Pool:
         return text_pool(experiment.dataset, request, self.items(experiment))
 
-    def give_aways(self, experiment: Experiment) -> list[str]:
+    def give_aways(self, experiment: Experiment) -> list[Note]:
         if (
             experiment.task.name == "multilabel"
         ):  # A label is then often just the name of a thing in the text.
@@ -96,13 +96,16 @@ class TextAnalysis(Analysis):
         if not (leaks := [term for term in terms if plain_text(term) not in trusted]):
             return []
         return [
-            f"{listing(term[:60] for term in leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a class or "
-            "the target away almost perfectly, which suggests a leak. If new texts would not have that, remove it. "
-            f"If they would, pass {option('trust', leaks[0])}."
+            Note.alarm(
+                "term_gives_away",
+                f"{listing(term[:60] for term in leaks)} alone {'gives' if len(leaks) == 1 else 'each give'} a "
+                "class or the target away almost perfectly, which suggests a leak. If new texts would not have that, "
+                f"remove it. If they would, pass {option('trust', leaks[0])}.",
+            )
         ]
 
     def judge_inputs(
-        self, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+        self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
     ) -> TermFindings:
         train = experiment.dataset.train
         with runner.counting("Judging the words", 1) as advance:
@@ -111,11 +114,11 @@ class TextAnalysis(Analysis):
             )
             advance(1)
         if empty := sum(not text.strip() for text in _texts(train)):
-            log.warnings.append(
+            log.notes.append(
                 f"{empty:,} {'text is' if empty == 1 else 'texts are'} empty, and counted all the same."
             )
         if findings.cut_short:
-            log.warnings.append(f"The time budget allowed the verdicts only {findings.rows:,} texts.")
+            log.notes.append(f"The time budget allowed the verdicts only {findings.rows:,} texts.")
         return self.with_cost(findings, experiment, curve, runner, log)
 
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:
@@ -130,7 +133,7 @@ class TextAnalysis(Analysis):
         return rivals
 
     def with_cost(
-        self, findings: TermFindings, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
     ) -> TermFindings:
         """The findings, with what the filler costs."""
         trimmed = _without_filler(experiment, experiment.model, curve, runner, log)
@@ -179,7 +182,7 @@ class EncodedTextAnalysis(TextAnalysis):
         return self.planned(dataset.with_parts(parts), options)
 
     def with_cost(
-        self, findings: TermFindings, experiment: Experiment, curve: PilotCurve, runner: Runner, log: StageLog
+        self, findings: TermFindings, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
     ) -> TermFindings:
         """Each fit drops its own words, and would have to embed every text anew. So TF-IDF stands in."""
         model = models.tfidf_model(type(experiment.task))
@@ -188,7 +191,9 @@ class EncodedTextAnalysis(TextAnalysis):
             return findings
         trimmed = _without_filler(experiment, model, whole, runner, log)
         return replace(
-            findings, cost=measure_gain(whole, trimmed), stand_in=Scores(whole.sizes, whole.scores)
+            findings,
+            cost=measure_gain(whole, trimmed),
+            stand_in=Curve(whole.sizes, whole.scores, whole.metric),
         )
 
     def features(self, experiment: Experiment, train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
@@ -210,15 +215,15 @@ def _encoded_rival(experiment: Experiment, folder: str, runner: Runner) -> Desig
 
 
 def _without_filler(
-    experiment: Experiment, model: Any, curve: PilotCurve, runner: Runner, log: StageLog
-) -> PilotCurve | None:
+    experiment: Experiment, model: Any, curve: Curve, runner: Runner, log: StageLog
+) -> Curve | None:
     """The curve that pairs with ``curve``."""
     paired = experiment.with_model(models.without_filler(model, experiment.task.family), _texts)
     found = log.try_to_measure(
         replace(paired, sizes=curve.sizes), "the curve without filler", runner, _COST_SHARE
     )
     if found:
-        log.warnings.extend(
+        log.notes.extend(
             f"With filler dropped: {said}" for said in found.warnings if said not in curve.warnings
         )
     return found

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.encoding import standardised
 from enoughdata._data.dataset import Examples
 from enoughdata._files import plain
-from enoughdata._forecast.results import Scores
 from enoughdata._printable import without_contact_details
-from enoughdata._report.json import typed
-from enoughdata._report.results import DataFacts, InputFindings, Results
+from enoughdata._results.findings import InputFindings
+from enoughdata._results.json import typed
+from enoughdata._results.results import DataFacts, Results
 from enoughdata._running.runner import Runner
 from enoughdata._texts.corpus import FEWEST_TEXTS, MOST_ROWS, WORD, Filler, TextSample, draw_texts
 from enoughdata._texts.filler import Evidence, weigh
@@ -69,7 +70,7 @@ class TermFindings(InputFindings):
     rows: int
     examples: list[MarkedText]
     cut_short: bool
-    stand_in: Scores | None = None
+    stand_in: Curve | None = None
 
     def filler(self) -> Filler:
         """The terms that are proven unrelated."""

@@ -4,13 +4,15 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from enoughdata._curves.curve import Curve
+from enoughdata._decision.options import as_option
 from enoughdata._errors import count, listing
-from enoughdata._forecast.results import Scores
 from enoughdata._report import numbers as show
 from enoughdata._report.page import draw_cost
-from enoughdata._report.results import Gain, Option
-from enoughdata._report.sentences import as_option, change_of, effect
+from enoughdata._report.sentences import effect
 from enoughdata._report.view import Drawing, View
+from enoughdata._results.decision import Action, Option
+from enoughdata._results.findings import Gain
 from enoughdata._texts.terms import TermFindings, TextResults
 
 _LONGEST_QUOTE = 60
@@ -87,10 +89,12 @@ def options(results: TextResults) -> list[Option]:
     findings, unrelated = results.findings, len(results.findings.named("unrelated"))
     if findings.cost is None or findings.stand_in:
         return []
-    if not results.is_gain(change_of(findings.cost)):
-        return [as_option(findings.cost, "trim", unrelated, "Drop the filler words")] if unrelated else []
+    if not results.is_gain(findings.cost.change):
+        return (
+            [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words")] if unrelated else []
+        )
     how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
-    return [as_option(findings.cost, "trim", unrelated, "Drop the filler words", how)]
+    return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words", how)]
 
 
 def _inputs(results: TextResults) -> str:
@@ -103,7 +107,7 @@ def _inputs(results: TextResults) -> str:
 def _drawings(results: TextResults) -> dict[str, Drawing]:
     cost, stand_in = results.findings.cost, results.findings.stand_in
     model = ", TF-IDF" if stand_in else ""
-    curves: dict[str, Scores | Gain | None] = {
+    curves: dict[str, Curve | Gain | None] = {
         f"Whole texts{model}": stand_in or results.curve,
         f"Filler dropped{model}": cost,
     }

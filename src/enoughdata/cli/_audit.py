@@ -1,88 +1,20 @@
 """``enoughdata audit`` and ``enoughdata demo``."""
 
-import hashlib
-import json
-import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import Console
 
 from enoughdata._errors import InputError
-from enoughdata._files import REPORT_FILES, to_json, write_outputs, write_text
-from enoughdata._running.libraries import PYTHON, own_source
+from enoughdata._printable import printable
 from enoughdata.cli import _options as options
 from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
-_NOTE = ".last-audit.json"
-# Past this, reading a file twice more would delay a refusal, and save little beside its audit.
-_MOST_BYTES = 10**9
-
-
-class LastAudit:
-    """``arguments`` are the command's. Those that are paths count by their content, but for ``out``.
-
-    Only a table with a built-in model and metric is recognised: anything else depends on files that are not named.
-    """
-
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        self._out, self._stamp = arguments["out"], None
-        files = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
-        is_built_in = all(
-            (arguments[name] or "auto").replace("_", "").isalnum() for name in ("model", "metric")
-        )
-        with suppress(OSError):
-            are_files = all(file.is_file() and file.stat().st_size < _MOST_BYTES for file in files)
-            if is_built_in and are_files and arguments["budget"] is None and arguments["scheduler"] is None:
-                console = Console()
-                screen = console.is_terminal, console.width, console.color_system, console.encoding
-                installed = [
-                    info.name for place in sys.path for info in sorted(Path(place).glob("*.dist-info"))
-                ]
-                known = [arguments, _digests(files), PYTHON, own_source(), installed, screen]
-                self._stamp = hashlib.sha256(ascii(known).encode()).hexdigest()
-
-    def repeat(self) -> bool:
-        """Print it again, if it stands and its files are as it left them."""
-        try:
-            note = json.loads((self._out / _NOTE).read_bytes())
-            if not self._stamp or [note["stamp"], note["outputs"]] != [self._stamp, self._outputs()]:
-                return False
-        except (OSError, ValueError, KeyError, TypeError):
-            return False
-        report = json.loads((self._out / "report.json").read_bytes())
-        report["method"]["reused"] = report["method"]["fits"]
-        write_outputs(self._out, {"report.json": to_json(report)})
-        self.keep(report, note["printed"])
-        sys.stdout.write(note["printed"])
-        return True
-
-    def keep(self, report: dict[str, Any], printed: str) -> None:
-        """An audit in which something failed is tried again."""
-        failed = any("failed" in said or "could not be" in said for said in report["warnings"])
-        if self._stamp and report["kind"] == "table" and not failed:
-            note = {"stamp": self._stamp, "outputs": self._outputs(), "printed": printed}
-            write_text(self._out / _NOTE, json.dumps(note))
-
-    def _outputs(self) -> list[Any]:
-        written = [self._out / name for name in REPORT_FILES if (self._out / name).exists()]
-        return [*_digests(written), (self._out / "fits.sqlite").stat().st_mtime_ns]
-
-
-def _digests(files: Iterable[Path]) -> list[str]:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
-
-
 if TYPE_CHECKING:
     from enoughdata._data.request import Request
+    from enoughdata.cli._last_audit import LastAudit
 
 _SECONDS_TO_WRITE = 2.0
 _STUDY = "Planning a study"
@@ -213,6 +145,7 @@ def audit(
     """Say what to do next about the labels of a table, images or texts."""
     arguments, start = dict(locals()), monotonic()
     from enoughdata._files import REPORT_FILES, check_not_input, locked
+    from enoughdata.cli._last_audit import LastAudit
 
     last = LastAudit(arguments)
     if out.is_dir():
@@ -289,14 +222,17 @@ def _run(
     inputs: Sequence[Path] = (),
     **running: Any,
 ) -> None:
-    from enoughdata._audit.report import save_and_print
+    from enoughdata._audit.report import for_terminal, write_report
     from enoughdata._audit.stages import run_audit
-    from enoughdata._files import locked
+    from enoughdata._files import locked, moved_note
     from enoughdata._running.runner import Runner
     from enoughdata._running.store import FILE_NAME
 
     with locked(out), Runner(store=out / FILE_NAME, progress=True, **running) as runner:
         report = run_audit(request, runner)
-        printed_again = save_and_print(report, out, inputs)
+        moved = write_report(report, out, inputs)
+        print(for_terminal(report, out), end="")
+        for line in moved_note(moved):
+            print(printable(line))
         if last:
-            last.keep(report.to_dict(), printed_again())
+            last.keep(report.to_dict(), for_terminal(report, out, all_reused=True))

@@ -321,8 +321,9 @@ def forecast(
         saved += moved_note(save_figure(figure_of(draw(results, page_axes())), plot))
     if json:
         from enoughdata._files import to_json
+        from enoughdata._results.json import to_document
 
-        print(to_json(results), end="")
+        print(to_json(to_document(results)), end="")
     else:
         print_results(results, view_of(results))
         print_lines(saved)

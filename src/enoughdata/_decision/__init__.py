@@ -1,0 +1,1 @@
+"""From an audit's results to one recommendation, in numbers. ``_report.advice`` puts it into words."""

@@ -1,0 +1,109 @@
+"""The things that could be done, each with its gain and its cost."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from enoughdata._curves.curve import Estimate
+from enoughdata._forecast.forecast import Forecast
+from enoughdata._results.decision import Action, Option
+from enoughdata._results.findings import Gain, LabelFindings, Picking
+from enoughdata._results.results import AnyResults
+
+LIKELY = 0.5  # From this chance that some amount reaches the goal, labels are advised.
+# One batch takes the labels to at most this many times as many. Measuring again then tells more than a forecast.
+_LARGEST_STEP = 4
+# A gain is worth acting on from this share of the way from guessing to a perfect score.
+_WORTHWHILE = 0.01
+
+
+def label_option(results: AnyResults, forecast: Forecast, price: float | None) -> Option:
+    """The one batch of random labels that a report names."""
+    have = forecast.have
+    amount = rounded_up(_batch_size(forecast))
+    groups = results.data.groups
+    return Option(
+        action=Action.LABEL,
+        amount=amount,
+        gain=forecast.distribution.gain(have, have + amount),
+        cost=None if price is None else amount * price,
+        score=forecast.at(have + amount),
+        chance=None if results.goal is None else forecast.chance(results.goal, have + amount),
+        groups=groups and rounded_up(amount * groups / have),
+        events=results.data.events_among(amount),
+    )
+
+
+def _batch_size(forecast: Forecast) -> float:
+    """The plan's first batch; or else what the goal takes, within one step; or else as many labels again."""
+    plan = forecast.goal_plan
+    if plan and plan.batches:
+        return plan.batches[0]
+    if plan and plan.chance >= LIKELY and plan.more != 0:
+        most = (_LARGEST_STEP - 1) * forecast.have
+        return min(plan.more or most, most)
+    return forecast.have
+
+
+def pick_option(picking: Picking, labels: Option | None) -> Option:
+    """Picked labels that gain as much as the random ``labels``; or without those, what picking gained in the replay."""
+    if labels is None or not labels.amount:
+        return Option(action=Action.PICK, amount=None, gain=picking.lead)
+    # Labels beyond the pool's size cannot be picked, and save nothing.
+    pickable = min(labels.amount, picking.pool)
+    saving = picking.saving
+    amount = max(rounded_up(labels.amount - round(pickable * saving.value)), 1)
+    saved = labels.amount - amount
+    least_saved = min(round(pickable * saving.low), saved)
+    most_saved = max(round(pickable * saving.high), saved)
+    return replace(
+        labels,
+        action=Action.PICK,
+        amount=amount,
+        cost=labels.cost and labels.cost * amount / labels.amount,
+        groups=labels.groups and rounded_up(labels.groups * amount / labels.amount),
+        events=None,  # Picked examples hold more of a rare class than random ones do.
+        saved=Estimate(saved, least_saved, most_saved),
+    )
+
+
+def review_option(results: AnyResults) -> Option | None:
+    """Reviewing the suspect labels, if its gain was measured."""
+    found = results.labels
+    if not (isinstance(found, LabelFindings) and found.review and found.suspects):
+        return None
+    amount = len(found.suspects)
+    cost = None if found.review_cost is None else amount * found.review_cost
+    return Option(action=Action.RELABEL, amount=amount, gain=found.review, cost=cost)
+
+
+def rival_option(results: AnyResults) -> Option | None:
+    """Switching to the best rival model, if it clearly wins: by half of a worthwhile gain at the least."""
+    winners = [
+        replace(as_option(gain, Action.CHANGE_MODEL), model=name)
+        for name, gain in results.rivals.items()
+        if is_worthwhile(2 * gain.change.low, results) and is_worthwhile(2 * gain.change.high, results)
+    ]
+    return max(winners, key=lambda option: abs(option.gain.value), default=None)
+
+
+def as_option(
+    gain: Gain, action: Action, amount: int | None = None, what: str = "", how: str | None = None
+) -> Option:
+    """A measured change as an option."""
+    return Option(action=action, amount=amount, gain=gain.change, score=gain.now, what=what, how=how)
+
+
+def is_worthwhile(change: float, results: AnyResults) -> bool:
+    """Whether a change in the score is large enough to act on."""
+    curve = results.curve
+    start = curve.trivial.score if curve.trivial else np.nanmean(curve.scores[0])
+    end = curve.metric.best if math.isfinite(curve.metric.best) else results.now.value
+    return results.sign * change > _WORTHWHILE * abs(end - start)
+
+
+def rounded_up(value: float) -> int:
+    """A number of examples to buy, to two digits, so that it still suffices."""
+    step = 10 ** max(math.floor(math.log10(max(value, 1))) - 1, 0)
+    return math.ceil(value / step) * step

@@ -1,0 +1,1 @@
+"""What an audit found, as frozen data classes, and as ``report.json``."""

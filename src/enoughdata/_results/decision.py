@@ -1,0 +1,118 @@
+"""What to do next, as a report holds it. The package ``_decision`` makes it, and ``_report.advice`` words it."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from enoughdata._curves.curve import Estimate
+
+
+class Action(StrEnum):
+    """What to do next. Each is equal to its name in lower case."""
+
+    LABEL = auto()
+    PICK = auto()
+    RELABEL = auto()
+    TRIM = auto()
+    CHANGE_MODEL = auto()
+    ENOUGH = auto()
+    CANNOT_TELL = auto()
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Reason(StrEnum):
+    """Which rule gave the action."""
+
+    # The scores cannot be trusted, or there is too little to go on.
+    NO_SKILL = auto()
+    NO_SKILL_BUT_A_CHANGE = auto()
+    TOO_GOOD = auto()
+    NO_FORECAST = auto()
+    CURVE_TOO_SHORT = auto()
+    # The goal is met, or nearly.
+    MET = auto()
+    PROBABLY_MET = auto()
+    LABELS_UNUSED = auto()
+    # Something other than labels comes first.
+    CHANGE_MEETS_GOAL = auto()
+    CHANGE_MAY_MEET_GOAL = auto()
+    CHANGE_HELPS = auto()
+    REVIEW_FIRST = auto()
+    WORSENING = auto()
+    # There is no goal.
+    WORTHWHILE_GAIN = auto()
+    UNCLEAR_GAIN = auto()
+    LITTLE_GAIN = auto()
+    # Labels are the way to the goal.
+    BATCH = auto()
+    FIRST_BATCH = auto()
+    PICKED_BATCH = auto()
+    FAR = auto()
+    LONG_SHOT = auto()
+    # They are not, or may not be.
+    DOUBTFUL = auto()
+    TOO_DEAR = auto()
+    OUT_OF_REACH = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """One thing that could be done, and that was measured.
+
+    Attributes
+    ----------
+    action, amount
+        ``label`` or ``pick`` and the examples to add; ``relabel`` and the labels to review; ``trim`` and the columns
+        or terms to drop; or ``change_model``.
+    gain, score
+        The change in the metric, and the score after it where that is known.
+    cost
+        Of the labels, if their price was given.
+    what, how
+        The option in words, and how to carry it out.
+    chance, groups, events
+        For labels: the probability of meeting the goal, and the amount in groups and in observed events.
+    saved
+        For picked labels: how many fewer they are than random ones with the same gain.
+    model
+        For ``change_model``: the name that chooses the rival.
+    """
+
+    action: Action
+    amount: int | None
+    gain: Estimate
+    cost: float | None = None
+    what: str = ""
+    how: str | None = None
+    score: Estimate | None = None
+    chance: float | None = None
+    groups: int | None = None
+    events: int | None = None
+    saved: Estimate | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The recommendation.
+
+    Attributes
+    ----------
+    action, sentence
+        What to do, and the same in words.
+    reason
+        The rule that led to it. A report that was stored without one has None.
+    options
+        All that was measured. If ``is_about_first_option``, the sentence speaks of the first.
+    chance_now
+        Where the goal lies inside the interval of the score now, the probability that it is met.
+    """
+
+    action: Action
+    sentence: str = ""
+    reason: Reason | None
+    options: list[Option]
+    is_about_first_option: bool
+    currency: str | None = None
+    chance_now: float | None = None

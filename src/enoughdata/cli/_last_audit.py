@@ -1,0 +1,76 @@
+"""The last audit in a folder, which is given again without any slow import if nothing has changed since."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from enoughdata._files import REPORT_FILES, to_json, write_outputs, write_text
+from enoughdata._running.libraries import PYTHON, own_source
+
+_NOTE = ".last-audit.json"
+# Past this, reading a file twice more would delay a refusal, and save little beside its audit.
+_MOST_BYTES = 10**9
+
+
+class LastAudit:
+    """``arguments`` are the command's. Those that are paths count by their content, but for ``out``.
+
+    Only a table with a built-in model and metric is recognised: anything else depends on files that are not named.
+    """
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self._out, self._stamp = arguments["out"], None
+        files = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
+        is_built_in = all(
+            (arguments[name] or "auto").replace("_", "").isalnum() for name in ("model", "metric")
+        )
+        with suppress(OSError):
+            are_files = all(file.is_file() and file.stat().st_size < _MOST_BYTES for file in files)
+            if is_built_in and are_files and arguments["budget"] is None and arguments["scheduler"] is None:
+                console = Console()
+                screen = console.is_terminal, console.width, console.color_system, console.encoding
+                installed = [
+                    info.name for place in sys.path for info in sorted(Path(place).glob("*.dist-info"))
+                ]
+                known = [arguments, _digests(files), PYTHON, own_source(), installed, screen]
+                self._stamp = hashlib.sha256(ascii(known).encode()).hexdigest()
+
+    def repeat(self) -> bool:
+        """Print it again, if it stands and its files are as it left them."""
+        try:
+            note = json.loads((self._out / _NOTE).read_bytes())
+            if not self._stamp or [note["stamp"], note["outputs"]] != [self._stamp, self._outputs()]:
+                return False
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+        report = json.loads((self._out / "report.json").read_bytes())
+        report["method"]["reused"] = report["method"]["fits"]
+        write_outputs(self._out, {"report.json": to_json(report)})
+        self.keep(report, note["printed"])
+        sys.stdout.write(note["printed"])
+        return True
+
+    def keep(self, report: dict[str, Any], printed: str) -> None:
+        """An audit in which something failed is tried again."""
+        failed = any(note["code"] in ("fits_failed", "stage_failed") for note in report["notes"])
+        if self._stamp and report["kind"] == "table" and not failed:
+            note = {"stamp": self._stamp, "outputs": self._outputs(), "printed": printed}
+            write_text(self._out / _NOTE, json.dumps(note))
+
+    def _outputs(self) -> list[Any]:
+        written = [self._out / name for name in REPORT_FILES if (self._out / name).exists()]
+        return [*_digests(written), (self._out / "fits.sqlite").stat().st_mtime_ns]
+
+
+def _digests(files: Iterable[Path]) -> list[str]:
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests
