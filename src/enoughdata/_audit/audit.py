@@ -184,7 +184,8 @@ def audit(
         )
 
 
-_NOISE_COLUMNS, _GOAL = 200, 0.95
+_NOISE_COLUMNS = 200
+_GOAL = 0.95
 _NOTE = (
     "This is a demonstration: scikit-learn's breast-cancer table (Wolberg, Street and Mangasarian, University of "
     f"Wisconsin), with {_NOISE_COLUMNS} columns of pure noise added on purpose, noise_1 to noise_{_NOISE_COLUMNS}."

@@ -76,8 +76,11 @@ def _or_left_out(step: Callable[[], Result]) -> Result | LeftOut:
 
 
 def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[], dict[str, Any]]:
-    design, problem, seed = experiment.design, experiment.design.problem, experiment.options.seed
-    structure, torch = design.draws[0].structure, metadata.version("torch")
+    design = experiment.design
+    problem = experiment.design.problem
+    seed = experiment.options.seed
+    structure = design.draws[0].structure
+    torch = metadata.version("torch")
     (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(structure.rows, None))
     own = hasattr(final_step(design.models["all"]), "activations")
     # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
@@ -143,7 +146,8 @@ def _of_an_mlp(features: list[Any], y: np.ndarray, task: Task, seed: int) -> lis
     if not sparse.issparse(train):
         train, validation = (X - train.mean(axis=0) for X in (train, validation))
     length = np.sqrt((train.power(2) if sparse.issparse(train) else train**2).sum() / len(y)) or 1
-    train, validation = train * (_ROW_LENGTH / length), validation * (_ROW_LENGTH / length)
+    train = train * (_ROW_LENGTH / length)
+    validation = validation * (_ROW_LENGTH / length)
     options: dict[str, Any] = _MLP | {"device": "cpu", "random_state": seed}
     mlp = task.estimator("mlp", networks.MLPClassifier(**options), networks.MLPRegressor(**options))
     with on_one_thread(), seeded_globals(seed):  # Again, since PyTorch may have been imported only now.
@@ -169,16 +173,16 @@ def fit_law_to_curve(
         return 1 - values if curve.metric.greater_is_better else values
 
     used = curve.sizes >= curve.sizes[-1] / _SPAN
-    sizes, mean = curve.sizes[used], flipped(curve.mean[used])
+    sizes = curve.sizes[used]
+    mean = flipped(curve.mean[used])
     if len(sizes) < _FEWEST_SIZES or not mean.all():
         return NoLaw("sizes" if mean.all() else "no errors")
 
-    d, (train, test) = (
-        bottleneck.dimension,
-        (None, None) if bottleneck.gaussians is None else bottleneck.gaussians,
-    )
+    d = bottleneck.dimension
+    (train, test) = (None, None) if bottleneck.gaussians is None else bottleneck.gaussians
     law = with_best_radius(Law(d, 1.0, train=train, test=test), sizes, mean)
-    slope, later = float(_slope(sizes, np.log(mean))), len(sizes) // 2 - 1
+    slope = float(_slope(sizes, np.log(mean)))
+    later = len(sizes) // 2 - 1
     half = float(
         ndtri(0.95) * _slope(sizes, curve.responses.deviations[used] / mean[:, None]).std()
     )  # The delta method.

@@ -19,7 +19,8 @@ from enoughdata._results.findings import LabelFindings, LeftOut, Picking
 from enoughdata._running.runner import Runner
 
 _SHARE = 0.3
-_LARGE_FOLDS, _MOST_REFITTED_ROWS = 3, 20_000
+_LARGE_FOLDS = 3
+_MOST_REFITTED_ROWS = 20_000
 _LEAST_OWN_POOL = 0.25  # Of the labelled rows. Fewer rows without a label are gaps, and no pool.
 
 
@@ -27,7 +28,8 @@ def measure_labels(
     whole: Experiment, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
 ) -> LabelFindings | LeftOut:
     """Sound labels cost no fit if the curve tested its own rows. ``experiment`` is ``whole`` once prepared."""
-    options, train = experiment.options, experiment.dataset.train
+    options = experiment.options
+    train = experiment.dataset.train
     is_asked_for = options.only is not None or options.review_cost is not None
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
         if is_asked_for:
@@ -43,7 +45,8 @@ def measure_labels(
         log.notes.append(Note.warning("wrong_labels", noise_warning(findings)))
     if not (findings.suspects and (findings.is_noisy or is_asked_for)):
         return findings
-    rows, scorer = _sample(refitter, _MOST_REFITTED_ROWS), curve.responses.training_scorer
+    rows = _sample(refitter, _MOST_REFITTED_ROWS)
+    scorer = curve.responses.training_scorer
     with refitter.as_one_step("Measuring what a review would gain"):
         gain = log.attempt("a review's gain", lambda: review_gain(refitter, rows, scorer))
     return replace(findings, review=gain)

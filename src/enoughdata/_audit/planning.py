@@ -23,22 +23,27 @@ from enoughdata.size._predictions import measure_noise
 from enoughdata.size._test_set import ALPHA, LEVEL, POWER, counted
 
 _SUREST = 1e-3  # A forest's risk of exactly 0 or 1 has no log odds.
-_MOST_REFITTED_ROWS, _SHARE = 5000, 0.5
+_MOST_REFITTED_ROWS = 5000
+_SHARE = 0.5
 
 
 def measure_calibration(
     experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
 ) -> list[CalibrationAt]:
     """Empty, unless there are two classes and the curve holds their probabilities."""
-    task, design = experiment.task, experiment.design
+    task = experiment.task
+    design = experiment.design
     has_risks = design.problem.response != "predict" and hasattr(design.models["all"], "predict_proba")
     if len(task.class_names) != 2 or not has_risks:
         return []
-    truth, units = np.asarray(task.strata(experiment.dataset.parts[-1].y)), curve.responses.scorer.units
-    refits, found = _refits(experiment, curve, runner, log), []
+    truth = np.asarray(task.strata(experiment.dataset.parts[-1].y))
+    units = curve.responses.scorer.units
+    refits = _refits(experiment, curve, runner, log)
+    found = []
     for size in curve.sizes.tolist():
         fits = curve.responses.at(size)
-        rows, risk = np.concatenate([f.rows for f in fits]), np.concatenate([f.response[:, 1] for f in fits])
+        rows = np.concatenate([f.rows for f in fits])
+        risk = np.concatenate([f.response[:, 1] for f in fits])
         slope, error = calibration_slope(truth[rows], risk)
         # Predictions of one row, or of one group, count as one.
         half = ndtri(0.95) * error * np.sqrt(len(rows) / len(np.unique(units[rows])))
@@ -79,19 +84,25 @@ def _refits(experiment: Experiment, curve: Curve, runner: Runner, log: StageLog)
 
 
 def _instability(fits: Sequence[Predictions], refits: Sequence[Predictions]) -> Estimate | None:
-    by_split, differences = {fit.split: fit for fit in fits}, []
+    by_split = {fit.split: fit for fit in fits}
+    differences = []
     for refit in (refit for refit in refits if refit.split in by_split):
         rows = np.intersect1d(refit.rows, by_split[refit.split].rows)
         risks = [fit.on(rows).response[:, 1] for fit in (refit, by_split[refit.split])]
         differences.append(np.abs(risks[0] - risks[1]).mean())
     if (pairs := len(differences)) < 2:
         return None
-    mean, half = np.mean(differences), stdtrit(pairs - 1, 0.95) * np.std(differences, ddof=1) / np.sqrt(pairs)
+    mean = np.mean(differences)
+    half = stdtrit(pairs - 1, 0.95) * np.std(differences, ddof=1) / np.sqrt(pairs)
     return Estimate(float(mean), float(max(mean - half, 0)), float(mean + half))
 
 
-_WIDTHS, _GAPS = (0.1, 0.05, 0.02), (0.05, 0.02, 0.01)  # In a metric with a unit, these shares of the score.
-_MOST_REPEATS, _MOST_REGRESSION_ROWS, _PLANNING_SHARE = 4, 5000, 0.5
+# In a metric with a unit, these shares of the score.
+_WIDTHS = (0.1, 0.05, 0.02)
+_GAPS = (0.05, 0.02, 0.01)
+_MOST_REPEATS = 4
+_MOST_REGRESSION_ROWS = 5000
+_PLANNING_SHARE = 0.5
 # Outside these, a model is too near guessing or perfection for the criteria to mean anything.
 _USABLE = {"roc_auc": (0.52, 0.99), "concordance": (0.52, 0.99), "r2": (0.01, 0.99)}
 
@@ -112,11 +123,14 @@ def plan_study(experiment: Experiment, results: AnyResults, runner: Runner, log:
 
 
 def _test_sets(experiment: Experiment, curve: Curve, rivals: Mapping[str, Curve]) -> TestSets | None:
-    options, scorer, size = experiment.options.planning, curve.responses.scorer, int(curve.sizes[-1])
+    options = experiment.options.planning
+    scorer = curve.responses.scorer
+    size = int(curve.sizes[-1])
     own = _repeats(curve, size)
     if (noise := measure_noise(scorer, list(own.values()))) is None:
         return None
-    tested, groups = experiment.dataset.parts[-1], scorer.units.max() + 1
+    tested = experiment.dataset.parts[-1]
+    groups = scorer.units.max() + 1
     events = experiment.task.events(tested.y)
     low, high = curve.metric.range
     unit = 1.0 if math.isfinite(high - low) or curve.metric.name == "r2" else abs(curve.mean[-1])
@@ -154,7 +168,8 @@ def _paired(
     own: Mapping[int, Sequence[Predictions]], other: Mapping[int, Sequence[Predictions]]
 ) -> tuple[list[list[Predictions]], list[list[Predictions]]]:
     """The repeats that both have, with the other's predictions cut to the same rows."""
-    first, second = [], []
+    first = []
+    second = []
     for repeat in sorted(own.keys() & other.keys()):
         by_split = {fit.split: fit for fit in other[repeat]}
         if shared := [fit for fit in own[repeat] if fit.split in by_split]:
@@ -167,12 +182,16 @@ def _clinical(
     experiment: Experiment, curve: Curve, forecast: Forecast | None, runner: Runner, log: StageLog
 ) -> ClinicalCriteria | None:
     """From the cross-validated score of a linear model, since the criteria are for such models."""
-    y, options = experiment.dataset.train.y, experiment.options.planning
-    outcome, regression = experiment.task.outcome(y), experiment.analysis.regression(experiment)
+    y = experiment.dataset.train.y
+    options = experiment.options.planning
+    outcome = experiment.task.outcome(y)
+    regression = experiment.analysis.regression(experiment)
     if outcome is None or regression is None:
         return None
-    (name, figures), (design, parameters) = outcome, regression
-    metric, parameters = METRICS[name], options.parameters or parameters
+    (name, figures) = outcome
+    (design, parameters) = regression
+    metric = METRICS[name]
+    parameters = options.parameters or parameters
     design = replace(
         design,
         metric=metric,
@@ -181,17 +200,16 @@ def _clinical(
         rotations=design.rotations[:1],
     )
     score = float(log.measure(design, "the regression model", runner, _PLANNING_SHARE).mean[-1])
-    events, assumed = experiment.task.events(y), {"r2" if name == "r2" else "concordance": score}
+    events = experiment.task.events(y)
+    assumed = {"r2" if name == "r2" else "concordance": score}
     validated: dict[str, Any] = {key: figures[key] for key in figures.keys() & {"prevalence"}}
     if "rate" in figures:
         figures["horizon"] = options.horizon or figures["horizon"]
         validated["event_share"] = (events or 0) / len(y)
     development = validation = expected = None
     if _USABLE[name][0] < score < _USABLE[name][1]:
-        development, validation = (
-            for_development(parameters, **assumed, **figures),
-            for_validation(**assumed, **validated),
-        )
+        development = for_development(parameters, **assumed, **figures)
+        validation = for_validation(**assumed, **validated)
         if forecast and curve.sizes[0] <= development.examples <= REACH * forecast.have:
             expected = forecast.at(development.examples)
     return ClinicalCriteria(

@@ -86,7 +86,8 @@ class WhatIf:
         before = self.comparison.curves[_ORIGINAL]
         lines = list(self.notes)
         for name, penalty in self.penalties.items():
-            worth, after = self.comparison.multiplier[name], self.comparison.curves[name]
+            worth = self.comparison.multiplier[name]
+            after = self.comparison.curves[name]
             lines.append(
                 f"{name}: log AUTC of {before.metric} {before.autc(log=True):.4g} to {after.autc(log=True):.4g}; "
                 f"the same score takes {1 / worth.value:.1f}× the examples ({1 / worth.high:.1f}× to "
@@ -135,7 +136,8 @@ def run_what_if(
     """Measure a what-if that has been set up."""
     if not len(added):
         raise InputError("Say how many columns to add, such as 100.")
-    frame, design = experiment.dataset.train.frame, experiment.design
+    frame = experiment.dataset.train.frame
+    design = experiment.design
     for count in added:
         need_count(1, added=count)
     # Every widened table is in memory at once.
@@ -161,7 +163,9 @@ def run_what_if(
         steps = [("encode", encoder), ("model", experiment.task.estimator("minimum norm", *models))]
         return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
 
-    own, linear, penalties = {_ORIGINAL: original}, {_ORIGINAL: linear_variant()}, {}
+    own = {_ORIGINAL: original}
+    linear = {_ORIGINAL: linear_variant()}
+    penalties = {}
     for count in added:
         name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
         new = add_columns(

@@ -58,7 +58,8 @@ def deviations(scores: np.ndarray) -> np.ndarray:
     sample gives each size the standard error of the repeats that it really has. A size with one repeat borrows
     the spread of the nearest with more; if none has more, there is one column.
     """
-    repeats, counts = scores.shape[1], np.isfinite(scores).sum(axis=1)
+    repeats = scores.shape[1]
+    counts = np.isfinite(scores).sum(axis=1)
     if not len(repeated := np.flatnonzero(counts > 1)):
         return np.zeros((len(scores), 1))
     source = repeated[np.abs(repeated - np.arange(len(scores))[:, None]).argmin(axis=1)]
@@ -80,7 +81,8 @@ def log_size_ratio(sizes: np.ndarray, reference: np.ndarray, other: np.ndarray, 
     The curves rise, and have shape (..., sizes). Noise that makes one dip is smoothed away first. If they
     end clearly ``apart``, the lower is charged its last size, even where it had stopped rising before.
     """
-    reference, other = _rising(reference), _rising(other)
+    reference = _rising(reference)
+    other = _rising(other)
     level = np.minimum(reference[..., -1], other[..., -1])
     level = level + apart * 1e-9 * np.abs(reference[..., -1] - other[..., -1])
     return _log_size_at(sizes, reference, level) - _log_size_at(sizes, other, level)
@@ -95,7 +97,8 @@ def _rising(curve: np.ndarray) -> np.ndarray:
 
 def _log_size_at(sizes: np.ndarray, curve: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Where a rising curve first reaches a level, interpolated in log n, and no lower than the first size."""
-    start, rise = curve[..., :-1], np.diff(curve, axis=-1)
+    start = curve[..., :-1]
+    rise = np.diff(curve, axis=-1)
     climbed = np.clip(level[..., None] - start, 0, np.maximum(rise, 1e-300)) / np.maximum(rise, 1e-300)
     return np.log(sizes[0]) + climbed @ np.diff(np.log(sizes))
 

@@ -137,13 +137,18 @@ def _power_law(u: np.ndarray, z: np.ndarray) -> _Law:
     exponents = _EXPONENTS
     for _ in range(2):
         term = np.exp2(-exponents[:, None] * u) * weight
-        tt, tw, ww, t, w = (term**2).sum(1), term @ weight, weight @ weight, term.sum(1), weight.sum()
+        tt = (term**2).sum(1)
+        tw = term @ weight
+        ww = weight @ weight
+        t = term.sum(1)
+        w = weight.sum()
         a = (t * ww - w * tw) / np.maximum(tt * ww - tw**2, 1e-300)
         a = np.where(w - a * tw < 0, t / tt, a.clip(0))
         c = ((w - a * tw) / ww).clip(0)
         squares = ((a[:, None] * term + c[:, None] * weight - 1) ** 2).sum(1)
         best = squares.argmin()
-        b, exponents = exponents[best], exponents[best] * _REFINEMENTS
+        b = exponents[best]
+        exponents = exponents[best] * _REFINEMENTS
     spare = len(u) - 3
     residual = np.sqrt(squares[best] / spare) if spare > 0 else 0.1
     future = np.log(a[best] * np.exp2(-b * HORIZONS) + c[best] + 1e-12)
@@ -169,7 +174,8 @@ def forward(weights: Weights, features: Any, guesses: Any, scale: Any, xp: Modul
         hidden = hidden @ weights[layer] + weights[f"{layer}_bias"]
         hidden = hidden * (1 + xp.tanh(hidden / 2)) / 2  # SiLU
     output = hidden @ weights["last"] + weights["last_bias"]
-    shared, output = output[..., :1, None], output[..., 1:].reshape(*output.shape[:2], len(HORIZONS), -1)
+    shared = output[..., :1, None]
+    output = output[..., 1:].reshape(*output.shape[:2], len(HORIZONS), -1)
 
     rules = guesses.shape[-1]
     trust = xp.exp(output[..., :rules].clip(-15, 15))
@@ -196,9 +202,11 @@ def shipped_weights() -> Weights:
 
 
 # In doublings: the shortest span of sizes that the forecaster was checked on, and the shortest that shows a slope.
-CHECKED_SPAN, SLOPED_SPAN = 2.0, 1.0
+CHECKED_SPAN = 2.0
+SLOPED_SPAN = 1.0
 # The change in log loss a doubling where nothing is known of a curve, and its standard deviation.
-_USUAL_SLOPE, _SLOPE_SPREAD = -0.06, 0.1
+_USUAL_SLOPE = -0.06
+_SLOPE_SPREAD = 0.1
 _LEAST_MOVE = 0.005  # Of the loss.
 # Of published curves that never moved, 11% cut their error by 15% within 4 times the size, and 29% within 16.
 _TAKE_OFF_CHANCE = 0.2
@@ -210,11 +218,14 @@ def future_log_ratios(curve: Curve, pooled: Pooled, weights: Weights) -> np.ndar
     is_share = curve.metric.range == (0, 1)
     seen = see(pooled.sizes, pooled.loss, pooled.stderr if is_repeated else None, is_share)
     quantiles = future_quantiles(seen, weights)
-    median, spread = quantiles[:, [MEDIAN]], quantiles - quantiles[:, [MEDIAN]]
-    span, horizons = span_of(curve), HORIZONS[:, None]
+    median = quantiles[:, [MEDIAN]]
+    spread = quantiles - quantiles[:, [MEDIAN]]
+    span = span_of(curve)
+    horizons = HORIZONS[:, None]
 
     if span >= SLOPED_SPAN and never_moves(pooled):
-        median, spread = 0 * median, _seldom_gaining(spread)
+        median = 0 * median
+        spread = _seldom_gaining(spread)
     trust = min(span / SLOPED_SPAN, 1)
     median = trust * median + (1 - trust) * _USUAL_SLOPE * horizons
     variance = max(1 - span / CHECKED_SPAN, 0) * (_SLOPE_SPREAD * horizons) ** 2

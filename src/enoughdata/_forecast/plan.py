@@ -96,7 +96,8 @@ def cheapest_stops(
     """
     added = totals[None, :] - totals[:, None]
     batch_cost = np.where(added >= 0, label_cost * added * unmet[:, None], np.inf)
-    to_go, next_stops = penalty * unmet, []
+    to_go = penalty * unmet
+    next_stops = []
     for _ in range(min(rounds, len(totals))):
         options = batch_cost + to_go
         next_stops.append(options.argmin(axis=1))

@@ -10,8 +10,10 @@ from enoughdata._curves.curve import Curve, Estimate, deviations, half_width
 from enoughdata._forecast.distribution import FEWEST_SIZES
 
 # In doublings. The published curves, from which the forecaster learned, have a size every half doubling.
-_BIN_WIDTH, _TREND_REACH = 0.4, 2.0
-_FEWEST_BINS, _FEWEST_IN_TREND = 5, 6
+_BIN_WIDTH = 0.4
+_TREND_REACH = 2.0
+_FEWEST_BINS = 5
+_FEWEST_IN_TREND = 6
 # One run's scatter as a share of its loss, which counts as one residual where the curve has few of its own.
 _USUAL_NOISE = 0.05
 
@@ -37,9 +39,11 @@ def pool(curve: Curve) -> Pooled:
     The trend is a parabola in log n through the root of the loss, whose noise is about even. Without repeats,
     the noise is the scatter about it.
     """
-    doublings, repeated = np.log2(curve.sizes), standard_errors(curve)
+    doublings = np.log2(curve.sizes)
+    repeated = standard_errors(curve)
     loss = curve.metric.sign * (perfect_score(curve) - curve.mean)
-    root, rows = np.sqrt(loss), []
+    root = np.sqrt(loss)
+    rows = []
     for members in _bins(doublings):
         top = members[-1]
         offsets = doublings - doublings[top]
@@ -50,7 +54,8 @@ def pool(curve: Curve) -> Pooled:
         fit = np.linalg.pinv(basis)
         weights = inside / inside.sum() + (basis[0] - basis[inside].mean(axis=0)) @ fit
         level = loss[top] if len(members) == 1 else max(weights @ root[near], 0) ** 2
-        residuals, freedom = root[near] - basis @ (fit @ root[near]), len(near) - 2
+        residuals = root[near] - basis @ (fit @ root[near])
+        freedom = len(near) - 2
         if repeated is None:
             # d(loss) = 2·root·d(root), and a loss of 0 is still as unsure as the scatter around it.
             squares = residuals @ residuals
@@ -67,7 +72,8 @@ def pool(curve: Curve) -> Pooled:
 def _bins(doublings: np.ndarray) -> list[np.ndarray]:
     """The positions in each bin, from the smallest sizes up. Bins are laid from the largest size down."""
     width = min(_BIN_WIDTH, np.ptp(doublings) / _FEWEST_BINS)
-    bins, end = [], len(doublings)
+    bins = []
+    end = len(doublings)
     while end:
         start = int(np.searchsorted(doublings, doublings[end - 1] - width))
         bins.append(np.arange(start, end))

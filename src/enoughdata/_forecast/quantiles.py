@@ -151,7 +151,8 @@ class QuantileDistribution(Distribution):
 
     def _rows(self, doublings: np.ndarray) -> np.ndarray:
         """The table's rows at any sizes. Past either end, the median's slope and the spread go on."""
-        knots, table = self.knots, self.log_loss
+        knots = self.knots
+        table = self.log_loss
         inside = np.column_stack([np.interp(doublings, knots, column) for column in table.T])
 
         before = (doublings - knots[0]).clip(max=0)[:, None]

@@ -33,7 +33,8 @@ _ASSUMPTIONS = (
 
 def methods(results: AnyResults, view: View) -> str:
     """The paragraph, what to check before using it, and its references, as Markdown."""
-    version, noun = results.method.enoughdata if results.method else __version__, view.noun
+    version = results.method.enoughdata if results.method else __version__
+    noun = view.noun
     sentences = [
         *_data_and_method(results, view, version),
         *_scores(results, noun),
@@ -54,7 +55,10 @@ def methods(results: AnyResults, view: View) -> str:
 
 
 def _data_and_method(results: AnyResults, view: View, version: str) -> list[str]:
-    data, method, sizes, noun = results.data, results.method, results.curve.sizes, view.noun
+    data = results.data
+    method = results.method
+    sizes = results.curve.sizes
+    noun = view.noun
     about = [view.inputs(results)]
     about += [show.count(data.groups, "group")] if data.groups else []
     about += [show.count(data.classes, "class", "classes")] if data.classes else []
@@ -84,7 +88,9 @@ def _data_and_method(results: AnyResults, view: View, version: str) -> list[str]
 
 
 def _scores(results: AnyResults, noun: str) -> list[str]:
-    curve, forecast, metric = results.curve, results.forecast, results.metric
+    curve = results.curve
+    forecast = results.forecast
+    metric = results.metric
     luck = ", which include the sampling error of these data" if curve.evidence else ""
     area = show.estimate(log_autc(curve), metric)
     said = [
@@ -100,7 +106,8 @@ def _scores(results: AnyResults, noun: str) -> list[str]:
     said.append(f"Extrapolating the curve gives {', '.join(ahead[:-1])} and {ahead[-1]} {noun}s.")
     if forecast.goal is None or forecast.reach is None or forecast.size_for_goal is None:
         return said
-    goal, needed = f"The target of {show.exact(forecast.goal, metric)}", forecast.size_for_goal
+    goal = f"The target of {show.exact(forecast.goal, metric)}"
+    needed = forecast.size_for_goal
     if forecast.reached_at is not None:
         return [*said, f"{goal} is met by the present data: the whole interval is past it."]
     reach = f"{show.size(forecast.reach)} {noun}s"
@@ -112,7 +119,10 @@ def _scores(results: AnyResults, noun: str) -> list[str]:
 
 
 def _planning(results: AnyResults, planning: Planning, noun: str) -> list[str]:
-    said, metric, clinical, tests = [], results.metric, planning.clinical, planning.test_sets
+    said = []
+    metric = results.metric
+    clinical = planning.clinical
+    tests = planning.test_sets
     if clinical and clinical.development and clinical.validation:
         per = clinical.events_per_parameter
         said.append(

@@ -38,7 +38,9 @@ MOST_PART_LINES = 6
 
 def draw_outlook(results: AnyResults, ax: Axes) -> Axes:
     """The curve, its forecast band, the law, the goal and the score of guessing."""
-    curve, forecast, metric = results.curve, results.forecast, results.metric
+    curve = results.curve
+    forecast = results.forecast
+    metric = results.metric
     draw_curves({"Measured": _measured(curve)}, metric, ax)
     if forecast and (band := forecast.band) and results.beats_guessing:
         draw_forecast(ax, band.sizes, band.quantiles, is_checked=results.is_checked)

@@ -42,7 +42,8 @@ def examples(size: TestSetSize | SampleSize, noun: str) -> str:
 
 def clinical_sentences(results: AnyResults, found: ClinicalCriteria, noun: str) -> list[str]:
     """What the criteria assume and ask, beside what the audited model would score."""
-    rows, events = results.data.rows, results.data.events
+    rows = results.data.rows
+    events = results.data.events
     said = f"Your inputs make {show.count(found.parameters, 'parameter')}"
     if found.events_per_parameter and events:
         said += f", so your {show.count(events, 'event')} are {show.rounded(found.events_per_parameter)} a parameter"
@@ -63,7 +64,8 @@ def clinical_sentences(results: AnyResults, found: ClinicalCriteria, noun: str) 
 
 def calibration_sentences(points: Sequence[CalibrationAt], noun: str) -> list[str]:
     """At the largest sizes where each was measured."""
-    n, slope = points[-1].n, points[-1].slope
+    n = points[-1].n
+    slope = points[-1].slope
     if slope.high < 1:
         verdict = "the risks are too extreme, so recalibrate them before anyone acts on one"
     elif slope.low > 1:

@@ -11,7 +11,8 @@ from enoughdata._results.decision import Action, Decision, Option
 from enoughdata._results.findings import Gain, LabelFindings, LawFit, LeftOut, Multiplier, NoLaw, Picking
 from enoughdata._results.results import AnyResults
 
-SUSPECTS_FILE, SHOWN_SUSPECTS = "suspects.csv", 12
+SUSPECTS_FILE = "suspects.csv"
+SHOWN_SUSPECTS = 12
 
 
 def percent(share: Estimate) -> str:
@@ -24,7 +25,8 @@ def percent(share: Estimate) -> str:
 
 def wrong_labels(found: LabelFindings) -> str:
     """How many labels are wrong, and how many to look at."""
-    most, flagged = f"{max(found.share.high, 0.01):.0%}", len(found.suspects)
+    most = f"{max(found.share.high, 0.01):.0%}"
+    flagged = len(found.suspects)
     if found.is_noisy:
         said = f"About {percent(found.share)} of the labels look wrong."
     elif found.overlap:
@@ -129,7 +131,8 @@ def in_other_units(option: Option) -> list[str]:
 
 def effect(gain: Gain, results: AnyResults, doing: str, otherwise: str) -> str:
     """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
-    change, label = gain.change, metric_label(results.metric)
+    change = gain.change
+    label = metric_label(results.metric)
     by = show.difference(change, results.metric)
     if results.is_gain(change):
         worth = f" That is like having {multiplier(gain)} as many labels." if gain.helps else ""
@@ -255,7 +258,9 @@ def examples(results: AnyResults, n: float, noun: str) -> str:
 
 def score_now(results: AnyResults, noun: str) -> str:
     """The score now, beside that of guessing."""
-    curve, metric, label = results.curve, results.metric, metric_label(results.metric)
+    curve = results.curve
+    metric = results.metric
+    label = metric_label(results.metric)
     if metric == "f1" and (positive := results.data.positive_class):
         label += f" of the class {positive!r}"
     said = f"Today, with {examples(results, results.now.n, noun)}, the {label} is {show.estimate(results.now, metric)}."
@@ -280,7 +285,8 @@ def log_autc(curve: Curve) -> Estimate:
 
 def efficiency(results: AnyResults, noun: str) -> list[str]:
     """The curve's shape, and the area under it."""
-    curve, metric = results.curve, results.metric
+    curve = results.curve
+    metric = results.metric
     said = [_SHAPES[curve.shape]] if curve.shape and results.beats_guessing else []
     if len(curve.sizes) > 1:
         area = show.estimate(log_autc(curve), metric)
@@ -309,7 +315,8 @@ def outlook(results: AnyResults, noun: str) -> list[str]:
         return []
     said = []
     for point in results.forecast.points:
-        multiple, size = point.n / results.forecast.have, examples(results, point.n, noun)
+        multiple = point.n / results.forecast.have
+        size = examples(results, point.n, noun)
         if multiple in (2, 4, 10):
             size = f"{multiple:.0f}× the data" + ("" if noun == show.SHARE else f" ({size})")
         said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")

@@ -51,7 +51,9 @@ def model_columns(
     columns: Mapping[str, np.ndarray], sizes: np.ndarray, named: Sequence[np.ndarray]
 ) -> tuple[list[str], list[str]]:
     """The columns, beyond the ``named``, whose values each have a curve; and a note on each that was pooled."""
-    found, notes, known = [], [], list(named)
+    found = []
+    notes = []
+    known = list(named)
     for name, values in columns.items():
         texts = labels_of([values])
         spans = {text: set(sizes[texts == text]) for text in dict.fromkeys(texts)}
@@ -89,8 +91,10 @@ def labels_of(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 def crossing(ahead: ModelForecast, behind: ModelForecast, today: float) -> Crossing:
     """Pair every quantile curve of one forecast with every one of the other, as if their errors were independent."""
-    first, second = ahead.forecast, behind.forecast
-    sign, sizes = first.curve.metric.sign, np.geomspace(today, _CROSSING_REACH * today, 121)
+    first = ahead.forecast
+    second = behind.forecast
+    sign = first.curve.metric.sign
+    sizes = np.geomspace(today, _CROSSING_REACH * today, 121)
     lead, chase = (
         sign * future.distribution.scores(future.distribution.doublings(sizes), _LEVELS)
         for future in (first, second)
@@ -111,7 +115,8 @@ def crossing(ahead: ModelForecast, behind: ModelForecast, today: float) -> Cross
 
 def _crossed_at(first: Forecast, second: Forecast) -> float | None:
     """The last size at which the measured means change places, interpolated in log n."""
-    one, other = first.curve, second.curve
+    one = first.curve
+    other = second.curve
     sizes = np.union1d(one.sizes, other.sizes)
     sizes = sizes[
         (sizes >= max(one.sizes[0], other.sizes[0])) & (sizes <= min(one.sizes[-1], other.sizes[-1]))
@@ -201,7 +206,8 @@ def sampling_error(curve: Curve, have: float, tested: int | None) -> float:
     """
     if not tested:
         return 0.0
-    variance, half = 0.0, curve.scores[np.abs(np.log(2 * curve.sizes / curve.sizes[-1])).argmin()]
+    variance = 0.0
+    half = curve.scores[np.abs(np.log(2 * curve.sizes / curve.sizes[-1])).argmin()]
     if curve.sizes[-1] > 0.6 * have and np.isfinite(half).sum() > 1:
         variance += np.nanvar(half, ddof=1)
     if curve.metric.name.startswith(_RIGHT_OR_WRONG) and curve.metric.range == (0, 1):

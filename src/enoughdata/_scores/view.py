@@ -11,7 +11,8 @@ from enoughdata._results.results import AnyResults, Crossing, ModelForecast
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LIKELY, _UNLIKELY = 0.5, 0.1
+_LIKELY = 0.5
+_UNLIKELY = 0.1
 _ROUGH = "Such a crossing is a rough guide: how often it comes true was not measured."
 
 
@@ -69,7 +70,8 @@ def _of_crossing(found: Crossing, unit: str) -> str:
     if found.size is None or found.chance < _UNLIKELY:
         said = f"{found.behind!r} is not expected to overtake {found.ahead!r}: {odds}."
     else:
-        low, high = show.size(found.size.low, unit), show.size(found.size.high, unit)
+        low = show.size(found.size.low, unit)
+        high = show.size(found.size.high, unit)
         where = f"about {show.about(found.size.value, unit)} ({low} to {high})"
         said = (
             f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}. Their curves would cross at {where}."
