@@ -8,6 +8,7 @@ import numpy as np
 
 from enoughdata._errors import InputError, listing
 from enoughdata._io.columns import case_matters, fold
+from enoughdata._notes import Note
 
 _SPLITS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val|valid|validation|dev|eval"}
 _CONTENT = re.compile(r"(?i)(jpeg)?images?|imgs?|photos?")
@@ -22,8 +23,8 @@ class Classes:
     names: tuple[str, ...]
     labels: np.ndarray
     is_test: np.ndarray | None
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Note, ...]
+    warnings: tuple[Note, ...]
 
 
 @dataclass
@@ -52,8 +53,8 @@ def sort_into_classes(
     ``listed`` has the classes of files that a list labels instead, as Tiny ImageNet's does for ``val``.
     """
     names = list(names)
-    notes: list[str] = []
-    warnings: list[str] = []
+    notes: list[Note] = []
+    warnings: list[Note] = []
     top = _unwrap(_tree(names))
     parts = _splits(top)
     if parts:
@@ -67,13 +68,23 @@ def sort_into_classes(
             "into such folders, or give a table of them with their labels."
         )
     if left_out := [name for name in names if name not in labels]:
-        warnings.append(f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}.")
+        warnings.append(
+            Note.warning(
+                "outside_class_folders",
+                f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}.",
+            )
+        )
     kept = sorted(labels)
     spelled = [labels[name] for name in kept]
     classes = np.array(spelled if exact else _merge_spellings(spelled, notes))
     is_test = np.array([name in tested for name in kept]) if tested else None
     if is_test is not None and len(unseen := np.setdiff1d(classes[is_test], classes[~is_test])):
-        warnings.append(f"The test set has classes that the training set lacks: {listing(unseen)}.")
+        warnings.append(
+            Note.warning(
+                "classes_only_in_test_set",
+                f"The test set has classes that the training set lacks: {listing(unseen)}.",
+            )
+        )
     return Classes(tuple(kept), classes, is_test, tuple(notes), tuple(warnings))
 
 
@@ -118,7 +129,7 @@ def _splits(folder: _Folder) -> dict[str, list[_Folder]]:
 
 
 def _from_splits(
-    parts: dict[str, list[_Folder]], listed: Mapping[str, str], notes: list[str], warnings: list[str]
+    parts: dict[str, list[_Folder]], listed: Mapping[str, str], notes: list[Note], warnings: list[Note]
 ) -> tuple[dict[str, str], set[str]]:
     labels: dict[str, str] = {}
     for folder in parts["train"]:
@@ -130,10 +141,15 @@ def _from_splits(
         found = {name: label for part in held.values() for name, label in part.items()}
         paths = listing(path for path in held if held[path])
         if found and tested:
-            notes.append(f"Counted {paths} as training data, as there is a test set too.")
+            notes.append(
+                Note.info(
+                    "validation_set_trained_on",
+                    f"Counted {paths} as training data, as there is a test set too.",
+                )
+            )
         elif found:
             tested = set(found)
-            notes.append(f"Took {paths} as the test set.")
+            notes.append(Note.info("test_set_found", f"Took {paths} as the test set."))
         labels |= found
     return labels, tested
 
@@ -150,14 +166,22 @@ def _held_out(folder: _Folder, known: set[str], listed: Mapping[str, str]) -> di
     return _by_subfolder(folder)
 
 
-def _labels(folder: _Folder, notes: list[str], warnings: list[str]) -> dict[str, str]:
-    notes.append(f"Took the classes from the folders{f' in {folder.path!r}' if folder.path else ''}.")
+def _labels(folder: _Folder, notes: list[Note], warnings: list[Note]) -> dict[str, str]:
+    notes.append(
+        Note.info(
+            "classes_from_folders",
+            f"Took the classes from the folders{f' in {folder.path!r}' if folder.path else ''}.",
+        )
+    )
     if nested := [
         name for name, inner in folder.folders.items() if len(inner.folders) > 1 and not _splits(inner)
     ]:
         warnings.append(
-            f"Counted all the folders inside {listing(nested, most=3)} as one class. If they are the classes, "
-            "give the folder that holds them."
+            Note.warning(
+                "nested_class_folders",
+                f"Counted all the folders inside {listing(nested, most=3)} as one class. If they are the classes, "
+                "give the folder that holds them.",
+            )
         )
     return _by_subfolder(folder)
 
@@ -167,17 +191,17 @@ def _by_subfolder(folder: _Folder) -> dict[str, str]:
     return {name: label for label, inner in classes.items() for name in inner.everything()}
 
 
-def _tested_within_classes(top: _Folder, notes: list[str]) -> set[str]:
+def _tested_within_classes(top: _Folder, notes: list[Note]) -> set[str]:
     """The test files of the layout ``cat/train``, ``cat/test``, ``dog/train``, ``dog/test``."""
     parts = [_splits(folder) for folder in top.folders.values()]
     for split in ("test", "validation"):
         if parts and all(split in part for part in parts):
-            notes.append(f"Took each class's {split} folder as the test set.")
+            notes.append(Note.info("test_set_found", f"Took each class's {split} folder as the test set."))
             return {name for part in parts for folder in part[split] for name in folder.everything()}
     return set()
 
 
-def _merge_spellings(labels: list[str], notes: list[str]) -> list[str]:
+def _merge_spellings(labels: list[str], notes: list[Note]) -> list[str]:
     """``Cat`` and ``cat`` are one class. The letters of an alphabet are not."""
     distinct = list(dict.fromkeys(labels))
     if case_matters(distinct):
@@ -185,6 +209,8 @@ def _merge_spellings(labels: list[str], notes: list[str]) -> list[str]:
     first: dict[str, str] = {}
     merged = {label: first.setdefault(fold(label), label) for label in distinct}
     notes += [
-        f"Counted {label!r} and {other!r} as one class." for other, label in merged.items() if label != other
+        Note.info("spellings_merged", f"Counted {label!r} and {other!r} as one class.")
+        for other, label in merged.items()
+        if label != other
     ]
     return [merged[label] for label in labels]

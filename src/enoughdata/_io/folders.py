@@ -25,6 +25,7 @@ from enoughdata._io.bytes import (
     write_cached,
 )
 from enoughdata._io.limits import USUAL, Limits
+from enoughdata._notes import Note
 
 _BLOCK = 2**20
 
@@ -230,7 +231,7 @@ def list_loose(folder: Path, limits: Limits) -> list[str]:
 
 def list_data(
     path: Path, suffixes: tuple[str, ...], limits: Limits = USUAL
-) -> tuple[dict[str, Member], list[str]]:
+) -> tuple[dict[str, Member], list[Note]]:
     """As ``list_files`` for a user's own folder, with notes. An archive there may well be a backup.
 
     So archives are opened only if no subfolder holds a file with one of ``suffixes``. Several are kept apart,
@@ -240,11 +241,15 @@ def list_data(
     if not (archives := _archives_in(path, found)):
         return found, []
     if any("/" in name and name.lower().endswith(suffixes) for name in found):
-        return found, [f"Read the folders in {path}, and left {listing(archives)} unopened."]
+        return found, [
+            Note.info(
+                "archives_unopened", f"Read the folders in {path}, and left {listing(archives)} unopened."
+            )
+        ]
     for archive in archives:
         stem = re.sub(r"(?i)(\.tar)?\.\w+$", "/", archive) if len(archives) > 1 else ""
         found |= {stem + name: member for name, member in _list(path / archive, limits).items()}
-    return dict(sorted(found.items())), [f"Read {listing(archives)} in {path}."]
+    return dict(sorted(found.items())), [Note.info("archives_read", f"Read {listing(archives)} in {path}.")]
 
 
 def is_collection(path: Path) -> bool:

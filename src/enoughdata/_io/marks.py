@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, count, listing, remedy
+from enoughdata._notes import Note
 
 Label = str | float
 
@@ -32,7 +33,7 @@ class Labels(NamedTuple):
     """The parts of a target with a gap in the place of each mark, and notes on that."""
 
     parts: list[Any]
-    notes: list[str]
+    notes: list[Note]
 
 
 class _Marks(NamedTuple):
@@ -238,13 +239,21 @@ def _as_option(marks: Sequence[Label]) -> str:
     return remedy(cli=flags, python=f"no_label={texts if len(texts) > 1 else texts[0]!r}")
 
 
-def _notes(name: str, marks: list[Label], counts: dict[Label, int]) -> list[str]:
+def _notes(name: str, marks: list[Label], counts: dict[Label, int]) -> list[Note]:
     notes = []
     if shown := [_spelled(mark) for mark in marks if mark != ""]:
-        notes.append(f"Read {listing(shown)} as no label in {name!r}; {_as_option([])} turns that off.")
+        notes.append(
+            Note.info(
+                "no_label_marks",
+                f"Read {listing(shown)} as no label in {name!r}; {_as_option([])} turns that off.",
+            )
+        )
     if kept := [label for label in counts if _USUALLY_CLASSES.fullmatch(str(label))]:
         notes.append(
-            f"Took {listing(kept)} for a class in {name!r}. If it means no label, give {_as_option(marks + kept)}."
+            Note.info(
+                "no_label_or_class",
+                f"Took {listing(kept)} for a class in {name!r}. If it means no label, give {_as_option(marks + kept)}.",
+            )
         )
     return notes
 

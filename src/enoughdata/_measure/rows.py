@@ -163,7 +163,7 @@ def _read_values(
     if target and not options.is_test:
         table = table.without_marks(target, options.reading)
     # The script reads the values, so only what decides which rows count is told.
-    notes = [note for note in table.notes if note.startswith("Skipped") or "no label" in note]
+    notes = [note for note in table.notes if note.code.startswith(("skipped_", "no_label_"))]
     return table.frame, target, group, notes
 
 

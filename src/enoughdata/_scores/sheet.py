@@ -80,7 +80,7 @@ class SheetFile:
             for name, column in table.frame.items()
         }
         # Gaps among the scores are told of later, once a manifest's files have filled what they can.
-        notes = [note for note in (*table.warnings, *table.notes) if not note.startswith("Found no values")]
+        notes = [note for note in (*table.warnings, *table.notes) if note.code != "empty_column"]
         return Sheet(self._path, columns, self._spelt, table.lines, notes)
 
 

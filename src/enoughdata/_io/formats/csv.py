@@ -17,6 +17,7 @@ from enoughdata._io.batches import FORMULA_SIGNS, REASON, as_plain_text
 from enoughdata._io.tables.grid import Cells, Grid
 from enoughdata._io.tables.layout import find_layout
 from enoughdata._io.tables.source import DELIMITERS, Edit, Excerpt, Text
+from enoughdata._notes import Note
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 2**20
@@ -47,7 +48,9 @@ class Delimited:
                     raise
                 self.has_quotes = False
         if not self.has_quotes:
-            self.source.note("Read quotation marks as part of the text, because they do not pair up.")
+            self.source.note(
+                "loose_quotes", "Read quotation marks as part of the text, because they do not pair up."
+            )
             with text.lines() as lines:
                 grid = Grid(self._records(lines), self.source)
         self.layout = find_layout(grid, self.source)
@@ -108,7 +111,9 @@ class Delimited:
         ):
             return ","  # One column, such as texts of which a few have a semicolon.
         if not given and delimiter != ",":
-            self.source.note(f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}.")
+            self.source.note(
+                "delimiter_guessed", f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}."
+            )
         self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
         return delimiter
 
@@ -152,11 +157,23 @@ class Delimited:
             )
         last_named = max(self.layout.names) + 1
         for is_odd, fault in (
-            (widths < last_named, "Too few values on {}: the last columns were read as missing."),
-            (widths > max(usual, named), "More separators on {} than elsewhere: values may have shifted."),
+            (
+                widths < last_named,
+                Note.warning(
+                    "too_few_values", "Too few values on {}: the last columns were read as missing."
+                ),
+            ),
+            (
+                widths > max(usual, named),
+                Note.warning(
+                    "too_many_separators", "More separators on {} than elsewhere: values may have shifted."
+                ),
+            ),
         ):
             if is_odd.any():
-                self.source.warnings.append(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
+                self.source.warnings.append(
+                    fault.reworded(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
+                )
 
     def _cut(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
         """The records with the edit applied, and every other character as it was."""

@@ -20,7 +20,7 @@ def read_cvat(content: bytes, source: Source) -> Converted:
     source.unit = "image"
     images = _images(content, source)
     is_tagged = any(image.find("tag") is not None for image in images)
-    source.note(f"Read CVAT's {'tags' if is_tagged else 'classes of shapes'} as the labels.")
+    source.note("export_read", f"Read CVAT's {'tags' if is_tagged else 'classes of shapes'} as the labels.")
     has_splits = all(split_named(image.get("subset", "")) for image in images)
     rows = []
     guesses = 0
@@ -43,7 +43,10 @@ def read_cvat(content: bytes, source: Source) -> Converted:
     if all(len(row["label"] or ()) < 2 for row in rows):
         rows = [row | {"label": row["label"] and row["label"][0]} for row in rows]
     if guesses:
-        source.note(f"Took {count(guesses, 'mark')} of CVAT's automatic annotation for no label.")
+        source.note(
+            "no_label_automatic",
+            f"Took {count(guesses, 'mark')} of CVAT's automatic annotation for no label.",
+        )
     return from_records(rows, source)
 
 

@@ -178,7 +178,7 @@ def _doccano_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
         return {}
     if not is_empty.any() or labels[~is_empty].nunique() < 2:
         return {}
-    source.note(f"Took {count(is_empty.sum(), 'empty list')} for no label.")
+    source.note("no_label_empty_lists", f"Took {count(is_empty.sum(), 'empty list')} for no label.")
     return {"label": labels.mask(is_empty)}
 
 
@@ -205,12 +205,18 @@ def _prodigy_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
     changed |= {column: frame[column].where(is_accepted) for column in (name, *targets)}
     if name == "label" and frame[name].nunique() == 1:
         changed[name] = changed[name].mask(verdicts.isin(["reject"]), "not " + frame[name])
-        source.note("Every question was about one label, so Prodigy's rejected answers are the other class.")
+        source.note(
+            "rejections_as_class",
+            "Every question was about one label, so Prodigy's rejected answers are the other class.",
+        )
         return changed
     if name == "label" and "_input_hash" in frame:
         changed[name] = _all_accepted(changed[name], frame.filter(["_input_hash", "_annotator_id"]))
     if not is_accepted.all():
-        source.note(f"Took {count((~is_accepted).sum(), 'rejected or ignored answer')} for no label.")
+        source.note(
+            "no_label_rejected",
+            f"Took {count((~is_accepted).sum(), 'rejected or ignored answer')} for no label.",
+        )
     return changed
 
 
@@ -263,7 +269,9 @@ def _argilla_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
         columns = frame.reindex(columns=[name, f"{name}.status", "status"]).astype("string").fillna("")
         answers = [_submitted(*map(parsed, row)) for row in columns.itertuples(index=False)]
         changed[question] = changed[name] = pd.Series(answers, frame.index)
-    source.note("Read Argilla's submitted responses, without drafts, discarded ones and suggestions.")
+    source.note(
+        "export_read", "Read Argilla's submitted responses, without drafts, discarded ones and suggestions."
+    )
     return changed
 
 
@@ -283,7 +291,9 @@ def _submitted(values: Any, statuses: Any, record_status: str) -> str:
 def _argilla_1_answered(
     frame: pd.DataFrame, targets: Collection[str], source: Source
 ) -> dict[str, pd.Series]:
-    source.note("Read Argilla's validated annotations, without drafts, discarded ones and predictions.")
+    source.note(
+        "export_read", "Read Argilla's validated annotations, without drafts, discarded ones and predictions."
+    )
     return {"annotation": frame["annotation"].where(frame["status"].isin(["Validated"]))}
 
 

@@ -73,10 +73,10 @@ class JsonLines:
                 if key not in self._keys:
                     self._keys[key] = len(self._keys)
                     if isinstance(value, list | dict):
-                        self.source.note(NESTED, key)
+                        self.source.note("nested_values", NESTED, key)
             row = [as_text(record.get(key)) for key in self._keys]
             if not any(row):
-                self.source.note("Skipped objects that hold no values.")
+                self.source.note("skipped_empty_rows", "Skipped objects that hold no values.")
             yield number, row
 
 
@@ -137,7 +137,7 @@ def read_json_array(text: Text) -> "JsonArray | Converted":
     if export := read_nested(records, source):
         return export
     for key in {key: None for row in records for key, value in row.items() if isinstance(value, list | dict)}:
-        source.note(NESTED, key)
+        source.note("nested_values", NESTED, key)
     return JsonArray(text, content, from_records(records, source).cells())
 
 

@@ -68,11 +68,13 @@ class Tasks(Converted):
             row["lead_time"] = last.get("lead_time")
             rows.append(row)
         source.note(
-            "Read Label Studio's tasks, without skipped or rejected annotations, drafts and predictions."
+            "export_read",
+            "Read Label Studio's tasks, without skipped or rejected annotations, drafts and predictions.",
         )
         if disputed:
             source.note(
-                f"Annotators disagree on {disputed:,} of the tasks. Took the commonest answer, or else the last."
+                "annotators_disagree",
+                f"Annotators disagree on {disputed:,} of the tasks. Took the commonest answer, or else the last.",
             )
         super().__init__(from_records(rows, source).cells(), source)
 
@@ -210,10 +212,17 @@ def answered(frame: pd.DataFrame, targets: Collection[str], source: Source) -> d
     for name in targets:
         if frame[name][is_untouched].notna().any():
             changed[name] = changed.get(name, frame[name]).mask(waiting)
-            source.note("Tasks without an annotation have no label, whatever was imported with them in", name)
+            source.note(
+                "no_label_unannotated",
+                "Tasks without an annotation have no label, whatever was imported with them in",
+                name,
+            )
     is_void = pd.Series([not _stands(annotation) for annotation in _bookkeeping(frame, own)], frame.index)
     if is_void.any():
-        source.note(f"Took {count(is_void.sum(), 'skipped or rejected annotation')} for no label.")
+        source.note(
+            "no_label_rejected",
+            f"Took {count(is_void.sum(), 'skipped or rejected annotation')} for no label.",
+        )
     for name in {*targets, *answer_columns(frame)}:
         changed[name] = _all_lists(changed.get(name, frame[name]).mask(is_void))
     return changed

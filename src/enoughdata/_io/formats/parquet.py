@@ -49,7 +49,7 @@ class Parquet:
             parts = [self._part(file, about.num_rows) for file, about in zip(files, abouts, strict=True)]
         if len(parts) > 1:
             self._check_alike(parts, files)
-            source.note(f"Read {len(files):,} Parquet files as one table.")
+            source.note("shards_joined", f"Read {len(files):,} Parquet files as one table.")
         if (
             len(set(splits.values())) > 1
             and None not in splits.values()
@@ -111,7 +111,7 @@ class Parquet:
         names = self._table.column_names
         kept = [index for index, name in enumerate(names) if not name.startswith("__index_level_")]
         if len(kept) < len(names):
-            self.source.note("Skipped the unnamed index that pandas saved.")
+            self.source.note("skipped_index", "Skipped the unnamed index that pandas saved.")
         lines = np.arange(1, len(self._table) + 1)
         return Cells([tidy(names[index]) for index in kept], lambda index: self._column(kept[index]), lines)
 
@@ -161,7 +161,7 @@ class Parquet:
         elif holds_files(kind) and any(names := [name for name, _ in self._files(index)]):
             return pa.array(names, pa.large_string())
         elif pa.types.is_struct(kind) and holds_files(kind):
-            self.source.note("Skipped files that are no images in", name)
+            self.source.note("skipped_other_files", "Skipped files that are no images in", name)
             return pa.repeat(pa.scalar("", pa.large_string()), len(column))
         elif pa.types.is_floating(getattr(kind, "value_type", kind)) and pa.types.is_nested(kind):
             return column.combine_chunks()  # Perhaps an embedding.
@@ -171,15 +171,15 @@ class Parquet:
             column = column.cast(pa.int64())
         elif pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             if getattr(kind, "tz", None) not in (None, "UTC"):
-                self.source.note("Converted times to UTC in", name)
+                self.source.note("times_to_utc", "Converted times to UTC in", name)
             column = column.cast(pa.timestamp("us"), safe=False)
         elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
             column = column.cast(pa.large_string()).fill_null("")
         else:
             if pa.types.is_nested(kind):
-                self.source.note(NESTED, name)
+                self.source.note("nested_values", NESTED, name)
             if pa.types.is_duration(kind):
-                self.source.note("Read durations as seconds in", name)
+                self.source.note("durations_as_seconds", "Read durations as seconds in", name)
             return pa.array(map(as_text, column.to_pylist()), pa.large_string())
         return column.combine_chunks()
 

@@ -106,7 +106,7 @@ def choose_sheet(
         advice = remedy(cli="Choose one with --sheet", python="Save the one to read as a file of its own")
         raise InputError(f"{source} has the sheets {listing(titles, most=12)}. {advice}.")
     advice = remedy(cli="; --sheet chooses another", python="")
-    source.note(f"Read the sheet {tables[0]!r}, the only visible table{advice}.")
+    source.note("sheet_guessed", f"Read the sheet {tables[0]!r}, the only visible table{advice}.")
     return tables[0]
 
 

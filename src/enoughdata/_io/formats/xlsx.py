@@ -35,6 +35,7 @@ from enoughdata._io.formats.sheets import choose_sheet, filled_down, merges_in_x
 from enoughdata._io.tables.grid import Cells, Grid, as_text, spelled
 from enoughdata._io.tables.layout import find_layout
 from enoughdata._io.tables.source import Edit, Excerpt, Source
+from enoughdata._notes import Note
 
 _PLACE = r"\$?[A-Z]{1,3}\$?\d+"
 _REFERENCE = re.compile(
@@ -453,8 +454,11 @@ class Workbook:
             grid = Grid(filled_down(map(_texts, self._rows(sheet)), merges), source)
         if self._unsaved:
             source.warnings.append(
-                f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "
-                "read as text. Open the workbook in a spreadsheet and save it to compute them."
+                Note.warning(
+                    "unsaved_formulas",
+                    f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "
+                    "read as text. Open the workbook in a spreadsheet and save it to compute them.",
+                )
             )
         self.layout = find_layout(grid, source)
 

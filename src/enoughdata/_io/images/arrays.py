@@ -17,6 +17,7 @@ from enoughdata._io.folders import Directory, Member
 from enoughdata._io.images.files import LabelledImages, column_option, is_image, tested_split
 from enoughdata._io.images.pixels import Range, as_pixels
 from enoughdata._io.limits import Limits
+from enoughdata._notes import Note
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -157,7 +158,10 @@ def from_arrays(
 ) -> LabelledImages:
     """The images and labels among ``arrays``, told by their shapes and names."""
     pairs = _pairs(arrays, path, target, column)
-    notes = [f"Took {x!r} as the images and {y!r} as their labels." for x, y in pairs.values()]
+    notes = [
+        Note.info("arrays_guessed", f"Took {x!r} as the images and {y!r} as their labels.")
+        for x, y in pairs.values()
+    ]
     if len({arrays[x].shape[1:] for x, _ in pairs.values()}) > 1:
         raise InputError(f"The images in {path} differ in shape between the splits. Bring them to one size.")
     parts = [arrays[x] for x, _ in pairs.values()]
@@ -168,10 +172,19 @@ def from_arrays(
     is_test = None
     if tested := tested_split(set(pairs)):
         is_test = np.repeat([split == tested for split in pairs], list(map(len, parts)))
-        notes.append(f"Took {pairs[tested][0]!r} as the test set, and trained on the rest.")
+        notes.append(
+            Note.info(
+                "test_set_found", f"Took {pairs[tested][0]!r} as the test set, and trained on the rest."
+            )
+        )
     warnings = []
     if (unlabelled := labels == "" if labels.dtype.kind == "U" else np.isnan(labels)).any():
-        warnings.append(f"Left out {unlabelled.sum():,} of {len(labels):,} images, which lack a label.")
+        warnings.append(
+            Note.warning(
+                "unlabelled_left_out",
+                f"Left out {unlabelled.sum():,} of {len(labels):,} images, which lack a label.",
+            )
+        )
         images, labels = images[~unlabelled], labels[~unlabelled]
         is_test = None if is_test is None else is_test[~unlabelled]
     labels = _named(labels, arrays, notes)
@@ -252,7 +265,7 @@ def _choose(keys: list[str], given: str | None, usual: frozenset[str], flag: str
     return fits[0] if fits else None
 
 
-def _as_labels(labels: np.ndarray, key: str, path: Path, notes: list[str]) -> np.ndarray:
+def _as_labels(labels: np.ndarray, key: str, path: Path, notes: list[Note]) -> np.ndarray:
     if labels.dtype.kind not in "biufSU":
         raise InputError(f"The labels {key!r} in {path} are of type {labels.dtype}. Save numbers or strings.")
     if labels.ndim == 2 and labels.shape[1] != 1:
@@ -262,14 +275,14 @@ def _as_labels(labels: np.ndarray, key: str, path: Path, notes: list[str]) -> np
             raise InputError(
                 f"{key!r} in {path} has {labels.shape[1]} labels an image. Save one label an image."
             )
-        notes.append("Read the labels as one-hot.")
+        notes.append(Note.info("one_hot_labels", "Read the labels as one-hot."))
         return labels.argmax(axis=1)
     if labels.dtype.kind == "S":
         return np.array([decode(label) for label in labels.ravel()])
     return labels.ravel().astype(np.int64) if labels.dtype.kind in "biu" else labels.ravel()
 
 
-def _named(labels: np.ndarray, arrays: Arrays, notes: list[str]) -> np.ndarray:
+def _named(labels: np.ndarray, arrays: Arrays, notes: list[Note]) -> np.ndarray:
     """Whole numbers as integers, and as their classes' names if the file has those."""
     if labels.dtype.kind == "f" and (abs(labels) < 2**31).all() and (labels == np.round(labels)).all():
         labels = labels.astype(np.int64)
@@ -277,6 +290,6 @@ def _named(labels: np.ndarray, arrays: Arrays, notes: list[str]) -> np.ndarray:
         names = arrays.get(key, np.empty(0))
         is_list = names.dtype.kind == "U" and names.ndim == 1 and len(set(names)) == len(names)
         if is_list and labels.dtype.kind == "i" and np.isin(labels, np.arange(len(names))).all():
-            notes.append(f"Took the classes' names from {key!r}.")
+            notes.append(Note.info("class_names_found", f"Took the classes' names from {key!r}."))
             return names[labels]
     return labels

@@ -26,6 +26,7 @@ from enoughdata._io.formats import coco, voc, yolo
 from enoughdata._io.formats.detection import Annotation, Files, canvas, coordinates
 from enoughdata._io.images.files import ImageFiles, without_suffix
 from enoughdata._io.limits import Limits
+from enoughdata._notes import Note
 
 
 def tiny_lists(files: Mapping[str, Member], *endings: str) -> Iterator[tuple[str, list[str]]]:
@@ -206,8 +207,8 @@ class Boxes:
 
     corners: np.ndarray
     faults: dict[str, str]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Note, ...]
+    warnings: tuple[Note, ...]
 
 
 def find_boxes(
@@ -220,21 +221,34 @@ def find_boxes(
     paths = [without_suffix(name) for name in dict.fromkeys([*images.names, *others])]
     stems = {path.rpartition("/")[2] for path in paths}
     candidates: dict[str, list[Annotation | None]] = {}
-    warnings: list[str] = []
-    unclear: list[str] = []
+    warnings: list[Note] = []
+    unclear: list[Note] = []
     for kind, read in FORMATS.items():
         drawn = list(read(files, stems, limits))
         rows = match(paths, [annotation.image for annotation in drawn])[: len(images)]
         candidates[kind] = [None if row is None else drawn[row] for row in rows]
         if kind == "COCO" and (damaged := [entry.image for entry in drawn if entry.image in files]):
-            warnings.append(f"Skipped damaged COCO annotations: {listing(damaged)}.")
+            warnings.append(
+                Note.warning(
+                    "damaged_annotation_files", f"Skipped damaged COCO annotations: {listing(damaged)}."
+                )
+            )
         if misfits := [entry.image for entry in drawn if entry.misfits]:
             warnings.append(
-                f"YOLO lines that are neither a box, a polygon nor a pose were skipped, in {listing(misfits, most=3)}. "
-                "Numbers must be shares of the image, and poses need their kpt_shape in data.yaml."
+                Note.warning(
+                    "unknown_yolo_shapes",
+                    f"YOLO lines that are neither a box, a polygon nor a pose were skipped, "
+                    f"in {listing(misfits, most=3)}. "
+                    "Numbers must be shares of the image, and poses need their kpt_shape in data.yaml.",
+                )
             )
         if not any(candidates[kind]) and any(e.boxes and e.image.rpartition("/")[2] in stems for e in drawn):
-            unclear.append(f"The {kind} boxes were not used: it is unclear which image each belongs to.")
+            unclear.append(
+                Note.warning(
+                    "boxes_unmatched",
+                    f"The {kind} boxes were not used: it is unclear which image each belongs to.",
+                )
+            )
     kind = max(candidates, key=lambda kind: _coverage(candidates[kind]))
     corners = np.full((len(images), 4), np.nan)
     noted: dict[str, list[str]] = defaultdict(list)
@@ -246,15 +260,22 @@ def find_boxes(
     faults = {name: fault for fault in _FAULTS for name in noted.get(fault, [])}
     notes = []
     if boxed := len(images) - len(faults):
-        notes.append(f"Found {kind} boxes for {boxed:,} of {len(images):,} images.")
-        notes += [f"{remark} in {_count(names)}." for remark, names in noted.items() if remark not in _FAULTS]
+        notes.append(Note.info("boxes_found", f"Found {kind} boxes for {boxed:,} of {len(images):,} images."))
+        notes += [
+            Note.info("boxes_adjusted", f"{remark} in {_count(names)}.")
+            for remark, names in noted.items()
+            if remark not in _FAULTS
+        ]
     else:
         warnings += unclear
     if (
         boxed or _OUTSIDE in noted or (_DAMAGED in noted and kind != "YOLO")
     ):  # other text files may be captions
         warnings += [
-            f"No box for {_count(noted[fault])} with {words}: {listing(noted[fault], most=3)}."
+            Note.warning(
+                "boxes_missing",
+                f"No box for {_count(noted[fault])} with {words}: {listing(noted[fault], most=3)}.",
+            )
             for fault, words in _FAULTS.items()
             if fault in noted
         ]

@@ -17,6 +17,7 @@ from enoughdata._errors import InputError, listing, need_count, remedy
 from enoughdata._io.folders import Container, Member, list_files
 from enoughdata._io.images.pixels import SUFFIXES, decode, inspect
 from enoughdata._io.limits import USUAL, Limits
+from enoughdata._notes import Note
 
 _DIGEST_BYTES = 16
 _DARK = 2**14
@@ -135,7 +136,7 @@ def without_suffix(name: str) -> str:
 
 def images_among(
     files: Mapping[str, Member], where: Path, limits: Limits, *, upright: bool = True
-) -> tuple[ImageFiles, list[str]]:
+) -> tuple[ImageFiles, list[Note]]:
     """The ``files`` that decode as images, in order, and warnings that name ``where`` they came from."""
     containers: dict[Container, int] = {}
     facts = np.zeros(len(files), _FACTS)
@@ -156,11 +157,19 @@ def images_among(
         held = f"only damaged images ({listing(damaged)})" if damaged else "no images"
         raise InputError(f"{where} holds {held}. Put JPEG or PNG files there.")
     keys = _packed(files[name].key for name in names)
-    skipped = [f"Skipped damaged images in {where}: {listing(damaged, most=20)}."] if damaged else []
+    skipped = (
+        [Note.warning("damaged_images", f"Skipped damaged images in {where}: {listing(damaged, most=20)}.")]
+        if damaged
+        else []
+    )
     if 0 < brightest < _DARK:
         skipped.append(
-            f"The 16-bit images in {where} reach only {brightest:,} of 65,535, so they are read as dark, with at "
-            f"most {round(brightest / 257) + 1} shades. Stretch them to the full range, or save them as one .npz array."
+            Note.warning(
+                "dark_images",
+                f"The 16-bit images in {where} reach only {brightest:,} of 65,535, "
+                "so they are read as dark, with at "
+                f"most {round(brightest / 257) + 1} shades. Stretch them to the full range, or save them as one .npz array.",
+            )
         )
     return ImageFiles(tuple(containers), _packed(names), keys, facts[: len(names)]), skipped
 
@@ -208,8 +217,8 @@ class LabelledImages:
     labels: np.ndarray
     is_test: np.ndarray | None
     target: str
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Note, ...]
+    warnings: tuple[Note, ...]
     boxes: np.ndarray | None = None
     frame: pd.DataFrame | None = None
     value_range: tuple[float, float] | None = None

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps
 from enoughdata._arrays import on_host
 from enoughdata._errors import InputError
 from enoughdata._io.limits import Limits
+from enoughdata._notes import Note
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".dcm", ".dng", ".cr2", ".nef", ".arw")
@@ -110,7 +111,7 @@ Range = tuple[float, float]
 
 
 def as_pixels(
-    images: np.ndarray, path: Path, limits: Limits, notes: list[str], like: Range | None = None
+    images: np.ndarray, path: Path, limits: Limits, notes: list[Note], like: Range | None = None
 ) -> tuple[np.ndarray, Range]:
     """Shape (n, H, W) or (n, H, W, 3) and uint8, and the values taken for black and white.
 
@@ -127,11 +128,16 @@ def as_pixels(
         low, high = like
     if (low, high) != (0, 255):
         notes.append(
-            f"Scaled the pixel values from between {low:g} and {high:g} to whole numbers from 0 to 255."
+            Note.info(
+                "pixels_scaled",
+                f"Scaled the pixel values from between {low:g} and {high:g} to whole numbers from 0 to 255.",
+            )
         )
     has_alpha = images.ndim == 4 and images.shape[3] == 4
     if has_alpha:
-        notes.append("Took the fourth channel as opacity, and put the images on white.")
+        notes.append(
+            Note.info("opacity_channel", "Took the fourth channel as opacity, and put the images on white.")
+        )
     elif images.dtype == np.uint8 and (low, high) == (0, 255):
         return np.ascontiguousarray(images), (low, high)
     pixels = np.empty((*images.shape[:3], 3) if has_alpha else images.shape, np.uint8)
@@ -144,12 +150,21 @@ def as_pixels(
     return pixels, (low, high)
 
 
-def _channels_last(images: np.ndarray, path: Path, notes: list[str]) -> np.ndarray:
+def _channels_last(images: np.ndarray, path: Path, notes: list[Note]) -> np.ndarray:
     if images.ndim == 2 and (side := math.isqrt(images.shape[1])) ** 2 == images.shape[1]:
-        notes.append(f"Read each row of {side * side:,} values as a grey image of {side} x {side}.")
+        notes.append(
+            Note.info(
+                "flattened_images",
+                f"Read each row of {side * side:,} values as a grey image of {side} x {side}.",
+            )
+        )
         return images.reshape(-1, side, side)
     if images.ndim == 4 and images.shape[3] not in _CHANNELS and images.shape[1] in _CHANNELS:
-        notes.append(f"Read the shape {images.shape} as images, channels, height and width.")
+        notes.append(
+            Note.info(
+                "channels_first", f"Read the shape {images.shape} as images, channels, height and width."
+            )
+        )
         images = images.transpose(0, 2, 3, 1)
     if images.ndim != 3 and not (images.ndim == 4 and images.shape[3] in _CHANNELS):
         raise InputError(

@@ -25,6 +25,7 @@ from enoughdata._io.images.pixels import SUFFIXES, UNREAD_SUFFIXES
 from enoughdata._io.images.tables import from_table
 from enoughdata._io.limits import USUAL, Limits
 from enoughdata._io.tables.source import ReadOptions
+from enoughdata._notes import Note
 
 
 def read_labelled_images(
@@ -79,7 +80,10 @@ def _from_folders(
     warnings = []
     if unread := [name for name in files if name.lower().endswith(UNREAD_SUFFIXES)]:
         warnings.append(
-            f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG."
+            Note.warning(
+                "unread_image_formats",
+                f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG.",
+            )
         )
     if not (names := list(filter(is_image, files))):
         raise InputError(f"{path} holds no images. {' '.join(warnings) or 'Put JPEG or PNG files there.'}")
@@ -92,9 +96,14 @@ def _from_folders(
     classes = list(class_names(ids.tolist(), files).values())
     notes = list(found.notes)
     if classes != ids.tolist():
-        notes.append("Took the classes' names from 'words.txt'.")
+        notes.append(Note.info("class_names_found", "Took the classes' names from 'words.txt'."))
     if target is not None:
-        notes.append(f"The folders give the labels, so {target!r} is only what they are called.")
+        notes.append(
+            Note.info(
+                "target_only_a_name",
+                f"The folders give the labels, so {target!r} is only what they are called.",
+            )
+        )
     is_test = None if found.is_test is None or not found.is_test[kept].any() else found.is_test[kept]
     said = (*found.warnings, *skipped, *warnings)
     return LabelledImages(images, np.array(classes)[codes], is_test, target or "class", tuple(notes), said)

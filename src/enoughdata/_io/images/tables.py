@@ -43,6 +43,7 @@ from enoughdata._io.images.pixels import SUFFIXES
 from enoughdata._io.tables.files import read_table
 from enoughdata._io.tables.frames import with_joint_target
 from enoughdata._io.tables.source import ReadOptions, Source
+from enoughdata._notes import Note
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def from_table(
 ) -> tuple[LabelledImages, dict[str, Member]]:
     """The labelled images, in the table's order, and their files by name."""
     table = read_table(path, options, labels=[target] if target else [])
-    notes: list[str] = []
+    notes: list[Note] = []
     column = _choose_paths(table.frame, column, path, notes)
     splits = _split_column(table.frame)
     if target is None:
@@ -111,7 +112,10 @@ def from_table(
         raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
     if left_out := len(table.frame) - len(frame):
         warnings.append(
-            f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
+            Note.warning(
+                "unlabelled_left_out",
+                f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image.",
+            )
         )
     rows, files = _locate(_as_paths(frame[column]), path, options, notes, warnings)
     images, skipped = images_among(files, path.parent, options)
@@ -124,7 +128,10 @@ def from_table(
         if tested := tested_split(set(named)):
             is_test = named == tested
             notes.append(
-                f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest."
+                Note.info(
+                    "test_set_found",
+                    f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest.",
+                )
             )
     labels = np.array(frame[target].tolist())
     said = (*table.notes, *notes), (*warnings, *skipped)
@@ -147,12 +154,12 @@ class Listed(NamedTuple):
     images: ImageFiles
     column: str
     entries: list[str]
-    said: list[str]
+    said: list[Note]
 
 
 def listed_images(path: Path, column: str | None, options: ReadOptions) -> Listed:
     """Every image that a table names, with a label or without."""
-    said: list[str] = []
+    said: list[Note] = []
     frame = read_table(path, options).frame
     column = _choose_paths(frame, column, path, said)
     entries = list(dict.fromkeys(_as_paths(frame[column].dropna())))
@@ -162,7 +169,7 @@ def listed_images(path: Path, column: str | None, options: ReadOptions) -> Liste
 
 
 def images_of_rows(
-    frame: pd.DataFrame, path: Path, column: str | None, options: ReadOptions, said: list[str]
+    frame: pd.DataFrame, path: Path, column: str | None, options: ReadOptions, said: list[Note]
 ) -> tuple[ImageFiles, np.ndarray, str]:
     """The images that some rows of the table at ``path`` name, the index of each one's row, and their column."""
     column = _choose_paths(frame, column, path, [])
@@ -204,22 +211,31 @@ def _path_columns(frame: pd.DataFrame) -> list[str]:
     ]
 
 
-def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: list[str]) -> str:
+def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: list[Note]) -> str:
     if given is not None:
         return find_column(given, frame, path.name)
     if len(fits := _path_columns(frame)) != 1:
         found = f"the columns {listing(fits)} all name image files" if fits else "no column names image files"
         raise InputError(f"In {path.name}, {found}. Choose the column of images with {column_option()}.")
-    notes.append(f"Read the images that column {fits[0]!r} names; {column_option()} chooses another.")
+    notes.append(
+        Note.info(
+            "image_column_guessed",
+            f"Read the images that column {fits[0]!r} names; {column_option()} chooses another.",
+        )
+    )
     return fits[0]
 
 
-def _choose_labels(names: list[str], path: Path, notes: list[str]) -> str:
+def _choose_labels(names: list[str], path: Path, notes: list[Note]) -> str:
     fits = names if len(names) == 1 else [name for name in names if fold(name) in _LABELS]
     if len(fits) != 1:
         choice = f"Choose from {listing(names, most=12)} with {option('target')}." if names else "Add one."
         raise InputError(f"{path.name} has no obvious column of labels. {choice}")
-    notes.append(f"Took column {fits[0]!r} as the labels; {option('target')} chooses another.")
+    notes.append(
+        Note.info(
+            "target_guessed", f"Took column {fits[0]!r} as the labels; {option('target')} chooses another."
+        )
+    )
     return fits[0]
 
 
@@ -229,7 +245,7 @@ def _split_column(frame: pd.DataFrame) -> str | None:
 
 
 def _locate(
-    values: list[str], table: Path, options: ReadOptions, notes: list[str], warnings: list[str]
+    values: list[str], table: Path, options: ReadOptions, notes: list[Note], warnings: list[Note]
 ) -> tuple[dict[str, int], dict[str, Member]]:
     """Each image's first row and its file, by a name that is safe to write to."""
     folder = Directory(table.absolute().parent, options)
@@ -248,7 +264,12 @@ def _locate(
     taken = {name for name, _ in found.values()}
     if lost and (searched := _search(lost, bundled or list_data(folder.path, SUFFIXES, options)[0], taken)):
         example = next(iter(searched))
-        notes.append(f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.")
+        notes.append(
+            Note.info(
+                "images_found_by_name",
+                f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.",
+            )
+        )
         found |= searched
     if not found:
         raise InputError(
@@ -256,7 +277,11 @@ def _locate(
             f"from the table's folder, {folder.path}: put the images there, or correct the paths."
         )
     if absent := [value for value in keys if value not in found]:
-        warnings.append(f"Left out rows whose images were not found: {listing(absent, most=3)}.")
+        warnings.append(
+            Note.warning(
+                "images_not_found", f"Left out rows whose images were not found: {listing(absent, most=3)}."
+            )
+        )
     rows: dict[str, int] = {}
     files: dict[str, Member] = {}
     seen, repeated = set(), []
@@ -269,7 +294,10 @@ def _locate(
             seen.add(files[name])
     if repeated:
         warnings.append(
-            f"Kept only the first row of images that have several: {listing(dict.fromkeys(repeated), most=3)}."
+            Note.warning(
+                "repeated_images",
+                f"Kept only the first row of images that have several: {listing(dict.fromkeys(repeated), most=3)}.",
+            )
         )
     return rows, files
 

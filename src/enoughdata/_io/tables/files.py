@@ -46,6 +46,7 @@ from enoughdata._io.tables.types import (
     read_words,
     warn_of_infinities,
 )
+from enoughdata._notes import Note
 
 
 class TableFile(Protocol):
@@ -147,8 +148,8 @@ class Table:
     """
 
     frame: pd.DataFrame
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[Note, ...]
+    warnings: tuple[Note, ...]
     lines: np.ndarray
     names: tuple[str, ...] = ()
 
@@ -181,7 +182,7 @@ def read_table(
 
 def read_tables(
     paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
-) -> tuple[list[pd.DataFrame], list[str]]:
+) -> tuple[list[pd.DataFrame], list[Note]]:
     """A table and perhaps its test set, as by `read_table`, with the warnings and the notes.
 
     A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
@@ -193,7 +194,7 @@ def read_tables(
 
 def read_together(
     paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
-) -> tuple[list[Table], list[str]]:
+) -> tuple[list[Table], list[Note]]:
     """As `read_tables`, but with each file's whole `Table`."""
     if len(paths) == 1:
         table = read_table(paths[0], options, labels=labels, skip=skip)
@@ -221,7 +222,7 @@ def read_together(
     ):
         table = _table(columns | {name: together[name][rows] for name in joint}, source, cells.lines)
         tables.append(table)
-        said += [f"{source}: {sentence}" for sentence in (*table.warnings, *table.notes)]
+        said += [note.reworded(f"{source}: {note}") for note in (*table.warnings, *table.notes)]
     return tables, [*said, *both.warnings[:_MOST_WARNINGS], *both.notes]
 
 
@@ -241,7 +242,9 @@ def _table(columns: dict[str, Values], source: Source, lines: np.ndarray) -> Tab
     frame = pd.DataFrame(columns)
     warnings = source.warnings[:_MOST_WARNINGS]
     if more := len(source.warnings) - len(warnings):
-        warnings.append(f"There are {more:,} more such warnings about {source}.")
+        warnings.append(
+            Note.warning("more_warnings", f"There are {more:,} more such warnings about {source}.")
+        )
     return Table(frame, tuple(source.notes), tuple(warnings), lines)
 
 
@@ -270,7 +273,9 @@ def _convert_all(
             texts = cells.column(positions[name])
             if name not in (*labels, *skip) and (matrix := as_vectors(texts)) is not None:
                 source.allow(cells=matrix.size)
-                source.note(f"Read the lists as {matrix.shape[1]:,} columns of numbers in", name)
+                source.note(
+                    "embedding_spread", f"Read the lists as {matrix.shape[1]:,} columns of numbers in", name
+                )
                 spread[name] = parts_of(name, matrix)
                 continue
             texts = as_cells(texts) if pa.types.is_nested(texts.type) else texts

@@ -21,6 +21,7 @@ from enoughdata._io.tables.types import (
     warn_of_infinities,
     with_vectors_spread,
 )
+from enoughdata._notes import Note
 
 
 def tidy_frames(
@@ -30,7 +31,7 @@ def tidy_frames(
     inputs: bool = True,
     merge: bool = True,
     skip: Collection[Any] = (),
-) -> tuple[list[Any], list[Any], list[str]]:
+) -> tuple[list[Any], list[Any], list[Note]]:
     """A table and any test set as their files would have given them, and sentences that tell of every change.
 
     One ``?`` or ``<5`` makes pandas and Polars load a column of numbers as text. Such columns become numbers
@@ -72,12 +73,16 @@ def tidy_frames(
             for key, values in changed[k].items():
                 tables[k][key] = values
     said = [*source.warnings, *sources[0].warnings, *source.notes, *sources[0].notes]
-    return tables, targets, said + [f"Test set: {note}" for note in (*sources[1].warnings, *sources[1].notes)]
+    return (
+        tables,
+        targets,
+        said + [note.reworded(f"Test set: {note}") for note in (*sources[1].warnings, *sources[1].notes)],
+    )
 
 
 def typed_together(
     train: np.ndarray, test: np.ndarray, name: str, *, exact: bool = False
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
+) -> tuple[np.ndarray, np.ndarray, list[Note]]:
     """Training and test labels in one type and one spelling, and notes on the spellings that were merged."""
     if "U" not in (train.dtype.kind, test.dtype.kind):
         common = np.result_type(train, test)
@@ -144,12 +149,20 @@ def _inputs(columns: dict[str, list[pd.Series]], source: Source) -> dict[str, li
                 values = convert(name, texts, lines, heard, conventions, is_label=False)
             except Ambiguity as ambiguity:
                 if conventions.is_complete:
-                    source.warnings.append(f"{ambiguity.cause} It stays text: convert it yourself.")
+                    source.warnings.append(
+                        Note.warning(
+                            "ambiguous_values", f"{ambiguity.cause} It stays text: convert it yourself."
+                        )
+                    )
                 continue
             del waiting[name]
             source.warnings += heard.warnings
             if not isinstance(values, pd.Categorical):
-                source.note(f"Read the text as {'dates' if values.dtype.kind == 'M' else 'numbers'} in", name)
+                source.note(
+                    "text_converted",
+                    f"Read the text as {'dates' if values.dtype.kind == 'M' else 'numbers'} in",
+                    name,
+                )
                 source.take_notes(heard)
             elif all(map(_holds_text, parts)):
                 continue
@@ -165,13 +178,15 @@ def _labels(name: str, column: pd.Series, source: Source) -> Values | None:
     try:
         values = convert(name, cells, lines, heard, Conventions(is_complete=True), is_label=True)
     except Ambiguity as ambiguity:
-        source.warnings.append(f"{ambiguity.cause} It stays text: convert it yourself.")
+        source.warnings.append(
+            Note.warning("ambiguous_values", f"{ambiguity.cause} It stays text: convert it yourself.")
+        )
         return None
     if not isinstance(values, pd.Categorical) and values.dtype.kind != "f":
         heard = source.silent()
         values = read_words(Column.of(name, cells, lines, heard), is_label=True)
     if not isinstance(values, pd.Categorical):
-        heard.note("Read the text as numbers in", name)
+        heard.note("text_converted", "Read the text as numbers in", name)
     elif len(values.categories) == column.nunique():
         return None
     source.warnings += heard.warnings

@@ -19,6 +19,7 @@ from enoughdata._errors import InputError
 from enoughdata._io.batches import as_plain_text
 from enoughdata._io.columns import BLANKS, tidy
 from enoughdata._io.tables.source import Edit, Excerpt, Source, quoted
+from enoughdata._notes import Note
 
 _BLOCK_CELLS = 2**18
 _EMPTY = pa.scalar("", pa.large_string())
@@ -216,8 +217,8 @@ class Column:
         place = self.source.at(self.lines[rows].tolist())
         return f"values such as {example} on {place}" if chosen.sum() > 1 else f"{example} on {place}"
 
-    def warn(self, predicate: str) -> None:
-        self.source.warnings.append(f"Column {self.name!r} {predicate}")
+    def warn(self, code: str, predicate: str) -> None:
+        self.source.warnings.append(Note.warning(code, f"Column {self.name!r} {predicate}"))
 
     def note_missing(self, chosen: np.ndarray) -> None:
         note_missing(self.values.filter(chosen).to_pylist(), self.name, self.source)
@@ -232,12 +233,12 @@ class Readings:
 
     option: str
     under: dict[str, np.ndarray]
-    notes: list[tuple[str | None, str]]
+    notes: list[tuple[str | None, Note]]
 
 
 def note_missing(markers: list[str], column: str, source: Source) -> None:
     for marker in sorted(set(markers) - {""}):
-        source.note(f"Read {marker!r} as missing in", column)
+        source.note("missing_marker", f"Read {marker!r} as missing in", column)
 
 
 def mask(answers: pa.Array) -> np.ndarray:

@@ -65,25 +65,28 @@ def find_layout(grid: Grid, source: Source) -> Layout:
     head = _Head([grid.row(index) for index in range(top, min(top + height, len(grid)))])
     header = _find_header(head, grid, source) if given is None else top if given else None
     start = 0 if header is None else header + 1
-    _skip(range(header or 0), "above the header", grid, source)
+    _skip(range(header or 0), "skipped_title", "above the header", grid, source)
     if start > 0 and head.is_units(start - top):
-        _skip(range(start, start + 1), "as a row of units", grid, source)
+        _skip(range(start, start + 1), "skipped_units", "as a row of units", grid, source)
         start += 1
     end = _find_end(head, grid, start)
     if _ends_in_totals(head, grid, start, end):
         end -= 1
-    _skip(range(end, len(grid)), "below the table", grid, source)
+    _skip(range(end, len(grid)), "skipped_footer", "below the table", grid, source)
 
     titles = [""] * grid.width if header is None else grid.row(header)
     rows = np.arange(start, end)
     if repeats := _repeats_of(titles, grid, rows):
-        source.note(f"Skipped {source.at(grid.lines[repeats].tolist())}, where the header is repeated.")
+        source.note(
+            "skipped_repeated_header",
+            f"Skipped {source.at(grid.lines[repeats].tolist())}, where the header is repeated.",
+        )
         rows = np.setdiff1d(rows, repeats)
     if not len(rows):
         raise InputError(f"{source} has a header but no rows. Export the table again.")
     first, last = grid.lines[[header or 0, end - 1]]
     if gaps := [line for line in grid.empty_lines if first < line < last]:
-        source.note(f"Skipped the empty {source.at(gaps)}.")
+        source.note("skipped_empty_rows", f"Skipped the empty {source.at(gaps)}.")
     return Layout(grid, header, rows, _name_columns(titles, grid, rows, source))
 
 
@@ -169,7 +172,7 @@ def _find_header(head: _Head, grid: Grid, source: Source) -> int:
         return wide[0]
     if _counts_up([first[index] for index in head.numeric_columns if first[index]]):
         advice = remedy(cli="; --header 0 says they are data", python="")
-        source.note(f"Took the numbers on {source.at([line])} for names{advice}.")
+        source.note("numbers_as_names", f"Took the numbers on {source.at([line])} for names{advice}.")
         return wide[0]
     advice = remedy(
         cli=f"Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}",
@@ -250,13 +253,13 @@ def _name_columns(titles: Row, grid: Grid, rows: np.ndarray, source: Source) -> 
             names[index] = title
         elif pc.any(pc.not_equal(pc.utf8_trim_whitespace(grid.column(index).take(rows)), "")).as_py():
             names[index] = f"column {index + 1}"
-            source.note("Made up a name for each column without one:", names[index])
+            source.note("unnamed_columns", "Made up a name for each column without one:", names[index])
         else:
-            source.note("Skipped columns that have neither a name nor a value.")
+            source.note("skipped_empty_columns", "Skipped columns that have neither a name nor a value.")
     return names
 
 
-def _skip(rows: range, where: str, grid: Grid, source: Source) -> None:
+def _skip(rows: range, code: str, where: str, grid: Grid, source: Source) -> None:
     if rows:
         lines, text = grid.lines[rows].tolist(), ", ".join(_filled(grid.row(rows[0])))
-        source.note(f"Skipped {source.at(lines)} {where}: {quoted(text)}.")
+        source.note(code, f"Skipped {source.at(lines)} {where}: {quoted(text)}.")

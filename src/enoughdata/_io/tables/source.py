@@ -14,6 +14,7 @@ from enoughdata._errors import InputError, listing, need_count, remedy
 from enoughdata._io.bytes import BOM, create_compressed, find_encoding, open_single
 from enoughdata._io.limits import Limits
 from enoughdata._io.marks import as_marks
+from enoughdata._notes import Note
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 
@@ -70,7 +71,7 @@ def _need_one_of(flag: str, value: str | None, first: str, second: str) -> None:
 AUTOMATIC = ReadOptions()
 
 
-NESTED = "Read nested values as text in"
+NESTED = Note.info("nested_values", "Read nested values as text in")
 
 
 @dataclass
@@ -85,9 +86,9 @@ class Source:
     options: ReadOptions
     unit: str = "line"
     implies_point: bool = True
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     content: bytes | None = None
-    _notes: dict[str, list[str]] = field(default_factory=dict)
+    _notes: dict[Note, list[str]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return self.path.name
@@ -101,11 +102,11 @@ class Source:
         self.options.allow_cells(cells, self)
         self.options.allow_table(size, self)
 
-    def note(self, sentence: str, column: str | None = None) -> None:
+    def note(self, code: str, sentence: str, column: str | None = None) -> None:
         """Record a guess. With ``column``, all columns that share the sentence are listed at its end."""
-        self._notes.setdefault(sentence, []).extend([] if column is None else [column])
+        self._notes.setdefault(Note.info(code, sentence), []).extend([] if column is None else [column])
 
-    def forget(self, sentence: str, columns: Collection[str]) -> None:
+    def forget(self, sentence: Note, columns: Collection[str]) -> None:
         """Take some columns out of a note."""
         if kept := [name for name in self._notes.get(sentence, ()) if name not in columns]:
             self._notes[sentence] = kept
@@ -122,8 +123,11 @@ class Source:
             self._notes.setdefault(sentence, []).extend(columns)
 
     @property
-    def notes(self) -> list[str]:
-        return [f"{text} {listing(names)}." if names else text for text, names in self._notes.items()]
+    def notes(self) -> list[Note]:
+        return [
+            text.reworded(f"{text} {listing(names)}.") if names else text
+            for text, names in self._notes.items()
+        ]
 
     def at(self, lines: Sequence[int]) -> str:
         """``line 3``, or ``lines 3, 4, 9 and 20 more``."""
@@ -194,7 +198,9 @@ def open_text(source: Source) -> Text:
         )
     text = Text(source, encoding, opening.startswith(BOM), feeds or returns)
     if not source.options.encoding and encoding != "utf-8":
-        source.note(f"Read the file as {encoding}. If {example(text)} is misspelt, {_recode()}.")
+        source.note(
+            "encoding_guessed", f"Read the file as {encoding}. If {example(text)} is misspelt, {_recode()}."
+        )
     return text
 
 

@@ -34,6 +34,7 @@ from enoughdata._io.tables.values import (
     read_plain,
     with_serials_spelled,
 )
+from enoughdata._notes import Note
 
 _MOST_NOTES = 5
 _FEW_CATEGORIES = 100
@@ -45,7 +46,7 @@ def read_words(column: Column, *, is_label: bool) -> pd.Categorical | np.ndarray
     is_missing = mask(pc.is_in(column.values, markers))
     column.note_missing(is_missing)
     if is_missing.all():
-        column.source.note("Found no values in", column.name)
+        column.source.note("empty_column", "Found no values in", column.name)
         return np.full(len(column.codes), np.nan)
     values = pc.if_else(is_missing, None, column.values)
     if is_label or set(pc.ascii_lower(values.drop_null()[:20]).to_pylist()) <= {"true", "false"}:
@@ -73,7 +74,9 @@ def _warn_of_lookalikes(column: Column, categories: list[str]) -> None:
     seen: dict[str, str] = {}
     for text in categories:
         if len(text) > 2 and (twin := seen.setdefault(_class_key(text), text)) != text:
-            column.warn(f"has both {quoted(twin)} and {quoted(text)}: read as different values.")
+            column.warn(
+                "lookalike_values", f"has both {quoted(twin)} and {quoted(text)}: read as different values."
+            )
             return
 
 
@@ -89,10 +92,14 @@ def _merge_spellings(column: Column, values: list[str | None]) -> pa.Array:
             values[index] = values[group[0]]
     for group in merged[:_MOST_NOTES]:
         spellings = listing(column.spellings.take(group).to_pylist())
-        column.source.note(f"Read {spellings} as one class, {values[group[0]]!r}, in", column.name)
+        column.source.note(
+            "spellings_merged", f"Read {spellings} as one class, {values[group[0]]!r}, in", column.name
+        )
     if len(merged) > _MOST_NOTES:
         column.source.note(
-            f"Merged the spellings of {len(merged) - _MOST_NOTES:,} more classes in", column.name
+            "spellings_merged",
+            f"Merged the spellings of {len(merged) - _MOST_NOTES:,} more classes in",
+            column.name,
         )
     return pa.array(values, pa.large_string())
 
@@ -152,7 +159,11 @@ def warn_of_infinities(name: str, values: Values, lines: np.ndarray, source: Sou
     """Say where a column of numbers has an infinite value."""
     if values.dtype.kind == "f" and (is_infinite := np.isinf(values)).any():
         place = source.at(lines[is_infinite].tolist())
-        source.warnings.append(f"Column {name!r} is infinite on {place}, which counts as missing.")
+        source.warnings.append(
+            Note.warning(
+                "infinite_values", f"Column {name!r} is infinite on {place}, which counts as missing."
+            )
+        )
 
 
 def _are_codes(column: Column, numbers: np.ndarray) -> bool:
@@ -169,9 +180,13 @@ def _are_codes(column: Column, numbers: np.ndarray) -> bool:
     pair = listing(fractions["text"].iloc[:2])
     if is_rounding or (fractions["rows"] < 2).all():
         flag = remedy(cli="--exact-labels", python="exact_labels=True")
-        column.source.note(f"Read {pair} as one number ({flag} keeps them apart) in", column.name)
+        column.source.note(
+            "codes_as_numbers", f"Read {pair} as one number ({flag} keeps them apart) in", column.name
+        )
         return False
-    column.source.note(f"Read the numbers as codes, with {pair} as different classes, in", column.name)
+    column.source.note(
+        "numbers_as_codes", f"Read the numbers as codes, with {pair} as different classes, in", column.name
+    )
     return True
 
 
@@ -188,14 +203,17 @@ def _convert_text(column: Column, conventions: Conventions, *, is_label: bool) -
             continue
         if not _are_typos(column, is_stray, is_read):
             if is_read.sum() > FEW_VALUES:
-                column.warn(f"is mostly {kind}, but was read as text because of {column.cite(is_stray)}.")
+                column.warn(
+                    "read_as_text",
+                    f"is mostly {kind}, but was read as text because of {column.cite(is_stray)}.",
+                )
             break
         if kind == "numbers" and _are_identifiers(column, np.fmin(*readings.under.values()), is_read):
             return _read_identifiers(column, is_label=is_label)
         values = _choose_reading(column, readings, conventions)
         column.note_missing(column.is_marker)
         if is_stray.any():
-            column.warn(f"holds {kind}, but has {column.cite(is_stray)}: read as missing.")
+            column.warn("stray_values", f"holds {kind}, but has {column.cite(is_stray)}: read as missing.")
         return _whole_if_possible(values)[column.codes]
     return read_words(column, is_label=is_label)
 
@@ -237,7 +255,11 @@ def _read_identifiers(column: Column, *, is_label: bool) -> Values:
     if matching(column.values, r"-?[1-9]\d*|0").all():
         with suppress(pa.ArrowInvalid):
             return column.values.cast(pa.int64()).to_numpy()[column.codes]
-    column.source.note("Kept whole numbers as text, for their leading zeros or their length, in", column.name)
+    column.source.note(
+        "numbers_as_text",
+        "Kept whole numbers as text, for their leading zeros or their length, in",
+        column.name,
+    )
     return read_words(column, is_label=is_label)
 
 
@@ -255,10 +277,13 @@ def _choose_reading(column: Column, readings: Readings, conventions: Conventions
         if len(used) != 1:
             raise _ambiguity(column, readings, is_open)
         for name in shown - used:
-            column.warn(f"has {column.cite(needs[name])}, which {_flag(readings)} {given} does not fit.")
+            column.warn(
+                "values_against_option",
+                f"has {column.cite(needs[name])}, which {_flag(readings)} {given} does not fit.",
+            )
     for condition, sentence in readings.notes:
         if condition is None or condition in (used | shown or {one}):
-            column.source.note(sentence, column.name)
+            column.source.note(sentence.code, sentence, column.name)
     return np.where(needs[other] | (is_open & (used == {other})), second, first)
 
 

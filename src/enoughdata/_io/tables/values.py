@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from enoughdata._io.tables.grid import FEW_VALUES, MISSING_WORDS, Column, Readings, mask, matching
 from enoughdata._io.tables.source import Source
+from enoughdata._notes import Note
 
 EXACT_IN_FLOATS = 2**53
 
@@ -67,7 +68,7 @@ def read_numbers(column: Column) -> Readings | None:
     values = pc.if_else(column.is_marker, None, column.values)
     if not column.is_mostly(matching(values, rf"\W*[\d０-９].{{0,40}}|{_INFINITY}")):
         return None
-    notes: list[tuple[str | None, str]] = []
+    notes: list[tuple[str | None, Note]] = []
     unit = ""
     if not (matching(values, r"[-+]?[\d.,]+") | column.is_marker).all():
         values, unit = _strip_units(values, column.counts, notes)
@@ -77,20 +78,27 @@ def read_numbers(column: Column) -> Readings | None:
     for mark, other in (".,", ",."):
         under[mark] = _parse(values, mark, other) / (100 if unit == "%" else 1)
         if (mask(pc.match_substring_regex(values, f"[{other} '’]")) & ~np.isnan(under[mark])).any():
-            notes.append((mark, "Dropped the thousands separators in"))
+            notes.append((mark, Note.info("thousands_separators", "Dropped the thousands separators in")))
     if (mask(pc.match_substring(values, ",")) & ~np.isnan(under[","])).any():
-        notes.append((",", "Read the comma as the decimal mark in"))
+        notes.append((",", Note.info("decimal_comma", "Read the comma as the decimal mark in")))
     return Readings("decimal", under, notes)
 
 
 def _strip_units(
-    values: pa.Array, counts: np.ndarray, notes: list[tuple[str | None, str]]
+    values: pa.Array, counts: np.ndarray, notes: list[tuple[str | None, Note]]
 ) -> tuple[pa.Array, str]:
     """Bare signed numbers, and the commonest unit. A number in another unit becomes null."""
     if not pc.all(pc.string_is_ascii(values)).as_py():
         values = pa.array([text and unicodedata.normalize("NFKC", text) for text in values.to_pylist()])
     if matching(values, r"\(.*\d.*\)|.*\d-").any():
-        notes.append((None, "Read brackets, or a minus at the end, as a negative number in"))
+        notes.append(
+            (
+                None,
+                Note.info(
+                    "accounting_negatives", "Read brackets, or a minus at the end, as a negative number in"
+                ),
+            )
+        )
     for pattern, replacement in _SIGN_AND_CURRENCY:
         values = pc.replace_substring_regex(values, pattern, replacement)
     number = rf"[-+\d.,' ’]*\d\.?(?:[eE][-+]?\d+)?|(?i:{_INFINITY})"
@@ -99,7 +107,14 @@ def _strip_units(
     commonest = np.bincount(coded.indices.to_numpy(), counts * mask(units.is_valid())).argmax()
     unit = coded.dictionary[commonest].as_py() or ""
     if unit:
-        notes.append((None, "Read 1% as 0.01 in" if unit == "%" else f"Dropped the unit {unit!r} in"))
+        notes.append(
+            (
+                None,
+                Note.info("percentages", "Read 1% as 0.01 in")
+                if unit == "%"
+                else Note.info("unit_dropped", f"Dropped the unit {unit!r} in"),
+            )
+        )
     return pc.if_else(pc.equal(units, unit), numbers, None), unit
 
 
@@ -151,18 +166,25 @@ def read_dates(column: Column) -> Readings | None:
     days, of_years = _with_centuries(days.str.replace(r"\W+", "-", regex=True), column.source)
     certain, clock = _dates_parse(days, _CERTAIN), _since_midnight(hour, rest, half, zone)
     under = {}
-    notes: list[tuple[str | None, str]] = [(None, note) for note in of_years]
+    notes: list[tuple[str | None, Note]] = [(None, note) for note in of_years]
     for order, formats in _BY_ORDER.items():
         ordered = _dates_parse(days, formats)
         under[order] = np.where(np.isnat(certain), ordered, certain)[codes] + clock
         if not np.isnat(ordered).all():
-            notes.append((order, f"Read dates with the {'day' if order == 'dmy' else 'month'} first in"))
+            notes.append(
+                (
+                    order,
+                    Note.info(
+                        "date_order", f"Read dates with the {'day' if order == 'dmy' else 'month'} first in"
+                    ),
+                )
+            )
     if (zone != "").any():
-        notes.append((None, "Converted times to UTC in"))
+        notes.append((None, Note.info("times_to_utc", "Converted times to UTC in")))
     return Readings("date_order", under, notes)
 
 
-def _with_centuries(days: pd.Index, source: Source) -> tuple[pd.Index, list[str]]:
+def _with_centuries(days: pd.Index, source: Source) -> tuple[pd.Index, list[Note]]:
     """The days with four digits in every year, and a note if some had two."""
     parts = days.str.extract(_SHORT_YEAR).dropna()
     if parts.empty:
@@ -176,7 +198,9 @@ def _with_centuries(days: pd.Index, source: Source) -> tuple[pd.Index, list[str]
         spelled = first + "-" + middle + "-" + years.astype(str)
     full = pd.Series(days)
     full[spelled.index] = spelled
-    return pd.Index(full), [f"Read the two-digit years as {years.min()} to {years.max()} in"]
+    return pd.Index(full), [
+        Note.info("two_digit_years", f"Read the two-digit years as {years.min()} to {years.max()} in")
+    ]
 
 
 def _starts_with_year(first: pd.Series, middle: pd.Series, last: pd.Series) -> bool:
@@ -225,10 +249,11 @@ def dated_if_serials(name: str, numbers: np.ndarray, source: Source) -> np.ndarr
         return numbers
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     if _NAME_OF_DATES.search(words) or re.search(r"(?i)ed[ _](at|on)$", words):
-        source.note("Read a spreadsheet's serial numbers as dates in", name)
+        source.note("serial_dates", "Read a spreadsheet's serial numbers as dates in", name)
         return from_serials(numbers)
     if are_serials(numbers, _RECENT_SERIALS):
         source.note(
+            "maybe_serial_dates",
             "Read what may be a spreadsheet's serial dates as numbers (if they are dates, put 'date' in the name) in",
             name,
         )
@@ -249,7 +274,7 @@ def with_serials_spelled(column: Column) -> Column:
     serials = pc.replace_substring(column.values.filter(is_serial), ",", ".").cast(pa.float64())
     texts = np.array(column.values.to_pylist(), object)
     texts[is_serial] = np.datetime_as_string(from_serials(serials.to_numpy()), "s")
-    column.source.note("Read a spreadsheet's serial numbers as dates in", column.name)
+    column.source.note("serial_dates", "Read a spreadsheet's serial numbers as dates in", column.name)
     return replace(column, values=pa.array(texts.tolist(), pa.large_string()))
 
 
