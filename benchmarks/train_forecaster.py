@@ -21,8 +21,8 @@ from enoughdata._forecast.extrapolator import (
     LOG_RATIO_RANGE,
     WEIGHTS_FILE,
     Weights,
+    curve_features,
     forward,
-    see,
 )
 from enoughdata._forecast.pooling import standard_errors
 
@@ -108,7 +108,7 @@ def make_examples(curves: list[Published], simulated: int = SIMULATED_CURVES, se
         for curve, shown in beginnings(published, rng):
             mean, stderr, last = curve.mean, standard_errors(curve), shown[-1]
             # Some examples hide their level, as a loss without bounds such as RMSE must.
-            seen = see(
+            seen = curve_features(
                 curve.sizes[shown],
                 mean[shown],
                 None if stderr is None else stderr[shown],

@@ -100,3 +100,12 @@ def test_the_labels_of_images_and_texts_are_typed_together():
             **QUICK | {"model": None if isinstance(X, list) else "linear"},
         )
         assert (report.to_dict()["data"]["classes"], report.curve.mean[-1]) == (3, 1)
+
+
+@pytest.mark.parametrize(("trained", "tested", "warned"), [(400, 22, True), (150, 2000, False)])
+def test_the_warning_of_few_rows_counts_the_test_set(trained, tested, warned):
+    X = np.random.default_rng(0).normal(size=(trained + tested, 2))
+    y = X[:, 0] > 0
+    report = ed.audit(X[:trained], y[:trained], test=(X[trained:], y[trained:]), **QUICK)
+    few = [note for note in report.warnings if note.code == "few_rows"]
+    assert [f" {tested} " in note for note in few] == [True] * warned

@@ -16,9 +16,18 @@ from enoughdata._data.options import AuditOptions, PlanningOptions
 from enoughdata._data.origin import Origin
 from enoughdata._data.request import PythonRequest
 from enoughdata._forecast.options import ForecastOptions
+from enoughdata._notes import Note
 from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 from enoughdata.dimensions import add_columns
+
+_NOISE_COLUMNS = 200
+_DEMO_GOAL = 0.95
+_DEMO_NOTE = Note.info(
+    "demonstration",
+    "This is a demonstration: scikit-learn's breast-cancer table (Wolberg, Street and Mangasarian, University of "
+    f"Wisconsin), with {_NOISE_COLUMNS} columns of pure noise added on purpose, noise_1 to noise_{_NOISE_COLUMNS}.",
+)
 
 
 def audit(
@@ -184,22 +193,16 @@ def audit(
         )
 
 
-_NOISE_COLUMNS = 200
-_GOAL = 0.95
-_NOTE = (
-    "This is a demonstration: scikit-learn's breast-cancer table (Wolberg, Street and Mangasarian, University of "
-    f"Wisconsin), with {_NOISE_COLUMNS} columns of pure noise added on purpose, noise_1 to noise_{_NOISE_COLUMNS}."
-)
-
-
 class DemoRequest(PythonRequest):
     """The audit of a linear model, the case that the theory of unrelated dimensions describes."""
 
     def __init__(self) -> None:
         cancer = load_breast_cancer(as_frame=True)
         table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
-        super().__init__(table, Roles("diagnosis"), AuditOptions("linear", forecast=ForecastOptions(_GOAL)))
+        super().__init__(
+            table, Roles("diagnosis"), AuditOptions("linear", forecast=ForecastOptions(_DEMO_GOAL))
+        )
 
     def tables(self, tidy_inputs: bool = False) -> Tables:
         origin = Origin(f"Breast cancer with {_NOISE_COLUMNS} noise columns added")
-        return replace(super().tables(), notes=[_NOTE], origin=origin)
+        return replace(super().tables(), notes=[_DEMO_NOTE], origin=origin)

@@ -18,8 +18,8 @@ from enoughdata._report.sentences import noise_warning
 from enoughdata._results.findings import LabelFindings, LeftOut, Picking
 from enoughdata._running.runner import Runner
 
-_SHARE = 0.3
-_LARGE_FOLDS = 3
+_SHARE = 0.3  # Of the time that a budget has left.
+_LARGE_FOLDS = 3  # For a large data set.
 _MOST_REFITTED_ROWS = 20_000
 _LEAST_OWN_POOL = 0.25  # Of the labelled rows. Fewer rows without a label are gaps, and no pool.
 
@@ -27,7 +27,10 @@ _LEAST_OWN_POOL = 0.25  # Of the labelled rows. Fewer rows without a label are g
 def measure_labels(
     whole: Experiment, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog
 ) -> LabelFindings | LeftOut:
-    """Sound labels cost no fit if the curve tested its own rows. ``experiment`` is ``whole`` once prepared."""
+    """Find the suspect labels, and measure what reviewing them would gain if there are many.
+
+    ``experiment`` is ``whole`` made ready for fitting. Sound labels cost no fit if the curve tested every row.
+    """
     options = experiment.options
     train = experiment.dataset.train
     is_asked_for = options.only is not None or options.review_cost is not None
@@ -35,6 +38,7 @@ def measure_labels(
         if is_asked_for:
             log.notes.append(Note.warning("labels_unsupported", reason))
         return LeftOut(reason)
+
     refitter = Refitter(experiment, train.X, runner.within(_SHARE), log.refits)
     found = suspect(refitter, _out_of_fold(refitter, experiment, curve))
     if len(found.rows) <= _MOST_REFITTED_ROWS:
@@ -45,6 +49,7 @@ def measure_labels(
         log.notes.append(Note.warning("wrong_labels", noise_warning(findings)))
     if not (findings.suspects and (findings.is_noisy or is_asked_for)):
         return findings
+
     rows = _sample(refitter, _MOST_REFITTED_ROWS)
     scorer = curve.responses.training_scorer
     with refitter.as_one_step("Measuring what a review would gain"):
@@ -53,7 +58,7 @@ def measure_labels(
 
 
 def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: Curve) -> list[Said]:
-    """The curve's own predictions; or new ones, where it tested a given set, the latest or only the random rows."""
+    """Predictions of training rows by fits that did not see them: the curve's own if it has them, or else new ones."""
     largest = int(curve.sizes[-1])
     if experiment.design.tests_every_row:
         fits = curve.responses.probabilities if refitter.has_classes else curve.responses.at(largest)
@@ -64,6 +69,7 @@ def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: Curve) -> li
 
 
 def _sample(refitter: Refitter, most: int) -> np.ndarray:
+    """The positions of a stratified sample of the training rows."""
     rng = np.random.default_rng([refitter.seed, 8])
     return np.sort(stratified_order(refitter.structure, np.arange(len(refitter.y)), rng)[:most])
 

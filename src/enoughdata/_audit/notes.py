@@ -26,12 +26,12 @@ def data_notes(experiment: Experiment, noun: str) -> list[Note]:
     train = experiment.dataset.train
     groups = experiment.design.draws[0].structure.groups
     notes = []
-    if len(train) < _FEW_ROWS:
-        notes.append(
-            Note.warning(
-                "few_rows", f"With only {len(train)} {noun}s to test on, every figure here is rough."
-            )
-        )
+    tested = len(
+        experiment.dataset.parts[-1]
+    )  # The test set if one is given. Otherwise each row takes a turn.
+    if tested < _FEW_ROWS:
+        said = f"With only {count(tested, noun)} to test on, every figure here is rough."
+        notes.append(Note.warning("few_rows", said))
     if groups is not None and groups.max() < _FEW_GROUPS:
         said = f"With only {groups.max() + 1} groups, the scores depend on which few are held out."
         notes.append(Note.warning("few_groups", said))

@@ -109,7 +109,7 @@ class Report:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, its forecast and the goal."""
         from enoughdata._plots.style import axes_or_new
-        from enoughdata._report.page import draw_outlook
+        from enoughdata._report.figures import draw_outlook
 
         return draw_outlook(self._results, axes_or_new(ax))
 

@@ -146,9 +146,8 @@ STAGES = [
     Stage("inputs", "what the inputs waste", _judge_inputs, time=0.6),
     Stage("models", "what other models gain", _try_rivals, time=0.1),
     Stage("dimension", "the effective dimension", _finish_dimension, time=0.1),
-    Stage(
-        "forecast", "the forecast", _forecast
-    ),  # After the inputs, since it counts what trimming would gain.
+    # The forecast comes after the inputs, since it counts what trimming would gain.
+    Stage("forecast", "the forecast", _forecast),
     Stage("dimension", "the law", _fit_law),
     Stage("planning", "the size of a study", _plan_study, time=0.05),
 ]

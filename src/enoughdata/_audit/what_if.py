@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 ADDED = (30, 300)
 _ORIGINAL = "as it is"
+_ADDED_KINDS: dict[float, str] = {0: "noise", 1: "redundant"}  # By the related share.
 _MOST_LINEAR_ROWS = 2000  # The theory is of fits with fewer rows than columns, or not many more.
 
 
@@ -133,58 +134,70 @@ def what_if(
 def run_what_if(
     experiment: Experiment, added: Sequence[int], related_share: float, runner: Runner, limits: Limits = USUAL
 ) -> WhatIf:
-    """Measure a what-if that has been set up."""
-    if not len(added):
-        raise InputError("Say how many columns to add, such as 100.")
+    """Measure the user's model and the linear one on the table as it is, and with each number of added columns."""
     frame = experiment.dataset.train.frame
     design = experiment.design
-    for count in added:
-        need_count(1, added=count)
-    # Every widened table is in memory at once.
-    flag = remedy(cli="--add", python="added=")
-    widened = f"The table, with the {sum(added):,} columns of {flag},"
-    limits.allow_cells(len(frame) * (frame.shape[1] + sum(added)), widened, "Add fewer")
-    original = design.problem.variants["all"]
-    numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
-    numbers = pd.DataFrame(numeric, index=frame.index)
-    numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
-
+    _check_added(added, frame, limits)
+    numbers = _standardised_numbers(frame)
     others = frame.drop(columns=numbers.columns).rename(columns=str)
 
-    def linear_variant(*tables: pd.DataFrame, penalty: float = 0.0) -> Variant:
-        """The numbers go in as they are, since the equivalent penalty depends on their scale."""
-        encoder = make_column_transformer(
-            (TableEncoder(experiment.task.family), list(others)), remainder="passthrough"
-        )
-        models = (
-            kind(penalty=penalty, fit_intercept=True)
-            for kind in (MinimumNormClassifier, MinimumNormRegressor)
-        )
-        steps = [("encode", encoder), ("model", experiment.task.estimator("minimum norm", *models))]
-        return Variant(Pipeline(steps), pd.concat([others, numbers, *tables], axis=1).rename(columns=str))
-
+    original = design.problem.variants["all"]
     own = {_ORIGINAL: original}
-    linear = {_ORIGINAL: linear_variant()}
+    linear = {_ORIGINAL: _linear_variant(experiment, others, [numbers])}
     penalties = {}
     for count in added:
-        name = f"+{count:,} {'noise' if related_share == 0 else 'redundant' if related_share == 1 else 'mixed'} columns"
-        new = add_columns(
+        name = f"+{count:,} {_ADDED_KINDS.get(related_share, 'mixed')} columns"
+        widened = add_columns(
             numbers, count, related_share=related_share, random_state=experiment.options.seed
-        ).iloc[:, -count:]
-        wider = pd.concat([frame, new.add_prefix("added_")], axis=1).rename(columns=str)
-        own[name] = replace(original, X=wider if hasattr(original.X, "columns") else wider.to_numpy())
+        )
+        new = widened.iloc[:, -count:].add_prefix("added_")
+        table = pd.concat([frame, new], axis=1).rename(columns=str)
+        own[name] = replace(original, X=table if hasattr(original.X, "columns") else table.to_numpy())
         penalties[name] = equivalent_penalty(
             count, sigma=1, related_share=related_share, minimal=numbers.shape[1]
         )
-        linear[name] = linear_variant(new.add_prefix("added_"))
-        linear[f"ridge {name}"] = linear_variant(penalty=penalties[name])
+        linear[name] = _linear_variant(experiment, others, [numbers, new])
+        linear[f"ridge {name}"] = _linear_variant(experiment, others, [numbers], penalties[name])
 
     # The linear model has no probabilities, so it falls back on the task's usual metric.
-    metric = design.metric if design.metric.response == "predict" else experiment.task.metrics[0]
+    metric = design.metric
+    if metric.response != "predict":
+        metric = experiment.task.metrics[0]
     few = design.sizes[design.sizes <= max(_MOST_LINEAR_ROWS, design.sizes[0])]
     theory = replace(design, metric=metric, sizes=few, problem=replace(design.problem, response="predict"))
+
     curves = measure_curves(design.of(own), runner, label="Your model")
     by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
     notes = [*experiment.dataset.notes, *data_notes(experiment, "row")]
     return WhatIf(compare(curves), penalties, by_theory, ridge, notes)
+
+
+def _check_added(added: Sequence[int], frame: pd.DataFrame, limits: Limits) -> None:
+    """Refuse numbers of columns that are no counts, or too many to hold in memory at once."""
+    if not len(added):
+        raise InputError("Say how many columns to add, such as 100.")
+    for count in added:
+        need_count(1, added=count)
+    flag = remedy(cli="--add", python="added=")
+    widened = f"The table, with the {sum(added):,} columns of {flag},"
+    limits.allow_cells(len(frame) * (frame.shape[1] + sum(added)), widened, "Add fewer")
+
+
+def _standardised_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """The numeric columns with mean 0 and variance 1, and gaps filled with 0."""
+    numeric = {name: as_numbers(column) for name, column in frame.items() if is_numeric(column.dtype)}
+    numbers = pd.DataFrame(numeric, index=frame.index)
+    return ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
+
+
+def _linear_variant(
+    experiment: Experiment, others: pd.DataFrame, numbers: list[pd.DataFrame], penalty: float = 0.0
+) -> Variant:
+    """The minimum-norm linear model. The ``numbers`` go in unscaled, since the equivalent penalty depends on scale."""
+    task = experiment.task
+    encoder = make_column_transformer((TableEncoder(task.family), list(others)), remainder="passthrough")
+    classifier = MinimumNormClassifier(penalty=penalty, fit_intercept=True)
+    regressor = MinimumNormRegressor(penalty=penalty, fit_intercept=True)
+    model = Pipeline([("encode", encoder), ("model", task.estimator("minimum norm", classifier, regressor))])
+    return Variant(model, pd.concat([others, *numbers], axis=1).rename(columns=str))

@@ -48,32 +48,35 @@ class ForecastOptions:
         """Refuse a goal that none of these metrics can take."""
         if self.goal is None:
             return
-        self._typed()
+        self._typed()  # A goal that is no number needs no word on metrics.
         faults = []
         for metric in metrics:
             try:
                 self.read_goal(metric)
+                return
             except InputError as fault:
                 faults.append(fault)
-        if len(faults) == len(metrics) == 1:
+        if len(faults) == 1:
             raise faults[0]
-        if len(faults) == len(metrics):
-            raise InputError(f"{faults[0]} If it is in another metric, name that with {option('metric')}.")
+        raise InputError(f"{faults[0]} If it is in another metric, name that with {option('metric')}.")
 
     def read_goal(self, metric: Metric) -> tuple[float | None, list[Note]]:
         """The goal as a score, and a note if a bare number had to be read as a percentage."""
         if self.goal is None:
             return None, []
-        value, has_sign = self._typed()
-        # Nobody aims at 1.2% accuracy: that is a goal past 100%, and is refused as one. Nor at 100% error.
-        guessed = not has_sign and metric.range[1] == 1 and 1 + metric.greater_is_better <= value <= 100
-        score = value / 100 if has_sign or guessed else value
+        value, has_percent_sign = self._typed()
+        # Nobody aims at 1.2% accuracy: that is a goal past 100%, and is refused as one.
+        least_percentage = 2 if metric.greater_is_better else 1
+        notes = []
+        score = value
+        if has_percent_sign:
+            score = value / 100
+        elif metric.range[1] == 1 and least_percentage <= value <= 100:
+            score = value / 100
+            said = f"The goal {value:g} was read as {value:g}%, that is {score:g}."
+            notes.append(Note.info("goal_in_percent", said))
         check_goal(score, metric)
-        if not guessed:
-            return score, []
-        return score, [
-            Note.info("goal_in_percent", f"The goal {value:g} was read as {value:g}%, that is {score:g}.")
-        ]
+        return score, notes
 
     def _typed(self) -> tuple[float, bool]:
         """The goal's number, and whether a percent sign follows it."""

@@ -38,7 +38,9 @@ def read_confidence(confidence: float) -> float:
     """The confidence as a probability. 90 means 90%."""
     if not isinstance(confidence, Real) or not (0 < confidence < 1 or 50 <= confidence < 100):
         raise InputError(f"The confidence is a probability between 0 and 1, such as 0.8; got {confidence!r}.")
-    return confidence if confidence < 1 else confidence / 100
+    if confidence < 1:
+        return confidence
+    return confidence / 100
 
 
 def check_plan_options(label_cost: float | None, penalty: float | None, rounds: int) -> None:
@@ -69,13 +71,15 @@ def make_plan(
     check_plan_options(label_cost, penalty, rounds)
     if have <= 0:
         raise InputError(f"have is the number of labelled examples in hand, from 1 up; got {have}.")
+
     chance = float(reached[-1])
     totals = np.unique(np.append(np.ceil(sizes[sizes > have] - 1e-6), have))
     reached = np.interp(totals, sizes, reached)
     more = None
     if chance >= confidence:
-        end = int(np.argmax(reached >= confidence)) + 1
-        more = math.ceil(np.interp(confidence, reached[:end][-2:], totals[:end][-2:]) - have)
+        first = int(np.argmax(reached >= confidence))
+        step = slice(max(first - 1, 0), first + 1)
+        more = math.ceil(np.interp(confidence, reached[step], totals[step]) - have)
     if label_cost is None or penalty is None:
         return Plan(chance, confidence, more)
     stops, cost = cheapest_stops(totals, 1 - reached, label_cost, penalty, rounds)

@@ -9,9 +9,8 @@ from scipy.special import ndtri, stdtrit
 from enoughdata._curves.curve import Curve, Estimate, deviations, half_width
 from enoughdata._forecast.distribution import FEWEST_SIZES
 
-# In doublings. The published curves, from which the forecaster learned, have a size every half doubling.
-_BIN_WIDTH = 0.4
-_TREND_REACH = 2.0
+_BIN_WIDTH = 0.4  # In doublings. The curves that the forecaster learned from have a size every half doubling.
+_TREND_REACH = 2.0  # In doublings, to either side.
 _FEWEST_BINS = 5
 _FEWEST_IN_TREND = 6
 # One run's scatter as a share of its loss, which counts as one residual where the curve has few of its own.
@@ -47,21 +46,25 @@ def pool(curve: Curve) -> Pooled:
     for members in _bins(doublings):
         top = members[-1]
         offsets = doublings - doublings[top]
+
+        # The parabola through the nearest sizes, as a linear map from their roots to its coefficients.
         count = max(int((np.abs(offsets) <= _TREND_REACH).sum()), _FEWEST_IN_TREND)
         near = np.argsort(np.abs(offsets), kind="stable")[:count]
         inside = np.isin(near, members)
         basis = np.vander(offsets[near] / np.ptp(offsets[near]), 3, increasing=True)
         fit = np.linalg.pinv(basis)
+
+        # The mean of the members, plus the parabola's rise from there to the largest of them.
         weights = inside / inside.sum() + (basis[0] - basis[inside].mean(axis=0)) @ fit
         level = loss[top] if len(members) == 1 else max(weights @ root[near], 0) ** 2
+
         residuals = root[near] - basis @ (fit @ root[near])
         freedom = len(near) - 2
         if repeated is None:
             # d(loss) = 2·root·d(root), and a loss of 0 is still as unsure as the scatter around it.
             squares = residuals @ residuals
-            noise = math.sqrt(
-                (squares * (4 * level + squares / freedom) + (_USUAL_NOISE * level) ** 2) / freedom
-            )
+            squares_of_loss = squares * (4 * level + squares / freedom)
+            noise = math.sqrt((squares_of_loss + (_USUAL_NOISE * level) ** 2) / freedom)
             stderr = noise * min(float(np.linalg.norm(weights)), 1)
         else:  # A repeat's scores at close sizes err together, so pooling them is not counted as a gain.
             noise = stderr = repeated[members].mean()
@@ -78,7 +81,9 @@ def _bins(doublings: np.ndarray) -> list[np.ndarray]:
         start = int(np.searchsorted(doublings, doublings[end - 1] - width))
         bins.append(np.arange(start, end))
         end = start
-    return bins[::-1] if len(bins) >= FEWEST_SIZES else list(np.arange(len(doublings))[:, None])
+    if len(bins) < FEWEST_SIZES:
+        return [np.array([position]) for position in range(len(doublings))]
+    return bins[::-1]
 
 
 def score_now(curve: Curve, sampling_error: float = 0.0) -> Estimate:
@@ -98,7 +103,7 @@ def score_now(curve: Curve, sampling_error: float = 0.0) -> Estimate:
 
 
 def perfect_score(curve: Curve) -> float:
-    """The metric's best. Where that is infinite, a score as far past the curve as the curve has come."""
+    """The metric's best score. If it has no bound, the best measured score plus the curve's whole rise."""
     if math.isfinite(curve.metric.best):
         return curve.metric.best
     gains = curve.metric.sign * curve.mean
@@ -106,9 +111,13 @@ def perfect_score(curve: Curve) -> float:
 
 
 def standard_errors(curve: Curve) -> np.ndarray | None:
-    """Of each size's mean; a size with one repeat borrows its neighbours' spread. None if no size has two."""
+    """The standard error of each size's mean, or None if no size was repeated.
+
+    A size with one repeat borrows its neighbours' spread.
+    """
     counts = np.isfinite(curve.scores).sum(axis=1)
-    if not (repeated := counts > 1).any():
+    repeated = counts > 1
+    if not repeated.any():
         return None
     spread = np.nanstd(curve.scores[repeated], axis=1, ddof=1)
     return np.interp(np.log(curve.sizes), np.log(curve.sizes[repeated]), spread) / np.sqrt(counts)

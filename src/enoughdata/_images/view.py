@@ -12,7 +12,7 @@ from PIL import Image
 from enoughdata._curves.curve import Curve
 from enoughdata._decision.options import as_option
 from enoughdata._images.results import Boxes, ExampleImage, ImageFindings, ImageResults, Resolution
-from enoughdata._report.page import draw_cost
+from enoughdata._report.figures import draw_cost
 from enoughdata._report.sentences import effect, multiplier
 from enoughdata._report.view import Drawing, View
 from enoughdata._results.decision import Action, Option

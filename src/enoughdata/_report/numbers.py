@@ -38,8 +38,11 @@ def score(value: float | None, metric: str) -> str:
     if value is None or not math.isfinite(value):
         return "?"
     if is_share(metric):
-        return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.002 else f"{value:.1%}"
-    return f"{value:.3f}" if metric.startswith(_UP_TO_ONE) and abs(value) < 10 else rounded(value, 3)
+        is_near_an_end = 5e-5 < min(value, 1 - value) < 0.002
+        return f"{value:.2%}" if is_near_an_end else f"{value:.1%}"
+    if metric.startswith(_UP_TO_ONE) and abs(value) < 10:
+        return f"{value:.3f}"
+    return rounded(value, 3)
 
 
 def estimate(found: Estimate, metric: str) -> str:
@@ -47,17 +50,27 @@ def estimate(found: Estimate, metric: str) -> str:
     return _ranged(found, partial(score, metric=metric))
 
 
+def percent(share: Estimate) -> str:
+    """``8% (5% to 11%)``."""
+    return _ranged(share, lambda end: f"{round(100 * end)}%".replace("-", "−"))
+
+
 def change(by: float, metric: str) -> str:
     """``+1.2`` for a share, in points, or else ``−0.031``."""
     if not math.isfinite(by):
         return "?"
     text = f"{100 * abs(by):.1f}" if is_share(metric) else score(abs(by), metric)
-    return text if not text.strip("0.") else f"{'−' if by < 0 else '+'}{text}"
+    if not text.strip("0."):
+        return text
+    if by < 0:
+        return f"−{text}"
+    return f"+{text}"
 
 
 def difference(found: Estimate, metric: str) -> str:
     """``+3.1 points (+0.5 to +6.0)``."""
-    return _ranged(found, partial(change, metric=metric), " points" if is_share(metric) else "")
+    unit = " points" if is_share(metric) else ""
+    return _ranged(found, partial(change, metric=metric), unit)
 
 
 def improvement(found: Estimate, metric: str, sign: int) -> str:
@@ -67,7 +80,7 @@ def improvement(found: Estimate, metric: str, sign: int) -> str:
 
 
 def _ranged(found: Estimate, shown: Callable[[float], str], unit: str = "") -> str:
-    """One repeat gives no interval."""
+    """The value, and its interval in brackets if it has one."""
     if not (math.isfinite(found.low) and math.isfinite(found.high)):
         return f"{shown(found.value)}{unit}"
     return f"{shown(found.value)}{unit} ({shown(found.low)} to {shown(found.high)})"
@@ -75,10 +88,13 @@ def _ranged(found: Estimate, shown: Callable[[float], str], unit: str = "") -> s
 
 def money(value: float, currency: str | None) -> str:
     """``$1,000``, ``12.50 EUR`` or ``1,000``."""
-    shown = f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:,.2f}"
+    shows_cents = value < 100 and value % 1 != 0
+    shown = f"{value:,.2f}" if shows_cents else f"{value:,.0f}"
     if not currency:
         return shown
-    return f"{currency}{shown}" if unicodedata.category(currency[-1]) == "Sc" else f"{shown} {currency}"
+    if unicodedata.category(currency[-1]) == "Sc":  # A sign, such as $ or €.
+        return f"{currency}{shown}"
+    return f"{shown} {currency}"
 
 
 def exact(value: float, metric: str) -> str:
@@ -98,7 +114,9 @@ def size(value: float, unit: str = "example") -> str:
     """An estimated number of examples, or of another unit."""
     if unit in _DIVISIBLE and value < 10:
         return f"{value:.2g}"
-    return f"{round(value):,}" if value < 100 else rounded(value)
+    if value < 100:
+        return f"{round(value):,}"
+    return rounded(value)
 
 
 def plural(unit: str) -> str:
@@ -106,8 +124,9 @@ def plural(unit: str) -> str:
     first, space, rest = unit.partition(" of ")
     if first == SHARE:
         return first
-    first = re.sub(r"(?<=[^aeiou])y$", "ie", first) + ("es" if re.search("(s|x|ch|sh)$", first) else "s")
-    return f"{first}{space}{rest}"
+    ending = "es" if re.search("(s|x|ch|sh)$", first) else "s"
+    stem = re.sub(r"(?<=[^aeiou])y$", "ie", first)
+    return f"{stem}{ending}{space}{rest}"
 
 
 def number(n: float) -> str:
@@ -121,7 +140,7 @@ def amount(n: float, unit: str) -> str:
 
 
 def about(n: float, unit: str) -> str:
-    """The same for an estimated size."""
+    """An estimated size, rounded and with its unit: ``1,200 rows``."""
     return _with_unit(size(n, unit), unit)
 
 
@@ -132,17 +151,21 @@ def span(first: float, last: float, unit: str) -> str:
 
 def more(n: float, unit: str) -> str:
     """``300 more rows``."""
-    return (
-        f"{number(n)}% more data" if unit == SHARE else _with_unit(number(n), unit).replace(" ", " more ", 1)
-    )
+    if unit == SHARE:
+        return f"{number(n)}% more data"
+    return amount(n, unit).replace(" ", " more ", 1)
 
 
 def _with_unit(shown: str, unit: str) -> str:
-    return f"{shown}% of the data" if unit == SHARE else f"{shown} {unit if shown == '1' else plural(unit)}"
+    if unit == SHARE:
+        return f"{shown}% of the data"
+    if shown == "1":
+        return f"1 {unit}"
+    return f"{shown} {plural(unit)}"
 
 
 def chance(probability: float) -> str:
-    """Rounded down, so that it never seems to meet a confidence that it misses; and never certain."""
+    """``72%``. It is rounded down, so that it never seems to meet a confidence that it misses."""
     if probability < 0.01:
         return "under 1%"
     if probability > 0.99:

@@ -1,10 +1,13 @@
-"""What stands behind the decision, in plain sentences."""
+"""The findings behind a decision, in sentences: the score, the forecast, the labels and the dimension.
+
+The terminal and the page both take their sentences from here. The decision's own are in ``advice.py``.
+"""
 
 import math
 
 from enoughdata._curves.curve import Curve, Estimate
 from enoughdata._errors import listing
-from enoughdata._forecast.forecast import Forecast, GoalPlan
+from enoughdata._forecast.forecast import MULTIPLES, Forecast, GoalPlan
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
 from enoughdata._results.decision import Action, Decision, Option
@@ -14,204 +17,8 @@ from enoughdata._results.results import AnyResults
 SUSPECTS_FILE = "suspects.csv"
 SHOWN_SUSPECTS = 12
 
-
-def percent(share: Estimate) -> str:
-    """``8% (5% to 11%)``."""
-    value, low, high = (
-        f"{round(100 * end)}%".replace("-", "−") for end in (share.value, share.low, share.high)
-    )
-    return f"{value} ({low} to {high})"
-
-
-def wrong_labels(found: LabelFindings) -> str:
-    """How many labels are wrong, and how many to look at."""
-    most = f"{max(found.share.high, 0.01):.0%}"
-    flagged = len(found.suspects)
-    if found.is_noisy:
-        said = f"About {percent(found.share)} of the labels look wrong."
-    elif found.overlap:
-        said = (
-            "The inputs leave much open about the right answer, so the model cannot tell wrong labels from hard "
-            "cases."
-        )
-    else:
-        said = f"The labels look sound: at most about {most} are wrong."
-    if not flagged:
-        return f"{said} None of the {found.checked:,} that were checked stands out."
-    verb = "is" if flagged == 1 else "are"
-    return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {verb} worth a second look."
-
-
-def noise_warning(found: LabelFindings) -> str:
-    """Why wrong labels make the rest of a report too gloomy."""
-    return (
-        f"About {percent(found.share)} of the labels look wrong. They mislead the model, and count against it even "
-        "where it is right. So with sound labels the score would be better, and the goal nearer, than this says."
-    )
-
-
-def labels_saved(saved: Estimate) -> str:
-    """``170 labels (−20 to 340)``."""
-    return f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})".replace(
-        "-", "−"
-    )
-
-
-def about_picking(picking: Picking, results: AnyResults, noun: str) -> list[str]:
-    """The verdict on picking, and what it rests on."""
-    assert results.decision is not None
-    verdict = (
-        f"Picking which {noun}s to label should save about {percent(picking.saving)} of the new labels."
-        if picking.helps
-        else f"Picking does not clearly help here, so label {noun}s at random: it would save "
-        f"{percent(picking.saving)} of the new labels."
-    )
-    if any(one.action == "label" and (one.amount or 0) > picking.pool for one in results.decision.options):
-        verdict += f" That goes only for the {picking.pool:,} in your pool."
-    if picking.saving.low < 0:
-        verdict += " A saving below zero means that it takes more."
-    return [
-        verdict,
-        f"In a replay inside your labelled {noun}s, picking instead of drawing as many at random changed the "
-        f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. So small a replay "
-        "is rough, and the saving rests mostly on what picking really saved on other data sets.",
-    ]
-
-
-def label_lines(results: AnyResults, noun: str) -> list[str]:
-    """What a terminal has room for. Many wrong labels have their warning, and a stray one waits on the page."""
-    said = (
-        about_picking(results.picking, results, noun)[:1]
-        if results.picking and results.beats_guessing
-        else []
-    )
-    found = results.labels
-    if isinstance(found, LabelFindings) and not found.is_noisy and (found.review or not results.dimensions):
-        said.append(wrong_labels(found))
-    return said
-
-
-def multiplier(gain: Multiplier) -> str:
-    """``2.1× (1.6× to 2.9×)``."""
-    if gain.high == math.inf:
-        return show.times(gain.value)
-    if gain.capped and gain.low >= gain.high * 0.999:
-        return f"at least {show.times(gain.value)}"
-    high = f"{show.times(gain.high)} or more" if gain.capped else show.times(gain.high)
-    return f"{show.times(gain.value)} ({show.times(gain.low)} to {high})"
-
-
-def price(option: Option, decision: Decision, unit: str = "label") -> str:
-    """What an option costs, for the decision's table."""
-    if option.action is Action.PICK and option.amount is None:
-        return "no more labels"
-    if option.action in (Action.TRIM, Action.CHANGE_MODEL) or option.amount is None:
-        return "no new labels"
-
-    if option.cost is not None:
-        amount = show.money(option.cost, decision.currency)
-    elif option.action is Action.RELABEL:
-        amount = show.count(option.amount, "review")
-    else:
-        amount = show.amount(option.amount, unit)
-    said = ", ".join([amount, *in_other_units(option)])
-    if option.saved:
-        said += f"; saves {labels_saved(option.saved)}"
-    return said
-
-
-def in_other_units(option: Option) -> list[str]:
-    """An amount of labels in groups and in events, where there are any."""
-    return [
-        f"about {show.count(n, noun)}"
-        for n, noun in ((option.groups, "group"), (option.events, "event"))
-        if n
-    ]
-
-
-def effect(gain: Gain, results: AnyResults, doing: str, otherwise: str) -> str:
-    """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
-    change = gain.change
-    label = metric_label(results.metric)
-    by = show.difference(change, results.metric)
-    if results.is_gain(change):
-        worth = f" That is like having {multiplier(gain)} as many labels." if gain.helps else ""
-        return f"{doing} improves the {label} by {show.improvement(change, results.metric, results.sign)}.{worth}"
-    if results.is_loss(change) or gain.hurts:
-        return f"{doing} changes the {label} by {by}, so {otherwise}."
-    small = " It does help while labels are fewer." if gain.helps or gain.moves_area(results.sign) else ""
-    if change.low == change.high == 0:
-        return f"{doing} leaves the {label} as it is.{small}"
-    return f"{doing} makes no clear difference to the {label} now: {by}.{small}"
-
-
-_FEATURES = {
-    "model": "the model's last hidden layer",
-    "mlp": "the hidden layer of a small network trained on the same inputs",
-}
-
-
-def dimension_sentences(results: AnyResults) -> list[str]:
-    """The dimension and where it comes from, and then what the law makes of it."""
-    if not (found := results.bottleneck):
-        return []
-    if isinstance(found, LeftOut):
-        return [f"The effective dimension was left out. {found.left_out}"]
-    by = "" if results.metric in (found.metric, "error") else f" by {metric_label(found.metric)}"
-    said = (
-        f"The effective dimension is {found.dimension} ({found.low} to {found.high}), measured{by} in "
-        f"{_FEATURES[found.features]}."
-    )
-    if found.doubts:
-        said = " ".join([said, "That is unclear.", *found.doubts])
-    return [said, _law(results, results.law, found.dimension)] if results.law else [said]
-
-
-def law_that_applies(results: AnyResults) -> list[str]:
-    """The law's one sentence for the answer, where it applies."""
-    if not (isinstance(results.law, LawFit) and results.law.reason is None and results.beats_guessing):
-        return []
-    return [
-        f"So far, halving the mistakes has taken about {_halving(results.law.slope.value)} the data, as "
-        "the theory expects."
-    ]
-
-
-def _law(results: AnyResults, law: LawFit | NoLaw, d: int) -> str:
-    if isinstance(law, NoLaw) or law.reason is not None:
-        why = _why_not(law, d, results.metric)
-        if results.data.classes == 2 and d == 1:
-            why += " Two classes tend to give dimension 1, however hard they are to tell apart."
-        return f"The sample-complexity law does not apply here: {why}"
-    return (
-        f"So halving the error takes about {2**d:,} times the data, and the measured slope agrees "
-        f"({_halving(law.slope.value)})."
-    )
-
-
-def _why_not(law: LawFit | NoLaw, d: int, metric: str) -> str:
-    if isinstance(law, NoLaw):
-        return {
-            "metric": f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}.",
-            "sizes": "too few sizes were measured to check its slope.",
-            "no errors": "the model already makes no errors at some size.",
-        }[law.reason]
-    expected = f"at dimension {d} it expects {2**d:,}× the data to halve the error"
-    return {
-        "slope": f"{expected}, but at the measured slope that takes {_halving(law.slope.value)}.",
-        "flattening": f"{expected}, but over the larger sizes that takes {_halving(law.slope.lately)}.",
-        "noise": "the measured slope is too uncertain to check it against.",
-        "unclear": "the measured slope would fit it, but the dimension is unclear.",
-    }[str(law.reason)]
-
-
-def _halving(slope: float) -> str:
-    """How much more data halves an error that falls as ``N^slope``."""
-    return show.times(2 ** (-1 / slope)) if slope < -0.1 else "over 1,000×, if it happens at all"
-
-
-BRACKETS = "Ranges in brackets hold the true figure 9 times in 10."
-_UNCHECKED = (
+_RANGES = "Ranges in brackets hold the true figure 9 times in 10."
+_UNCHECKED_RANGES = (
     "Ranges in brackets aim to hold the true figure 9 times in 10, which was not checked for this metric."
 )
 # They tell only of the sizes that were measured, since the forecast rests on more than those.
@@ -245,37 +52,54 @@ _MEANINGS = {
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
     "mae": "MAE is the average error in the target's own units: lower is better.",
 }
+_FEATURES = {
+    "model": "the model's last hidden layer",
+    "mlp": "the hidden layer of a small network trained on the same inputs",
+}
 
 
-def examples(results: AnyResults, n: float, noun: str) -> str:
-    """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
-    said = show.amount(n, noun)
-    events = results.data.events_among(n)
-    if not events:
-        return said
-    return f"{said} and {'' if n == results.data.rows else 'about '}{show.count(events, 'event')}"
+# The score now
 
 
-def score_now(results: AnyResults, noun: str) -> str:
-    """The score now, beside that of guessing."""
-    curve = results.curve
+def score_now(results: AnyResults) -> str:
+    """The score now, the score of guessing, and the chance that the goal is met already."""
     metric = results.metric
-    label = metric_label(results.metric)
-    if metric == "f1" and (positive := results.data.positive_class):
-        label += f" of the class {positive!r}"
-    said = f"Today, with {examples(results, results.now.n, noun)}, the {label} is {show.estimate(results.now, metric)}."
-    if curve.trivial:
-        said += f" Always guessing the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}."
-    if results.decision and (chance := results.decision.chance_now) is not None:
-        said += f" The chance that this already meets your goal is {show.chance(chance)}."
+    label = metric_label(metric)
+    if metric == "f1" and results.data.positive_class:
+        label += f" of the class {results.data.positive_class!r}"
+    today = _examples(results, results.now.n)
+    said = f"Today, with {today}, the {label} is {show.estimate(results.now, metric)}."
+    if trivial := results.curve.trivial:
+        said += f" Always guessing the {trivial.name} gives {show.score(trivial.score, metric)}."
+    if results.decision and results.decision.chance_now is not None:
+        said += (
+            f" The chance that this already meets your goal is {show.chance(results.decision.chance_now)}."
+        )
     return said
 
 
 def legend(results: AnyResults) -> str:
-    """How to read the figures."""
-    return " ".join(
-        filter(None, [_MEANINGS.get(results.metric), BRACKETS if results.is_checked else _UNCHECKED])
-    )
+    """What the metric and the ranges in brackets mean."""
+    ranges = _RANGES if results.is_checked else _UNCHECKED_RANGES
+    if meaning := _MEANINGS.get(results.metric):
+        return f"{meaning} {ranges}"
+    return ranges
+
+
+def efficiency(results: AnyResults) -> list[str]:
+    """The curve's shape, and the area under it."""
+    curve = results.curve
+    said = []
+    if curve.shape and results.beats_guessing:
+        said.append(_SHAPES[curve.shape])
+    if len(curve.sizes) > 1:
+        sizes = show.span(curve.sizes[0], curve.sizes[-1], results.unit)
+        area = show.estimate(log_autc(curve), results.metric)
+        said.append(
+            f"Averaged over training sets from {sizes}, the {metric_label(results.metric)} is {area}. "
+            "Of two models, the one with the better average makes more of few labels."
+        )
+    return said
 
 
 def log_autc(curve: Curve) -> Estimate:
@@ -283,19 +107,66 @@ def log_autc(curve: Curve) -> Estimate:
     return Estimate(curve.autc(log=True), *curve.autc_interval(log=True))
 
 
-def efficiency(results: AnyResults, noun: str) -> list[str]:
-    """The curve's shape, and the area under it."""
-    curve = results.curve
-    metric = results.metric
-    said = [_SHAPES[curve.shape]] if curve.shape and results.beats_guessing else []
-    if len(curve.sizes) > 1:
-        area = show.estimate(log_autc(curve), metric)
-        said.append(
-            f"Averaged over training sets from {show.span(curve.sizes[0], curve.sizes[-1], noun)}, the "
-            f"{metric_label(metric)} is {area}. Of two models, the one with the better average makes more "
-            "of few labels."
-        )
+def _examples(results: AnyResults, n: float) -> str:
+    """``600 rows``, and for a time to an event ``600 rows and about 170 events``."""
+    said = show.amount(n, results.unit)
+    events = results.data.events_among(n)
+    if not events:
+        return said
+    if n == results.data.rows:
+        return f"{said} and {show.count(events, 'event')}"
+    return f"{said} and about {show.count(events, 'event')}"
+
+
+# The forecast
+
+
+def outlook(results: AnyResults) -> list[str]:
+    """A sentence for each forecast size. A model that is no better than guessing gets no promise."""
+    if results.forecast is None or not results.beats_guessing:
+        return []
+    said = []
+    for point in results.forecast.points:
+        multiple = point.n / results.forecast.have
+        if multiple not in MULTIPLES:
+            size = _examples(results, point.n)
+        elif results.unit == show.SHARE:
+            size = f"{multiple:.0f}× the data"
+        else:
+            size = f"{multiple:.0f}× the data ({_examples(results, point.n)})"
+        said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
     return said
+
+
+def later_batches(plan: GoalPlan, currency: str | None) -> list[str]:
+    """What follows the first batch of the cheapest plan."""
+    if not plan.batches or plan.expected_cost is None or plan.miss_chance is None:
+        return []
+    said = []
+    if len(plan.batches) > 1:
+        later = ", then ".join(f"{show.rounded_up(batch):,}" for batch in plan.batches[1:])
+        said.append(f"If the first batch falls short, expect to add {later}.")
+    said.append(
+        f"Buying in batches costs {show.money(plan.expected_cost, currency)} on average, counting what missing "
+        f"the goal would cost you. The chance of missing it is {show.chance(plan.miss_chance)}."
+    )
+    return said
+
+
+def which_labels(forecast: Forecast, classes: str = "classes") -> list[str]:
+    """The classes and slices that more labels would help most. ``classes`` is what the first are called."""
+    said = []
+    for kind, parts in ((classes, forecast.classes), ("slices", forecast.slices)):
+        judged = [part for part in parts if part.climbing is not None]
+        climbing = [part.name for part in judged if part.climbing]
+        names_all = len(climbing) == len(judged) <= 3
+        if climbing and not names_all:
+            more = "examples" if kind == "labels" else "labels"
+            said.append(f"Of the {kind}, more {more} should do most for {listing(climbing[:3])}.")
+    return said
+
+
+# What a change gains and costs
 
 
 def rivals(results: AnyResults) -> list[str]:
@@ -305,43 +176,214 @@ def rivals(results: AnyResults) -> list[str]:
         f"The model {name!r}, tried on the same data, would change the {label} by "
         f"{show.difference(gain.change, results.metric)}."
         for name, gain in results.rivals.items()
-        if gain.change
     ]
 
 
-def outlook(results: AnyResults, noun: str) -> list[str]:
-    """A sentence for each forecast size. A model that is no better than guessing gets no promise."""
-    if results.forecast is None or not results.beats_guessing:
-        return []
-    said = []
-    for point in results.forecast.points:
-        multiple = point.n / results.forecast.have
-        size = examples(results, point.n, noun)
-        if multiple in (2, 4, 10):
-            size = f"{multiple:.0f}× the data" + ("" if noun == show.SHARE else f" ({size})")
-        said.append(f"With {size}, expect {show.estimate(point, results.metric)}.")
+def effect(gain: Gain, results: AnyResults, doing: str, otherwise: str) -> str:
+    """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
+    change = gain.change
+    label = metric_label(results.metric)
+    if results.is_gain(change):
+        said = f"{doing} improves the {label} by {show.improvement(change, results.metric, results.sign)}."
+        if gain.helps:
+            said += f" That is like having {multiplier(gain)} as many labels."
+        return said
+
+    by = show.difference(change, results.metric)
+    if results.is_loss(change) or gain.hurts:
+        return f"{doing} changes the {label} by {by}, so {otherwise}."
+
+    if change.low == change.high == 0:
+        said = f"{doing} leaves the {label} as it is."
+    else:
+        said = f"{doing} makes no clear difference to the {label} now: {by}."
+    if gain.helps or gain.moves_area(results.sign):
+        said += " It does help while labels are fewer."
     return said
 
 
-def later_batches(plan: GoalPlan, currency: str | None) -> list[str]:
-    """What follows the first batch of the cheapest plan."""
-    if not plan.batches or plan.expected_cost is None or plan.miss_chance is None:
+def multiplier(gain: Multiplier) -> str:
+    """``2.1× (1.6× to 2.9×)``."""
+    value = show.times(gain.value)
+    if gain.high == math.inf:
+        return value
+    if gain.capped and gain.low >= gain.high * 0.999:
+        return f"at least {value}"
+    high = show.times(gain.high)
+    if gain.capped:
+        high += " or more"
+    return f"{value} ({show.times(gain.low)} to {high})"
+
+
+def price(option: Option, decision: Decision, unit: str = "label") -> str:
+    """What an option costs, for the decision's table."""
+    if option.action is Action.PICK and option.amount is None:
+        return "no more labels"
+    if option.action in (Action.TRIM, Action.CHANGE_MODEL) or option.amount is None:
+        return "no new labels"
+
+    if option.cost is not None:
+        amount = show.money(option.cost, decision.currency)
+    elif option.action is Action.RELABEL:
+        amount = show.count(option.amount, "review")
+    else:
+        amount = show.amount(option.amount, unit)
+    said = ", ".join([amount, *in_other_units(option)])
+    if option.saved:
+        said += f"; saves {labels_saved(option.saved)}"
+    return said
+
+
+def in_other_units(option: Option) -> list[str]:
+    """An option's amount of labels in groups and in events, where there are any."""
+    amounts = {"group": option.groups, "event": option.events}
+    return [f"about {show.count(n, noun)}" for noun, n in amounts.items() if n]
+
+
+def labels_saved(saved: Estimate) -> str:
+    """``170 labels (−20 to 340)``."""
+    said = f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})"
+    return said.replace("-", "−")
+
+
+# Wrong labels, and picking
+
+
+def label_lines(results: AnyResults) -> list[str]:
+    """What the terminal says of picking and of wrong labels.
+
+    Many wrong labels have a warning of their own. A few are told of here only if little else is.
+    """
+    said = []
+    if results.picking and results.beats_guessing:
+        said.append(about_picking(results.picking, results)[0])
+    found = results.labels
+    if isinstance(found, LabelFindings) and not found.is_noisy and (found.review or not results.dimensions):
+        said.append(wrong_labels(found))
+    return said
+
+
+def wrong_labels(found: LabelFindings) -> str:
+    """How many labels are wrong, and how many to look at."""
+    if found.is_noisy:
+        said = f"About {show.percent(found.share)} of the labels look wrong."
+    elif found.overlap:
+        said = (
+            "The inputs leave much open about the right answer, so the model cannot tell wrong labels from hard "
+            "cases."
+        )
+    else:
+        said = f"The labels look sound: at most about {max(found.share.high, 0.01):.0%} are wrong."
+
+    flagged = len(found.suspects)
+    if not flagged:
+        return f"{said} None of the {found.checked:,} that were checked stands out."
+    verb = "is" if flagged == 1 else "are"
+    return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {verb} worth a second look."
+
+
+def noise_warning(found: LabelFindings) -> str:
+    """Why wrong labels make the rest of a report too gloomy."""
+    return (
+        f"About {show.percent(found.share)} of the labels look wrong. They mislead the model, and count against "
+        "it even where it is right. So with sound labels the score would be better, and the goal nearer, than "
+        "this says."
+    )
+
+
+def about_picking(picking: Picking, results: AnyResults) -> list[str]:
+    """The verdict on picking, and what it rests on."""
+    assert results.decision is not None
+    examples = show.plural(results.unit)
+    saving = show.percent(picking.saving)
+    if picking.helps:
+        verdict = f"Picking which {examples} to label should save about {saving} of the new labels."
+    else:
+        verdict = (
+            f"Picking does not clearly help here, so label {examples} at random: it would save {saving} of the "
+            "new labels."
+        )
+    batches = [option.amount or 0 for option in results.decision.options if option.action is Action.LABEL]
+    if max(batches, default=0) > picking.pool:
+        verdict += f" That goes only for the {picking.pool:,} in your pool."
+    if picking.saving.low < 0:
+        verdict += " A saving below zero means that it takes more."
+
+    evidence = (
+        f"In a replay inside your labelled {examples}, picking instead of drawing as many at random changed the "
+        f"{metric_label(results.metric)} by {show.difference(picking.lead, results.metric)}. So small a replay "
+        "is rough, and the saving rests mostly on what picking really saved on other data sets."
+    )
+    return [verdict, evidence]
+
+
+# The effective dimension, and the law
+
+
+def dimension_sentences(results: AnyResults) -> list[str]:
+    """The dimension and where it comes from, and then what the law makes of it."""
+    found = results.bottleneck
+    if found is None:
         return []
-    later = ", then ".join(f"{show.rounded_up(batch):,}" for batch in plan.batches[1:])
+    if isinstance(found, LeftOut):
+        return [f"The effective dimension was left out. {found.left_out}"]
+
+    measured = "measured"
+    if results.metric not in (found.metric, "error"):
+        measured += f" by {metric_label(found.metric)}"
+    said = (
+        f"The effective dimension is {found.dimension} ({found.low} to {found.high}), {measured} in "
+        f"{_FEATURES[found.features]}."
+    )
+    if found.doubts:
+        said = " ".join([said, "That is unclear.", *found.doubts])
+    if results.law is None:
+        return [said]
+    return [said, _about_law(results, results.law, found.dimension)]
+
+
+def law_that_applies(results: AnyResults) -> list[str]:
+    """The terminal's one sentence on the law, where it applies."""
+    law = results.law
+    if not (isinstance(law, LawFit) and law.reason is None and results.beats_guessing):
+        return []
     return [
-        *([f"If the first batch falls short, expect to add {later}."] if later else []),
-        f"Buying in batches costs {show.money(plan.expected_cost, currency)} on average, counting what missing "
-        f"the goal would cost you. The chance of missing it is {show.chance(plan.miss_chance)}.",
+        f"So far, halving the mistakes has taken about {_halving(law.slope.value)} the data, as the theory expects."
     ]
 
 
-def which_labels(forecast: Forecast, classes: str = "classes") -> list[str]:
-    """The classes and slices that more labels would help most."""
-    said = []
-    for kind, listed in ((classes, forecast.classes), ("slices", forecast.slices)):
-        parts = [part for part in listed if part.climbing is not None]
-        climbing = [part.name for part in parts if part.climbing]
-        if climbing and (len(climbing) < len(parts) or len(parts) > 3):
-            more = "examples" if kind == "labels" else "labels"
-            said.append(f"Of the {kind}, more {more} should do most for {listing(climbing[:3])}.")
+def _about_law(results: AnyResults, law: LawFit | NoLaw, dimension: int) -> str:
+    if isinstance(law, LawFit) and law.reason is None:
+        return (
+            f"So halving the error takes about {2**dimension:,} times the data, and the measured slope agrees "
+            f"({_halving(law.slope.value)})."
+        )
+    said = f"The sample-complexity law does not apply here: {_why_not(law, dimension, results.metric)}"
+    if results.data.classes == 2 and dimension == 1:
+        said += " Two classes tend to give dimension 1, however hard they are to tell apart."
     return said
+
+
+def _why_not(law: LawFit | NoLaw, dimension: int, metric: str) -> str:
+    if isinstance(law, NoLaw):
+        reasons = {
+            "metric": f"it predicts the share of wrong answers, and this audit measures {metric_label(metric)}.",
+            "sizes": "too few sizes were measured to check its slope.",
+            "no errors": "the model already makes no errors at some size.",
+        }
+    else:
+        expected = f"at dimension {dimension} it expects {2**dimension:,}× the data to halve the error"
+        reasons = {
+            "slope": f"{expected}, but at the measured slope that takes {_halving(law.slope.value)}.",
+            "flattening": f"{expected}, but over the larger sizes that takes {_halving(law.slope.lately)}.",
+            "noise": "the measured slope is too uncertain to check it against.",
+            "unclear": "the measured slope would fit it, but the dimension is unclear.",
+        }
+    return reasons[str(law.reason)]
+
+
+def _halving(slope: float) -> str:
+    """How much more data halves an error that falls as ``N^slope``."""
+    if slope < -0.1:
+        return show.times(2 ** (-1 / slope))
+    return "over 1,000×, if it happens at all"

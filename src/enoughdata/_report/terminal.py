@@ -14,7 +14,6 @@ from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
 from enoughdata._report import numbers as show
 from enoughdata._report import sentences as say
-from enoughdata._report.sentences import price
 from enoughdata._report.view import View
 from enoughdata._results.decision import Decision
 from enoughdata._results.results import AnyResults
@@ -70,15 +69,15 @@ def _findings(results: AnyResults, decision: Decision, view: View) -> list[str]:
     """The few sentences that a screen has room for."""
     said = []
     if results.beats_guessing:
-        said.append(say.score_now(results, results.unit))
-    said += say.outlook(results, results.unit)
+        said.append(say.score_now(results))
+    said += say.outlook(results)
     said += view.remarks(results)
     if results.forecast is None:
         said += say.rivals(results)
     said += say.law_that_applies(results)
     if results.dimensions:
         said += view.waste(results)[:1]
-    said += say.label_lines(results, results.unit)
+    said += say.label_lines(results)
     if decision.is_about_first_option and (how := decision.options[0].how):
         said.append(how)
     return said
@@ -115,7 +114,7 @@ def _table(decision: Decision, metric: str, bought: str) -> Table:
     for heading in ("Option", f"Change in {metric_label(metric)}", "Cost"):
         table.add_column(_text(heading), overflow="fold")
     for option in decision.options:
-        cells = option.what, show.difference(option.gain, metric), price(option, decision, bought)
+        cells = option.what, show.difference(option.gain, metric), say.price(option, decision, bought)
         table.add_row(*map(_text, cells))
     return table
 

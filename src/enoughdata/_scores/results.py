@@ -1,7 +1,6 @@
 """From the scores of one or several models to the results that an audit would give."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._curves.curve import Curve, Estimate, ScoreAt
+from enoughdata._curves.curve import Curve, ScoreAt
 from enoughdata._data.origin import Origin
 from enoughdata._files import moved_note, to_json, write_outputs
 from enoughdata._forecast.answers import (
@@ -18,8 +17,8 @@ from enoughdata._forecast.answers import (
     doubts_of_bare_scores,
     shape_of,
 )
-from enoughdata._forecast.distribution import FEWEST_SIZES, REACH
-from enoughdata._forecast.forecast import MULTIPLES, Forecast, check_forecastable
+from enoughdata._forecast.distribution import REACH
+from enoughdata._forecast.forecast import MULTIPLES, check_forecastable
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._forecast.pooling import score_now
 from enoughdata._forecast.quantiles import QuantileDistribution
@@ -30,104 +29,13 @@ from enoughdata._results.json import to_document
 from enoughdata._results.results import (
     MEASURED,
     AnyResults,
-    Crossing,
     DataFacts,
     Method,
     ModelForecast,
     Results,
 )
-from enoughdata._scores.sheet import words_of
+from enoughdata._scores.models import crossing
 from enoughdata._scores.view import view_of
-
-_REPEATS = re.compile(
-    r"(\w+_)?(seeds?|random_state|rep|repeat|repetition|replicate|fold)(_?(id|no|index|idx))?"
-)
-_NUMBERED = re.compile(r"(?i)(run|trial|seed|rep|repeat|fold|split)[ _-]?\d+")
-_CROSSING_REACH = 32
-_LEVELS = ((np.arange(40) + 0.5) / 40).tolist()
-
-
-def model_columns(
-    columns: Mapping[str, np.ndarray], sizes: np.ndarray, named: Sequence[np.ndarray]
-) -> tuple[list[str], list[str]]:
-    """The columns, beyond the ``named``, whose values each have a curve; and a note on each that was pooled."""
-    found = []
-    notes = []
-    known = list(named)
-    for name, values in columns.items():
-        texts = labels_of([values])
-        spans = {text: set(sizes[texts == text]) for text in dict.fromkeys(texts)}
-        is_repeat = _REPEATS.fullmatch(words_of(name)) or all(map(_NUMBERED.fullmatch, spans))
-        recurs = sum(len(spans[text]) > 1 for text in texts) > len(texts) / 2
-        if len(spans) < 2 or is_repeat or not recurs or words_of(name) in ("seconds", "time"):
-            continue
-        if known and len(set(labels_of([*known, values]))) == len(set(labels_of(known))):
-            continue  # It only describes the models that are already told apart.
-        counts_up = set(spans) in ({str(k + start) for k in range(len(spans))} for start in (0, 1))
-        # A setting that follows the size, or a coarse measurement, fills few of the pairs of a value and a size.
-        is_side_by_side = sum(map(len, spans.values())) > len(set(sizes))
-        has_curves = sum(len(spans[text]) >= FEWEST_SIZES for text in texts) >= 0.75 * len(texts)
-        if is_side_by_side and has_curves and not counts_up:
-            found.append(name)
-            known.append(values)
-        else:
-            notes.append(
-                f"Column {name!r} has {len(spans):,} values, and all were taken for one model. If they are "
-                f"different ones, give --by {name!r}."
-            )
-    return found, notes
-
-
-def labels_of(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Each row's values as one text."""
-
-    def text(value: object) -> str:
-        if value is None or value != value:
-            return "(blank)"
-        return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-    return np.array([", ".join(map(text, row)) for row in zip(*columns, strict=True)], object)
-
-
-def crossing(ahead: ModelForecast, behind: ModelForecast, today: float) -> Crossing:
-    """Pair every quantile curve of one forecast with every one of the other, as if their errors were independent."""
-    first = ahead.forecast
-    second = behind.forecast
-    sign = first.curve.metric.sign
-    sizes = np.geomspace(today, _CROSSING_REACH * today, 121)
-    lead, chase = (
-        sign * future.distribution.scores(future.distribution.doublings(sizes), _LEVELS)
-        for future in (first, second)
-    )
-    is_past = (chase[:, :, None] > lead[:, None, :]).reshape(len(sizes), -1)
-    # Curves that cross and cross back have not changed places.
-    stays_past = np.logical_and.accumulate(is_past[::-1])[::-1]
-    where = sizes[stays_past.argmax(axis=0)][stays_past[-1]]
-    return Crossing(
-        ahead=ahead.name,
-        behind=behind.name,
-        chance=float(stays_past[-1].mean()),
-        size=Estimate(*np.quantile(where, [0.5, 0.05, 0.95]).tolist()) if len(where) else None,
-        until=float(sizes[-1]),
-        crossed_at=_crossed_at(first, second),
-    )
-
-
-def _crossed_at(first: Forecast, second: Forecast) -> float | None:
-    """The last size at which the measured means change places, interpolated in log n."""
-    one = first.curve
-    other = second.curve
-    sizes = np.union1d(one.sizes, other.sizes)
-    sizes = sizes[
-        (sizes >= max(one.sizes[0], other.sizes[0])) & (sizes <= min(one.sizes[-1], other.sizes[-1]))
-    ]
-    means = [np.interp(np.log(sizes), np.log(curve.sizes), curve.mean) for curve in (one, other)]
-    lead = one.metric.sign * (means[0] - means[1])
-    if not len(trailing := np.flatnonzero(lead < 0)) or trailing[-1] == len(sizes) - 1:
-        return None
-    around = slice(trailing[-1], trailing[-1] + 2)
-    return float(np.exp(np.interp(0, lead[around], np.log(sizes[around]))))
-
 
 _SAMPLE_LUCK = Note.info(
     "sample_luck",
@@ -144,7 +52,17 @@ _RIGHT_OR_WRONG = ("accuracy", "error", "exact_match", "top_")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GivenScores:
-    """The ``curves`` by model, and what else is known of them. ``tested`` counts the items of a shared test set."""
+    """The scores that were read from a file, or that `measure` got from a command.
+
+    Attributes
+    ----------
+    curves, zero_shot
+        By the model's name: its curve, and its score without training.
+    have
+        How many examples the user has, if more than the largest size.
+    tested
+        How many items are in the test set, if all runs shared one.
+    """
 
     curves: Mapping[str, Curve]
     source: Origin
@@ -158,23 +76,24 @@ class GivenScores:
 
 
 def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool = False) -> AnyResults:
-    """The decision is for the model that is best at the largest size. ``only_at`` leaves out the usual multiples."""
+    """Forecast each model, and decide for the one that is best at the largest size.
+
+    With ``only_at``, the sizes of ``options`` replace the usual multiples.
+    """
     for curve in scores.curves.values():
         check_forecastable(curve, show.plural(scores.unit))
     largest = max(curve.sizes[-1] for curve in scores.curves.values())
     have = _whole(scores.have or largest)
-    usual = [] if only_at and options.sizes else [multiple * have for multiple in MULTIPLES]
-    sizes = [_whole(n) for n in dict.fromkeys([*usual, *options.sizes])]
+    sizes = options.sizes
+    if not (only_at and sizes):
+        sizes = [multiple * have for multiple in MULTIPLES] + sizes
+    sizes = [_whole(n) for n in dict.fromkeys(sizes)]
 
     errors = {name: sampling_error(curve, have, scores.tested) for name, curve in scores.curves.items()}
-    models = []
-    for name, curve in scores.curves.items():
-        future = QuantileDistribution.of(curve, errors[name])
-        now = ScoreAt(**asdict(score_now(curve, errors[name])), n=curve.sizes[-1].item())
-        described = curve._with(now=now, shape=shape_of(curve, errors[name], future))
-        forecast = answered(future, have, options, sizes)
-        forecast = replace(forecast, reach=REACH * now.n, backtest=backtest(curve))
-        models.append(ModelForecast(name, described, forecast))
+    models = [
+        _forecast_model(name, curve, errors[name], have, options, sizes)
+        for name, curve in scores.curves.items()
+    ]
     models.sort(key=lambda model: -model.curve.metric.sign * model.forecast.at(largest).value)
 
     best, *others = models
@@ -196,6 +115,17 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         method=scores.method,
     )
     return with_decision(results, view_of(results), options)
+
+
+def _forecast_model(
+    name: str, curve: Curve, error: float, have: float, options: ForecastOptions, sizes: list[float]
+) -> ModelForecast:
+    """One model's curve with its score now and its shape, and its forecast at the ``sizes``."""
+    future = QuantileDistribution.of(curve, error)
+    now = ScoreAt(**asdict(score_now(curve, error)), n=curve.sizes[-1].item())
+    described = curve._with(now=now, shape=shape_of(curve, error, future))
+    forecast = answered(future, have, options, sizes)
+    return ModelForecast(name, described, replace(forecast, reach=REACH * now.n, backtest=backtest(curve)))
 
 
 def sampling_error(curve: Curve, have: float, tested: int | None) -> float:

@@ -17,7 +17,7 @@ _ROUGH = "Such a crossing is a rough guide: how often it comes true was not meas
 
 
 def view_of(results: AnyResults) -> View:
-    """The sizes are called by their unit."""
+    """The view of a report of scores alone, whose sizes may be in any unit."""
     return View(
         package="enoughdata._scores",
         noun=results.unit,
@@ -62,7 +62,9 @@ def _of_model(results: AnyResults, model: ModelForecast) -> str:
 def comparison(results: AnyResults) -> list[str]:
     """For each model that is behind, whether and where it overtakes the best."""
     said = [_of_crossing(one, results.unit) for one in results.crossings]
-    return [*said, _ROUGH] if any(one.chance >= _UNLIKELY for one in results.crossings) else said
+    if any(one.chance >= _UNLIKELY for one in results.crossings):
+        said.append(_ROUGH)
+    return said
 
 
 def _of_crossing(found: Crossing, unit: str) -> str:
@@ -73,11 +75,11 @@ def _of_crossing(found: Crossing, unit: str) -> str:
         low = show.size(found.size.low, unit)
         high = show.size(found.size.high, unit)
         where = f"about {show.about(found.size.value, unit)} ({low} to {high})"
-        said = (
-            f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}. Their curves would cross at {where}."
-            if found.chance >= _LIKELY
-            else f"{found.behind!r} may overtake {found.ahead!r}: {odds}. If so, their curves cross at {where}."
-        )
+        if found.chance >= _LIKELY:
+            said = f"{found.behind!r} will probably overtake {found.ahead!r}: {odds}."
+            said += f" Their curves would cross at {where}."
+        else:
+            said = f"{found.behind!r} may overtake {found.ahead!r}: {odds}. If so, their curves cross at {where}."
     if found.crossed_at is not None:
         said += f" It was the better one until they crossed at about {show.about(found.crossed_at, unit)}."
     return said
@@ -89,7 +91,7 @@ def draw_models(results: AnyResults, ax: "Axes") -> "Axes":
 
     from enoughdata._plots.drawing import draw_curves
     from enoughdata._plots.style import COLOURS, size_axis
-    from enoughdata._report.page import score_axis, size_label
+    from enoughdata._report.figures import score_axis, size_label
 
     curves: dict[str, Any] = {model.name: (model.curve.sizes, model.curve.scores) for model in results.models}
     draw_curves(curves, results.metric, ax)

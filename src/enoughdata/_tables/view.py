@@ -8,8 +8,8 @@ from enoughdata._decision.options import as_option
 from enoughdata._errors import count, listing
 from enoughdata._plots.style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
 from enoughdata._report import numbers as show
+from enoughdata._report.figures import draw_cost, score_axis
 from enoughdata._report.numbers import exact, is_share
-from enoughdata._report.page import draw_cost, score_axis
 from enoughdata._report.sentences import effect
 from enoughdata._report.view import Drawing, View
 from enoughdata._results.decision import Action, Option

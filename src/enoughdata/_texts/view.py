@@ -8,7 +8,7 @@ from enoughdata._curves.curve import Curve
 from enoughdata._decision.options import as_option
 from enoughdata._errors import count, listing
 from enoughdata._report import numbers as show
-from enoughdata._report.page import draw_cost
+from enoughdata._report.figures import draw_cost
 from enoughdata._report.sentences import effect
 from enoughdata._report.view import Drawing, View
 from enoughdata._results.decision import Action, Option

@@ -313,7 +313,7 @@ def forecast(
     if plot is not None:
         from enoughdata._files import check_not_input, moved_note
         from enoughdata._plots.style import figure_of, page_axes
-        from enoughdata._report.page import draw_outlook
+        from enoughdata._report.figures import draw_outlook
         from enoughdata._report.rendering import save_figure
 
         check_not_input([plot], [measurements])
