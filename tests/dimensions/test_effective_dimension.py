@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 
 import enoughdata as ed
-from enoughdata._bottleneck.measure import Heads
+from enoughdata._bottleneck.quick import Heads
 from enoughdata._bottleneck.result import last_real_gain, split
 from enoughdata.studies._complexity.rows import PUBLISHED
 

@@ -8,7 +8,7 @@ import pytest
 
 from enoughdata._errors import InputError
 from enoughdata.networks import Protocol
-from enoughdata.networks._protocol import Schedule, winner
+from enoughdata.networks._protocol import Schedule, best_run
 
 
 def follow(losses, errors=None, **settings):
@@ -51,9 +51,9 @@ def test_equal_errors_are_ranked_by_loss():
 
 def test_a_run_that_diverges_loses_however_well_it_began():
     steady, diverging = follow([5, 4], max_epochs=2), follow([0.1, np.nan])
-    assert winner([diverging, steady]) is steady
+    assert best_run([diverging, steady]) is steady
     with pytest.raises(FloatingPointError, match="Add lower rates"):
-        winner([diverging])
+        best_run([diverging])
 
 
 @pytest.mark.parametrize(

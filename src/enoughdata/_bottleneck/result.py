@@ -1,6 +1,6 @@
 """The examples that bottlenecks are judged on, and the effective dimension that follows from their scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,12 +15,23 @@ from enoughdata._curves.splits import count_test_rows, draw_repeats
 from enoughdata._curves.targets import as_target, plain_target
 from enoughdata._curves.tasks import choose_task
 from enoughdata._errors import InputError, option
+from enoughdata._notes import Note
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FEWEST_ROWS = 20
 
 # What one network predicts, under "validation" and "test", and what the nearest training example in its
 # features predicts, under "validation neighbour" and "test neighbour". Classes are their codes.
 Predictions = dict[str, np.ndarray]
+
+# The paper has no rule. With this gain, ours gives its stated values on every image row of its Tables 4 and 5.
+TOLERANCE = 0.035
+# In the paper's tables, the effective dimension keeps the baseline's score to within this.
+_MOST_SHORTFALL = 0.1
+_MOST_COPIED = 0.1  # Of the validation rows. Fewer add under 0.035 to a score of 0.65.
+_RESAMPLES = 400
 
 
 class Examples(NamedTuple):
@@ -32,7 +43,10 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """``held`` has the ``"validation"`` examples and perhaps ``"test"`` ones. Regression has no labels."""
+    """The examples to train on, and those held out: ``"validation"`` and perhaps ``"test"``.
+
+    ``labels`` has the class of each code, and is None for regression.
+    """
 
     train: Examples
     held: dict[str, Examples]
@@ -41,7 +55,9 @@ class Sets:
     @property
     def classes(self) -> int:
         """The number of classes, or 0."""
-        return 0 if self.labels is None else len(self.labels)
+        if self.labels is None:
+            return 0
+        return len(self.labels)
 
     def losses(self, part: str, predicted: np.ndarray) -> np.ndarray:
         """Each held-out example's loss, scaled so that 1 less their mean is the accuracy, or R²."""
@@ -57,7 +73,7 @@ class Sets:
         return np.broadcast_to(guess, self.held[part].y.shape)
 
     def copied_share(self) -> float:
-        """Of the validation examples, those with a copy among the training ones; 0 unless the inputs are numbers."""
+        """The share of validation examples with a copy among the training ones; 0 unless the inputs are numbers."""
         try:
             train = as_features(self.train.X)
             held = as_held_out_features(self.held["validation"].X, "validation features", self.train.X)
@@ -88,13 +104,18 @@ def split(
     groups: Any,
     time: Any,
     seed: int,
-) -> tuple[Sets, list[str]]:
+) -> tuple[Sets, list[Note]]:
     """The sets, and notes on rows that were left out. Without ``validation``, a fifth of the rows are held out."""
     y = as_target(y)
     check_lengths(y, features=X, groups=groups, time=time)
     known = labelled_rows(y, "y")
-    notes = [] if known.all() else [f"{(~known).sum():,} rows have no target and were left out."]
-    X, y = rows_where(X, known), plain_target(y[known])
+    notes = []
+    if not known.all():
+        notes.append(
+            Note.info("unlabelled_rows", f"{(~known).sum():,} rows have no target and were left out.")
+        )
+    X = rows_where(X, known)
+    y = plain_target(y[known])
     if len(y) < FEWEST_ROWS:
         raise InputError(
             f"An effective dimension needs at least {FEWEST_ROWS} labelled rows, and there are {len(y)}. "
@@ -105,13 +126,14 @@ def split(
     target = choose_task(y, task, None, model)[0].of(y, *(pair[1] for pair in given.values()))
 
     def coded(labels: np.ndarray) -> np.ndarray:
-        codes = target.strata(labels) if labels.ndim == 1 else None
-        return labels.astype(float).reshape(len(labels), -1) if codes is None else codes
+        if labels.ndim == 1:
+            codes = target.strata(labels)
+            if codes is not None:
+                return codes
+        return labels.astype(float).reshape(len(labels), -1)
 
-    train, held = (
-        Examples(X, coded(y)),
-        {name: Examples(pair[0], coded(pair[1])) for name, pair in given.items()},
-    )
+    train = Examples(X, coded(y))
+    held = {name: Examples(pair[0], coded(pair[1])) for name, pair in given.items()}
     if validation is None:
         structure = structure_of(y, target, groups, time, known)
         (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(len(y), None))
@@ -120,17 +142,6 @@ def split(
         )
         held = {"validation": aside, **held}
     return Sets(train, held, getattr(target, "classes", None)), notes
-
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-# The paper has no rule. With this gain, ours gives its stated values on every image row of its Tables 4 and 5.
-TOLERANCE = 0.035
-# In the paper's tables, the effective dimension keeps the baseline's score to within this.
-_MOST_SHORTFALL = 0.1
-_MOST_COPIED = 0.1  # Of the validation rows. Fewer add under 0.035 to a score of 0.65.
-_RESAMPLES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,8 +168,8 @@ class EffectiveDimension:
     high: int
     table: pd.DataFrame
     metric: str
-    doubts: tuple[str, ...]
-    notes: tuple[str, ...]
+    doubts: tuple[Note, ...]
+    notes: tuple[Note, ...]
 
     @property
     def baseline(self) -> float:
@@ -198,52 +209,69 @@ def judge(
     by_width: Sequence[Predictions],
     *,
     could_widen: bool,
-    notes: Sequence[str],
+    notes: Sequence[Note],
     seed: int,
 ) -> EffectiveDimension:
     """The result, from predictions at widths 1, 2 and so on. Only the validation rows decide anything."""
     losses = np.array([sets.losses("validation", predicted["validation"]) for predicted in by_width])
-    dimension, rows = int(last_real_gain(1 - losses.mean(axis=1))), losses.shape[1]
+    dimension = int(last_real_gain(1 - losses.mean(axis=1)))
+    rows = losses.shape[1]
     weights = np.random.default_rng(seed).multinomial(rows, np.full(rows, 1 / rows), _RESAMPLES) / rows
     low, high = np.quantile(last_real_gain(1 - weights @ losses.T), [0.05, 0.95], method="nearest")
-    low, high = min(int(low), dimension), max(int(high), dimension)
+    low = min(int(low), dimension)
+    high = max(int(high), dimension)
 
     table = _table(sets, baseline, by_width)
-    kept, whole = table["score"].iloc[:dimension].max(), table["baseline"].iloc[0]
+    doubts = []
+    copied = sets.copied_share()
+    if copied > _MOST_COPIED:
+        text = (
+            f"{copied:.0%} of the validation rows are duplicates or near-duplicates of training rows, so the scores "
+            f"reward memory. Remove them, or keep copies together with {option('groups')}."
+        )
+        doubts.append(Note.warning("copies_in_validation", text))
+
     best = min(sets.losses("validation", baseline["validation"]), *losses, key=np.mean)
     guessing = sets.losses("validation", sets.guesses("validation"))
-    lopsided = guessing.mean() < 2 * TOLERANCE
-    copied = sets.copied_share()
-    doubts = {
-        f"{copied:.0%} of the validation rows are duplicates or near-duplicates of training rows, so the scores "
-        f"reward memory. Remove them, or keep copies together with {option('groups')}.": copied
-        > _MOST_COPIED,
-        f"One class has {1 - guessing.mean():.0%} of the rows, so accuracy can hardly tell widths apart.": lopsided,
-        "No network clearly beats guessing, so the widths say little about the task.": (
-            not lopsided and np.quantile(weights @ (guessing - best), 0.01) <= TOLERANCE
-        ),
-        f"With {rows:,} validation rows, it could be anything from {low} to {high}.": low < high,
-        f"The score still climbs at width {len(table)}, the widest tried.": (
-            could_widen and dimension == len(table)
-        ),
-        f"Width {dimension} scores {kept:.3f}, well below the baseline's {whole:.3f}: further dimensions "
-        "add up to much, although none adds much alone.": whole - kept > _MOST_SHORTFALL,
-    }
+    if guessing.mean() < 2 * TOLERANCE:
+        text = (
+            f"One class has {1 - guessing.mean():.0%} of the rows, so accuracy can hardly tell widths apart."
+        )
+        doubts.append(Note.warning("one_class_dominates", text))
+    elif np.quantile(weights @ (guessing - best), 0.01) <= TOLERANCE:
+        text = "No network clearly beats guessing, so the widths say little about the task."
+        doubts.append(Note.warning("no_skill", text))
+
+    if low < high:
+        text = f"With {rows:,} validation rows, it could be anything from {low} to {high}."
+        doubts.append(Note.warning("few_validation_rows", text))
+    if could_widen and dimension == len(table):
+        text = f"The score still climbs at width {len(table)}, the widest tried."
+        doubts.append(Note.warning("still_climbs", text))
+
+    kept = table["score"].iloc[:dimension].max()
+    whole = table["baseline"].iloc[0]
+    if whole - kept > _MOST_SHORTFALL:
+        text = (
+            f"Width {dimension} scores {kept:.3f}, well below the baseline's {whole:.3f}: further dimensions "
+            "add up to much, although none adds much alone."
+        )
+        doubts.append(Note.warning("below_baseline", text))
+
     metric = "accuracy" if sets.classes else "r2"
-    found = tuple(doubt for doubt, applies in doubts.items() if applies)
-    return EffectiveDimension(dimension, low, high, table, metric, found, tuple(notes))
+    return EffectiveDimension(dimension, low, high, table, metric, tuple(doubts), tuple(notes))
 
 
 def _table(sets: Sets, baseline: Predictions, by_width: Sequence[Predictions]) -> pd.DataFrame:
-    def scores(predicted: Mapping[str, np.ndarray]) -> dict[str, float]:
-        return {
-            (f"test_{column}" if part == "test" else column): 1 - sets.losses(part, values).mean()
-            for part in sets.held
-            for column, values in [
-                ("score", predicted[part]),
-                ("nearest_neighbour", predicted[f"{part} neighbour"]),
-                ("baseline", baseline[part]),
-            ]
+    """The scores at each width, as `EffectiveDimension.table` holds them."""
+    columns = {}
+    for part in sets.held:
+        prefix = "test_" if part == "test" else ""
+        predictions = {
+            "score": [predicted[part] for predicted in by_width],
+            "nearest_neighbour": [predicted[f"{part} neighbour"] for predicted in by_width],
+            "baseline": [baseline[part]] * len(by_width),
         }
-
-    return pd.DataFrame(map(scores, by_width), index=pd.RangeIndex(1, len(by_width) + 1, name="width"))
+        for name, of_widths in predictions.items():
+            columns[prefix + name] = [1 - sets.losses(part, one).mean() for one in of_widths]
+    return pd.DataFrame(columns, index=pd.RangeIndex(1, len(by_width) + 1, name="width"))

@@ -20,9 +20,11 @@ from enoughdata.networks._layers import find_layer, with_bottleneck
 from enoughdata.networks._learner import TorchLearner, call_builder
 from enoughdata.networks._protocol import Protocol, as_protocol
 
+# The last hidden layer is computed on this many training examples, to centre a new bottleneck.
 _SAMPLE_ROWS = 256
 # Restarts are compared after this share of the epochs, and only the best goes on.
 _TRIAL_SHARE = 0.1
+# The prefix of the stored arrays that hold a network's weights.
 _WEIGHT = "weight "
 
 
@@ -46,7 +48,9 @@ class OnWholeNetwork:
         self._learner = clone(learner).set_params(task=task, random_state=seed)
         # Glorot's initialisation would overwrite what the network has learned.
         self._protocol = as_protocol(protocol or learner.protocol or Protocol()).replace(glorot=False)
-        self._sets, self._restarts, self._runner = sets, restarts, runner
+        self._sets = sets
+        self._restarts = restarts
+        self._runner = runner
         if trained and not _has_outputs_for(learner, sets):
             raise InputError(
                 "The fitted model's classes or outputs are not those of the training rows. Give the rows that it "
@@ -90,10 +94,15 @@ def _has_outputs_for(network: TorchLearner, sets: Sets) -> bool:
 
 
 def _fitted(learner: TorchLearner, sets: Sets, **changes: Any) -> TorchLearner:
-    def targets(y: np.ndarray) -> np.ndarray:
-        return y if sets.labels is None else sets.labels[y]
+    """A copy of the learner with some parameters changed, trained on the sets."""
 
-    (X, y), (X_val, y_val) = sets.train, sets.held["validation"]
+    def targets(y: np.ndarray) -> np.ndarray:
+        if sets.labels is None:
+            return y
+        return sets.labels[y]
+
+    X, y = sets.train
+    X_val, y_val = sets.held["validation"]
     return clone(learner).set_params(**changes).fit(X, targets(y), X_val=X_val, y_val=targets(y_val))
 
 
@@ -105,6 +114,7 @@ def _predictions(network: TorchLearner, sets: Sets) -> Predictions:
 
 
 def _trial(learner: TorchLearner, sets: Sets, protocol: Protocol) -> Arrays:
+    """The baseline after one epoch."""
     brief = protocol.replace(max_epochs=1, learning_rate=np.min(protocol.learning_rate).item())
     return _train_baseline(clone(learner).set_params(protocol=brief), sets)
 
@@ -139,6 +149,7 @@ def _narrowed(make: Any, start: Arrays, width: int, input_shape: tuple, n_output
 def _train_on(
     learner: TorchLearner, sets: Sets, start: Arrays, protocol: Protocol, restarts: int, width: int
 ) -> Arrays:
+    """Give each restart a short trial with a bottleneck of this width, and train the best to the end."""
     trial = max(1, round(_TRIAL_SHARE * protocol.max_epochs))
     settings = {
         "make_module": partial(_narrowed, learner.make_module, start, width),
@@ -154,10 +165,10 @@ def _train_on(
         )
     network = min(tried, key=lambda run: run.search_["score"].min())
     if protocol.max_epochs > trial:
+        cuts_made = sum(epoch <= trial for epoch in protocol.cut_epochs)
         rest = protocol.replace(
             max_epochs=protocol.max_epochs - trial,
-            learning_rate=network.learning_rate_
-            * protocol.cut_factor ** sum(e <= trial for e in protocol.cut_epochs),
+            learning_rate=network.learning_rate_ * protocol.cut_factor**cuts_made,
             batch_size=network.batch_size_,
             cut_epochs=[epoch - trial for epoch in protocol.cut_epochs if epoch > trial],
         )

@@ -25,6 +25,8 @@ from enoughdata._plots.style import (
     tidy,
 )
 
+_WIDTH = 10.5  # Of a study's figure, in inches.
+
 
 def draw_curves(
     curves: Mapping[str, tuple[np.ndarray, np.ndarray]], metric: str, ax: Axes | None = None
@@ -68,7 +70,8 @@ def draw_widths(
     table: Mapping[str, Sequence[float]], dimension: int, metric: str, ax: Axes | None = None
 ) -> Axes:
     """Draw the columns of an effective dimension's table, and mark that dimension."""
-    ax, widths = axes_or_new(ax), table["width"]
+    ax = axes_or_new(ax)
+    widths = table["width"]
     ax.plot(widths, table["score"], "o-", color=COLOURS[0], markersize=5, label="With the bottleneck")
     ax.plot(
         widths,
@@ -90,12 +93,10 @@ def draw_widths(
     return ax
 
 
-_WIDTH = 10.5
-
-
 def panels(titles: Sequence[str], *, columns: int | None = None, same_y: bool = True) -> tuple[Figure, Any]:
     """A figure with one lettered panel for each title, and the panels in reading order."""
-    columns = columns or len(titles)
+    if columns is None:
+        columns = len(titles)
     rows = -(-len(titles) // columns)
     figure = Figure(figsize=(_WIDTH, 0.9 + 2.9 * rows), layout="constrained")
     axes = figure.subplots(rows, columns, sharey=same_y, squeeze=False).ravel()
@@ -139,7 +140,8 @@ def draw_violins(ax: Axes, groups: Sequence[object], series: Mapping[str, np.nda
     colours = _colours(len(series), ordered=True)
     for index, ((label, histograms), colour) in enumerate(zip(series.items(), colours, strict=False)):
         for group, counts in enumerate(histograms):
-            middle, edges = group - 0.45 + (index + 0.5) * width, np.linspace(0, 1, len(counts) + 1)
+            middle = group - 0.45 + (index + 0.5) * width
+            edges = np.linspace(0, 1, len(counts) + 1)
             half = np.repeat(counts, 2) / max(counts.max(), 1e-12) * width / 2
             name = None if group else literal(label)
             heights = np.repeat(edges, 2)[1:-1]
@@ -168,7 +170,9 @@ def gallery(rows: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
 
 
 def _colours(count: int, ordered: bool) -> Any:
-    return colormaps["viridis"](np.linspace(0.05, 0.85, count)) if ordered else cycle(COLOURS)
+    if ordered:
+        return colormaps["viridis"](np.linspace(0.05, 0.85, count))
+    return cycle(COLOURS)
 
 
 def _mean_and_spread(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

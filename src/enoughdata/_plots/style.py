@@ -3,18 +3,23 @@
 import re
 from typing import TYPE_CHECKING
 
+from enoughdata._printable import printable
+
 # Sentences use the metrics' labels too, and must not wait for Matplotlib.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-from enoughdata._printable import printable
-
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
 
-_METRIC_LABELS = {"roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"} | {
+_METRIC_LABELS = {
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "f1": "F1",
     "brier": "Brier score",
     "mcc": "MCC",
     "f1_micro": "micro F1",
@@ -38,7 +43,9 @@ def metric_label(name: str) -> str:
 def metric_heading(name: str) -> str:
     """The same at the start of a line. A name such as mAP keeps its own capitals."""
     label = metric_label(name)
-    return label if label[1:2].isupper() else label[:1].upper() + label[1:]
+    if label[1:2].isupper():
+        return label
+    return label[:1].upper() + label[1:]
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
@@ -81,11 +88,21 @@ def size_axis(ax: "Axes", label: str = "Training examples") -> None:
 
     ax.set_xscale("log")
     left, right = ax.get_xlim()
-    steps = (1.0,) if right / left > 2000 else (1.0, 3.0) if right / left > 100 else (1.0, 2.0, 5.0)
-    ax.xaxis.set_major_locator(LogLocator(subs=steps if right / left > 6 else "all", numticks=20))
+    ax.xaxis.set_major_locator(LogLocator(subs=_tick_steps(right / left), numticks=20))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _short_count(value)))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_xlabel(label)
+
+
+def _tick_steps(span: float) -> tuple[float, ...] | str:
+    """Where each decade has its ticks, on an axis whose ends differ by the factor ``span``."""
+    if span > 2000:
+        return (1.0,)
+    if span > 100:
+        return (1.0, 3.0)
+    if span > 6:
+        return (1.0, 2.0, 5.0)
+    return "all"
 
 
 def _short_count(value: float) -> str:

@@ -1,16 +1,19 @@
 """``enoughdata size``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from enoughdata._notes import Note
 from enoughdata.cli import _options as options
 from enoughdata.cli._options import GroupedHelp, option
 
 app = typer.Typer(help="Plan the size of a test set, or of a clinical study.", no_args_is_help=True)
 
-_ASSUMED, _MEASURED = "Assumed figures, before there is data", "With a file of predictions"
+_ASSUMED = "Assumed figures, before there is data"
+_MEASURED = "With a file of predictions"
 File = Annotated[
     Path | None,
     typer.Argument(
@@ -130,18 +133,19 @@ def development(
     """How many people does a clinical prediction model need?"""
     from enoughdata.size import for_development
 
-    outcome: dict[str, Any] = {
-        "prevalence": prevalence,
-        "rate": rate,
-        "follow_up": follow_up,
-        "horizon": horizon,
-    }
-    _show(
-        for_development(
-            parameters, r2=r2, concordance=concordance, mean=mean, sd=sd, shrinkage=shrinkage, **outcome
-        ),
-        json,
+    size = for_development(
+        parameters,
+        r2=r2,
+        concordance=concordance,
+        prevalence=prevalence,
+        rate=rate,
+        follow_up=follow_up,
+        horizon=horizon,
+        mean=mean,
+        sd=sd,
+        shrinkage=shrinkage,
     )
+    _show(size, json)
 
 
 @app.command(cls=GroupedHelp)
@@ -164,19 +168,17 @@ def validation(
     from enoughdata.size import for_validation
 
     widths = {"width": width, "slope_width": slope_width, "mean_width": mean_width}
-    _show(
-        for_validation(
-            concordance=concordance, prevalence=prevalence, event_share=event_share, r2=r2, **widths
-        ),
-        json,
+    size = for_validation(
+        concordance=concordance, prevalence=prevalence, event_share=event_share, r2=r2, **widths
     )
+    _show(size, json)
 
 
-def _show(size: Any, json: bool, notes: list[str] | None = None) -> None:
+def _show(size: Any, json: bool, notes: Sequence[Note] = ()) -> None:
     from enoughdata._files import to_json
     from enoughdata._report.terminal import print_lines
 
     if json:
-        print(to_json({**vars(size), "notes": notes or []}), end="")
+        print(to_json({**vars(size), "notes": [str(note) for note in notes]}), end="")
     else:
-        print_lines([*str(size).splitlines(), *(notes or [])])
+        print_lines([*str(size).splitlines(), *notes])

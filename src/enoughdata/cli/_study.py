@@ -49,12 +49,17 @@ def run(
     from enoughdata.studies import run_study
     from enoughdata.studies._result import grounds, tally
 
-    out = out or Path("studies", f"{name}-{scale}")
+    if out is None:
+        out = Path("studies", f"{name}-{scale}")
     result = run_study(
         name, out, scale=scale, data=data, rows=row or (), n_jobs=jobs, device=device, scheduler=scheduler
     )
     for record in result["rows"]:
-        print("", *filter(None, [record["about"], *record["notes"]]), sep="\n")
+        print()
+        if record["about"]:
+            print(record["about"])
+        for note in record["notes"]:
+            print(note)
         for claim in result["claims"]:
             if claim["row"] == record["row"]:
                 print(f"{claim['finding']:14}{claim['claim']}\n{'':14}{grounds(claim)}")

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from enoughdata._errors import InputError, listing, need_at_least, need_count, need_share, suggest
+from enoughdata._errors import InputError, listing, need_at_least, need_choice, need_count, need_share
 
 Noise = Literal["gaussian", "correlated", "salt_and_pepper"]
 Redundancy = Literal["tight_frame", "repeated", "random"]
 
 # Data made by default_rng(seed) must not come back as "noise" when the same seed is passed here.
-_NOISE_STREAM, _FRAME_STREAM = 7101, 7102
+_NOISE_STREAM = 7101
+_FRAME_STREAM = 7102
 
 
 def add_columns(
@@ -53,9 +54,8 @@ def add_columns(
     need_count(0, added=added)
     need_share(related_share=related_share, correlation=correlation)
     need_at_least(0, scale=scale)
-    for name, choice, choices in (("noise", noise, _NOISES), ("redundancy", redundancy, _FRAMES)):
-        if choice not in choices:
-            raise InputError(f"There is no {name} {choice!r}. {suggest(choice, choices)}")
+    need_choice("noise", noise, _NOISES)
+    need_choice("redundancy", redundancy, _FRAMES)
     if not (isinstance(X, pd.DataFrame) or sparse.issparse(X)):
         X = np.asarray(X)
         if X.dtype.kind not in "biuf":
@@ -79,6 +79,40 @@ def add_columns(
     return np.hstack([X, unrelated_block, related_block], dtype=dtype)
 
 
+def add_phrases(
+    texts: Iterable[str], phrases: Iterable[Sequence[str]], *, share: float = 1.0, random_state: int = 0
+) -> list[str]:
+    """Each text followed by a share of its neutral phrases, drawn at random and kept in their order.
+
+    Parameters
+    ----------
+    phrases : one list of phrases for each text
+        Give every text the same list to add boilerplate.
+    share : from 0 to 1
+        Where it falls between two counts, it is rounded at random so that it holds on average. With one
+        seed, the phrases of a smaller share are among those of a larger.
+    """
+    need_share(share=share)
+    if isinstance(texts, str):
+        raise InputError("texts is a single string. Give a list of texts.")
+    texts = list(texts)
+    phrases = list(phrases)
+    if len(phrases) != len(texts) or any(isinstance(own, str) for own in phrases):
+        raise InputError(
+            f"phrases must hold one list of phrases for each of the {len(texts):,} texts. "
+            "To share one list, pass [phrases] * len(texts)."
+        )
+    rng = np.random.default_rng(random_state)
+    longer = []
+    for position, (text, own) in enumerate(zip(texts, phrases, strict=True)):
+        if not isinstance(text, str):
+            raise InputError(f"Text {position} is {text!r}, not a string. Fill or drop it first.")
+        how_many = int(share * len(own) + rng.random())
+        chosen = np.sort(rng.permutation(len(own))[:how_many])
+        longer.append(" ".join([text, *(own[index] for index in chosen)]))
+    return longer
+
+
 def _gaussian(rng: np.random.Generator, shape: tuple[int, int], _: float) -> np.ndarray:
     return rng.standard_normal(shape)
 
@@ -96,7 +130,9 @@ def _salt_and_pepper(rng: np.random.Generator, shape: tuple[int, int], _: float)
 def _tight_frame(rng: np.random.Generator, d: int, p: int) -> np.ndarray:
     """``T`` with ``TᵀT = (d/p) I`` for d ≥ p, and ``TTᵀ = I`` below."""
     basis = np.linalg.qr(rng.standard_normal((max(d, p), min(d, p)))).Q
-    return np.sqrt(d / p) * basis if d >= p else basis.T
+    if d < p:
+        return basis.T
+    return np.sqrt(d / p) * basis
 
 
 def _repeated(_: np.random.Generator, d: int, p: int) -> Any:
@@ -118,7 +154,8 @@ def _combine(X: Any, d: int, make_frame: Callable[..., Any], rng: np.random.Gene
     names = np.arange(X.shape[1])
     if isinstance(X, pd.DataFrame):
         numeric = X.select_dtypes(["number", "bool"], exclude="timedelta")
-        names, X = numeric.columns, numeric.to_numpy(dtype=float, na_value=np.nan)
+        names = numeric.columns
+        X = numeric.to_numpy(dtype=float, na_value=np.nan)
     if X.shape[1] == 0:
         raise InputError("Redundant columns need a numeric column to start from. Encode X first.")
     gaps = ~np.isfinite(np.asarray(X.sum(axis=0)).ravel())
@@ -128,42 +165,12 @@ def _combine(X: Any, d: int, make_frame: Callable[..., Any], rng: np.random.Gene
             "redundant column. Fill them first, or use redundancy='repeated'."
         )
     combined = X @ make_frame(rng, d, X.shape[1]).T
-    return combined.toarray() if sparse.issparse(combined) else combined
+    if sparse.issparse(combined):
+        return combined.toarray()
+    return combined
 
 
 def _fresh_names(stem: str, how_many: int, X: pd.DataFrame) -> list[str]:
+    """Numbered names that ``X`` does not have yet."""
     names = (f"{stem}_{number}" for number in count(1))
     return list(islice((name for name in names if name not in X.columns), how_many))
-
-
-def add_phrases(
-    texts: Iterable[str], phrases: Iterable[Sequence[str]], *, share: float = 1.0, random_state: int = 0
-) -> list[str]:
-    """Each text followed by a share of its neutral phrases, drawn at random and kept in their order.
-
-    Parameters
-    ----------
-    phrases : one list of phrases for each text
-        Give every text the same list to add boilerplate.
-    share : from 0 to 1
-        Where it falls between two counts, it is rounded at random so that it holds on average. With one
-        seed, the phrases of a smaller share are among those of a larger.
-    """
-    need_share(share=share)
-    if isinstance(texts, str):
-        raise InputError("texts is a single string. Give a list of texts.")
-    texts, phrases = list(texts), list(phrases)
-    if len(phrases) != len(texts) or any(isinstance(own, str) for own in phrases):
-        raise InputError(
-            f"phrases must hold one list of phrases for each of the {len(texts):,} texts. "
-            "To share one list, pass [phrases] * len(texts)."
-        )
-    rng = np.random.default_rng(random_state)
-    longer = []
-    for position, (text, own) in enumerate(zip(texts, phrases, strict=True)):
-        if not isinstance(text, str):
-            raise InputError(f"Text {position} is {text!r}, not a string. Fill or drop it first.")
-        how_many = int(share * len(own) + rng.random())
-        chosen = np.sort(rng.permutation(len(own))[:how_many])
-        longer.append(" ".join([text, *(own[index] for index in chosen)]))
-    return longer

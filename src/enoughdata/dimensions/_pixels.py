@@ -12,13 +12,15 @@ from typing import Any, Literal
 import numpy as np
 
 from enoughdata._arrays import LazyRows
-from enoughdata._errors import InputError, need_at_least, need_count, suggest
+from enoughdata._errors import InputError, need_at_least, need_choice, need_count
 from enoughdata._io.images.pixels import LUMA, resized, unit_pixels
 
 BoxCase = Literal["original", "masked", "centred", "half", "cropped"]
 BOX_CASES: tuple[BoxCase, ...] = ("original", "masked", "centred", "half", "cropped")
 
-_BORDER_STREAM, _SCENE_STREAM = 7103, 7104
+# Each use of a seed has a random stream of its own.
+_BORDER_STREAM = 7103
+_SCENE_STREAM = 7104
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +93,14 @@ def treat_boxes(images: Any, boxes: Any, case: BoxCase, *, size: int = 227) -> M
         the centre. ``"half"``: it is also resized to half the edge. ``"cropped"``: it fills the image.
     """
     need_count(2, size=size)
-    if case not in BOX_CASES:
-        raise InputError(f"There is no case {case!r}. {suggest(case, BOX_CASES)}")
+    need_choice("case", case, BOX_CASES)
     boxes = np.asarray(boxes, dtype=float)
     if boxes.shape != (len(images), 4):
         raise InputError(
             f"boxes must have the shape ({len(images)}, 4), one box an image, but has {boxes.shape}."
         )
-    if not (proper := np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)).all():
+    proper = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    if not proper.all():
         index = int(proper.argmin())
         raise InputError(f"Box {index}, {boxes[index].tolist()}, is empty. Give left, top, right, bottom.")
     return _checked(MadeImages(images, _around_box, (boxes, case, size)))
@@ -119,7 +121,8 @@ def _at_centre(image: np.ndarray, canvas: np.ndarray) -> np.ndarray:
             f"An image of {height} × {width} pixels does not fit in size={len(canvas)}. "
             f"Give a size of at least {max(height, width)}."
         )
-    top, left = (len(canvas) - height) // 2, (len(canvas) - width) // 2
+    top = (len(canvas) - height) // 2
+    left = (len(canvas) - width) // 2
     canvas[top : top + height, left : left + width] = image
     return canvas
 
@@ -146,7 +149,8 @@ def middle_square(photo: Any, size: int, *, grey: bool) -> np.ndarray:
     """The middle square of a photo at ``size`` × ``size``, in grey or in its own colours."""
     photo = np.atleast_3d(unit_pixels(photo))
     edge = min(photo.shape[:2])
-    top, left = (photo.shape[0] - edge) // 2, (photo.shape[1] - edge) // 2
+    top = (photo.shape[0] - edge) // 2
+    left = (photo.shape[1] - edge) // 2
     square = photo[top : top + edge, left : left + edge, :3]
     if square.shape[2] < 3:
         square = square[..., 0]
@@ -179,5 +183,6 @@ def _around_box(image: np.ndarray, index: int, boxes: np.ndarray, case: str, siz
 
 def _window(box: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns that a box touches."""
-    (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
+    left, top = np.floor(box[:2]).astype(int)
+    right, bottom = np.ceil(box[2:]).astype(int)
     return slice(top, bottom), slice(left, right)

@@ -32,6 +32,7 @@ __all__ = [
     "with_bottleneck",
 ]
 
+# The module that defines each name.
 _HOMES = {
     **dict.fromkeys(["driving_cnn", "lenet", "resnet18", "resnet50", "three_conv_cnn", "vgg16"], "_images"),
     **dict.fromkeys(["MLPClassifier", "MLPRegressor"], "_mlp"),

@@ -1,4 +1,4 @@
-"""A frozen, pretrained network's view of images and of texts."""
+"""Features of images and of texts, from a frozen, pretrained network."""
 
 import inspect
 from collections.abc import Sequence
@@ -14,10 +14,16 @@ from enoughdata._errors import InputError, need_count
 from enoughdata._io.images.pixels import resized, unit_pixels
 from enoughdata.networks._pretrained import Pretrained, load_pretrained, pretrained_digest, quietly
 
-# For a model that states none: ImageNet's, for pixels from 0 to 1.
-_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# ImageNet's normalisation of pixels from 0 to 1, for a model that states none.
+_MEAN = (0.485, 0.456, 0.406)
+_SPREAD = (0.229, 0.224, 0.225)
 # On a CPU larger batches fall out of the cache, and are slower.
-_PIXELS_A_BATCH = {"cpu": 4 * 224**2, "accelerator": 64 * 224**2}
+_CPU_BATCH_PIXELS = 4 * 224**2
+_ACCELERATOR_BATCH_PIXELS = 64 * 224**2
+_CPU_BATCH_TOKENS = 1024
+_ACCELERATOR_BATCH_TOKENS = 16_384
+# Texts are cut to this length, for a model that states none.
+_MOST_TOKENS = 512
 
 
 class ImageFeatures(NamedTuple):
@@ -61,21 +67,26 @@ class ImageEncoder:
     def encode(self, images: Any, *, patches: bool = True) -> ImageFeatures:
         """The features of a sequence of images of any sizes: uint8, uint16, or floats from 0 to 1."""
         model = self.load()
+        if not len(images):
+            raise InputError("There are no images. Give at least one.")
         import torch
 
         from enoughdata.networks._problem import explaining_memory, within_thread_limit
 
         network = getattr(model.network, "vision_model", model.network)
         network.to(memory_format=torch.channels_last)
-        device, (black, colours) = model.network.device, self._normalisation(model)
-        step = max(1, _PIXELS_A_BATCH["cpu" if device.type == "cpu" else "accelerator"] // self.size**2)
-        pooled, grids = [], []
-        halved = self.bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        device = model.network.device
+        black, colours = self._normalisation(model)
+        batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else _ACCELERATOR_BATCH_PIXELS
+        step = max(1, batch_pixels // self.size**2)
+        pooled = []
+        grids = []
+        use_bfloat16 = self.bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         with (
             within_thread_limit(),
             explaining_memory(device.type),
             torch.no_grad(),
-            torch.autocast("cpu", enabled=halved),
+            torch.autocast("cpu", enabled=use_bfloat16),
         ):
             for start in range(0, len(images), step):
                 rows = range(start, min(start + step, len(images)))
@@ -84,19 +95,18 @@ class ImageEncoder:
                 pooled.append(whole.float().cpu().numpy().copy())  # A view would keep every token alive.
                 if patches:
                     grids.append(grid.half().cpu().numpy())
-        if not pooled:
-            raise InputError("There are no images. Give at least one.")
         return ImageFeatures(np.concatenate(pooled), np.concatenate(grids) if patches else None)
 
     def _forward(self, network: Any, pixels: Any) -> tuple[Any, Any]:
-        """The class token where there is one, else the mean of the patches; and the patches."""
+        """Each image's class token, or without one the mean of its patches; and its grid of patches."""
         parameters = inspect.signature(network.forward).parameters
-        options: dict[str, Any] = (
-            {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
-        )
+        options: dict[str, Any] = {}
+        if "interpolate_pos_encoding" in parameters:
+            options["interpolate_pos_encoding"] = True
         if hasattr(network.config, "mask_ratio") and "noise" in parameters:
             # A masked autoencoder keeps a share of the patches, in the order of this noise.
-            network.config.mask_ratio, count = 0.0, (self.size // network.config.patch_size) ** 2
+            network.config.mask_ratio = 0.0
+            count = (self.size // network.config.patch_size) ** 2
             options["noise"] = pixels.new_tensor(range(count)).expand(len(pixels), count)
         try:
             last = network(pixel_values=pixels, **options).last_hidden_state
@@ -107,15 +117,20 @@ class ImageEncoder:
                 raise
             raise InputError(
                 f"The encoder {self.name} cannot take colour images of {self.size} × {self.size} pixels "
-                f"({str(error).partition(chr(10))[0]}). Choose another size or encoder. {self.remedy}"
+                f"({_first_line(error)}). Choose another size or encoder. {self.remedy}"
             ) from None
         if last.ndim == 4:
             return last.mean((2, 3)), last.permute(0, 2, 3, 1)
         # Class and register tokens come first. A model that merges patches has neither.
         patch = getattr(network.config, "patch_size", 1)
-        side = min(isqrt(last.shape[1]), self.size // patch if isinstance(patch, int) else self.size)
-        grid = last[:, -(side**2) :]
-        return last[:, 0] if last.shape[1] > side**2 else grid.mean(1), grid.unflatten(1, (side, side))
+        if not isinstance(patch, int):
+            patch = 1
+        side = min(isqrt(last.shape[1]), self.size // patch)
+        tokens = last[:, -(side**2) :]
+        grid = tokens.unflatten(1, (side, side))
+        if last.shape[1] > side**2:
+            return last[:, 0], grid
+        return tokens.mean(1), grid
 
     def _normalisation(self, model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
         try:
@@ -123,7 +138,7 @@ class ImageEncoder:
         except (OSError, ValueError, LookupError, TypeError, ImportError) as error:
             raise InputError(
                 f"The encoder {self.name} prepares its images in a way that is not supported "
-                f"({str(error).strip().partition(chr(10))[0]}). Choose another. {self.remedy}"
+                f"({_first_line(error)}). Choose another. {self.remedy}"
             ) from None
 
 
@@ -154,13 +169,12 @@ def _as_processed(model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
 def _as_rgb(image: Any, size: int) -> np.ndarray:
     """One image as (size, size, 3) float32 from 0 to 1."""
     image = np.atleast_3d(unit_pixels(image))
-    return np.broadcast_to(
-        resized(image[..., : 3 if image.shape[2] >= 3 else 1], size, size), (size, size, 3)
-    )
+    channels = 3 if image.shape[2] >= 3 else 1  # Without any alpha channel.
+    return np.broadcast_to(resized(image[..., :channels], size, size), (size, size, 3))
 
 
-_MOST_TOKENS = 512
-_TOKENS_A_BATCH = {"cpu": 1024, "accelerator": 16_384}
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -186,20 +200,26 @@ class SentenceEncoder:
 
         from enoughdata.networks._problem import explaining_memory, within_thread_limit
 
-        network = model.network.get_encoder() if model.network.config.is_encoder_decoder else model.network
-        tokenizer, most = self._tokenizer(model), _most_tokens(model)
-        most = min(most, tokenizer.model_max_length)
+        network = model.network
+        if network.config.is_encoder_decoder:
+            network = network.get_encoder()
+        tokenizer = self._tokenizer(model)
+        most = min(_most_tokens(model), tokenizer.model_max_length)
         # A lone surrogate, which JSON can hold, is more than a tokenizer takes.
         texts = [text.encode(errors="replace").decode() for text in texts]
         tokens = tokenizer(texts, truncation=True, max_length=most)["input_ids"]
         lengths = np.array([len(own) for own in tokens])
-        pooling, device = model.settings("1_Pooling/config.json") or {}, model.network.device
-        waiting, pooled = np.argsort(-lengths, kind="stable").tolist(), dict[int, np.ndarray]()
+        pooling = model.settings("1_Pooling/config.json") or {}
+        device = model.network.device
+        batch_tokens = _CPU_BATCH_TOKENS if device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS
+        waiting = np.argsort(-lengths, kind="stable").tolist()
+        pooled: dict[int, np.ndarray] = {}
         with within_thread_limit(), explaining_memory(device.type), torch.inference_mode():
             while waiting:  # Texts of like length share a batch, so that little of it is padding.
                 width = max(lengths[waiting[0]], 1)
-                step = max(_TOKENS_A_BATCH["cpu" if device.type == "cpu" else "accelerator"] // width, 1)
-                rows, waiting = waiting[:step], waiting[step:]
+                step = max(batch_tokens // width, 1)
+                rows = waiting[:step]
+                del waiting[:step]
                 mask = np.arange(width) < lengths[rows, None]
                 ids = np.full(mask.shape, tokenizer.pad_token_id or 0)
                 ids[mask] = [token for row in rows for token in tokens[row]]
@@ -218,7 +238,8 @@ class SentenceEncoder:
             raise InputError(
                 f"The encoder {self.name} is not for texts. Name a sentence encoder. {self.remedy}"
             )
-        if (tokenizer := _load_tokenizer(model)) is None:
+        tokenizer = _load_tokenizer(model)
+        if tokenizer is None:
             raise InputError(
                 f"The encoder {self.name} has no tokenizer that can be read. Save the tokenizer into the "
                 f"same folder. {self.remedy}"
@@ -236,7 +257,9 @@ def _load_tokenizer(model: Pretrained) -> Any:
     except Exception:  # The tokenizers library raises the bare class for a damaged file.
         return None
     # Without its files, a tokenizer may load all the same, and know only its special tokens.
-    return tokenizer if len(tokenizer) > len(tokenizer.all_special_ids) else None
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        return None
+    return tokenizer
 
 
 def _most_tokens(model: Pretrained) -> int:
@@ -250,4 +273,5 @@ def _pool(last: np.ndarray, lengths: np.ndarray, pooling: dict[str, Any]) -> np.
         return last[:, 0]
     if pooling.get("pooling_mode_lasttoken") or pooling.get("pooling_mode") == "lasttoken":
         return last[np.arange(len(last)), lengths - 1]
-    return np.where((np.arange(last.shape[1]) < lengths[:, None])[..., None], last, 0).sum(axis=1)
+    is_token = np.arange(last.shape[1]) < lengths[:, None]
+    return np.where(is_token[..., None], last, 0).sum(axis=1)

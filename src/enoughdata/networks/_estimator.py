@@ -12,16 +12,16 @@ from sklearn.utils.metaestimators import available_if
 from enoughdata._errors import InputError
 from enoughdata._running.executor import resolve_device
 from enoughdata.networks._problem import Classes, Coding
-from enoughdata.networks._protocol import Schedule, winner
+from enoughdata.networks._protocol import Schedule, best_run
 
 
 class Network(BaseEstimator):
-    """Predictions from a network's outputs, and the record of the search that chose it."""
+    """A network's predictions, and the record of its grid search. Subclasses train it and give its outputs."""
 
     device: str
 
     def _outputs(self, X: Any) -> np.ndarray:
-        """Shape (n, outputs)."""
+        """The last layer's values, of shape (n, outputs)."""
         raise NotImplementedError
 
     def _classifies(self) -> bool:
@@ -31,9 +31,12 @@ class Network(BaseEstimator):
         return self._classifies() and getattr(self, "loss", None) != "squared"
 
     def _record(self, coding: Coding, schedules: Sequence[Schedule]) -> None:
-        self._coding, self._schedules = coding, list(schedules)
-        best = winner(schedules)
-        self.learning_rate_, self.batch_size_ = best.learning_rate, best.batch_size
+        """Set the fitted attributes from the finished grid search."""
+        self._coding = coding
+        self._schedules = list(schedules)
+        best = best_run(schedules)
+        self.learning_rate_ = best.learning_rate
+        self.batch_size_ = best.batch_size
         self.epoch_ = best.kept_epoch
         if isinstance(coding, Classes):
             self.classes_ = coding.labels
@@ -41,15 +44,16 @@ class Network(BaseEstimator):
     @property
     def history_(self) -> pd.DataFrame:
         """The chosen run, one row an epoch: its learning rate, and loss and error on each set of examples."""
-        return pd.DataFrame(winner(self._schedules).history)
+        return pd.DataFrame(best_run(self._schedules).history)
 
     @property
     def search_(self) -> pd.DataFrame:
         """The grid, one row a point: its epochs, the score of its kept weights, and how it ended."""
-        return pd.DataFrame(
-            [(r.learning_rate, r.batch_size, len(r.history), r.score[0], r.outcome) for r in self._schedules],
-            columns=["learning_rate", "batch_size", "epochs", "score", "outcome"],
-        )
+        rows = [
+            (run.learning_rate, run.batch_size, len(run.history), run.score[0], str(run.outcome))
+            for run in self._schedules
+        ]
+        return pd.DataFrame(rows, columns=["learning_rate", "batch_size", "epochs", "score", "outcome"])
 
     def _requested_device(self) -> str:
         return str(self.device)
@@ -72,10 +76,12 @@ class Network(BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """The outputs, (n, classes); for two classes, the second's lead over the first, (n,)."""
         outputs = self._outputs(X)
-        return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+        if outputs.shape[1] == 2:
+            return outputs[:, 1] - outputs[:, 0]
+        return outputs
 
 
 def check_pair(X: Any, y: Any, suffix: str) -> None:
-    """Refuse half of an optional set of examples."""
+    """Refuse validation or test inputs that come without targets, and the reverse."""
     if (X is None) != (y is None):
         raise InputError(f"Only one of X_{suffix} and y_{suffix} was given. Give both, or neither.")

@@ -9,14 +9,16 @@ from enoughdata._errors import InputError, listing, need_count, suggest
 
 
 def named(**layers: nn.Module) -> nn.Sequential:
-    """Layers in a row, under names that `TorchLearner.activations` can be asked for."""
+    """A sequence of layers, under names that `TorchLearner.activations` can be asked for."""
     return nn.Sequential(OrderedDict(layers))
 
 
 def find_layer(module: nn.Module, name: str) -> nn.Module:
     """The layer with this dotted name, or the only one whose dotted name ends so."""
     layers = {path: layer for path, layer in module.named_modules() if path}
-    matches = [name] if name in layers else [path for path in layers if path.endswith(f".{name}")]
+    if name in layers:
+        return layers[name]
+    matches = [path for path in layers if path.endswith(f".{name}")]
     if not matches:
         raise InputError(f"The module has no layer {name!r}. {suggest(name, layers)}")
     if len(matches) > 1:

@@ -32,162 +32,27 @@ from enoughdata.networks._problem import (
     explaining_memory,
     is_out_of_memory,
     labels_of,
+    loss_and_error,
     losses,
-    measure,
-    pose,
+    make_problem,
     seeded,
     stream,
     within_thread_limit,
 )
-from enoughdata.networks._protocol import ADADELTA_EPSILON, ADADELTA_RHO, Protocol, Schedule, as_protocol
+from enoughdata.networks._protocol import (
+    ADADELTA_EPSILON,
+    ADADELTA_RHO,
+    Outcome,
+    Protocol,
+    Schedule,
+    as_protocol,
+)
 
 # Input numbers in one batch without gradients. On a CPU, larger batches fall out of the cache.
 _CPU_BATCH_VALUES = 2**16
 _ACCELERATOR_BATCH_VALUES = 2**22
-# Halving first compares runs after this many epochs. Any sooner, many have not left their start.
+# Halving first compares runs after this many epochs. Any sooner, many have not begun to learn.
 _FIRST_RUNG = 4
-
-
-class Forward:
-    """Feeds batches to a module, on its device and in the type that it takes."""
-
-    def __init__(self, module: nn.Module, coding: Coding, device: str) -> None:
-        self.module, self.coding, self.device = module.to(device), coding, device
-        self._tokens = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in module.modules())
-
-    def __call__(self, batch: np.ndarray) -> Tensor:
-        """Outputs of shape (batch, outputs)."""
-        outputs = self.module(as_tensor(batch, self.device, tokens=self._tokens))
-        outputs = getattr(outputs, "logits", outputs)
-        n, width, classify = len(batch), self.coding.width, isinstance(self.coding, Classes)
-        shape = tuple(outputs.shape) if isinstance(outputs, Tensor) else None
-        if shape == (n, width):
-            return outputs
-        if shape in [(n,), (n, 1)] or (shape == () and n == 1):
-            if width == 1:
-                return outputs.reshape(n, 1)
-            if width == 2 and classify:
-                return nn.functional.pad(outputs.reshape(n, 1), (1, 0))
-        found = f"a {type(outputs).__name__}" if shape is None else f"shape {shape}"
-        raise InputError(
-            f"For {n} examples the module gave {found}, but a tensor of shape {(n, width)} is needed: one "
-            f"output for each {'class' if classify else 'target'}. End it with nn.Linear(..., {width}), or "
-            "build it with a function of (input_shape, n_outputs), which also suits subsets that lack a "
-            f"class. If this is not {'classification' if classify else 'regression'}, set task."
-        )
-
-    def infer(self, inputs: Inputs, rows: np.ndarray) -> Iterator[Tensor]:
-        """The outputs for ``rows``, in batches, with dropout off and no gradients."""
-        self.module.eval()
-        for batch in inputs.chunks(
-            rows, _CPU_BATCH_VALUES if self.device == "cpu" else _ACCELERATOR_BATCH_VALUES
-        ):
-            with torch.no_grad():
-                outputs = self(batch)
-            yield outputs
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """What the runs of one grid share. ``watched`` holds the sets that are measured after each epoch."""
-
-    start: nn.Module
-    problem: Problem
-    inputs: Inputs
-    watched: dict[str, tuple[Inputs, Part]]
-    device: str
-
-
-class Run:
-    """One grid point in training. Pausing it between epochs changes nothing."""
-
-    def __init__(self, setting: Setting, schedule: Schedule) -> None:
-        self.setting, self.schedule = setting, schedule
-        self.module = deepcopy(setting.start)
-        self._forward = Forward(self.module, setting.problem.coding, setting.device)
-        self._optimizer = _optimizer(self.module, schedule.protocol)
-        self._bounded = output_layer(self.module)[1].weight if schedule.protocol.max_norm else None
-        self._shuffler = stream(setting.problem.seed, Stream.BATCHES)
-        self._dropout = stream(setting.problem.seed, Stream.DROPOUT)
-        self._kept: dict[str, Tensor] = {}
-
-    def train(self, until: float = math.inf) -> "Run":
-        """Go on to the end, or until that many epochs are complete."""
-        while not self.schedule.outcome and len(self.schedule.history) < until:
-            with seeded(int(self._dropout.integers(2**32)), self.setting.device):
-                measured = self._epoch()
-            if self.schedule.end_epoch(measured):
-                self._kept = deepcopy(self.module.state_dict())
-        return self
-
-    def result(self) -> nn.Module:
-        """The module with its kept weights."""
-        self.module.load_state_dict(self._kept)
-        self.module.zero_grad()
-        return self.module.eval()
-
-    def _epoch(self) -> dict[str, float]:
-        train, device = self.setting.problem.train, self.setting.device
-        self.module.train()
-        self._optimizer.param_groups[0]["lr"] = self.schedule.rate
-        order, seen = self._shuffler.permutation(len(train)), []
-        for batch in self._batches(order):
-            outputs = self._forward(self.setting.inputs.read(train.rows[batch]))
-            targets = torch.from_numpy(train.targets[batch]).to(device)
-            weights = torch.from_numpy(train.weights[batch]).float().to(device)
-            self._optimizer.zero_grad()
-            (losses(outputs, targets, self._forward.coding.squared) * weights).mean().backward()
-            self._optimizer.step()
-            if self._bounded is not None:
-                self._bounded.detach().renorm_(2, 0, self.schedule.protocol.max_norm or 0)
-            seen.append(outputs.detach())
-
-        measured = self._measure("train", torch.cat(seen)[np.argsort(order)], train)
-        if math.isfinite(measured["train_loss"]):
-            for name, (inputs, part) in self.setting.watched.items():
-                measured |= self._measure(name, torch.cat(list(self._forward.infer(inputs, part.rows))), part)
-        return measured
-
-    def _batches(self, order: np.ndarray) -> list[np.ndarray]:
-        size = self.schedule.batch_size
-        # Batch normalisation is undefined on one example, so a last one left over joins the batch before.
-        normalises = any(
-            isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in self.module.modules()
-        )
-        return np.split(order, range(size, len(order) - normalises, size))
-
-    def _measure(self, name: str, outputs: Tensor, part: Part) -> dict[str, float]:
-        one_run = outputs[None], part.targets[None], part.weights[None], [self._forward.coding]
-        return {
-            key: value for key, (value,) in measure(name, *one_run, self.schedule.protocol.margin).items()
-        }
-
-
-def _optimizer(module: nn.Module, protocol: Protocol) -> torch.optim.Optimizer:
-    trained, decay = [p for p in module.parameters() if p.requires_grad], protocol.weight_decay
-    if not trained:
-        raise InputError("The module has no parameters to train. Leave at least one layer unfrozen.")
-    if protocol.optimizer == "sgd":
-        return torch.optim.SGD(trained, momentum=protocol.momentum, weight_decay=decay)
-    if protocol.optimizer == "adam":
-        return torch.optim.Adam(trained, weight_decay=decay, fused=True)
-    return torch.optim.Adadelta(trained, rho=ADADELTA_RHO, eps=ADADELTA_EPSILON, weight_decay=decay)
-
-
-def search_all(start: Callable[[Schedule], Run], schedules: Sequence[Schedule]) -> Run:
-    """Train every point to its end, holding only the best so far and the one in training."""
-    return min((start(schedule).train() for schedule in schedules), key=lambda run: run.schedule.score)
-
-
-def search_by_halving(start: Callable[[Schedule], Run], schedules: Sequence[Schedule]) -> Run:
-    """Successive halving: each time that the epochs double, only the better half of the runs goes on."""
-    runs, rung = [start(schedule) for schedule in schedules], _FIRST_RUNG
-    while len(runs) > 1:
-        runs = sorted((run.train(until=rung) for run in runs), key=lambda run: run.schedule.score)
-        for run in runs[math.ceil(len(runs) / 2) :]:
-            run.schedule.outcome = run.schedule.outcome or "dropped"
-        runs, rung = runs[: math.ceil(len(runs) / 2)], 2 * rung
-    return runs[0].train()
 
 
 class TorchLearner(Network):
@@ -255,17 +120,19 @@ class TorchLearner(Network):
         """
         need_choice("task", self.task, ["auto", "classification", "regression"])
         need_count(0, cache_bytes=self.cache_bytes)
-        protocol = Protocol() if self.protocol is None else as_protocol(self.protocol)
+        protocol = as_protocol(Protocol() if self.protocol is None else self.protocol)
         device = self.resolve_device()
         with within_thread_limit(), explaining_memory(device), torch.enable_grad():
             with seeded(0, "cpu"):  # Reading a data set may draw from PyTorch's global generator.
                 problem, inputs, watched = self._read(
                     protocol, X, y, sample_weight, (X_val, y_val), (X_test, y_test)
                 )
-            setting = Setting(self._build(protocol, problem, inputs), problem, inputs, watched, device)
+            start = self._build(protocol, problem, inputs)
+            setting = Setting(start, problem, inputs, watched, device)
             schedules, best = self._search(setting, protocol)
         self._record(problem.coding, schedules)
-        self.module_, self.input_shape_ = best.result().cpu(), inputs.shape
+        self.module_ = best.result().cpu()
+        self.input_shape_ = inputs.shape
         return self
 
     def activations(self, X: Any, layer: str | None = None) -> np.ndarray:
@@ -278,12 +145,12 @@ class TorchLearner(Network):
         source = output_layer(self.module_)[1] if layer is None else find_layer(self.module_, layer)
         calls: list[Tensor] = []
 
-        def note(_: nn.Module, given: tuple[Tensor, ...], made: Any) -> None:
-            value = given if layer is None else made
+        def record(_: nn.Module, inputs: tuple[Tensor, ...], outputs: Any) -> None:
+            value = inputs if layer is None else outputs
+            if isinstance(value, tuple):
+                value = value[0]
             # Copied, because a later layer may work in place.
-            calls.append(
-                (value[0] if isinstance(value, tuple) else value).to("cpu", torch.float32, copy=True)
-            )
+            calls.append(value.to("cpu", torch.float32, copy=True))
 
         def last_call(_: Tensor) -> Tensor:
             if not calls:
@@ -292,33 +159,33 @@ class TorchLearner(Network):
             calls.clear()
             return value
 
-        with source.register_forward_hook(note):
+        with source.register_forward_hook(record):
             return self._infer(X, last_call)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy, or R² for regression."""
         predicted = self.predict(X)
         metric = accuracy_score if self._classifies() else r2_score
-        return float(
-            metric(labels_of(X) if y is None else on_host(y), predicted, sample_weight=sample_weight)
-        )
+        return float(metric(_given_or_own_labels(X, y), predicted, sample_weight=sample_weight))
 
     def _read(
         self, protocol: Protocol, X: Any, y: Any, weights: Any, validation: tuple, test: tuple
     ) -> tuple[Problem, Inputs, dict[str, tuple[Inputs, Part]]]:
-        y = np.asarray(labels_of(X) if y is None else on_host(y))
-        classify = y.dtype.kind != "f" if self.task == "auto" else self.task == "classification"
+        """The problem, the training inputs, and the sets that are measured after each epoch."""
+        y = np.asarray(_given_or_own_labels(X, y))
+        classify = self.task == "classification" or (self.task == "auto" and y.dtype.kind != "f")
         sets: dict[str, Inputs] = {}
         targets: dict[str, np.ndarray] = {}
         for name, (examples, labels) in {"y": (X, y), "y_val": validation, "y_test": test}.items():
             if examples is None:
                 check_pair(examples, labels, name.removeprefix("y_"))
                 continue
-            sets[name] = Inputs(examples, self.cache_bytes - sum(s.reserved_bytes for s in sets.values()))
-            labels = labels_of(examples) if labels is None else labels
+            reserved = sum(inputs.reserved_bytes for inputs in sets.values())
+            sets[name] = Inputs(examples, self.cache_bytes - reserved)
+            labels = _given_or_own_labels(examples, labels)
             targets[name] = as_targets(labels, sets[name].count, classify=classify, name=name)
             check_alike(targets["y"], targets[name], name)
-        problem = pose(
+        problem = make_problem(
             targets["y"],
             targets.get("y_val"),
             weights,
@@ -358,17 +225,19 @@ class TorchLearner(Network):
                 initialise_glorot(module)
         return module
 
-    def _search(self, setting: Setting, protocol: Protocol) -> tuple[list[Schedule], Run]:
+    def _search(self, setting: "Setting", protocol: Protocol) -> tuple[list[Schedule], "Run"]:
+        """The record of every grid point, and the best run."""
         search = search_by_halving if self.halving else search_all
         schedules = [Schedule(protocol, *point) for point in protocol.grid(len(setting.problem.train))]
         best = search(partial(Run, setting), schedules)
-        # If halving's favourite diverges late, the points that it displaced start again.
-        while best.schedule.outcome == "diverged" and any(s.outcome == "dropped" for s in schedules):
-            schedules = [
-                s if s.outcome == "diverged" else Schedule(protocol, s.learning_rate, s.batch_size)
-                for s in schedules
-            ]
-            best = search(partial(Run, setting), [s for s in schedules if not s.outcome])
+        # If the run that halving kept diverges late, the points that were dropped start again.
+        while best.schedule.outcome == Outcome.DIVERGED:
+            if not any(run.outcome == Outcome.DROPPED for run in schedules):
+                break
+            for index, run in enumerate(schedules):
+                if run.outcome != Outcome.DIVERGED:
+                    schedules[index] = Schedule(protocol, run.learning_rate, run.batch_size)
+            best = search(partial(Run, setting), [run for run in schedules if not run.outcome])
         return schedules, best
 
     def _outputs(self, X: Any) -> np.ndarray:
@@ -376,6 +245,7 @@ class TorchLearner(Network):
         return self._infer(X, Tensor.cpu)
 
     def _infer(self, X: Any, collect: Callable[[Tensor], Tensor]) -> np.ndarray:
+        """Run the module on ``X``, and join what ``collect`` returns for each batch of outputs."""
         device = self.resolve_device()
         with within_thread_limit(), explaining_memory(device):
             inputs = Inputs(X)
@@ -395,9 +265,11 @@ class TorchLearner(Network):
         tags = super().__sklearn_tags__()
         if self.task != "auto" or hasattr(self, "_coding"):
             if self._classifies():
-                tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+                tags.estimator_type = "classifier"
+                tags.classifier_tags = ClassifierTags()
             else:
-                tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+                tags.estimator_type = "regressor"
+                tags.regressor_tags = RegressorTags()
         return tags
 
 
@@ -420,6 +292,182 @@ def call_builder(make_module: Any, input_shape: tuple[int, ...], n_outputs: int)
     if not isinstance(module, nn.Module):
         raise InputError(f"make_module returned a {type(module).__name__}, not an nn.Module. {remedy}")
     return module
+
+
+class Forward:
+    """Feeds batches to a module, on its device and in the type that it takes."""
+
+    def __init__(self, module: nn.Module, coding: Coding, device: str) -> None:
+        self.module = module.to(device)
+        self.coding = coding
+        self.device = device
+        self._tokens = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in module.modules())
+
+    def __call__(self, batch: np.ndarray) -> Tensor:
+        """Outputs of shape (batch, outputs)."""
+        outputs = self.module(as_tensor(batch, self.device, tokens=self._tokens))
+        outputs = getattr(outputs, "logits", outputs)
+        n = len(batch)
+        width = self.coding.width
+        if not isinstance(outputs, Tensor):
+            raise self._wrong_outputs(n, f"a {type(outputs).__name__}")
+        shape = tuple(outputs.shape)
+        if shape == (n, width):
+            return outputs
+        if shape in [(n,), (n, 1)] or (shape == () and n == 1):
+            if width == 1:
+                return outputs.reshape(n, 1)
+            if width == 2 and isinstance(self.coding, Classes):  # One logit, that of the second class.
+                return nn.functional.pad(outputs.reshape(n, 1), (1, 0))
+        raise self._wrong_outputs(n, f"shape {shape}")
+
+    def infer(self, inputs: Inputs, rows: np.ndarray) -> Iterator[Tensor]:
+        """The outputs for ``rows``, in batches, with dropout off and no gradients."""
+        self.module.eval()
+        values = _CPU_BATCH_VALUES if self.device == "cpu" else _ACCELERATOR_BATCH_VALUES
+        for batch in inputs.chunks(rows, values):
+            with torch.no_grad():
+                outputs = self(batch)
+            yield outputs
+
+    def _wrong_outputs(self, n: int, found: str) -> InputError:
+        width = self.coding.width
+        unit = "target"
+        task = "regression"
+        if isinstance(self.coding, Classes):
+            unit = "class"
+            task = "classification"
+        return InputError(
+            f"For {n} examples the module gave {found}, but a tensor of shape {(n, width)} is needed: one "
+            f"output for each {unit}. End it with nn.Linear(..., {width}), or "
+            "build it with a function of (input_shape, n_outputs), which also suits subsets that lack a "
+            f"class. If this is not {task}, set task."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What the runs of one grid share. ``watched`` holds the sets that are measured after each epoch."""
+
+    start: nn.Module
+    problem: Problem
+    inputs: Inputs
+    watched: dict[str, tuple[Inputs, Part]]
+    device: str
+
+
+class Run:
+    """One grid point in training. Pausing it between epochs changes nothing."""
+
+    def __init__(self, setting: Setting, schedule: Schedule) -> None:
+        self.setting = setting
+        self.schedule = schedule
+        self.module = deepcopy(setting.start)
+        self._forward = Forward(self.module, setting.problem.coding, setting.device)
+        self._optimizer = _optimizer(self.module, schedule.protocol)
+        self._bounded: Tensor | None = None
+        if schedule.protocol.max_norm:
+            self._bounded = output_layer(self.module)[1].weight
+        self._shuffler = stream(setting.problem.seed, Stream.BATCHES)
+        self._dropout = stream(setting.problem.seed, Stream.DROPOUT)
+        self._kept: dict[str, Tensor] = {}
+
+    def train(self, until: float = math.inf) -> "Run":
+        """Go on to the end, or until that many epochs are complete."""
+        while not self.schedule.outcome and len(self.schedule.history) < until:
+            with seeded(int(self._dropout.integers(2**32)), self.setting.device):
+                measured = self._epoch()
+            if self.schedule.end_epoch(measured):
+                self._kept = deepcopy(self.module.state_dict())
+        return self
+
+    def result(self) -> nn.Module:
+        """The module with its kept weights."""
+        self.module.load_state_dict(self._kept)
+        self.module.zero_grad()
+        return self.module.eval()
+
+    def _epoch(self) -> dict[str, float]:
+        """Train for an epoch, and return the loss and error on each set."""
+        train = self.setting.problem.train
+        device = self.setting.device
+        self.module.train()
+        self._optimizer.param_groups[0]["lr"] = self.schedule.rate
+        order = self._shuffler.permutation(len(train))
+        seen = []
+        for batch in self._batches(order):
+            outputs = self._forward(self.setting.inputs.read(train.rows[batch]))
+            targets = torch.from_numpy(train.targets[batch]).to(device)
+            weights = torch.from_numpy(train.weights[batch]).float().to(device)
+            self._optimizer.zero_grad()
+            (losses(outputs, targets, self._forward.coding.squared) * weights).mean().backward()
+            self._optimizer.step()
+            if self._bounded is not None:
+                self._bounded.detach().renorm_(2, 0, self.schedule.protocol.max_norm or 0)
+            seen.append(outputs.detach())
+
+        measured = self._measure("train", torch.cat(seen)[np.argsort(order)], train)
+        if math.isfinite(measured["train_loss"]):
+            for name, (inputs, part) in self.setting.watched.items():
+                measured |= self._measure(name, torch.cat(list(self._forward.infer(inputs, part.rows))), part)
+        return measured
+
+    def _batches(self, order: np.ndarray) -> list[np.ndarray]:
+        size = self.schedule.batch_size
+        # Batch normalisation is undefined on one example, so a last one left over joins the batch before.
+        normalises = any(
+            isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in self.module.modules()
+        )
+        return np.split(order, range(size, len(order) - normalises, size))
+
+    def _measure(self, name: str, outputs: Tensor, part: Part) -> dict[str, float]:
+        measured = loss_and_error(
+            name,
+            outputs[None],
+            part.targets[None],
+            part.weights[None],
+            [self._forward.coding],
+            self.schedule.protocol.margin,
+        )
+        return {key: value for key, (value,) in measured.items()}
+
+
+def _optimizer(module: nn.Module, protocol: Protocol) -> torch.optim.Optimizer:
+    trained = [p for p in module.parameters() if p.requires_grad]
+    decay = protocol.weight_decay
+    if not trained:
+        raise InputError("The module has no parameters to train. Leave at least one layer unfrozen.")
+    if protocol.optimizer == "sgd":
+        return torch.optim.SGD(trained, momentum=protocol.momentum, weight_decay=decay)
+    if protocol.optimizer == "adam":
+        return torch.optim.Adam(trained, weight_decay=decay, fused=True)
+    return torch.optim.Adadelta(trained, rho=ADADELTA_RHO, eps=ADADELTA_EPSILON, weight_decay=decay)
+
+
+def search_all(start: Callable[[Schedule], Run], schedules: Sequence[Schedule]) -> Run:
+    """Train every point to its end, holding only the best so far and the one in training."""
+    return min((start(schedule).train() for schedule in schedules), key=lambda run: run.schedule.score)
+
+
+def search_by_halving(start: Callable[[Schedule], Run], schedules: Sequence[Schedule]) -> Run:
+    """Successive halving: each time that the epochs double, only the better half of the runs goes on."""
+    runs = [start(schedule) for schedule in schedules]
+    rung = _FIRST_RUNG
+    while len(runs) > 1:
+        runs = sorted((run.train(until=rung) for run in runs), key=lambda run: run.schedule.score)
+        half = math.ceil(len(runs) / 2)
+        for run in runs[half:]:
+            if not run.schedule.outcome:
+                run.schedule.outcome = Outcome.DROPPED
+        runs = runs[:half]
+        rung *= 2
+    return runs[0].train()
+
+
+def _given_or_own_labels(X: Any, y: Any) -> Any:
+    if y is None:
+        return labels_of(X)
+    return on_host(y)
 
 
 def _check_shape(found: tuple[int, ...], trained: tuple[int, ...]) -> None:

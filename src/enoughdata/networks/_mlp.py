@@ -1,6 +1,7 @@
 """Multi-layer perceptrons whose grids, repeats and input variants train together."""
 
 import inspect
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -23,106 +24,22 @@ from enoughdata.networks._problem import (
     as_targets,
     check_alike,
     explaining_memory,
-    pose,
+    make_problem,
     scale_pixels,
     stream,
     within_thread_limit,
 )
-from enoughdata.networks._protocol import Protocol, Schedule, as_protocol, winner
+from enoughdata.networks._protocol import Outcome, Protocol, Schedule, as_protocol, best_run
 from enoughdata.networks._stack import VALIDATION_ROWS, Stack, Start, cheapest_form, optimizer_for
 
-# What the runs of one stack may take. On a CPU, a stack that outgrows the cache only gets slower.
+# The memory that the runs of one stack may take. On a CPU, a stack that outgrows the cache only gets slower.
 _CPU_STACK_BYTES = 2**24
 _ACCELERATOR_STACK_BYTES = 2**30
-
-
-def glorot_weights(widths: Sequence[int], seed: int) -> list[np.ndarray]:
-    """Each layer's weights (in, out), from ``U(-u, u)`` with ``u = √(6 / (in + out))``."""
-    rng, layers = stream(seed, Stream.WEIGHTS), []
-    # Last layer first, so that inputs of any width share the draws of the layers they have in common.
-    for shape in reversed(list(pairwise(widths))):
-        weights = rng.random(shape, np.float32)
-        weights -= 0.5
-        weights *= 2 * (6 / sum(shape)) ** 0.5
-        layers.append(weights)
-    return layers[::-1]
-
-
-def prepare(
-    X: Any, problem: Problem, protocol: Protocol, hidden: Sequence[int], relu: bool, device: str
-) -> Start:
-    """A fit's starting point. ``X`` is in single precision: the training rows, then any validation rows."""
-    widths, n = [X.shape[1], *hidden, problem.coding.width], len(problem.train)
-    first, *others = glorot_weights(widths, problem.seed)
-    later = [array for w in others for array in (w.T.copy(), np.zeros_like(w[:1]))]
-    return Start(problem, cheapest_form(X.shape[0], n, widths, protocol)(X, n, first), later, relu, device)
-
-
-def kind(start: Start, protocol: Protocol) -> tuple:
-    """Fits of one kind can be stacked. In the Gram form, the width of the inputs is no part of it."""
-    coding, shapes = start.problem.coding, tuple(array.shape for array in start.parameters)
-    counts = len(start.problem.train), len(start.first.table)
-    return (
-        shapes,
-        counts,
-        type(coding),
-        coding.squared,
-        start.relu,
-        start.device,
-        protocol.replace(learning_rate=1),
-    )
-
-
-class Search:
-    """One fit's grid, and the parameters of the best run to have ended."""
-
-    def __init__(self, start: Start, protocol: Protocol) -> None:
-        self.start, self.protocol = start, protocol
-        self.schedules = [Schedule(protocol, *point) for point in protocol.grid(len(start.problem.train))]
-        self._parameters: list[np.ndarray] = []
-
-    def offer(self, schedule: Schedule, parameters: list[np.ndarray]) -> None:
-        if schedule.outcome != "diverged" and schedule is winner([s for s in self.schedules if s.outcome]):
-            self._parameters = parameters
-
-    def result(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The chosen run's weights (in, out) and biases (out,), by layer."""
-        winner(self.schedules)  # Raises if there is none.
-        count = len(self.start.first.start)
-        weights, bias = self.start.first.weights_and_bias(self._parameters[:count])
-        later = self._parameters[count:]
-        return [weights, *(w.T for w in later[::2])], [bias, *(b[0] for b in later[1::2])]
-
-
-def train_together(searches: Sequence[Search]) -> None:
-    """Run every grid point of these searches, which are of one `kind`."""
-    owners = {schedule: search for search in searches for schedule in search.schedules}
-    by_batch_size = defaultdict(list)
-    for schedule, search in owners.items():
-        by_batch_size[schedule.batch_size].append((search.start, schedule))
-    for batch_size, runs in by_batch_size.items():
-        stacks = -(-len(runs) // _runs_in_stack(searches[0], batch_size))
-        for indices in np.array_split(np.arange(len(runs)), stacks):
-            with within_thread_limit(), explaining_memory(searches[0].start.device):
-                for schedule, parameters in Stack([runs[index] for index in indices]).train():
-                    owners[schedule].offer(schedule, parameters)
-
-
-def _runs_in_stack(search: Search, batch_size: int) -> int:
-    start = search.start
-    rows, columns = start.first.table.shape
-    parameters = sum(array.size for array in start.parameters) * (2 + optimizer_for(search.protocol).buffers)
-    at_once = max(batch_size, min(VALIDATION_ROWS, rows - len(start.problem.train)))
-    batch = at_once * (columns + 3 * sum(array.shape[1] for array in start.parameters))
-    epoch = rows * (4 * start.problem.coding.width + 12)
-    budget = _CPU_STACK_BYTES if start.device == "cpu" else _ACCELERATOR_STACK_BYTES
-    return max(1, budget // (4 * (parameters + batch + epoch)))
-
-
 # Fits are read until they hold this much, and are then trained before any more are read.
 _WAITING_BYTES = 2**29
 # Input numbers read at once from a lazy data set.
 _CHUNK_VALUES = 2**22
+# The settings of `Protocol` that an MLP also takes as its own parameters.
 _SHORTHAND = (
     "optimizer",
     "learning_rate",
@@ -136,6 +53,8 @@ _SHORTHAND = (
 
 
 class _MLP(Network):
+    """What the classifier and the regressor share."""
+
     def __init__(
         self,
         hidden: int | Sequence[int] = (128,),
@@ -176,7 +95,8 @@ class _MLP(Network):
         of the rows that would be set aside.
         """
         check_pair(X_val, y_val, "val")
-        training = Training(self, X, y, sample_weight, None if X_val is None else (X_val, y_val))
+        validation = None if X_val is None else (X_val, y_val)
+        training = Training(self, X, y, sample_weight, validation)
         for _, error in self.fit_many([training]):
             if error is not None:
                 raise error
@@ -192,10 +112,10 @@ class _MLP(Network):
                 yield position, error
             held = sum(search.start.first.nbytes for search in waiting.values())
             if held > _WAITING_BYTES or position == len(trainings) - 1:
-                kinds = defaultdict(list)
+                stackable = defaultdict(list)
                 for index, search in waiting.items():
-                    kinds[kind(search.start, search.protocol)].append(index)
-                for indices in kinds.values():
+                    stackable[stacking_key(search.start, search.protocol)].append(index)
+                for indices in stackable.values():
                     yield from _train({index: waiting.pop(index) for index in indices}, trainings)
 
     def activations(self, X: Any, layer: int | None = None) -> np.ndarray:
@@ -216,6 +136,7 @@ class _MLP(Network):
         )
 
     def _through(self, values: Any, depth: int) -> np.ndarray:
+        """The values after the first ``depth`` layers."""
         for index in range(depth):
             values = values @ self.coefs_[index] + self.intercepts_[index]
             if self.activation == "relu" and index < len(self.coefs_) - 1:
@@ -232,8 +153,10 @@ class _MLP(Network):
             inputs = Inputs(X)
             X = inputs.read(np.arange(inputs.count))
         try:
-            if not hasattr(X, "columns") and not sparse.issparse(X) and (array := np.asarray(X)).ndim > 2:
-                X = scale_pixels(array).reshape(len(array), -1)
+            if not hasattr(X, "columns") and not sparse.issparse(X):
+                array = np.asarray(X)
+                if array.ndim > 2:
+                    X = scale_pixels(array).reshape(len(array), -1)
             return validate_data(self, X, reset=reset, dtype=dtype, accept_sparse="csr")
         except ValueError as error:
             raise InputError(
@@ -245,9 +168,9 @@ class _MLP(Network):
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         y = on_host(y)
-        y = as_targets(
-            column_or_1d(y, warn=True) if self._classifies() else y, n, classify=self._classifies(), name=name
-        )
+        if self._classifies():
+            y = column_or_1d(y, warn=True)
+        y = as_targets(y, n, classify=self._classifies(), name=name)
         if y.dtype.kind == "f" and self._classifies() and (y % 1).any():
             raise InputError(f"{name} holds continuous numbers, not labels. Use MLPRegressor.")
         return y
@@ -257,34 +180,39 @@ class _MLP(Network):
         if self.protocol is None:
             return Protocol(**settings)
         defaults = inspect.signature(_MLP).parameters
-        if clashing := [
-            name for name in settings if not np.array_equal(settings[name], defaults[name].default)
-        ]:
+        clashing = [name for name in settings if not np.array_equal(settings[name], defaults[name].default)]
+        if clashing:
             raise InputError(
                 f"Both a protocol and {listing(clashing)} were given. Change the protocol instead: "
                 f"protocol.replace({clashing[0]}={settings[clashing[0]]!r})."
             )
         return as_protocol(self.protocol)
 
-    def _prepare(self, training: Training) -> Search:
-        classify, protocol, device = self._classifies(), self._protocol(), self.resolve_device()
+    def _prepare(self, training: Training) -> "Search":
+        """Check the settings and the data, and set up the grid search."""
+        classify = self._classifies()
+        protocol = self._protocol()
+        device = self.resolve_device()
         need_choice("activation", self.activation, ["relu", "linear"])
-        need_choice(
-            "loss", self.loss, ["auto", "squared", "cross_entropy"] if classify else ["auto", "squared"]
-        )
+        losses = ["auto", "squared"]
+        if classify:
+            losses.append("cross_entropy")
+        need_choice("loss", self.loss, losses)
         hidden: list[Any] = list(self.hidden) if np.iterable(self.hidden) else [self.hidden]
         for units in hidden:
             need_count(1, **{"Each width in hidden": units})
 
         with explaining_memory("cpu"):
             X = self._table(training.X, np.float32, reset=True)
-            y, X_val, y_val = self._targets(training.y, X.shape[0], "y"), None, None
+            y = self._targets(training.y, X.shape[0], "y")
+            X_val = None
+            y_val = None
             if training.validation is not None:
                 X_val = self._table(training.validation[0], np.float32)
                 y_val = self._targets(training.validation[1], X_val.shape[0], "y_val")
                 check_alike(y, y_val, "y_val")
             squared = self.loss == "squared"
-            problem = pose(
+            problem = make_problem(
                 y,
                 y_val,
                 training.sample_weight,
@@ -297,9 +225,11 @@ class _MLP(Network):
                 X = _joined(X[problem.train.rows], X_val)
             else:
                 X = X[np.concatenate([part.rows for part in (problem.train, problem.validation) if part])]
-            return Search(prepare(X, problem, protocol, hidden, self.activation == "relu", device), protocol)
+            start = starting_point(X, problem, protocol, hidden, self.activation == "relu", device)
+            return Search(start, protocol)
 
-    def _adopt(self, search: Search) -> None:
+    def _adopt(self, search: "Search") -> None:
+        """Take the weights and the record of a finished search."""
         with explaining_memory("cpu"):
             self.coefs_, self.intercepts_ = search.result()
         self._record(search.start.problem.coding, search.schedules)
@@ -354,10 +284,103 @@ class MLPRegressor(RegressorMixin, _MLP):
         return False
 
 
+def glorot_weights(widths: Sequence[int], seed: int) -> list[np.ndarray]:
+    """Each layer's weights (in, out), from ``U(-u, u)`` with ``u = √(6 / (in + out))``."""
+    rng = stream(seed, Stream.WEIGHTS)
+    layers = []
+    # Last layer first, so that inputs of any width share the draws of the layers they have in common.
+    for shape in reversed(list(pairwise(widths))):
+        weights = rng.random(shape, np.float32)
+        weights -= 0.5
+        weights *= 2 * (6 / sum(shape)) ** 0.5
+        layers.append(weights)
+    return layers[::-1]
+
+
+def starting_point(
+    X: Any, problem: Problem, protocol: Protocol, hidden: Sequence[int], relu: bool, device: str
+) -> Start:
+    """A fit's data and initial weights. ``X`` is in single precision: the training rows, then any validation rows."""
+    widths = [X.shape[1], *hidden, problem.coding.width]
+    n = len(problem.train)
+    first, *others = glorot_weights(widths, problem.seed)
+    later = []
+    for weights in others:
+        later += [weights.T.copy(), np.zeros_like(weights[:1])]
+    form = cheapest_form(X.shape[0], n, widths, protocol)
+    return Start(problem, form(X, n, first), later, relu, device)
+
+
+def stacking_key(start: Start, protocol: Protocol) -> tuple:
+    """Fits with the same key can train in one stack. In the Gram form, their inputs may differ in width."""
+    coding = start.problem.coding
+    shapes = tuple(array.shape for array in start.parameters)
+    counts = len(start.problem.train), len(start.first.table)
+    return (
+        shapes,
+        counts,
+        type(coding),
+        coding.squared,
+        start.relu,
+        start.device,
+        protocol.replace(learning_rate=1),
+    )
+
+
+class Search:
+    """One fit's grid search, which keeps the parameters of its best finished run."""
+
+    def __init__(self, start: Start, protocol: Protocol) -> None:
+        self.start = start
+        self.protocol = protocol
+        self.schedules = [Schedule(protocol, *point) for point in protocol.grid(len(start.problem.train))]
+        self._parameters: list[np.ndarray] = []
+
+    def offer(self, schedule: Schedule, parameters: list[np.ndarray]) -> None:
+        """Keep the parameters of a run that has just ended, if it is the best so far."""
+        ended = [run for run in self.schedules if run.outcome]
+        if schedule.outcome != Outcome.DIVERGED and schedule is best_run(ended):
+            self._parameters = parameters
+
+    def result(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The chosen run's weights (in, out) and biases (out,), by layer."""
+        best_run(self.schedules)  # Raises if there is none.
+        count = len(self.start.first.start)
+        weights, bias = self.start.first.weights_and_bias(self._parameters[:count])
+        later = self._parameters[count:]
+        return [weights, *(w.T for w in later[::2])], [bias, *(b[0] for b in later[1::2])]
+
+
+def train_together(searches: Sequence[Search]) -> None:
+    """Train every grid point of these searches, which share one `stacking_key`."""
+    owners = {schedule: search for search in searches for schedule in search.schedules}
+    by_batch_size = defaultdict(list)
+    for schedule, search in owners.items():
+        by_batch_size[schedule.batch_size].append((search.start, schedule))
+    for batch_size, runs in by_batch_size.items():
+        stacks = math.ceil(len(runs) / _runs_in_stack(searches[0], batch_size))
+        for indices in np.array_split(np.arange(len(runs)), stacks):
+            with within_thread_limit(), explaining_memory(searches[0].start.device):
+                for schedule, parameters in Stack([runs[index] for index in indices]).train():
+                    owners[schedule].offer(schedule, parameters)
+
+
+def _runs_in_stack(search: Search, batch_size: int) -> int:
+    """How many runs fit in a stack's memory, counting the parameters, one batch and one epoch's outputs."""
+    start = search.start
+    rows, columns = start.first.table.shape
+    parameters = sum(array.size for array in start.parameters) * (2 + optimizer_for(search.protocol).buffers)
+    at_once = max(batch_size, min(VALIDATION_ROWS, rows - len(start.problem.train)))
+    batch = at_once * (columns + 3 * sum(array.shape[1] for array in start.parameters))
+    epoch = rows * (4 * start.problem.coding.width + 12)
+    budget = _CPU_STACK_BYTES if start.device == "cpu" else _ACCELERATOR_STACK_BYTES
+    return max(1, budget // (4 * (parameters + batch + epoch)))
+
+
 def _train(
     searches: dict[int, Search], trainings: Sequence[Training]
 ) -> Iterator[tuple[int, Exception | None]]:
-    """Train fits of one kind. If they fail together, as when memory runs out, each is tried alone."""
+    """Train stackable fits together. If that fails, as when memory runs out, each is tried alone."""
     error = _attempt(train_together, list(searches.values()))
     if error and len(searches) > 1:
         del error  # Its traceback holds the stack's memory.
@@ -365,10 +388,14 @@ def _train(
             yield from _train({position: Search(search.start, search.protocol)}, trainings)
     else:
         for position, search in searches.items():
-            yield position, error or _attempt(trainings[position].model._adopt, search)
+            if error:
+                yield position, error
+            else:
+                yield position, _attempt(trainings[position].model._adopt, search)
 
 
 def _attempt(action: Callable[[Any], None], argument: Any) -> Exception | None:
+    """Call ``action``, and return its error if it raises one."""
     try:
         action(argument)
     except Exception as error:

@@ -19,7 +19,7 @@ _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _SECONDS_TO_ANSWER = 5
 _SECONDS_TO_WAIT = (1, 3, 9)  # Before each further try, when Hugging Face is busy.
-_BUSY = (429, 500, 502, 503, 504)
+_BUSY = (429, 500, 502, 503, 504)  # HTTP statuses that are worth another try.
 # The default encoders stay as they were measured, whatever their makers upload.
 _REVISIONS = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -29,7 +29,7 @@ _REVISIONS = {
 
 
 class _UnavailableError(Exception):
-    """Why a model cannot be had. The caller adds what to use in its place."""
+    """Why a model cannot be loaded. The caller adds what to use in its place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,10 @@ class Pretrained:
     def settings(self, file: str) -> Any:
         """The content of one of the model's JSON files, or None if it has no such file."""
         path = self.folder / file
+        if not path.is_file():
+            return None
         try:
-            return json.loads(path.read_bytes()) if path.is_file() else None
+            return json.loads(path.read_bytes())
         except ValueError:
             raise InputError(f"{path} is damaged. Copy or download the model again.") from None
 
@@ -67,7 +69,7 @@ def pretrained_digest(name: str, *, remedy: str) -> str:
 
 def installed_folder(name: str) -> Path | None:
     """The folder of a model of Hugging Face, if it can be used without any download."""
-    if not (find_spec("torch") and find_spec("transformers")):
+    if not _has_libraries():
         return None
     import huggingface_hub as hub
 
@@ -77,10 +79,11 @@ def installed_folder(name: str) -> Path | None:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without transformers' progress bars, or its report that a model's own classifier goes unused."""
+    """Hide transformers' progress bars, and its report that a model's own classifier goes unused."""
     from transformers import logging
 
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -99,8 +102,13 @@ def _ending_with(remedy: str) -> Iterator[None]:
         raise InputError(f"{error} {remedy}") from None
 
 
+def _has_libraries() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
 def _folder(name: str) -> Path:
-    if not (find_spec("torch") and find_spec("transformers")):
+    """The folder that holds the model's files, after downloading them if ``name`` is no path."""
+    if not _has_libraries():
         raise _UnavailableError("A pretrained encoder needs: pip install 'enoughdata[pretrained]'.")
     path = Path(name).expanduser()
     if path.is_dir():
@@ -119,6 +127,7 @@ def _folder(name: str) -> Path:
 
 @cache
 def _downloaded(name: str) -> Path:
+    """The model's folder in Hugging Face's cache. If the download fails, an earlier copy will do."""
     import huggingface_hub as hub
 
     revision = _REVISIONS.get(name)
@@ -142,18 +151,22 @@ def _downloaded(name: str) -> Path:
                 with suppress(Exception):
                     at_revision: dict[str, Any] = files | {"revision": held}
                     return Path(hub.snapshot_download(name, local_files_only=True, **at_revision))
-            if _status(error) not in _BUSY or (seconds := next(waits, None)) is None:
+            seconds = next(waits, None)
+            if _status(error) not in _BUSY or seconds is None:
                 raise _UnavailableError(f"The encoder {name} could not be loaded: {_cause(error)}") from None
             sleep(seconds)
 
 
 def _status(error: BaseException | None) -> int | None:
     """The HTTP status of an error, or of the one that caused it."""
+    if error is None:
+        return None
     status = getattr(getattr(error, "response", None), "status_code", None)
-    return status or (_status(error.__cause__) if error else None)
+    return status or _status(error.__cause__)
 
 
 def _cause(error: Exception) -> str:
+    """Why a download failed, and what to do about it."""
     from huggingface_hub.errors import GatedRepoError
 
     if isinstance(error, GatedRepoError):
@@ -169,6 +182,7 @@ def _cause(error: Exception) -> str:
 
 
 def _digest(folder: Path) -> str:
+    """A hash of the model's files. They are read again only if a size or a time has changed."""
     patterns = [*_FILES, "*.safetensors", "*/config.json"]
     files = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
     stamps = tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
@@ -201,7 +215,8 @@ def _loaded(name: str, folder: Path, digest: str, device: str) -> Pretrained:
         cause = str(error).strip().partition("\n")[0].rstrip(" .")
         raise _UnavailableError(f"The encoder {name} could not be loaded: {cause}.") from None
     # A classifier's checkpoint often lacks the pooler, which no encoder here uses.
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if missing:
         raise _UnavailableError(
             f"The encoder {name} could not be loaded: its files lack the weights {listing(missing, most=3)}."
         )

@@ -19,6 +19,9 @@ from enoughdata._arrays import count_rows, is_lazy, on_host
 from enoughdata._errors import InputError, option
 from enoughdata.networks._protocol import Protocol, needs_validation
 
+# How often a lazy row is read again to see whether it changes. A random flip goes unseen once in 2¹² fits.
+_REREADS = 12
+
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
@@ -76,7 +79,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def explaining_memory(device: str) -> Iterator[None]:
-    """Give a failed allocation its remedy."""
+    """Turn a failed allocation into an error that says what to do about it."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
@@ -101,7 +104,7 @@ class Classes:
         return len(self.labels)
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        """Shape (n,) to (n, classes). A label never seen gives a row of zeros, which is always an error."""
+        """Shape (n,) to (n, classes). An unknown label gives a row of zeros, so it always counts as a mistake."""
         return (y[:, None] == self.labels).astype(np.float32)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
@@ -139,7 +142,9 @@ def coding_for(
         mean = np.asarray(np.average(y, axis=0, weights=weights))
         spread = np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights))
         return Numbers(mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1.0))
-    labels = np.unique(y if y_val is None else np.concatenate([y, y_val]))
+    labels = np.unique(y)
+    if y_val is not None:
+        labels = np.unique(np.concatenate([y, y_val]))
     if len(labels) < 2:
         # One unlucky subset can cause this, so it fails that fit alone and is no InputError.
         raise ValueError(f"The examples hold only one class, {labels[0]}. A classifier needs at least two.")
@@ -181,7 +186,7 @@ def losses(outputs: Tensor, targets: Tensor, squared: bool) -> Tensor:
     return -(outputs.log_softmax(-1) * targets).sum(-1)
 
 
-def measure(
+def loss_and_error(
     name: str,
     outputs: Tensor,
     targets: np.ndarray,
@@ -198,16 +203,14 @@ def measure(
     # A diverged run is told by its loss, and is no cause for warnings.
     with np.errstate(all="ignore"):
         loss = mean(losses(outputs, torch.from_numpy(targets), codings[0].squared).numpy())
-        if scales := [coding.scale.reshape(1, -1) for coding in codings if isinstance(coding, Numbers)]:
+        scales = [coding.scale.reshape(1, -1) for coding in codings if isinstance(coding, Numbers)]
+        if scales:
             gaps = np.abs(outputs.numpy() - targets) * np.stack(scales)
             error = np.sqrt(mean((gaps**2).mean(2))) if margin is None else mean((gaps > margin).mean(2))
         else:
-            error = mean(1 - np.take_along_axis(targets, outputs.numpy().argmax(2, keepdims=True), 2)[..., 0])
+            predicted = outputs.numpy().argmax(2, keepdims=True)
+            error = mean(1 - np.take_along_axis(targets, predicted, 2)[..., 0])
     return {f"{name}_loss": loss.tolist(), f"{name}_error": error.tolist()}
-
-
-# A random flip passes for a constant once in 2¹² fits.
-_REREADS = 12
 
 
 class Inputs:
@@ -218,11 +221,16 @@ class Inputs:
         if not self.count:
             raise InputError("There are no examples in X. Give at least one.")
         self._lazy = is_lazy(X)
-        self._source = X if self._lazy else X.tocsr() if sparse.issparse(X) else _as_array(X)
         self._cache: dict[int, np.ndarray] = {}
-        first = self._item(0) if self._lazy else self.read(np.zeros(1, int))[0]
+        if self._lazy:
+            self._source = X
+            first = self._item(0)
+            self._capacity = min(self.count, cache_bytes // max(first.nbytes, 1))
+        else:
+            self._source = X.tocsr() if sparse.issparse(X) else _as_array(X)
+            first = self.read(np.zeros(1, int))[0]
+            self._capacity = 0
         self.shape: tuple[int, ...] = first.shape
-        self._capacity = min(self.count, cache_bytes // max(first.nbytes, 1)) if self._lazy else 0
         # A data set that augments its rows at random must be read anew each time.
         if self._capacity and any(not np.array_equal(first, self._item(0)) for _ in range(_REREADS)):
             self._capacity = 0
@@ -232,9 +240,9 @@ class Inputs:
         """A new array of shape (rows, *shape)."""
         if self._lazy:
             return np.stack([self._cached(row) for row in rows.tolist()])
-        return (
-            _as_array(self._source[rows].toarray()) if sparse.issparse(self._source) else self._source[rows]
-        )
+        if sparse.issparse(self._source):
+            return _as_array(self._source[rows].toarray())
+        return self._source[rows]
 
     def chunks(self, rows: np.ndarray, values: int) -> Iterator[np.ndarray]:
         """The rows in order, about ``values`` numbers at a time."""
@@ -244,8 +252,10 @@ class Inputs:
 
     def _item(self, row: int) -> np.ndarray:
         item = self._source[row]
+        if isinstance(item, tuple):  # (input, label)
+            item = item[0]
         # Copied, since a data set may hand out one buffer again and again.
-        return _as_array(item[0] if isinstance(item, tuple) else item).copy()
+        return _as_array(item).copy()
 
     def _cached(self, row: int) -> np.ndarray:
         if row in self._cache:
@@ -270,7 +280,9 @@ def labels_of(X: Any) -> np.ndarray:
 
 def scale_pixels(batch: np.ndarray) -> np.ndarray:
     """A batch of 8-bit images on a scale of 0 to 1. Anything else is left as it is."""
-    return batch / np.float32(255) if batch.dtype == np.uint8 and batch.ndim > 2 else batch
+    if batch.dtype == np.uint8 and batch.ndim > 2:
+        return batch / np.float32(255)
+    return batch
 
 
 def as_tensor(batch: np.ndarray, device: str, *, tokens: bool) -> Tensor:
@@ -317,6 +329,7 @@ class Part:
 
     @staticmethod
     def whole(y: np.ndarray, coding: Coding) -> "Part":
+        """All of a set's examples, with equal weights."""
         return Part(np.arange(len(y)), coding.encode(y), np.ones(len(y)))
 
 
@@ -335,7 +348,7 @@ def stream(seed: int, use: Stream) -> np.random.Generator:
     return np.random.default_rng([seed, use])
 
 
-def pose(
+def make_problem(
     y: np.ndarray,
     y_val: np.ndarray | None,
     sample_weight: Any,
@@ -346,7 +359,8 @@ def pose(
     squared: bool,
 ) -> Problem:
     """Code the targets, and set validation rows aside if the protocol needs some and none were given."""
-    seed, weights = _as_seed(random_state), _as_weights(sample_weight, len(y))
+    seed = _as_seed(random_state)
+    weights = _as_weights(sample_weight, len(y))
     coding = coding_for(y, y_val, weights, classify=classify, squared=squared)
 
     def part(rows: np.ndarray) -> Part:
@@ -359,15 +373,16 @@ def pose(
         return Problem(seed, coding, part(rows), None)
     strata = y[rows] if classify else np.zeros(len(rows))
     aside = hold_out(strata, protocol.validation_fraction, stream(seed, Stream.SPLIT))
-    # With nothing to spare, the training examples have to judge the run themselves.
-    return Problem(seed, coding, part(rows[~aside]), part(rows[aside] if aside.any() else rows))
+    if not aside.any():  # With no row to spare, the runs are judged on the training examples.
+        return Problem(seed, coding, part(rows), part(rows))
+    return Problem(seed, coding, part(rows[~aside]), part(rows[aside]))
 
 
 def hold_out(strata: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
-    """A mask of about ``fraction`` of the rows, in proportion by stratum, that leaves each stratum a row.
+    """A mask of about ``fraction`` of the rows, stratified, that leaves at least one row of each stratum unmasked.
 
-    It is empty if that would be one row, or fewer than there are strata to draw on. Such a set holds only
-    the classes that training is then short of, and so favours a network that has learnt nothing.
+    The mask is empty if it would hold one row, or fewer rows than there are strata. So small a validation set
+    holds only the classes that training is then short of, and favours a network that has learnt nothing.
     """
     n = len(strata)
     shuffled = rng.permutation(n)
@@ -375,10 +390,11 @@ def hold_out(strata: np.ndarray, fraction: float, rng: np.random.Generator) -> n
     rank = np.empty(n)
     rank[np.argsort(codes, kind="stable")] = np.arange(n) - np.repeat(counts.cumsum() - counts, counts)
     spare = rank < counts[codes] - 1
-    # Rows queue by how far through their own stratum they are, so any head of the queue is in proportion.
+    # Rows are sorted by their relative rank within their stratum, so every prefix has the strata in proportion.
     queue = shuffled[spare][np.argsort(((rank + 0.5) / counts[codes])[spare], kind="stable")]
     aside = np.zeros(n, bool)
-    if (wanted := round(fraction * n)) >= max(2, (counts > 1).sum()):
+    wanted = round(fraction * n)
+    if wanted >= max(2, (counts > 1).sum()):
         aside[queue[:wanted]] = True
     return aside
 
@@ -394,7 +410,9 @@ def _as_seed(random_state: Any) -> int:
 
 
 def _as_weights(sample_weight: Any, n: int) -> np.ndarray:
-    weights = np.ones(n) if sample_weight is None else np.asarray(on_host(sample_weight), np.float64)
+    if sample_weight is None:
+        return np.ones(n)
+    weights = np.asarray(on_host(sample_weight), np.float64)
     if weights.shape != (n,):
         raise InputError(
             f"sample_weight has shape {weights.shape}. Give one weight for each of {n} examples."

@@ -3,11 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from enoughdata._errors import InputError, need_choice, need_count, need_number
+
+# AdaDelta's decay rate and constant, from App. E of the first paper.
+ADADELTA_RHO = 0.95
+ADADELTA_EPSILON = 1e-7
+# The score of a run that has not begun, or has diverged.
+_WORST_SCORE = (math.inf, math.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,18 +82,18 @@ class Protocol:
     margin: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("learning_rate", "batch_size", "cut_epochs"):
-            values = _as_tuple(getattr(self, name))
-            if not values and name != "cut_epochs":
+        for name in ("learning_rate", "batch_size"):
+            if not _as_tuple(getattr(self, name)):
                 raise InputError(f"{name} is an empty list. Give at least one value.")
+        for name, number in (("learning_rate", float), ("batch_size", int), ("cut_epochs", int)):
+            values = _as_tuple(getattr(self, name))
             for value in values:
                 if name == "learning_rate":
                     need_number(name, value)
                 else:
                     need_count(1, **{name: value})
             # Tuples of Python numbers keep the protocol hashable, and equal however it was spelt.
-            kind = float if name == "learning_rate" else int
-            object.__setattr__(self, name, tuple(dict.fromkeys(map(kind, values))))
+            object.__setattr__(self, name, tuple(dict.fromkeys(map(number, values))))
         need_choice("optimizer", self.optimizer, ["sgd", "adam", "adadelta"])
         need_choice("monitor", self.monitor, ["loss", "error"])
         need_count(1, max_epochs=self.max_epochs)
@@ -95,9 +102,9 @@ class Protocol:
             need_number(name, getattr(self, name), zero=True, below=1)
         for name in ("weight_decay", "tolerance", "plateau_tolerance"):
             need_number(name, getattr(self, name), zero=True)
-        for name in ("patience", "plateau_patience", "max_cuts"):
+        for name, least in (("patience", 1), ("plateau_patience", 1), ("max_cuts", 0)):
             if getattr(self, name) is not None:
-                need_count(0 if name == "max_cuts" else 1, **{name: getattr(self, name)})
+                need_count(least, **{name: getattr(self, name)})
         for name in ("max_norm", "margin"):
             if getattr(self, name) is not None:
                 need_number(name, getattr(self, name))
@@ -124,17 +131,22 @@ class Protocol:
         """The ``(learning rate, batch size)`` points that are tried on ``n`` training examples."""
         largest = n if self.full_batch else n - 1
         batches = [size for size in _as_tuple(self.batch_size) if size <= largest]
-        batches = batches or [min(n, *_as_tuple(self.batch_size))]
+        if not batches:
+            batches = [min(n, *_as_tuple(self.batch_size))]
         return [(rate, size) for size in batches for rate in _as_tuple(self.learning_rate)]
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+    if np.iterable(value) and not isinstance(value, str):
+        return tuple(value)
+    return (value,)
 
 
 def as_protocol(protocol: Protocol | str) -> Protocol:
     """The protocol itself, or the preset that it names."""
-    return protocol if isinstance(protocol, Protocol) else Protocol.preset(protocol)
+    if isinstance(protocol, Protocol):
+        return protocol
+    return Protocol.preset(protocol)
 
 
 def needs_validation(protocol: Protocol, n: int) -> bool:
@@ -203,12 +215,14 @@ _PRESETS = {
     ),
 }
 
-# AdaDelta's decay rate and constant, from App. E of the first paper.
-ADADELTA_RHO = 0.95
-ADADELTA_EPSILON = 1e-7
 
+class Outcome(StrEnum):
+    """How a run ended."""
 
-LOST = (math.inf, math.inf)
+    DIVERGED = "diverged"
+    DROPPED = "dropped"  # By successive halving.
+    STOPPED_EARLY = "stopped early"
+    RAN_EVERY_EPOCH = "ran every epoch"
 
 
 @dataclass
@@ -221,9 +235,11 @@ class _Plateau:
     waited: int = 0
 
     def reached(self, score: float) -> bool:
+        """Count an epoch, and say whether the patience has run out. If so, the count starts again."""
         self.waited += 1
         if score < self.best - self.tolerance:
-            self.best, self.waited = score, 0
+            self.best = score
+            self.waited = 0
         if self.waited != self.patience:
             return False
         self.waited = 0
@@ -238,9 +254,9 @@ class Schedule:
     learning_rate: float
     batch_size: int
     history: list[dict[str, float]] = field(default_factory=list)
-    score: tuple[float, float] = LOST
+    score: tuple[float, float] = _WORST_SCORE
     kept_epoch: int = 0
-    outcome: str | None = None
+    outcome: Outcome | None = None
     cuts: int = 0
 
     def __post_init__(self) -> None:
@@ -250,34 +266,39 @@ class Schedule:
 
     def end_epoch(self, measured: dict[str, float]) -> bool:
         """Record an epoch's measurements, decide what comes next, and say whether to keep its weights."""
-        protocol, epoch = self.protocol, len(self.history) + 1
+        protocol = self.protocol
+        epoch = len(self.history) + 1
         self.history.append({"epoch": epoch, "learning_rate": self.rate, **measured})
         part = "validation" if "validation_loss" in measured else "train"
         score = (measured[f"{part}_{protocol.monitor}"], measured[f"{part}_loss"])
         if not math.isfinite(measured["train_loss"] + score[1]):
-            self.score, self.outcome = LOST, "diverged"
+            self.score = _WORST_SCORE
+            self.outcome = Outcome.DIVERGED
             return False
 
         if self._cutting.reached(score[0]):
             if self.cuts == protocol.max_cuts:
-                self.outcome = "stopped early"
+                self.outcome = Outcome.STOPPED_EARLY
             self.rate *= protocol.cut_factor
             self.cuts += 1
         if epoch in protocol.cut_epochs:
             self.rate *= protocol.cut_factor
         if self._stopping.reached(score[0]):
-            self.outcome = "stopped early"
+            self.outcome = Outcome.STOPPED_EARLY
         if epoch == protocol.max_epochs:
-            self.outcome = "ran every epoch"
+            self.outcome = Outcome.RAN_EVERY_EPOCH
 
-        if keep := score < self.score or not protocol.keep_best or part == "train":
-            self.score, self.kept_epoch = score, epoch
+        keep = score < self.score or not protocol.keep_best or part == "train"
+        if keep:
+            self.score = score
+            self.kept_epoch = epoch
         return keep
 
 
-def winner(schedules: Sequence[Schedule]) -> Schedule:
+def best_run(schedules: Sequence[Schedule]) -> Schedule:
     """The finished run with the best score; of equals, the first."""
-    if finished := [run for run in schedules if run.outcome not in ("diverged", "dropped")]:
+    finished = [run for run in schedules if run.outcome not in (Outcome.DIVERGED, Outcome.DROPPED)]
+    if finished:
         return min(finished, key=lambda run: run.score)
     lowest = min(run.learning_rate for run in schedules)
     raise FloatingPointError(

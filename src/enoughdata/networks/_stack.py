@@ -1,16 +1,14 @@
-"""Many runs of one MLP shape, trained as one by batched products.
+"""Many runs of one MLP shape, trained together by batched matrix products.
 
-The two libraries spell nearly everything alike, and the few differences are kept here. NumPy has the CPU
-because it multiplies each run's matrices by a BLAS call of their own, so that a run's result is the same to
-the bit in any stack. PyTorch's batched products round differently with a matrix's place in memory.
+Every array has the runs on its first axis, as in (runs, examples, units). Nothing is summed across runs, so one
+that diverges harms no other.
 
-In either form the layer is a ``table`` with a row for each example, times a matrix of parameters.
+The arrays are NumPy's on the CPU and PyTorch's on other devices. NumPy multiplies each run's matrices by a BLAS
+call of their own, so that a run's result is the same to the bit in any stack. PyTorch's batched products round
+differently with a matrix's place in memory.
 
-Every array has the runs on its first axis. A step has three parts, so that a gradient is formed by the very
-product that adds it to where it is needed: `open` names an array for each parameter, the caller adds ``gain``
-times the gradient to it, and `close` finishes the update.
-
-Arrays are (runs, examples, units). Nothing is ever summed across runs, so one that diverges harms no other.
+The first layer has two exact forms, `Direct` and `Gram`. Either is a ``table`` with a row for each example, times
+a matrix of parameters.
 """
 
 import math
@@ -24,7 +22,7 @@ from scipy import sparse
 from scipy.linalg.blas import sgemm
 from sklearn.utils.extmath import safe_sparse_dot
 
-from enoughdata.networks._problem import Problem, Stream, measure, stream
+from enoughdata.networks._problem import Problem, Stream, loss_and_error, stream
 from enoughdata.networks._protocol import ADADELTA_EPSILON, ADADELTA_RHO, Protocol, Schedule
 
 # An array of whichever library is in use.
@@ -33,8 +31,22 @@ Array = Any
 # From this many entries up, adding a product in place saves more than a call for each run costs.
 _LARGE_MATRIX = 2**13
 
+# The Gram matrix grows with the square of the examples. Past this size, memory matters more than time.
+_GRAM_BYTES = 2**29
+# Early stopping makes the number of epochs unknown beforehand, so costs are compared over at most this many.
+_LIKELY_EPOCHS = 30
+
+# PyTorch's defaults.
+_ADAM_BETAS = (0.9, 0.999)
+_ADAM_EPSILON = 1e-8
+
+# Validation rows in one product. It is fixed, so that no run's arithmetic depends on the size of its stack.
+VALIDATION_ROWS = 256
+
 
 class NumPyArrays:
+    """The few operations that NumPy and PyTorch spell differently. All others are taken from ``xp``."""
+
     xp: Any = np
 
     def put(self, array: np.ndarray) -> Array:
@@ -57,6 +69,8 @@ class NumPyArrays:
 
 
 class TorchArrays:
+    """The operations of `NumPyArrays`, on one of PyTorch's devices."""
+
     xp: Any = torch
 
     def __init__(self, device: str) -> None:
@@ -78,12 +92,6 @@ class TorchArrays:
 def arrays_on(device: str) -> NumPyArrays | TorchArrays:
     """The library for a device."""
     return NumPyArrays() if device == "cpu" else TorchArrays(device)
-
-
-# The Gram matrix grows with the square of the examples. Past this size, memory matters more than time.
-_GRAM_BYTES = 2**29
-# Early stopping makes the number of epochs unknown beforehand, so costs are compared over at most this many.
-_LIKELY_EPOCHS = 30
 
 
 class Direct:
@@ -108,7 +116,8 @@ class Gram:
     """
 
     def __init__(self, X: Any, n: int, weights: np.ndarray) -> None:
-        self._train, self._initial = X[:n], weights
+        self._train = X[:n]
+        self._initial = weights
         self.table = np.empty((X.shape[0], n + weights.shape[1]), np.float32)
         # In two products, since BLAS does a symmetric one in half the time.
         self.table[:n, :n] = safe_sparse_dot(self._train, self._train.T, dense_output=True) + 1
@@ -120,7 +129,7 @@ class Gram:
     def weights_and_bias(self, parameters: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         A, c = parameters
         weights = self._train.T @ A
-        weights += self._initial if c == 1 else c * self._initial
+        weights += c * self._initial
         return weights, A.sum(axis=0)
 
 
@@ -133,26 +142,33 @@ def cheapest_form(rows: int, n: int, widths: list[int], protocol: Protocol) -> t
     epochs = len(protocol.grid(n)) * min(protocol.max_epochs, _LIKELY_EPOCHS)
     direct_epoch = (rows + n) * inputs * units
     gram_setup = (rows - n / 2) * n * inputs + direct_epoch
-    return Gram if gram_setup + epochs * rows * n * units < epochs * direct_epoch else Direct
-
-
-_ADAM_BETAS = (0.9, 0.999)
-_ADAM_EPSILON = 1e-8
+    gram_cost = gram_setup + epochs * rows * n * units
+    if gram_cost < epochs * direct_epoch:
+        return Gram
+    return Direct
 
 
 class Optimizer:
-    """Changes ``parameters`` in place, with ``buffers`` more arrays like each. ``xp`` is their library."""
+    """Updates ``parameters`` in place, with ``buffers`` more arrays like each. ``xp`` is their library.
+
+    A step has three parts, so that no gradient needs an array of its own: `open` returns an array for each
+    parameter, the caller adds ``gain`` times the gradient to it, and `close` finishes the update.
+    """
 
     buffers = 0
 
     def __init__(self, parameters: list[Array], protocol: Protocol, xp: Any) -> None:
-        self.parameters, self.xp, self.steps = parameters, xp, 0
-        self.decay, self.momentum = float(protocol.weight_decay), float(protocol.momentum)
+        self.parameters = parameters
+        self.xp = xp
+        self.steps = 0
+        self.decay = float(protocol.weight_decay)
+        self.momentum = float(protocol.momentum)
         self.state = [[xp.zeros_like(parameter) for parameter in parameters] for _ in range(self.buffers)]
 
     def set_rates(self, rates: Array) -> None:
         """``rates`` has shape (runs, 1, 1)."""
-        self.rates, self.gain = rates, self.xp.ones_like(rates)
+        self.rates = rates
+        self.gain = self.xp.ones_like(rates)
 
     def keep(self, runs: Array) -> None:
         """Forget all but these runs."""
@@ -160,19 +176,21 @@ class Optimizer:
             arrays[:] = [array[runs] for array in arrays]
 
     def open(self) -> list[Array]:
+        """The arrays that the gradients are added to. They start with the weight decay's share."""
         for parameter, gradient in zip(self.parameters, self.state[0], strict=True):
             self.xp.multiply(parameter, self.decay, out=gradient)
         return self.state[0]
 
     def close(self) -> None:
-        pass
+        """Move the parameters."""
 
 
 class _Descent(Optimizer):
     """``w ← (1 - ηλ) w - η g``: gradients go straight into the parameters."""
 
     def set_rates(self, rates: Array) -> None:
-        self.gain, self._shrink = -rates, 1 - rates * self.decay
+        self.gain = -rates
+        self._shrink = 1 - rates * self.decay
 
     def open(self) -> list[Array]:
         if self.decay:
@@ -231,7 +249,8 @@ class _AdaDelta(Optimizer):
     buffers = 5
 
     def close(self) -> None:
-        xp, epsilon = self.xp, ADADELTA_EPSILON / (1 - ADADELTA_RHO)
+        xp = self.xp
+        epsilon = ADADELTA_EPSILON / (1 - ADADELTA_RHO)
         for parameter, move, squares, moves, ratio, spare in zip(self.parameters, *self.state, strict=True):
             squares *= ADADELTA_RHO
             squares += xp.square(move, out=spare)
@@ -245,13 +264,13 @@ class _AdaDelta(Optimizer):
 
 def optimizer_for(protocol: Protocol) -> type[Optimizer]:
     """The update rule that the protocol asks for."""
-    if protocol.optimizer == "sgd":
-        return _Momentum if protocol.momentum else _Descent
-    return _Adam if protocol.optimizer == "adam" else _AdaDelta
-
-
-# Validation rows in one product. It is fixed, so that no run's arithmetic depends on the size of its stack.
-VALIDATION_ROWS = 256
+    if protocol.optimizer == "adam":
+        return _Adam
+    if protocol.optimizer == "adadelta":
+        return _AdaDelta
+    if protocol.momentum:
+        return _Momentum
+    return _Descent
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,20 +293,27 @@ class Stack:
 
     def __init__(self, runs: Sequence[tuple[Start, Schedule]]) -> None:
         start, schedule = runs[0]
-        self._protocol, self._batch_size = schedule.protocol, schedule.batch_size
-        self._relu, self._squared = start.relu, start.problem.coding.squared
-        self._gram, self._first_count = isinstance(start.first, Gram), len(start.first.start)
-        self._n, self._rows = len(start.problem.train), len(start.first.table)
+        self._protocol = schedule.protocol
+        self._batch_size = schedule.batch_size
+        self._relu = start.relu
+        self._squared = start.problem.coding.squared
+        self._gram = isinstance(start.first, Gram)
+        self._first_count = len(start.first.start)
+        self._n = len(start.problem.train)
+        self._rows = len(start.first.table)
         self._arrays = arrays_on(start.device)
-        self._xp, put = self._arrays.xp, self._arrays.put
+        self._xp = self._arrays.xp
+        put = self._arrays.put
 
         # The runs of one fit share its examples, which lie fit after fit in one table.
         fits = list(dict.fromkeys(start for start, _ in runs))
-        self._runs, self._fit_of_run = list(runs), np.array([fits.index(start) for start, _ in runs])
+        self._runs = list(runs)
+        self._fit_of_run = np.array([fits.index(start) for start, _ in runs])
         self._shufflers = [stream(fit.problem.seed, Stream.BATCHES) for fit in fits]
-        self._table = put(
-            np.concatenate([fit.first.table for fit in fits]) if fits[1:] else start.first.table
-        )
+        table = start.first.table
+        if len(fits) > 1:
+            table = np.concatenate([fit.first.table for fit in fits])
+        self._table = put(table)
         parts = [part for fit in fits for part in (fit.problem.train, fit.problem.validation) if part]
         self._targets = np.concatenate([part.targets for part in parts])
         self._weights = np.concatenate([part.weights for part in parts])
@@ -314,14 +340,18 @@ class Stack:
                 self._keep(going)
 
     def _keep(self, runs: list[int]) -> None:
-        self._runs, self._fit_of_run = [self._runs[run] for run in runs], self._fit_of_run[runs]
+        """Forget all but these runs."""
+        self._runs = [self._runs[run] for run in runs]
+        self._fit_of_run = self._fit_of_run[runs]
         chosen = self._arrays.put(np.array(runs, np.int64))
         self._optimizer.keep(chosen)
         self._kept = [kept[chosen] for kept in self._kept]
 
     def _epoch(self) -> list[dict[str, float]]:
         """Train for an epoch, and give each run's losses and errors."""
-        n, size, put = self._n, self._batch_size, self._arrays.put
+        n = self._n
+        size = self._batch_size
+        put = self._arrays.put
         rates = np.array([schedule.rate for _, schedule in self._runs], np.float32)
         self._optimizer.set_rates(put(rates[:, None, None]))
         order = np.stack([shuffler.permutation(n) for shuffler in self._shufflers])[self._fit_of_run]
@@ -330,7 +360,8 @@ class Stack:
 
         # What turns softmax(f) - t, or f - t, into the gradient of the batch's mean loss.
         shares = self._weights[rows] / np.minimum(size, n - np.arange(n) // size * size)
-        shares *= 2 / self._targets.shape[1] if self._squared else 1
+        if self._squared:
+            shares *= 2 / self._targets.shape[1]
         scales = put(shares.astype(np.float32)[..., None]) * self._optimizer.gain
         examples = put(rows), put(places), put(self._targets[rows]), scales
         outputs = [self._step(*(array[:, at : at + size] for array in examples)) for at in range(0, n, size)]
@@ -345,7 +376,8 @@ class Stack:
     def _measure(self, name: str, rows: np.ndarray, outputs: list[Array]) -> dict[str, list[float]]:
         joined = torch.as_tensor(self._xp.concatenate(outputs, 1))
         codings = [start.problem.coding for start, _ in self._runs]
-        return measure(name, joined, self._targets[rows], self._weights[rows], codings, self._protocol.margin)
+        margin = self._protocol.margin
+        return loss_and_error(name, joined, self._targets[rows], self._weights[rows], codings, margin)
 
     def _forward(self, rows: Array) -> list[Array]:
         """What goes into each layer for these rows (runs, batch) of the table, and last the outputs."""
@@ -356,8 +388,11 @@ class Stack:
             x = self._arrays.take(self._table, rows)
         parameters = self._parameters
         if self._gram:
-            z, initial = x[..., : self._n] @ parameters[0], x[..., self._n :]
-            z += initial * parameters[1] if self._protocol.weight_decay else initial
+            z = x[..., : self._n] @ parameters[0]
+            initial = x[..., self._n :]
+            if self._protocol.weight_decay:  # Only then does c differ from 1.
+                initial = initial * parameters[1]
+            z += initial
         else:
             z = x @ parameters[0]
         layers = [x, z]
@@ -372,7 +407,8 @@ class Stack:
     def _step(self, rows: Array, places: Array, targets: Array, scales: Array) -> Array:
         """One update from the table's ``rows``, which are ``places`` in the stacked A. Gives the outputs."""
         x, *hidden, outputs = self._forward(rows)
-        delta = (outputs if self._squared else self._softmax(outputs)) - targets
+        predicted = outputs if self._squared else self._softmax(outputs)
+        delta = predicted - targets
         delta *= scales
         later = []
         for index, h in zip(range(len(self._parameters) - 2, 0, -2), reversed(hidden), strict=False):
@@ -392,7 +428,8 @@ class Stack:
             self._arrays.add_product(sums[index], delta, h)
             sums[index + 1] += delta.sum(1, keepdims=True)
         self._optimizer.close()
-        if bound := self._protocol.max_norm:
+        bound = self._protocol.max_norm
+        if bound:
             weights = self._parameters[-2] if later else self._parameters[0][:, :-1].mT
             weights /= (self._xp.sqrt((weights * weights).sum(2, keepdims=True)) / bound).clip(min=1)
         return outputs

@@ -42,9 +42,10 @@ class _Phrases(nn.Module):
         # Sentences are laid end to end, with just enough zeros between, so that padding costs nothing.
         padded = nn.functional.pad(sentences, (0, 0, 0, self.overhang))
         places = torch.arange(padded.shape[1], device=sentences.device)
-        laid = places < lengths[:, None] + self.overhang
-        words, owners = padded[laid].T[None], laid.nonzero()[:, 0]
-        starts = (places < lengths[:, None])[laid].nonzero()[:, 0]
+        is_laid = places < lengths[:, None] + self.overhang
+        words = padded[is_laid].T[None]
+        owners = is_laid.nonzero()[:, 0]
+        starts = (places < lengths[:, None])[is_laid].nonzero()[:, 0]
         responses = torch.cat([conv(words)[0].T[starts] for conv in self.convs], dim=1)
         # Starting each maximum from zero is the ReLU.
         strongest = responses.new_zeros(len(sentences), responses.shape[1])
@@ -78,7 +79,8 @@ def text_cnn(
     need_count(1, filters=filters)
     need_number("dropout", dropout, zero=True, below=1)
     words, dimensions = _words(input_shape, vectors)
-    hidden, output = _Phrases(dimensions, filters), nn.Linear(3 * filters, n_outputs)
+    hidden = _Phrases(dimensions, filters)
+    output = nn.Linear(3 * filters, n_outputs)
     return named(words=words, hidden=hidden, dropout=nn.Dropout(dropout), output=output)
 
 

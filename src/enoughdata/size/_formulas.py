@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -15,16 +15,33 @@ from enoughdata._sample_size import SampleSize
 
 MOST_EXAMPLES = 10**9
 
+# A grid of standard normal scores, with their probabilities.
+_Z = np.linspace(-6, 6, 241)
+_WEIGHT = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+# Event times are averaged over these quantiles.
+_QUANTILES = (np.arange(50) + 0.5) / 50
+HIGHEST_CONCORDANCE = 0.995
+
+# The metrics that are a share of the examples, for which there are exact methods.
+SHARES = ("accuracy", "error")
+_PREVALENCE = "the share of examples that have the event, or the positive class"
+
 
 def of_criteria(criteria: dict[str, float], purpose: str, event_share: float | None) -> SampleSize:
     """The largest size that any criterion asks."""
     sizes = {name: whole(size) for name, size in criteria.items()}
-    examples = max(sizes.values())
-    return SampleSize(examples, purpose, sizes, whole(examples * event_share) if event_share else None)
+    return replace(counted(max(sizes.values()), purpose, event_share, None), criteria=sizes)
+
+
+def counted(examples: int, purpose: str, event_share: float | None, group_size: float | None) -> SampleSize:
+    """A number of examples, with the events and the groups to expect among them."""
+    events = whole(examples * event_share) if event_share else None
+    groups = whole(examples / group_size) if group_size else None
+    return SampleSize(examples, purpose, events=events, groups=groups)
 
 
 def whole(size: float) -> int:
-    """Rounded up, but not for an error of rounding."""
+    """A size rounded up to a whole number, ignoring floating-point error."""
     if not size <= MOST_EXAMPLES:
         raise InputError(
             f"That would take over {MOST_EXAMPLES:,} examples. Check the figures, or ask for less."
@@ -33,41 +50,39 @@ def whole(size: float) -> int:
 
 
 def least_size(is_enough: Callable[[int], bool], fewest: int = 1) -> int:
-    """By doubling and then bisection."""
-    low, high = fewest - 1, fewest
+    """The smallest size that is enough, found by doubling and then bisection."""
+    low = fewest - 1
+    high = fewest
     while not is_enough(whole(high)):
-        low, high = high, 2 * high
+        low = high
+        high *= 2
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if is_enough(middle) else (middle, high)
+        if is_enough(middle):
+            high = middle
+        else:
+            low = middle
     return high
 
 
 def between(name: str, value: Any, low: float, high: float, meaning: str) -> float:
-    """An assumed figure, which must lie strictly between the bounds."""
+    """Check that a figure was given and lies strictly between the bounds. ``meaning`` explains it in the error."""
     if value is None:
         raise InputError(f"Give {option(name)}: {meaning}.")
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         bounds = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:.3g}"
-        percent = f" For {value:g}%, write {value / 100:g}." if high <= 1 and _may_be_percent(value) else ""
-        raise InputError(f"{option(name)} is {meaning}. It must be {bounds}, but is {value!r}.{percent}")
+        message = f"{option(name)} is {meaning}. It must be {bounds}, but is {value!r}."
+        if high <= 1 and isinstance(value, int | float) and 1 < value < 100:
+            message += f" For {value:g}%, write {value / 100:g}."
+        raise InputError(message)
     return float(value)
 
 
 def refuse_unused(context: str, **figures: Any) -> None:
-    """A figure that would have no effect is a sign of a misunderstanding."""
-    if unused := [option(name) for name, value in figures.items() if value is not None]:
+    """Refuse figures that would have no effect, since giving them is a sign of a misunderstanding."""
+    unused = [option(name) for name, value in figures.items() if value is not None]
+    if unused:
         raise InputError(f"{context}, {' and '.join(unused)} would have no effect. Leave it out.")
-
-
-def _may_be_percent(value: Any) -> bool:
-    return isinstance(value, int | float) and 1 < value < 100
-
-
-_Z = np.linspace(-6, 6, 241)
-_WEIGHT = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
-_QUANTILES = (np.arange(50) + 0.5) / 50
-HIGHEST_CONCORDANCE = 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +113,9 @@ class RiskModel:
     @property
     def risk(self) -> np.ndarray:
         """The chance of the event."""
-        return -np.expm1(-self._hazard) if self.timed else expit(self.predictor)
+        if self.timed:
+            return -np.expm1(-self._hazard)
+        return expit(self.predictor)
 
     @property
     def event_share(self) -> float:
@@ -119,29 +136,31 @@ class RiskModel:
     @property
     def cox_snell(self) -> float:
         """R² = 1 − exp(−2 · the log likelihood that the predictor gains a row)."""
-        risk, share = self.risk, self.event_share
+        risk = self.risk
+        share = self.event_share
         if self.timed:
-            gain = _WEIGHT @ (risk * self.predictor) - share * np.log(
-                share / (_WEIGHT @ (risk / self._hazard))
-            )
+            null_hazard = share / (_WEIGHT @ (risk / self._hazard))
+            gain = _WEIGHT @ (risk * self.predictor) - share * np.log(null_hazard)
         else:
             gain = _WEIGHT @ (xlogy(risk, risk / share) + xlogy(1 - risk, (1 - risk) / (1 - share)))
         return float(-np.expm1(-2 * gain))
 
     @property
     def slope_variance(self) -> float:
-        """Of the calibration slope, times the rows: the inverse of its Fisher information, less the intercept's."""
+        """n times the variance of the calibration slope, from its Fisher information with a free intercept."""
         information = _WEIGHT * (self.risk if self.timed else self.risk * (1 - self.risk))
         centred = self.predictor - np.average(self.predictor, weights=information)
         return float(1 / (information @ centred**2))
 
     @property
     def harrell_variance(self) -> float:
-        """Of the concordance of times, times the rows: 4 Var(g) / P(comparable)², by Hoeffding's projection.
+        """n times the variance of Harrell's concordance: 4 Var(g) / P(comparable)², by Hoeffding's projection.
 
         g is a row's mean of (concordant − C) over the other rows that can be compared with it.
         """
-        hazard, risk, c = self._hazard, self.risk, self.concordance
+        hazard = self._hazard
+        risk = self.risk
+        c = self.concordance
         riskier = (np.sign(_Z - _Z[:, None]) + 1) / 2
 
         def mean_square(time: np.ndarray, observed: bool) -> np.ndarray:
@@ -158,23 +177,22 @@ class RiskModel:
         return np.exp(self.predictor.clip(-300, 300))
 
 
-SHARES = ("accuracy", "error")
-_PREVALENCE = "the share of examples that have the event, or the positive class"
-
-
 def concordance_variance(concordance: float, prevalence: float) -> float:
-    """Newcombe's C(1 − C) · ((1 − C)/(2 − C) + C/(1 + C)) / 2φ(1 − φ), less terms that vanish as 1/n."""
+    """n times the variance of the ROC AUC for large n: C(1 − C)((1 − C)/(2 − C) + C/(1 + C)) / 2φ(1 − φ) (Newcombe)."""
     c = concordance
     return c * (1 - c) * ((1 - c) / (2 - c) + c / (1 + c)) / (2 * prevalence * (1 - prevalence))
 
 
 def r2_variance(r2: float) -> float:
-    """4R²(1 − R²)², for normal errors."""
+    """n times the variance of R², for normal errors: 4R²(1 − R²)²."""
     return 4 * r2 * (1 - r2) ** 2
 
 
 def assumed_variance(metric: str, score: float | None, prevalence: float | None) -> float:
-    """By the delta method. Errors in numbers are taken to be normal, and both kinds of mistake equally common."""
+    """n times the variance of a test score, by the delta method.
+
+    Errors in numbers are taken to be normal, and both kinds of mistake to be equally common.
+    """
     if metric in ("rmse", "mae"):
         error = between("score", score, 0, math.inf, f"the {metric} that you expect")
         return error**2 * (0.5 if metric == "rmse" else math.pi / 2 - 1)

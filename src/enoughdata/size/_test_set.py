@@ -9,11 +9,13 @@ from enoughdata._curves.tasks import get_metric
 from enoughdata._errors import InputError, need_count, option
 from enoughdata._plots.style import metric_label
 from enoughdata._sample_size import SampleSize
-from enoughdata.size._formulas import SHARES, assumed_variance, between, refuse_unused, whole
+from enoughdata.size._formulas import SHARES, assumed_variance, between, counted, refuse_unused, whole
 from enoughdata.size._predictions import Noise, measure_noise, tested
 
-LEVEL, POWER, ALPHA = 0.95, 0.8, 0.05
-_WITH_PREDICTIONS, _WITHOUT = "With predictions", "Without predictions"
+# The customary confidence level, power and significance level.
+LEVEL = 0.95
+POWER = 0.8
+ALPHA = 0.05
 
 
 def for_interval(
@@ -47,15 +49,18 @@ def for_interval(
     """
     between("level", level, 0, 1, "how often the interval should hold the true score")
     if predictions is None:
-        refuse_unused(_WITHOUT, y=y, groups=groups, event=event)
-        scorer, effect = get_metric(metric or "accuracy"), _design_effect(group_size, icc)
+        refuse_unused("Without predictions", y=y, groups=groups, event=event)
+        scorer = get_metric(metric or "accuracy")
+        effect = _design_effect(group_size, icc)
         variance = assumed_variance(scorer.name, score, prevalence)
         noise = Noise(variance * effect, score if scorer.name in SHARES else None, effect)
-        event_share = prevalence and between("prevalence", prevalence, 0, 1, "the share with the event")
+        event_share = _assumed_event_share(prevalence)
     else:
-        refuse_unused(_WITH_PREDICTIONS, score=score, prevalence=prevalence, group_size=group_size, icc=icc)
+        refuse_unused("With predictions", score=score, prevalence=prevalence, group_size=group_size, icc=icc)
         given = tested(y, [predictions], metric, groups, event)
-        scorer, event_share, group_size = given.scorer.metric, given.event_share, given.rows_a_group
+        scorer = given.scorer.metric
+        event_share = given.event_share
+        group_size = given.rows_a_group
         noise = _varying(
             measure_noise(given.scorer, [given.models]), "The score is the same on any of these rows"
         )
@@ -101,34 +106,38 @@ def for_comparison(
     """
     between("alpha", alpha, 0, 0.5, "how often the test may find a gap where there is none")
     if predictions is None:
-        refuse_unused(_WITHOUT, y=y, groups=groups, event=event)
+        refuse_unused("Without predictions", y=y, groups=groups, event=event)
         scorer = get_metric(metric or "accuracy")
         check_difference("gap", gap, scorer)
         noise = _assumed_difference(scorer, gap, agreement, score, correlation, prevalence)
         effect = _design_effect(group_size, icc)
         noise = replace(noise, variance=noise.variance * effect, design_effect=effect)
-        event_share = prevalence and between("prevalence", prevalence, 0, 1, "the share with the event")
+        event_share = _assumed_event_share(prevalence)
     else:
-        assumed = {
-            "agreement": agreement,
-            "score": score,
-            "correlation": correlation,
-            "prevalence": prevalence,
-        }
-        refuse_unused(_WITH_PREDICTIONS, **assumed, group_size=group_size, icc=icc)
+        refuse_unused(
+            "With predictions",
+            agreement=agreement,
+            score=score,
+            correlation=correlation,
+            prevalence=prevalence,
+            group_size=group_size,
+            icc=icc,
+        )
         if not isinstance(predictions, list | tuple) or len(predictions) != 2:
             raise InputError(
                 f"A comparison needs {option('predictions')} of two models, one after the other."
             )
         given = tested(y, list(predictions), metric, groups, event)
-        scorer, event_share, group_size = given.scorer.metric, given.event_share, given.rows_a_group
+        scorer = given.scorer.metric
+        event_share = given.event_share
+        group_size = given.rows_a_group
         check_difference("gap", gap, scorer)
         measured = measure_noise(given.scorer, [given.models[:1]], [given.models[1:]])
         noise = _varying(measured, "The two models score the same on any of these rows")
     if examples is None:
-        wanted = between(
-            "power", POWER if power is None else power, alpha, 1, "the chance of finding the gap"
-        )
+        if power is None:
+            power = POWER
+        wanted = between("power", power, alpha, 1, "the chance of finding the gap")
         examples = noise.size_for_gap(gap, wanted, alpha)
     else:
         refuse_unused(f"With {option('examples')}", power=power)
@@ -148,17 +157,16 @@ def check_difference(name: str, amount: float, metric: Metric) -> None:
     between(name, amount, 0, room, f"a difference in {metric_label(metric.name)}")
 
 
-def counted(examples: int, purpose: str, event_share: float | None, group_size: float | None) -> SampleSize:
-    """A size, also in events and in groups."""
-    events = whole(examples * event_share) if event_share else None
-    return SampleSize(
-        examples, purpose, events=events, groups=whole(examples / group_size) if group_size else None
-    )
+def _assumed_event_share(prevalence: float | None) -> float | None:
+    if not prevalence:
+        return None
+    return between("prevalence", prevalence, 0, 1, "the share with the event")
 
 
 def _assumed_difference(
     metric: Metric, gap: float, agreement: Any, score: Any, correlation: Any, prevalence: Any
 ) -> Noise:
+    """The noise of the difference between two models' scores, from assumed figures."""
     if metric.name not in SHARES:
         refuse_unused(f"For {metric}", agreement=agreement)
         variance = assumed_variance(metric.name, score, prevalence)
@@ -166,7 +174,8 @@ def _assumed_difference(
         return Noise(2 * variance * (1 - between("correlation", correlation, -1, 1, meaning)))
     refuse_unused(f"For {metric}, which takes {option('agreement')}", score=score, correlation=correlation)
     meaning = "the share of examples that both models get right or both get wrong"
-    if (disagreement := 1 - between("agreement", agreement, 0, 1, meaning)) < gap - 1e-12:
+    disagreement = 1 - between("agreement", agreement, 0, 1, meaning)
+    if disagreement < gap - 1e-12:
         raise InputError(
             f"Models that agree on {agreement:g} of the examples differ by {disagreement:.3g} at most, so a gap of "
             f"{gap:g} is impossible. Lower {option('agreement')} or {option('gap')}."
@@ -175,7 +184,7 @@ def _assumed_difference(
 
 
 def _design_effect(group_size: Any, icc: Any) -> float:
-    """1 + (m − 1)ρ."""
+    """How many times more examples it takes when they come in groups of m with correlation ρ: 1 + (m − 1)ρ."""
     if group_size is None and icc is None:
         return 1.0
     size = between("group_size", group_size, 1 - 1e-9, math.inf, "the number of examples in a group")
@@ -183,6 +192,7 @@ def _design_effect(group_size: Any, icc: Any) -> float:
 
 
 def _varying(noise: Noise | None, symptom: str) -> Noise:
+    """Refuse predictions whose score does not vary."""
     if noise is None:
         raise InputError(
             f"{symptom}, so they cannot tell how it varies. Give more rows, or assume the figures."

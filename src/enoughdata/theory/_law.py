@@ -13,13 +13,17 @@ import numpy as np
 from scipy import integrate, optimize, special
 
 from enoughdata._arrays import as_features, as_held_out_features
-from enoughdata._errors import InputError, need_count, suggest
+from enoughdata._errors import InputError, need_choice, need_count
 
 # Standard normal scores out to 7.5 leave out a mass of 1e-13, which matters only past that many examples.
 _SCORES = np.linspace(-7.5, 7.5, 3001)
+# The distribution of the log density is held on a grid of this many points.
 _BINS = 1024
 # At this squared distance the density is e⁻³⁰⁰ of its peak: no amount of data reaches there.
 _FARTHEST = 600.0
+
+# The logarithm of the reach is searched for between this and its negative.
+_WIDEST_LOG = 2000.0
 
 
 class Gaussian(NamedTuple):
@@ -89,7 +93,6 @@ def _on_grid(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 FORMS = {"poisson": poisson_error, "cube": cube_error}
-_WIDEST_LOG = 2000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +122,7 @@ class Law:
         need_count(1, dimension=self.dimension)
         if not 0 < self.radius < np.inf:
             raise InputError(f"radius must be a positive number, but is {self.radius!r}.")
-        if self.form not in FORMS:
-            raise InputError(f"There is no form {self.form!r} of the law. {suggest(self.form, FORMS)}")
+        need_choice("form", self.form, FORMS)
 
     def error(self, n: Any) -> Any:
         """The expected error with ``n`` training examples: a number, or an array for an array."""
@@ -137,11 +139,13 @@ class Law:
 
     @cached_property
     def _log_density(self) -> tuple[np.ndarray, np.ndarray]:
-        standard = np.zeros(self.dimension), np.ones(self.dimension)
-        train = _gaussian(standard if self.train is None else self.train, self.dimension)
-        return log_density_at_test_points(
-            train, _gaussian(train if self.test is None else self.test, self.dimension)
-        )
+        train = Gaussian(np.zeros(self.dimension), np.ones(self.dimension))
+        if self.train is not None:
+            train = _gaussian(self.train, self.dimension)
+        test = train
+        if self.test is not None:
+            test = _gaussian(self.test, self.dimension)
+        return log_density_at_test_points(train, test)
 
     def _error(self, log_reach: Any) -> np.ndarray:
         """The error depends on N and δ only through their *reach*, ``N δ^d``."""
@@ -152,7 +156,9 @@ class Law:
         def excess(log_reach: float) -> float:
             return float(np.log(np.maximum(self._error(log_reach), 1e-300) / error))
 
-        return optimize.brentq(excess, -_WIDEST_LOG, _WIDEST_LOG) if excess(_WIDEST_LOG) < 0 else _WIDEST_LOG
+        if excess(_WIDEST_LOG) < 0:
+            return optimize.brentq(excess, -_WIDEST_LOG, _WIDEST_LOG)
+        return _WIDEST_LOG
 
 
 def fit_law(
@@ -202,11 +208,14 @@ def with_best_radius(law: Law, sizes: Any, errors: Any) -> Law:
 def principal_gaussians(features: Any, test_features: Any, dimensions: int) -> tuple[Gaussian, Gaussian]:
     """The Gaussians of both sets along the first principal components of the training set."""
     train = as_features(features)
-    test = train if test_features is None else as_held_out_features(test_features, "test features", features)
+    test = train
+    if test_features is not None:
+        test = as_held_out_features(test_features, "test features", features)
     centre = train.mean(axis=0, dtype=float)
     centred = train - centre
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(centred.T @ centred))
-    if (rank := int((variances > 1e-12 * variances[0]).sum())) < dimensions:
+    rank = int((variances > 1e-12 * variances[0]).sum())
+    if rank < dimensions:
         raise InputError(
             f"The features vary in only {rank} of the {dimensions} dimensions asked for. "
             f"Choose a dimension of at most {rank}, or a wider layer."

@@ -9,7 +9,7 @@ from sklearn.preprocessing import label_binarize
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from enoughdata._errors import InputError, need_at_least, need_share, suggest
+from enoughdata._errors import InputError, need_at_least, need_choice, need_share
 
 _FLOATS = [np.float64, np.float32]
 
@@ -48,10 +48,14 @@ class _MinimumNorm(BaseEstimator):
         need_at_least(0, penalty=self.penalty)
         # Redundant columns kept in single precision are dependent only up to that precision.
         precision = np.finfo(X.dtype).eps
-        X, Y = X.astype(np.float64), Y.astype(np.float64)
+        X = X.astype(np.float64)
+        Y = Y.astype(np.float64)
         rounding = float(precision * np.linalg.norm(X))
-        x_mean = X.mean(axis=0) if self.fit_intercept else np.zeros(X.shape[1])
-        y_mean = Y.mean(axis=0) if self.fit_intercept else np.zeros(Y.shape[1])
+        x_mean = np.zeros(X.shape[1])
+        y_mean = np.zeros(Y.shape[1])
+        if self.fit_intercept:
+            x_mean = X.mean(axis=0)
+            y_mean = Y.mean(axis=0)
         self.coef_ = minimum_norm_weights(X - x_mean, Y - y_mean, self.penalty, rounding=rounding).T
         self.intercept_ = y_mean - self.coef_ @ x_mean
 
@@ -79,7 +83,8 @@ class MinimumNormRegressor(MultiOutputMixin, RegressorMixin, _MinimumNorm):
         X, y = validate_data(self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True)
         self._solve(X, y.reshape(len(y), -1))
         if y.ndim == 1:
-            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+            self.coef_ = self.coef_[0]
+            self.intercept_ = self.intercept_[0]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -110,15 +115,16 @@ class MinimumNormClassifier(ClassifierMixin, _MinimumNorm):
     def decision_function(self, X: Any) -> np.ndarray:
         """One score a class; for two classes a single score, positive for ``classes_[1]``."""
         scores = self._outputs(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return scores
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score."""
         scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-
-
-_REGIMES = ("general", "many", "few")
+        if scores.ndim == 1:
+            return self.classes_[(scores > 0).astype(int)]
+        return self.classes_[scores.argmax(axis=1)]
 
 
 def equivalent_penalty(
@@ -148,8 +154,7 @@ def equivalent_penalty(
     minimal : p; needed only when ν is above 0
     regime : which of the three forms to evaluate
     """
-    if regime not in _REGIMES:
-        raise InputError(f"There is no regime {regime!r}. {suggest(regime, _REGIMES)}")
+    need_choice("regime", regime, ["general", "many", "few"])
     need_at_least(0, added=added, sigma=sigma)
     need_share(related_share=related_share)
     if regime == "many" and related_share == 0:

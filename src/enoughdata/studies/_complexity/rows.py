@@ -128,8 +128,7 @@ class NetworkScale(Scale):
         learner = networks.TorchLearner  # First, since it says how to install PyTorch.
         from enoughdata.networks import _images
         from enoughdata.networks import _images as _stand_ins
-        from enoughdata.networks._images import augmented
-        from enoughdata.networks._precision import in_bfloat16
+        from enoughdata.networks._images import augmented, in_bfloat16
 
         home = _stand_ins if self.network in _STAND_INS else _images
         make = partial(getattr(home, (_BUILDERS | _STAND_INS)[self.network]), width=self.network_width)

@@ -38,7 +38,7 @@ class NetworkSettings(Settings):
     def learner(self, build: Callable[..., Any]) -> Any:
         build = partial(build, width=self.network_width)
         if self.bfloat16:
-            from enoughdata.networks._precision import in_bfloat16
+            from enoughdata.networks._images import in_bfloat16
 
             build = partial(in_bfloat16, build)
         return networks.TorchLearner(build, self.training)
