@@ -12,11 +12,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from enoughdata.studies._catalogue import STUDIES
 from PIL import Image
 
 from enoughdata.studies._declaration import Row, Study
 from enoughdata.studies._result import Record, grounds, judged, measured_in, tally
+from enoughdata.studies._run import STUDIES
 
 DOCS = Path(__file__).parent
 SCALE = "laptop"

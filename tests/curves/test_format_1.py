@@ -60,7 +60,7 @@ def test_the_report_opens_whole(old, run_cli):
 
 def test_the_result_of_a_study_opens_whole(old):
     path, study = old / "study" / "result.json", STUDIES["label-noise"]
-    written, rows = json.loads(path.read_text()), list(earlier_rows(path, study, "smoke").values())
+    written, rows = json.loads(path.read_text()), list(earlier_rows(path, study, "smoke")[0].values())
     assert rows == written["rows"]
     result = judged(study, "smoke", rows)
     assert [claim["measured"] for claim in result["claims"]] == [

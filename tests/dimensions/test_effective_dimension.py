@@ -41,17 +41,19 @@ def test_it_widens_while_the_score_climbs():
     X, hidden = planted(8, rows=600, columns=14)
     found = ed.effective_dimension(X, hidden, restarts=1)
     assert (found.dimension, len(found.table)) == (8, 9)
-    assert "still climbs at width 2" in ed.effective_dimension(X, hidden, max_width=2, restarts=1).doubts[0]
+    assert ed.effective_dimension(X, hidden, max_width=2, restarts=1).doubts[0].code == "still_climbs"
 
 
 def test_noise_and_few_rows_give_an_unclear_answer():
     X, hidden = planted(3, rows=60)
     noise = ed.effective_dimension(X, np.random.default_rng(1).integers(2, size=60))
     assert not noise.clear
-    assert "beats guessing" in repr(noise)
+    (doubt,) = (doubt for doubt in noise.doubts if doubt.code == "no_skill")
+    assert doubt in repr(noise)
     few = ed.effective_dimension(X, orthant(hidden))
     assert few.low < few.high
-    assert "With 12 validation rows" in " ".join(few.doubts)
+    (doubt,) = (doubt for doubt in few.doubts if doubt.code == "few_validation_rows")
+    assert "12" in doubt
 
 
 def test_a_test_set_decides_nothing_and_the_seed_everything():
@@ -70,8 +72,8 @@ def test_frames_are_matched_by_name_and_a_lopsided_target_is_named():
     held = {"validation": (X[["c", "b", "a"]][500:], y[500:]), "test": (X[:1], y[:1])}
     found = ed.effective_dimension(X[:500], y[:500], max_width=1, **held)
     assert found.table["score"][1] > 0.99
-    assert found.doubts[0].startswith("One class has 9")
-    assert "guessing" not in repr(found)
+    assert found.doubts[0].code == "one_class_dominates"
+    assert "no_skill" not in [doubt.code for doubt in found.doubts]
 
 
 def test_validation_rows_respect_groups_and_time():
@@ -88,10 +90,7 @@ def test_few_and_constant_features_are_noted():
     found = ed.effective_dimension(np.column_stack([X, np.ones(100)]), orthant(hidden))
     assert len(found.table) == 2
     assert np.isfinite(found.table.to_numpy()).all()
-    assert found.notes == (
-        "Constant features were left out: 1.",
-        "With only 2 features that vary, widths past 2 were not tried.",
-    )
+    assert [note.code for note in found.notes] == ["constant_features", "few_features"]
     assert len(found.plot().lines) == 3
 
 
@@ -183,7 +182,7 @@ class TestThePapersMode:
             ed.effective_dimension(X, np.arange(300) % 3, validation=(X, np.arange(300) % 3), **options)
         afresh = ed.effective_dimension(X, y, **options)
         assert afresh.baseline > 0.9 > 0.1 > kept.baseline
-        assert "trained afresh" in afresh.notes[0]
+        assert afresh.notes[0].code == "trained_afresh"
 
     def test_another_kind_of_model_is_refused(self, learner):
         from sklearn.svm import SVC

@@ -86,7 +86,7 @@ def test_a_store_keeps_its_entries_through_a_new_audit(name, count, run_cli, tmp
 def test_the_result_of_a_study_opens_whole():
     path, study = STORED / "study" / "result.json", STUDIES["linear-regression"]
     written = json.loads(path.read_bytes())
-    rows = list(earlier_rows(path, study, "smoke").values())
+    rows = list(earlier_rows(path, study, "smoke")[0].values())
     assert rows == written["rows"]
 
     result = judged(study, "smoke", rows)

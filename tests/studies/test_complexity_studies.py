@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from public_data import encoded, pack
 
 from enoughdata.studies import run_study
-from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, SHARES, Curves
+from enoughdata.studies._complexity.bottleneck import _Bottlenecks
+from enoughdata.studies._complexity.sample_complexity import FIT, FORECAST, SHARES, Curves, Subsets
 from enoughdata.studies._declaration import Measured, jackknife
 from enoughdata.studies._run import STUDIES
 from enoughdata.theory import Law
@@ -21,7 +22,9 @@ def folder(tmp_path_factory):
 
     for classes in (10, 100):
         (folder / f"cifar{classes}").mkdir()
-        arrays = {f"x_{part}": noise(100, 32, 32) for part in ("train", "test")}
+        # Images of pure noise would all get the same features, in bfloat16.
+        brightness = (np.arange(100) % 10 * 20).astype(np.uint8)[:, None, None, None]
+        arrays = {f"x_{part}": noise(100, 32, 32) // 4 + brightness for part in ("train", "test")}
         labels = {f"y_{part}": np.arange(100) % classes for part in ("train", "test")}
         np.savez(folder / f"cifar{classes}" / "copy.npz", **arrays, **labels)
     photos = (f"{part}/n0{k % 2}/{k}.png" for part in ("train", "val") for k in range(40))
@@ -45,8 +48,12 @@ def folder(tmp_path_factory):
         ("sample-complexity", "driving"),
     ],
 )
-def test_a_row_runs_and_gives_its_table(study, row, folder, tmp_path):
+def test_a_row_runs_and_gives_its_table(study, row, folder, tmp_path, monkeypatch):
     pytest.importorskip("torch")
+    # With one seed for both repeats, the second comes from the store. Each study's first row has two real ones.
+    work = _Bottlenecks if study == "bottleneck" else Subsets
+    run = work.run
+    monkeypatch.setattr(work, "run", lambda self, runner, seed: run(self, runner, 0))
     result = run_study(
         study, tmp_path, scale="smoke", data=folder, rows=[row], n_jobs=1, device="cpu", progress=False
     )

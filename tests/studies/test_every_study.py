@@ -13,7 +13,7 @@ from enoughdata.studies import list_studies, run_study
 from enoughdata.studies._foes import digits
 from enoughdata.studies._foes.activations import ring_maxima
 from enoughdata.studies._run import STUDIES
-from enoughdata.studies._sweeps import Parts, Sweep, draw_balanced
+from enoughdata.studies._sweeps import STARTS, Parts, Sweep, draw_balanced
 
 WITHOUT_TORCH = ("linear-regression", "linear-classification", "label-noise", "nearest-neighbour-law")
 
@@ -31,7 +31,9 @@ def first_sweep(name, data, seed=0, **changes):
 
 
 @pytest.mark.parametrize("name", list_studies())
-def test_a_study_runs_and_judges_every_claim(name, data, tmp_path):
+def test_a_study_runs_and_judges_every_claim(name, data, tmp_path, monkeypatch):
+    # After one epoch nearly every network counts as dead, and would be trained three times. The next test does that.
+    monkeypatch.setattr("enoughdata.studies._sweeps._LEAST_PROGRESS", -np.inf)
     if name not in WITHOUT_TORCH:
         pytest.importorskip("torch")
     study = STUDIES[name]
@@ -48,11 +50,13 @@ def test_a_study_runs_and_judges_every_claim(name, data, tmp_path):
     assert page.count("<img") == 1 + (study.examples is not None) + (name == "sample-complexity")
 
 
-def test_an_inspection_is_resumed(data, tmp_path):
+def test_an_inspection_restarts_dead_networks_and_is_resumed(data, tmp_path):
     pytest.importorskip("torch")
     first, second = (run("activations", tmp_path, data)["rows"][0] for _ in range(2))
     assert (first["reused"], second["reused"], second["fits"]) == (0, 8, 8)
     assert first["measurements"] == second["measurements"]
+    starts = [values for name, values in first["measurements"].items() if name.endswith(STARTS)]
+    assert np.max(starts) == 3
 
 
 def test_the_pretrained_row_says_what_its_encoder_has_seen(data, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ def script():
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_kept_result_gives_its_findings_and_its_page_again(name, script):
     kept, path = script["read_results"]()[name], DOCS / "results" / f"{name}-laptop.json"
-    again = judged(STUDIES[name], "laptop", list(earlier_rows(path, STUDIES[name], "laptop").values()))
+    again = judged(STUDIES[name], "laptop", list(earlier_rows(path, STUDIES[name], "laptop")[0].values()))
     for new, old in zip(again["claims"], kept["claims"], strict=True):
         assert (new["claim"], new["finding"]) == (old["claim"], old["finding"])
         assert new["effect"] == pytest.approx(old["effect"], abs=1e-6)

@@ -21,39 +21,51 @@ def finding_of(result, beginning):
     return claim["finding"], claim["verdict"]
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    def with_noise(sigma, row="faint-noise"):
-        (row,) = (one for one in STUDIES[NAME].rows if one.name == row)
-        small = replace(row.smoke, repeats=5, sizes=(10, 20, 50), test_examples=400, noise_sigma=sigma)
-        monkeypatch.setitem(STUDIES, NAME, replace(STUDIES[NAME], rows=[replace(row, smoke=small)]))
-        return run_study(NAME, tmp_path, scale="smoke", n_jobs=1, progress=False)
-
-    return with_noise
+def with_strong_noise(row_name):
+    """The study with one of its rows, made small, in which unrelated columns do real harm."""
+    (row,) = (one for one in STUDIES[NAME].rows if one.name == row_name)
+    small = replace(row.smoke, repeats=5, sizes=(10, 20, 50), test_examples=400, noise_sigma=3.0)
+    return replace(STUDIES[NAME], rows=[replace(row, smoke=small)])
 
 
-def test_a_planted_effect_is_reproduced(run):
-    assert finding_of(run(3.0), HARM) == ("reproduced", "holds")
+def run(out):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(STUDIES, NAME, with_strong_noise("faint-noise"))
+        return run_study(NAME, out, scale="smoke", n_jobs=1, progress=False)
 
 
-def test_it_is_conditional_in_a_row_that_departs_from_the_paper(run):
-    assert finding_of(run(3.0, "variance-reading"), HARM) == ("conditional", "holds")
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("planted"))
 
 
-def test_it_is_counted_apart_in_a_row_of_our_own(run):
-    assert all(claim["extension"] for claim in run(3.0, "strong-noise")["claims"])
+def judged_as(row_name, result):
+    return judged(with_strong_noise(row_name), "smoke", [result["rows"][0] | {"row": row_name}])
 
 
-def test_a_planted_null_is_negligible(run, monkeypatch):
+def test_a_planted_effect_is_reproduced(planted):
+    assert finding_of(planted, HARM) == ("reproduced", "holds")
+
+
+def test_it_is_conditional_in_a_row_that_departs_from_the_paper(planted):
+    assert finding_of(judged_as("variance-reading", planted), HARM) == ("conditional", "holds")
+
+
+def test_it_is_counted_apart_in_a_row_of_our_own(planted):
+    assert not all(claim["extension"] for claim in planted["claims"])
+    assert all(claim["extension"] for claim in judged_as("strong-noise", planted)["claims"])
+
+
+def test_a_planted_null_is_negligible(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "add_columns", lambda X, *_, **__: X)
-    assert finding_of(run(3.0), HARM) == ("negligible", "fails")
+    assert finding_of(run(tmp_path), HARM) == ("negligible", "fails")
 
 
-def test_a_model_that_only_guesses_gives_no_verdict(run, monkeypatch):
+def test_a_model_that_only_guesses_gives_no_verdict(tmp_path, monkeypatch):
     monkeypatch.setattr(
         MinimumNormClassifier, "predict", lambda self, X: self.classes_[np.arange(len(X)) % 2]
     )
-    result = run(3.0)
+    result = run(tmp_path)
     assert {(claim["finding"], claim["verdict"]) for claim in result["claims"]} == {
         ("not tested", "inconclusive")
     }

@@ -18,8 +18,9 @@ from enoughdata._results.findings import CalibrationAt, ClinicalCriteria, Planni
 from enoughdata._results.results import AnyResults
 from enoughdata._running.runner import Runner
 from enoughdata.size import for_development, for_validation
+from enoughdata.size._formulas import counted
 from enoughdata.size._predictions import measure_noise
-from enoughdata.size._test_set import ALPHA, LEVEL, POWER, counted
+from enoughdata.size._test_set import ALPHA, LEVEL, POWER
 
 # The widths of an interval, and the gaps between two models, that are tabulated unless the user names one.
 # In a metric with a unit they are shares of the score.

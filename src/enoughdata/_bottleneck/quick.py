@@ -193,7 +193,9 @@ class Heads:
                 best = np.fmin(loss, best)
                 for array, copy in zip(parameters, kept, strict=True):
                     copy[better] = array[better]
-        self.weights, self.biases = kept[: len(self.weights)], kept[len(self.weights) :]
+        depth = len(self.weights)
+        self.weights = kept[:depth]
+        self.biases = kept[depth:]
         return best
 
 

@@ -133,8 +133,10 @@ def _is_among(cells: np.ndarray, values: list[Any]) -> np.ndarray:
 
 def _is_empty_list(cells: np.ndarray) -> np.ndarray:
     def is_empty(cell: Any) -> bool:
-        if isinstance(cell, list | tuple | set | np.ndarray):
-            return not len(cell)
+        if isinstance(cell, np.ndarray):
+            return not cell.size
+        if isinstance(cell, list | tuple | set):
+            return not cell
         return isinstance(cell, str) and cell == _EMPTY_LIST
 
     return np.array([is_empty(cell) for cell in cells.ravel()], bool).reshape(cells.shape)

@@ -1,7 +1,7 @@
 """The look that every figure shares. It is applied to axes, never to Matplotlib's global settings."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from enoughdata._printable import printable
 
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
-INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
+INK = "#1c2430"
+MUTED = "#5b6675"
+GRID = "#e4e8ee"
 
 _METRIC_LABELS = {
     "roc_auc": "ROC AUC",
@@ -94,7 +96,7 @@ def size_axis(ax: "Axes", label: str = "Training examples") -> None:
     ax.set_xlabel(label)
 
 
-def _tick_steps(span: float) -> tuple[float, ...] | str:
+def _tick_steps(span: float) -> tuple[float, ...] | Literal["all"]:
     """Where each decade has its ticks, on an axis whose ends differ by the factor ``span``."""
     if span > 2000:
         return (1.0,)

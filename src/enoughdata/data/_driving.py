@@ -17,10 +17,14 @@ from enoughdata._io.images.files import ImageFiles, images_among, is_image, with
 from enoughdata._io.limits import USUAL, Limits
 from enoughdata._io.tables.source import ReadOptions, Source, open_text
 from enoughdata._io.tables.types import Conventions, convert
+from enoughdata._notes import Note
 from enoughdata.data._sources import DRIVING, Folder
 
+# The simulator's log has these columns, and no header.
 _SIMULATOR = ["center", "left", "right", "steering", "throttle", "brake", "speed"]
+# How many bytes of a table are read to tell whether it is a log.
 _OPENING = 4096
+# What the logs call the frame and the angle, in order of preference.
 _FRAME_COLUMNS = ("center", "filename", "frame_id")
 _ANGLE_COLUMNS = ("steering", "steering_angle", "angle")
 
@@ -31,7 +35,7 @@ class Drive:
 
     train: tuple[ImageFiles, np.ndarray]
     test: tuple[ImageFiles, np.ndarray]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 @dataclass(frozen=True)
@@ -55,30 +59,39 @@ def read_driving_log(path: str | PathLike[str], test_share: float = 0.2, *, limi
     """
     if not 0 < test_share < 1:
         raise InputError(f"test_share must lie between 0 and 1, but is {test_share!r}.")
-    is_log = (path := Path(path)).suffix.lower() == ".csv"
-    files = list_files(path.parent if is_log else path, limits)
-    tables = [name for name in files if (name == path.name if is_log else name.lower().endswith(".csv"))]
-    notes: list[str] = []
-    logs = {name: log for name in tables if (log := _rows(name, files[name], limits, notes))}
+    path = Path(path)
+    if path.suffix.lower() == ".csv":
+        files = list_files(path.parent, limits)
+        tables = [name for name in files if name == path.name]
+    else:
+        files = list_files(path, limits)
+        tables = [name for name in files if name.lower().endswith(".csv")]
+    notes: list[Note] = []
+    logs = {name: _rows(name, files[name], limits, notes) for name in tables}
+    logs = {name: log for name, log in logs.items() if log}
     if not logs:
         raise InputError(f"No driving log was found at {path}. Give {DRIVING.contents}.")
     rows = _with_frames(logs, files, path, notes)
     if all(row.time for row in rows.values()):
         rows = dict(sorted(rows.items(), key=lambda item: item[1].time))
     else:
-        notes.append("The log has no times, so its rows were taken to be in time order.")
+        notes.append(
+            Note.info("no_times", "The log has no times, so its rows were taken to be in time order.")
+        )
     images, skipped = images_among({name: files[name] for name in rows}, path, limits)
     angles = np.array([rows[name].angle for name in images.names])
-    if not 0 < (cut := len(angles) - round(len(angles) * test_share)) < len(angles):
+    cut = len(angles) - round(len(angles) * test_share)
+    if not 0 < cut < len(angles):
         raise InputError(f"{path} has only {len(angles)} frames, too few to split. Give a longer log.")
-    note = (
+    note = Note.info(
+        "data_set_read",
         f"Read {len(angles):,} frames of the centre camera from {listing(logs)}; the last "
-        f"{len(angles) - cut:,} are the test set. {np.mean(angles == 0):.0%} of the angles are exactly 0."
+        f"{len(angles) - cut:,} are the test set. {np.mean(angles == 0):.0%} of the angles are exactly 0.",
     )
     return Drive((images[:cut], angles[:cut]), (images[cut:], angles[cut:]), (note, *notes, *skipped))
 
 
-def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row]:
+def _rows(name: str, log: Member, limits: Limits, notes: list[Note]) -> list[_Row]:
     """The centre camera's rows; none if the table is not a log."""
     content = log.read_bytes()
     opening = decode(content[:_OPENING]).replace("\0", "").lower()
@@ -94,14 +107,15 @@ def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row
             "commas, give them decimal points."
         )
     header = _SIMULATOR if is_simulator else list(map(fold, cells.names))
-    frame, angle = (
-        next((c for c in names if c in header), None) for names in (_FRAME_COLUMNS, _ANGLE_COLUMNS)
-    )
+    frame = next((name for name in _FRAME_COLUMNS if name in header), None)
+    angle = next((name for name in _ANGLE_COLUMNS if name in header), None)
     if frame is None or angle is None:
         return []
 
     def texts(column: str) -> list[str]:
-        return cells.column(header.index(column)).to_pylist() if column in header else [""] * len(cells.lines)
+        if column not in header:
+            return [""] * len(cells.lines)
+        return cells.column(header.index(column)).to_pylist()
 
     values = cells.column(header.index(angle))
     angles = convert(angle, values, cells.lines, source, Conventions(is_complete=True), is_label=False)
@@ -109,11 +123,12 @@ def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row
         raise InputError(
             f"Column {angle!r} of {source} does not hold numbers. Give a log with steering angles."
         )
-    if not (is_known := np.isfinite(angles)).all():
-        source.warnings.append(
-            f"Left out {source.at(cells.lines[~is_known].tolist())}, for lack of an angle."
-        )
-    notes += source.warnings + ([] if is_simulator else source.notes)
+    notes += source.warnings
+    without_angle = cells.lines[~np.isfinite(angles)].tolist()
+    if without_angle:
+        notes.append(Note.warning("no_angle", f"Left out {source.at(without_angle)}, for lack of an angle."))
+    if not is_simulator:
+        notes += source.notes
     rows = zip(
         map(tidy, texts(frame)), angles.astype(float), texts("frame_id"), texts("timestamp"), strict=True
     )
@@ -126,18 +141,21 @@ def _rows(name: str, log: Member, limits: Limits, notes: list[str]) -> list[_Row
 
 def _time(stamp: str, image: str) -> tuple[int, ...]:
     """The timestamp, or else the numbers in the frame's name: a count, or a date from the year down."""
-    return tuple(map(int, re.findall(r"\d{1,30}", stamp if stamp.isdecimal() else image.rpartition("/")[2])))
+    if not stamp.isdecimal():
+        stamp = image.rpartition("/")[2]
+    return tuple(map(int, re.findall(r"\d{1,30}", stamp)))
 
 
 def _with_frames(
-    logs: Mapping[str, list[_Row]], files: Mapping[str, Member], where: Path, notes: list[str]
+    logs: Mapping[str, list[_Row]], files: Mapping[str, Member], where: Path, notes: list[Note]
 ) -> dict[str, _Row]:
-    """The rows by their frames' files. A log has the paths of the machine that wrote it, so the ends decide."""
+    """The rows, keyed by their frames' files. A log holds another machine's paths, so only file names are matched."""
     frames: dict[str, list[str]] = {}
     for name in filter(is_image, files):
         if not re.search(r"(^|/)(left|right)/", name):
             frames.setdefault(_stem(name), []).append(name)
-    found, absent = {}, []
+    found = {}
+    absent = []
     for log, rows in logs.items():
         folder = log[: log.rfind("/") + 1]
         for row in rows:
@@ -151,7 +169,8 @@ def _with_frames(
     if not found:
         raise InputError(f"{where} lacks the log's frames, such as {absent[0]!r}. Put them beside the log.")
     if absent:
-        notes.append(f"Left out rows whose frames were not found: {listing(absent, most=3)}.")
+        text = f"Left out rows whose frames were not found: {listing(absent, most=3)}."
+        notes.append(Note.warning("missing_frames", text))
     return found
 
 

@@ -14,14 +14,20 @@ from scipy.io.matlab import MatReadError
 
 from enoughdata._errors import InputError, listing
 from enoughdata._io.arrays import read_idx, read_npz
-from enoughdata._io.bytes import cache_folder, cache_path, write_cached
+from enoughdata._io.bytes import cache_path, write_cached
 from enoughdata._io.class_folders import sort_into_classes
 from enoughdata._io.folders import Member, list_files
 from enoughdata._io.images.arrays import Split, from_binary
 from enoughdata._io.images.boxes import class_names, find_boxes, listed_classes
 from enoughdata._io.images.files import ImageFiles, images_among, is_image, without_suffix
 from enoughdata._io.limits import USUAL, Limits, PastLimit
-from enoughdata.data._sources import CIFAR, DOGS, IMAGENET, MNIST, Folder
+from enoughdata._notes import Note
+from enoughdata.data._sources import CIFAR, DOGS, IMAGENET, MNIST, Folder, data_folder
+
+_CIFAR_SHAPE = (32, 32, 3)
+_CIFAR_ROWS = (50_000, 10_000)  # In the official training and test sets.
+# The folder that is read where there is no ImageNet.
+_STAND_IN = "tiny-imagenet-dogs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,31 +41,29 @@ class Digits:
 def load_mnist(data: Folder = None, *, limits: Limits = USUAL) -> Digits:
     """MNIST (LeCun, Cortes and Burges) from ``data/mnist``; without ``data`` it is downloaded once."""
     folder = MNIST.locate(data)
-    return Digits(_split(folder, "train", limits), _split(folder, "t10k", limits))
+    return Digits(_read_mnist(folder, "train", limits), _read_mnist(folder, "t10k", limits))
 
 
-def _split(folder: Path, prefix: str, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
-    paths = _find(folder, f"{prefix}-images-idx3-ubyte"), _find(folder, f"{prefix}-labels-idx1-ubyte")
-    images, labels = (read_idx(path, limits=limits) for path in paths)
+def _read_mnist(folder: Path, split: str, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
+    images_file = _mnist_file(folder, f"{split}-images-idx3-ubyte")
+    labels_file = _mnist_file(folder, f"{split}-labels-idx1-ubyte")
+    images = read_idx(images_file, limits=limits)
+    labels = read_idx(labels_file, limits=limits)
     if images.ndim != 3 or labels.shape != images.shape[:1]:
         problem = (
-            f"{paths[0].name} and {paths[1].name} do not belong together: their shapes are "
+            f"{images_file.name} and {labels_file.name} do not belong together: their shapes are "
             f"{images.shape} and {labels.shape}."
         )
         raise MNIST.missing(problem, folder)
     return images, labels.astype(np.int64)
 
 
-def _find(folder: Path, stem: str) -> Path:
+def _mnist_file(folder: Path, stem: str) -> Path:
     # Some unpackers give the name that is stored inside the official files, which has a dot.
     for name in (f"{stem}.gz", stem, stem.replace("-idx", ".idx")):
         if (folder / name).is_file():
             return folder / name
     raise MNIST.missing(f"{stem}.gz is missing.", folder)
-
-
-_SHAPE = (32, 32, 3)
-_OFFICIAL_ROWS = (50_000, 10_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,7 @@ class Cifar:
     train: Split
     test: Split
     classes: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def load_cifar(data: Folder = None, classes: int = 10, *, limits: Limits = USUAL) -> Cifar:
@@ -85,21 +89,24 @@ def load_cifar(data: Folder = None, classes: int = 10, *, limits: Limits = USUAL
         raise InputError(f"CIFAR has 10 or 100 classes, not {classes!r}.")
     folder = CIFAR[classes].locate(data)
     try:
-        train, test, names, is_lossy = _read(folder, classes, limits)
-        _check(train, test, names, classes)
+        train, test, names, is_lossy = _read_cifar(folder, classes, limits)
+        _check_cifar(train, test, names, classes)
     except PastLimit:
         raise
     except InputError as error:
         raise CIFAR[classes].missing(str(error), folder) from None
     notes = []
     if is_lossy:
-        notes.append("This copy is lossy JPEG, so scores are not directly comparable with published ones.")
-    if (rows := (len(train[1]), len(test[1]))) != _OFFICIAL_ROWS:
-        notes.append("This copy has {:,} training and {:,} test images, not 50,000 and 10,000.".format(*rows))
+        text = "This copy is lossy JPEG, so scores are not directly comparable with published ones."
+        notes.append(Note.warning("lossy_copy", text))
+    rows = len(train[1]), len(test[1])
+    if rows != _CIFAR_ROWS:
+        text = f"This copy has {rows[0]:,} training and {rows[1]:,} test images, not 50,000 and 10,000."
+        notes.append(Note.warning("partial_copy", text))
     return Cifar(train, test, names, tuple(notes))
 
 
-def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...], bool]:
+def _read_cifar(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...], bool]:
     """The splits, the classes' names, and whether the copy is lossy. A packed JPEG copy is decoded only once."""
     entries = sorted(folder.glob("[!.]*"))
     decoded = cache_path(entries, ".npz") if all(entry.is_file() for entry in entries) else None
@@ -108,9 +115,11 @@ def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tup
     files = list_files(folder, limits)
     if any(name.endswith(".bin") for name in files):
         return *from_binary(files, classes), False
-    if arrays := [entry for entry in entries if entry.suffix == ".npz"]:
+    arrays = [entry for entry in entries if entry.suffix == ".npz"]
+    if arrays:
         return *_from_arrays(arrays[0], classes, limits), False
-    if not (images := {name: files[name] for name in filter(is_image, files)}):
+    images = {name: files[name] for name in filter(is_image, files)}
+    if not images:
         raise InputError("No binary files were found. The files for Python are pickles, which are not read.")
     train, test, names = _from_images(images, folder)
     is_lossy = any(name.lower().endswith((".jpg", ".jpeg")) for name in images)
@@ -122,13 +131,13 @@ def _read(folder: Path, classes: int, limits: Limits) -> tuple[Split, Split, tup
 
 def _from_arrays(path: Path, classes: int, limits: Limits) -> tuple[Split, Split, tuple[str, ...]]:
     arrays = read_npz(path, limits)
-    if absent := [key for key in ("x_train", "y_train", "x_test", "y_test") if key not in arrays]:
-        raise InputError(f"{path.name} has no array {absent[0]!r}.")
+    for key in ("x_train", "y_train", "x_test", "y_test"):
+        if key not in arrays:
+            raise InputError(f"{path.name} has no array {key!r}.")
     if any(arrays[key].dtype.kind not in "iu" for key in ("y_train", "y_test")):
         raise InputError(f"The labels in {path.name} are not whole numbers.")
-    train, test = (
-        (arrays[f"x_{key}"], arrays[f"y_{key}"].ravel().astype(np.int64)) for key in ("train", "test")
-    )
+    train = arrays["x_train"], arrays["y_train"].ravel().astype(np.int64)
+    test = arrays["x_test"], arrays["y_test"].ravel().astype(np.int64)
     return train, test, tuple(map(str, np.ravel(arrays.get("classes", range(classes)))))
 
 
@@ -136,14 +145,14 @@ def _from_images(files: Mapping[str, Member], folder: Path) -> tuple[Split, Spli
     found = sort_into_classes(files, folder)
     if found.is_test is None:
         raise InputError("The images are not in the folders train and test.")
-    images = np.empty((len(found.names), *_SHAPE), np.uint8)
+    images = np.empty((len(found.names), *_CIFAR_SHAPE), np.uint8)
     for row, name in enumerate(found.names):
         content = files[name].read_bytes()
         try:
             with Image.open(BytesIO(content), formats=("JPEG", "PNG")) as image:
-                if image.size != _SHAPE[:2]:
+                if image.size != _CIFAR_SHAPE[:2]:
                     raise ValueError
-                images[row] = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+                images[row] = np.asarray(image.convert("RGB"))
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
             raise InputError(f"{name!r} is damaged, or not a JPEG or PNG of 32 x 32 pixels.") from None
     names, labels = np.unique(found.labels, return_inverse=True)
@@ -151,19 +160,16 @@ def _from_images(files: Mapping[str, Member], folder: Path) -> tuple[Split, Spli
     return train, test, tuple(names.tolist())
 
 
-def _check(train: Split, test: Split, names: tuple[str, ...], classes: int) -> None:
+def _check_cifar(train: Split, test: Split, names: tuple[str, ...], classes: int) -> None:
     if len(names) != classes:
         raise InputError(f"This copy has {len(names)} classes, not {classes}.")
     for images, labels in (train, test):
-        if images.shape != (len(labels), *_SHAPE) or images.dtype != np.uint8:
+        if images.shape != (len(labels), *_CIFAR_SHAPE) or images.dtype != np.uint8:
             raise InputError(
                 f"{len(labels):,} labels come with {images.dtype} images of shape {images.shape}."
             )
         if ((labels < 0) | (labels >= classes)).any():
             raise InputError(f"This copy has labels outside 0 to {classes - 1}.")
-
-
-_STAND_IN = "tiny-imagenet-dogs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +183,7 @@ class ImageNet:
     test: tuple[ImageFiles, np.ndarray]
     classes: tuple[str, ...]
     is_stand_in: bool
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
@@ -186,11 +192,17 @@ def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
     The folder, or an archive in it, has ``train/<class>/``, and ``val/<class>/`` or Tiny ImageNet's
     ``val/val_annotations.txt``. Nothing is downloaded. To read another folder, use ``read_labelled_images``.
     """
-    root = cache_folder() if data is None else Path(data).expanduser()
+    root = data_folder(data)
     is_stand_in = not (root / IMAGENET.folder).is_dir() and (root / _STAND_IN).is_dir()
-    folder = root / _STAND_IN if is_stand_in else IMAGENET.locate(data)
+    if is_stand_in:
+        folder = root / _STAND_IN
+        what = "This is not ImageNet but a stand-in, the dogs of Tiny ImageNet"
+    else:
+        folder = IMAGENET.locate(data)
+        what = "The ImageNet folder"
     files = list_files(folder, limits)
-    if not (names := list(filter(is_image, files))):
+    names = list(filter(is_image, files))
+    if not names:
         raise IMAGENET.missing("No images were found.", folder)
     found = sort_into_classes(names, folder, listed=listed_classes(files))
     if found.is_test is None:
@@ -200,12 +212,8 @@ def load_imagenet(data: Folder = None, *, limits: Limits = USUAL) -> ImageNet:
     ids, labels = np.unique(found.labels[readable], return_inverse=True)
     is_test = found.is_test[readable]
     train, test = ((images[rows], labels[rows]) for rows in (~is_test, is_test))
-    what = (
-        "This is not ImageNet but a stand-in, the dogs of Tiny ImageNet"
-        if is_stand_in
-        else "The ImageNet folder"
-    )
-    note = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
+    text = f"{what}: {len(ids):,} classes, with {len(train[1]):,} training and {len(test[1]):,} test images."
+    note = Note.info("data_set_read", text)
     classes = tuple(class_names(ids.tolist(), files).values())
     return ImageNet(train, test, classes, is_stand_in, (note, *found.warnings, *skipped))
 
@@ -232,7 +240,8 @@ def load_dogs(data: Folder = None, *, limits: Limits = USUAL) -> Dogs:
     """Stanford Dogs (Khosla et al.) from ``data/stanford-dogs``; without ``data`` it is downloaded once."""
     folder = DOGS.locate(data)
     files = list_files(folder, limits)
-    photos, annotations = _below("Images", files), _below("Annotation", files)
+    photos = _below("Images", files)
+    annotations = _below("Annotation", files)
     if not photos:
         raise DOGS.missing("No photos were found under Images/.", folder)
     is_test = _official_split(files, photos, folder)
@@ -275,6 +284,7 @@ def _official_split(
             raise DOGS.missing(f"{name} is missing or damaged.", folder) from None
         is_test |= dict.fromkeys(map(str, np.atleast_1d(listed)), name == "test_list.mat")
     breeds = {name.split("/")[0] for name in photos}
-    if absent := [name for name in is_test if name.split("/")[0] in breeds and name not in photos]:
+    absent = [name for name in is_test if name.split("/")[0] in breeds and name not in photos]
+    if absent:
         raise DOGS.missing(f"The lists name photos that are missing: {listing(absent, most=3)}.", folder)
     return is_test

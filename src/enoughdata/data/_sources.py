@@ -12,6 +12,13 @@ from enoughdata._io.bytes import cache_folder
 Folder = str | os.PathLike[str] | None
 
 
+def data_folder(data: Folder) -> Path:
+    """The user's folder of data sets, or else the cache."""
+    if data is None:
+        return cache_folder()
+    return Path(data).expanduser()
+
+
 @dataclass(frozen=True)
 class Source:
     """A data set's subfolder, what belongs in it, and the checksums of the files to download, if any."""
@@ -23,7 +30,7 @@ class Source:
 
     def locate(self, data: Folder) -> Path:
         """The data set's folder under ``data``. Without ``data``, that of the cache, filled if need be."""
-        folder = (cache_folder() if data is None else Path(data).expanduser()) / self.folder
+        folder = data_folder(data) / self.folder
         if data is None:
             for name in self.checksums:
                 self._download(name, folder)
@@ -55,7 +62,8 @@ class Source:
 
 
 def _reason(error: OSError) -> str:
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"the server answered {response.status_code}"
     return error.strerror or "the connection failed"
 

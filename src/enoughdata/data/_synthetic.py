@@ -4,9 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from enoughdata._errors import InputError, need_at_least, need_count, suggest
-
-_TASKS = ("regression", "classification")
+from enoughdata._errors import need_at_least, need_choice, need_count
 
 
 def make_teacher(
@@ -28,8 +26,7 @@ def make_teacher(
     X : array of shape (rows, inputs)
     y : array of shape (rows, outputs), or (rows,) for classification
     """
-    if task not in _TASKS:
-        raise InputError(f"There is no task {task!r}. {suggest(task, _TASKS)}")
+    need_choice("task", task, ["regression", "classification"])
     need_count(1, rows=rows, inputs=inputs)
     need_count(2 if task == "classification" else 1, outputs=outputs)
     need_at_least(0, label_noise=label_noise)
@@ -37,7 +34,9 @@ def make_teacher(
     teacher = rng.standard_normal((inputs, outputs))
     X = rng.standard_normal((rows, inputs))
     y = X @ teacher + label_noise * rng.standard_normal((rows, outputs))
-    return X, y.argmax(axis=1) if task == "classification" else y
+    if task == "classification":
+        return X, y.argmax(axis=1)
+    return X, y
 
 
 def make_mixture(

@@ -22,6 +22,17 @@ from enoughdata.data._sources import SST, WORD_VECTORS, Folder
 _TOKEN = re.compile(r"[()]|[^() \t\r]+")
 _LABELS = frozenset("01234")
 
+# word2vec's first line: the number of words, and the length of a vector.
+_HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
+# Binary vectors hold such bytes, and text does not.
+_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_BLANKS = re.compile(r"[ \t]+")
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
+_SUFFIXES = (".npz", ".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".zip")
+
+_Wanted = Collection[str] | None
+_Entries = Iterator[tuple[str, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Sentence:
@@ -76,7 +87,8 @@ def parse_trees(text: str, limits: Limits = USUAL, name: str = "the text") -> tu
             # Each level repeats the words below it, so a deep tree takes memory by the square of its length.
             depth = max(accumulate(1 if mark == "(" else -1 for mark in re.findall("[()]", line)), default=0)
             limits.allow_depth(depth, f"The tree on line {number} of {name}")
-            if (sentence := _parse(line)) is None:
+            sentence = _parse(line)
+            if sentence is None:
                 raise InputError(f"line {number} is not one tree with labels from 0 to 4: {line[:40]!r}.")
             sentences.append(sentence)
     if not sentences:
@@ -85,14 +97,18 @@ def parse_trees(text: str, limits: Limits = USUAL, name: str = "the text") -> tu
 
 
 def _parse(line: str) -> Sentence | None:
+    """The sentence of a line, or None unless the line is exactly one tree."""
     words: list[str] = []
     unclosed: list[tuple[int, int]] = []  # each phrase's label and first word
     phrases: list[tuple[str, int]] = []
     tokens = iter(_TOKEN.findall(line))
     for token in tokens:
-        if token == "(" and (label := next(tokens, "")) in _LABELS:
+        if token == "(":
+            label = next(tokens, "")
+            if label not in _LABELS:
+                return None
             unclosed.append((int(label), len(words)))
-        elif token == "(" or not unclosed:
+        elif not unclosed:
             return None
         elif token != ")":
             words.append(token)
@@ -100,18 +116,10 @@ def _parse(line: str) -> Sentence | None:
             sentiment, start = unclosed.pop()
             phrases.append((" ".join(words[start:]), sentiment))
             if not unclosed:
-                whole = bool(words) and next(tokens, None) is None
-                return Sentence(*phrases[-1], tuple(phrases[:-1])) if whole else None
+                if not words or next(tokens, None) is not None:
+                    return None
+                return Sentence(*phrases[-1], tuple(phrases[:-1]))
     return None
-
-
-_HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
-_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_BLANKS = re.compile(r"[ \t]+")
-_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
-_SUFFIXES = (".npz", ".bin", ".txt", ".vec", ".gz", ".bz2", ".xz", ".zip")
-_Wanted = Collection[str] | None
-_Entries = Iterator[tuple[str, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +144,9 @@ def read_word_vectors(
     path = Path(path)
     wanted = None if words is None else frozenset(words)
     found: dict[str, np.ndarray] = {}
+    read = _from_npz if path.suffix == ".npz" else _from_stream
     with reading(path):
-        for word, vector in (_from_npz if path.suffix == ".npz" else _from_stream)(path, wanted, limits):
+        for word, vector in read(path, wanted, limits):
             limits.allow_in_memory((len(found) + 1) * vector.nbytes, path)
             if not np.isfinite(vector).all():
                 raise _damaged(path, f"the vector of {word!r} is not finite")
@@ -152,11 +161,10 @@ def find_word_vectors(data: Folder) -> Path:
     """The one file of vectors in ``data/word-vectors``."""
     folder = WORD_VECTORS.locate(data)
     names = sorted(f.name for f in folder.iterdir() if f.suffix in _SUFFIXES and not f.name.startswith("."))
-    if len(names) != 1:
-        problem = (
-            f"There are several files of vectors: {listing(names)}." if names else "No vectors were found."
-        )
-        raise WORD_VECTORS.missing(problem, folder)
+    if not names:
+        raise WORD_VECTORS.missing("No vectors were found.", folder)
+    if len(names) > 1:
+        raise WORD_VECTORS.missing(f"There are several files of vectors: {listing(names)}.", folder)
     return folder / names[0]
 
 
@@ -167,7 +175,8 @@ def _damaged(path: Path, problem: str) -> InputError:
 def _from_npz(path: Path, wanted: _Wanted, limits: Limits) -> _Entries:
     arrays = read_npz(path, limits)
     try:
-        words, vectors = arrays["words"].astype(str), arrays["vectors"].astype(np.float32)
+        words = arrays["words"].astype(str)
+        vectors = arrays["vectors"].astype(np.float32)
     except (KeyError, ValueError, TypeError):
         raise _damaged(path, "it needs the plain arrays 'words' and 'vectors'") from None
     if vectors.ndim != 2 or words.shape != vectors.shape[:1]:
@@ -210,15 +219,21 @@ def _from_binary(path: Path, file: BufferedReader, count: int, length: int, want
 
 
 def _from_text(path: Path, file: IO[str], wanted: _Wanted) -> _Entries:
-    lines = (
+    """Each line is a word and its numbers. word2vec writes a header, and GloVe does not."""
+    lines: Iterator[tuple[int, str]] = (
         (number, line.removeprefix(BOM).strip(" \t\n")) for number, line in enumerate(file, 1) if line.strip()
     )
-    if (first := next(lines, None)) is None:
+    first = next(lines, None)
+    if first is None:
         return
     header = _HEADER.fullmatch(first[1])
-    length = int(header[2]) if header else len(_BLANKS.split(first[1])) - 1
+    if header:
+        length = int(header[2])
+    else:
+        length = len(_BLANKS.split(first[1])) - 1
+        lines = chain([first], lines)
     count = 0
-    for number, line in lines if header else chain([first], lines):
+    for number, line in lines:
         count += 1
         fields = _BLANKS.split(line) if "\t" in line or "  " in line else line.split(" ")
         word = " ".join(fields[:-length])  # some of GloVe's words hold spaces

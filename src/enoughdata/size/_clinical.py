@@ -138,7 +138,7 @@ def for_validation(
     if event_share is None:
         share = between("prevalence", prevalence, 0, 1, PREVALENCE)
         model = RiskModel.of(c, share, timed=False)
-        for_concordance = _for_concordance(c, share, score)
+        for_concordance: float = _for_concordance(c, share, score)
         dispersion = 1 - share  # The number of events is binomial.
     else:
         refuse_unused("For the time to an event", prevalence=prevalence)

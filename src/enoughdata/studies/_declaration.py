@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from enoughdata._curves.curve import area_weights, half_width
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 from enoughdata.data._sources import Folder
 from enoughdata.studies._sweeps import DEAD, Cost, Key, name_of
@@ -26,6 +27,12 @@ LEVEL = 0.95
 NEGLIGIBLE = 0.02
 # The same for a relative change in a loss.
 NEGLIGIBLE_SHARE = 0.05
+
+SCALES = ("smoke", "laptop", "paper")
+# How far above chance an accuracy must be shown to lie.
+CLEAR_LEAD = 0.05
+# The largest share of dead fits that a valid row may have.
+_MOST_DEAD = 0.05
 
 # One effect for each repeat, or several named series of them that must all pass.
 Effects = np.ndarray | Mapping[str, np.ndarray]
@@ -89,22 +96,29 @@ def _judge(
     samples = np.array(list(named.values()), dtype=float)
     if not samples.size or not np.isfinite(samples).all():
         return untested("it could not be measured at this scale")
-    mean, half = samples.mean(axis=1), half_width(samples, LEVEL)
+    mean = samples.mean(axis=1)
+    half = half_width(samples, LEVEL)
     widened = half_width(samples, 1 - (1 - LEVEL) / len(named))
-    inside = np.minimum(mean - least, most - mean)
+    inside = np.minimum(mean - least, most - mean)  # How far each mean is inside the bounds.
     tiny = np.abs(mean) + widened < (margin or 0)
+    refuted = (inside + widened <= 0) & ~tiny
     finding: Finding
-    if (refuted := (inside + widened <= 0) & ~tiny).any():
-        finding, weakest = "contradicted", np.where(refuted, inside + widened, np.inf).argmin()
+    if refuted.any():
+        finding = "contradicted"
+        weakest = np.where(refuted, inside + widened, np.inf).argmin()
     elif tiny.any():
-        finding, weakest = "negligible", np.where(tiny, np.abs(mean), np.inf).argmin()
+        finding = "negligible"
+        weakest = np.where(tiny, np.abs(mean), np.inf).argmin()
     elif (inside > half).all():
-        finding, weakest = "reproduced", (inside - half).argmin()
+        finding = "reproduced"
+        weakest = (inside - half).argmin()
     elif (inside + half).min() <= 0:
-        finding, weakest = "undecided", (inside + half).argmin()
+        finding = "undecided"
+        weakest = (inside + half).argmin()
         needed += f", and is not ruled out once the interval is widened for {len(named)} comparisons"
     else:
-        finding, weakest = "undecided", (inside - half).argmin()
+        finding = "undecided"
+        weakest = (inside - half).argmin()
     if len(named) > 1:
         quantity = f"{quantity}, weakest of {len(named)} ({list(named)[weakest]})"
     value = float(mean[weakest])
@@ -113,7 +127,8 @@ def _judge(
 
 def jackknife(statistic: Callable[[np.ndarray], float], samples: np.ndarray) -> np.ndarray:
     """Pseudo-values, one for each repeat on the last axis, centred on the statistic of the repeats' mean."""
-    count, total = samples.shape[-1], samples.sum(axis=-1)
+    count = samples.shape[-1]
+    total = samples.sum(axis=-1)
     without = np.array([statistic((total - samples[..., k]) / (count - 1)) for k in range(count)])
     return statistic(total / count) + (count - 1) * (without.mean() - without)
 
@@ -124,12 +139,13 @@ def with_interval(value: float, low: float, high: float) -> str:
 
 
 def _number(value: float) -> str:
-    size = abs(value)
-    text = format(value, "+.1f" if size >= 10 else "+.1e" if 0 < size < 5e-4 else "+.3f")
+    if abs(value) >= 10:
+        text = f"{value:+.1f}"
+    elif 0 < abs(value) < 5e-4:
+        text = f"{value:+.1e}"
+    else:
+        text = f"{value:+.3f}"
     return text.replace("-", "−").replace("inf", "∞")
-
-
-SCALES = ("smoke", "laptop", "paper")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,7 +195,7 @@ class Row:
 
 
 class NotMeasuredError(KeyError):
-    """A row lacks an array, as one does that was run without a control."""
+    """A claim asks for an array that the row lacks, for example because it was run without a control."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,7 +264,7 @@ class Loaded(NamedTuple):
     """A study's real data, and what a reader should know about this copy of it."""
 
     data: Any = None
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -290,7 +306,8 @@ def described(settings: Any) -> dict[str, str]:
 
 def _described(settings: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
     for field in fields(settings):
-        name, value = prefix + field.name.replace("_", " "), getattr(settings, field.name)
+        name = prefix + field.name.replace("_", " ")
+        value = getattr(settings, field.name)
         if is_dataclass(value):
             yield from _described(value, f"{name}: ")
         else:
@@ -302,16 +319,15 @@ def _in_words(value: Any) -> str:
         return ", ".join(map(_in_words, value)) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
-
-
-# How far above chance an accuracy must be shown to lie.
-CLEAR_LEAD = 0.05
-_MOST_DEAD = 0.05
+    if isinstance(value, float):
+        return f"{value:g}"
+    if value is None:
+        return "none"
+    return str(value)
 
 
 def beats_guessing(accuracy: Callable[[Measured], Effects], chance: float) -> Check:
-    """``accuracy`` is that of the easiest variants at the largest size: only from there can harm show."""
+    """Check the ``accuracy`` of the easiest variants at the largest size. Near chance, no harm could show."""
     return Check(
         "The models clearly beat guessing.",
         lambda m: exceeds("Accuracy at the largest size", accuracy(m), round(chance + CLEAR_LEAD, 3)),
@@ -319,7 +335,7 @@ def beats_guessing(accuracy: Callable[[Measured], Effects], chance: float) -> Ch
 
 
 def at_most(quantity: str, value: float, bound: float) -> Evidence:
-    """For a count or a share of this very run, which has no interval."""
+    """Whether a count or a share of this very run, which has no interval, is within ``bound``."""
     found = f"{quantity}: {value:.3f}; needs at most {bound:g}"
     return Evidence("reproduced" if value <= bound else "contradicted", found)
 

@@ -67,13 +67,17 @@ def _checked(study: Study, row: Row, measured: Measured) -> Iterator[Record]:
 
 
 def _judged_claim(claim: Claim, row: Row, measured: Measured, failed: Sequence[Record]) -> Record:
-    evidence, extension = _evidence(claim.test, measured), claim.extension or row.extension
-    finding, reason = evidence.finding, None
+    """A claim's entry in the result. No claim is judged in a row that has ``failed`` checks."""
+    evidence = _evidence(claim.test, measured)
+    extension = claim.extension or row.extension
+    finding = evidence.finding
+    reason = None
     if failed:
         finding = "not tested"
         reason = f"The row fails the check “{failed[0]['check'].rstrip('.')}”. {failed[0]['measured']}"
     elif finding == "reproduced" and row.condition and not extension:
-        finding, reason = "conditional", row.condition
+        finding = "conditional"
+        reason = row.condition
     return {
         "claim": claim.text,
         "verdict": VERDICTS[finding],
@@ -90,10 +94,14 @@ def _judged_claim(claim: Claim, row: Row, measured: Measured, failed: Sequence[R
 
 def judged(study: Study, scale: str, records: Sequence[Record]) -> Record:
     """The whole result, with the checks and then the claims of every row that was run."""
-    rows, checks, claims = {row.name: row for row in study.rows}, [], []
+    rows = {row.name: row for row in study.rows}
+    checks: list[Record] = []
+    claims: list[Record] = []
     for record in records:
-        row, measured = rows[record["row"]], measured_in(study, scale, record)
-        checks += (of_row := list(_checked(study, row, measured)))
+        row = rows[record["row"]]
+        measured = measured_in(study, scale, record)
+        of_row = list(_checked(study, row, measured))
+        checks += of_row
         failed = [check for check in of_row if not check["passed"]]
         claims += [
             _judged_claim(claim, row, measured, failed)
@@ -117,10 +125,11 @@ def judged(study: Study, scale: str, records: Sequence[Record]) -> Record:
 
 
 def tally(claims: Sequence[Record]) -> str:
-    """``Of the paper's claims: 3 reproduced, 1 negligible. Of our extensions: 2 undecided.``"""
+    """Count the findings: ``Of the paper's claims: 3 reproduced, 1 negligible. Of our extensions: 2 undecided.``"""
     sentences = []
     for extension, whose in ((False, "the paper's claims"), (True, "our extensions")):
-        if counts := Counter(claim["finding"] for claim in claims if claim["extension"] == extension):
+        counts = Counter(claim["finding"] for claim in claims if claim["extension"] == extension)
+        if counts:
             listed = ", ".join(f"{counts[finding]} {finding}" for finding in VERDICTS if counts[finding])
             sentences.append(f"Of {whose}: {listed}.")
     return " ".join(sentences)
@@ -132,21 +141,17 @@ def grounds(claim: Record) -> str:
         return str(claim["reason"] or claim["measured"])
     if claim["finding"] == "negligible":
         return f"{claim['measured'].partition('; needs')[0]}; inside the margin of ±{claim['margin']:g}"
-    return f"{claim['measured']}. Only {claim['reason']}" if claim["reason"] else str(claim["measured"])
+    if claim["reason"]:
+        return f"{claim['measured']}. Only {claim['reason']}"
+    return str(claim["measured"])
 
 
-def earlier_rows(path: Path, study: Study, scale: str) -> dict[str, Record]:
-    """The rows in an earlier result that still stand."""
-    return _earlier(path, study, scale)[0]
+def earlier_rows(path: Path, study: Study, scale: str) -> tuple[dict[str, Record], list[Record]]:
+    """The rows of an earlier result: those that still stand, by name, and those that are superseded.
 
-
-def superseded_rows(path: Path, study: Study, scale: str) -> list[Record]:
-    """Those that were run with other settings than the study now has, each with its claims as they were judged."""
-    return _earlier(path, study, scale)[1]
-
-
-def _earlier(path: Path, study: Study, scale: str) -> tuple[dict[str, Record], list[Record]]:
-    """Anything else at ``path`` than a result of this study is refused, to keep it."""
+    A row is superseded if it was run with other settings than the study now has. It keeps its claims as they were
+    judged. A file that is not a result of this study is refused, so that it is never overwritten.
+    """
     if not path.exists():
         return {}, []
     remedy = "Choose another folder, or move that file away."
@@ -172,22 +177,18 @@ def _earlier(path: Path, study: Study, scale: str) -> tuple[dict[str, Record], l
 
 def study_page(study: Study, result: Record, examples: CaptionedFigure | None) -> str:
     """The result as one self-contained page."""
-    rows = [
-        {
-            **record,
-            "claims": [
-                claim | {"grounds": grounds(claim)}
-                for claim in result["claims"]
-                if claim["row"] == record["row"]
-            ],
+    rows = []
+    for record in result["rows"]:
+        measured = measured_in(study, result["scale"], record)
+        claims = [claim for claim in result["claims"] if claim["row"] == record["row"]]
+        shown = {
+            "claims": [claim | {"grounds": grounds(claim)} for claim in claims],
             "checks": [check for check in result["checks"] if check["row"] == record["row"]],
             "figures": [(embed(plate.figure), plate.caption) for plate in study.draw(measured)],
             "tables": list(study.tabulate(measured)),
             "took": in_words(record["seconds"]),
         }
-        for record in result["rows"]
-        for measured in [measured_in(study, result["scale"], record)]
-    ]
+        rows.append(record | shown)
     return render(
         "study.html",
         package="enoughdata.studies",

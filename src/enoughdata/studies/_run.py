@@ -31,7 +31,7 @@ from enoughdata.studies._foes.mlp_width import MLP_WIDTH
 from enoughdata.studies._foes.natural_mnist import NATURAL_MNIST
 from enoughdata.studies._foes.sst2 import SST2
 from enoughdata.studies._foes.synthetic_mnist import SYNTHETIC_MNIST
-from enoughdata.studies._result import Record, earlier_rows, judged, row_record, study_page, superseded_rows
+from enoughdata.studies._result import Record, earlier_rows, judged, row_record, study_page
 from enoughdata.studies._sweeps import ASSUMED_EPOCHS, DEAD, ENCODING, Cost, in_words
 
 STUDIES = {
@@ -54,15 +54,13 @@ STUDIES = {
         SAMPLE_COMPLEXITY,
     )
 }
+# Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
+FIRST_SEED = 2000
 
 
 def list_studies() -> dict[str, str]:
     """Each study's name, and what it is about."""
     return {name: study.title for name, study in STUDIES.items()}
-
-
-# Settings and claims are chosen in trials on lower seeds, and are then judged on draws that had no part in that.
-FIRST_SEED = 2000
 
 
 def run_study(
@@ -94,8 +92,11 @@ def run_study(
     by_name = {row.name: row for row in study.rows}
     if rows and "" in by_name:
         raise InputError(f"The study {name} has no rows to choose from. Run it whole.")
-    chosen = [_named("row", row, by_name) for row in dict.fromkeys([rows] if isinstance(rows, str) else rows)]
-    chosen = chosen or [row for row in study.rows if scale == "paper" or not row.takes]
+    if isinstance(rows, str):
+        rows = [rows]
+    chosen = [_named("row", row, by_name) for row in dict.fromkeys(rows)]
+    if not chosen:
+        chosen = [row for row in study.rows if scale == "paper" or not row.takes]
     runner = Runner(
         store=out / FILE_NAME, n_jobs=n_jobs, scheduler=scheduler, device=device, progress=progress
     )
@@ -106,17 +107,19 @@ def run_study(
 def _run_rows(
     study: Study, chosen: list[Row], scale: str, data: Folder, out: Path, runner: Runner
 ) -> dict[str, Any]:
-    records = earlier_rows(out / "result.json", study, scale)
-    superseded = superseded_rows(out / "result.json", study, scale)
+    """Measure each chosen row, and write the result again after each, so that an interruption loses little."""
+    records, superseded = earlier_rows(out / "result.json", study, scale)
     loaded = {row.name: study.load(getattr(row, scale), data) for row in chosen}
     costs = {row.name: _cost(study, row, scale, loaded[row.name], runner) for row in chosen}
     _say(runner, _announcement(study, scale, sum(costs.values(), Cost())))
-    examples = study.examples and study.examples(getattr(chosen[0], scale), loaded[chosen[0].name].data)
+    examples = None
+    if study.examples:
+        examples = study.examples(getattr(chosen[0], scale), loaded[chosen[0].name].data)
     for row in chosen:
         records[row.name] = _measure(study, row, scale, loaded.pop(row.name), runner, costs[row.name])
         result = judged(study, scale, [records[each.name] for each in study.rows if each.name in records])
         result["superseded_rows"] = superseded
-        page = study_page(study, result, examples or None)
+        page = study_page(study, result, examples)
         write_outputs(
             out, {"result.json": to_json(result), "report.html": page}, subject=f"{study.name} {scale}"
         )
@@ -137,7 +140,7 @@ def _cost(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner) ->
 
 
 def _sweeps(study: Study, settings: Any, loaded: Loaded, seed: int) -> list[Measurement]:
-    """Made on one thread, so that the data, and with it the stored fits, do not depend on the core count."""
+    """One repeat's work. Its data is made on one thread, so that stored fits do not depend on the core count."""
     with threadpool_limits(1):
         return list(study.sweeps(settings, loaded.data, seed))
 
@@ -171,7 +174,7 @@ def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner,
         row,
         scale,
         {name: np.stack(values, axis=-1) for name, values in repeats.items()},
-        notes=list(loaded.notes),
+        notes=[str(note) for note in loaded.notes],
         first_seed=FIRST_SEED,
         fits=cost.fits,
         trainings=cost.trainings,

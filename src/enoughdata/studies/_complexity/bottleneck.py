@@ -45,6 +45,7 @@ _KINDS = {"own": "Network (Table 4)", "neighbour": "Nearest neighbour (Table 5)"
 _MOST_VALIDATION_EXAMPLES = 2000
 # Below paper scale, the share of the baseline's epochs that a bottleneck trains on for.
 _EPOCHS_ON = 0.75
+_NO_NEIGHBOURS = untested("the paper has no nearest-neighbour scores for this row")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,46 +114,41 @@ class _Bottlenecks:
         return Sets(fitted, named, np.arange(classes) if classes else None)
 
 
-def _lacks(m: Measured, kind: str) -> Evidence | None:
-    return (
-        None
-        if getattr(m.settings.published, kind)
-        else untested("the paper has no nearest-neighbour scores for this row")
-    )
-
-
 def _gain(m: Measured, kind: str, width: int) -> np.ndarray:
-    """Over the best of the narrower widths."""
+    """The accuracy at this width, less that of the best narrower one."""
     return m[kind][width - 1] - m[kind][: width - 1].max(axis=0)
 
 
 def _no_gain_past(m: Measured, kind: str) -> Evidence:
+    if not getattr(m.settings.published, kind):
+        return _NO_NEIGHBOURS
     d = m.settings.published.dimension
     gains = {f"width {width}": _gain(m, kind, width) for width in _WIDTHS[d:]}
-    return _lacks(m, kind) or below(f"Gain in accuracy at a width past {d}", gains, TOLERANCE)
+    return below(f"Gain in accuracy at a width past {d}", gains, TOLERANCE)
 
 
 def _needs_them_all(m: Measured) -> Evidence:
-    if (d := m.settings.published.dimension) == 1:
+    d = m.settings.published.dimension
+    if d == 1:
         return untested("the paper's table gives dimension 1, and there is no narrower width")
     return exceeds(f"Gain in accuracy at width {d}", _gain(m, "own", d), TOLERANCE)
 
 
 def _neighbours_keep_up(m: Measured) -> Evidence:
+    if not m.settings.published.neighbour:
+        return _NO_NEIGHBOURS
     gaps = (m["neighbour"] - m["own"])[m.settings.published.dimension - 1 :]
-    return _lacks(m, "neighbour") or within(
-        "Accuracy, neighbour less network, mean of those widths", gaps.mean(axis=0), 0.05
-    )
+    return within("Accuracy, neighbour less network, mean of those widths", gaps.mean(axis=0), 0.05)
 
 
 def _matches(m: Measured, widths: range, tolerance: float) -> Evidence:
     if m.settings.network_width < 1 or m.settings.limit_on_training_examples:
         return untested("the network and its data are reduced at this scale")
-    gaps = {
-        kind: np.mean([m[kind][width - 1] - published[width - 1] for width in widths], axis=0)
-        for kind in _KINDS
-        if (published := getattr(m.settings.published, kind))
-    }
+    gaps = {}
+    for kind in _KINDS:
+        published = getattr(m.settings.published, kind)
+        if published:
+            gaps[kind] = np.mean([m[kind][width - 1] - published[width - 1] for width in widths], axis=0)
     return within("Accuracy, ours less the paper's", gaps, tolerance)
 
 
@@ -170,7 +166,8 @@ def _draw(m: Measured) -> Iterator[CaptionedFigure]:
     for ax, kind in zip(axes, _KINDS, strict=True):
         ax.plot(_WIDTHS, m[kind].mean(axis=1), "o-", color=COLOURS[0], label="Here")
         ax.axhline(m["baseline"].mean(), color=COLOURS[0], linestyle="--", linewidth=1, label="Baseline here")
-        if published := getattr(paper, kind):
+        published = getattr(paper, kind)
+        if published:
             ax.plot(_WIDTHS, published, "s-", color=COLOURS[1], markersize=4, label="In the paper")
             ax.axhline(paper.baseline, color=COLOURS[1], linestyle="--", linewidth=1, label="Its baseline")
         ax.set_xlabel("Width of the bottleneck")
@@ -184,13 +181,9 @@ def _draw(m: Measured) -> Iterator[CaptionedFigure]:
 def _tabulate(m: Measured) -> Iterator[Table]:
     paper, lines = m.settings.published, []
     for kind, title in _KINDS.items():
-        lines.append(
-            [
-                title,
-                *(f"{value:.3f}" for value in (m["baseline"].mean(), *m[kind].mean(axis=1))),
-            ]
-        )
-        if published := getattr(paper, kind):
+        lines.append([title, *(f"{value:.3f}" for value in (m["baseline"].mean(), *m[kind].mean(axis=1)))])
+        published = getattr(paper, kind)
+        if published:
             lines.append(["in the paper", *(f"{value:.3f}" for value in (paper.baseline, *published))])
     dimensions = ", ".join(f"{d:.0f}" for d in m["dimension"])
     scored = "Test accuracy" if paper.classes else "The share of test angles predicted to within 0.1,"

@@ -32,7 +32,8 @@ from enoughdata.studies._sweeps import Cost, name_of
 from enoughdata.theory import Law
 
 DIMENSIONS = (1, 2, 4, 8)
-_USUAL, _LONG = "usual δ", "long δ"
+_USUAL = "usual δ"
+_LONG = "long δ"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +69,10 @@ def simulate(
 
 def _errors(settings: SimulationSettings, d: int, seed: int) -> Arrays:
     """By radius, the error at each size."""
-    rng, radius = np.random.default_rng([seed, d]), radii(d)
-    draws, lengths = max(1, settings.draws_in_one_dimension // d**2), np.array(list(radius.values()))
+    rng = np.random.default_rng([seed, d])
+    radius = radii(d)
+    draws = max(1, settings.draws_in_one_dimension // d**2)
+    lengths = np.array(list(radius.values()))
     errors = [
         [simulate(d, n, settings.test_examples, lengths, rng) for _ in range(draws)] for n in settings.sizes
     ]

@@ -12,6 +12,7 @@ from enoughdata._arrays import is_lazy, take
 from enoughdata._bottleneck.result import Examples, last_real_gain
 from enoughdata._curves.splits import Structure, draw_repeats
 from enoughdata._io.images.pixels import resized
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 from enoughdata.data import load_cifar, load_driving, load_imagenet, load_mnist
 from enoughdata.data._sources import Folder
@@ -74,17 +75,22 @@ CREDIT = (
     "by crowd workers, and Tiny ImageNet by Stanford's CS231n staff. The driving data is Udacity's, or was recorded "
     "in its simulator: that of the published results here by Cody Nicholson."
 )
+# Each network's builder in `enoughdata.networks._images`.
 _BUILDERS = {
     "LeNet": "lenet",
     "ResNet-18": "resnet18",
     "VGG16": "vgg16",
     "ResNet-50": "resnet50",
     "CNN": "driving_cnn",
+    "four-layer CNN": "four_conv_cnn",
+    "MLP": "feature_mlp",
 }
-_STAND_INS = {"four-layer CNN": "four_conv_cnn", "MLP": "feature_mlp"}
+# The networks that are not in the paper.
+_STAND_INS = ("four-layer CNN", "MLP")
 _MOST_DECODED_BYTES = 2**30
-# Enough for a training error and for five means and spreads.
+# The most examples that a trained network is run on again: enough for a training error and for the law's Gaussians.
 MOST_REREAD = 2000
+# The highest training error that counts as fitting the training examples.
 NEAR_ZERO = 0.02
 
 
@@ -110,8 +116,10 @@ class NetworkScale(Scale):
 
     @property
     def published(self) -> Published:
-        """A stand-in is held against ResNet-18."""
-        return PUBLISHED[self.data_set, "ResNet-18" if self.network in _STAND_INS else self.network]
+        """The paper's accuracies for this pair. A stand-in is compared with ResNet-18."""
+        if self.network in _STAND_INS:
+            return PUBLISHED[self.data_set, "ResNet-18"]
+        return PUBLISHED[self.data_set, self.network]
 
     def inputs(self, images: "Images", runner: Runner) -> "Images":
         """The examples as the network sees them."""
@@ -127,24 +135,22 @@ class NetworkScale(Scale):
         """The untrained network, with its protocol."""
         learner = networks.TorchLearner  # First, since it says how to install PyTorch.
         from enoughdata.networks import _images
-        from enoughdata.networks import _images as _stand_ins
-        from enoughdata.networks._images import augmented, in_bfloat16
 
-        home = _stand_ins if self.network in _STAND_INS else _images
-        make = partial(getattr(home, (_BUILDERS | _STAND_INS)[self.network]), width=self.network_width)
+        make = partial(getattr(_images, _BUILDERS[self.network]), width=self.network_width)
         if self.network.startswith("ResNet"):
             make = partial(make, form="imagenet" if self.strided_stem else "cifar")
         if self.bfloat16:
-            make = partial(in_bfloat16, make)
+            make = partial(_images.in_bfloat16, make)
         if self.shifts_and_flips:
-            make = partial(augmented, make)
+            make = partial(_images.augmented, make)
         task = "classification" if self.published.classes else "regression"
         return learner(make, self.training, task=task, device=runner.device or "auto", random_state=seed)
 
     def wrong(self, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which predictions are errors: another class, or a steering angle that is off by more than the margin."""
-        margin = self.training.margin
-        return predicted != y if margin is None else np.abs(predicted.ravel() - y.ravel()) > margin
+        if self.training.margin is None:
+            return predicted != y
+        return np.abs(predicted.ravel() - y.ravel()) > self.training.margin
 
 
 class Images(NamedTuple):
@@ -175,15 +181,20 @@ def load(scale: NetworkScale, folder: Folder) -> Loaded:
         "Driving": load_driving,
     }
     data = loaders[scale.data_set](folder)
-    train, test = Examples(*data.train), Examples(*data.test)
+    train = Examples(*data.train)
+    test = Examples(*data.test)
     classes = int(max(train.y.max(), test.y.max())) + 1 if scale.published.classes else 0
     kept = []
     for examples, limit in ((train, scale.limit_on_training_examples), (test, scale.limit_on_test_examples)):
         rows = Images(examples, examples, classes).order(0)[:limit]
-        X, y = rows_of(examples, np.random.default_rng(0).permutation(rows) if classes else np.sort(rows))
+        # Photos are shuffled, and driving frames stay in time order.
+        rows = np.random.default_rng(0).permutation(rows) if classes else np.sort(rows)
+        X, y = rows_of(examples, rows)
         kept.append(Examples(_at_edge(X, scale.image_edge, squash=not classes), y))
     train, test = kept
-    counted = f"{len(train.y):,} training and {len(test.y):,} test examples were used."
+    counted = Note.info(
+        "examples_used", f"{len(train.y):,} training and {len(test.y):,} test examples were used."
+    )
     return Loaded(Images(train, test, classes), [*getattr(data, "notes", ()), counted])
 
 
@@ -192,7 +203,9 @@ def _at_edge(images: Any, edge: int, *, squash: bool) -> Any:
     if not is_lazy(images) and images.shape[1:3] == (edge, edge):
         return images
     squares = MadeImages(images, _square, (edge, squash))
-    return np.stack(list(squares)) if 3 * edge**2 * len(images) <= _MOST_DECODED_BYTES else squares
+    if 3 * edge**2 * len(images) > _MOST_DECODED_BYTES:
+        return squares
+    return np.stack(list(squares))
 
 
 def _square(image: np.ndarray, _: int, edge: int, squash: bool) -> np.ndarray:
@@ -218,10 +231,11 @@ def facts(scale: NetworkScale, images: Images) -> Facts:
 def checks(
     accuracy: Callable[[Measured], np.ndarray], training_error: Callable[[Measured], np.ndarray]
 ) -> tuple[Check, ...]:
-    """From the best network's accuracy in each repeat, and the training errors, with the repeats last."""
+    """What makes a row valid, given the best network's accuracy and the training errors, with the repeats last."""
 
     def same_task(m: Measured) -> Evidence:
-        here, there = int(m["classes"][0]), m.settings.published.classes
+        here = int(m["classes"][0])
+        there = m.settings.published.classes
         return Evidence(
             "reproduced" if here == there else "contradicted",
             f"Classes: {here:,} here, and {there:,} in the paper",

@@ -46,8 +46,17 @@ from enoughdata.studies._declaration import (
 from enoughdata.studies._sweeps import Cost, stretched, time_passes
 from enoughdata.theory._law import Gaussian, Law, principal_gaussians, with_best_radius
 
+# The shares of the training examples that get a network each.
 SHARES = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
+# The dimensions at which the law is fitted.
 DIMENSIONS = range(1, 6)
+# How many of the sizes a fit sees: all, or as a forecast those up to 1/8.
+FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
+_HALF = SHARES.tolist().index(1 / 2)
+# A relative gap needs an error above 0.
+_LEAST_ERROR = 1e-4
+# The law matches a curve if the mean relative gap is below this.
+_MATCHES = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,11 +99,10 @@ class Subsets:
 
 
 def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows: np.ndarray) -> Arrays:
+    """Train on one subset. Gives the errors by epoch and at the end, and the Gaussians of the last hidden layer."""
     test, count = images.test, len(images.test.y)
-    watched = rows_of(
-        test,
-        np.linspace(0, count - 1, min(count, scale.limit_on_test_examples_each_epoch or count), dtype=int),
-    )
+    watched_count = min(count, scale.limit_on_test_examples_each_epoch or count)
+    watched = rows_of(test, np.linspace(0, count - 1, watched_count, dtype=int))
     network = clone(learner).set_params(protocol=scale.protocol_for(share))
     try:
         network.fit(*rows_of(images.train, rows), X_test=watched.X, y_test=watched.y)
@@ -117,14 +125,6 @@ def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows:
         "test": scale.wrong(network.predict(test.X), test.y).mean(),
         "gaussians": gaussians,
     }
-
-
-# How many of the sizes a fit sees: all, or as a forecast those up to 1/8.
-FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
-_HALF = SHARES.tolist().index(1 / 2)
-# A relative gap needs an error above 0.
-_LEAST_ERROR = 1e-4
-_MATCHES = 0.1
 
 
 def _extend(base: NetworkScale, scale: str) -> SubsetScale:
@@ -166,19 +166,24 @@ class Curves:
 
     def gap(self, predict: Callable[[np.ndarray], np.ndarray], seen: int) -> float:
         """The mean relative gap at the sizes that were not seen, or at all if all were."""
-        return float(np.abs(predict(self.sizes) / self.errors - 1)[seen % FIT :].mean())
+        gaps = np.abs(predict(self.sizes) / self.errors - 1)
+        if seen < FIT:
+            gaps = gaps[seen:]
+        return float(gaps.mean())
 
     def gaps(self) -> dict[str, tuple[str, str]]:
         """Each method's gap as a fit and as a forecast, in words."""
 
-        def of_law(form: str, seen: int, d: int | None) -> str:
-            law = self.law(d, form, seen) if d else self.best_law(form, seen)
-            gap = f"{self.gap(law.error, seen):.1%}"
-            return f"{gap} (d = {law.dimension})" if d is None else gap
+        def at_stated_d(form: str, seen: int) -> str:
+            return f"{self.gap(self.law(self.stated, form, seen).error, seen):.1%}"
+
+        def at_best_d(form: str, seen: int) -> str:
+            law = self.best_law(form, seen)
+            return f"{self.gap(law.error, seen):.1%} (d = {law.dimension})"
 
         lines = {
-            f"{title}, {'stated' if d else 'best'} d": (of_law(form, FIT, d), of_law(form, FORECAST, d))
-            for d in (self.stated, None)
+            f"{title}, {which} d": (gap(form, FIT), gap(form, FORECAST))
+            for which, gap in (("stated", at_stated_d), ("best", at_best_d))
             for form, title in FORM_TITLES.items()
         }
         fit, forecast = (f"{self.gap(self.power_law(seen), seen):.1%}" for seen in (FIT, FORECAST))
@@ -186,8 +191,10 @@ class Curves:
 
     def _law(self, d: int, form: str, network: int) -> Law:
         gaussians = self._gaussians[network]
+        if not np.isfinite(gaussians).all():
+            return Law(d, 1.0, form)
         train, test = (Gaussian(*pair).first(d) for pair in gaussians)
-        return Law(d, 1.0, form, train, test) if np.isfinite(gaussians).all() else Law(d, 1.0, form)
+        return Law(d, 1.0, form, train, test)
 
 
 def _falls(m: Measured) -> Evidence:

@@ -33,7 +33,8 @@ _NETWORKS = SMALL, LARGE = "small first layer", "large first layer"
 _BINS = 20
 _IMAGES_AT_ONCE = 50
 # Selectivity runs from −1 to 1. These are no change in it, and a small one.
-_MARGIN, _LITTLE = 0.05, 0.1
+_MARGIN = 0.05
+_LITTLE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,8 @@ def _read(model: Any, X: Any, y: np.ndarray) -> dict[str, Any]:
     chunks = [
         np.asarray(take(X, rows)) for rows in np.array_split(np.arange(len(y)), -(-len(y) // _IMAGES_AT_ONCE))
     ]
-    rings, control = _rings(model, chunks), _rings(_untrained(model), chunks)
+    rings = _rings(model, chunks)
+    control = _rings(_untrained(model), chunks)
     counts, control_counts = (
         np.apply_along_axis(lambda values: np.histogram(values, _BINS, (0, 1))[0], -1, one)
         for one in (rings, control)

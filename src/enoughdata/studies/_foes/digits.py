@@ -10,6 +10,7 @@ import numpy as np
 from enoughdata import networks
 from enoughdata._arrays import take
 from enoughdata._errors import InputError
+from enoughdata._notes import Note
 from enoughdata.data import load_mnist, read_images
 from enoughdata.data._images import Digits
 from enoughdata.data._sources import SCENES, Folder
@@ -86,21 +87,20 @@ def first_layer(edge: int) -> tuple[int, int]:
 
 def area_name(sizes: tuple[int, ...]) -> str:
     """What the log AUTC over these sizes is. Over one, it is that size's accuracy."""
-    return (
-        f"Log AUTC, {sizes[0]} to {sizes[-1]} a class"
-        if len(sizes) > 1
-        else f"Accuracy at {sizes[0]} a class"
-    )
+    if len(sizes) == 1:
+        return f"Accuracy at {sizes[0]} a class"
+    return f"Log AUTC, {sizes[0]} to {sizes[-1]} a class"
 
 
-def cut_short(training: Protocol, preset: str) -> list[str]:
+def cut_short(training: Protocol, preset: str) -> list[Note]:
     """A caution for a scale that trains for less time than the paper does."""
     if training.max_epochs >= Protocol.preset(preset).max_epochs:
         return []
-    return [
+    text = (
         "Training is shorter than the paper allows. A network that is slow to learn then "
         "looks like one that needs more data."
-    ]
+    )
+    return [Note.warning("short_training", text)]
 
 
 def draw_digits(digits: Digits, settings: Settings, seed: int) -> tuple[Parts, Parts]:
@@ -114,12 +114,14 @@ def draw_digits(digits: Digits, settings: Settings, seed: int) -> tuple[Parts, P
 
 def load_natural(settings: Any, folder: Folder) -> Loaded:
     digits = load_mnist(folder)
-    scenes: Any = read_images(place := SCENES.locate(folder))
+    place = SCENES.locate(folder)
+    scenes: Any = read_images(place)
     if len(scenes) < 2:
         raise InputError(f"Training and test digits need different scenes, and {place} has one. Add more.")
     if 4 * len(scenes) * settings.image_edge**2 <= _HELD_SCENE_BYTES:
         scenes = np.array([middle_square(scene, settings.image_edge, grey=True) for scene in scenes])
-    note = f"The backgrounds are the {len(scenes):,} scenes that were given; the paper drew on Places."
+    text = f"The backgrounds are the {len(scenes):,} scenes that were given; the paper drew on Places."
+    note = Note.info("own_scenes", text)
     return Loaded(Natural(digits, scenes), [note, *cut_short(settings.training, "natural-mnist")])
 
 
@@ -127,11 +129,10 @@ def in_scenes(images: Parts, scenes: Any, digit_edge: int, image_edge: int, seed
     """Natural MNIST. A digit has the same scene at every size, and a quarter of the scenes are for tests."""
     order = np.random.default_rng(seed).permutation(len(scenes))
     unseen, seen = (take(scenes, rows) for rows in np.split(order, [max(1, len(scenes) // 4)]))
-    return Parts(
-        *(
-            add_background(upscale(digits, digit_edge), behind, size=image_edge, random_state=3 * seed + part)
-            if len(digits)
-            else digits
-            for part, (digits, behind) in enumerate(zip(images, (seen, seen, unseen), strict=True))
-        )
-    )
+    parts = []
+    for part, (digits, behind) in enumerate(zip(images, (seen, seen, unseen), strict=True)):
+        if len(digits):
+            large = upscale(digits, digit_edge)
+            digits = add_background(large, behind, size=image_edge, random_state=3 * seed + part)
+        parts.append(digits)
+    return Parts(*parts)

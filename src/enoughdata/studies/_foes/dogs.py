@@ -11,6 +11,7 @@ from sklearn.linear_model import RidgeClassifier
 
 from enoughdata import networks
 from enoughdata._curves.curve import half_width
+from enoughdata._notes import Note
 from enoughdata._plots.drawing import draw_bars, draw_lines, gallery, legend_below, panels
 from enoughdata._plots.style import size_axis
 from enoughdata.data import load_dogs
@@ -135,24 +136,25 @@ def _load(settings: DogSettings, folder: Folder) -> Loaded:
         case: treat_boxes(dogs.images, dogs.boxes, case, size=settings.image_edge) for case in BOX_CASES
     }
     notes = []
-    if (breeds := len(set(dogs.breeds))) < BREEDS:
-        notes.append(
-            f"It uses {len(dogs.images):,} photos of {breeds} breeds; the paper has {BREEDS} breeds."
-        )
+    breeds = len(set(dogs.breeds))
+    if breeds < BREEDS:
+        text = f"It uses {len(dogs.images):,} photos of {breeds} breeds; the paper has {BREEDS} breeds."
+        notes.append(Note.info("fewer_breeds", text))
     if dogs.is_test is None:
-        notes.append("The official lists were not used, so each repeat splits the photos at random.")
-    notes.append(
-        "The repeats share these photos, so the intervals leave out the luck of which were collected."
-    )
+        text = "The official lists were not used, so each repeat splits the photos at random."
+        notes.append(Note.info("random_split", text))
+    text = "The repeats share these photos, so the intervals leave out the luck of which were collected."
+    notes.append(Note.info("shared_photos", text))
     if isinstance(settings, ScratchSettings):
         notes += cut_short(settings.training, "dogs")
         if 4 * 3 * len(cases) * len(dogs.images) * settings.image_edge**2 <= _HELD_BYTES:
             cases = {case: np.asarray(images) for case, images in cases.items()}
     else:
-        notes.append(
+        text = (
             "The encoder has seen ImageNet, which holds these breeds and probably these very photos, whole. "
             "Its accuracy is therefore no measure of learning from few labels, and may favour the originals."
         )
+        notes.append(Note.warning("encoder_saw_the_photos", text))
     return Loaded(Photos(dogs, cases), notes)
 
 
@@ -170,10 +172,13 @@ def _less_imagenet_mean(image: np.ndarray, _: int) -> np.ndarray:
 
 
 def _sweeps(settings: DogSettings, photos: Photos, seed: int) -> Iterator[Sweep | Facts]:
-    y, is_test = photos.dogs.breeds, photos.dogs.is_test
+    y = photos.dogs.breeds
+    is_test = photos.dogs.is_test
     labels, counts = np.unique(y, return_counts=True)
-    spare = counts.min() - max(settings.sizes) - settings.validation_examples
-    tested = settings.test_examples if is_test is not None else np.clip(spare, 1, settings.test_examples)
+    tested = settings.test_examples
+    if is_test is None:
+        spare = counts.min() - max(settings.sizes) - settings.validation_examples
+        tested = np.clip(spare, 1, tested)
     held = len(labels) * settings.validation_examples, len(labels) * tested
     rows = draw_balanced(y, max(settings.sizes), *held, seed, is_test)
     yield Facts({"breeds": len(labels)})
@@ -198,7 +203,9 @@ def _areas(m: Measured) -> np.ndarray:
 
 
 def _area(m: Measured) -> str:
-    return "AUTC" if len(m.settings.sizes) > 1 else f"Accuracy at {m.settings.sizes[0]} a breed"
+    if len(m.settings.sizes) == 1:
+        return f"Accuracy at {m.settings.sizes[0]} a breed"
+    return "AUTC"
 
 
 def _trend(m: Measured) -> Evidence:

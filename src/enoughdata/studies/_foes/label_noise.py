@@ -30,7 +30,9 @@ from enoughdata.studies._foes.linear import SQUARE_LOSS
 from enoughdata.studies._sweeps import Parts, Sweep
 from enoughdata.theory import MinimumNormRegressor, equivalent_penalty
 
-INPUTS, OUTPUTS, ADDED = 10, 4, 500
+INPUTS = 10
+OUTPUTS = 4
+ADDED = 500
 # The error of guessing 0 when the labels are clean.
 _VARIANCE = INPUTS * OUTPUTS
 _MARGIN = NEGLIGIBLE_SHARE * _VARIANCE
@@ -108,7 +110,8 @@ def _error_grows(m: Measured) -> Evidence:
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
-    sigmas, levels = m.settings.input_sigmas, m.settings.label_sigmas
+    sigmas = m.settings.input_sigmas
+    levels = m.settings.label_sigmas
     figure, (left, right) = panels(["With 500 unrelated dimensions", "Without them"], same_y=False)
     changes = {f"label σ = {y:g}": np.array([_change(m, y, sigma) for sigma in sigmas]) for y in levels}
     draw_lines(left, sigmas, changes, ordered=True)

@@ -26,7 +26,9 @@ from enoughdata.studies._foes.tables import MINIMAL, Added
 from enoughdata.studies._sweeps import Sweep
 
 _HIDDEN = 128
-PLAIN, MORE_UNITS, MORE_INPUTS = "as it is", "more hidden units", "more unrelated inputs"
+PLAIN = "as it is"
+MORE_UNITS = "more hidden units"
+MORE_INPUTS = "more unrelated inputs"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,9 @@ from enoughdata.studies._foes import PAPER, digits
 from enoughdata.studies._foes.digits import Natural, NetworkSettings, first_layer
 from enoughdata.studies._sweeps import TRAINING_ERROR, Sweep, shortened
 
-FLAT, POOLED, PLENTY = "flattened", "pooled", "plenty"
+FLAT = "flattened"
+POOLED = "pooled"
+PLENTY = "plenty"
 _NEARLY_PERFECT = 0.95
 
 
@@ -49,10 +51,14 @@ class SceneSettings(NetworkSettings):
     def layers(self, digit_edge: int) -> dict[str, tuple[int, int]]:
         """Table 1: the adapted first layer, then the fixed ones from the largest down."""
         fixed = {f"FP {edge}": first_layer(edge) for edge in self.first_layers_suit_edges}
-        return {"Adapt": first_layer(digit_edge), **fixed} if self.every_cell else fixed
+        if not self.every_cell:
+            return fixed
+        return {"Adapt": first_layer(digit_edge), **fixed}
 
     def edges(self, part: str) -> tuple[int, ...]:
-        return self.digit_edges[:1] if part == PLENTY and not self.every_cell else self.digit_edges
+        if part == PLENTY and not self.every_cell:
+            return self.digit_edges[:1]
+        return self.digit_edges
 
     def sizes_of(self, part: str) -> tuple[int, ...]:
         return {FLAT: self.sizes, POOLED: self.sizes[1:], PLENTY: (self.size_in_fig_11,)}[part]
@@ -108,8 +114,9 @@ def _sweeps(settings: SceneSettings, data: Natural, seed: int) -> Iterator[Sweep
 
 
 def _accuracy(m: Measured, part: str, *array: str) -> np.ndarray:
-    """Or another array, of shape (digit edges, first layers, sizes, repeats). The smallest digit comes first."""
-    edges, layers = m.settings.edges(part), m.settings.layers
+    """The accuracy, or the named ``array``, of shape (digit edges, first layers, sizes, repeats)."""
+    edges = m.settings.edges(part)
+    layers = m.settings.layers
     return np.array([[m[part, edge, *layer, *array] for layer in layers(edge).values()] for edge in edges])
 
 
@@ -135,7 +142,7 @@ def _every_network_learns(m: Measured) -> Evidence:
 
 
 def _trained_out(m: Measured) -> Evidence:
-    """Otherwise a network that is slow to learn would pass for one that needs more data."""
+    """Check the training error, since a network that is slow to learn would pass for one that needs more data."""
     worst = max(_accuracy(m, part, TRAINING_ERROR).mean(axis=-1).max() for part in (FLAT, POOLED))
     return at_most("Mean training error of the worst cell", worst, 0.1)
 
@@ -148,7 +155,8 @@ def _pooled_is_perfect(m: Measured) -> Evidence:
 
 
 def _draw(m: Measured) -> Iterator[CaptionedFigure]:
-    settings, area = m.settings, digits.area_name(m.settings.sizes[1:])
+    settings = m.settings
+    area = digits.area_name(m.settings.sizes[1:])
     shown = [
         (area, FLAT, _areas(m, FLAT)),
         (digits.area_name(settings.sizes[:1]), FLAT, _accuracy(m, FLAT)[:, :, 0]),

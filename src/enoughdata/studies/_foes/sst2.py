@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enoughdata import networks
+from enoughdata._notes import Note
 from enoughdata._plots.drawing import draw_bars, draw_lines, legend_below, panels
 from enoughdata._plots.style import size_axis
 from enoughdata.data import load_sst, read_word_vectors
@@ -101,7 +102,8 @@ def _load(settings: TextSettings, folder: Folder) -> Loaded:
     texts = [_cleaned(sentence.text) for sentence in sentences]
     phrases = [[_cleaned(text) for text, label in one.phrases if label == NEUTRAL] for one in sentences]
     words = " ".join(texts).split()
-    found = read_word_vectors(path := find_word_vectors(folder), words=words)
+    path = find_word_vectors(folder)
+    found = read_word_vectors(path, words=words)
     scaled = found.vectors * _MEDIAN_LENGTH / np.median(np.linalg.norm(found.vectors, axis=1))
     corpus = Corpus(
         texts,
@@ -111,10 +113,10 @@ def _load(settings: TextSettings, folder: Folder) -> Loaded:
         np.vstack([np.zeros_like(scaled[:1]), scaled]),
     )
     covered = np.mean([word in corpus.rows for word in words])
-    note = f"The vectors of {path.name} cover {covered:.1%} of the text; the paper used word2vec's."
-    return Loaded(
-        corpus, [note, *(f"For the CNN: {line}" for line in cut_short(settings.cnn_training, "sst2-cnn"))]
-    )
+    text = f"The vectors of {path.name} cover {covered:.1%} of the text; the paper used word2vec's."
+    notes = [Note.info("vector_coverage", text)]
+    notes += [note.reworded(f"For the CNN: {note}") for note in cut_short(settings.cnn_training, "sst2-cnn")]
+    return Loaded(corpus, notes)
 
 
 def _sweeps(settings: TextSettings, corpus: Corpus, seed: int) -> Iterator[Sweep]:

@@ -31,7 +31,8 @@ from enoughdata.studies._sweeps import Parts, Sweep
 
 _CASES = UNRELATED, RELATED, BOTH = "Unrelated", "Related", "Unrelated + related"
 _MODELS = ("CNN", "MLP")
-NOISE, BLACK = "noise", "black"
+NOISE = "noise"
+BLACK = "black"
 _SIGMAS = {NOISE: 0.2, BLACK: 0.0}
 
 

@@ -52,7 +52,11 @@ class Added(NamedTuple):
         return add_columns(X, sum(self), related_share=share, random_state=seed, **noise)
 
 
-NONE, FEW, MANY, UNMIXED, MIXED = Added(), Added(100), Added(500), Added(300), Added(300, 200)
+NONE = Added()
+FEW = Added(100)
+MANY = Added(500)
+UNMIXED = Added(300)
+MIXED = Added(300, 200)
 
 
 @dataclass(frozen=True, kw_only=True)
