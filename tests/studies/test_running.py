@@ -12,9 +12,9 @@ from enoughdata._errors import InputError
 from enoughdata.cli import main
 from enoughdata.networks import Protocol
 from enoughdata.studies import run_study
+from enoughdata.studies._cost import in_words
 from enoughdata.studies._declaration import Loaded
 from enoughdata.studies._run import STUDIES
-from enoughdata.studies._sweeps import in_words
 from enoughdata.theory import MinimumNormRegressor
 
 NAME = "label-noise"

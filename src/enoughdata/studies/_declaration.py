@@ -11,7 +11,8 @@ from enoughdata._curves.curve import area_weights, half_width
 from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 from enoughdata.data._sources import Folder
-from enoughdata.studies._sweeps import DEAD, Cost, Key, name_of
+from enoughdata.studies._cost import Cost
+from enoughdata.studies._sweeps import DEAD, Key, name_of
 
 Finding = Literal["reproduced", "conditional", "negligible", "contradicted", "undecided", "not tested"]
 VERDICTS: dict[Finding, str] = {

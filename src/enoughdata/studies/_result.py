@@ -12,6 +12,7 @@ from enoughdata import __version__
 from enoughdata._errors import InputError
 from enoughdata._files import plain
 from enoughdata._report.rendering import embed, render
+from enoughdata.studies._cost import in_words
 from enoughdata.studies._declaration import (
     LEVEL,
     VERDICTS,
@@ -25,7 +26,6 @@ from enoughdata.studies._declaration import (
     described,
     untested,
 )
-from enoughdata.studies._sweeps import in_words
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

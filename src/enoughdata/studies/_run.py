@@ -19,6 +19,7 @@ from enoughdata.data._sources import Folder
 from enoughdata.studies._complexity.bottleneck import BOTTLENECK
 from enoughdata.studies._complexity.nearest_neighbour_law import NEAREST_NEIGHBOUR_LAW
 from enoughdata.studies._complexity.sample_complexity import SAMPLE_COMPLEXITY
+from enoughdata.studies._cost import ASSUMED_EPOCHS, Cost, in_words
 from enoughdata.studies._declaration import SCALES, Loaded, Measurement, Row, Study
 from enoughdata.studies._foes.activations import ACTIVATIONS
 from enoughdata.studies._foes.dogs import DOGS
@@ -32,7 +33,7 @@ from enoughdata.studies._foes.natural_mnist import NATURAL_MNIST
 from enoughdata.studies._foes.sst2 import SST2
 from enoughdata.studies._foes.synthetic_mnist import SYNTHETIC_MNIST
 from enoughdata.studies._result import Record, earlier_rows, judged, row_record, study_page
-from enoughdata.studies._sweeps import ASSUMED_EPOCHS, DEAD, ENCODING, Cost, in_words
+from enoughdata.studies._sweeps import DEAD, ENCODING
 
 STUDIES = {
     study.name: study
@@ -87,7 +88,8 @@ def run_study(
     progress : whether to give the cost and the progress on standard error
     scheduler : the address of a Dask scheduler, or a ``Client``, whose workers run the fits
     """
-    study, out = _named("study", name, STUDIES), Path(out)
+    study = _named("study", name, STUDIES)
+    out = Path(out)
     _named("scale", scale, dict.fromkeys(SCALES))
     by_name = {row.name: row for row in study.rows}
     if rows and "" in by_name:
@@ -158,7 +160,8 @@ def _announcement(study: Study, scale: str, cost: Cost) -> str:
 
 def _measure(study: Study, row: Row, scale: str, loaded: Loaded, runner: Runner, cost: Cost) -> Record:
     settings = getattr(row, scale)
-    started, cpu_before = perf_counter(), _cpu_seconds()
+    started = perf_counter()
+    cpu_before = _cpu_seconds()
     runner.reused.clear()
     repeats = defaultdict(list)
     for repeat, seed in enumerate(range(FIRST_SEED, FIRST_SEED + settings.repeats), start=1):

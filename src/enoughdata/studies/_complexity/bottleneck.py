@@ -24,6 +24,7 @@ from enoughdata.studies._complexity.rows import (
     load,
     rows_of,
 )
+from enoughdata.studies._cost import Cost, time_passes
 from enoughdata.studies._declaration import (
     CLEAR_LEAD,
     CaptionedFigure,
@@ -38,7 +39,7 @@ from enoughdata.studies._declaration import (
     untested,
     within,
 )
-from enoughdata.studies._sweeps import Cost, shortened, time_passes
+from enoughdata.studies._sweeps import shortened
 
 _WIDTHS = np.arange(1, USUAL_WIDTHS + 1)
 _KINDS = {"own": "Network (Table 4)", "neighbour": "Nearest neighbour (Table 5)"}
@@ -69,7 +70,9 @@ class _Bottlenecks:
     images: Images
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
-        scale, sets, learner = self.scale, self._sets(runner, seed), self.scale.learner(runner, seed)
+        scale = self.scale
+        sets = self._sets(runner, seed)
+        learner = self.scale.learner(runner, seed)
         from enoughdata._bottleneck.whole import OnWholeNetwork
 
         trainer = OnWholeNetwork(
@@ -90,7 +93,8 @@ class _Bottlenecks:
         }
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
-        scale, train = self.scale, self.images.train
+        scale = self.scale
+        train = self.images.train
         epochs = scale.training.max_epochs + USUAL_WIDTHS * scale.training_on.max_epochs * (
             0.9 + scale.restarts / 10
         )
@@ -179,7 +183,8 @@ def _draw(m: Measured) -> Iterator[CaptionedFigure]:
 
 
 def _tabulate(m: Measured) -> Iterator[Table]:
-    paper, lines = m.settings.published, []
+    paper = m.settings.published
+    lines = []
     for kind, title in _KINDS.items():
         lines.append([title, *(f"{value:.3f}" for value in (m["baseline"].mean(), *m[kind].mean(axis=1)))])
         published = getattr(paper, kind)

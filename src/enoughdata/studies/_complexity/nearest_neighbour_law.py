@@ -15,6 +15,7 @@ from enoughdata._running.fingerprint import fingerprint
 from enoughdata._running.libraries import environment
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.studies._complexity import FORM_TITLES, PAPER
+from enoughdata.studies._cost import Cost
 from enoughdata.studies._declaration import (
     CaptionedFigure,
     Check,
@@ -28,7 +29,7 @@ from enoughdata.studies._declaration import (
     above,
     within,
 )
-from enoughdata.studies._sweeps import Cost, name_of
+from enoughdata.studies._sweeps import name_of
 from enoughdata.theory import Law
 
 DIMENSIONS = (1, 2, 4, 8)

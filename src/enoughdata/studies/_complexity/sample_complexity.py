@@ -30,6 +30,7 @@ from enoughdata.studies._complexity.rows import (
     load,
     rows_of,
 )
+from enoughdata.studies._cost import Cost, time_passes
 from enoughdata.studies._declaration import (
     NEGLIGIBLE_SHARE,
     CaptionedFigure,
@@ -43,7 +44,7 @@ from enoughdata.studies._declaration import (
     exceeds,
     jackknife,
 )
-from enoughdata.studies._sweeps import Cost, stretched, time_passes
+from enoughdata.studies._sweeps import stretched
 from enoughdata.theory._law import Gaussian, Law, principal_gaussians, with_best_radius
 
 # The shares of the training examples that get a network each.
@@ -51,7 +52,8 @@ SHARES = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 # The dimensions at which the law is fitted.
 DIMENSIONS = range(1, 6)
 # How many of the sizes a fit sees: all, or as a forecast those up to 1/8.
-FIT, FORECAST = len(SHARES), int((SHARES <= 1 / 8).sum())
+FIT = len(SHARES)
+FORECAST = int((SHARES <= 1 / 8).sum())
 _HALF = SHARES.tolist().index(1 / 2)
 # A relative gap needs an error above 0.
 _LEAST_ERROR = 1e-4
@@ -78,7 +80,8 @@ class Subsets:
     images: Images
 
     def run(self, runner: Runner, seed: int) -> dict[str, np.ndarray]:
-        learner, order = self.scale.learner(runner, seed), self.images.order(seed)
+        learner = self.scale.learner(runner, seed)
+        order = self.images.order(seed)
         images = self.scale.inputs(self.images, runner)
         identity = fingerprint([environment(), release_of("torch"), self.scale, self.images, learner])
         sizes = np.maximum(np.round(SHARES * len(order)).astype(int), 2)
@@ -91,7 +94,8 @@ class Subsets:
         return {"sizes": sizes, **arrays}
 
     def cost(self, runner: Runner, repeats: int, *, timed: bool) -> Cost:
-        scale, train = self.scale, self.images.train
+        scale = self.scale
+        train = self.images.train
         timed = timed and not scale.frozen_encoder
         passes = sum(share * len(train.y) * scale.protocol_for(share).max_epochs for share in SHARES)
         seconds = time_passes(scale.learner(runner, 0), train.X, train.y, passes, runner) if timed else 0
@@ -100,7 +104,8 @@ class Subsets:
 
 def _train(learner: Any, scale: SubsetScale, images: Images, share: float, rows: np.ndarray) -> Arrays:
     """Train on one subset. Gives the errors by epoch and at the end, and the Gaussians of the last hidden layer."""
-    test, count = images.test, len(images.test.y)
+    test = images.test
+    count = len(images.test.y)
     watched_count = min(count, scale.limit_on_test_examples_each_epoch or count)
     watched = rows_of(test, np.linspace(0, count - 1, watched_count, dtype=int))
     network = clone(learner).set_params(protocol=scale.protocol_for(share))
@@ -140,7 +145,8 @@ class Curves:
     """A row's measured errors, and fits of the law and of a power law to them or to a jackknife sample."""
 
     def __init__(self, m: Measured) -> None:
-        self.sizes, self.repeats = m["sizes"][:, 0], m["test"]
+        self.sizes = m["sizes"][:, 0]
+        self.repeats = m["test"]
         self.errors = np.maximum(self.repeats.mean(axis=1), _LEAST_ERROR)
         self.stated: int = m.settings.published.dimension
         self._gaussians = m["gaussians"][..., 0]
@@ -159,7 +165,8 @@ class Curves:
 
     def power_law(self, seen: int) -> Callable[[np.ndarray], np.ndarray]:
         """``a N^b``, by the same least squares on the relative gap."""
-        logs, errors = np.log(self.sizes[:seen]), self.errors[:seen]
+        logs = np.log(self.sizes[:seen])
+        errors = self.errors[:seen]
         start = np.polyfit(logs, np.log(errors), 1)
         best = optimize.least_squares(lambda line: np.exp(np.polyval(line, logs)) / errors - 1, start).x
         return lambda sizes: np.exp(np.polyval(best, np.log(sizes)))
