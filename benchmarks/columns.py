@@ -19,7 +19,7 @@ from tables import BUNDLED, FILES, REGRESSIONS, load_table
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
-from enoughdata._curves.design import design
+from enoughdata._curves.arguments import design
 from enoughdata.dimensions import add_columns
 
 # The columns that have a strongly correlated partner; Madelon was built with 20 relevant ones.

@@ -14,7 +14,7 @@ import pandas as pd
 from pilots import judged, show
 from populations import METRIC_FOR, PILOT_SIZES, model_named, tables
 
-from enoughdata._curves.design import design
+from enoughdata._curves.arguments import design
 from enoughdata._curves.models import Variant
 from enoughdata._curves.pilot import measure_pilot
 from enoughdata._kinds.gain import measure_gain

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import enoughdata as ed
-from enoughdata._curves.design import design
+from enoughdata._curves.arguments import design
 
 SIZES, ROUNDS = [50, 100, 200, 400, 800, 1600, 3200], 3
 MODELS = {

@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 
 import enoughdata as ed
 from enoughdata._data.dataset import Examples
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 from enoughdata._texts import terms as _terms
 
@@ -124,7 +123,7 @@ def test_the_users_own_model(model):
 def test_late_verdicts_use_fewer_texts_and_say_so():
     texts, y = reviews(600)
     train = Examples(texts, pd.DataFrame({"text": texts}), y, rows=np.arange(len(y)), others=pd.DataFrame())
-    found = _terms.judge_terms(train, "classification", 0, Runner(deadline=Deadline(1e-6)))
+    found = _terms.judge_terms(train, "classification", 0, Runner(budget=1e-6))
     assert (found.rows, found.cut_short) == (500, True)
 
 

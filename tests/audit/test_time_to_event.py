@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import enoughdata as ed
-from enoughdata._curves.design import design
+from enoughdata._curves.arguments import design
 from enoughdata._curves.targets import time_to_event
 from enoughdata._curves.tasks._task import METRICS, TASKS
 from enoughdata._curves.tasks.survival import CoxRegression

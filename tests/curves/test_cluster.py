@@ -28,10 +28,9 @@ from mortal_models import (
 )
 
 import enoughdata as ed
-from enoughdata._curves.design import design
+from enoughdata._curves.arguments import design
 from enoughdata._curves.fitter import measure_curves
 from enoughdata._running import cluster as _cluster
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 
 X, Y = np.arange(100.0 * 200).reshape(100, 200), np.arange(100.0)
@@ -102,6 +101,12 @@ def running_dask(folder):
 def shared(tmp_path_factory):
     with running_dask(tmp_path_factory.mktemp("dask")) as dask:
         yield dask
+
+
+@pytest.fixture(autouse=True)
+def without_pytorch(monkeypatch):
+    """Once another test has imported it, each new worker would too, only to compare its release."""
+    monkeypatch.setattr("enoughdata._running.shipping._IMPORTED_LATE", ())
 
 
 @pytest.fixture
@@ -205,7 +210,7 @@ def test_workers_need_the_users_module_as_the_client_has_it(dask, tmp_path, monk
 def test_a_client_without_a_gpu_can_ask_the_workers_for_one(dask, tmp_path, monkeypatch, budget):
     monkeypatch.setattr("enoughdata._running.executor.resolve_device", None)
     measure(OnDevice(tmp_path, "cuda"), scheduler=dask.client, budget=budget)
-    with Runner(scheduler=dask.client, deadline=Deadline(1e-9)) as runner:
+    with Runner(scheduler=dask.client, budget=1e-9) as runner:
         assert runner.jobs_on("auto") == 2
         late = runner.run({"sum": partial(total, X, 0)}, label="Summing", device="cuda").found["sum"]
     assert len(notes(tmp_path, "fitted")) == 9

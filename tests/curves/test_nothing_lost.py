@@ -13,7 +13,7 @@ from threading import Thread
 import numpy as np
 import psutil
 import pytest
-from mortal_models import Mortal, notes, stored_fits, wait_until
+from mortal_models import Mortal, notes, stored_fits, stored_keys, wait_until
 
 import enoughdata as ed
 from enoughdata._files import locked, write_text, write_texts
@@ -74,7 +74,7 @@ def test_a_run_that_is_ended_resumes_and_leaves_nothing_behind(tmp_path, monkeyp
     (tmp_path / "hold 10").unlink()
     with locked(tmp_path / "out"):
         resumed = measure(tmp_path, store=tmp_path / "out")
-    assert (resumed.reused, len(notes(tmp_path, "fitted"))) == (6, 9)
+    assert (resumed.reused, len(notes(tmp_path, "fitted"))) == (6, 9 + 1)  # One stored fit is checked.
     assert np.array_equal(resumed.scores, measure(tmp_path).scores)
 
     assert not list(temporary.iterdir())
@@ -127,7 +127,7 @@ def test_a_full_disk_stops_the_run_and_keeps_its_fits(tmp_path):
         measure(tmp_path, store=tmp_path / "out")
     resumed = measure(tmp_path, store=tmp_path / "out")
     assert 0 < resumed.reused < 9
-    assert len(notes(tmp_path, "fitted")) == 10
+    assert len(notes(tmp_path, "fitted")) == 9 + 2  # One could not be stored, and one is checked.
     assert np.array_equal(resumed.scores, measure(tmp_path).scores)
 
 
@@ -176,7 +176,7 @@ def test_runs_that_share_a_store_cooperate(tmp_path):
     writers = [Thread(target=fill, args=(name,)) for name in "ab"]
     for act in (Thread.start, Thread.join):
         list(map(act, writers))
-    assert len(stored_fits(tmp_path)) == 40
+    assert len(stored_keys(tmp_path)) == 40
 
 
 def test_a_damaged_entry_is_never_misread(tmp_path):
@@ -197,7 +197,8 @@ def test_a_damaged_entry_is_never_misread(tmp_path):
 def test_a_damaged_fit_is_made_again(tmp_path):
     before = measure(tmp_path, store=tmp_path)
     with closing(sqlite3.connect(tmp_path / "fits.sqlite", isolation_level=None)) as database:
-        database.execute("UPDATE entries SET arrays = substr(arrays, 1, 100) WHERE rowid = 2")
+        damage = "UPDATE entries SET arrays = substr(arrays, 1, 100) WHERE key = ?"
+        database.execute(damage, stored_fits(tmp_path)[:1])
     again = [measure(tmp_path, store=tmp_path) for _ in range(2)]
     assert [curve.reused for curve in again] == [8, 9]
     assert np.array_equal(again[0].scores, before.scores)

@@ -16,7 +16,6 @@ from sklearn.svm import SVC
 
 import enoughdata as ed
 from enoughdata._curves.models import ALREADY_TRAINED
-from enoughdata._running.fingerprint import UnprovableError, fingerprint
 from enoughdata._running.libraries import PYTHON, release_of
 
 RNG = np.random.default_rng(0)
@@ -216,23 +215,6 @@ def test_probabilities_that_do_not_add_up_are_noticed():
         ed.learning_curve(
             Stub(predict_proba=lambda X: np.full((len(X), 2), 0.9)), X, Y, metric="log_loss", **QUICK
         )
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "def model(): return float(open('c.txt').read())",
-        "def model(): return [line for line in open('c.txt')]",
-        "from pathlib import Path\ndef model(): return Path('c.txt').read_text()",
-        "from json import load as parse\ndef model(file): return parse(file)",
-        "import numpy\ndef model(): return lambda: numpy.fromfile('c.bin')",
-        "def model(booster): return booster.load_model('c.json')",
-    ],
-)
-def test_a_model_that_reads_a_file_is_never_served_from_the_store(source):
-    exec(source, names := {})
-    with pytest.raises(UnprovableError, match="the file that it reads may change"):
-        fingerprint(names["model"])
 
 
 def test_a_file_that_a_librarys_setting_names_is_part_of_the_key(tmp_path):

@@ -11,9 +11,8 @@ import pytest
 from mortal_models import Mortal, Travelling, notes, stored_fits, stored_keys, total
 
 import enoughdata as ed
-from enoughdata._curves import fitter as _batches
+from enoughdata._running import budget as _budget
 from enoughdata._running import local as _local
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 
 X, Y = np.zeros((100, 1)), np.arange(100.0)
@@ -48,8 +47,7 @@ def test_other_slow_calls_are_kept_as_they_end(tmp_path):
 
 def test_a_deadline_that_has_passed_still_allows_one_call():
     calls = {f"sum {row}": partial(total, Y, row) for row in range(3)}
-    deadline = Deadline(1e-9)
-    assert list(run(calls, n_jobs=2, deadline=deadline).found) == ["sum 0"]
+    assert list(run(calls, n_jobs=2, budget=1e-9).found) == ["sum 0"]
 
 
 @pytest.mark.parametrize(("budget", "here"), [(1500, {10, 20, 40}), (5000, {10})])
@@ -57,10 +55,10 @@ def test_workers_are_started_only_if_the_budget_repays_it(tmp_path, monkeypatch,
     sent = []
     monkeypatch.setattr(_local, "_SECONDS_TO_START", 1000)
     monkeypatch.setattr(_local, "_idle", {})
-    monkeypatch.setattr(_batches, "_FIRST_SIZES", 1)
+    monkeypatch.setattr(_budget, "_FIRST_SIZES", 1)
     monkeypatch.setattr(
-        "enoughdata._running.runner.as_completed",
-        lambda _, calls, *rest: (None for _ in sent.extend(calls) or ()),
+        "enoughdata._running.runner.feed_workers",
+        lambda _, next_job, *rest: sent.extend(iter(next_job, None)),
     )
     with pytest.warns(UserWarning, match="time budget left"):
         ed.learning_curve(

@@ -76,7 +76,7 @@ def measure(run_cli, tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_page(monkeypatch):
-    monkeypatch.setattr("enoughdata._scores.results.page", lambda *_: "")
+    monkeypatch.setattr("enoughdata._report.page.page", lambda *_: "")
 
 
 def test_a_command_gives_a_decision_a_page_and_a_report_that_opens(measure, run_cli):

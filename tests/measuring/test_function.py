@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import enoughdata as ed
-from enoughdata._measure.plan import Run, expected_seconds, forecast_variance
+from enoughdata._measure.plan import forecast_variance
+from enoughdata._running.budget import Deadline, RunTimes, largest_that_fits
 
 
 def law(train, test, seed):
@@ -73,7 +74,7 @@ def test_mistakes_get_a_remedy(arguments, message):
 
 def test_a_budget_buys_a_tighter_forecast_than_the_plan_in_its_order(monkeypatch):
     clock, sizes = [0.0], []
-    for module in ("_running._deadline", "_measuring._function"):
+    for module in ("_running.budget", "_measure.function"):
         monkeypatch.setattr(f"enoughdata.{module}.monotonic", lambda: clock[0])
 
     def timed(train, test, seed):
@@ -84,15 +85,42 @@ def test_a_budget_buys_a_tighter_forecast_than_the_plan_in_its_order(monkeypatch
     curve = ed.measure(timed, range(4000), "loss", budget=600, progress=False)
     assert clock[0] <= 600
     assert sizes[0] == 100
-    assert "The time budget allowed" in curve.warnings[0]
+    assert [note.code for note in curve.warnings] == ["curve_cut_short"]
     plan = np.array([100, 200, 400, 800, 1600, 3200] * 3)
     in_order = plan[np.cumsum(5 + plan / 10) <= 600]
     assert forecast_variance(sizes, 12800) < 0.8 * forecast_variance(in_order, 12800)
 
 
-def test_the_time_of_a_run_has_a_fixed_part():
-    assert expected_seconds({Run(10, 0): 6.0, Run(20, 0): 7.0})(100) == pytest.approx(15)
-    assert expected_seconds({Run(10, 0): 6.0})(100) == pytest.approx(60)
+@pytest.mark.parametrize(
+    ("taken", "expected"),
+    [
+        ([(10, 6)], 60),  # In proportion.
+        ([(10, 6), (20, 7)], 15),  # With a fixed part.
+        ([(10, 1), (20, 4)], 100),  # With the square.
+        ([(10, 1), (20, 50)], 1250),  # No faster than the square.
+        ([(10, 9), (20, 2)], 2),  # The first run paid for the imports.
+        ([(50, 2), (150, 4), (150, 4), (150, 90)], 3),  # One slow run counts little.
+    ],
+)
+def test_the_time_of_a_run_is_predicted_from_earlier_ones(taken, expected):
+    times = RunTimes()
+    for size, seconds in taken:
+        times.record(size, seconds)
+    assert times.expected(100) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("budget", "least", "most"), [(1, 10, 10), (25, 10, 10), (510, 450, 500), (2000, 1000, 1000)]
+)
+def test_work_is_cut_to_what_a_budget_allows(monkeypatch, budget, least, most):
+    clock = [0.0]
+    monkeypatch.setattr("enoughdata._running.budget.monotonic", lambda: clock[0])
+
+    def work(size):
+        clock[0] += size
+        return size
+
+    assert least <= largest_that_fits(work, 1000, 10, Deadline(budget)) <= most
 
 
 def test_a_store_does_not_answer_for_a_training_that_has_changed(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from sklearn.datasets import load_breast_cancer
 
 from enoughdata._audit.report import Report
 from enoughdata._audit.stages import run_audit
-from enoughdata._curves.design import check_seed
+from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.metrics import Metric
 from enoughdata._data.dataset import Roles, Tables, as_names
 from enoughdata._data.options import AuditOptions, PlanningOptions
@@ -17,7 +17,6 @@ from enoughdata._data.origin import Origin
 from enoughdata._data.request import PythonRequest
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._notes import Note
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 from enoughdata.dimensions import add_columns
 
@@ -163,7 +162,7 @@ def audit(
         n_jobs=n_jobs,
         scheduler=scheduler,
         device=device,
-        deadline=Deadline(budget),
+        budget=budget,
         progress=progress,
     )
     options = AuditOptions(

@@ -11,10 +11,12 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from enoughdata import networks
+from enoughdata._arrays import take
 from enoughdata._bottleneck.measure import effective_dimension
 from enoughdata._curves.curve import Curve
-from enoughdata._curves.fitting import Fit, hidden_features
+from enoughdata._curves.fitting import Fit, run_fit
 from enoughdata._curves.models import final_step, requested_device, seeded_globals
+from enoughdata._curves.pipelines import inputs_of_last_step
 from enoughdata._curves.splits import count_test_rows, draw_repeats
 from enoughdata._curves.stored_fits import StoredFits
 from enoughdata._curves.targets import is_time_to_event
@@ -57,7 +59,7 @@ def begin_bottleneck(
     def finish() -> Bottleneck | LeftOut:
         if isinstance(begun, LeftOut):
             return begun
-        if not runner.deadline.allows(_SECONDS):
+        if not runner.has_time_for(_SECONDS):
             return LeftOut("The time budget left too little time for it.")
         return _or_left_out(lambda: typed(begun(), Bottleneck))
 
@@ -84,7 +86,7 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
     (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(structure.rows, None))
     own = hasattr(final_step(design.models["all"]), "activations")
     # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
-    affordable = curve.sizes[-1] if own and runner.deadline.remaining is not None else _MOST_TRAINING_ROWS
+    affordable = curve.sizes[-1] if own and runner.has_budget else _MOST_TRAINING_ROWS
     held = np.random.default_rng(draw.seed).permutation(np.asarray(draw.test))[:_MOST_VALIDATION_ROWS]
     fit = Fit("all", 0, 0, draw.subset(min(affordable, _MOST_TRAINING_ROWS)), held, draw.seed)
     targets = problem.y[fit.train], problem.y[held]
@@ -137,8 +139,18 @@ def _measure(
 
 
 def _of_the_model(experiment: Experiment, fit: Fit, runner: Runner) -> list[np.ndarray]:
-    device = requested_device(experiment.design.models["all"])
-    return list(runner.call(partial(hidden_features, experiment.design.problem, fit), device=device).values())
+    """The last hidden layer of the user's network, on the fit's training and test rows."""
+    problem = experiment.design.problem
+    read = partial(_hidden_features, problem.variants["all"].X, fit)
+    return run_fit(problem, fit, runner, read, requested_device(experiment.design.models["all"]))
+
+
+def _hidden_features(X: Any, fit: Fit, model: Any) -> list[np.ndarray]:
+    with seeded_globals(fit.seed):
+        return [
+            final_step(model).activations(inputs_of_last_step(model, take(X, rows)))
+            for rows in (fit.train, np.asarray(fit.test))
+        ]
 
 
 def _of_an_mlp(features: list[Any], y: np.ndarray, task: Task, seed: int) -> list[np.ndarray]:

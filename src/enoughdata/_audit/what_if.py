@@ -11,9 +11,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline
 
 from enoughdata._audit.notes import data_notes
+from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.compare import Comparison, compare
 from enoughdata._curves.curve import Curve
-from enoughdata._curves.design import check_seed
 from enoughdata._curves.fitter import measure_curves
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.models import Variant

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from enoughdata._arrays import as_features
 from enoughdata._bottleneck.quick import OnFixedFeatures
 from enoughdata._bottleneck.result import TOLERANCE, EffectiveDimension, Predictions, Sets, judge, split
-from enoughdata._curves.design import check_seed
+from enoughdata._curves.arguments import check_seed
 from enoughdata._errors import InputError, need_count
 from enoughdata._notes import Note
 from enoughdata._running.runner import Runner

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from enoughdata._arrays import as_features, as_held_out_features, take
-from enoughdata._curves.design import check_lengths, held_out, labelled_rows, rows_where, structure_of
+from enoughdata._curves.arguments import check_lengths, held_out, labelled_rows, rows_where, structure_of
 from enoughdata._curves.near_duplicates import search_rows
 from enoughdata._curves.splits import count_test_rows, draw_repeats
 from enoughdata._curves.targets import as_target, plain_target

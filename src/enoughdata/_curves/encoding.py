@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn.feature_extraction.text import CountVectorizer
 
 from enoughdata._arrays import take
-from enoughdata._curves.design import check_lengths, labelled_rows
+from enoughdata._curves.arguments import check_lengths, labelled_rows
 from enoughdata._curves.splits import group_codes, time_ranks
 from enoughdata._curves.targets import as_plain_numbers, is_time_to_event, plain_target
 from enoughdata._curves.tasks import choose_task

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from enoughdata._curves.arguments import design
 from enoughdata._curves.curve import Curve
-from enoughdata._curves.design import design
 from enoughdata._curves.fitter import measure_curves
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.models import Variant
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Runner
 
 
@@ -143,7 +142,7 @@ def learning_curves(
         reuse=reuse,
         n_jobs=n_jobs,
         scheduler=scheduler,
-        deadline=Deadline(budget),
+        budget=budget,
         progress=progress,
     )
     planned = design(variants, y, **options)

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.machinery import ModuleSpec
 from typing import Any, Protocol, runtime_checkable
@@ -127,6 +127,20 @@ class Variant:
     validation: tuple[Any, ...] | None = None
 
 
+def held_out_sets(variant: Variant) -> list[tuple[Any, ...]]:
+    """The variant's test set and then its validation set, where it has them."""
+    return [part for part in (variant.test, variant.validation) if part]
+
+
+def with_held_out_sets(variant: Variant, change: Callable[[tuple[Any, ...]], tuple[Any, ...]]) -> Variant:
+    """The variant with each of its `held_out_sets` changed."""
+    if variant.test:
+        variant = replace(variant, test=change(variant.test))
+    if variant.validation:
+        variant = replace(variant, validation=change(variant.validation))
+    return variant
+
+
 _METHODS = {
     "predict": ["predict"],
     "probabilities": ["predict_proba"],
@@ -235,6 +249,16 @@ def is_pairwise(model: Any) -> bool:
     with suppress(Exception):  # Only scikit-learn's estimators need have tags.
         return bool(isinstance(model, BaseEstimator) and get_tags(model).input_tags.pairwise)
     return False
+
+
+def check_kernel(variant: Variant, rows: int) -> None:
+    """Refuse a precomputed kernel that lacks a column for each of the training rows."""
+    for X in [variant.X, *(part[0] for part in held_out_sets(variant))]:
+        if np.shape(X)[1:] != (rows,):
+            raise InputError(
+                f"The model takes a precomputed kernel, which needs a column for each of the {rows:,} training "
+                f"rows, but the inputs have the shape {np.shape(X)}. Give the kernel, or let the model compute one."
+            )
 
 
 def final_step(model: Any) -> Any:

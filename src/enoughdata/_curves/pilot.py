@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from copy import deepcopy
 from functools import partial
 from itertools import accumulate
 
@@ -94,7 +94,7 @@ class _Measuring:
     @property
     def is_complete(self) -> bool:
         """Whether the budget let every planned fit run."""
-        return self.log.done + self.log.failures.total() == self.log.planned
+        return not self.log.left_out
 
     def extend(self, repeats: int) -> None:
         """Fit what is missing of this many repeats of the largest size, and of fewer of the others."""
@@ -127,7 +127,7 @@ class _Measuring:
             ]
         )
         responses = Responses(self.scorer, held_out, self._training_scorer, training, facts, probabilities)
-        log = replace(self.log, failures=self.log.failures.copy())
+        log = deepcopy(self.log)
         sizes, scores = responses.table(log.fail_scoring)
         planned = np.full((len(self._design.sizes), scores.shape[1]), np.nan)
         planned[np.isin(self._design.sizes, sizes)] = scores

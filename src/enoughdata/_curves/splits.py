@@ -27,6 +27,15 @@ class Structure:
     groups: np.ndarray | None = None
     time: np.ndarray | None = None
 
+    @classmethod
+    def of(cls, rows: int, classes: np.ndarray | None, groups: Any, time: Any) -> "Structure":
+        """From the groups and the times as the user gave them, or None."""
+        if groups is not None:
+            groups = group_codes(groups)
+        if time is not None:
+            time = time_ranks(time)
+        return cls(rows, classes, groups, time)
+
 
 def group_codes(groups: Any) -> np.ndarray:
     """Number the groups. A row without one is a group of its own. ``P1`` and ``p1`` are one group."""

@@ -12,21 +12,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from enoughdata._curves.fitting import Fit, Outcome, Problem, run_batch
+from enoughdata._curves.fitting import Fit, Outcome, Problem, fit_and_predict
 from enoughdata._curves.models import is_factory, parts_of, requested_device
 from enoughdata._errors import remedy
+from enoughdata._notes import Note
 from enoughdata._running.fingerprint import UnprovableError, fingerprint, fingerprint_rows, holds_outside_code
 from enoughdata._running.libraries import environment, release_of
 from enoughdata._running.runner import Arrays, Runner
-from enoughdata._running.store import Store
+from enoughdata._running.store import Check, Store, check_by_repeating
 
 # The witness is the largest fit that took at most this long, and at most this share of what a budget has left.
-_WITNESS_SECONDS, _WITNESS_SHARE = 30.0, 0.1
-_ROUNDING = 1e-6
+_WITNESS_SECONDS = 30.0
+_WITNESS_SHARE = 0.1
+_ROUNDING = 1e-6  # Predictions that differ by less than this share of their spread are the same.
 
 
 @dataclass
@@ -35,7 +37,7 @@ class _Generation:
 
     number: int = 0
     seconds: dict[int, float] = field(default_factory=dict)
-    finding: Literal["same", "changed", "unrepeatable"] = "same"
+    check: Check = Check.SAME
 
 
 class StoredFits:
@@ -45,11 +47,13 @@ class StoredFits:
     """
 
     def __init__(self, runner: Runner, problem: Problem, models: Mapping[str, Any]) -> None:
-        self._runner, self._problem, self._models = runner, problem, models
+        self._runner = runner
+        self._problem = problem
+        self._models = models
         self._identities: dict[str, str] = {}
         self._generations: dict[str, _Generation] = {}  # Only of the variants that need a witness.
         self._row_digests: dict[int, str] = {}
-        self.notes: dict[str, str] = {}
+        self.notes: dict[str, Note] = {}
         if runner.store is None:
             return
         shared = [
@@ -65,24 +69,26 @@ class StoredFits:
             try:
                 self._recognise(name, shared_digest)
             except UnprovableError as error:
-                self.notes[name] = (
+                self.notes[name] = Note.warning(
+                    "not_stored",
                     f"Fits are not stored, as the model or the data cannot be recognised again: {error}. "
                     f"For a model, give it a name with {remedy(cli='--cache-key', python='cache_key')}, and change "
-                    "that name whenever you change the model."
+                    "that name whenever you change the model.",
                 )
 
     def identity(self, variant: str) -> str | None:
         """A digest of the variant's model and data, if results that depend on them may be reused."""
         generation = self._generations.get(variant, _Generation())
-        if variant not in self._identities or generation.finding == "unrepeatable":
+        if variant not in self._identities or generation.check is Check.UNREPEATABLE:
             return None
         return f"{self._identities[variant]} {generation.number}"
 
     def recall(self, fit: Fit) -> Outcome | None:
         """The fit's stored outcome, if there is one."""
-        if self.identity(fit.variant) is None or (entry := self._store.get(self._key(fit))) is None:
+        if self.identity(fit.variant) is None:
             return None
-        return _as_outcome(entry)
+        entry = self._store.get(self._key(fit))
+        return None if entry is None else _as_outcome(entry)
 
     def as_witness(self, fit: Fit) -> Fit:
         """The fit to make in place of ``fit``. A witness also gives probabilities, in which a small change shows."""
@@ -91,7 +97,7 @@ class StoredFits:
 
     def keep(self, fit: Fit, outcome: Outcome) -> None:
         """Store a successful fit. A failed one is tried again next time."""
-        if fit.variant not in self._identities or outcome.response is None:
+        if fit.variant not in self._identities or outcome.fault:
             return
         generation = self._generations.get(fit.variant)
         # The first witness is written before any fit, so that a killed run leaves no fit without one.
@@ -110,25 +116,37 @@ class StoredFits:
         return "fit " + fingerprint([self._identities[fit.variant], generation.number, *how])
 
     def _recognise(self, name: str, shared_digest: str) -> None:
-        variant, cache_key = self._problem.variants[name], self._runner.cache_key
+        """Find the identity of a variant and, if it holds code that no digest can vouch for, its generation."""
+        variant = self._problem.variants[name]
+        cache_key = self._runner.cache_key
         code = [variant.model if is_factory(variant.model) else None, self._models[name]]
         model = fingerprint([*code, _files_named(self._models[name])], trust_code=cache_key is not None)
-        data = [
-            self._digest_of(variant.X),
-            variant.test and self._digest_of(variant.test[0]),
-            variant.validation and [self._digest_of(variant.validation[0]), variant.validation[1]],
-        ]
+        test = None
+        if variant.test:
+            test = self._digest_of(variant.test[0])
+        validation = None
+        if variant.validation:
+            validation = [self._digest_of(variant.validation[0]), variant.validation[1]]
         vouched = None if cache_key is None else [cache_key, name]
-        identity = self._identities[name] = fingerprint([shared_digest, model, data, vouched])
+        identity = fingerprint(
+            [shared_digest, model, [self._digest_of(variant.X), test, validation], vouched]
+        )
+        self._identities[name] = identity
         if cache_key is not None or not holds_outside_code(code):
             return
-        if identity not in self._runner.checked:
+
+        is_first_time = identity not in self._runner.checked
+        if is_first_time:
             self._runner.checked[identity] = self._checked_generation(name)
-            if note := _note(self._runner.checked[identity]):
-                self._runner.say(note)
-        self._generations[name] = self._runner.checked[identity]
-        if self._generations[name].finding == "unrepeatable":
-            self.notes[name] = _note(self._generations[name])
+        generation = self._generations[name] = self._runner.checked[identity]
+        if generation.check is Check.UNREPEATABLE:
+            self.notes[name] = _unrepeatable_note()
+            if is_first_time:
+                self._runner.say(self.notes[name])
+        elif generation.check is Check.CHANGED and is_first_time:
+            self._runner.say(
+                "The model no longer gives the predictions that are stored, so it has changed. Its fits are made again."
+            )
 
     def _digest_of(self, X: Any) -> str:
         if id(X) not in self._row_digests:
@@ -145,18 +163,20 @@ class StoredFits:
         if self._runner.reuse:
             return last
 
-        remaining = self._runner.deadline.remaining
-        affordable = min(_WITNESS_SECONDS, _WITNESS_SHARE * (remaining or np.inf))
-        size = max((size for size in seconds if seconds[size] <= affordable), default=min(seconds))
+        for_witness = self._runner.within(_WITNESS_SHARE)
+        affordable = [
+            size
+            for size, taken in seconds.items()
+            if taken <= _WITNESS_SECONDS and for_witness.has_time_for(taken)
+        ]
+        size = max(affordable, default=min(seconds))
         witness = self._store.get(f"witness {self._identities[name]} {last.number} {size}")
         if witness is None:
             return _Generation(_new_number())
-        again = self._repeated(name, witness)
-        if _agree(witness, again):
-            return last
-        if not again or _agree(again, self._repeated(name, witness)):
-            return _Generation(_new_number(), finding="changed")
-        return replace(last, finding="unrepeatable")
+        check = check_by_repeating(witness, partial(self._repeated, name, witness), _agree)
+        if check is Check.CHANGED:
+            return _Generation(_new_number(), check=check)
+        return replace(last, check=check)
 
     def _keep_witness(self, fit: Fit, outcome: Outcome, generation: _Generation) -> None:
         identity = self._identities[fit.variant]
@@ -169,20 +189,19 @@ class StoredFits:
 
     def _repeated(self, name: str, witness: Arrays) -> Arrays:
         """The witness's entry when it is fitted now. It is empty if the fit fails."""
-        train, seed = witness["train"], int(witness["seed"])
         fit = Fit(
-            name,
-            len(train),
-            0,
-            train,
-            witness.get("test"),
-            seed,
-            witness.get("rescored"),
-            "probabilities" in witness,
+            variant=name,
+            size=len(witness["train"]),
+            repeat=0,
+            train=witness["train"],
+            test=witness.get("test"),
+            seed=int(witness["seed"]),
+            rescored=witness.get("rescored"),
+            with_probabilities="probabilities" in witness,
         )
         calls = {"witness": partial(_entry_of_fit, self._problem.needed_by([fit]), fit)}
         device = requested_device(self._models[name])
-        runner = self._runner.without_deadline()
+        runner = self._runner.without_budget()
         return runner.run(calls, label="Checking the stored fits", device=device, keep=False).found["witness"]
 
 
@@ -191,27 +210,25 @@ def _new_number() -> int:
     return int.from_bytes(os.urandom(7))
 
 
-def _note(generation: _Generation) -> str:
-    if generation.finding == "changed":
-        return "The model no longer gives the predictions that are stored, so it has changed. Its fits are made again."
-    if generation.finding == "unrepeatable":
-        return (
-            "The model gives other predictions each time, even with the same seed, so nothing shows that its stored "
-            "fits are still right. They are made again. If the model has not changed, pass "
-            f"{remedy(cli='--reuse', python='reuse=True')} to use them."
-        )
-    return ""
+def _unrepeatable_note() -> Note:
+    return Note.warning(
+        "unrepeatable_model",
+        "The model gives other predictions each time, even with the same seed, so nothing shows that its stored "
+        "fits are still right. They are made again. If the model has not changed, pass "
+        f"{remedy(cli='--reuse', python='reuse=True')} to use them.",
+    )
 
 
 def _entry_of_fit(problem: Problem, fit: Fit) -> Arrays:
-    (outcome,) = run_batch(problem, [fit])
-    return {} if outcome.response is None else _as_entry(outcome)
+    (outcome,) = fit_and_predict(problem, [fit])
+    return {} if outcome.fault else _as_entry(outcome)
 
 
 def _agree(first: Arrays, second: Arrays) -> bool:
     """Whether two entries hold the same predictions, but for rounding."""
     for part in ("response", "probabilities"):
-        one, other = np.asarray(first.get(part, ()), float), np.asarray(second.get(part, ()), float)
+        one = np.asarray(first.get(part, ()), float)
+        other = np.asarray(second.get(part, ()), float)
         if one.shape != other.shape:
             return False
         tolerance = _ROUNDING * np.nan_to_num(one, posinf=0, neginf=0).std() if one.size else 0

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from enoughdata._curves.design import check_groups, check_lengths, labelled_rows, rows_where
+from enoughdata._curves.arguments import check_groups, check_lengths, labelled_rows, rows_where
 from enoughdata._curves.splits import group_codes, time_ranks
 from enoughdata._curves.targets import (
     Targets,

@@ -61,7 +61,7 @@ class ImageAnalysis(Analysis):
         ]
         seen = self.learner.first_look(images, wanted, runner.within(_READING_SHARE))
         if len(seen.get("inputs", ())) < min(fewest, len(wanted)):
-            seen = self.learner.first_look(images, wanted[:fewest], runner.without_deadline())
+            seen = self.learner.first_look(images, wanted[:fewest], runner.without_budget())
         rows = wanted[: len(seen["inputs"])]
         sampled = on_sample(experiment, rows, seen["inputs"], experiment.model)
         dataset, used = sampled.dataset, f"{len(rows):,} of the {len(order):,} images"

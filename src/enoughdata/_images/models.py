@@ -321,7 +321,7 @@ class FromEncoder(Learner):
         if not first:
             return {}
         to_crop, rest = first.pop("tokens"), {}
-        if len(to_crop) == CROP_STUDY < len(rows) and runner.deadline.allows():
+        if len(to_crop) == CROP_STUDY < len(rows) and runner.has_time_for(0):
             rest = self.look(images, rows[CROP_STUDY:], self.view, runner, "Encoding the rest")
         return (
             first | {name: np.concatenate([first[name], rest[name]]) for name in rest} | {"to_crop": to_crop}

@@ -12,8 +12,8 @@ import pandas as pd
 from PIL import Image
 
 from enoughdata._arrays import is_lazy, on_host, take
+from enoughdata._curves.arguments import check_lengths
 from enoughdata._curves.copies import copies_among_images, copies_among_names, joined
-from enoughdata._curves.design import check_lengths
 from enoughdata._curves.targets import as_target, read_targets
 from enoughdata._data.dataset import Dataset, Roles, Rows, Tables, make_dataset
 from enoughdata._data.origin import Origin

@@ -82,9 +82,7 @@ def on_sample(whole: Experiment, rows: np.ndarray, inputs: Any, model: Any) -> E
         whole.dataset.with_parts(list(map(sampled, whole.dataset.parts))),
         whole.options.sizes is not None,
     )
-    design = design_of(
-        dataset, replace(whole.options, task=whole.task.name, sizes=1 if chosen else None), model
-    )
+    design = design_of(dataset, replace(whole.options, sizes=1 if chosen else None), type(whole.task), model)
     if chosen:
         largest = min(draw.largest(per_class=False) for draw in chain(design.draws, *design.rotations))
         design = replace(design, sizes=np.unique(np.minimum(whole.design.sizes, largest)))
@@ -144,12 +142,10 @@ class Variations:
     def to_try(self, rows: np.ndarray, views: int, runner: Runner) -> np.ndarray:
         """As many of the first ``rows`` as there is time to try in this many views."""
         count = min(len(rows), max(self.learner.most_tried, 2 * self.fewest))
-        if (remaining := runner.deadline.remaining) is not None and (each := self.seen["seconds"].mean()):
-            affordable = int(_LOOKING_SHARE * remaining * runner.jobs / (views * each))
-            if affordable < min(count, self.fewest):
-                raise OutOfTimeError
-            count = min(count, affordable)
-        return rows[:count]
+        affordable = runner.within(_LOOKING_SHARE).how_many_fit(count, views * self.seen["seconds"].mean())
+        if affordable < min(count, self.fewest):
+            raise OutOfTimeError
+        return rows[:affordable]
 
 
 _EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from enoughdata._curves.arguments import check_seed, check_weights
 from enoughdata._curves.curve import Curve
-from enoughdata._curves.design import Design, design
+from enoughdata._curves.design import Design, plan_design
 from enoughdata._curves.fitter import FitLog
 from enoughdata._curves.models import Variant
 from enoughdata._curves.pilot import measure_pilot
@@ -196,7 +197,7 @@ def plan(
     targets = task.for_models(*(part.y for part in dataset.parts))
     dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
     model, description = build(task)
-    planned = design_of(dataset, replace(options, task=task.name), model)
+    planned = design_of(dataset, options, task, model)
     return Experiment(dataset, options, analysis, planned, description)
 
 
@@ -225,27 +226,29 @@ def can_spare_picked(dataset: Dataset) -> bool:
     return (~train.picked[latest]).sum() >= FEWEST_ROWS / 2
 
 
-def design_of(dataset: Dataset, options: AuditOptions, model: Any) -> Design:
-    """The fits of one model on a data set."""
-    train, test = dataset.train, dataset.test
-    planned = design(
-        {"all": Variant(model, train.X, None if test is None else (test.X, test.y, test.sample_weight))},
+def design_of(dataset: Dataset, options: AuditOptions, task: type[Task], model: Any) -> Design:
+    """The fits of one model on a data set whose targets suit the ``task``."""
+    train = dataset.train
+    test = dataset.test
+    held_out = None
+    if test is not None:
+        held_out = test.X, test.y, check_weights(test.sample_weight)
+    planned = plan_design(
+        {"all": Variant(model, train.X, held_out)},
         train.y,
+        task,
+        seed=check_seed(options.seed),
+        metric=options.metric,
         groups=train.groups,
         time=train.time,
-        sample_weight=train.sample_weight,
+        sample_weight=check_weights(train.sample_weight),
+        label_names=dataset.label_names,
         sizes=options.sizes,
         repeats=options.repeats,
-        metric=options.metric,
-        task=options.task,
-        random_state=options.seed,
         rotate=True,
-        label_names=dataset.label_names,
     )
     if train.picked is not None and can_spare_picked(dataset):
         planned = planned.never_testing(train.picked)
-    return (
-        planned
-        if test is None or test.groups is None
-        else replace(planned, test_groups=group_codes(test.groups))
-    )
+    if test is not None and test.groups is not None:
+        planned = replace(planned, test_groups=group_codes(test.groups))
+    return planned

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.curve import Estimate
-from enoughdata._curves.design import check_seed
 from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS
 from enoughdata._data.dataset import Roles, as_names

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,8 +83,8 @@ class Refitter:
     def as_one_step(self, label: str) -> Iterator[None]:
         """Show the progress of several rounds of fits under one label."""
         with self.runner.counting(label, 1) as advance:
-            shown, self.runner = self.runner, copy(self.runner)
-            self.runner.progress, self.runner.whole = False, None
+            shown = self.runner
+            self.runner = shown.silent()
             try:
                 yield
             finally:
@@ -100,7 +99,7 @@ class Refitter:
         fits = [self.fit(train, test, number) for number, (train, test) in enumerate(splits)]
         fitter.run(fits, responses.__setitem__)
         self.logs.append(log := fitter.logs["all"])
-        if log.done + log.failures.total() < log.planned:
+        if log.left_out:
             raise OutOfTimeError
         if not log.done:
             raise InputError(f"Every fit failed, with {min(log.failures)}. Check the model on these inputs.")

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from enoughdata._arrays import take
-from enoughdata._curves.design import check_seed
-from enoughdata._curves.fitting import fitted_model
+from enoughdata._curves.arguments import check_seed
+from enoughdata._curves.fitting import run_fit
 from enoughdata._curves.models import seeded_globals
 from enoughdata._curves.splits import group_codes
 from enoughdata._curves.tasks.multilabel import MultiLabel
@@ -81,7 +81,8 @@ class Picker:
         self._seen = set(items.fingerprints(every))
         self._fits = fits = Refitter(experiment, items.inputs(every, runner), runner)
         self._model = _explaining(
-            "be fitted", lambda: fitted_model(fits.design.problem, fits.fit(every, None))
+            "be fitted",
+            lambda: run_fit(fits.design.problem, fits.fit(every, None), runner, lambda model: model),
         )
         self._compared = self._rng.permutation(every)[:_MOST_COMPARED]
         known = take(fits.X, self._compared)

@@ -9,6 +9,7 @@ import shutil
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -25,12 +26,11 @@ from enoughdata._forecast.options import ForecastOptions
 from enoughdata._measure.content import digest_file
 from enoughdata._measure.loop import Loop, Measurements
 from enoughdata._measure.plan import Run
-from enoughdata._measure.reuse import vouched
 from enoughdata._measure.subsets import SplitOptions, Subsets
-from enoughdata._measure.trainer import SCORE_FILE, NoScoreError, Outcome, Threads, executor_for, run_process
+from enoughdata._measure.trainer import SCORE_FILE, NoScoreError, Outcome, run_process
+from enoughdata._notes import Note
 from enoughdata._results.results import AnyResults, Method
-from enoughdata._running.executor import Deadline
-from enoughdata._running.store import FILE_NAME, Store
+from enoughdata._running.runner import Runner
 from enoughdata._scores.metric import outside, range_advice, scale_of
 from enoughdata._scores.output import MANIFEST, SCORES, read_score
 from enoughdata._scores.results import GivenScores, results_of
@@ -47,6 +47,7 @@ _FLAG = re.compile(r"-[A-Za-z]|--[A-Za-z][A-Za-z_.-]*")
 _SHORT_NUMBER = re.compile(r"\d{0,3}\.?\d+(?<!\d{5})(e-?\d)?")
 _SECRET_FLAG = re.compile(r"(?i)token|key|secret|pass|pw|pin|auth|code|id$|^-p$")
 _HIDDEN = "…"
+_METRICS_OF_MASKS = ("IoU", "Dice")
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,21 @@ class Command:
 
     @classmethod
     def parse(cls, text: str) -> "Command":
+        """Split a command line into words, and refuse what would not work without a shell."""
         try:
             words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
         except ValueError as error:
             raise InputError(f"The command cannot be split into words: {error}. Check its quotes.") from None
         command = cls(text, words)
         for name in _PLACEHOLDER.findall(text):
-            if name not in _PLACEHOLDERS and (near := suggest(name, _PLACEHOLDERS)).startswith("Did"):
-                raise InputError(f"The command has {{{name}}}, which stands for nothing. {near}")
+            if name not in _PLACEHOLDERS and get_close_matches(name.casefold(), _PLACEHOLDERS):
+                raise InputError(
+                    f"The command has {{{name}}}, which stands for nothing. {suggest(name, _PLACEHOLDERS)}"
+                )
         if not command.uses("train"):
             raise InputError(f"The command needs {{train}}, where each subset's path goes, as in {_EXAMPLE}.")
-        if odd := [word for word in words if _SHELL.fullmatch(word) and f" {word} " in f"{text} "]:
+        odd = [word for word in words if _SHELL.fullmatch(word) and f" {word} " in f"{text} "]
+        if odd:
             raise InputError(
                 f"The command is run without a shell, so {odd[0]!r} would do nothing. Put such steps in a script. "
                 "All output is kept in the logs."
@@ -79,13 +84,14 @@ class Command:
 
     def check_program(self) -> None:
         """Refuse a program that this machine lacks."""
-        if not shutil.which(program := self.words[0]):
-            advice = (
-                "Start the command with its interpreter." if program in self.files() else "Check its name."
-            )
-            raise InputError(f"{program!r} is no program that can be run here. {advice}")
+        program = self.words[0]
+        if shutil.which(program):
+            return
+        advice = "Start the command with its interpreter." if program in self.files() else "Check its name."
+        raise InputError(f"{program!r} is no program that can be run here. {advice}")
 
     def uses(self, placeholder: str) -> bool:
+        """Whether the command has this placeholder, such as ``"test"``."""
         return placeholder in _PLACEHOLDER.findall(self.text)
 
     def filled(self, values: dict[str, object]) -> list[str]:
@@ -164,95 +170,6 @@ def _is_script(word: str) -> bool:
     return is_named_so and os.path.isfile(word)  # noqa: PTH113
 
 
-class CommandTrainer:
-    """A `Trainer`. Each run has a folder for its logs, its score and whatever it writes to ``{out}``.
-
-    A folder is never used twice, so no run replaces another's checkpoints.
-    """
-
-    def __init__(
-        self,
-        command: Command,
-        subsets: Subsets,
-        store: Store,
-        *,
-        metric: str,
-        score_key: str | None,
-        cache_key: str | None,
-        timeout: float,
-    ) -> None:
-        self._command, self._subsets, self._store, self._timeout = command, subsets, store, timeout
-        self._read = partial(read_score, metric=metric, key=score_key)
-        self._outputs_key = f"outputs {_digest(command.words)}"
-        self._outputs = set((store.get(self._outputs_key) or {}).get("names", []))
-        self._files, self._changed = self._inputs(), set[str]()
-        self._identity = [command.words, self._files, cache_key]
-        runs = subsets.out / "runs"
-        runs.mkdir(exist_ok=True)
-        for stale in runs.glob(".wanted-*"):
-            stale.unlink()
-        self._wanted = runs / f".wanted-{uuid.uuid4().hex}"
-        self._wanted.touch()
-
-    def key(self, run: Run) -> str:
-        return f"run {_digest([*self._identity, self._subsets.digest(run), run.seed])}"
-
-    def sources(self) -> list[Path]:
-        return [Path(name) for name in self._command.files()]
-
-    def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
-        folder = self._unused_folder(run)
-        paths = {"train": self._subsets.write(run), "test": self._subsets.test, "score": folder / SCORE_FILE}
-        words = self._command.filled({**paths, "seed": run.seed, "n": run.n, "out": folder})
-        with writing(folder):
-            folder.mkdir()
-        limit = min(self._timeout, seconds or self._timeout)
-        return partial(run_process, words, Path.cwd(), folder, limit, self._wanted)
-
-    def _unused_folder(self, run: Run) -> Path:
-        first = folder = self._subsets.folder(run)
-        attempt = 1
-        while os.path.lexists(folder):
-            attempt += 1
-            folder = first.with_name(f"{first.name}-{attempt}")
-        return folder
-
-    def score(self, run: Run, outcome: Outcome) -> float:
-        try:
-            return self._read(outcome.output)
-        except InputError as error:
-            raise NoScoreError(str(error), outcome.log) from None
-
-    def stop(self) -> None:
-        """Also learn which of the named files are the command's own output: those that its runs made."""
-        self._wanted.unlink(missing_ok=True)
-        now = self._inputs()
-        self._changed = {name for name, digest in self._files.items() if now.get(name) != digest}
-        if made := now.keys() - self._files.keys():
-            self._store.put(self._outputs_key, {"names": sorted(self._outputs | made)})
-
-    def warnings(self) -> list[str]:
-        """On files that were not the same for all runs."""
-        names = listing(sorted(Path(name).name for name in self._changed))
-        said = (
-            f"{names} changed during the runs, so the same command would repeat them all. "
-            "What the command writes belongs under {out}, as in {out}/model.pt."
-        )
-        return [said] if self._changed else []
-
-    def _inputs(self) -> dict[str, str]:
-        return {
-            name: digest_file(Path(name)).hex() for name in self._command.files() if name not in self._outputs
-        }
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
-
-
-_OF_MASKS = ("IoU", "Dice")
-
-
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """``score_name`` is the metric as it was typed, by which the score is found in the command's output."""
@@ -261,63 +178,47 @@ class RunOptions:
     metric: Metric
     score_name: str
     score_key: str | None
-    cache_key: str | None
-    reuse: bool | None
     timeout: float
-    jobs: int
-    scheduler: str | None
-    deadline: Deadline
 
     def __post_init__(self) -> None:
         need_number("--timeout", self.timeout)
-        if self.scheduler is None:
-            self.command.check_program()
 
 
 def measure_command(
-    path: Path, out: Path, split: SplitOptions, running: RunOptions, options: ForecastOptions
+    path: Path, out: Path, split: SplitOptions, running: RunOptions, options: ForecastOptions, runner: Runner
 ) -> tuple[AnyResults, list[Path]]:
-    """Run what the store in ``out`` lacks, and forecast from all runs. Also give the files that were moved aside."""
-    inputs = [path, *filter(None, [split.test]), *map(Path, running.command.files())]
+    """Run what the runner's store lacks, and forecast from all runs. Also give the files that were moved aside."""
+    inputs = [path, *map(Path, running.command.files())]
+    if split.test:
+        inputs.append(split.test)
     check_not_input([out / name for name in (SCORES, *REPORT_FILES)], inputs)
     if (out / MANIFEST).exists() and (out / "subsets").exists():
         raise InputError(f"{out} holds the subsets and scores of a manifest. Give --out another folder.")
     items = replace(
         split.items,
         folders=running.command.folders(),
-        needs_masks=split.items.needs_masks or running.metric.name in _OF_MASKS,
+        needs_masks=split.items.needs_masks or running.metric.name in _METRICS_OF_MASKS,
     )
     subsets = Subsets(path, out, replace(split, items=items), needs_test=running.command.uses("test"))
     if len(subsets.plan.sizes) < FEWEST_SIZES:
         raise InputError("A forecast needs at least three sizes. Give more with --sizes, or leave it out.")
-    with Store(out / FILE_NAME) as store:
-        trainer = CommandTrainer(
-            running.command,
-            subsets,
-            store,
-            metric=running.score_name,
-            score_key=running.score_key,
-            cache_key=running.cache_key,
-            timeout=running.timeout,
-        )
-        reuse = vouched(running.reuse, running.cache_key)
-        loop = Loop(
-            subsets.plan, trainer, running.metric, store, running.deadline, progress=True, reuse=reuse
-        )
-        done = loop.run(executor_for(running.jobs, running.scheduler, Threads))
+    with runner:
+        trainer = CommandTrainer(running, subsets, runner)
+        done = Loop(subsets.plan, trainer, running.metric, runner).run()
+
     # An earlier report of other scores moves aside now, and not only if a new one comes about.
     subject = subject_of(sorted(done.scores.items()))
     moved = write_outputs(out, {SCORES: subsets.scores_file(done)}, subject=subject, inputs=inputs)
     runs = sorted(done.scores)
-    if (sizes := len({run.n for run in runs})) < FEWEST_SIZES:
-        raise InputError(
-            " ".join(
-                [f"Only {count(sizes, 'size')} got a score, and a forecast needs three.", *done.warnings()]
-            )
-        )
+    sizes = len({run.n for run in runs})
+    if sizes < FEWEST_SIZES:
+        said = f"Only {count(sizes, 'size')} got a score, and a forecast needs three."
+        raise InputError(" ".join([said, *done.notes]))
     given = np.array([done.scores[run] for run in runs])
     scale = scale_of(given, running.metric)
-    if (wrong := outside(scores := scale.factor * given, scale.metric)).any():
+    scores = scale.factor * given
+    wrong = outside(scores, scale.metric)
+    if wrong.any():
         raise InputError(f"A run scored {given[wrong][0]:g}. {range_advice(scale.metric)} All runs are kept.")
     measured = GivenScores(
         curves={"": as_curve(np.array([run.n for run in runs]), scores, scale.metric)},
@@ -327,7 +228,7 @@ def measure_command(
         tested=subsets.tested,
         groups=subsets.groups,
         method=_method(subsets, running.command, done),
-        notes=[*done.warnings(), *trainer.warnings(), *subsets.notes, *scale.notes],
+        notes=[*done.notes, *trainer.notes(), *subsets.notes, *scale.notes],
     )
     goal = scale.goal(None if options.goal is None else str(options.goal), scores)
     return results_of(measured, replace(options, goal=goal)), moved
@@ -346,3 +247,91 @@ def _method(subsets: Subsets, command: Command, done: Measurements) -> Method:
         fits=len(done.scores),
         reused=done.reused,
     )
+
+
+class CommandTrainer:
+    """A `Trainer`. Each run has a folder for its logs, its score and whatever it writes to ``{out}``.
+
+    A folder is never used twice, so no run replaces another's checkpoints.
+    """
+
+    can_be_stored = True
+
+    def __init__(self, options: RunOptions, subsets: Subsets, runner: Runner) -> None:
+        assert runner.store is not None
+        self._options = options
+        self._command = options.command
+        self._subsets = subsets
+        self._store = runner.store
+        self._outputs_key = f"outputs {_digest(self._command.words)}"
+        known_outputs = self._store.get(self._outputs_key)
+        self._outputs = set(known_outputs["names"] if known_outputs else ())
+        self._files = self._inputs()
+        self._changed: set[str] = set()
+        self._identity = [self._command.words, self._files, runner.cache_key]
+        # Runs go on for as long as this file exists, so removing it ends them on any machine.
+        runs = subsets.out / "runs"
+        runs.mkdir(exist_ok=True)
+        for stale in runs.glob(".wanted-*"):
+            stale.unlink()
+        self._wanted = runs / f".wanted-{uuid.uuid4().hex}"
+        self._wanted.touch()
+
+    def key(self, run: Run) -> str:
+        return f"run {_digest([*self._identity, self._subsets.digest(run), run.seed])}"
+
+    def sources(self) -> list[Path]:
+        return [Path(name) for name in self._command.files()]
+
+    def prepare(self, run: Run, seconds: float) -> Callable[[], Outcome]:
+        folder = self._unused_folder(run)
+        paths = {"train": self._subsets.write(run), "test": self._subsets.test, "score": folder / SCORE_FILE}
+        words = self._command.filled({**paths, "seed": run.seed, "n": run.n, "out": folder})
+        with writing(folder):
+            folder.mkdir()
+        limit = min(self._options.timeout, seconds)
+        return partial(run_process, words, Path.cwd(), folder, limit, self._wanted)
+
+    def _unused_folder(self, run: Run) -> Path:
+        first = self._subsets.folder(run)
+        folder = first
+        attempt = 1
+        while os.path.lexists(folder):
+            attempt += 1
+            folder = first.with_name(f"{first.name}-{attempt}")
+        return folder
+
+    def score(self, outcome: Outcome) -> float:
+        try:
+            return read_score(outcome.output, self._options.score_name, self._options.score_key)
+        except InputError as error:
+            raise NoScoreError(str(error), outcome.log) from None
+
+    def stop(self) -> None:
+        """Also learn which of the named files are the command's own output: those that its runs made."""
+        self._wanted.unlink(missing_ok=True)
+        now = self._inputs()
+        self._changed = {name for name, digest in self._files.items() if now.get(name) != digest}
+        if made := now.keys() - self._files.keys():
+            self._store.put(self._outputs_key, {"names": sorted(self._outputs | made)})
+
+    def notes(self) -> list[Note]:
+        """On files that were not the same for all runs."""
+        if not self._changed:
+            return []
+        names = listing(sorted(Path(name).name for name in self._changed))
+        said = (
+            f"{names} changed during the runs, so the same command would repeat them all. "
+            "What the command writes belongs under {out}, as in {out}/model.pt."
+        )
+        return [Note.warning("named_file_changed", said)]
+
+    def _inputs(self) -> dict[str, str]:
+        """A digest of each file that the command names and does not write."""
+        return {
+            name: digest_file(Path(name)).hex() for name in self._command.files() if name not in self._outputs
+        }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -5,7 +5,7 @@ import json
 import math
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._arrays import count_rows, take
+from enoughdata._curves.arguments import check_groups
 from enoughdata._curves.curve import Curve
-from enoughdata._curves.design import check_groups
 from enoughdata._curves.metrics import Metric
 from enoughdata._data.dataset import as_names
 from enoughdata._errors import InputError, describe
@@ -30,12 +30,10 @@ from enoughdata._measure.content import (
 )
 from enoughdata._measure.loop import Loop
 from enoughdata._measure.plan import Examples, Plan, Run, make_plan
-from enoughdata._measure.reuse import vouched
-from enoughdata._measure.trainer import Inline, NoScoreError, Outcome, executor_for
-from enoughdata._running.executor import Deadline
+from enoughdata._measure.trainer import NoScoreError, Outcome
+from enoughdata._notes import Note
 from enoughdata._running.fingerprint import UnprovableError, fingerprint, fingerprint_rows
-from enoughdata._running.local import LocalExecutor
-from enoughdata._running.store import Store
+from enoughdata._running.runner import Runner
 from enoughdata._scores.metric import resolve_metric, scale_of
 from enoughdata._scores.output import read_score
 from enoughdata._scores.sheet import as_curve
@@ -108,14 +106,23 @@ def measure(
     """
     if not callable(train_and_score):
         raise InputError("The first argument is your function: measure(train_and_score, items, metric).")
-    if isinstance(items, str | bytes | PathLike | Mapping | set) or not (
-        hasattr(items, "__len__") or hasattr(items, "shape")
-    ):
+    is_sized = hasattr(items, "__len__") or hasattr(items, "shape")
+    if isinstance(items, str | bytes | PathLike | Mapping | set) or not is_sized:
         raise InputError(
             f"items is a sequence, such as a list of paths, but is a {type(items).__name__}. Pass list(...), or use "
             "the command enoughdata measure, which reads files and folders."
         )
-    scorer, deadline, total = resolve_metric(metric), Deadline(budget), count_rows(items)
+    scorer = resolve_metric(metric)
+    runner = Runner(
+        store=store,
+        cache_key=cache_key,
+        reuse=reuse,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        budget=budget,
+        progress=progress,
+    )
+    total = count_rows(items)
     for name, values in {"labels": labels, "groups": groups}.items():
         if values is not None and (isinstance(values, str) or len(values) != total):
             raise InputError(f"{name} needs one value for each of the {total:,} items.")
@@ -131,17 +138,19 @@ def measure(
     )
     tested = test if plan.test is None else _subset(items, plan.test)
     trainer = _FunctionTrainer(train_and_score, items, tested, plan, str(metric))
-    unstored = [] if store is None else trainer.identify(cache_key, files)
-    with ExitStack() as stack:
-        kept = None if store is None or unstored else stack.enter_context(Store(store))
-        executor = executor_for(
-            n_jobs, scheduler, lambda jobs: LocalExecutor(jobs) if jobs > 1 else Inline(1)
-        )
-        done = Loop(plan, trainer, scorer, kept, deadline, progress, vouched(reuse, cache_key)).run(executor)
+    notes += plan.notes
+    with runner:
+        if store is not None:
+            try:
+                trainer.identify(cache_key, files)
+            except UnprovableError as error:
+                said = f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."
+                notes.append(Note.warning("not_stored", said))
+        done = Loop(plan, trainer, scorer, runner).run()
     scores = np.array(list(done.scores.values()))
     scale = scale_of(scores, scorer)
     curve = as_curve(np.array([run.n for run in done.scores]), scale.factor * scores, scale.metric)
-    warnings = (*notes, *plan.notes, *unstored, *scale.notes, *done.warnings())
+    warnings = (*notes, *scale.notes, *done.notes)
     return Curve(
         curve.sizes, curve.scores, curve.metric, failures=done.failures, warnings=warnings, reused=done.reused
     )
@@ -149,7 +158,7 @@ def measure(
 
 def _examples(
     items: Any, test: Any, labels: Any, groups: Any, trusted: Sequence[str], keep_copies: bool
-) -> tuple[Examples, bytes, list[str]]:
+) -> tuple[Examples, bytes, list[Note]]:
     """The items followed by the test items, a digest of the files that they name, and notes."""
     total = count_rows(items)
     content, files = content_in_memory(items, total)
@@ -162,9 +171,11 @@ def _examples(
     if groups is not None:
         check_groups(groups, np.ones(total, bool), "the items")
         groups = [*groups, *[None] * tested]
-    elif content.frame is not None and (column := identifier_to_group_by(content.frame, trusted)) is not None:
-        groups = content.frame[column].ffill().bfill().tolist()
-        notes.append(grouping_note(column))
+    elif content.frame is not None:
+        column = identifier_to_group_by(content.frame, trusted)
+        if column is not None:
+            groups = content.frame[column].ffill().bfill().tolist()
+            notes.append(grouping_note(column))
     copies, sources = find_copies(Content() if keep_copies else content, total + tested, tested)
     classes = None if labels is None else [_classes(own) for own in labels]
     return Examples(copies=copies, sources=sources, labels=classes, groups=groups), b"".join(files), notes
@@ -176,29 +187,28 @@ def _is_like(test: Any, items: Any) -> bool:
 
 
 class _FunctionTrainer:
-    """A `Trainer`."""
+    """A `Trainer` that calls the user's function."""
 
     def __init__(self, function: TrainAndScore, items: Any, test: Any, plan: Plan, metric: str) -> None:
-        self._function, self._items, self._test, self._plan, self._metric = (
-            function,
-            items,
-            test,
-            plan,
-            metric,
-        )
+        self._function = function
+        self._items = items
+        self._test = test
+        self._plan = plan
+        self._metric = metric
         self._identity: str | None = None
 
-    def identify(self, cache_key: str | None, files: bytes) -> list[str]:
-        """Find what all runs depend on, or say why none can be stored."""
-        try:
-            code = fingerprint(self._function, trust_code=cache_key is not None)
-            data = [fingerprint_rows(_inspectable(part)) for part in (self._items, self._test)]
-        except UnprovableError as error:
-            return [
-                f"The runs were not stored, since {error}. Pass cache_key='v1' to vouch for your function."
-            ]
-        self._identity = fingerprint([code, data, cache_key, *filter(None, [files])])
-        return []
+    @property
+    def can_be_stored(self) -> bool:
+        return self._identity is not None
+
+    def identify(self, cache_key: str | None, files: bytes) -> None:
+        """Find what all runs depend on. ``files`` is a digest of those that the items name."""
+        code = fingerprint(self._function, trust_code=cache_key is not None)
+        data = [fingerprint_rows(_inspectable(part)) for part in (self._items, self._test)]
+        depends_on: list[Any] = [code, data, cache_key]
+        if files:
+            depends_on.append(files)
+        self._identity = fingerprint(depends_on)
 
     def key(self, run: Run) -> str:
         return f"run {fingerprint([self._identity, self._plan.rows(run), run.seed])}"
@@ -209,19 +219,18 @@ class _FunctionTrainer:
         except TypeError:  # A callable object, or a partial.
             return []
 
-    def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
-        return partial(
-            _call, self._function, _subset(self._items, self._plan.rows(run)), self._test, run.seed
-        )
+    def prepare(self, run: Run, seconds: float) -> Callable[[], Outcome]:
+        train = _subset(self._items, self._plan.rows(run))
+        return partial(_call, self._function, train, self._test, run.seed)
 
-    def score(self, run: Run, outcome: Outcome) -> float:
+    def score(self, outcome: Outcome) -> float:
         try:
             return read_score(outcome.output, self._metric)
         except InputError as error:
             raise NoScoreError(str(error)) from None
 
     def stop(self) -> None:
-        """The executor ends its workers."""
+        """The runner ends its workers."""
 
 
 def _call(function: TrainAndScore, train: Any, test: Any, seed: int) -> Outcome:
@@ -258,10 +267,10 @@ def _as_number(value: Any) -> float | None:
 
 
 def _classes(own: Any) -> list[Any]:
-    listed = own if isinstance(own, list | tuple | set | frozenset | np.ndarray) else [own]
-    return [
-        label for label in listed if not (label is None or (isinstance(label, float) and math.isnan(label)))
-    ]
+    """An item's class or classes as a list, without gaps."""
+    if not isinstance(own, list | tuple | set | frozenset | np.ndarray):
+        own = [own]
+    return [label for label in own if not (label is None or (isinstance(label, float) and math.isnan(label)))]
 
 
 def _is_hugging_face(items: Any) -> bool:
@@ -273,7 +282,9 @@ def _subset(items: Any, rows: np.ndarray) -> Any:
         return items.select(rows)
     if isinstance(items, range):
         return [items[row] for row in rows]
-    return take(items, rows).copy() if isinstance(items, pd.DataFrame) else take(items, rows)
+    if isinstance(items, pd.DataFrame):
+        return take(items, rows).copy()
+    return take(items, rows)
 
 
 def _inspectable(items: Any) -> Any:

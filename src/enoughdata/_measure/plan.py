@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -234,19 +234,6 @@ _AHEAD = 2  # Doublings past all the items, where the forecast is to be tight.
 _RUNGS = 5
 _MARGIN = 1.1
 
-Seconds = Callable[[int], float]
-
-
-def expected_seconds(taken: Mapping[Run, float]) -> Seconds:
-    """Fit seconds = a + b·n with a, b ≥ 0. One size cannot tell the two apart, so then it is all b."""
-    n, seconds = np.array([run.n for run in taken], float), np.array(list(taken.values()))
-    slope, start = np.polyfit(n, seconds, 1) if np.ptp(n) else (1.0, -1.0)
-    if start < 0:
-        slope, start = n @ seconds / (n @ n), 0.0
-    elif slope < 0:
-        slope, start = 0.0, seconds.mean()
-    return lambda size: float(start + slope * size)
-
 
 def forecast_variance(sizes: Sequence[int], target: float) -> float:
     """The variance of the log loss at ``target`` after runs at ``sizes``, for a line whose slope drifts.
@@ -261,7 +248,11 @@ def forecast_variance(sizes: Sequence[int], target: float) -> float:
 
 
 def best_sizes(
-    measured: Sequence[int], open_runs: Collection[Run], seconds: Seconds, left: float, largest: int
+    measured: Sequence[int],
+    open_runs: Collection[Run],
+    seconds: Callable[[int], float],
+    left: float,
+    largest: int,
 ) -> list[int]:
     """The sizes to run in the time that is ``left``, in order: new ones from small to large, and then repeats.
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from enoughdata._curves.design import check_groups
+from enoughdata._curves.arguments import check_groups
 from enoughdata._errors import InputError, count
 from enoughdata._files import new_folder
 from enoughdata._io.bytes import allow_nesting, decode, open_single, reading

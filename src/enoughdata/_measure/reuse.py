@@ -14,7 +14,7 @@ import os
 import re
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -22,43 +22,21 @@ from pathlib import Path
 from enoughdata._errors import InputError, count, listing, remedy
 from enoughdata._measure.plan import Run
 from enoughdata._measure.trainer import NoScoreError, Outcome, Trainer
-from enoughdata._running.store import FILE_NAME, Store
+from enoughdata._notes import Note
+from enoughdata._running.budget import Job
+from enoughdata._running.runner import Runner
+from enoughdata._running.store import FILE_NAME, Check, check_by_repeating
 
-_CODE = (
-    ".py",
-    ".sh",
-    ".bash",
-    ".r",
-    ".jl",
-    ".lua",
-    ".js",
-    ".m",
-    ".c",
-    ".cpp",
-    ".cu",
-    ".rs",
-    ".so",
-    ".bat",
-    ".ps1",
-)
-_SETTINGS = (
-    ".yaml",
-    ".yml",
-    ".json",
-    ".jsonnet",
-    ".toml",
-    ".cfg",
-    ".conf",
-    ".ini",
-    ".gin",
-    ".env",
-    ".txt",
-    ".j2",
-)
+_CODE = re.compile(r"(?i)\.(py|sh|bash|r|jl|lua|js|m|c|cpp|cu|rs|so|bat|ps1)$")
+_SETTINGS = re.compile(r"(?i)\.(yaml|yml|json|jsonnet|toml|cfg|conf|ini|gin|env|txt|j2)$")
 _OUR_FILES = ("report.json", ".enoughdata", ".written")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _SIGNS_OF_NO_PROJECT = {FILE_NAME, "pyvenv.cfg", "conda-meta"}
-_MOST_FOLDERS, _MOST_IN_A_FOLDER, _MOST_FILES, _LARGEST_READ = 500, 1000, 5000, 2**20
+# The search for code runs after every training, so it must stay quick.
+_MOST_FOLDERS = 500
+_MOST_IN_A_FOLDER = 1000
+_MOST_FILES = 5000
+_LARGEST_READ = 2**20
 # These differ from one terminal, login or job to the next.
 _OF_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|TMPDIR|HOSTNAME|GPG_TTY"
@@ -67,34 +45,33 @@ _OF_THE_SESSION = re.compile(
 
 
 class StoredRuns:
-    """With ``reuse`` True the user vouches for the stored runs, with False none is used, and None checks them."""
+    """Recalls and keeps runs.
 
-    def __init__(
-        self, store: Store, trainer: Trainer, reuse: bool | None, say: Callable[[str], None]
-    ) -> None:
-        self._store = store
+    If the runner's ``reuse`` is True the user vouches for the stored runs, False uses none, and None checks them.
+    """
+
+    def __init__(self, runner: Runner, trainer: Trainer) -> None:
+        assert runner.store is not None
+        self._runner = runner
+        self._store = runner.store
         self._trainer = trainer
-        self._reuse = reuse
-        self._say = say
+        self._reuse = runner.reuse
+        if runner.reuse is None and runner.cache_key is not None:
+            self._reuse = True  # Whoever gives a key promises to change it with the training.
         self._series = uuid.uuid4().hex
         self._at_start = self._files() | _variables()
         self._repeats: dict[Run, Outcome] = {}
         self.reused = 0
-        self.notes: list[str] = []
 
-    def recall(self, runs: Iterable[Run], repeat: Callable[[Run], Outcome]) -> dict[Run, Outcome]:
+    def recall(self, runs: Iterable[Run]) -> dict[Run, Outcome]:
         """The stored runs that still hold, and those that were made anew to find that out."""
         valid: dict[Run, Outcome] = {}
         for series, stored in self._by_series(runs).items():
-            if self._reuse or (self._reuse is None and self._still_holds(series, stored, repeat)):
+            if self._reuse or (self._reuse is None and self._still_holds(series, stored)):
                 valid |= stored
             else:
                 self._store.put(f"series {series}", {"outdated": True})
         self.reused = len(valid)
-        if valid and self._reuse:
-            self.notes.append(
-                f"{count(len(valid), 'run')} came from the store unchecked, as you vouched that nothing has changed."
-            )
         recalled = self._repeats | valid
         self.note_surroundings()
         for run, outcome in recalled.items():
@@ -111,16 +88,24 @@ class StoredRuns:
         fixed = {name: digest for name, digest in self._at_start.items() if _is_code(name) or name[0] == "$"}
         self._store.put(f"series {self._series}", {"surroundings": json.dumps(self._files() | fixed)})
 
-    def warnings(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """On runs that were not checked, and on code that was edited between two runs."""
+        notes = []
+        if self.reused and self._reuse:
+            said = (
+                f"{count(self.reused, 'run')} came from the store unchecked, "
+                "as you vouched that nothing has changed."
+            )
+            notes.append(Note.info("reused_unchecked", said))
         now = self._files()
         edited = [name for name, old in self._at_start.items() if _is_code(name) and now.get(name) != old]
-        if not edited:
-            return self.notes
-        return [
-            *self.notes,
-            f"{_listed(edited)} changed during the runs. If the training uses that, run this again with {_fresh()}.",
-        ]
+        if edited:
+            said = (
+                f"{_listed(edited)} changed during the runs. "
+                f"If the training uses that, run this again with {_fresh()}."
+            )
+            notes.append(Note.warning("code_edited", said))
+        return notes
 
     def _by_series(self, runs: Iterable[Run]) -> dict[str, dict[Run, Outcome]]:
         found: dict[str, dict[Run, Outcome]] = defaultdict(dict)
@@ -128,55 +113,61 @@ class StoredRuns:
             if arrays := self._store.get(self._trainer.key(run)):
                 entry = {name: array.item() for name, array in arrays.items()}
                 outcome = Outcome(entry["seconds"], entry["output"], folder=entry.get("folder", ""))
-                if math.isfinite(self._score(run, outcome)):
+                if math.isfinite(self._score(outcome)):
                     found[entry.get("series", "")][run] = outcome
         return {series: stored for series, stored in found.items() if "outdated" not in self._record(series)}
 
     def _record(self, series: str) -> dict:
         return self._store.get(f"series {series}") or {}
 
-    def _score(self, run: Run, outcome: Outcome) -> float:
+    def _score(self, outcome: Outcome) -> float:
         try:
-            return self._trainer.score(run, outcome)
+            return self._trainer.score(outcome)
         except NoScoreError:
             return math.nan
 
-    def _still_holds(self, series: str, stored: dict[Run, Outcome], repeat: Callable[[Run], Outcome]) -> bool:
-        scores = {run: self._score(run, outcome) for run, outcome in stored.items()}
+    def _still_holds(self, series: str, stored: dict[Run, Outcome]) -> bool:
+        scores = {run: self._score(outcome) for run, outcome in stored.items()}
         # A score that several runs share, such as 0 or that of guessing, would survive most changes.
         times = Counter(scores.values())
         telling = [run for run in stored if times[scores[run]] == 1 and scores[run] != 0]
         cheapest = min(telling or stored)
         largest = max(stored)
 
-        self._say(f"Repeating the run with {cheapest.n:,} items, to check that the stored runs still hold.")
-        score = self._repeated(cheapest, repeat)
-        changed = self._changed_since(series)
-        if not _same(score, scores[cheapest]):
-            self._say("Its score differs. Repeating it once more, to tell a change from chance.")
-            second = self._repeated(cheapest, repeat)
-            if not _same(second, score):
-                raise _cannot_tell(cheapest, [scores[cheapest], score, second], changed)
-        elif largest.n == cheapest.n or (telling and not changed):
-            return True
-        else:
-            cause = f"{_listed(changed)} changed" if changed else "The score says little"
-            self._say(f"{cause}, so the run with {largest.n:,} items is repeated too. {_vouch()} skips this.")
-            if _same(self._repeated(largest, repeat), scores[largest]):
-                return True
-        self._say("The training has changed since the stored runs, so they are made again.")
-        return False
+        say = self._runner.say
+        repeated: list[float] = []
 
-    def _repeated(self, run: Run, repeat: Callable[[Run], Outcome]) -> float:
-        outcome = repeat(run)
+        def repeat_cheapest() -> float:
+            if repeated:
+                say("Its score differs. Repeating it once more, to tell a change from chance.")
+            repeated.append(self._repeated(cheapest))
+            return repeated[-1]
+
+        say(f"Repeating the run with {cheapest.n:,} items, to check that the stored runs still hold.")
+        check = check_by_repeating(scores[cheapest], repeat_cheapest, _same)
+        changed = self._changed_since(series)
+        if check is Check.UNREPEATABLE:
+            raise _cannot_tell(cheapest, [scores[cheapest], *repeated], changed)
+        holds = check is Check.SAME
+        if holds and largest.n > cheapest.n and (changed or not telling):
+            cause = f"{_listed(changed)} changed" if changed else "The score says little"
+            say(f"{cause}, so the run with {largest.n:,} items is repeated too. {_vouch()} skips this.")
+            holds = _same(self._repeated(largest), scores[largest])
+        if not holds:
+            say("The training has changed since the stored runs, so they are made again.")
+        return holds
+
+    def _repeated(self, run: Run) -> float:
+        """The run's score when it is made now, where the others are made."""
+        jobs = iter([Job(self._trainer.prepare(run, self._runner.seconds_left), run)])
+        self._runner.execute_adaptively(lambda: next(jobs, None), self._repeats.__setitem__)
+        outcome = self._repeats[run]
         if outcome.failure:
             raise InputError(
                 f"The run with {run.n:,} items was repeated to check the stored ones, and failed. {outcome.failure} "
                 f"Mend that, or give {_vouch()} if the stored runs still hold.\n{outcome.log}".rstrip()
             )
-        score = self._trainer.score(run, outcome)
-        self._repeats[run] = outcome
-        return score
+        return self._trainer.score(outcome)
 
     def _changed_since(self, series: str) -> list[str]:
         """The files and variables that differ. A file that the repeat has just written is the training's output."""
@@ -190,17 +181,13 @@ class StoredRuns:
         return [name for name in differing if start.get(name) == now.get(name)]
 
     def _files(self) -> dict[str, str]:
+        """A digest of each watched file, by its path."""
         digests = {}
         for file in _watched_files(self._trainer.sources()):
             with suppress(OSError):
                 status = file.stat()
                 digests[str(file)] = _digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         return digests
-
-
-def vouched(reuse: bool | None, cache_key: str | None) -> bool | None:
-    """Who gives a ``cache_key`` promises to change it with the training, so its runs need no check."""
-    return True if reuse is None and cache_key is not None else reuse
 
 
 def _same(score: float, other: float) -> bool:
@@ -221,11 +208,9 @@ def _listed(names: Sequence[str]) -> str:
 
 def _cannot_tell(run: Run, scores: list[float], changed: list[str]) -> InputError:
     stored, first, second = scores
-    nearby = (
-        f"{_listed(changed)} changed since."
-        if changed
-        else "No code, setting or variable nearby has changed."
-    )
+    nearby = "No code, setting or variable nearby has changed."
+    if changed:
+        nearby = f"{_listed(changed)} changed since."
     return InputError(
         f"The stored runs cannot be checked, because the training gives another score each time: with {run.n:,} "
         f"items {stored:.6g} then, and {first:.6g} and {second:.6g} now. {nearby} Give {_vouch()} if the training is "
@@ -234,11 +219,11 @@ def _cannot_tell(run: Run, scores: list[float], changed: list[str]) -> InputErro
 
 
 def _is_code(name: str) -> bool:
-    return name.lower().endswith(_CODE)
+    return _CODE.search(name) is not None
 
 
 def _variables() -> dict[str, str]:
-    """Only digests are stored, since a value may be a password."""
+    """The environment's variables, as ``$NAME``. Only digests are stored, since a value may be a password."""
     return {
         f"${name}": hashlib.sha256(os.fsencode(value)).hexdigest()[:8]
         for name, value in os.environ.items()
@@ -279,10 +264,8 @@ def _code_and_settings(root: Path) -> Iterator[Path]:
         if folder != root and (len(names) > _MOST_IN_A_FOLDER or names & _SIGNS_OF_NO_PROJECT):
             continue
         for entry in entries:
-            is_watched = entry.name.lower().endswith(_CODE + _SETTINGS) and not entry.name.startswith(
-                _OUR_FILES
-            )
-            if is_watched and os.path.isfile(entry):  # noqa: PTH113
+            is_watched = _is_code(entry.name) or _SETTINGS.search(entry.name)
+            if is_watched and not entry.name.startswith(_OUR_FILES) and os.path.isfile(entry):  # noqa: PTH113
                 yield Path(entry)
             elif len(folders) < _MOST_FOLDERS and _may_hold_code(entry):
                 folders.append(Path(entry))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._curves.design import check_groups
+from enoughdata._curves.arguments import check_groups
 from enoughdata._errors import InputError, count
 from enoughdata._io.bytes import COMPRESSED, create_compressed
 from enoughdata._io.class_folders import split_named

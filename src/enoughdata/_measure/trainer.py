@@ -1,19 +1,25 @@
 """What trains on a subset, what a run gives, and one run of the user's command."""
 
-import os
 import re
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from enoughdata._errors import InputError, need_count, option
+from enoughdata._errors import InputError
 from enoughdata._measure.plan import Run
-from enoughdata._running.executor import Executor
+
+SCORE_FILE = "score"
+_GUARD = Path(__file__).with_name("guard.py")
+_KILLED = 137  # A shell's status for a process that got SIGKILL.
+_TAIL_BYTES = 2**20
+_KEPT_LINES = 1500  # A trainer's last table may have a row for each of a thousand classes.
+_SHOWN_LINES = 12
+_SHOWN_WIDTH = 300
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class Outcome(NamedTuple):
@@ -38,7 +44,11 @@ class NoScoreError(InputError):
 
 
 class Trainer(Protocol):
-    """The user's command or function."""
+    """The user's command or function: a model that trains and scores itself."""
+
+    @property
+    def can_be_stored(self) -> bool:
+        """Whether its runs can be recognised again."""
 
     def key(self, run: Run) -> str:
         """A digest of the training's name, and of the run's items and seed."""
@@ -46,73 +56,25 @@ class Trainer(Protocol):
     def sources(self) -> list[Path]:
         """The files that are known to hold the training's code or settings."""
 
-    def prepare(self, run: Run, seconds: float | None) -> Callable[[], Outcome]:
+    def prepare(self, run: Run, seconds: float) -> Callable[[], Outcome]:
         """The call that does the run, and gives up after ``seconds`` if it can."""
 
-    def score(self, run: Run, outcome: Outcome) -> float:
+    def score(self, outcome: Outcome) -> float:
         """The score in a run's output."""
 
     def stop(self) -> None:
         """End the runs that are under way."""
 
 
-class Threads:
-    """An `Executor` for calls that only wait for a process."""
-
-    retries = 0
-
-    def __init__(self, jobs: int) -> None:
-        self._jobs, self._pool = jobs, ThreadPoolExecutor(jobs)
-
-    def count_jobs(self) -> int:
-        return self._jobs
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        return self._pool.submit(call)
-
-    def result(self, future: Future[Any]) -> Any:
-        return future.result()
-
-    def finish(self, *, abandon: bool) -> None:
-        self._pool.shutdown()
-
-    def close(self) -> None:
-        self._pool.shutdown()
-
-
-class Inline(Threads):
-    """An `Executor` that runs each call in this thread, where Ctrl-C and a debugger reach it."""
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(call())
-        return future
-
-
-def executor_for(jobs: int, scheduler: Any, local: Callable[[int], Executor]) -> Executor:
-    """A Dask cluster, or else ``local`` with that many jobs, where -1 is one a core."""
-    if scheduler is not None:
-        from enoughdata._running.cluster import DaskExecutor
-
-        return DaskExecutor(scheduler)
-    if jobs != -1:
-        need_count(1, **{option("n_jobs").rstrip("="): jobs})
-    return local(jobs if jobs > 0 else os.cpu_count() or 1)
-
-
 def duration(seconds: float) -> str:
     """``0.4 s``, ``12 min`` or ``3.5 h``."""
+    if seconds < 10:
+        return f"{seconds:.1f} s"
     if seconds < 100:
-        return f"{seconds:.{seconds < 10:d}f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
-
-
-SCORE_FILE = "score"
-_GUARD = Path(__file__).with_name("guard.py")
-_TAIL_BYTES, _TAIL_LINES, _LINE_WIDTH = 2**20, 12, 300
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-_KILLED = 137
-_KEPT_LINES = 1500  # A trainer's last table may have a row for each of a thousand classes.
+        return f"{seconds:.0f} s"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.1f} h"
 
 
 def run_process(words: list[str], start: Path, folder: Path, seconds: float, wanted: Path) -> Outcome:
@@ -159,6 +121,6 @@ def log_of(folder: Path) -> str:
     """The end of both logs, to show."""
     said = []
     for path in (folder / "stdout.log", folder / "stderr.log"):
-        if lines := tail(path)[-_TAIL_LINES:]:
-            said += [f"  The end of {path}:", *(f"    {line[:_LINE_WIDTH]}" for line in lines)]
+        if lines := tail(path)[-_SHOWN_LINES:]:
+            said += [f"  The end of {path}:", *(f"    {line[:_SHOWN_WIDTH]}" for line in lines)]
     return "\n".join(said)

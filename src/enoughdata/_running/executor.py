@@ -1,52 +1,23 @@
-"""What local workers and a Dask cluster share: deadlines, devices, and the one loop that feeds either."""
+"""What every kind of worker shares: the one loop that feeds them, devices, and the limit on threads."""
 
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from time import monotonic
 from typing import Any, Protocol
 
 from threadpoolctl import ThreadpoolController
 
 from enoughdata._errors import InputError, listing, option
+from enoughdata._running.budget import Deadline, Job
+
+_SECONDS_BETWEEN_CHECKS = 1.0
 
 
 class StoppedError(InputError):
     """The store or the workers failed. No stage should carry on without them: the same command resumes."""
-
-
-class Deadline:
-    """The end of a time budget, or of none."""
-
-    def __init__(self, budget: float | None) -> None:
-        if budget is not None and not budget > 0:
-            raise InputError(f"A budget is a positive number of seconds, such as 60; got {budget}.")
-        self._end = None if budget is None else monotonic() + budget
-
-    @property
-    def remaining(self) -> float | None:
-        """Seconds left, or None if there is no limit."""
-        return None if self._end is None else max(self._end - monotonic(), 1e-3)
-
-    def part(self, share: float) -> "Deadline":
-        """A deadline after this share of the time that is left."""
-        return Deadline(self.remaining and share * self.remaining)
-
-    def earlier(self, seconds: float) -> "Deadline":
-        """A deadline that keeps some seconds in hand."""
-        return Deadline(self.remaining and max(self.remaining - seconds, 1e-3))
-
-    def allows(self, seconds: float = 0.0) -> bool:
-        """Whether work of this length would end in time."""
-        return self._end is None or monotonic() + seconds < self._end
-
-
-# One call runs and the next waits beside it. Any more would be chosen too long before they start.
-_CALLS_PER_JOB = 2
-_SECONDS_BETWEEN_CHECKS = 1.0
 
 
 class WorkerLostError(StoppedError):
@@ -54,7 +25,7 @@ class WorkerLostError(StoppedError):
 
 
 class Executor(Protocol):
-    """Other processes that run calls. A call that is lost is submitted again, up to ``retries`` times."""
+    """Workers that run calls. A call that is lost is submitted again, up to ``retries`` times."""
 
     retries: int
 
@@ -74,33 +45,71 @@ class Executor(Protocol):
         """Release the shared data."""
 
 
-def as_completed(
-    executor: Executor, calls: Sequence[Callable[[], Any]], wanted: Callable[[int], bool], deadline: Deadline
-) -> Generator[tuple[int, Any], None, None]:
-    """Submit in order the calls that are still ``wanted``, and yield each position and result as it ends."""
-    waiting = deque(range(len(calls)))
-    running: dict[Future[Any], int] = {}
-    losses: Counter[int] = Counter()
+class ThreadExecutor:
+    """An `Executor` for calls that only wait for another program."""
+
+    retries = 0
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._pool = ThreadPoolExecutor(jobs)
+
+    def count_jobs(self) -> int:
+        return self._jobs
+
+    def submit(self, call: Callable[[], Any]) -> Future[Any]:
+        return self._pool.submit(call)
+
+    def result(self, future: Future[Any]) -> Any:
+        return future.result()
+
+    def finish(self, *, abandon: bool) -> None:
+        """A thread cannot be stopped. Its call ends when its program does."""
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+def feed_workers(
+    executor: Executor,
+    next_job: Callable[[], Job | None],
+    finished: Callable[[Job, Any], None],
+    deadline: Deadline,
+    jobs_per_worker: int,
+) -> None:
+    """Ask for a job whenever a worker has room, and give ``finished`` each job and its result as it ends.
+
+    It returns when no job is running and there is no next one, or at the deadline, which abandons the running ones.
+    """
+    running: dict[Future[Any], Job] = {}
+    to_repeat: deque[Job] = deque()
+    losses: Counter[Job] = Counter()
     try:
-        while (waiting or running) and deadline.allows():
-            room, lost = _CALLS_PER_JOB * executor.count_jobs(), None
-            while waiting and len(running) < room:
-                if wanted(position := waiting.popleft()):
-                    running[executor.submit(calls[position])] = position
-            timeout = min(deadline.remaining or _SECONDS_BETWEEN_CHECKS, _SECONDS_BETWEEN_CHECKS)
-            for future in sorted(wait(running, timeout, FIRST_COMPLETED).done, key=running.__getitem__):
+        while deadline.allows():
+            room = jobs_per_worker * executor.count_jobs()
+            while len(running) < room:
+                job = to_repeat.popleft() if to_repeat else next_job()
+                if job is None:
+                    break
+                running[executor.submit(job.call)] = job
+            if not running:
+                return
+
+            done, _ = wait(running, min(deadline.remaining, _SECONDS_BETWEEN_CHECKS), FIRST_COMPLETED)
+            loss = None
+            for future in [future for future in running if future in done]:
                 try:
                     result = executor.result(future)
                 except WorkerLostError as error:
-                    lost = error
+                    loss = error
                 else:
-                    yield running.pop(future), result
-            if lost:
+                    finished(running.pop(future), result)
+            if loss:
                 losses.update(running.values())
                 if max(losses.values()) > executor.retries:
-                    raise lost
+                    raise loss
                 executor.finish(abandon=True)
-                waiting.extendleft(reversed(running.values()))
+                to_repeat.extendleft(reversed(running.values()))
                 running.clear()
     finally:
         executor.finish(abandon=bool(running))
@@ -115,7 +124,8 @@ def failed(error: Exception) -> Future[Any]:
 
 def resolve_device(device: object) -> str:
     """The device of this machine that ``device`` names. ``"auto"`` is CUDA, else MPS, else the CPU."""
-    if (name := str(device)) == "cpu":
+    name = str(device)
+    if name == "cpu":
         return name
     import torch
 

@@ -1,18 +1,21 @@
-"""Finished work on disk: named arrays under a key, in one SQLite file."""
+"""Finished work on disk: named arrays under a key, in one SQLite file; and the check that it still holds."""
 
 import io
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from enum import Enum, auto
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from zipfile import ZipFile
 
 import numpy as np
 
 from enoughdata._errors import InputError
 from enoughdata._running.executor import StoppedError
+
+Result = TypeVar("Result")
 
 FORMAT_VERSION = 1
 FILE_NAME = "fits.sqlite"
@@ -28,7 +31,8 @@ class Store:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         path = Path(path)
-        self.path = path / FILE_NAME if path.is_dir() or not (path.suffix or path.exists()) else path
+        is_folder = path.is_dir() or not (path.suffix or path.exists())
+        self.path = path / FILE_NAME if is_folder else path
         with self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._peek()
@@ -71,12 +75,8 @@ class Store:
 
     def _peek(self) -> None:
         """Read the version without the right to write: even a reader would finish what a killed writer left."""
-        with (
-            suppress(sqlite3.Error),
-            closing(
-                sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
-            ) as database,
-        ):
+        read_only = f"{self.path.resolve().as_uri()}?mode=ro&immutable=1"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(read_only, uri=True)) as database:
             self._check_marks(database, unmarked=True)
 
     def _check_or_create(self) -> None:
@@ -92,7 +92,8 @@ class Store:
 
     def _check_marks(self, database: sqlite3.Connection, *, unmarked: bool) -> None:
         """Refuse a database that is not ours to write. One that is ``unmarked`` may be a store in the making."""
-        program, version = (_read(database, f"PRAGMA {mark}") for mark in ("application_id", "user_version"))
+        program = _read(database, "PRAGMA application_id")
+        version = _read(database, "PRAGMA user_version")
         if program != _APPLICATION_ID and (program or not unmarked):
             raise InputError(
                 f"{self.path} is another program's database. Choose another place for the store."
@@ -117,6 +118,29 @@ class Store:
                 f"{self.path} is damaged, or is not a store of fits ({error}). Move it away, or choose "
                 "another place for the store."
             ) from error
+
+
+class Check(Enum):
+    """What repeating a stored result shows of the code that made it."""
+
+    SAME = auto()
+    CHANGED = auto()
+    UNREPEATABLE = auto()  # It gives another result each time, so nothing can be told.
+
+
+def check_by_repeating(
+    stored: Result, repeat: Callable[[], Result], agree: Callable[[Result, Result], bool]
+) -> Check:
+    """Make a stored result again. If it differs, make it once more, to tell a change from chance.
+
+    A key cannot cover all that the user's code reads, such as a file or a variable, so only a repeat can show this.
+    """
+    again = repeat()
+    if agree(stored, again):
+        return Check.SAME
+    if agree(again, repeat()):
+        return Check.CHANGED
+    return Check.UNREPEATABLE
 
 
 def _read(database: sqlite3.Connection, query: str) -> int:

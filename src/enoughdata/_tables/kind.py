@@ -63,7 +63,7 @@ class TableAnalysis(Analysis):
         self._verdicts: Callable[[], ColumnFindings] | None = None
 
     def begin_inputs(self, experiment: Experiment, runner: Runner) -> None:
-        if runner.deadline.remaining is None:
+        if not runner.has_budget:
             self._verdicts = begin_verdicts(experiment, runner)
 
     def give_aways(self, experiment: Experiment) -> list[Note]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from time import monotonic
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +25,6 @@ from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog
 from enoughdata._kinds.gain import change_at_end
 from enoughdata._results.findings import Gain
 from enoughdata._results.json import typed
-from enoughdata._running.executor import Deadline
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata._tables.columns.drop_unrelated import DropUnlinked
 from enoughdata._tables.columns.keep_enough import default_loss, fewest_enough, rank_columns
@@ -43,25 +41,16 @@ def begin_verdicts(experiment: Experiment, runner: Runner) -> Callable[[], Colum
     train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
     metric = experiment.design.metric
     depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
-    judge = partial(_judge, train, task, metric, seed, runner.deadline)
+    wanted = min(len(train.y), MOST_ROWS)
+    judge = runner.as_much_as_fits(partial(_judge, train, task, metric, seed, wanted), wanted, _TRIAL_ROWS)
     found = runner.begin("verdicts", depends_on, lambda: judge, "Judging the columns")
     return lambda: typed(found(), ColumnFindings)
 
 
-def _judge(train: Examples, task: str, metric: Metric, seed: int, deadline: Deadline) -> dict[str, Any]:
-    wanted = min(len(train.y), MOST_ROWS)
-
-    def judged(rows: int) -> Dimensions:
-        options = {"groups": train.groups, "time": train.time, "task": task, "max_rows": rows}
-        return find_dimensions(train.frame, train.y, seed, metric=metric, **options)
-
-    if deadline.remaining is None or wanted <= _TRIAL_ROWS:
-        found = judged(wanted)
-    else:
-        start, found = monotonic(), judged(_TRIAL_ROWS)
-        affordable = int(_TRIAL_ROWS * deadline.remaining / (monotonic() - start))
-        if affordable >= min(2 * _TRIAL_ROWS, wanted):
-            found = judged(min(affordable, wanted))
+def _judge(train: Examples, task: str, metric: Metric, seed: int, wanted: int, rows: int) -> dict[str, Any]:
+    """The verdicts from this many ``rows``, of the ``wanted`` ones."""
+    options = {"groups": train.groups, "time": train.time, "task": task, "max_rows": rows}
+    found = find_dimensions(train.frame, train.y, seed, metric=metric, **options)
     return _summary(found, cut_short=found.rows < wanted)
 
 

@@ -12,7 +12,7 @@ import regex
 from scipy import sparse
 
 from enoughdata._arrays import take
-from enoughdata._curves.design import check_seed
+from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.encoding import Dependence, dependence_of, encode_target, shuffled_rows
 from enoughdata._curves.targets import as_target, plain_target
 from enoughdata._errors import InputError

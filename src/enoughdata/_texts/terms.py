@@ -1,7 +1,6 @@
 """The audit's verdicts on words and phrases, with examples."""
 
 from dataclasses import dataclass, replace
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -88,23 +87,18 @@ _GIVES_AWAY = 0.8
 
 def judge_terms(train: Examples, task: str, seed: int, runner: Runner) -> TermFindings:
     """The findings, but for the cost."""
-    deadline, texts = runner.deadline, train.frame.iloc[:, 0].tolist()
+    texts = train.frame.iloc[:, 0].tolist()
+    wanted = min(len(texts), MOST_ROWS)
 
-    def judged() -> dict[str, Any]:
+    def judge(rows: int) -> dict[str, Any]:
         options = {"groups": train.groups, "time": train.time, "task": task, "random_state": seed}
-        rows = MOST_ROWS if deadline.remaining is None else _TRIAL_ROWS
-        while True:
-            start, sample = monotonic(), draw_texts(texts, train.y, most_rows=rows, **options)
-            evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
-            whole = len(sample.y) < rows or rows >= min(MOST_ROWS, len(texts))
-            if whole or not deadline.allows(4 * (monotonic() - start)):
-                return plain(_findings(sample, evidence, cut_short=not whole))
-            rows = min(4 * rows, MOST_ROWS)
+        sample = draw_texts(texts, train.y, most_rows=rows, **options)
+        evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
+        return plain(_findings(sample, evidence, cut_short=rows < wanted))
 
-    return typed(
-        runner.remembered("terms", [texts, train.y, train.groups, train.time, task, seed], judged),
-        TermFindings,
-    )
+    depends_on = [texts, train.y, train.groups, train.time, task, seed]
+    found = runner.remembered("terms", depends_on, runner.as_much_as_fits(judge, wanted, _TRIAL_ROWS))
+    return typed(found, TermFindings)
 
 
 def terms_that_give_away(train: Examples, task: str, seed: int) -> list[str]:

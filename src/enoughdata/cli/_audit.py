@@ -14,6 +14,7 @@ from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
 if TYPE_CHECKING:
     from enoughdata._data.request import Request
+    from enoughdata._running.runner import Runner
     from enoughdata.cli._last_audit import LastAudit
 
 _SECONDS_TO_WRITE = 2.0
@@ -158,13 +159,21 @@ def audit(
     from enoughdata._data.options import AuditOptions, PlanningOptions
     from enoughdata._data.request import FileRequest
     from enoughdata._forecast.options import ForecastOptions
-    from enoughdata._running.executor import Deadline
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
     inputs = [path for path in (data, test, pool, boxes, column_costs) if path]
     check_not_input([out / name for name in REPORT_FILES], inputs)
-    deadline = Deadline(budget).earlier(monotonic() - start + _SECONDS_TO_WRITE)
+    runner = _runner(
+        out,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        device=device,
+        budget=budget,
+        reserve=monotonic() - start + _SECONDS_TO_WRITE,
+        cache_key=cache_key,
+        reuse=reuse,
+    )
     chosen = AuditOptions(
         model=model,
         metric=metric,
@@ -187,18 +196,7 @@ def audit(
     request = FileRequest(
         data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes, pool
     )
-    _run(
-        request,
-        out,
-        last,
-        inputs,
-        n_jobs=jobs,
-        scheduler=scheduler,
-        device=device,
-        deadline=deadline,
-        cache_key=cache_key,
-        reuse=reuse,
-    )
+    _run(request, out, runner, last, inputs)
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
@@ -206,7 +204,7 @@ def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) ->
     _start_workers(jobs)
     from enoughdata._audit.audit import DemoRequest
 
-    _run(DemoRequest(), out, n_jobs=jobs)
+    _run(DemoRequest(), out, _runner(out, n_jobs=jobs))
 
 
 def _start_workers(jobs: int) -> None:
@@ -215,20 +213,25 @@ def _start_workers(jobs: int) -> None:
     start_workers(jobs, "enoughdata._tables.models")
 
 
+def _runner(out: Path, **options: Any) -> "Runner":
+    from enoughdata._running.runner import Runner
+    from enoughdata._running.store import FILE_NAME
+
+    return Runner(store=out / FILE_NAME, progress=True, **options)
+
+
 def _run(
     request: "Request",
     out: Path,
+    runner: "Runner",
     last: "LastAudit | None" = None,
     inputs: Sequence[Path] = (),
-    **running: Any,
 ) -> None:
     from enoughdata._audit.report import for_terminal, write_report
     from enoughdata._audit.stages import run_audit
     from enoughdata._files import locked, moved_note
-    from enoughdata._running.runner import Runner
-    from enoughdata._running.store import FILE_NAME
 
-    with locked(out), Runner(store=out / FILE_NAME, progress=True, **running) as runner:
+    with locked(out), runner:
         report = run_audit(request, runner)
         moved = write_report(report, out, inputs)
         print(for_terminal(report, out), end="")

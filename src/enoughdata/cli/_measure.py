@@ -3,6 +3,7 @@
 import math
 import shlex
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,7 +15,8 @@ from enoughdata.cli._options import COLUMNS, RUNNING, option
 if TYPE_CHECKING:
     from enoughdata._measure.subsets import SplitOptions
 
-_SUBSETS, _SECONDS_TO_WRITE = "The test set and the subsets", 2.0
+_SUBSETS = "The test set and the subsets"
+_SECONDS_TO_WRITE = 2.0  # Kept from a budget for the report, unless that is over a tenth of it.
 _COMMAND = (
     "Trains a model and prints its score last, or writes it to the file {score}. {train} and {test} become paths, "
     "{seed} and {n} numbers, and {out} a folder for the run. No shell is used."
@@ -120,13 +122,13 @@ def measure(
     currency: options.Currency = None,
 ) -> None:
     """Say how much more data your own training command needs, by running it on subsets."""
-    from enoughdata._running.executor import Deadline
-
-    deadline = Deadline(budget).earlier(min(_SECONDS_TO_WRITE, (budget or 0) / 10))
+    start = monotonic()
     from enoughdata._files import locked, moved_note
     from enoughdata._forecast.options import ForecastOptions
     from enoughdata._measure.command import Command, RunOptions, measure_command
     from enoughdata._report.terminal import print_lines, print_results
+    from enoughdata._running.runner import Runner
+    from enoughdata._running.store import FILE_NAME
     from enoughdata._scores.metric import resolve_metric
     from enoughdata._scores.results import save
     from enoughdata._scores.view import view_of
@@ -136,12 +138,20 @@ def measure(
         metric=resolve_metric(metric, direction, bounds),
         score_name=metric,
         score_key=score_key,
+        timeout=timeout,
+    )
+    if scheduler is None:
+        running.command.check_program()
+    runner = Runner(
+        store=out / FILE_NAME,
         cache_key=cache_key,
         reuse=reuse,
-        timeout=timeout,
-        jobs=jobs,
+        n_jobs=jobs,
         scheduler=scheduler,
-        deadline=deadline,
+        threads=True,
+        budget=budget,
+        reserve=monotonic() - start + min(_SECONDS_TO_WRITE, (budget or 0) / 10),
+        progress=True,
     )
     asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
     if not (goal or "").startswith("-"):  # The scores may prove to be negated too.
@@ -150,7 +160,7 @@ def measure(
         reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
     )
     with locked(out):
-        results, moved = measure_command(items, out, split, running, asked)
+        results, moved = measure_command(items, out, split, running, asked, runner)
         saved = save(results, out)
     print()
     print_results(results, view_of(results))

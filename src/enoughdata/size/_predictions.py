@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
-from enoughdata._curves.design import check_lengths, rows_where
+from enoughdata._curves.arguments import check_lengths, rows_where
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.predictions import Predictions, Scorer, scorer_of
 from enoughdata._curves.splits import group_codes

@@ -15,7 +15,8 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from enoughdata._arrays import take
-from enoughdata._curves.design import Design, design
+from enoughdata._curves.arguments import design
+from enoughdata._curves.design import Design
 from enoughdata._curves.fitter import Fitter
 from enoughdata._curves.fitting import Fit
 from enoughdata._curves.metrics import Metric

@@ -13,14 +13,15 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from enoughdata._curves.fitting import fit_once
+from enoughdata._curves.fitting import Fit, Problem, run_fit
 from enoughdata._curves.metrics import Metric
-from enoughdata._curves.models import check_abilities, fresh_model
+from enoughdata._curves.models import Variant, check_abilities, fresh_model
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks import choose_task, get_metric
 from enoughdata._errors import InputError, listing, need_count, need_number
 from enoughdata._io.columns import fold, is_numeric, matches
 from enoughdata._io.tables.files import read_table
+from enoughdata._running.runner import Runner
 from enoughdata._tables.columns.drop_unrelated import ColumnSelector
 from enoughdata._tables.columns.predicting import Forest, Precision
 from enoughdata._tables.columns.sample import Sample
@@ -306,8 +307,10 @@ class KeepEnough(ColumnSelector):
             responses = []
             for test, order in zip(tests, orders, strict=True):
                 kept = frame.iloc[:, np.sort(order[:count])]
-                fitted = fit_once(model, seed, kept[~test], y[~test], task)
-                responses.append(task.respond(fitted, kept[test], metric.response, y[~test]))
+                problem = Problem({"kept": Variant(model, kept)}, y, None, task, metric.response, {})
+                train = np.flatnonzero(~test)
+                fit = Fit("kept", len(train), 0, train, np.flatnonzero(test), seed)
+                responses.append(run_fit(problem, fit, Runner(n_jobs=1)))
             truth = np.concatenate([y[test] for test in tests])
             self.scores_[count] = task.score(metric, truth, np.concatenate(responses), None)
             return self.scores_[count]

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import norm
 from sklearn.neighbors import NearestNeighbors
 
-from enoughdata._curves.design import check_seed
+from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.encoding import (
     FEWEST_ROWS,
     Dependence,
