@@ -192,13 +192,14 @@ def _residual_block(inputs: int, filters: int, expansion: int, stride: int) -> n
     else:
         branch = [*_normalised(inputs, filters, 1), nn.ReLU(), *_normalised(filters, filters, 3, stride)]
         branch += [nn.ReLU(), *_normalised(filters, outputs, 1)]
-    shortcut: list[nn.Module] = []
+    # Built even where it is not needed: its random draws decide the weights that a seed gives the later layers.
+    shortcut = _normalised(inputs, outputs, 1)
     if stride > 1:
         # The pool takes every other pixel. A strided 1 × 1 convolution would too, but with fewer than 8
         # channels its gradient corrupts memory in PyTorch 2.13 on the CPU.
-        shortcut.append(nn.MaxPool2d(1, stride))
-    if stride > 1 or inputs != outputs:
-        shortcut += _normalised(inputs, outputs, 1)
+        shortcut.insert(0, nn.MaxPool2d(1, stride))
+    elif inputs == outputs:
+        shortcut = []
     return _Residual(nn.Sequential(*branch), nn.Sequential(*shortcut))
 
 
