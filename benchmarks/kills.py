@@ -93,10 +93,12 @@ def is_alive(process):
 
 def kill_once(moment, everyone, rng, held):
     """Return the keys seen before the kill, and the number of processes that outlive it by ten seconds."""
-    run, enough = start("killed"), finished() + rng.integers(1, 5)
+    run = start("killed")
+    enough = finished() + rng.integers(1, 5)
     try:
         wait(run, lambda: finished() >= enough and len(committed()) > held)
-        seen, family = committed(), psutil.Process(run.pid).children(recursive=True)
+        seen = committed()
+        family = psutil.Process(run.pid).children(recursive=True)
         if moment == "fit":
             time.sleep(rng.uniform(0, 0.2))
             seen = committed()
@@ -120,12 +122,16 @@ def main(kills, seed):
     os.environ["TMPDIR"] = tempfile.mkdtemp(dir=Path.cwd())
 
     assert start("whole").wait() == 0
-    whole, held, totals, rng = entries("whole"), {}, Counter(), np.random.default_rng(seed)
+    whole = entries("whole")
+    held = {}
+    totals = Counter()
+    rng = np.random.default_rng(seed)
     print(f"The unbroken run has {count_fits(whole)} fits.")
     print("kill  during  of       stored  lost  on their way  half-written  orphans")
     for number in range(1, kills + 1):
         moment = "report" if number == kills else rng.choice(["fit", "write"])
-        everyone, before = rng.random() < 0.5, finished()
+        everyone = rng.random() < 0.5
+        before = finished()
         seen, orphans = kill_once(moment, everyone, rng, len(held))
         torn = any(any(Path("killed").glob(pattern)) for pattern in ("*-journal", ".*.partial.*"))
         now = entries("killed")

@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from populations import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_named, tables
 from scipy.stats import binom, rankdata
+from worlds import METRIC_FOR, MULTIPLES, PILOT_SIZES, Population, model_named, tables
 
 import enoughdata as ed
 from enoughdata._curves.targets import time_to_event
 from enoughdata._curves.tasks._task import METRICS, TASKS
 from enoughdata._tables.models import named_model
 
-DRAWS, WIDTH, PREDICTED_ROWS, MOST_EXAMPLES = 400, 0.05, 2000, 12_000
+DRAWS = 400
+WIDTH = 0.05
+PREDICTED_ROWS = 2000
+MOST_EXAMPLES = 12_000
 
 
 def predictions_of(world: Population, model: str, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -33,7 +36,8 @@ def predictions_of(world: Population, model: str, train: np.ndarray, rows: np.nd
 
 def placements(y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """DeLong's: the share of the other class that each positive, and each negative, is ranked rightly against."""
-    ranks, positive = rankdata(scores), y == 1
+    ranks = rankdata(scores)
+    positive = y == 1
     below = [(ranks[side] - rankdata(scores[side])) / (~side).sum() for side in (positive, ~positive)]
     return below[0], 1 - below[1]
 
@@ -60,10 +64,15 @@ def promises(world: Population, size: int) -> Iterator[dict[str, Any]]:
     """What a pilot's audit, and a file of predictions, promise for its models; and what new test sets then give."""
     if (arrivals := world.arrivals(size, 80)) is None:
         return
-    rng, kind, metric = np.random.default_rng(size), world.kind, METRIC_FOR[world.kind]
-    pilot, rest = arrivals[:size], np.concatenate([world.test, arrivals[size:]])
-    y, (first, second) = world.y[rest], (predictions_of(world, m, pilot, rest) for m in ("linear", "trees"))
-    gap, seen = abs(score(kind, y, first) - score(kind, y, second)), slice(PREDICTED_ROWS)
+    rng = np.random.default_rng(size)
+    kind = world.kind
+    metric = METRIC_FOR[world.kind]
+    pilot = arrivals[:size]
+    rest = np.concatenate([world.test, arrivals[size:]])
+    y = world.y[rest]
+    (first, second) = (predictions_of(world, m, pilot, rest) for m in ("linear", "trees"))
+    gap = abs(score(kind, y, first) - score(kind, y, second))
+    seen = slice(PREDICTED_ROWS)
     model = model_named("linear", kind)
     options: dict[str, Any] = {"metric": metric, "only": "planning", "width": WIDTH, "n_jobs": 1}
     audited = ed.audit(
@@ -106,7 +115,8 @@ def sizes(shared: Path) -> None:
 def survival(shared: Path) -> None:
     """The pilot protocol on flchain. Each draw has its own test set, whose luck would else be that of all cases."""
     X = pd.read_csv(shared / "data" / "tabular" / "flchain.csv")
-    y, found = time_to_event(X.pop("futime"), X.pop("death")), []
+    y = time_to_event(X.pop("futime"), X.pop("death"))
+    found = []
     for draw in range(16):
         model = "forest" if draw % 4 == 3 else "linear"
         for size in PILOT_SIZES:

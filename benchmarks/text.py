@@ -20,7 +20,9 @@ from enoughdata.dimensions import add_phrases
 from enoughdata.networks import MLPClassifier, Protocol
 from enoughdata.studies._foes.sst2 import NEUTRAL, _cleaned
 
-SIZES, VALIDATION, LEVEL = (5, 25, 100, 250), 200, 0.9
+SIZES = (5, 25, 100, 250)
+VALIDATION = 200
+LEVEL = 0.9
 BOILERPLATE = [
     "this review first appeared in the friday edition of the paper",
     "sign up for our newsletter to get listings and show times every week",
@@ -89,7 +91,8 @@ def main():
     train, test = ([s for s in getattr(treebank, k) if s.label != NEUTRAL] for k in ("train", args.split))
     train = [train[row] for row in np.random.default_rng(0).permutation(len(train))]
     y, y_test = (np.array([s.label > NEUTRAL for s in part], int) for part in (train, test))
-    known, new = versions(train), versions(test)
+    known = versions(train)
+    new = versions(test)
     words = " ".join([*known["clean"], *new["clean"], *BOILERPLATE]).split()
     found = read_word_vectors(find_word_vectors(args.data), words=words)
     vectors = 3 * found.vectors / np.median(np.linalg.norm(found.vectors, axis=1))
@@ -113,7 +116,8 @@ def main():
     plain = {name: measured(name) for name in known}
     cases = [(name, ed.DropFiller()) for name in known]
     for name, transform in [*cases, ("own neutral phrases", ed.DropFiller(repeats=False))]:
-        before, after = plain[name], measured(name, transform)
+        before = plain[name]
+        after = measured(name, transform)
         back = "" if name == "clean" else share(after - before, plain["clean"] - before)
         scores = f"{before.mean():.3f} | {after.mean():.3f} | {with_interval(after - before)}"
         print(f"| {name} | {transform} | {scores} | {back} |", flush=True)

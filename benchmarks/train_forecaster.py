@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
-from published_curves import CREDIT, TRAINING_SOURCES, Published, read_curves
 
 from enoughdata import Curve
 from enoughdata._forecast.extrapolator import (
@@ -26,11 +26,71 @@ from enoughdata._forecast.extrapolator import (
 )
 from enoughdata._forecast.pooling import standard_errors
 
-SIMULATED, SIMULATED_CURVES = "simulated", 3000
-MOST_TARGETS, CALIBRATION_FOLDS = 8, 3
-NETWORKS, WIDTH, EPOCHS, BATCH, RATE, DECAY = 4, 96, 10, 256, 4e-3, 0.12
+FEWEST_SHOWN = 5
+TRAINING_SOURCES = ("lcdb", "lcdb11")
+CREDIT = (
+    "Learned from LCDB 1.0 (Felix Mohr, Tom Viering, Marco Loog and Jan van Rijn, 2022; MIT licence) and "
+    "LCDB 1.1 (Cheng Yan, Felix Mohr and Tom Viering, 2025; CC BY 4.0), and from simulated curves."
+)
+
+SIMULATED = "simulated"
+SIMULATED_CURVES = 3000
+MOST_TARGETS = 8
+CALIBRATION_FOLDS = 3
+NETWORKS = 4
+WIDTH = 96
+EPOCHS = 10
+BATCH = 256
+RATE = 4e-3
+DECAY = 0.12
 # A little over 90%, because a curve's wiggles make its first crossing of a goal harder to bracket than its level.
 CALIBRATED_COVERAGE = 0.91
+
+
+@dataclass(frozen=True)
+class Published:
+    """A curve of error rates. Where only a mean and its standard error are known, two repeats stand for them."""
+
+    source: str
+    family: str
+    curve: Curve
+
+
+def read_curves(folder: Path, source: str) -> list[Published]:
+    """The curves of ``folder/source.csv.gz``."""
+    curves = []
+    for _, rows in pd.read_csv(folder / f"{source}.csv.gz").groupby("curve"):
+        sizes, position = np.unique(rows["n"], return_inverse=True)
+        errors = np.full((len(sizes), rows["repeat"].max() + 1), np.nan)
+        errors[position, rows["repeat"]] = rows["error"]
+        if "stderr" in rows:
+            stderr = rows["stderr"].to_numpy()[np.argsort(position)][:, None]
+            errors = errors + np.minimum(stderr, np.minimum(errors, 1 - errors)) * [-1, 1]
+        curves.append(Published(source, rows["family"].iloc[0], Curve(sizes, errors.clip(0, 1), "error")))
+    return curves
+
+
+def folds_by_family(curves: list[Published], folds: int) -> dict[str, int]:
+    """Each family's fold. Families go, largest first, to the fold that has the fewest curves."""
+    sizes = np.zeros(folds)
+    fold_of = {}
+    for family, count in (
+        pd.Series([c.family for c in curves])
+        .value_counts()
+        .sort_index()
+        .sort_values(ascending=False, kind="stable")
+        .items()
+    ):
+        fold_of[family] = int(sizes.argmin())
+        sizes[fold_of[family]] += count
+    return fold_of
+
+
+def views(curve: Curve, factors: tuple[int, ...]) -> Iterator[tuple[int, Curve]]:
+    """The curve up to its largest size divided by each factor, where enough sizes are left."""
+    for factor in factors:
+        if (count := int((curve.sizes <= curve.sizes[-1] / factor).sum())) >= FEWEST_SHOWN:
+            yield factor, Curve(curve.sizes[:count], curve.scores[:count], curve.metric)
 
 
 @dataclass(frozen=True)
@@ -63,7 +123,8 @@ def simulated_curves(count: int, rng: np.random.Generator) -> Iterator[Published
             error = floor + (start - floor) * np.exp2(-exponent * doublings)
         else:
             start, share, sharpness = rng.uniform([0.4, 0.05, 1], [1, 0.9, 4])
-            fast, slow = rng.uniform(0.4, 1.6), rng.uniform(-0.1, 0.2)
+            fast = rng.uniform(0.4, 1.6)
+            slow = rng.uniform(-0.1, 0.2)
             past_knee = np.log2(1 + np.exp2(sharpness * (doublings - rng.uniform(-1, 3)))) / sharpness
             error = start * (
                 (1 - share) * np.exp2(-fast * past_knee) + share * np.exp2(-max(slow, 0) * past_knee)
@@ -106,7 +167,9 @@ def make_examples(curves: list[Published], simulated: int = SIMULATED_CURVES, se
     rows = []
     for published in [*curves, *simulated_curves(simulated, rng)]:
         for curve, shown in beginnings(published, rng):
-            mean, stderr, last = curve.mean, standard_errors(curve), shown[-1]
+            mean = curve.mean
+            stderr = standard_errors(curve)
+            last = shown[-1]
             # Some examples hide their level, as a loss without bounds such as RMSE must.
             seen = curve_features(
                 curve.sizes[shown],
@@ -147,7 +210,8 @@ def predict(weights: Weights, examples: Examples) -> torch.Tensor:
 
 def fit_networks(examples: Examples, networks: int, seed: int = 0) -> dict[str, torch.Tensor]:
     """Minimise the pinball loss, whose optimum is the true quantile."""
-    generator, rng = torch.Generator().manual_seed(seed), np.random.default_rng(seed)
+    generator = torch.Generator().manual_seed(seed)
+    rng = np.random.default_rng(seed)
     outputs = 1 + len(HORIZONS) * (examples.guesses.shape[-1] + len(LEVELS))
     layers = {
         "first": (examples.features.shape[1], WIDTH),

@@ -8,19 +8,19 @@ of the most suspect rows as were flipped. cleanlab gets five-fold probabilities 
 scores are shown. `same` is our ranking from those very probabilities. Wrong numbers are those of other rows.
 """
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from cleanlab.filter import find_label_issues
-from cleanlab.rank import get_label_quality_scores
-from labels_data import arguments, encoded, results
-from populations import Population, model_named, tables
+import typer
 from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
+from worlds import Population, encoded, model_named, results, tables
 
 import enoughdata as ed
 from enoughdata._labels.noise import chances_wrong, estimate_noise
@@ -30,7 +30,8 @@ FLIPPED = 0.08
 
 def spoiled(X: np.ndarray, y: np.ndarray, noise: str, rng: np.random.Generator) -> np.ndarray:
     """The labels, with some of them wrong."""
-    rows, given = rng.permutation(len(y))[: round(FLIPPED * len(y))], y.copy()
+    rows = rng.permutation(len(y))[: round(FLIPPED * len(y))]
+    given = y.copy()
     if noise == "random":
         given[rows] = (y[rows] + rng.integers(1, y.max() + 1, len(rows))) % (y.max() + 1)
     elif noise == "similar":
@@ -42,9 +43,13 @@ def spoiled(X: np.ndarray, y: np.ndarray, noise: str, rng: np.random.Generator) 
 
 
 def case(world: Population, model: Any, size: int, noise: str) -> list[dict]:
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
     rng = np.random.default_rng([size, 1])
     rows = rng.permutation(len(world.y))[:size]
-    X, y = world.X[rows], world.y[rows]
+    X = world.X[rows]
+    y = world.y[rows]
     if has_classes := world.kind != "number":
         y = np.unique(y, return_inverse=True)[1]
     given = spoiled(X, y, noise, rng)
@@ -75,14 +80,12 @@ def case(world: Population, model: Any, size: int, noise: str) -> list[dict]:
     return [row]
 
 
-def cases(given: Any) -> Iterator[tuple[dict, Any]]:
-    if given.part == "encoded":
+def cases(part: str, shared: Path, cache: Path) -> Iterator[tuple[dict, Any]]:
+    if part == "encoded":
         sizes = {"banking77": (1540, 4000), "cifar10": (1500,)}
-        settings = [(w, "head", m, n) for w, m in encoded(given.shared, given.cache) for n in sizes[w.name]]
+        settings = [(w, "head", m, n) for w, m in encoded(shared, cache) for n in sizes[w.name]]
     else:
-        worlds = [
-            world for world in tables(given.shared) if (world.kind == "number") == (given.part == "numbers")
-        ]
+        worlds = [world for world in tables(shared) if (world.kind == "number") == (part == "numbers")]
         tried = (("linear", 1000), ("trees", 1000), ("linear", 300))
         settings = [(w, name, model_named(name, w.kind), n) for name, n in tried for w in worlds]
     for world, name, model, size in settings:
@@ -94,12 +97,12 @@ def cases(given: Any) -> Iterator[tuple[dict, Any]]:
             yield key, partial(case, world, model, size, noise)
 
 
-def main() -> None:
-    given = arguments(__doc__, ["tables", "encoded", "numbers"])
-    found = results(given.cache / f"wrong-{given.part}.jsonl", cases(given))
+def main(part: str, shared: Path, cache: Path) -> None:
+    warnings.simplefilter("ignore")
+    found = results(cache / f"wrong-{part}.jsonl", cases(part, shared, cache))
     print(found.round(3).to_string())
     print(found.groupby("noise").mean(numeric_only=True).round(3).to_string())
-    if given.part == "tables":
+    if part == "tables":
         clean = found[found.noise == "none"]
         separated = found.merge(clean[clean.accuracy >= 0.9][["world", "model", "size"]])
         print("Where the model is right 90% of the time or more:")
@@ -108,4 +111,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

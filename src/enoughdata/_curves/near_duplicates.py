@@ -19,7 +19,7 @@ from enoughdata._io.columns import as_date_parts, as_levels, as_numbers, column_
 MOST_CHECKED = 4000
 
 _NEIGHBOURS, _MOST_COLUMNS, _MOST_CHARACTERS, _QUANTILES = 60, 64, 2000, 17
-# The rest were set with benchmarks/near_duplicates.py. A gap is the next distance over a copy's.
+# The rest were set with benchmarks/copies.py. A gap is the next distance over a copy's.
 _ROW_GAP, _JITTER_GAP, _TEXT_GAP, _VECTOR_GAP = 3.0, 5.0, 2.0, 3.0
 _GAP_CHANCE = 0.003
 # The furthest that a copy can be, as a share of the distance between unrelated examples.

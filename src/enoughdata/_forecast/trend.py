@@ -1,7 +1,7 @@
 """The future of an audit's curve, which counts the luck of the pilot and rests on more than the scores.
 
 Scores are turned into a *loss*: the distance from a perfect score, as a share of that of guessing. The constants
-in ``trend.json`` are fitted by ``benchmarks/train_trend.py``, for which the functions here also take arrays.
+in ``trend.json`` are fitted by ``benchmarks/pilots.py train``, for which the functions here also take arrays.
 """
 
 import json

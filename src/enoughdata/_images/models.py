@@ -337,7 +337,7 @@ class FromEncoder(Learner):
         return patches_of(to_crop)
 
 
-# Each default encoder, with the side at which it sees an image. benchmarks/image_models.py compares them.
+# Each default encoder, with the side at which it sees an image. benchmarks/images.py compares them.
 _FOR_PHOTOS, _FOR_SMALL_IMAGES = ("facebook/dinov2-small", 168), ("microsoft/resnet-50", 112)
 _SMALL = 64
 DESCRIPTIONS = {

@@ -123,7 +123,7 @@ BATCHES, MOST_Z = 2, 4
 _CLEAR_Z = 1.645  # The end of a 90% interval.
 _MOST_ROWS, _FEW_ROWS = 2500, 600
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
-# `benchmarks/picking_saving.py` prints them.
+# `benchmarks/picking.py saving` prints them.
 LINES = {
     "decisions": ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0)),
     "scores": ((0.05, 0.0), (-1.0, 0.0), (0.75, 0.0)),

@@ -1,40 +1,99 @@
-"""What AutoCrop and Foveate gain where there is a background, and what AutoCrop costs where there is none.
+"""Images: which model should audit them, and what cropping gains.
 
-python benchmarks/autocrop.py DATA_DIR [--only fixed moving plain shuffled foveation dogs] [--figure PNG]
+    python benchmarks/images.py models DATA_FOLDER
+    python benchmarks/images.py cropping DATA_DIR
 
-DATA_DIR holds mnist/, cifar10/, stanford-dogs/ and scenes/. The method was developed on other images than
-these: MNIST's last 10,000 training digits, the last 400 of each CIFAR class, and the even-numbered dogs.
+``--help`` after a command says more.
 """
 
-import argparse
 from functools import cache, partial
 from pathlib import Path
 from time import process_time
 
 import numpy as np
+import typer
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from sklearn.linear_model import RidgeClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 import enoughdata as ed
 from enoughdata import AutoCrop, Foveate
+from enoughdata._curves.tasks.classification import Classification
+from enoughdata._images.image_set import joined
+from enoughdata._images.models import linear_steps
+from enoughdata._io.images.pixels import resized, unit_pixels
 from enoughdata.data import load_cifar, load_dogs, load_mnist, read_images
 from enoughdata.dimensions._pixels import middle_square
+from enoughdata.networks._encoders import ImageEncoder
 
-SIDE, CORNER, TESTED = (
-    128,
-    (19, 77),
-    40,
-)  # The corner is a row and a column; test images are counted by class.
+DINO = "facebook/dinov2-small"
+RESNET = "microsoft/resnet-50"
+PHOTOS = [(DINO, 112), (DINO, 168), (DINO, 224), (RESNET, 224)]
+SMALL = [(DINO, 112), (RESNET, 112)]
+
+# The corner is a row and a column; test images are counted by class.
+SIDE = 128
+CORNER = (19, 77)
+TESTED = 40
 # The objects, and whether their square replaces the scene or the lighter of the two shows.
 SCENES = {
     "digits": ("mnist", False),
     "digits, blended": ("mnist", True),
     "CIFAR-10 images": ("cifar", False),
 }
+
+app = typer.Typer(add_completion=False)
+
+
+def data_sets(folder: Path):
+    """Each set's images and labels, how many of a class are used, and the encoders to try."""
+    scenes = read_images(folder / "scenes" / "sun-8-scenes.tar.gz")
+    yield "scenes", scenes, np.array([Path(name).parent.name for name in scenes.names]), 20, PHOTOS
+    dogs = load_dogs(folder)
+    yield "dogs", dogs.images, dogs.breeds, 30, PHOTOS
+    yield "cifar10", *load_cifar(folder).train, 25, SMALL
+    yield "mnist", *load_mnist(folder).train, 25, SMALL
+
+
+def encoded(images, name: str, size: int, path: Path) -> tuple[np.ndarray, float]:
+    if not path.exists():
+        encoder = ImageEncoder(name, size, "cpu")
+        encoder.load()
+        with threadpool_limits(1):
+            start = process_time()
+            pooled, patches = encoder.encode(images)
+        np.savez(path, pooled=pooled, patches=patches, seconds=(process_time() - start) / len(images))
+    with np.load(path) as kept:
+        return joined(kept["pooled"], kept["patches"].mean((1, 2), np.float32)), float(kept["seconds"])
+
+
+@app.command()
+def models(folder: Path, keep: Path = Path("image-features")) -> None:
+    """Which model should audit images by default? Accuracy, and the CPU time that encoding an image takes.
+
+    The folder holds scenes/, stanford-dogs/, cifar10/ and mnist/. Features are kept in --keep between runs.
+    """
+    keep.mkdir(exist_ok=True)
+    for title, images, y, each, encoders in data_sets(folder):
+        rng = np.random.default_rng(0)
+        rows = np.concatenate([rng.permutation(np.flatnonzero(y == label))[:each] for label in np.unique(y)])
+        images = images[rows]
+        y = y[rows]
+        edge = min(*images[0].shape[:2], 64)
+        tried = {"pixels": (np.stack([resized(unit_pixels(image), edge, edge) for image in images]), 0.0)}
+        for name, size in encoders:
+            path = keep / f"{title}-{Path(name).name}-{size}.npz"
+            tried[f"{name} at {size}"] = encoded(images, name, size, path)
+        for name, (X, seconds) in tried.items():
+            curve = ed.learning_curve(Pipeline(linear_steps(Classification)), X, y, repeats=10, n_jobs=1)
+            print(
+                f"{title:8} {name:30} log AUTC {curve.autc(log=True):.3f}, "
+                f"accuracy {curve.mean[-1]:.3f} at {curve.sizes[-1]}, {seconds:.2f} s an image",
+                flush=True,
+            )
 
 
 @cache
@@ -61,10 +120,13 @@ def draw(data, kind, per_class, seed, *, moving=False, test=False, context=0):
     With the chance ``context``, the kind of scene follows the label.
     """
     name, blended = SCENES[kind]
-    (X, y), rng = objects(data, name)[test], np.random.default_rng([seed, per_class, test])
+    (X, y) = objects(data, name)[test]
+    rng = np.random.default_rng([seed, per_class, test])
     rows = np.concatenate([rng.choice(np.flatnonzero(y == c), per_class, replace=False) for c in range(10)])
-    (photos, places), side = scenes(data, X.shape[3] == 1), X.shape[1]
-    images, boxed = [], []
+    (photos, places) = scenes(data, X.shape[3] == 1)
+    side = X.shape[1]
+    images = []
+    boxed = []
     for row in rows:
         place = y[row] % (places.max() + 1) if rng.random() < context else rng.choice(places)
         down, across = rng.integers(0, 160 - SIDE + 1, 2)
@@ -170,17 +232,20 @@ def overlap(windows, boxes):
 
 def dogs(data, repeats, encoder, figure):
     loaded = load_dogs(data)
-    train, test = np.arange(0, len(loaded.breeds), 2), np.arange(1, len(loaded.breeds), 2)
+    train = np.arange(0, len(loaded.breeds), 2)
+    test = np.arange(1, len(loaded.breeds), 2)
     photos = loaded.images[test]
     extents = np.array([photo.shape[1::-1] * 2 for photo in photos])
-    boxes, margins = loaded.boxes[test] / extents, np.arange(0, 0.4, 0.01)
+    boxes = loaded.boxes[test] / extents
+    margins = np.arange(0, 0.4, 0.01)
     centres = [overlap(np.array([a, b, 1 - a, 1 - b]), boxes) for a in margins for b in margins]
     centre = max(centres, key=np.mean)  # It is chosen on the scored photos, in its own favour.
     print(
         f"{len(test)} held-out photos: mean IoU {centres[0].mean():.3f} whole, {centre.mean():.3f} best centre crop"
     )
     for name, count in (None, len(train)), (encoder, 20), (encoder, 60), (encoder, len(train)):
-        scores, decisions = [], []
+        scores = []
+        decisions = []
         for seed in range(1 if count == len(train) else repeats):
             rows = np.random.default_rng(seed).permutation(train)[:count]
             crop = AutoCrop(seed, encoder=name).fit(loaded.images[rows], loaded.breeds[rows])
@@ -211,26 +276,34 @@ def show(crop, images, path):
     figure.savefig(path, dpi=80)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+")
-    parser.add_argument(
-        "--repeats", type=int, default=4, help="of fixed objects; half as many of moving ones"
-    )
-    parser.add_argument("--encoder", default="facebook/dinov2-small")
-    parser.add_argument("--figure", type=Path, help="where to draw the windows of some dogs")
-    arguments = parser.parse_args()
-    many, few = arguments.repeats, -(-arguments.repeats // 2)
+@app.command()
+def cropping(
+    data: Path,
+    only: list[str] | None = None,
+    repeats: int = 4,
+    encoder: str = "facebook/dinov2-small",
+    figure: Path | None = None,
+) -> None:
+    """What AutoCrop and Foveate gain where there is a background, and what AutoCrop costs where there is none.
+
+    DATA_DIR holds mnist/, cifar10/, stanford-dogs/ and scenes/. The method was developed on other images than
+    these: MNIST's last 10,000 training digits, the last 400 of each CIFAR class, and the even-numbered dogs.
+    """
+    many = repeats
+    few = -(-repeats // 2)
     parts = {
         "fixed": partial(gains, repeats=many, kinds=list(SCENES), sizes=(2, 5, 10, 20), moving=False),
         "moving": partial(gains, repeats=few, kinds=list(SCENES), sizes=(10, 50), moving=True),
         "plain": partial(plain, repeats=many),
         "shuffled": partial(shuffled, repeats=many),
         "foveation": partial(foveation, repeats=many),
-        "dogs": partial(dogs, repeats=few, encoder=arguments.encoder, figure=arguments.figure),
+        "dogs": partial(dogs, repeats=few, encoder=encoder, figure=figure),
     }
     with threadpool_limits(1):
-        for part in arguments.only or parts:
+        for part in only or parts:
             print(f"\n{part}")
-            parts[part](arguments.data)
+            parts[part](data)
+
+
+if __name__ == "__main__":
+    app()

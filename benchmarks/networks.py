@@ -1,14 +1,11 @@
-"""Time whole learning curves of one MLP grid: stacked, in a plain PyTorch loop, under vmap, in scikit-learn.
+"""The speed of the stacked trainer, and of successive halving.
 
-    python benchmarks/stacked_mlp.py --data DIR [--work small wide mnist] [--jobs 1 2] [--device cpu]
+    python benchmarks/networks.py stacked --data DIR
+    python benchmarks/networks.py halving --data DIR
 
-DIR holds MNIST's IDX files in ``mnist/``. Every contender goes through the same ``learning_curve`` call, so
-all get the same subsets, test rows and cores. Each trains 6 rates for 30 epochs on four fifths of a subset,
-and keeps the weights that do best on the other fifth. The loop and vmap borrow the stacked trainer's initial
-weights and batches, so their accuracy should differ from its by rounding alone.
+``--help`` after a command says more.
 """
 
-import argparse
 import copy
 import os
 import platform
@@ -17,23 +14,33 @@ import time
 import warnings
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
+import typer
 from sklearn import neural_network
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn.functional import cross_entropy
 
 import enoughdata as ed
 from enoughdata.data import load_mnist
-from enoughdata.networks import MLPClassifier
+from enoughdata.networks import MLPClassifier, Protocol, TorchLearner, three_conv_cnn
 from enoughdata.networks._mlp import glorot_weights
 from enoughdata.networks._problem import Stream, hold_out, stream
 
 RATES = (0.5, 0.2, 0.1, 0.01, 0.001, 0.0001)
-UNITS, EPOCHS, REPEATS, TEST_ROWS = 128, 30, 3, 300
+UNITS = 128
+EPOCHS = 30
+REPEATS = 3
+TEST_ROWS = 300
+
+PER_CLASS = 20
+
+app = typer.Typer(add_completion=False)
 
 
 @dataclass(frozen=True)
@@ -98,7 +105,8 @@ class Loop(Baseline):
                 with torch.no_grad():
                     loss = cross_entropy(net(X_val), y_val).item()
                 if loss < lowest:
-                    lowest, best = loss, copy.deepcopy(net.state_dict())
+                    lowest = loss
+                    best = copy.deepcopy(net.state_dict())
         return best
 
     @torch.no_grad()
@@ -115,14 +123,16 @@ class Vmap(Loop):
 
         losses, gradients = (torch.func.vmap(f, (0, None, None)) for f in (loss, torch.func.grad(loss)))
         weights = {name: torch.stack([w] * len(RATES)) for name, w in start.state_dict().items()}
-        rates, lowest = torch.tensor(RATES, device=self.device), np.inf
+        rates = torch.tensor(RATES, device=self.device)
+        lowest = np.inf
         for batches in self.epochs(len(X)):
             for batch in batches:
                 for name, gradient in gradients(weights, X[batch], y[batch]).items():
                     weights[name].addcmul_(gradient, rates.view(-1, *[1] * (gradient.ndim - 1)), value=-1)
             score, run = losses(weights, X_val, y_val).nan_to_num(np.inf).min(0)
             if score < lowest:
-                lowest, best = score, {name: w[run].clone() for name, w in weights.items()}
+                lowest = score
+                best = {name: w[run].clone() for name, w in weights.items()}
         return best
 
 
@@ -151,7 +161,8 @@ class ScikitLearn(Baseline):
                 except ValueError:  # How it reports a rate that diverged.
                     continue
             if loss < lowest:
-                lowest, self.net_ = loss, net
+                lowest = loss
+                self.net_ = net
         return self
 
     def predict(self, X):
@@ -169,11 +180,13 @@ def contenders(device):
 
 def examples(name, folder):
     """Twice the largest size to draw from, and the test rows."""
-    work, rng = WORKS[name], np.random.default_rng(0)
+    work = WORKS[name]
+    rng = np.random.default_rng(0)
     n = 2 * max(work.sizes) + TEST_ROWS
     if name == "mnist":
         images, y = load_mnist(folder).train
-        X, y = images[:n].reshape(n, -1) / np.float32(255), y[:n]
+        X = images[:n].reshape(n, -1) / np.float32(255)
+        y = y[:n]
     else:  # A linear teacher on 30 inputs, among unrelated ones of σ = 0.1.
         X = rng.standard_normal((n, work.inputs), np.float32)
         X[:, 30:] *= 0.1
@@ -186,7 +199,8 @@ def timed(make, work, data, jobs, seconds):
     X, y, test = data
 
     def measure(epochs):
-        model, start = make(batch_size=work.batch_size, max_epochs=epochs), time.perf_counter()
+        model = make(batch_size=work.batch_size, max_epochs=epochs)
+        start = time.perf_counter()
         curve = ed.learning_curve(model, X, y, sizes=work.sizes, repeats=REPEATS, test=test, n_jobs=jobs)
         return time.perf_counter() - start, curve.scores
 
@@ -198,26 +212,33 @@ def timed(make, work, data, jobs, seconds):
     return statistics.median(times), scores
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", help="the folder that holds mnist/; without it, MNIST is downloaded")
-    parser.add_argument("--work", nargs="+", choices=WORKS, default=list(WORKS))
-    parser.add_argument("--jobs", nargs="+", type=int, default=[1, 2], help="cores, with one thread on each")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--skip", nargs="+", choices=["vmap", "scikit-learn"], default=[])
-    parser.add_argument("--seconds", type=float, default=5, help="repeat a quick contender for this long")
-    options = parser.parse_args()
+@app.command()
+def stacked(
+    data: Path | None = None,
+    only: list[str] | None = None,
+    cores: int = 2,
+    device: str = "cpu",
+    skip: list[str] | None = None,
+    least_seconds: float = 5,
+) -> None:
+    """Time whole learning curves of one MLP grid: stacked, in a plain PyTorch loop, under vmap, in scikit-learn.
 
-    print(f"{platform.machine()}, {os.cpu_count()} cores, PyTorch {torch.__version__}, {options.device}\n")
+    DIR holds MNIST's IDX files in ``mnist/``. Every contender goes through the same ``learning_curve`` call, so
+    all get the same subsets, test rows and cores. Each trains 6 rates for 30 epochs on four fifths of a subset,
+    and keeps the weights that do best on the other fifth. The loop and vmap borrow the stacked trainer's initial
+    weights and batches, so their accuracy should differ from its by rounding alone.
+    """
+    print(f"{platform.machine()}, {os.cpu_count()} cores, PyTorch {torch.__version__}, {device}\n")
     print("| Work | Cores | Trainer | Seconds | Against the loop | Target | Accuracy ± standard error |")
     print("|---|---|---|---|---|---|---|")
-    for name in options.work:
-        work, data = WORKS[name], examples(name, options.data)
-        for jobs in options.jobs:
+    for name in only or WORKS:
+        work = WORKS[name]
+        rows = examples(name, data)
+        for jobs in range(1, cores + 1):
             results = {
-                trainer: timed(make, work, data, jobs, options.seconds)
-                for trainer, make in contenders(options.device).items()
-                if trainer not in options.skip
+                trainer: timed(make, work, rows, jobs, least_seconds)
+                for trainer, make in contenders(device).items()
+                if trainer not in (skip or [])
             }
             for trainer, (seconds, scores) in results.items():
                 target = f"{work.target}×" if trainer == "stacked" else ""
@@ -229,5 +250,59 @@ def main():
                 )
 
 
+def compare(digits, seed, max_epochs, validation_size, device):
+    """Rows of (processor seconds, epochs, test accuracy) for the full grid and for halving."""
+    X, y = digits.train
+    protocol = Protocol.preset("natural-mnist").replace(max_epochs=max_epochs)
+    rows = np.random.default_rng(seed).permutation(len(y))
+    validation = rows[:validation_size]
+    pool = rows[validation_size:]
+    train = np.concatenate([pool[y[pool] == digit][:PER_CLASS] for digit in range(10)])
+    clock = time.process_time if device == "cpu" else time.perf_counter
+    results = []
+    for halving in (False, True):
+        model = TorchLearner(three_conv_cnn, protocol, halving=halving, device=device, random_state=seed)
+        start = clock()
+        model.fit(X[train], y[train], X_val=X[validation], y_val=y[validation])
+        seconds = clock() - start
+        epochs = model.search_.epochs.sum()
+        accuracy = model.score(*digits.test)
+        print(
+            f"| {seed} | {'halving' if halving else 'full'} | {seconds:.1f} | {epochs} "
+            f"| {model.learning_rate_:g} | {model.batch_size_} | {accuracy:.4f} |",
+            flush=True,
+        )
+        results.append((seconds, epochs, accuracy))
+    return results
+
+
+@app.command()
+def halving(
+    data: Path | None = None,
+    seeds: int = 3,
+    max_epochs: int = 500,
+    validation: int = 1000,
+    device: str = "cpu",
+) -> None:
+    """Time the CNN's 24-point grid on MNIST at 20 examples a class, in full and by successive halving.
+
+    DIR holds MNIST's IDX files in ``mnist/``. The protocol is ``natural-mnist``, with validation digits outside
+    the count. Both searches get the same subset and seed. Each fit has one thread and is timed in processor
+    seconds, so other work on the machine matters little.
+    """
+    digits = load_mnist(data)
+    print(
+        "| Seed | Search | Seconds | Epochs | Rate | Batch | Test accuracy |\n|---|---|---|---|---|---|---|"
+    )
+    with threadpool_limits(1):
+        full, halved = np.mean(
+            [compare(digits, seed, max_epochs, validation, device) for seed in range(seeds)], axis=0
+        )
+    print(
+        f"\nHalving is {full[0] / halved[0]:.1f}× faster (target: 3×), and changes accuracy by "
+        f"{100 * (halved[2] - full[2]):+.2f} points (target: within 1)."
+    )
+
+
 if __name__ == "__main__":
-    main()
+    app()

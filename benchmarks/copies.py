@@ -1,8 +1,9 @@
 """How many examples are taken for copies, in real data as it is and with copies planted, and how long that takes.
 
-    python benchmarks/near_duplicates.py POPULATIONS_DIR TEXTS_CSV
+    python benchmarks/copies.py POPULATIONS_DIR TEXTS_CSV
 
-``POPULATIONS_DIR`` is as for ``forecast_dense.py``. ``TEXTS_CSV`` has a column ``text``.
+``POPULATIONS_DIR`` holds one Parquet file a table, and ``catalogue.csv``.
+``TEXTS_CSV`` has a column ``text``.
 """
 
 import argparse
@@ -16,7 +17,9 @@ import pandas as pd
 
 from enoughdata._curves.copies import copies_among_rows, copies_among_texts
 
-SIZES, DRAWS, PLANTED = (100, 300, 1000), 3, 0.1
+SIZES = (100, 300, 1000)
+DRAWS = 3
+PLANTED = 0.1
 
 
 def changed_rows(rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:

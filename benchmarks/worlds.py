@@ -1,0 +1,222 @@
+"""What the benchmarks share: data sets large enough to play the world, their pilots, and the models tried on them."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets, ensemble, linear_model, naive_bayes, neighbors, svm, tree
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from enoughdata._curves.tasks.classification import Classification
+from enoughdata._images.models import linear_steps
+from enoughdata._texts.models import DEFAULT_ENCODER, embedding_head, tfidf_model
+from enoughdata.data import load_cifar, load_mnist, load_sst
+from enoughdata.networks._encoders import ImageEncoder, SentenceEncoder
+
+METRIC_FOR = {"binary": "roc_auc", "classes": "accuracy", "number": "r2"}
+PILOT_SIZES = (100, 300, 1000)
+MULTIPLES = (1, 2, 4, 10)
+FEWEST_EVENTS = 8
+
+FILES = {
+    "adult": "income",
+    "california_housing": "median_house_value",
+    "letter": "letter",
+    "madelon": "label",
+}
+BUNDLED = {
+    "wine": datasets.load_wine,
+    "breast_cancer": datasets.load_breast_cancer,
+    "digits": datasets.load_digits,
+    "diabetes": datasets.load_diabetes,
+}
+REGRESSIONS = ("california_housing", "diabetes")
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Shuffled rows, with classes as codes. Variants of one ``source`` are validated together."""
+
+    name: str
+    source: str
+    kind: str
+    X: np.ndarray
+    y: np.ndarray
+
+    @property
+    def test(self) -> np.ndarray:
+        """The world's test rows: the first third, from 1,500 to 4,000."""
+        return np.arange(np.clip(len(self.y) // 3, 1500, 4000))
+
+    def arrivals(self, size: int, draw: int) -> np.ndarray | None:
+        """The other rows in the order of their labelling, or None if the pilot of that size has too few events."""
+        rng = np.random.default_rng([crc32(self.source.encode()), size, draw])
+        rows = rng.permutation(np.arange(len(self.test), len(self.y)))
+        if self.kind == "binary" and np.bincount(self.y[rows[:size]], minlength=2).min() < FEWEST_EVENTS:
+            return None
+        return rows
+
+    def with_noise(self, columns: int) -> "Population":
+        """The same rows, with unrelated columns."""
+        noise = np.random.default_rng(0).normal(size=(len(self.y), columns))
+        return replace(self, name=f"{self.name}+{columns}", X=np.hstack([self.X, noise]))
+
+    def shuffled(self) -> "Population":
+        """The same rows, with labels that nothing predicts."""
+        return replace(self, name=f"{self.name}+shuffled", y=np.random.default_rng(0).permutation(self.y))
+
+
+def tables(shared: Path) -> Iterator[Population]:
+    """The tables of ``populations/catalogue.csv``, with categories one-hot encoded and gaps filled."""
+    for row in pd.read_csv(shared / "populations" / "catalogue.csv").itertuples():
+        frame = pd.read_parquet(shared / "populations" / f"{row.name}.parquet")
+        target = frame.pop(row.target)
+        y = target.to_numpy(float) if row.kind == "number" else pd.factorize(target, sort=True)[0]
+        X = pd.get_dummies(frame).astype(float)
+        yield Population(row.name, row.name, row.kind, X.fillna(X.median()).to_numpy(), y)
+
+
+def simulated() -> Iterator[Population]:
+    """Linear targets of many Gaussian columns, which no table here resembles, with much noise and with little."""
+    for columns, noise in ((12, 1.0), (40, 0.4), (40, 1.5), (150, 0.8)):
+        rng = np.random.default_rng(columns)
+        X = rng.normal(size=(14_000, columns))
+        y = X @ rng.normal(size=columns) / np.sqrt(columns) + noise * rng.normal(size=len(X))
+        for kind, target in (("number", y), ("binary", (y > 0).astype(int))):
+            yield Population(f"gaussian {kind} {columns} {noise}", f"gaussian {columns}", kind, X, target)
+
+
+def model_named(name: str, kind: str) -> Any:
+    """A new model for that kind of target."""
+    classifier, regressor = {
+        "linear": (linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
+        "tuned": (
+            linear_model.LogisticRegression(C=0.1, max_iter=1000),
+            linear_model.RidgeCV(np.geomspace(1e-3, 1e4, 15)),
+        ),
+        "trees": (ensemble.ExtraTreesClassifier(25), ensemble.ExtraTreesRegressor(25)),
+        "forest": (
+            ensemble.RandomForestClassifier(25, min_samples_leaf=3),
+            ensemble.RandomForestRegressor(25, min_samples_leaf=3, max_features=0.33),
+        ),
+        "boosting": (
+            ensemble.HistGradientBoostingClassifier(max_iter=40, min_samples_leaf=5, early_stopping=False),
+            ensemble.HistGradientBoostingRegressor(max_iter=40, min_samples_leaf=5, early_stopping=False),
+        ),
+        "knn": (neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor()),
+        "tree": (tree.DecisionTreeClassifier(max_depth=6), tree.DecisionTreeRegressor(max_depth=6)),
+        "plain": (naive_bayes.GaussianNB(var_smoothing=0.01), svm.SVR()),
+    }[name]
+    model = regressor if kind == "number" else classifier
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    return (
+        model if name in ("trees", "forest", "boosting", "tree") else make_pipeline(StandardScaler(), model)
+    )
+
+
+def protocol(populations: list[Population]) -> Iterator[tuple[Population, str, int, int]]:
+    """Each pilot's population, model, size and draw: three draws with a linear model, and one with extra trees."""
+    for draw, model in enumerate(("linear", "linear", "linear", "trees"), start=30):
+        for population in populations:
+            for size in PILOT_SIZES:
+                yield population, model, size, draw
+
+
+def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, Any]]:
+    """Each population, with the product's model for it. Encoders' outputs are kept in ``cache``."""
+
+    def population(name: str, X: Any, y: Any, rows: int, encode: Any = None) -> Population:
+        kept = np.random.default_rng(0).permutation(len(y))[:rows]
+        X = np.asarray(X)[kept]
+        y = pd.factorize(np.asarray(y)[kept], sort=True)[0]
+        if encode is not None:
+            if not (path := cache / f"{name}.npy").exists():
+                np.save(path, encode(X))
+            X = np.load(path)
+        return Population(name, name.split("_")[0], "classes" if y.max() > 1 else "binary", X, y)
+
+    def embed(texts: np.ndarray) -> np.ndarray:
+        return SentenceEncoder(DEFAULT_ENCODER, "cpu").encode(texts.tolist())["embeddings"]
+
+    def features(images: np.ndarray) -> np.ndarray:
+        return ImageEncoder("microsoft/resnet-50", 48, "cpu").encode(images, patches=False).pooled
+
+    def halved(images: np.ndarray) -> np.ndarray:
+        rows, side = images.shape[:2]
+        return images.reshape(rows, side // 2, 2, side // 2, 2, -1).mean(axis=(2, 4)).reshape(rows, -1)
+
+    words = tfidf_model(Classification)
+    head = embedding_head(Classification)
+    linear = Pipeline(linear_steps(Classification))
+    data = shared / "data"
+    banking = pd.read_csv(data / "banking77" / "train.csv")
+    yield population("banking_words", banking.text, banking.category, 10_003), words
+    yield population("banking_embedded", banking.text, banking.category, 10_003, embed), head
+    reviews = [sentence for sentence in load_sst(data).train if sentence.label != 2]
+    texts = np.array([r.text for r in reviews], object)
+    liked = [r.label > 2 for r in reviews]
+    yield population("sst_words", texts, liked, len(texts)), words
+    yield population("sst_embedded", texts, liked, 4500, embed), head
+    yield population("mnist_pixels", *load_mnist(data).train, 15_000, halved), linear
+    cifar = load_cifar(data).train
+    yield population("cifar_pixels", *cifar, 15_000, halved), linear
+    yield population("cifar_features", *cifar, 6000, features), linear
+
+
+def load_table(name: str, folder: Path, most_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Inputs with categories one-hot encoded, and targets with classes numbered. Rows with gaps are left out."""
+    if name in BUNDLED:
+        return BUNDLED[name](return_X_y=True)
+    table = pd.read_csv(folder / f"{name}.csv").dropna()
+    if most_rows is not None and len(table) > most_rows:
+        table = table.sample(most_rows, random_state=0)
+    y = table.pop(FILES[name]).to_numpy()
+    return pd.get_dummies(table).to_numpy(float), y if name in REGRESSIONS else np.unique(
+        y, return_inverse=True
+    )[1]
+
+
+def encoded(shared: Path, cache: Path) -> Iterator[tuple[Population, Any]]:
+    """banking77 through MiniLM and CIFAR-10 through ResNet-50, each with the product's model for it."""
+
+    def population(name: str, load: Callable[[], tuple[Any, Any]], rows: int, encode: Callable) -> Population:
+        if not (path := cache / f"{name}.npz").exists():
+            X, y = map(np.asarray, load())
+            kept = np.random.default_rng(0).permutation(len(y))[:rows]
+            np.savez(path, X=encode(X[kept]), y=pd.factorize(y[kept], sort=True)[0])
+        return Population(name, name, "classes", **np.load(path))
+
+    def banking() -> tuple[Any, Any]:
+        frame = pd.read_csv(shared / "data" / "banking77" / "train.csv")
+        return frame.text, frame.category
+
+    def embed(texts: np.ndarray) -> np.ndarray:
+        return SentenceEncoder(DEFAULT_ENCODER, "cpu").encode(texts.tolist())["embeddings"]
+
+    def features(images: np.ndarray) -> np.ndarray:
+        return ImageEncoder("microsoft/resnet-50", 64, "cpu").encode(images, patches=False).pooled
+
+    yield population("banking77", banking, 10_003, embed), embedding_head(Classification)
+    cifar = population("cifar10", lambda: load_cifar(shared / "data").train, 4500, features)
+    yield cifar, Pipeline(linear_steps(Classification))
+
+
+def results(path: Path, cases: Iterable[tuple[dict, Callable[[], list[dict]]]]) -> pd.DataFrame:
+    """The rows of each case, which is a key and a call. A case that is in the file already is not run again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    done = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
+    rows = []
+    for key, call in cases:
+        if (name := json.dumps(key)) not in done:
+            done[name] = call()
+            with path.open("a") as file:
+                print(json.dumps([name, done[name]], default=float), file=file)
+        rows += [key | row for row in done[name]]
+    return pd.DataFrame(rows)
