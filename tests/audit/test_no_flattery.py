@@ -39,6 +39,18 @@ def test_copies_of_rows_count_once_whatever_their_ids(copies):
     assert_is_honest(audit(table, np.tile(Y, 4)), 100)
 
 
+def test_copies_count_once_among_many_correlated_coarse_columns():
+    rng = np.random.default_rng(2)
+    grey_levels = (10 * rng.normal(size=(100, 1)) + rng.normal(size=(100, 30))).round()
+    assert_is_honest(audit(np.tile(grey_levels, (4, 1)), np.tile(Y, 4)), 100)
+
+
+def test_look_alikes_all_stay_where_a_rare_class_explains_their_agreement():
+    y = np.zeros(200, int)
+    y[np.arange(0, 90, 10)] = 1
+    assert data(audit(np.tile(X, (2, 1)), y, metric="accuracy"))["rows"] == 200
+
+
 def test_the_user_may_keep_the_copies():
     report = audit(np.tile(X, (8, 1)), np.tile(Y, 8), keep_copies=True)
     assert data(report)["rows"] == 800

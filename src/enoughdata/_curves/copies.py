@@ -23,6 +23,7 @@ _FALSE_DISCOVERY_RATE = 0.1
 # but never those that chance would repeat more often than this.
 _MOST_CHANCE_REPEATS = 0.5
 _MOST_WEIGHED_COLUMNS, _MOST_WEIGHED_ROWS = 200, 2000
+_FEWEST_COLUMNS_TO_HALVE = 12
 _FEWEST_FINE_VALUES = 50
 # Many people write "thanks" or "ok, done". A text is long enough to be one person's from either of these.
 _FEWEST_WORDS, _FEWEST_CHARACTERS = 3, 12
@@ -136,7 +137,23 @@ def _row_chances(frame: pd.DataFrame, equal: np.ndarray) -> np.ndarray:
             chances *= np.maximum((with_value - own_repeats) / len(frame), _resolution(column))
         else:
             chances *= (with_value / len(frame)) ** weights[position]
-    return chances
+    return np.minimum(chances, _chances_from_halves(codes, equal))
+
+
+def _chances_from_halves(codes: np.ndarray, equal: np.ndarray) -> np.ndarray:
+    """For each row of a wide table, an upper bound on the chance that an unrelated row equals it.
+
+    Where chance makes rows equal in all columns, it more often makes different rows equal in half of them. So a row
+    that no different row matches in a half is as unlikely as such matches are rare, however its columns correlate.
+    """
+    if codes.shape[1] < _FEWEST_COLUMNS_TO_HALVE:
+        return np.ones(len(equal))
+    distinct = pd.DataFrame(codes[np.unique(equal, return_index=True)[1]])
+    has_match = np.zeros(len(distinct), bool)
+    for start in (0, 1):
+        has_match |= distinct.iloc[:, start::2].duplicated(keep=False).to_numpy()
+    bound = (has_match.sum() + 0.5) / len(distinct) ** 2
+    return np.where(has_match, 1.0, bound)[equal]
 
 
 def _resolution(column: pd.Series) -> float:

@@ -109,7 +109,7 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
         notes.append(f"Left out {count(is_tested.sum(), f'training {noun}')} with a copy in the test set.")
 
     labels = _label_codes(y)
-    if _disagreeing_share(copies, labels) <= _MOST_DISAGREEING:
+    if _labels_agree(copies, labels):
         before = sum(map(len, parts))
         parts = [part.where(_one_of_each(part, own)) for part, own in zip(parts, numbers, strict=True)]
         if repeats := before - sum(map(len, parts)):
@@ -149,10 +149,15 @@ def _label_codes(y: np.ndarray) -> np.ndarray:
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 
-def _disagreeing_share(copies: np.ndarray, labels: np.ndarray) -> float:
-    """Among the sets of several copies, the share that has more than one label."""
+def _labels_agree(copies: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether nearly every set of copies has one label, and clearly more often than strangers would.
+
+    Where one class is very common, different people mostly share their label too.
+    """
     sets = pd.Series(labels).groupby(copies)
-    return float((sets.nunique()[sets.size() > 1] > 1).mean())
+    disagreeing = (sets.nunique()[sets.size() > 1] > 1).mean()
+    by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    return bool(disagreeing <= min(_MOST_DISAGREEING, by_chance / 3))
 
 
 def _one_of_each(part: Examples, copies: np.ndarray) -> np.ndarray:
