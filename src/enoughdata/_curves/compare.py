@@ -14,7 +14,7 @@ from enoughdata._errors import InputError, suggest
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DRAWS = 4000
+_DRAWS = 4000  # Plausible mean curves behind the interval of a multiplier.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +69,12 @@ def compare(curves: Mapping[str, Curve], *, reference: str | None = None, level:
     """
     if not isinstance(curves, Mapping) or len(curves) < 2:
         raise InputError("compare needs two or more curves by name, such as {'all': a, 'trimmed': b}.")
-    reference = next(iter(curves)) if reference is None else reference
+    if reference is None:
+        reference = next(iter(curves))
     if reference not in curves:
         raise InputError(f"There is no curve {reference!r}. {suggest(reference, curves)}")
-    if len(metrics := {curve.metric.name for curve in curves.values()}) > 1:
+    metrics = {curve.metric.name for curve in curves.values()}
+    if len(metrics) > 1:
         raise InputError(
             f"The curves use different metrics ({', '.join(sorted(metrics))}). Measure all with one."
         )
@@ -96,14 +98,10 @@ def compare(curves: Mapping[str, Curve], *, reference: str | None = None, level:
     )
 
 
-def _difference_at_end(base: Curve, other: Curve, level: float = 0.9) -> Estimate:
-    """The mean score of ``other`` minus that of ``base``, at the largest of the sizes that both have."""
-    return _difference(base, other, np.eye(len(base.sizes))[-1], level)
-
-
 def _difference(base: Curve, other: Curve, weights: np.ndarray, level: float) -> Estimate:
-    """Of the weighted means over sizes."""
-    of_base, of_other = weights @ deviations(base.scores), weights @ deviations(other.scores)
+    """The weighted mean over sizes of ``other`` minus that of ``base``. Equally many repeats are paired."""
+    of_base = weights @ deviations(base.scores)
+    of_other = weights @ deviations(other.scores)
     if len(of_base) == len(of_other):
         half = float(half_width(of_other - of_base, level))
     else:
@@ -113,8 +111,13 @@ def _difference(base: Curve, other: Curve, weights: np.ndarray, level: float) ->
 
 
 def _multiplier(base: Curve, other: Curve, level: float) -> Estimate:
-    """The interval comes from plausible mean curves: Student's multivariate t around the measured means."""
-    sign, at_end = base.metric.sign, _difference_at_end(base, other, level)
+    """How many times as many examples ``base`` needs as ``other``.
+
+    The interval comes from plausible mean curves: Student's multivariate t around the measured means.
+    """
+    sign = base.metric.sign
+    largest_size_alone = np.eye(len(base.sizes))[-1]
+    at_end = _difference(base, other, largest_size_alone, level)
     apart = at_end.low > 0 or at_end.high < 0
     value = float(np.exp(log_size_ratio(base.sizes, sign * base.mean, sign * other.mean, apart)))
     if min(deviations(curve.scores).shape[1] for curve in (base, other)) < 2:
@@ -123,9 +126,8 @@ def _multiplier(base: Curve, other: Curve, level: float) -> Estimate:
     def plausible(curve: Curve) -> np.ndarray:
         repeats = curve.scores.shape[1]
         rng = np.random.default_rng(repeats)  # Curves with equally many repeats get the same, paired, draws.
-        mixes = rng.standard_normal((_DRAWS, repeats)) / np.sqrt(
-            repeats * rng.chisquare(repeats - 1, (_DRAWS, 1))
-        )
+        normal = rng.standard_normal((_DRAWS, repeats))
+        mixes = normal / np.sqrt(repeats * rng.chisquare(repeats - 1, (_DRAWS, 1)))
         return sign * (curve.mean + mixes @ deviations(curve.scores).T)
 
     ratios = np.exp(log_size_ratio(base.sizes, plausible(base), plausible(other), apart))

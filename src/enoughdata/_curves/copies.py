@@ -22,18 +22,22 @@ from enoughdata._io.identifiers import identifiers_in
 _FALSE_DISCOVERY_RATE = 0.1
 # but never those that chance would repeat more often than this.
 _MOST_CHANCE_REPEATS = 0.5
-_MOST_WEIGHED_COLUMNS, _MOST_WEIGHED_ROWS = 200, 2000
+# The correlations between columns are taken from a sample.
+_MOST_WEIGHED_COLUMNS = 200
+_MOST_WEIGHED_ROWS = 2000
+_FEWEST_FINE_VALUES = 50  # A column with this many different numbers is finely measured.
 _FEWEST_COLUMNS_TO_HALVE = 12
-_FEWEST_FINE_VALUES = 50
 # Many people write "thanks" or "ok, done". A text is long enough to be one person's from either of these.
-_FEWEST_WORDS, _FEWEST_CHARACTERS = 3, 12
+_FEWEST_WORDS = 3
+_FEWEST_CHARACTERS = 12
 # Real data has a few near-duplicates by chance, and so few move no score by much.
-_FEWEST_NEAR, _LEAST_NEAR_SHARE = 3, 0.03
+_FEWEST_NEAR = 3
+_LEAST_NEAR_SHARE = 0.03
 _AUGMENTED = re.compile(r"(.+)\.rf\.[0-9A-Za-z]{16,}(\.\w+)?")
 
 
 def copies_among_rows(frame: pd.DataFrame, tested: int = 0) -> np.ndarray:
-    """Of a table's rows, whatever their identifiers say. The last ``tested`` rows are a given test set.
+    """Number the copies among a table's rows, whatever their identifiers say. The last ``tested`` are a test set.
 
     In a table of few, coarse columns, different people have equal rows. Those are no copies.
     """
@@ -46,14 +50,14 @@ def copies_among_rows(frame: pd.DataFrame, tested: int = 0) -> np.ndarray:
 
 
 def copies_among_texts(texts: Sequence[str], tested: int = 0) -> np.ndarray:
-    """Of texts. Case and punctuation do not matter, and a long text may differ in a few words."""
+    """Number the copies among texts. Case and punctuation do not matter, and a long text may differ in a few words."""
     equal, distinct = pd.factorize(np.array([plain_text(text) for text in texts], object))
     exact = _beyond_chance(equal, lambda: _text_chances(distinct)[equal])
     return joined(exact, _near(equal, tested, lambda rows: search_texts(distinct[equal[rows]])))
 
 
 def copies_among_images(digests: Sequence[object], thumbnails: np.ndarray, tested: int = 0) -> np.ndarray:
-    """Of images that are equal, or were resized, saved again, mirrored or turned.
+    """Number the images that are equal, or were resized, saved again, mirrored or turned.
 
     ``digests`` identify their content. ``thumbnails`` are square, of shape (images, side, side, channels).
     """
@@ -64,7 +68,7 @@ def copies_among_images(digests: Sequence[object], thumbnails: np.ndarray, teste
 
 
 def copies_among_names(names: Iterable[str]) -> np.ndarray:
-    """Of files that are named as augmented versions of one photo: Roboflow's ``NAME.rf.HASH.jpg``."""
+    """Number the files that are named as augmented versions of one photo: Roboflow's ``NAME.rf.HASH.jpg``."""
     originals = []
     for position, name in enumerate(names):
         match = _AUGMENTED.fullmatch(PurePosixPath(name.replace("\\", "/")).name)
@@ -86,6 +90,7 @@ def first_of_each(numbers: np.ndarray) -> np.ndarray:
 
 
 def _linked(pairs: np.ndarray, count: int) -> np.ndarray:
+    """Number the sets of examples that chains of ``pairs`` connect."""
     graph = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     return pd.factorize(connected_components(graph, directed=False)[1])[0]
 
@@ -190,7 +195,8 @@ def _near(equal: np.ndarray, tested: int, search: Callable[[np.ndarray], Search]
         return np.arange(len(equal))
     searching = search(rows)
     checked, pairs = searching.sample()
-    checked, pairs = rows[checked], np.sort(rows[pairs], axis=1)
+    checked = rows[checked]
+    pairs = np.sort(rows[pairs], axis=1)
     first_tested = len(equal) - tested
     across = pairs[(pairs[:, 0] < first_tested) & (pairs[:, 1] >= first_tested)]
     if not (_are_many(pairs, len(checked)) or _are_many(across, (checked >= first_tested).sum())):

@@ -32,6 +32,8 @@ from enoughdata._running.runner import Runner
 
 _SUM_TOLERANCE = 0.02  # How far a row of probabilities may be from adding up to 1.
 
+Reader = Callable[[Any], Any]  # Takes what is wanted from a fitted model.
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -103,9 +105,6 @@ class Outcome:
     error: str = ""
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
-
-
-Reader = Callable[[Any], Any]  # Takes what is wanted from a fitted model.
 
 
 def fit_and_predict(

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -55,7 +55,8 @@ class Metric:
     def __post_init__(self) -> None:
         if np.shape(self.range) != (2,) or not self.range[0] < self.range[1]:
             raise InputError(f"A metric's range is (lowest, highest), such as (0, 1); got {self.range}.")
-        if self.response not in (known := ("predict", "probabilities", "scores")):
+        known = get_args(Response)
+        if self.response not in known:
             raise InputError(f"There is no response {self.response!r}. {suggest(self.response, known)}")
 
     def __str__(self) -> str:
@@ -72,45 +73,45 @@ class Metric:
         return self.range[1] if self.greater_is_better else self.range[0]
 
 
+def metric_from_to(worst: float, best: float, name: str, function: Any = None, **options: Any) -> Metric:
+    """The metric whose direction and range follow from its ``worst`` and its ``best`` score."""
+    bounds = min(worst, best), max(worst, best)
+    return Metric(name, function, greater_is_better=best > worst, range=bounds, **options)
+
+
 # The metrics on whose real curves the forecasts' coverage was measured. Their tasks have their functions.
 CHECKED_METRICS = {
-    name: Metric(name, greater_is_better=best > worst, range=(min(best, worst), max(best, worst)))
-    for name, (best, worst) in {
-        **dict.fromkeys(("accuracy", "balanced_accuracy", "f1", "roc_auc"), (1.0, 0.0)),
-        **dict.fromkeys(("log_loss", "rmse", "mae"), (0.0, math.inf)),
-        "error": (0.0, 1.0),
-        "r2": (1.0, -math.inf),
-    }.items()
+    metric.name: metric
+    for metric in (
+        *(metric_from_to(0.0, 1.0, name) for name in ("accuracy", "balanced_accuracy", "f1", "roc_auc")),
+        *(metric_from_to(math.inf, 0.0, name) for name in ("log_loss", "rmse", "mae")),
+        metric_from_to(1.0, 0.0, "error"),
+        metric_from_to(-math.inf, 1.0, "r2"),
+    )
 }
 
-
-_SHARE = {
-    "mAP": r"((bbox|segm|mask|box)_)?(map|ap(?=[_@]?\d))[\d_@.:()\[\]]*|mean_average_precision",
-    "IoU": r"(m|mean)?_?iou",
-    "Dice": r"(m|mean)?_?dice(_score|_coefficient)?|dsc",
-    "exact_match": r"em|exact_?match",
-}
-_ERROR_RATE = {"WER": r"wer|word_error_rate", "CER": r"cer|char(acter)?_error_rate"}
-
-# By the pattern of their names, in lower case. An error rate passes 1 where a model inserts words.
+# The metrics that scripts report, by the pattern of their names in lower case.
 _REPORTED = {
-    **{fits: Metric(name, greater_is_better=True, range=(0, 1)) for name, fits in _SHARE.items()},
-    **{
-        fits: Metric(name, greater_is_better=False, range=(0, math.inf)) for name, fits in _ERROR_RATE.items()
-    },
-    r"(sacre)?_?bleu_?\d?": Metric("BLEU", greater_is_better=True, range=(0, 100)),
-    r"perplexity|ppl": Metric("perplexity", greater_is_better=False, range=(1, math.inf)),
-    r"((eval|val|valid|validation|test)_)?loss|cross_entropy|nll": Metric(
-        "loss", greater_is_better=False, range=(0, math.inf)
+    r"((bbox|segm|mask|box)_)?(map|ap(?=[_@]?\d))[\d_@.:()\[\]]*|mean_average_precision": metric_from_to(
+        0, 1, "mAP"
     ),
+    r"(m|mean)?_?iou": metric_from_to(0, 1, "IoU"),
+    r"(m|mean)?_?dice(_score|_coefficient)?|dsc": metric_from_to(0, 1, "Dice"),
+    r"em|exact_?match": metric_from_to(0, 1, "exact_match"),
+    # An error rate passes 1 where a model inserts words.
+    r"wer|word_error_rate": metric_from_to(math.inf, 0, "WER"),
+    r"cer|char(acter)?_error_rate": metric_from_to(math.inf, 0, "CER"),
+    r"(sacre)?_?bleu_?\d?": metric_from_to(0, 100, "BLEU"),
+    r"perplexity|ppl": metric_from_to(math.inf, 1, "perplexity"),
+    r"((eval|val|valid|validation|test)_)?loss|cross_entropy|nll": metric_from_to(math.inf, 0, "loss"),
 }
 
 
 def reported_metric(name: str) -> Metric | None:
-    """The metric of a name in lower case, if it is one of these."""
+    """The metric of a name in lower case, if it is one that scripts often report."""
     return next((metric for fits, metric in _REPORTED.items() if re.fullmatch(fits, name)), None)
 
 
 def is_rate(metric: Metric) -> bool:
     """Whether it is often given in percent, although it may pass 1."""
-    return metric.name in _ERROR_RATE
+    return metric.name in ("WER", "CER")

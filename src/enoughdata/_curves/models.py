@@ -25,60 +25,18 @@ from enoughdata._curves.metrics import Metric
 from enoughdata._errors import InputError, describe
 from enoughdata._notes import Note
 
+# For each response that a metric may need, the methods that can give it.
+_METHODS = {
+    "predict": ["predict"],
+    "probabilities": ["predict_proba"],
+    "scores": ["predict_proba", "decision_function"],
+}
 
-@contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the generators, and put them back afterwards. PyTorch is seeded only if someone else imports it."""
-    with ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            _seed_torch(torch, seed, restore)
-        else:
-            hook = _AfterImport("torch", lambda torch: _seed_torch(torch, seed, restore))
-            sys.meta_path.insert(0, hook)
-            restore.callback(sys.meta_path.remove, hook)
-        yield
-
-
-def _seed_torch(torch: Any, seed: int, restore: ExitStack) -> None:
-    if torch.cuda.is_initialized():
-        restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
-    elif torch.backends.cuda.is_built():
-        # Reading the state would open the GPU. Nothing has been drawn there, so the caller's seed is its state.
-        restore.callback(torch.cuda.manual_seed_all, torch.initial_seed())
-    if torch.backends.cuda.is_built():
-        torch.cuda.manual_seed_all(seed)
-    if torch.backends.mps.is_available():
-        restore.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
-        torch.mps.manual_seed(seed)
-    restore.callback(torch.set_rng_state, torch.get_rng_state())
-    torch.default_generator.manual_seed(seed)
-
-
-class _AfterImport:
-    """An import hook that passes one module to ``then`` as soon as it has been loaded."""
-
-    def __init__(self, name: str, then: Callable[[Any], None]) -> None:
-        self._name, self._then = name, then
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name != self._name:
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_report(module: Any) -> None:
-                execute(module)
-                if module.__name__ == name and self in sys.meta_path:
-                    self._then(module)
-
-            spec.loader.exec_module = execute_and_report
-        return spec
+ALREADY_TRAINED = Note.alarm(
+    "already_trained",
+    "The model is already fitted, or holds weights that look trained, and cannot be reset. If it has learned from "
+    "any of these examples, the scores are inflated: pass a function that makes a new model instead.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,13 +99,6 @@ def with_held_out_sets(variant: Variant, change: Callable[[tuple[Any, ...]], tup
     return variant
 
 
-_METHODS = {
-    "predict": ["predict"],
-    "probabilities": ["predict_proba"],
-    "scores": ["predict_proba", "decision_function"],
-}
-
-
 def built(model: Any, seed: int) -> Any:
     """The model itself, or what it returns if it must be called."""
     if not is_factory(model):
@@ -205,12 +156,16 @@ def is_factory(model: Any) -> bool:
 
 
 def _mixed(seed: int, own: Any) -> int:
-    return (seed + 1_000_003 * int(own)) % 2**31 if isinstance(own, int | np.integer) else seed
+    """A fit's seed, changed by the model's ``own`` if that is a number."""
+    if not isinstance(own, int | np.integer):
+        return seed
+    return (seed + 1_000_003 * int(own)) % 2**31
 
 
 def parts_of(model: Any) -> Iterator[Any]:
     """The model, and the steps, estimators, networks and partial functions nested in it."""
-    waiting, seen = [model], set()
+    waiting = [model]
+    seen = set()
     while waiting:
         if id(part := waiting.pop()) in seen:
             continue
@@ -239,9 +194,14 @@ def requested_device(model: Any) -> str | None:
     for part in parts_of(model):
         if isinstance(part, UsesDevice):
             asked.add(part._requested_device())
-        elif (device := str(getattr(part, "__dict__", {}).get("device"))).startswith(("cuda", "mps")):
-            asked.add(device)  # As in skorch and XGBoost.
-    return min(filter(None, asked - {"auto", "cpu"}), default="auto" if "auto" in asked else None)
+            continue
+        device = str(getattr(part, "__dict__", {}).get("device"))  # As in skorch and XGBoost.
+        if device.startswith(("cuda", "mps")):
+            asked.add(device)
+    named = [device for device in asked if device and device not in ("auto", "cpu")]
+    if named:
+        return min(named)
+    return "auto" if "auto" in asked else None
 
 
 def is_pairwise(model: Any) -> bool:
@@ -266,24 +226,20 @@ def final_step(model: Any) -> Any:
     return final_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
-def accepts(model: Any, parameter: str) -> bool:
-    """Whether ``fit`` names the parameter."""
-    return has_fit_parameter(final_step(model), parameter)
-
-
 def check_abilities(model: Any, metric: Metric, *, weighted: bool, validated: bool) -> None:
     """Refuse, before any fit, a model that cannot do what is asked of it."""
-    name = type(final_step(model)).__name__
+    estimator = final_step(model)
+    name = type(estimator).__name__
     if not any(hasattr(model, method) for method in _METHODS[metric.response]):
         raise InputError(
             f"The metric {metric} needs class probabilities, and {name} has no predict_proba. Choose "
             "another metric, or wrap the model in CalibratedClassifierCV."
         )
-    if weighted and not (accepts(model, "sample_weight") or _takes_any_keyword(final_step(model))):
+    if weighted and not (has_fit_parameter(estimator, "sample_weight") or _takes_any_keyword(estimator)):
         raise InputError(
             f"{name}.fit takes no sample_weight. Choose another model, or leave the weights out."
         )
-    if validated and not accepts(model, "X_val"):
+    if validated and not has_fit_parameter(estimator, "X_val"):
         raise InputError(
             f"{name}.fit takes no X_val and y_val, so it cannot use a validation set. Leave validation out."
         )
@@ -293,36 +249,33 @@ def _takes_any_keyword(model: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(model.fit).parameters.values())
 
 
-ALREADY_TRAINED = Note.alarm(
-    "already_trained",
-    "The model is already fitted, or holds weights that look trained, and cannot be reset. If it has learned from "
-    "any of these examples, the scores are inflated: pass a function that makes a new model instead.",
-)
-
-
 def looks_trained(given: Any, fresh: Any, *, by_factory: bool) -> bool:
     """Whether ``fresh``, a copy of ``given``, still holds something learned.
 
     A factory that loads pretrained weights does so on purpose, so its weights alone raise no suspicion.
     """
-    if isinstance(final_step(fresh), FrozenEstimator) or (
-        _is_fitted(fresh) and not hasattr(fresh, "get_params")
-    ):
+    if isinstance(final_step(fresh), FrozenEstimator):
+        return True
+    if _is_fitted(fresh) and not hasattr(fresh, "get_params"):
         return True
     if not any(map(is_module, parts_of(fresh))):
         return False
-    return any(
-        _has_gradients(part) or (not by_factory and _has_grown(part)) if is_module(part) else _is_fitted(part)
-        for part in parts_of(given)
-    )
+    for part in parts_of(given):
+        if not is_module(part):
+            if _is_fitted(part):
+                return True
+        elif _has_gradients(part) or (not by_factory and _has_grown(part)):
+            return True
+    return False
 
 
 def _is_fitted(model: Any) -> bool:
-    """By scikit-learn's custom of a trailing underscore. skorch starts with such attributes, but empty."""
-    learned = (value for name, value in getattr(model, "__dict__", {}).items() if name[0] != "_" == name[-1])
-    return any(
-        bool(value) if isinstance(value, bool | dict | list) else value is not None for value in learned
-    )
+    """Whether it has an attribute such as ``coef_``, as is scikit-learn's custom. skorch starts with empty ones."""
+    for name, value in getattr(model, "__dict__", {}).items():
+        is_empty = value is None or (isinstance(value, bool | dict | list) and not value)
+        if name.endswith("_") and not name.startswith("_") and not is_empty:
+            return True
+    return False
 
 
 def _has_gradients(module: Any) -> bool:
@@ -335,3 +288,60 @@ def _has_grown(module: Any) -> bool:
 
     layers = (layer for layer in module.modules() if type(layer) in (nn.Linear, nn.Conv1d, nn.Conv2d))
     return any(layer.weight.abs().max() > 1.001 * layer.weight[0].numel() ** -0.5 for layer in layers)
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed the global generators, and put them back afterwards. PyTorch is seeded only if someone else imports it."""
+    with ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            _seed_torch(torch, seed, restore)
+        else:
+            hook = _AfterImport("torch", lambda torch: _seed_torch(torch, seed, restore))
+            sys.meta_path.insert(0, hook)
+            restore.callback(sys.meta_path.remove, hook)
+        yield
+
+
+def _seed_torch(torch: Any, seed: int, restore: ExitStack) -> None:
+    if torch.cuda.is_initialized():
+        restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+    elif torch.backends.cuda.is_built():
+        # Reading the state would open the GPU. Nothing has been drawn there, so the caller's seed is its state.
+        restore.callback(torch.cuda.manual_seed_all, torch.initial_seed())
+    if torch.backends.cuda.is_built():
+        torch.cuda.manual_seed_all(seed)
+    if torch.backends.mps.is_available():
+        restore.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+        torch.mps.manual_seed(seed)
+    restore.callback(torch.set_rng_state, torch.get_rng_state())
+    torch.default_generator.manual_seed(seed)
+
+
+class _AfterImport:
+    """An import hook that passes one module to ``then`` as soon as it has been loaded."""
+
+    def __init__(self, name: str, then: Callable[[Any], None]) -> None:
+        self._name = name
+        self._then = then
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name != self._name:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path, target) for finder in later)
+        spec: Any = next((spec for spec in specs if spec), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_report(module: Any) -> None:
+                execute(module)
+                if module.__name__ == name and self in sys.meta_path:
+                    self._then(module)
+
+            spec.loader.exec_module = execute_and_report
+        return spec

@@ -16,17 +16,27 @@ from sklearn.neighbors import NearestNeighbors
 
 from enoughdata._io.columns import as_date_parts, as_levels, as_numbers, column_type, is_numeric
 
-MOST_CHECKED = 4000
-
-_NEIGHBOURS, _MOST_COLUMNS, _MOST_CHARACTERS, _QUANTILES = 60, 64, 2000, 17
+_MOST_CHECKED = 4000  # Examples that are compared all with all.
+# These limit the work for each example.
+_NEIGHBOURS = 60
+_MOST_COLUMNS = 64
+_MOST_CHARACTERS = 2000
+_QUANTILES = 17
 # The rest were set with benchmarks/copies.py. A gap is the next distance over a copy's.
-_ROW_GAP, _JITTER_GAP, _TEXT_GAP, _VECTOR_GAP = 3.0, 5.0, 2.0, 3.0
+_ROW_GAP = 3.0
+_JITTER_GAP = 5.0
+_TEXT_GAP = 2.0
+_VECTOR_GAP = 3.0
 _GAP_CHANCE = 0.003
 # The furthest that a copy can be, as a share of the distance between unrelated examples.
-_ROW_REACH, _TEXT_REACH, _VECTOR_REACH = 0.15, 0.35, 0.3
+_ROW_REACH = 0.15
+_TEXT_REACH = 0.35
+_VECTOR_REACH = 0.3
 # In nats: how unlikely a row's agreement with any other must be, and how much more so than with the next.
-_LEAST_SURPRISE, _SURPRISE_GAP = 10.0, 4.0
-_FEWEST_WORDS, _KEY_CHARACTERS = 7, 12
+_LEAST_SURPRISE = 10.0
+_SURPRISE_GAP = 4.0
+_FEWEST_WORDS = 7
+_KEY_CHARACTERS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +54,16 @@ class Search:
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions that were checked, and the pairs among them: of the middle stretch with most pairs."""
         stretches = [np.arange(self.count)]
-        if self.count > MOST_CHECKED:
-            start = (self.count - MOST_CHECKED) // 2
-            stretches = [np.sort(order[start : start + MOST_CHECKED]) for order in self._orders()]
+        if self.count > _MOST_CHECKED:
+            start = (self.count - _MOST_CHECKED) // 2
+            stretches = [np.sort(order[start : start + _MOST_CHECKED]) for order in self._orders()]
         found = [(rows, rows[self.find(rows)]) for rows in stretches]
         return max(found, key=lambda stretch: len(stretch[1]))
 
     def everywhere(self) -> np.ndarray:
         """The pairs in every stretch, of shape (pairs, 2). Each stretch overlaps the last by a quarter."""
-        starts = range(0, max(self.count - MOST_CHECKED // 4, 1), 3 * MOST_CHECKED // 4)
-        stretches = [order[start : start + MOST_CHECKED] for order in self._orders() for start in starts]
+        starts = range(0, max(self.count - _MOST_CHECKED // 4, 1), 3 * _MOST_CHECKED // 4)
+        stretches = [order[start : start + _MOST_CHECKED] for order in self._orders() for start in starts]
         return np.vstack([rows[self.find(rows)] for rows in stretches])
 
     def _orders(self) -> list[np.ndarray]:
@@ -61,7 +71,7 @@ class Search:
 
 
 def search_rows(frame: pd.DataFrame) -> Search:
-    """For rows that agree, or nearly, in almost all columns, and more than chance would have them."""
+    """A search for rows that agree, or nearly, in almost all columns, and more than chance would have them."""
     sample = frame.iloc[:: 1 + len(frame) // 1000]
     variety = np.array(
         [
@@ -75,14 +85,14 @@ def search_rows(frame: pd.DataFrame) -> Search:
 
 
 def search_texts(texts: np.ndarray) -> Search:
-    """For texts that differ in a small share of their words. They are distinct results of `plain_text`."""
+    """A search for texts that differ in a small share of their words. They are distinct results of `plain_text`."""
     beginnings = np.array([text[:_KEY_CHARACTERS] for text in texts], str)
     endings = np.array([text[-_KEY_CHARACTERS:][::-1] for text in texts], str)
     return Search(len(texts), [beginnings, endings], lambda rows: _text_pairs(texts[rows]))
 
 
 def search_images(thumbnails: np.ndarray) -> Search:
-    """For images whose thumbnails are almost the same."""
+    """A search for images whose thumbnails are almost the same."""
     vectors = thumbnails.reshape(len(thumbnails), -1)
     return Search(
         len(vectors), [vectors.mean(axis=1)], lambda rows: _vector_pairs(vectors[rows].astype(np.float32))
@@ -96,14 +106,16 @@ def plain_text(text: str) -> str:
 
 def _values(column: pd.Series) -> tuple[np.ndarray, bool]:
     """A column as numbers, and whether they only stand for categories."""
-    if (kind := column_type(column)) in ("number", "date"):
-        return as_numbers(column) if kind == "number" else as_date_parts(column)[:, 0], False
+    kind = column_type(column)
+    if kind == "number":
+        return as_numbers(column), False
+    if kind == "date":
+        return as_date_parts(column)[:, 0], False
     codes, levels = as_levels(column)
-    if len(levels) > MOST_CHECKED:  # Only a key to sort by, and too long to clean.
+    if len(levels) > _MOST_CHECKED:  # Only a key to sort by, and too long to clean.
         return codes.astype(float), True
-    return pd.factorize(np.array([plain_text(level) or level for level in levels], object))[0][
-        codes
-    ] * 1.0, True
+    plain_codes, _ = pd.factorize(np.array([plain_text(level) or level for level in levels], object))
+    return plain_codes[codes].astype(float), True
 
 
 def _neighbours(points: Any, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +129,8 @@ def _pairs_before_gap(neighbours: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
     Past the nearest, a neighbour must agree, or one row would make copies of a whole dense cluster.
     """
     rows, ranks = np.nonzero(np.logical_or.accumulate(is_gap[:, ::-1], axis=1)[:, ::-1])
-    others, count = neighbours[rows, ranks], len(neighbours)
+    others = neighbours[rows, ranks]
+    count = len(neighbours)
     is_mutual = np.isin(others * count + rows, rows * count + others)
     return np.column_stack([rows, others])[is_mutual | (ranks == 0)]
 
@@ -158,8 +171,17 @@ def _text_pairs(texts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class _Column:
-    """For each row: its ``place``, on a scale where 1 apart is unrelated; its ``rank``, from 0 to 1; and the
-    share of other rows that are ``tied`` with it. Categories and missing values lie over 1 from all else."""
+    """A table's column, in the forms by which rows are compared.
+
+    Attributes
+    ----------
+    place
+        Each value on a scale where 1 apart is unrelated. Categories and missing values lie over 1 from all else.
+    rank, tied
+        Its rank from 0 to 1, and the share of other rows that have the same value.
+    coordinates
+        What the search for neighbours gets.
+    """
 
     place: np.ndarray
     rank: np.ndarray
@@ -169,7 +191,8 @@ class _Column:
     @classmethod
     def of(cls, values: np.ndarray, is_category: bool, rng: np.random.Generator) -> "_Column":
         distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-        tied, known = (counts[codes] - 1) / len(values), np.isfinite(values)
+        tied = (counts[codes] - 1) / len(values)
+        known = np.isfinite(values)
         if is_category or len(distinct) == 2:
             corners = rng.normal(size=(len(distinct), 4))
             corners /= 2 * np.linalg.norm(corners, axis=1, keepdims=True)
@@ -184,40 +207,43 @@ class _Column:
 
 
 def _row_pairs(frame: pd.DataFrame) -> np.ndarray:
-    """A copy is jittered, with tiny changes to many numbers, or edited, with a few columns changed outright.
+    """The pairs of rows that are near-duplicates.
 
+    A copy is jittered, with tiny changes to many numbers, or edited, with a few columns changed outright.
     Coarse rows often match but for a column, so an edited copy must also be a surprise. That is
     Σ weight · −log p over the columns, where p is the chance that unrelated rows agree as closely.
     Correlated columns share a weight of 1, since they agree together.
     """
-    rng, given = np.random.default_rng(0), [_values(column) for _, column in frame.items()]
+    rng = np.random.default_rng(0)
+    given = [_values(column) for _, column in frame.items()]
     columns = [_Column.of(*one, rng) for one in given if pd.Series(one[0]).nunique(dropna=False) > 1]
     if len(columns) < 2 or len(frame) < 3:
         return np.empty((0, 2), int)
-    place, rank, tied = (
-        np.column_stack([getattr(c, name) for c in columns]) for name in ("place", "rank", "tied")
-    )
+    place = np.column_stack([column.place for column in columns])
+    rank = np.column_stack([column.rank for column in columns])
+    tied = np.column_stack([column.tied for column in columns])
     neighbours = _neighbours(np.hstack([column.coordinates for column in columns]))[1]
     weights = 1 / np.square(np.corrcoef(rank.T)).sum(axis=1)
     kept = len(columns) - (len(columns) + 10) // 15
+    # For each neighbour: the mean distance over all columns, and over all but the few that differ most.
     whole, trimmed, differing, surprise = np.empty((4, *neighbours.shape))
     for position, other in enumerate(neighbours.T):
         apart = np.sort(np.abs(place - place[other]).clip(max=1))
-        whole[:, position], trimmed[:, position] = apart.mean(axis=1), apart[:, :kept].mean(axis=1)
+        whole[:, position] = apart.mean(axis=1)
+        trimmed[:, position] = apart[:, :kept].mean(axis=1)
         differing[:, position] = (apart > 0).sum(axis=1)
         chance = np.maximum(2 * np.abs(rank - rank[other]), np.maximum(tied, tied[other]))
         surprise[:, position] = -np.log(chance.clip(1e-5, 1)) @ weights
 
-    by_whole, by_trimmed = (
-        (np.arange(len(frame))[:, None], order)
-        for order in (np.argsort(whole), np.lexsort((-surprise, trimmed)))
-    )
-    differing, surprise = differing[by_whole][:, :-1], surprise[by_trimmed]
+    each_row = np.arange(len(frame))[:, None]
+    by_whole = each_row, np.argsort(whole)
+    by_trimmed = each_row, np.lexsort((-surprise, trimmed))
+    differing = differing[by_whole][:, :-1]
+    surprise = surprise[by_trimmed]
     # Where one column alone tells the distinct rows apart, two rows are not equal by chance.
     is_fine = max(len(np.unique(values)) for values in place.T) >= 0.9 * len(np.unique(place, axis=0))
-    is_jittered = ((differing > 1) | ((differing == 0) & is_fine)) & _gaps(
-        whole[by_whole], _JITTER_GAP, _ROW_REACH, differing.clip(1)
-    )
+    may_be_jittered = (differing > 1) | ((differing == 0) & is_fine)
+    is_jittered = may_be_jittered & _gaps(whole[by_whole], _JITTER_GAP, _ROW_REACH, differing.clip(1))
     is_edited = (
         _gaps(trimmed[by_trimmed], _ROW_GAP, _ROW_REACH)
         & (surprise[:, :-1] >= np.log(len(frame)) + _LEAST_SURPRISE)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -20,14 +20,14 @@ from enoughdata._curves.splits import FOLDS, LARGE_ROWS, Draw
 from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 
-_MOST_RESCORED_ROWS = 1000
-_PAIRED_ROTATIONS = (
-    2  # A curve that is only compared with another shares its splits, which cancels most luck.
-)
+_MOST_RESCORED_ROWS = 1000  # Training rows behind a training score.
+# A curve that is only compared with another shares its splits, which cancels most luck.
+_PAIRED_ROTATIONS = 2
 _ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
 # The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a
 # warning is due above the second.
-_SETTLED, _UNSETTLED = 0.1, 0.35
+_SETTLED = 0.1
+_UNSETTLED = 0.35
 _UNSETTLED_NOTE = Note.warning(
     "unsettled_score",
     "The score still depends on how the examples happen to be split for testing, so another seed may give a "
@@ -41,21 +41,16 @@ def measure_pilot(design: Design, runner: Runner, label: str, have: int | None =
     ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
     until it settles, and keeps the classes' probabilities at its largest size.
     """
-    measuring = _Measuring(design, runner, label, with_probabilities=have is not None)
+    is_main = have is not None
+    measuring = _Measuring(design, runner, label, with_probabilities=is_main)
     facts = _facts(design, have)
-    for repeats in _repeats_to_try(design, thorough=have is not None):
+    for repeats in _repeats_to_try(design, thorough=is_main):
         measuring.extend(repeats)
         curve = measuring.curve(facts)
-        if (
-            curve.responses.seed_error <= _SETTLED * curve.responses.sampling_error
-            or not measuring.is_complete
-        ):
+        responses = curve.responses
+        if responses.seed_error <= _SETTLED * responses.sampling_error or measuring.log.left_out:
             break
-    if (
-        have is not None
-        and design.rotations
-        and curve.responses.seed_error > _UNSETTLED * curve.responses.sampling_error > 0
-    ):
+    if is_main and design.rotations and responses.seed_error > _UNSETTLED * responses.sampling_error > 0:
         measuring.log.notes.append(_UNSETTLED_NOTE)
         return measuring.curve(facts)
     return curve
@@ -68,13 +63,16 @@ def count_rounds(design: Design) -> int:
 
 def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
     """The repeats of the largest size after each round. A network is too slow to be given extra ones."""
-    asked, most = len(design.draws), len(design.rotations)
+    asked = len(design.draws)
+    most = len(design.rotations)
     if not most:
         return [asked]
     least = math.ceil(asked / FOLDS)
     if any(isinstance(final_step(model), UsesDevice) for model in design.models.values()):
         return [least]
-    return [*range(asked, most, asked), most] if thorough else [min(max(least, _PAIRED_ROTATIONS), most)]
+    if thorough:
+        return [*range(asked, most, asked), most]
+    return [min(max(least, _PAIRED_ROTATIONS), most)]
 
 
 class _Measuring:
@@ -82,23 +80,20 @@ class _Measuring:
 
     def __init__(self, design: Design, runner: Runner, label: str, with_probabilities: bool) -> None:
         self._with_probabilities = with_probabilities and design.tests_every_row
-        self._design, self._fitter = design, Fitter(design, runner, label)
+        self._design = design
+        self._fitter = Fitter(design, runner, label)
         ((self._name, self.log),) = self._fitter.logs.items()
         self.scorer, self._training_scorer = _scorers(design)
-        self.splits = design.rotations or [[draw] for draw in design.draws]
+        self.splits = _repeats_of(design)
         self._first_split = [0, *accumulate(map(len, self.splits))]
         self._planned: set[tuple[int, int]] = set()
         self._held_out: dict[Cell, list[Predictions]] = defaultdict(list)
         self._training: dict[int, list[Predictions]] = defaultdict(list)
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether the budget let every planned fit run."""
-        return not self.log.left_out
-
     def extend(self, repeats: int) -> None:
         """Fit what is missing of this many repeats of the largest size, and of fewer of the others."""
-        design, draws = self._design, [draw for repeat in self.splits[:repeats] for draw in repeat]
+        design = self._design
+        draws = [draw for repeat in self.splits[:repeats] for draw in repeat]
         smaller = len(design.draws)
         if smaller >= FOLDS:
             needed = int(np.searchsorted(self._first_split, smaller))
@@ -117,7 +112,7 @@ class _Measuring:
         held_out = {
             (size, repeat): _in_order(fits)
             for (size, repeat), fits in self._held_out.items()
-            if self.is_complete or not repeat or len(fits) == len(self.splits[repeat])
+            if not self.log.left_out or not repeat or len(fits) == len(self.splits[repeat])
         }
         training = {size: _in_order(fits) for size, fits in self._training.items()}
         probabilities = _in_order(
@@ -134,12 +129,16 @@ class _Measuring:
         return responses.curve(**log.summary(self._design.sizes, planned))
 
     def _fit(self, size: int, split: int, draw: Draw) -> Fit:
-        """Of small data, a fit is tested on every fold that it does not train on."""
-        design, train = self._design, draw.subset(size)
-        test = draw.spare_folds(size) if design.rotations and draw.structure.rows < LARGE_ROWS else draw.test
+        """The fit of one split at one size. Of small data, it is tested on every fold that it does not train on."""
+        design = self._design
+        train = draw.subset(size)
+        test = draw.test
+        if design.rotations and draw.structure.rows < LARGE_ROWS:
+            test = draw.spare_folds(size)
         # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
-        is_rescored = size == design.sizes[-1] or split == 0
-        rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)] if is_rescored else None
+        rescored = None
+        if size == design.sizes[-1] or split == 0:
+            rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
         with_probabilities = self._with_probabilities and size == design.sizes[-1]
         return Fit(self._name, size, split, train, test, draw.seed, rescored, with_probabilities)
 
@@ -158,17 +157,22 @@ def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:
 
 
 def _scorers(design: Design) -> tuple[Scorer, Scorer]:
-    """For the tested rows, and for the training rows."""
+    """What scores the predictions for the tested rows, and for the training rows."""
     problem = design.problem
     scorer = partial(scorer_of, problem.task, design.metric)
     training = scorer(problem.y, problem.sample_weight, design.draws[0].structure.groups)
     given = next(iter(problem.variants.values())).test
-    return scorer(given[1], given[2], design.test_groups) if given else training, training
+    if given:
+        return scorer(given[1], given[2], design.test_groups), training
+    return training, training
 
 
 def guess_scores(design: Design) -> dict[str, float]:
     """The score of each way of ignoring the inputs, on the tested rows."""
-    problem, scorer, rows, scores = design.problem, _scorers(design)[0], _tested_rows(design), {}
+    problem = design.problem
+    scorer, _ = _scorers(design)
+    rows = _tested_rows(design)
+    scores = {}
     known = np.unique(np.concatenate([draw.order for draw in design.draws]))
     weight = None if problem.sample_weight is None else problem.sample_weight[known]
     for name, guess in problem.task.guesses(problem.y[known], weight, problem.response).items():
@@ -181,12 +185,18 @@ def _tested_rows(design: Design) -> np.ndarray:
     (variant,) = design.problem.variants.values()
     if variant.test:
         return np.arange(len(variant.test[1]))
-    splits = design.rotations or [[draw] for draw in design.draws]
-    return np.unique(np.concatenate([np.asarray(draw.test) for repeat in splits[:FOLDS] for draw in repeat]))
+    draws = chain(*_repeats_of(design)[:FOLDS])
+    return np.unique(np.concatenate([np.asarray(draw.test) for draw in draws]))
+
+
+def _repeats_of(design: Design) -> Sequence[Sequence[Draw]]:
+    """The splits of each repeat: a rotation of folds, or else a single one."""
+    return design.rotations or [[draw] for draw in design.draws]
 
 
 def _facts(design: Design, have: int | None) -> Facts:
-    problem, rows = design.problem, _tested_rows(design)
+    problem = design.problem
+    rows = _tested_rows(design)
     (variant,) = problem.variants.values()
     strata = problem.task.strata((variant.test[1] if variant.test else problem.y)[rows])
     shape = getattr(variant.X, "shape", ())

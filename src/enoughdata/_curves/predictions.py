@@ -14,9 +14,13 @@ from enoughdata._curves.curve import Curve, Evidence, Interval, area_weights
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.tasks._task import Task
 
-RESAMPLES, _SHUFFLES = 100, 50
+RESAMPLES = 100  # Of each bootstrap.
+_SHUFFLES = 50  # Of the permutation test.
 # A resample needs no more rows than this, as long as it has enough groups, and examples of the rarest class.
-_RESAMPLED_ROWS, _FEWEST_RESAMPLED = 2000, 30
+_RESAMPLED_ROWS = 2000
+_FEWEST_RESAMPLED = 30
+
+Cell = tuple[int, int]  # A size and a repeat.
 
 
 class Predictions(NamedTuple):
@@ -27,7 +31,7 @@ class Predictions(NamedTuple):
     response: np.ndarray
 
     def on(self, rows: np.ndarray) -> "Predictions":
-        """For some of its rows, in their order."""
+        """The predictions for some of the rows, in the order given."""
         order = np.argsort(self.rows)
         return Predictions(self.split, rows, self.response[order[np.searchsorted(self.rows[order], rows)]])
 
@@ -52,8 +56,10 @@ class Scorer:
         ROC AUC or concordance is instead the mean over the fits where it is defined. Each ranks rows, and
         ranking the outputs of different models biases it downwards (Parker, Günter and Bedo, 2007).
         """
-        if self.metric.name in ("roc_auc", "concordance") and np.isfinite(areas := self._each(fits)).any():
-            return float(np.nanmean(areas))
+        if self.metric.name in ("roc_auc", "concordance"):
+            areas = self._each(fits)
+            if np.isfinite(areas).any():
+                return float(np.nanmean(areas))
         return self.score(*_joined(fits))
 
     def row_deviations(
@@ -65,11 +71,13 @@ class Scorer:
         deviation is scaled back by the root of that share.
         """
         rows, response = _joined(fits)
-        units, count = self.units[rows], self.units.max() + 1
+        units = self.units[rows]
+        count = self.units.max() + 1
         tested = len(np.unique(rows))
         scarcest = min(self.rarest or count, count) * tested / len(self.units)
         share = min(max(_RESAMPLED_ROWS / tested, _FEWEST_RESAMPLED / scarcest), 1)
-        rng, scores = np.random.default_rng(seed), np.full(resamples, np.nan)
+        rng = np.random.default_rng(seed)
+        scores = np.full(resamples, np.nan)
         for resample in range(resamples):
             times = np.bincount(rng.integers(count, size=round(share * count)), minlength=count)
             taken = np.repeat(np.arange(len(rows)), times[units])
@@ -99,7 +107,7 @@ class Scorer:
         return np.array([self._or_nan(fit.rows, fit.response) for fit in fits])
 
     def _or_nan(self, rows: np.ndarray, response: np.ndarray) -> float:
-        """Some rows may lack what the metric needs, such as a second class."""
+        """The score, or NaN. Some rows may lack what the metric needs, such as a second class."""
         with suppress(Exception), np.errstate(all="ignore"):
             if len(rows) > 1:
                 return self.score(rows, response)
@@ -109,7 +117,7 @@ class Scorer:
 def scorer_of(
     task: Task, metric: Metric, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
 ) -> Scorer:
-    """For predictions of the targets ``y``."""
+    """The scorer of predictions of the targets ``y``."""
     strata = task.strata(y)
 
     def score(rows: np.ndarray, response: np.ndarray) -> float:
@@ -119,13 +127,11 @@ def scorer_of(
         return np.asarray(strata)[rows] == response
 
     counts_rows = metric in task.metrics and metric.name in ("accuracy", "error") and weight is None
-    return Scorer(
-        metric,
-        score,
-        np.arange(len(y)) if groups is None else groups,
-        None if strata is None else int(np.unique(strata, return_counts=True)[1].min()),
-        is_right if counts_rows else None,
-    )
+    units = np.arange(len(y)) if groups is None else groups
+    rarest = None
+    if strata is not None:
+        rarest = int(np.unique(strata, return_counts=True)[1].min())
+    return Scorer(metric, score, units, rarest, is_right if counts_rows else None)
 
 
 def _joined(fits: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray]:
@@ -134,10 +140,9 @@ def _joined(fits: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray]:
 
 def _centred(scores: np.ndarray) -> np.ndarray:
     """Deviations from the mean. A missing score deviates by nothing."""
-    return np.nan_to_num(scores - np.nanmean(scores)) if np.isfinite(scores).any() else np.zeros(len(scores))
-
-
-Cell = tuple[int, int]  # A size and a repeat.
+    if not np.isfinite(scores).any():
+        return np.zeros(len(scores))
+    return np.nan_to_num(scores - np.nanmean(scores))
 
 
 @dataclass(frozen=True)
@@ -194,13 +199,13 @@ class Responses:
         return [fit for cell, fits in sorted(self.held_out.items()) if cell[0] == size for fit in fits]
 
     def in_cells(self, cells: Collection[Cell]) -> Self:
-        """Without the other cells."""
+        """The responses of these cells alone."""
         if cells == self.cells:
             return self
         return replace(self, held_out={cell: self.held_out[cell] for cell in cells})
 
     def on_rows(self, inside: np.ndarray, scorer: Scorer) -> Self:
-        """For the tested rows that are marked ``inside``."""
+        """The responses for the tested rows that are marked ``inside``."""
         held_out = {
             cell: [Predictions(split, rows[inside[rows]], said[inside[rows]]) for split, rows, said in fits]
             for cell, fits in self.held_out.items()

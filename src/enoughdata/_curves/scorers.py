@@ -12,7 +12,9 @@ from warnings import catch_warnings
 import numpy as np
 
 from enoughdata._curves.metrics import UNSTATED, Metric, Response
+from enoughdata._notes import Note
 
+# How the names of scikit-learn's functions begin, by their range. The others run from 0 to 1.
 _UP_TO_ONE = ("r2_", "d2_", "explained_variance")
 _CORRELATIONS = ("matthews", "cohen", "adjusted_")
 _UNBOUNDED = ("mutual_info", "positive_likelihood")
@@ -21,8 +23,12 @@ _PARAMETERS: dict[str, Response] = {
     **dict.fromkeys(("y_score", "y_scores", "pred_decision"), "scores"),
     **dict.fromkeys(("y_prob", "y_proba", "probas_pred"), "probabilities"),
 }
-_TRUTH, _SCORES = np.array([0, 0, 0, 1, 0, 1, 1, 1]), np.array([0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9])
-_SQUEEZED, _REORDERED = 0.25 + _SCORES / 2, _SCORES[[0, 1, 2, 3, 7, 5, 6, 4]]  # None crosses one half.
+# A small case on which a function is tried, to find out what it takes.
+_TRUTH = np.array([0, 0, 0, 1, 0, 1, 1, 1])
+_SCORES = np.array([0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9])
+# None crosses one half.
+_SQUEEZED = 0.25 + _SCORES / 2
+_REORDERED = _SCORES[[0, 1, 2, 3, 7, 5, 6, 4]]
 
 
 class _OfScorer(partial):
@@ -36,14 +42,10 @@ def is_scorer(candidate: Any) -> bool:
 
 def from_scorer(scorer: Any, name: str | None = None) -> Metric:
     """The scorer's function with its natural sign. Only one that has a ``name`` settles a regression."""
-    function, greater = scorer._score_func, scorer._sign > 0
-    own_name, module = _name_of(function), _module_of(function)
-    if not module.startswith("sklearn."):
-        bounds = -math.inf, math.inf
-    elif not greater or own_name.startswith(_UNBOUNDED):
-        bounds = 0, math.inf
-    else:
-        bounds = -math.inf if own_name.startswith(_UP_TO_ONE) else -own_name.startswith(_CORRELATIONS), 1
+    function = scorer._score_func
+    greater = scorer._sign > 0
+    own_name = _name_of(function)
+    module = _module_of(function)
     methods = np.atleast_1d(scorer._response_method).tolist()
     response: Response = "probabilities" if methods == ["predict_proba"] else "scores"
     task = "regression" if name and module.endswith("._regression") else None
@@ -55,17 +57,33 @@ def from_scorer(scorer: Any, name: str | None = None) -> Metric:
         name or own_name.removesuffix("_score").strip("<>"),
         _OfScorer(function, **scorer._kwargs),
         greater_is_better=greater,
-        range=bounds,
+        range=_range_of(function, greater),
         response=response,
         task=task,
     )
+
+
+def _range_of(function: Callable[..., float], greater_is_better: bool) -> tuple[float, float]:
+    name = _name_of(function)
+    if not _is_of_sklearn(function):
+        return -math.inf, math.inf
+    if not greater_is_better or name.startswith(_UNBOUNDED):
+        return 0, math.inf
+    if name.startswith(_UP_TO_ONE):
+        return -math.inf, 1
+    if name.startswith(_CORRELATIONS):
+        return -1, 1
+    return 0, 1
 
 
 def response_needed(function: Callable[..., float]) -> Response:
     """What the name of the function's second parameter asks for."""
     if _name_of(function) == "log_loss":  # Its y_pred are probabilities.
         return "probabilities"
-    return _PARAMETERS.get(next(iter(_parameters(function)[1:]), ""), "predict")
+    parameters = _parameters(function)
+    if len(parameters) < 2:
+        return "predict"
+    return _PARAMETERS.get(parameters[1], "predict")
 
 
 def ranks(function: Callable[..., float], classes: np.ndarray) -> bool:
@@ -73,27 +91,34 @@ def ranks(function: Callable[..., float], classes: np.ndarray) -> bool:
     return _changes(function, classes, _REORDERED) and not _changes(function, classes, _SQUEEZED)
 
 
-def given_note(metric: Metric, response: Response) -> str:
+def given_note(metric: Metric, response: Response) -> Note:
     """Say that a response was chosen for the user."""
-    return f"The function of {metric} needs {response}, so it was given those, not predicted classes."
+    said = f"The function of {metric} needs {response}, so it was given those, not predicted classes."
+    return Note.info("metric_response_chosen", said)
 
 
-def for_classes(metric: Metric, classes: np.ndarray, positive: int | None) -> tuple[Metric, list[str]]:
+def for_classes(metric: Metric, classes: np.ndarray, positive: int | None) -> tuple[Metric, list[Note]]:
     """The user's metric, made to get what its function needs, and what to say of that."""
-    function, response, notes = metric.function, metric.response, []
+    function = metric.function
+    response = metric.response
+    notes = []
     assert function is not None
-    if response is UNSTATED and (response := response_needed(function)) == "predict" and positive is not None:
+    is_unstated = response is UNSTATED
+    if is_unstated:
+        response = response_needed(function)
+    if is_unstated and response == "predict" and positive is not None:
         if ranks(function, classes):
             response = "scores"
         elif _changes(function, classes, _SQUEEZED):
-            notes.append(
+            said = (
                 f"The function of {metric} could take probabilities, but was given the predicted classes. If it "
                 "needs probabilities, give the Metric response='probabilities'; if not, response='predict'."
             )
+            notes.append(Note.warning("metric_response_unclear", said))
     is_guessed = response != metric.response
     if is_guessed:
         notes.append(given_note(metric, response))
-    if is_guessed or isinstance(function, _OfScorer) or _module_of(function).startswith("sklearn."):
+    if is_guessed or isinstance(function, _OfScorer) or _is_of_sklearn(function):
         function = _conventional(metric, classes, positive, response)
     return replace(metric, function=function, response=response), notes
 
@@ -102,10 +127,13 @@ def _conventional(metric: Metric, classes: np.ndarray, positive: int | None, res
     """The function, called as scikit-learn's scorers would call it, but about our positive class."""
     function = metric.function
     assert function is not None
-    given, is_theirs = getattr(function, "keywords", {}), _module_of(function).startswith("sklearn.")
+    given = getattr(function, "keywords", {})
+    is_theirs = _is_of_sklearn(function)
     if positive is None:
         lacks_labels = is_theirs and "labels" in _parameters(function) and "labels" not in given
-        return partial(function, labels=classes) if lacks_labels and response != "predict" else function
+        if lacks_labels and response != "predict":
+            return partial(function, labels=classes)
+        return function
     if given.get("pos_label") is not None:
         return _TwoClasses(function, classes.tolist().index(given["pos_label"]))
     if is_theirs and "labels" not in given:
@@ -126,16 +154,20 @@ class _TwoClasses:
     def __call__(self, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
         if self.positive is not None:
             y = (y == self.positive).astype(int)
-            response = response if response.ndim == 2 else (response == self.positive).astype(int)
-        return self.function(y, response[:, self.column] if response.ndim == 2 else response, **options)
+            if response.ndim != 2:
+                response = (response == self.positive).astype(int)
+        if response.ndim == 2:
+            response = response[:, self.column]
+        return self.function(y, response, **options)
 
 
 def _changes(function: Callable[..., float], classes: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether the function tells these scores from the usual ones of the small case."""
     return abs(_tried(function, classes, _SCORES) - _tried(function, classes, scores)) > 1e-9
 
 
 def _tried(function: Callable[..., float], classes: np.ndarray, scores: np.ndarray) -> float:
-    """NaN if the function refuses scores."""
+    """The function's value for these scores of the small case, or NaN if it refuses scores."""
     with suppress(Exception), catch_warnings(action="ignore"):
         y = classes[_TRUTH]
         return float(function(y, np.broadcast_to(scores, y.T.shape).T.copy()))
@@ -158,3 +190,7 @@ def _name_of(function: Any) -> str:
 
 def _module_of(function: Any) -> str:
     return getattr(_innermost(function), "__module__", None) or ""
+
+
+def _is_of_sklearn(function: Any) -> bool:
+    return _module_of(function).startswith("sklearn.")

@@ -17,6 +17,14 @@ MOST_DEFAULT_TEST_ROWS = 10_000
 # With both groups and time, a tested group's earlier rows cannot be trained on. This caps the loss.
 _MOST_HISTORY_LOST = 0.3
 
+FOLDS = 5
+# From here on a fold has the rows, and the examples of its rarest class, to be scored alone.
+LARGE_ROWS = 2000
+_LARGE_CLASS = 50
+# Small data may get more rotations than were asked for: up to this many, which test up to this many rows.
+_MOST_ROTATIONS = 15
+_MOST_TESTED_ROWS = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -51,10 +59,12 @@ def group_codes(groups: Any) -> np.ndarray:
 def time_ranks(time: Any) -> np.ndarray:
     """Rank numbers, dates or ISO 8601 strings from the earliest; equal times share a rank."""
     values = pd.Series(np.asarray(time) if isinstance(time, pd.Categorical) else time)
-    if missing := int(values.isna().sum()):
+    missing = int(values.isna().sum())
+    if missing:
         raise InputError(f"{missing:,} rows have no time, so they cannot be put in order. Fill or drop them.")
     if pd.api.types.infer_dtype(values.astype(object)) in ("string", "mixed", "mixed-integer"):
-        text, values = values, pd.to_datetime(values.astype(str), format="ISO8601", utc=True, errors="coerce")
+        text = values
+        values = pd.to_datetime(values.astype(str), format="ISO8601", utc=True, errors="coerce")
         if values.isna().any():
             raise InputError(
                 f"The time {text[values.isna()].iloc[0]!r} is neither a number nor an unambiguous date. "
@@ -81,15 +91,15 @@ class Draw:
         """The rows of every fold that the subset of this size leaves alone, the test rows among them."""
         assert self.fold is not None
         spare = ~np.isin(self.fold, self.fold[self.order[:size]])
-        return np.flatnonzero(spare if self.untested is None else spare & ~self.untested)
+        if self.untested is not None:
+            spare &= ~self.untested
+        return np.flatnonzero(spare)
 
     def never_testing(self, untested: np.ndarray) -> "Draw":
         """The draw without the marked rows among its test rows."""
-        return (
-            self
-            if self.test is None
-            else replace(self, test=self.test[~untested[self.test]], untested=untested)
-        )
+        if self.test is None:
+            return self
+        return replace(self, test=self.test[~untested[self.test]], untested=untested)
 
     def largest(self, per_class: bool) -> int:
         """The largest size that this repeat can supply."""
@@ -104,10 +114,12 @@ class Draw:
         rows = self.order[:size]
         if per_class:
             assert self.structure.classes is not None
-            rows = self.order[sum_before(self.structure.classes[self.order]) < size]
+            rows = self.order[_sum_before(self.structure.classes[self.order]) < size]
         rows = np.random.default_rng([self.seed, size]).permutation(rows)
         time = self.structure.time
-        return rows if time is None else rows[np.argsort(time[rows], kind="stable")]
+        if time is None:
+            return rows
+        return rows[np.argsort(time[rows], kind="stable")]
 
 
 def draw_repeats(
@@ -119,7 +131,8 @@ def draw_repeats(
     """
     draws = []
     for repeat in range(repeats):
-        pool, test = np.arange(structure.rows), None
+        pool = np.arange(structure.rows)
+        test = None
         if test_rows:
             rng = np.random.default_rng([seed, 0, repeat if redraw_test else 0])
             hold_out = _hold_out_at_random if structure.time is None else _hold_out_latest
@@ -133,7 +146,9 @@ def count_test_rows(rows: int, fraction: float | None) -> int:
     """How many rows to hold out."""
     if fraction is not None and not 0 < fraction < 1:
         raise InputError(f"test_fraction is a share between 0 and 1, such as 0.2; got {fraction}.")
-    wanted = min(TEST_FRACTION * rows, MOST_DEFAULT_TEST_ROWS) if fraction is None else fraction * rows
+    wanted = min(TEST_FRACTION * rows, MOST_DEFAULT_TEST_ROWS)
+    if fraction is not None:
+        wanted = fraction * rows
     return int(np.clip(round(wanted), 1, rows - 1))
 
 
@@ -146,15 +161,21 @@ def stratified_order(structure: Structure, rows: np.ndarray, rng: np.random.Gene
     rows = rng.permutation(rows)
     unit = np.arange(len(rows))
     if structure.groups is not None:
-        unit = np.unique(structure.groups[rows], return_inverse=True)[1]
-        unit = rng.permutation(unit.max() + 1)[unit]
+        unit = _shuffled_codes(structure.groups[rows], rng)
     size = np.bincount(unit)
     stratum = np.zeros(len(size), int)
     if structure.classes is not None:
         stratum = _commonest(structure.classes[rows], unit)
-    before, total = sum_before(stratum, size), np.bincount(stratum, size)[stratum]
+    before = _sum_before(stratum, size)
+    total = np.bincount(stratum, size)[stratum]
     position = np.where(before == 0, -total, (before + size / 2) / total)
     return rows[np.lexsort((unit, position[unit]))]
+
+
+def _shuffled_codes(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's group, with the groups numbered from 0 in a random order."""
+    distinct, codes = np.unique(groups, return_inverse=True)
+    return rng.permutation(len(distinct))[codes]
 
 
 def _commonest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
@@ -165,7 +186,7 @@ def _commonest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     return pairs[np.unique(pairs // width, return_index=True)[1]] % width
 
 
-def sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+def _sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
     """For each item, the total amount (by default, the number) of earlier items with the same label."""
     amounts = np.ones(len(labels), int) if amounts is None else amounts
     order = np.argsort(labels, kind="stable")
@@ -178,6 +199,7 @@ def sum_before(labels: np.ndarray, amounts: np.ndarray | None = None) -> np.ndar
 def _hold_out_at_random(
     structure: Structure, test_rows: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows and the test rows, each with the classes' proportions and with whole groups."""
     order = stratified_order(structure, np.arange(structure.rows), rng)
     cut = structure.rows - test_rows
     classes = structure.classes
@@ -190,7 +212,7 @@ def _hold_out_at_random(
 def _cut_between_groups(structure: Structure, order: np.ndarray, cut: int) -> int:
     if structure.groups is None:
         return cut
-    return nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
+    return _nearest_boundary(structure.groups[order], cut, "group", "leave the groups out")
 
 
 def _with_classes_at_both_ends(structure: Structure, order: np.ndarray, cut: int) -> np.ndarray:
@@ -208,11 +230,14 @@ def _with_classes_at_both_ends(structure: Structure, order: np.ndarray, cut: int
 def _hold_out_latest(
     structure: Structure, test_rows: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The earlier rows and the latest. With groups, only some are tested, and their earlier rows are left out."""
     assert structure.time is not None
     order = np.argsort(structure.time, kind="stable")
-    cut = nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
-    history, latest = np.sort(order[:cut]), np.sort(order[cut:])
-    if (groups := structure.groups) is None:
+    cut = _nearest_boundary(structure.time[order], structure.rows - test_rows, "time", "leave the time out")
+    history = np.sort(order[:cut])
+    latest = np.sort(order[cut:])
+    groups = structure.groups
+    if groups is None:
         return history, latest
     candidates = rng.permutation(np.unique(groups[latest]))
     earlier = np.bincount(groups[history], minlength=groups.max() + 1)[candidates]
@@ -227,7 +252,7 @@ def _hold_out_latest(
     return history, latest[np.isin(groups[latest], tested)]
 
 
-def nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
+def _nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
     """The place nearest to ``cut`` at which one run of equal values ends and another begins."""
     boundaries = np.flatnonzero(np.diff(runs)) + 1
     if not len(boundaries):
@@ -236,13 +261,6 @@ def nearest_boundary(runs: np.ndarray, cut: int, kind: str, remedy: str) -> int:
             f"Choose a column that varies, or {remedy}."
         )
     return int(boundaries[np.abs(boundaries - cut).argmin()])
-
-
-FOLDS = 5
-# From here on a fold has the rows, and the examples of its rarest class, to be scored alone.
-LARGE_ROWS, _LARGE_CLASS = 2000, 50
-# Small data may get more rotations than were asked for: up to this many, which test up to this many rows.
-_MOST_ROTATIONS, _MOST_TESTED_ROWS = 15, 5000
 
 
 def plan_folds(
@@ -285,18 +303,17 @@ def assign_folds(structure: Structure, folds: int, rng: np.random.Generator) -> 
     """
     unit = rng.permutation(structure.rows)
     if structure.groups is not None:
-        unit = np.unique(structure.groups, return_inverse=True)[1]
-        unit = rng.permutation(unit.max() + 1)[unit]
+        unit = _shuffled_codes(structure.groups, rng)
     size = np.bincount(unit)
     stratum = np.zeros(len(size), int)
     if structure.classes is not None:
         commonness_rank = np.argsort(np.argsort(-np.bincount(structure.classes), kind="stable"))
         np.maximum.at(stratum, unit, commonness_rank[structure.classes])
-    share = (sum_before(stratum, size) + size / 2) / np.bincount(stratum, size)[stratum]
+    share = (_sum_before(stratum, size) + size / 2) / np.bincount(stratum, size)[stratum]
     position = (share + rng.random(stratum.max() + 1)[stratum]) % 1
     order = np.lexsort((unit, position[unit]))
     cuts = [
-        nearest_boundary(unit[order], structure.rows * fold // folds, "group", "leave the groups out")
+        _nearest_boundary(unit[order], structure.rows * fold // folds, "group", "leave the groups out")
         for fold in range(1, folds)
     ]
     return np.searchsorted(cuts, np.argsort(order), side="right")
@@ -316,12 +333,8 @@ def choose_sizes(sizes: Any, draws: list[Draw], per_class: bool) -> np.ndarray:
         count = int(np.clip(math.ceil(math.log2(largest / smallest)) + 1, 7, 12))
         return np.unique(np.geomspace(smallest, largest, count).round().astype(int))
     given = np.atleast_1d(np.asarray(sizes))
-    if (
-        given.dtype.kind not in "iuf"
-        or given.ndim != 1
-        or not len(given)
-        or np.any((given < 1) | (given % 1 != 0))
-    ):
+    are_numbers = given.dtype.kind in "iuf" and given.ndim == 1 and len(given) > 0
+    if not are_numbers or np.any((given < 1) | (given % 1 != 0)):
         raise InputError(f"sizes are whole numbers of examples, such as [50, 100, 200]; got {sizes!r}.")
     if given.max() > largest:
         raise InputError(

@@ -16,12 +16,19 @@ import pandas as pd
 from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, listing, option, remedy
 from enoughdata._io.columns import case_matters
+from enoughdata._notes import Note
 
 _DTYPE = np.dtype([("event", bool), ("time", float)])
 _OBSERVED = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False),
 }
+
+MOST_GUESSED_CLASSES = 20
+
+_SEPARATORS = "|;,#"
+_BOX_KEYS = {"x", "y", "w", "h", "width", "height", "xmin", "ymin", "xmax", "ymax", "x1", "y1", "x2", "y2"}
+_NO_LABEL = "(none)"
 
 
 def is_time_to_event(y: np.ndarray) -> bool:
@@ -33,21 +40,26 @@ def time_to_event(time: Any, event: Any) -> np.ndarray:
     """The checked pairs. A row that lacks its time or its event has the time NaN, and so no target."""
     if np.ndim(time) != 1 or np.shape(event) != np.shape(time):
         raise InputError(f"{option('event')} needs one value for each row, beside one time in the target.")
-    given, events = pd.Series(np.asarray(time, object)), pd.Series(np.asarray(event, object))
+    given = pd.Series(np.asarray(time, object))
     times = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
-    if (wrong := (np.isnan(times) | (np.asarray(time).dtype.kind in "mM")) & given.notna().to_numpy()).any():
+    are_dates = np.asarray(time).dtype.kind in "mM"
+    wrong = (np.isnan(times) | are_dates) & given.notna().to_numpy()
+    if wrong.any():
         raise InputError(
             f"With {option('event')} the target is the time until the event or the end of follow-up, as a number "
             f"such as days. This one holds {str(np.asarray(time)[wrong][0])!r}."
         )
-    if (negative := times < 0).any():
+    negative = times < 0
+    if negative.any():
         raise InputError(
             f"A time to an event cannot be negative, but data row {negative.argmax() + 1:,} has "
             f"{times[negative][0]:g} ({negative.sum():,} such in all). Correct those times, or leave them blank."
         )
+    events = pd.Series(np.asarray(event, object))
     words = events.astype(str).str.strip().str.lower()
     known = (events.notna() & (words != "")).to_numpy()
-    if len(other := events[known & ~words.isin(_OBSERVED)].unique()):
+    other = events[known & ~words.isin(_OBSERVED)].unique()
+    if len(other):
         raise InputError(
             f"{option('event')} says whether the event was observed: 1, yes or true if so, and 0, no or false if "
             f"follow-up ended first. This one also holds {listing(other)}. Recode those values."
@@ -86,9 +98,6 @@ def as_plain_numbers(y: np.ndarray) -> np.ndarray:
     its covariance with an input is the score of a Cox model.
     """
     return y["event"] - cumulative_hazard(y) if is_time_to_event(y) else y
-
-
-MOST_GUESSED_CLASSES = 20
 
 
 def as_target(y: Any) -> np.ndarray:
@@ -138,18 +147,13 @@ def looks_like_classes(y: np.ndarray) -> bool:
     return bool(few or len(values) <= 2)
 
 
-_SEPARATORS = "|;,#"
-_BOX_KEYS = {"x", "y", "w", "h", "width", "height", "xmin", "ymin", "xmax", "ymax", "x1", "y1", "x2", "y2"}
-_NO_LABEL = "(none)"
-
-
 @dataclass(frozen=True, eq=False)
 class Targets:
     """For each part of a data set, one class a row, or a matrix whose columns have ``names``. A gap is None or NaN."""
 
     parts: list[Any]
     names: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def pointer_to_measure() -> str:
@@ -193,45 +197,54 @@ def read_targets(
         return plain
     if not all(hasattr(part, "__len__") and getattr(part, "shape", True) for part in parts):
         return plain
-    as_sets, values = (
-        task == "multilabel",
-        list(chain(*(np.asarray(p, object) if hasattr(p, "dtype") else p for p in parts))),
-    )
-    with suppress(
-        TypeError
-    ):  # Lists cannot be hashed. Plain classes are told from their distinct values alone.
-        distinct = list(set(values))
-        if _as_collections(distinct, name, task)[0] is None:
+    values = list(chain(*(np.asarray(part, object) if hasattr(part, "dtype") else part for part in parts)))
+    # Plain classes are told from their distinct values alone, which is quicker. Lists cannot be hashed.
+    with suppress(TypeError):
+        if _as_collections(list(set(values)), name, task)[0] is None:
             return plain
     cells, notes = _as_collections(values, name, task)
-    if not (given := [cell for cell in cells or () if cell is not None]) or cells is None:
+    if cells is None or all(cell is None for cell in cells):
         return plain
-    if isinstance(given[0], Mapping):
+    if isinstance(next(cell for cell in cells if cell is not None), Mapping):
         y, names, said = _from_mappings(cells, name)
     else:
-        y, names, said = _from_lists(cells, name, as_sets, exact)
-    return Targets(np.split(y, np.cumsum([len(part) for part in parts])[:-1]), names, notes + said)
+        y, names, said = _from_lists(cells, name, task == "multilabel", exact)
+    ends = np.cumsum([len(part) for part in parts])
+    return Targets(np.split(y, ends[:-1]), names, notes + said)
 
 
-def _as_collections(values: list[Any], name: str, task: str | None) -> tuple[list[Any] | None, list[str]]:
+def _as_collections(values: list[Any], name: str, task: str | None) -> tuple[list[Any] | None, list[Note]]:
     """Each value as a list or a mapping, or None if it is missing; or None in place of all if they are plain."""
-    spelled = {text: _parsed(text) for text in {value for value in values if isinstance(value, str)}}
-    cells = [spelled[value] if isinstance(value, str) else _collection(value) for value in values]
+    parsed = {text: _parsed(text) for text in {value for value in values if isinstance(value, str)}}
+    cells = [parsed[value] if isinstance(value, str) else _collection(value) for value in values]
     is_collection = [isinstance(cell, list | Mapping) for cell in cells if cell is not None]
-    if any(isinstance(value, list | Mapping) for value in values) or 2 * sum(is_collection) > len(
-        is_collection
-    ):
-        return [cell if isinstance(cell, list | Mapping | None) else [cell] for cell in cells], []
+    are_most_collections = 2 * sum(is_collection) > len(is_collection)
+    if are_most_collections or any(isinstance(value, list | Mapping) for value in values):
+        return [_listed(cell) for cell in cells], []
+
     as_sets = task == "multilabel"
-    if not (separator := _separator(list(spelled), as_sets) if as_sets or task is None else None):
-        return ([None if cell is None else [cell] for cell in cells] if as_sets else None), []
-    return [None if cell is None else _split(str(cell), separator) for cell in cells], [
-        f"Split the values of {name!r} into labels at each {separator!r}. If they are single classes, pass "
-        f"{option('task', 'classification')}."
-    ]
+    if task is not None and not as_sets:
+        return None, []
+    separator = _separator(list(parsed), as_sets)
+    if separator:
+        said = (
+            f"Split the values of {name!r} into labels at each {separator!r}. If they are single classes, pass "
+            f"{option('task', 'classification')}."
+        )
+        split = [None if cell is None else _split(str(cell), separator) for cell in cells]
+        return split, [Note.info("labels_split", said)]
+    if as_sets:
+        return [None if cell is None else [cell] for cell in cells], []
+    return None, []
+
+
+def _listed(cell: Any) -> Any:
+    """A single label as a list of one."""
+    return cell if isinstance(cell, list | Mapping | None) else [cell]
 
 
 def _collection(value: Any) -> Any:
+    """Any array, tuple or set as a list, and a missing value as None."""
     if isinstance(value, np.ndarray) or hasattr(value, "to_list"):
         return np.asarray(value).tolist()
     if isinstance(value, list | tuple | set | frozenset):
@@ -253,30 +266,40 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _separator(texts: list[str], as_sets: bool) -> str | None:
-    """One that joins labels which recur in other company. Classes such as "Portland, OR" do not."""
+    """The character that joins several labels in one text, if any does.
+
+    Its parts must recur alone or in other company, which those of a class such as "Portland, OR" do not.
+    """
     for separator in _SEPARATORS + " ":
         split = [_split(text, separator) for text in texts if separator in text.strip(separator)]
-        joined, alone = set(chain(*split)), {text for text in texts if separator not in text}
+        joined = set(chain(*split))
+        alone = {text for text in texts if separator not in text}
         if as_sets and joined:
             return separator
         fewest = 5 if separator == " " else 2  # "very good" is one class, whatever else there is.
         if len(split) >= fewest and len(joined) < len(texts):
-            first, last = ({parts[end] for parts in split if parts} for end in (0, -1))
-            recurring = joined & alone if separator == " " else (joined & alone) | (first & last)
+            recurring = joined & alone
+            if separator != " ":
+                first = {parts[0] for parts in split if parts}
+                last = {parts[-1] for parts in split if parts}
+                recurring |= first & last
             if 2 * len(recurring) >= len(joined) > 0:
                 return separator
     return None
 
 
 def _refuse(name: str, cell: Any) -> InputError:
-    shown = str(cell) if len(str(cell)) <= 60 else f"{str(cell)[:57]}..."
+    """The error for a target that no built-in model predicts."""
+    shown = str(cell)
+    if len(shown) > 60:
+        shown = f"{shown[:57]}..."
     return InputError(
         f"The target {name!r} holds boxes, spans or sequences, such as {shown!r}. An audit predicts classes, labels "
         f"and numbers. For anything else, {pointer_to_measure()}"
     )
 
 
-def _from_mappings(cells: list[Any], name: str) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+def _from_mappings(cells: list[Any], name: str) -> tuple[np.ndarray, tuple[str, ...], list[Note]]:
     """Each key is a column. Where all values are 0 or 1, a key that a row lacks is 0."""
     given = [cell for cell in cells if cell is not None]
     for cell in given:
@@ -291,12 +314,14 @@ def _from_mappings(cells: list[Any], name: str) -> tuple[np.ndarray, tuple[str, 
 
 def _from_lists(
     cells: list[Any], name: str, as_sets: bool, exact: bool
-) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+) -> tuple[np.ndarray, tuple[str, ...], list[Note]]:
+    """Lists as a matrix of numbers, as one class a row, or as a column of 0 and 1 for each label."""
     given = [cell for cell in cells if cell]
     for cell in given:
         if isinstance(cell, Mapping) or not all(isinstance(value, str | Real | None) for value in cell):
             raise _refuse(name, cell)
-    values, lengths = set(chain(*given)), set(map(len, given))
+    values = set(chain(*given))
+    lengths = set(map(len, given))
     if len(lengths) == 1 and not any(isinstance(value, str) for value in values):
         (length,) = lengths
         if length == 4 and "box" in name.lower():
@@ -304,27 +329,28 @@ def _from_lists(
         if length > 1 and (values <= {0, 1} or not as_sets):
             return np.array([cell or [None] * length for cell in cells], float), (), []
     repeating = [cell for cell in given if len(set(cell)) < len(cell)]
-    if 4 * len(repeating) > len(given) or (
-        lengths - {1} and any(isinstance(v, float) and v % 1 for v in values)
-    ):
+    if 4 * len(repeating) > len(given):  # Such as a tag for each token.
+        raise _refuse(name, repeating[0])
+    has_fractions = any(isinstance(value, float) and value % 1 for value in values)
+    if has_fractions and lengths - {1}:
         raise _refuse(name, (repeating or given)[0])
-    if lengths <= {1} and not (as_sets and len(values) > 1):
-        # A labelling tool exports an empty list for what nobody has labelled yet.
-        empty = _NO_LABEL if len(values) == 1 else None
-        return (
-            np.array([cell[0] if cell else None if cell is None else empty for cell in cells], object),
-            (),
-            [],
-        )
-    return _indicator(cells, exact)
+    if lengths - {1} or (as_sets and len(values) > 1):
+        return _indicator(cells, exact)
+    # A labelling tool exports an empty list for what nobody has labelled yet. Beside a single class, it is the other.
+    classes = np.full(len(cells), None, object)
+    for row, cell in enumerate(cells):
+        if cell:
+            classes[row] = cell[0]
+        elif cell is not None and len(values) == 1:
+            classes[row] = _NO_LABEL
+    return classes, (), []
 
 
-def _indicator(cells: list[Any], exact: bool) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
-    """Spellings of one label that differ only in case and spaces become the commonest."""
-    rows = [
-        [str(value) if exact else str(value).strip() for value in cell or () if value is not None]
-        for cell in cells
-    ]
+def _indicator(cells: list[Any], exact: bool) -> tuple[np.ndarray, tuple[str, ...], list[Note]]:
+    """A column of 0 and 1 for each label. Spellings that differ only in case and spaces become the commonest."""
+    rows = [[str(value) for value in cell or () if value is not None] for cell in cells]
+    if not exact:
+        rows = [[text.strip() for text in texts] for texts in rows]
     counts = Counter(chain(*rows))
     key = str if exact or case_matters(counts) else str.casefold
     names = tuple(sorted({key(text): text for text, _ in reversed(counts.most_common()) if text}.values()))
@@ -333,13 +359,14 @@ def _indicator(cells: list[Any], exact: bool) -> tuple[np.ndarray, tuple[str, ..
     for row, texts in enumerate(rows):
         y[row, [column[key(text)] for text in texts if text]] = 1
     y[[cell is None for cell in cells]] = np.nan
-    notes = []
-    if empty := sum(cell == [] for cell in cells):
-        notes.append(
-            f"An empty list, of which there are {empty:,}, was taken to mean that no label applies. If it means "
-            "that nobody has labelled the example yet, remove those."
-        )
-    return y, names, notes
+    empty = sum(cell == [] for cell in cells)
+    if not empty:
+        return y, names, []
+    said = (
+        f"An empty list, of which there are {empty:,}, was taken to mean that no label applies. If it means "
+        "that nobody has labelled the example yet, remove those."
+    )
+    return y, names, [Note.info("empty_label_lists", said)]
 
 
 def as_classes(parts: Sequence[np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
@@ -349,4 +376,7 @@ def as_classes(parts: Sequence[np.ndarray], names: Sequence[str]) -> list[np.nda
             "Each training example has one label, but some held-out ones have none or several. If that is "
             f"right, pass {option('task', 'multilabel')}."
         )
-    return [np.array(names)[y.argmax(axis=1)] if names else y.argmax(axis=1) for y in parts]
+    positions = [y.argmax(axis=1) for y in parts]
+    if not names:
+        return positions
+    return [np.array(names)[own] for own in positions]

@@ -145,7 +145,7 @@ class Command:
 
 
 def _refuse_as_code(value: str, found: re.Match[str]) -> None:
-    """Within a longer text, such as that of ``sh -c``, a path is read again, by rules that are not known here."""
+    """Refuse an odd path within a longer text, such as that of ``sh -c``, where another program may run it."""
     around = found.string[: found.start()][-1:] + found.string[found.end() :][:1]
     is_quoted = around in ('""', "''")
     if not _PLAIN.fullmatch(value.replace(" ", "") if is_quoted else value):
@@ -157,7 +157,7 @@ def _refuse_as_code(value: str, found: re.Match[str]) -> None:
 
 
 def _is_harmless(value: str, flag: str) -> bool:
-    """A placeholder, a module's name, or a short number such as that of the epochs."""
+    """Whether a word is no secret: a placeholder, a module's name, or a short number such as that of the epochs."""
     if _PLACEHOLDER.fullmatch(value):
         return True
     if flag == "-m":
@@ -172,7 +172,7 @@ def _is_script(word: str) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """``score_name`` is the metric as it was typed, by which the score is found in the command's output."""
+    """What to run, and how to read its score. ``score_name`` is the metric as it was typed."""
 
     command: Command
     metric: Metric
@@ -230,7 +230,7 @@ def measure_command(
         method=_method(subsets, running.command, done),
         notes=[*done.notes, *trainer.notes(), *subsets.notes, *scale.notes],
     )
-    goal = scale.goal(None if options.goal is None else str(options.goal), scores)
+    goal = scale.goal(options.goal, scores)
     return results_of(measured, replace(options, goal=goal)), moved
 
 
@@ -250,8 +250,9 @@ def _method(subsets: Subsets, command: Command, done: Measurements) -> Method:
 
 
 class CommandTrainer:
-    """A `Trainer`. Each run has a folder for its logs, its score and whatever it writes to ``{out}``.
+    """A `Trainer` that runs the user's command.
 
+    Each run has a folder for its logs, its score and whatever it writes to ``{out}``.
     A folder is never used twice, so no run replaces another's checkpoints.
     """
 
@@ -308,7 +309,7 @@ class CommandTrainer:
             raise NoScoreError(str(error), outcome.log) from None
 
     def stop(self) -> None:
-        """Also learn which of the named files are the command's own output: those that its runs made."""
+        """End the runs, and learn which of the named files are the command's own output: those that its runs made."""
         self._wanted.unlink(missing_ok=True)
         now = self._inputs()
         self._changed = {name for name, digest in self._files.items() if now.get(name) != digest}

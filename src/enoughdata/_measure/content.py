@@ -25,11 +25,13 @@ from enoughdata._io.bytes import reading
 from enoughdata._io.columns import as_frame, as_strings, column_type, matches
 from enoughdata._io.formats.detection import has_image_suffix
 from enoughdata._io.identifiers import identifiers_in, names_units, repeating_identifiers
+from enoughdata._notes import Note
 
 _THUMBNAIL = (12, 12)
 _TEXT = "the whole item"  # The only column of items that are texts.
-_SAMPLE = 20
-_FEWEST_FILES = 10
+_SAMPLE = 20  # Values that are looked up, to tell whether a column names files.
+_FEWEST_FILES = 10  # With fewer different files, they do not tell the rows apart.
+_PROJECTED_COLUMNS = 10  # Rows of a sparse matrix are compared by this many random sums.
 _SMALLEST_SIGNAL = 64  # Arrays with this many values are not equal by chance.
 _MEDIA_FOLDERS = ("images", "img", "imgs", "audio", "clips", "wavs")
 
@@ -51,6 +53,7 @@ class Content:
 
     @classmethod
     def of_texts(cls, texts: Sequence[str]) -> "Content":
+        """Items that are nothing but a text."""
         return cls(frame=pd.DataFrame({_TEXT: texts}, dtype=object))
 
     def take(self, rows: np.ndarray) -> "Content":
@@ -128,23 +131,24 @@ def identifier_to_group_by(
     return None
 
 
-def grouping_note(column: object) -> str:
-    """That a column became the group."""
-    return (
+def grouping_note(column: object) -> Note:
+    """Say that a column became the group."""
+    said = (
         f"Column {str(column)!r} looks like the ID of a patient, customer or other unit, so each stayed on one side "
         f"of the split. If the model will only meet these same ones, pass {option('trust', column)}."
     )
+    return Note.info("grouped_by_identifier", said)
 
 
 def digest_file(path: Path) -> bytes:
-    """Of the content, so that copying or touching a file repeats no run."""
+    """A digest of the content, so that copying or touching a file repeats no run."""
     with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
 def signals_of(files: Sequence[Path | None], names: Iterable[str] | None = None) -> list[Signal]:
-    """Read each file once. One that was not found still has its name."""
-    distinct = list(dict.fromkeys(filter(None, files)))
+    """The signal of each file, which is read only once. One that was not found still has its name."""
+    distinct = [file for file in dict.fromkeys(files) if file]
     with ThreadPoolExecutor() as pool:
         by_file: dict[Path | None, Signal] = dict(
             zip(distinct, pool.map(_read_signal, distinct), strict=True)
@@ -185,7 +189,7 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
 def find_files(values: Sequence[Any], folders: Sequence[Path]) -> list[Path | None] | None:
     """The file that each value names, or None if a sample of them names none from any of the ``folders``."""
     names = [_as_name(value) for value in values]
-    sample = list(filter(None, names[:: 1 + len(names) // _SAMPLE]))
+    sample = [name for name in names[:: 1 + len(names) // _SAMPLE] if name]
     places = [*folders, Path.cwd()]
     places += [place / inner for place in places for inner in _MEDIA_FOLDERS]
     hits = {place: sum(_is_file(place, name) for name in sample) for place in places}
@@ -196,6 +200,7 @@ def find_files(values: Sequence[Any], folders: Sequence[Path]) -> list[Path | No
 
 
 def _as_name(value: Any) -> str:
+    """The value as a path with forward slashes, or nothing if it cannot be one."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if not isinstance(value, str) or not ("." in value or "/" in value):
@@ -216,7 +221,7 @@ class NamedFiles(NamedTuple):
 
 
 def named_files(columns: Mapping[Any, Sequence[Any]], folders: Sequence[Path], total: int) -> NamedFiles:
-    """Of a table. Images that are not found still count by their names, which may mark them as augmented."""
+    """The files that a table names. A missing image still counts by its name, which may mark it as augmented."""
     found = {}
     for name, values in columns.items():
         files = find_files(values, folders)
@@ -224,15 +229,19 @@ def named_files(columns: Mapping[Any, Sequence[Any]], folders: Sequence[Path], t
             found[name] = signals_of(files or [None] * total, map(_as_name, values))
     digests = [b"".join(signals[row].digest or b"" for signals in found.values()) for row in range(total)]
     mostly = [name for name in found if 2 * sum(bool(signal.name) for signal in found[name]) > total]
-    return NamedFiles(mostly, found[mostly[0]] if mostly else None, digests)
+    if not mostly:
+        return NamedFiles([], None, digests)
+    return NamedFiles(mostly, found[mostly[0]], digests)
 
 
 def content_in_memory(items: Any, total: int) -> tuple[Content, list[bytes]]:
-    """Of any sequence of items, with a digest of the files that each one names."""
+    """The content of any sequence of items, with a digest of the files that each one names."""
     signals = None
     if sparse.issparse(items):
         rows = sparse.csr_array(items)
-        frame = pd.DataFrame(rows @ np.random.default_rng(0).standard_normal((rows.shape[1], _FEWEST_FILES)))
+        frame = pd.DataFrame(
+            rows @ np.random.default_rng(0).standard_normal((rows.shape[1], _PROJECTED_COLUMNS))
+        )
     elif isinstance(items, pd.DataFrame) or (isinstance(items, np.ndarray) and items.ndim == 2):
         frame = as_frame(pd.DataFrame(items))
     else:
@@ -268,12 +277,14 @@ def _parts_of(item: Any) -> tuple[dict[str, Any], Signal]:
             signals.append(Signal("", hashlib.sha256(value.tobytes()).digest(), _thumbnail(value)))
         elif isinstance(value, bytes) and len(value) >= _SMALLEST_SIGNAL:
             signals.append(Signal("", hashlib.sha256(value).digest()))
-        elif (array := _as_array(value)) is None:
-            cells[name] = repr(value) if isinstance(value, list | dict | tuple) else None
-        elif array.size >= _SMALLEST_SIGNAL:
-            signals.append(_array_signal(array))
         else:
-            cells |= {f"{name}[{place}]": number for place, number in enumerate(array.ravel().tolist())}
+            array = _as_array(value)
+            if array is None:
+                cells[name] = repr(value) if isinstance(value, list | dict | tuple) else None
+            elif array.size >= _SMALLEST_SIGNAL:
+                signals.append(_array_signal(array))
+            else:
+                cells |= {f"{name}[{place}]": number for place, number in enumerate(array.ravel().tolist())}
     return cells, signals[0] if signals else Signal()
 
 

@@ -25,6 +25,7 @@ from enoughdata._measure.items import (
     groups_by_name,
     own_splits,
 )
+from enoughdata._notes import Note
 
 # Folders and endings that tell the parts of one example apart, where other names tell classes apart.
 _INPUTS = "images?|imgs?|photos|frames|rgb|audio|wavs?|clips|inputs?"
@@ -68,23 +69,26 @@ def read_folder(path: Path, options: ItemOptions, out: Path, read_file: ReadFile
     indexes = [index for index in indexes if (index.examples >= 0).any()]
     whole = sorted(set(about_all) - {index.name for index in indexes})
     if whole:
-        notes.append(f"Every subset gets {count(len(whole), 'file')} whole, as they are of no one example.")
+        said = f"Every subset gets {count(len(whole), 'file')} whole, as they are of no one example."
+        notes.append(Note.info("shared_files", said))
     splits = _splits(list(parts), indexes, path)
     held_out, set_apart = own_splits(splits)
 
     def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
         rows = np.concatenate([rows, tested.rows if tested else NO_ROWS])
-        link_all({name: root / name for name in (*whole, *(n for row in rows for n in members[row]))}, place)
+        names = [*whole, *(name for row in rows for name in members[row])]
+        link_all({name: root / name for name in names}, place)
         for index in indexes:
-            if len(own := np.flatnonzero(np.isin(index.examples, rows))):
+            own = np.flatnonzero(np.isin(index.examples, rows))
+            if len(own):
                 (place / index.name).parent.mkdir(parents=True, exist_ok=True)
                 index.items.write(own, place / index.name, None)
         return place
 
-    if options.target and not any(matches(options.target, index.items.columns) for index in indexes):
+    if options.target and not any(_if_column(options.target, index.items) for index in indexes):
         raise InputError(f"--target names a column, and no list in {path.name} has it. Leave it out.")
     groups = _from_indexes(indexes, len(members), lambda items: items.groups)
-    if options.group and not any(matches(options.group, index.items.columns) for index in indexes):
+    if options.group and not any(_if_column(options.group, index.items) for index in indexes):
         groups = groups_by_name(list(parts), options.group)
     labels = _from_indexes(indexes, len(members), lambda items: items.labels)
     if labels is None and options.group != "folder":
@@ -94,6 +98,7 @@ def read_folder(path: Path, options: ItemOptions, out: Path, read_file: ReadFile
     return Items(
         format="a folder",
         noun="example",
+        takes_target=True,
         suffix="",
         write=write,
         digests=_digests(root, members, signals, indexes),
@@ -152,18 +157,22 @@ def _read_listings(
             if PurePosixPath(name).stem == "metadata" and not name.endswith(".json"):
                 raise
             continue
-        group, target = (
-            own if own and matches(own, items.columns) else None for own in (options.group, options.target)
-        )
+        group = _if_column(options.group, items)
+        target = _if_column(options.target, items)
         if group or target:
             items = read_file(root / name, replace(options, group=group, target=target, folders=[root]))
         listings[name] = items
     return listings
 
 
+def _if_column(name: str | None, items: Items) -> str | None:
+    """The name, if the items have such a column."""
+    return name if name and matches(name, items.columns) else None
+
+
 def _as_listed(
     parts: dict[str, list[str]], listings: Mapping[str, Items]
-) -> tuple[dict[str, list[str]], list[str]]:
+) -> tuple[dict[str, list[str]], list[Note]]:
     """Beside a ``metadata`` file, only the files that it names are loaded, and those of one row are one example."""
     keys = list(parts)
     members = list(parts.values())
@@ -184,22 +193,22 @@ def _as_listed(
     others = {key: files for key, files in parts.items() if not used.intersection(files)}
     elsewhere = {key: files for key, files in others.items() if not files[0].startswith(tuple(covered))}
     unlisted = len(others) - len(elsewhere)
-    notes = (
-        [f"Left out {count(unlisted, 'example')} without a labelled row in the metadata."] if unlisted else []
-    )
+    notes = []
+    if unlisted:
+        said = f"Left out {count(unlisted, 'example')} without a labelled row in the metadata."
+        notes.append(Note.info("unlabelled_left_out", said))
     return dict(sorted((listed | elsewhere).items())), notes
 
 
 def _examples_of(name: str, items: Items, members: Sequence[list[str]]) -> np.ndarray:
-    """By the column that names the most examples, if most of its rows name one."""
+    """The example of each row of a list, or -1. It goes by the column that names the most examples."""
     best = np.full(len(items), -1)
     for values in items.columns.values():
         examples = _named(name, values, members)
         distinct = len(np.unique(examples[examples >= 0]))
         # A column of classes may name a few files by chance, as 0 and 1 do.
-        if 2 * (examples >= 0).sum() > len(values) and distinct > max(
-            len(np.unique(best)) - 1, len(values) / 100
-        ):
+        names_many = distinct > max(len(np.unique(best)) - 1, len(values) / 100)
+        if names_many and 2 * (examples >= 0).sum() > len(values):
             best = examples
     return best
 
@@ -223,7 +232,8 @@ def _named(index: str, values: Sequence[Any], members: Sequence[list[str]]) -> n
         if beside in paths:
             return paths[beside]
         for start in range(len(words)):
-            if len(rows := endings.get("/".join(words[start:]), set())) == 1:
+            rows = endings.get("/".join(words[start:]), set())
+            if len(rows) == 1:
                 return min(rows)
         return -1
 
@@ -265,9 +275,13 @@ def _splits(names: Sequence[str], indexes: Sequence[_Index], path: Path) -> list
 
 
 def _classes(names: Sequence[str], *, is_split: bool) -> list[list[Hashable]] | None:
-    """The first folder, or that within the split's, if a few of them share the examples."""
-    folders = [name.split("/")[:-1] for name in names]
-    classes = [tuple(own[1:2] if is_split and own and split_named(own[0]) else own[:1]) for own in folders]
+    """Each example's first folder, or that within its split's, if there are few enough of those to be classes."""
+    classes = []
+    for name in names:
+        folders = name.split("/")[:-1]
+        if is_split and folders and split_named(folders[0]):
+            folders = folders[1:]
+        classes.append(tuple(folders[:1]))
     if not 1 < len(set(classes)) <= len(classes) / 2:
         return None
     return [list(own) for own in classes]
@@ -276,7 +290,7 @@ def _classes(names: Sequence[str], *, is_split: bool) -> list[list[Hashable]] | 
 def _digests(
     root: Path, members: Sequence[list[str]], signals: Mapping[str, Signal], indexes: Sequence[_Index]
 ) -> np.ndarray:
-    """Of each item's files, their folders and its rows in the lists. Any of these may hold its class."""
+    """A digest of each item's files, their folders and its rows in the lists. Any of these may hold its class."""
 
     def digest_of(name: str) -> bytes:
         known = signals.get(name, Signal()).digest
@@ -291,7 +305,7 @@ def _digests(
 
 
 def _input_among(files: Sequence[str]) -> str:
-    """Copies are told by an item's input, and not by its mask or its transcript."""
+    """The file that is an item's input. Copies are told by that, and not by its mask or its transcript."""
     return min(files, key=lambda name: (_ANSWER.search(name) is not None, is_text(name)))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from enoughdata._errors import InputError, listing
 from enoughdata._io.tables.source import ReadOptions
 from enoughdata._measure.content import Content
+from enoughdata._notes import Note
 
 Labels = Sequence[Sequence[Hashable]]
 NO_ROWS = np.zeros(0, int)
@@ -20,11 +21,20 @@ NO_ROWS = np.zeros(0, int)
 
 @dataclass(frozen=True, kw_only=True)
 class ItemOptions:
-    """``group`` is a column, a key, ``folder`` or a pattern for the items' names. ``target`` is a column.
+    """How to read the items.
 
-    The columns in ``trust`` never become the group by themselves.
-    With ``needs_masks``, an image of a VOC folder counts only if it has one. ``folders`` are further places from
-    which the items' relative paths may start.
+    Attributes
+    ----------
+    group
+        A column, a key, ``folder`` or a pattern for the items' names.
+    target
+        A column of classes.
+    trust
+        Columns that never become the group by themselves.
+    needs_masks
+        Whether an image of a VOC folder counts only if it has a mask.
+    folders
+        Further places from which the items' relative paths may start.
     """
 
     group: str | None = None
@@ -62,6 +72,8 @@ class Items:
         The values of a table, or the names in a list, by which its rows may refer to files.
     held_out, set_apart
         The rows that the data itself sets aside for testing, and those of its third split.
+    takes_target
+        Whether the format can have a column of classes.
     train_names_test
         Whether a training subset always comes with the test set, as YOLO's does.
     is_split_fixed
@@ -82,28 +94,30 @@ class Items:
     groups: Sequence[Hashable] | None = None
     held_out: np.ndarray | None = None
     set_apart: np.ndarray = field(default_factory=lambda: NO_ROWS)
+    takes_target: bool = False
     train_names_test: bool = False
     is_split_fixed: bool = False
     referred: Sequence[Path] = ()
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
     def __len__(self) -> int:
         return len(self.digests)
 
 
 def digests_of(contents: Iterable[bytes]) -> np.ndarray:
-    """One for each content."""
+    """A short digest of each content."""
     return np.array([hashlib.sha256(content).digest()[:16] for content in contents], "S16")
 
 
 def own_splits(splits: Sequence[str | None]) -> tuple[np.ndarray | None, np.ndarray]:
     """Given each row's split, the rows to test on and those of a third split. Validation comes before test."""
-    validation, test = (
-        np.flatnonzero([split == name for split in splits]) for name in ("validation", "test")
-    )
+    validation = np.flatnonzero([split == "validation" for split in splits])
+    test = np.flatnonzero([split == "test" for split in splits])
     if len(validation) + len(test) in (0, len(splits)):
         return None, NO_ROWS
-    return (validation, test) if len(validation) else (test, NO_ROWS)
+    if len(validation):
+        return validation, test
+    return test, NO_ROWS
 
 
 def groups_by_name(names: Sequence[str], pattern: str | None) -> list[Hashable] | None:
@@ -117,7 +131,8 @@ def groups_by_name(names: Sequence[str], pattern: str | None) -> list[Hashable] 
         fits = list(map(re.compile(pattern).search, names))
     except re.error as error:
         raise InputError(f"{pattern!r} is no regular expression: {error}. {advice}") from None
-    if missed := [name[:60] for name, fit in zip(names, fits, strict=True) if fit is None]:
+    missed = [name[:60] for name, fit in zip(names, fits, strict=True) if fit is None]
+    if missed:
         raise InputError(f"--group {pattern!r} does not match {listing(missed, most=2)}. {advice}")
     return [fit[min(fit.re.groups, 1)] for fit in fits if fit]
 
@@ -140,7 +155,8 @@ def referred_from(folder: Path, names: Iterable[Any]) -> list[Path]:
 def link_referred(referred: Sequence[Path], folder: Path) -> None:
     """Let relative paths lead from ``folder`` where they led from the original."""
     for source in referred:
-        if (link := folder / source.name).is_symlink():
+        link = folder / source.name
+        if link.is_symlink():
             link.unlink()
         if not link.exists():
             link.symlink_to(source, source.is_dir())

@@ -20,9 +20,22 @@ from enoughdata._curves.splits import (
 )
 from enoughdata._data.independence import without_whole_classes
 from enoughdata._errors import InputError, count, need_count, option, remedy
+from enoughdata._notes import Note
 
 FEWEST_ITEMS = 10
-_MOST_DOUBLINGS, _FEWEST_SIZES, _SMALLEST = 5, 5, 8
+# The default sizes: they span a factor of 32, and start from 8 items where there are enough.
+_MOST_DOUBLINGS = 5
+_FEWEST_SIZES = 5
+_SMALLEST = 8
+
+# Rough figures for the logarithm of a loss against doublings of the size: the spread of its slope, the drift of
+# that slope over one doubling, and the noise of one run. Only their proportions matter.
+_SLOPE = 0.2
+_DRIFT = 0.04
+_NOISE = 0.06
+_AHEAD = 2  # Doublings past all the items, where the forecast is to be tight.
+_RUNGS = 5  # Sizes in a ladder of halvings.
+_MARGIN = 1.1  # Runs may take this many times as long as expected.
 
 
 class Run(NamedTuple):
@@ -75,7 +88,7 @@ class Plan:
     pool: np.ndarray
     example_of: np.ndarray
     groups: int | None
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def have(self) -> int:
@@ -84,7 +97,7 @@ class Plan:
 
     @property
     def runs(self) -> list[Run]:
-        """A whole curve first, from its small end, and then its repeats."""
+        """The planned runs: a whole curve first, from its small end, and then its repeats."""
         return [Run(n, seed) for seed in self.draws for n in self.sizes]
 
     def rows(self, run: Run) -> np.ndarray:
@@ -112,7 +125,7 @@ def make_plan(
     repeats: int,
     seed: int,
 ) -> Plan:
-    """Every repeat shares one test set: the rows ``given_test``, or a drawn one if it is to ``hold_out``."""
+    """Plan the runs. All share one test set: the rows ``given_test``, or a drawn one if it is to ``hold_out``."""
     need_count(1, repeats=repeats)
     need_count(0, seed=seed)
     examples = _with_classes_apart(examples)
@@ -121,24 +134,25 @@ def make_plan(
     example_of = pd.factorize(examples.copies[pool])[0]
     firsts = pool[np.unique(example_of, return_index=True)[1]]
     if len(firsts) < len(pool):
-        notes.append(
+        said = (
             f"The {count(len(pool), examples.noun)} include exact, near or augmented copies, and count as "
             f"{len(firsts):,}. Copies stay on one side of the split. {_if_no_copies()}"
         )
+        notes.append(Note.warning("copies_kept_together", said))
     if len(firsts) < FEWEST_ITEMS:
         lack = f"A curve needs at least {FEWEST_ITEMS} items, and has {len(firsts)}."
         raise InputError(" ".join([lack, *notes, "Label more first."]))
-    structure = Structure(
-        len(firsts),
-        None if examples.labels is None else strata([examples.labels[row] for row in firsts]),
-        None if groups is None else group_codes(groups[firsts]),
-    )
+    classes = None
+    if examples.labels is not None:
+        classes = strata([examples.labels[row] for row in firsts])
+    structure = Structure.of(len(firsts), classes, None if groups is None else groups[firsts], None)
     test_rows = count_test_rows(len(firsts), test_fraction) if hold_out else 0
     drawn = draw_repeats(structure, repeats, seed, test_rows=test_rows, redraw_test=False)
     if sizes is None:
         planned, spare = default_sizes(len(drawn[0].order))
     else:
-        planned, spare = choose_sizes(sizes, drawn, per_class=False).tolist(), []
+        planned = choose_sizes(sizes, drawn, per_class=False).tolist()
+        spare = []
     is_kept = _without_identical(examples, pool)
     return Plan(
         test=None if drawn[0].test is None else firsts[drawn[0].test],
@@ -167,7 +181,7 @@ def _if_no_copies() -> str:
 
 
 def _groups(examples: Examples) -> np.ndarray | None:
-    """Groups that share a copy or a source become one."""
+    """Each item's group, if there are any. Groups that share a copy or a source become one."""
     numberings = [examples.copies, examples.sources]
     if examples.groups is not None:
         numberings.append(group_codes(examples.groups))
@@ -178,16 +192,17 @@ def _groups(examples: Examples) -> np.ndarray | None:
 
 def _apart_from_test(
     examples: Examples, groups: np.ndarray | None, tested: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Note]]:
     """The rows that are not ``tested``, nor copies of such rows, nor of their groups."""
     pool = np.setdiff1d(np.arange(len(examples.copies)), tested)
     notes = []
     is_copy = np.isin(examples.copies[pool], examples.copies[tested])
     if is_copy.any():
-        notes.append(
+        said = (
             f"Left out {count(is_copy.sum(), f'training {examples.noun}')} with an exact, near or augmented copy "
             f"in the test set. {_if_no_copies()}"
         )
+        notes.append(Note.warning("copies_left_out", said))
     pool = pool[~is_copy]
     if groups is None or not len(pool):
         return pool, notes
@@ -198,12 +213,13 @@ def _apart_from_test(
             f"that became the group by itself is turned off with {option('trust')}."
         )
     if is_shared.any():
-        notes.append(f"Left out {count(is_shared.sum(), examples.noun)} whose group is in the test set.")
+        said = f"Left out {count(is_shared.sum(), examples.noun)} whose group is in the test set."
+        notes.append(Note.info("shared_groups_left_out", said))
     return pool[~is_shared], notes
 
 
 def _without_identical(examples: Examples, pool: np.ndarray) -> np.ndarray:
-    """Identical copies are trained on once. Those that differ, as augmented ones do, all teach something."""
+    """Which rows to keep: one of identical copies, and all that differ, as augmented ones do."""
     if examples.digests is None:
         return np.ones(len(pool), bool)
     pairs = pd.DataFrame({"example": examples.copies[pool], "content": examples.digests[pool].tolist()})
@@ -220,19 +236,11 @@ def default_sizes(largest: int) -> tuple[list[int], list[int]]:
 
 
 def strata(labels: Sequence[Sequence[Hashable]]) -> np.ndarray:
-    """Each item counts towards the rarest of its labels, which spreads those evenly."""
+    """One class an item: the rarest of its labels, which spreads those evenly."""
     counts = Counter(label for own in labels for label in dict.fromkeys(own))
     rank = {label: place for place, label in enumerate(sorted(counts, key=counts.__getitem__))}
     rarest = [min(map(rank.__getitem__, own), default=len(rank)) for own in labels]
     return np.unique(rarest, return_inverse=True)[1]
-
-
-# Rough figures for the logarithm of a loss against doublings of the size: the spread of its slope, the drift of
-# that slope over one doubling, and the noise of one run. Only their proportions matter.
-_SLOPE, _DRIFT, _NOISE = 0.2, 0.04, 0.06
-_AHEAD = 2  # Doublings past all the items, where the forecast is to be tight.
-_RUNGS = 5
-_MARGIN = 1.1
 
 
 def forecast_variance(sizes: Sequence[int], target: float) -> float:
@@ -242,7 +250,8 @@ def forecast_variance(sizes: Sequence[int], target: float) -> float:
     given the target's loss: slope² · uv + drift² · min²(3 max − min) / 6, plus the noise.
     """
     u = np.log2(target / np.array(sizes, float))
-    near, far = np.minimum.outer(u, u), np.maximum.outer(u, u)
+    near = np.minimum.outer(u, u)
+    far = np.maximum.outer(u, u)
     covariance = _SLOPE**2 * near * far + _DRIFT**2 * near**2 * (3 * far - near) / 6
     return float(1 / np.linalg.solve(covariance + _NOISE**2 * np.eye(len(u)), np.ones(len(u))).sum())
 
@@ -259,13 +268,16 @@ def best_sizes(
     Each affordable top size gets a ladder of halvings below it, and the rest of the time goes to the runs that
     cut the variance most for each second. The plan with the least variance wins.
     """
-    room, target, left = Counter(run.n for run in open_runs), largest * 2**_AHEAD, left / _MARGIN
+    room = Counter(run.n for run in open_runs)
+    target = largest * 2**_AHEAD
+    left = left / _MARGIN
     known = sorted({*room, *measured})
     plans = []
     for top in known:
         ladder = {min(known, key=lambda n: abs(np.log2(n / top) + rung)) for rung in range(_RUNGS)}
         plan = sorted(ladder - set(measured))
-        while (spare := left - sum(map(seconds, plan))) >= 0:
+        while sum(map(seconds, plan)) <= left:
+            spare = left - sum(map(seconds, plan))
             now = forecast_variance([*measured, *plan], target)
             gains = {
                 n: (now - forecast_variance([*measured, *plan, n], target)) / max(seconds(n), 1e-9)
@@ -276,7 +288,9 @@ def best_sizes(
                 plans.append((now, plan))
                 break
             plan.append(max(gains, key=gains.__getitem__))
-    cheapest = [n for n in sorted(room) if n not in measured and seconds(n) <= left][:1]
-    plan = min(plans)[1] if plans else cheapest
+    if not plans:  # No ladder fits, so take the cheapest new size that does.
+        return [n for n in sorted(room) if n not in measured and seconds(n) <= left][:1]
+    _, plan = min(plans)
     new = sorted(set(plan) - set(measured))
-    return [*new, *sorted((Counter(plan) - Counter(new)).elements(), reverse=True)]
+    repeats = Counter(plan) - Counter(new)
+    return [*new, *sorted(repeats.elements(), reverse=True)]

@@ -44,10 +44,54 @@ from enoughdata._measure.items import (
     referred_from,
 )
 from enoughdata._measure.rows import TABLE_SUFFIXES, read_lines, read_rows, read_values, suffix_of
+from enoughdata._notes import Note
+
+
+def read_items(path: Path, options: ItemOptions, out: Path) -> Items:
+    """The items at a path, in any format. An archive is unpacked into ``out``, since scripts read folders."""
+    with reading(path):
+        path.stat()
+        if not (path.is_file() or path.is_dir()):
+            raise InputError(f"{path} is a pipe or a device. Save the items as a file.")
+        place = _unpacked(path, options, out) if is_collection(path) else path
+        items = _read(place, options, out)
+    if options.target and not items.takes_target:
+        raise InputError(f"--target names a column, and {path.name} is {items.format}. Leave it out.")
+    if not len(items):
+        raise InputError(f"{path} holds no items. Check that it is the right one.")
+    return items
+
+
+def _read(path: Path, options: ItemOptions, out: Path) -> Items:
+    if path.is_file():
+        return _read_file(path, options)
+    if settings := yolo.find_settings(path):
+        return read_yolo(settings, options)
+    if root := voc.find_root(path):
+        return read_voc(path, root, options)
+    return read_folder(path, options, out, _read_file)
+
+
+def _read_file(path: Path, options: ItemOptions) -> Items:
+    suffix = format_suffix(path)
+    if suffix in yolo.SETTINGS_SUFFIXES:
+        return read_yolo(path, options)
+    document = _json_document(path, options) if suffix == ".json" else None
+    if isinstance(document, list) and all(isinstance(value, dict) for value in document):
+        return read_rows(path, options, document)
+    if isinstance(document, list):
+        return read_values(document, path, options)
+    if document is not None:
+        return read_coco(document, path, options)
+    if suffix in (".json", ".jsonl", ".ndjson") and not _starts_with_object(path):
+        return read_lines(path, options)
+    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter:
+        return read_rows(path, options)
+    return read_lines(path, options)
 
 
 def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Items:
-    """A subset is a COCO file with every category."""
+    """The images of a COCO file. A subset is such a file, with every category."""
     coco = Coco(document, path)
     files = find_files(coco.names, [*options.folders, *coco.image_folders()])
     signals = signals_of(files or [None] * len(coco.names), coco.names)
@@ -56,20 +100,23 @@ def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Ite
         coco.write_subset(rows.tolist(), place)
         return place
 
-    keys = matches(options.group, {key for image in coco.images for key in image}) if options.group else []
+    keys = []
     notes = []
-    if options.group is None and (key := _repeating_key(coco, options)):
-        keys = [key]
-        notes.append(grouping_note(key))
+    if options.group:
+        keys = matches(options.group, {key for image in coco.images for key in image})
+    elif options.group is None:
+        key = _repeating_key(coco, options)
+        if key:
+            keys = [key]
+            notes.append(grouping_note(key))
     if keys:
         groups: Any = [hashable(image.get(keys[0])) for image in coco.images]
         check_groups(groups, np.ones(len(groups), bool), path.name)
     else:
         groups = groups_by_name(coco.names, options.group)
     if coco.orphans:
-        notes.append(
-            f"Left out {count(coco.orphans, 'annotation')} of images that {path.name} does not list."
-        )
+        said = f"Left out {count(coco.orphans, 'annotation')} of images that {path.name} does not list."
+        notes.append(Note.info("orphan_annotations", said))
     return Items(
         format="a COCO file",
         noun="image",
@@ -96,7 +143,7 @@ def _repeating_key(coco: Coco, options: ItemOptions) -> str | None:
 
 
 def read_voc(path: Path, root: Path, options: ItemOptions) -> Items:
-    """A subset is a VOC folder of links, which lies as deep in its folder as ``root`` does in ``path``."""
+    """The images of a VOC folder. A subset is one of links, as deep in its place as ``root`` is in ``path``."""
     voc = Voc(root.absolute(), options.reading, needs_masks=options.needs_masks)
     signals = signals_of([voc.root / files[0] for files in voc.files])
     annotations = [b"".join(digest_file(voc.root / name) for name in files[1:]) for files in voc.files]
@@ -111,12 +158,14 @@ def read_voc(path: Path, root: Path, options: ItemOptions) -> Items:
     notes = []
     if voc.unlabelled:
         lacking = "a mask" if options.needs_masks else "an annotation"
-        notes.append(f"Left out {count(voc.unlabelled, 'image')} without {lacking}.")
+        said = f"Left out {count(voc.unlabelled, 'image')} without {lacking}."
+        notes.append(Note.info("unlabelled_left_out", said))
     if 0 < voc.has_mask.sum() < len(voc.stems):
-        notes.append(
+        said = (
             f"Only {voc.has_mask.sum():,} of the {len(voc.stems):,} images have a mask, and the sizes count them "
             "all. For segmentation, give --masks."
         )
+        notes.append(Note.warning("few_masks", said))
         for row in np.flatnonzero(voc.has_mask):
             labels[row].append("a mask")
     return Items(
@@ -134,7 +183,7 @@ def read_voc(path: Path, root: Path, options: ItemOptions) -> Items:
 
 
 def read_yolo(path: Path, options: ItemOptions) -> Items:
-    """A subset is a ``data.yaml`` whose ``train`` is the subset and whose ``val`` is the test set."""
+    """The images of a YOLO ``data.yaml``. In that of a subset, ``train`` is the subset and ``val`` the test set."""
     yolo = Yolo(path, options.reading)
     if not yolo.splits["train"] and not options.is_test:
         raise InputError(
@@ -179,55 +228,13 @@ def _digests(images: Iterable[Signal], annotations: Iterable[bytes]) -> np.ndarr
     return digests_of((image.digest or b"") + own for image, own in zip(images, annotations, strict=True))
 
 
-def read_items(path: Path, options: ItemOptions, out: Path) -> Items:
-    """Tell the format by the path. An archive is unpacked into ``out``, since scripts read folders."""
-    with reading(path):
-        path.stat()
-        if not (path.is_file() or path.is_dir()):
-            raise InputError(f"{path} is a pipe or a device. Save the items as a file.")
-        items = _read(_unpacked(path, options, out) if is_collection(path) else path, options, out)
-    if options.target and items.noun != "row" and items.format != "a folder":
-        raise InputError(f"--target names a column, and {path.name} is {items.format}. Leave it out.")
-    if not len(items):
-        raise InputError(f"{path} holds no items. Check that it is the right one.")
-    return items
-
-
-def _read(path: Path, options: ItemOptions, out: Path) -> Items:
-    if path.is_file():
-        return _read_file(path, options)
-    if settings := yolo.find_settings(path):
-        return read_yolo(settings, options)
-    if root := voc.find_root(path):
-        return read_voc(path, root, options)
-    return read_folder(path, options, out, _read_file)
-
-
-def _read_file(path: Path, options: ItemOptions) -> Items:
-    suffix = format_suffix(path)
-    if suffix in yolo.SETTINGS_SUFFIXES:
-        return read_yolo(path, options)
-    document = _json_document(path, options) if suffix == ".json" else None
-    if isinstance(document, list) and all(isinstance(value, dict) for value in document):
-        return read_rows(path, options, document)
-    if isinstance(document, list):
-        return read_values(document, path, options)
-    if document is not None:
-        return read_coco(document, path, options)
-    if suffix in (".json", ".jsonl", ".ndjson") and not _starts_with_object(path):
-        return read_lines(path, options)
-    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter:
-        return read_rows(path, options)
-    return read_lines(path, options)
-
-
 def _starts_with_object(path: Path) -> bool:
     with open_single(path) as file:
         return decode(file.read(1024)).lstrip().startswith("{")
 
 
 def _json_document(path: Path, options: ItemOptions) -> Any:
-    """None for JSON Lines under the name of JSON."""
+    """The parsed file, or None if it is JSON Lines under the name of JSON."""
     content = bytearray()
     with open_single(path) as file:
         while block := file.read(2**24):
@@ -247,17 +254,24 @@ def _json_document(path: Path, options: ItemOptions) -> Any:
 
 
 def _unpacked(path: Path, options: ItemOptions, out: Path) -> Path:
-    """A folder stays, unless it holds nothing but archives."""
+    """The folder that an archive, or a folder of nothing but archives, is unpacked into. Any other stays."""
     archives = [path] if path.is_file() else [file for file in path.iterdir() if file.name[0] != "."]
     if not archives or not all(file.name.lower().endswith(ARCHIVES) for file in archives):
         return path
     digest = hashlib.sha256(b"".join(map(digest_file, sorted(archives)))).hexdigest()
-    if not (place := out / "unpacked" / digest[:12]).is_dir():
+    place = out / "unpacked" / digest[:12]
+    if not place.is_dir():
         with new_folder(place) as folder:
             members = list_files(path, options.reading)
             for name in sorted(members.keys() - {archive.name for archive in archives}):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(members[name].read_bytes())
-    while len(inside := list(place.iterdir())) == 1 and inside[0].is_dir():
-        place = inside[0]
-    return place
+    return _innermost(place)
+
+
+def _innermost(folder: Path) -> Path:
+    """Go down for as long as a folder holds nothing but another."""
+    inside = list(folder.iterdir())
+    if len(inside) == 1 and inside[0].is_dir():
+        return _innermost(inside[0])
+    return folder

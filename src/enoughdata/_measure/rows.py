@@ -34,6 +34,7 @@ from enoughdata._measure.items import (
     own_splits,
     referred_from,
 )
+from enoughdata._notes import Note
 
 TABLE_SUFFIXES = (
     ".csv",
@@ -111,13 +112,15 @@ def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = Non
     frame, target, group, notes = _read_values(path, table.cells().names, options)
     kept = _labelled(frame, target, options)
     if len(kept) < len(frame):
-        notes.append(f"Left out {count(len(frame) - len(kept), 'row')} without a label.")
+        said = f"Left out {count(len(frame) - len(kept), 'row')} without a label."
+        notes.append(Note.info("unlabelled_left_out", said))
     if group:
         check_groups(frame[group], np.isin(np.arange(len(frame)), kept), path.name)
     columns = _texts_by_column(frame.iloc[kept])
     files = named_files(columns, [path.parent, *options.folders], len(kept))
     split = _split_column(frame)
-    no_inputs = [*filter(None, [target, split]), *bookkeeping(frame), *files.columns]
+    no_inputs = [name for name in (target, split) if name]
+    no_inputs += [*bookkeeping(frame), *files.columns]
     inputs = frame.drop(columns=no_inputs)
     if options.group is None:
         group = item_column(frame) or identifier_to_group_by(inputs, options.trust, frame.get(target))
@@ -134,6 +137,7 @@ def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = Non
     return Items(
         format="JSON" if format_suffix(path) in JsonLines.suffixes else "a table",
         noun="row",
+        takes_target=True,
         suffix=suffix_of(path),
         write=write,
         digests=_digests([records.texts[row] for row in kept], files.digests),
@@ -151,7 +155,7 @@ def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = Non
 
 def _read_values(
     path: Path, names: list[str], options: ItemOptions
-) -> tuple[pd.DataFrame, str | None, str | None, list[str]]:
+) -> tuple[pd.DataFrame, str | None, str | None, list[Note]]:
     """The typed table without marks for "no label", the columns of its target and its group, and notes."""
     target = _column(options.target, names, path, options)
     if target is None:
@@ -168,7 +172,7 @@ def _read_values(
 
 
 def _column(name: str | None, names: list[str], path: Path, options: ItemOptions) -> str | None:
-    """A test set need not have the column."""
+    """The column that an option names, if it names one. A test set need not have it."""
     if name is None or (options.is_test and not matches(name, names)):
         return None
     return find_column(name, names, path.name)
@@ -182,6 +186,7 @@ def _labelled(frame: pd.DataFrame, target: str | None, options: ItemOptions) -> 
 
 
 def _split_column(frame: pd.DataFrame) -> str | None:
+    """The column that says of each row whether it is for training, validation or testing, if there is one."""
     for name in frame:
         if fold(name) in _SPLIT_COLUMNS and all(split_named(str(value)) for value in frame[name].unique()):
             return name
@@ -193,14 +198,14 @@ def _values(column: pd.Series) -> list[Any]:
 
 
 def _groups(column: pd.Series) -> list[Hashable]:
-    """As texts, since a test set's column may have another type."""
+    """The groups as texts, since a test set's column may have another type."""
     values = _values(column)
     whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
     return [None if value is None else str(value) for value in whole]
 
 
 def _texts_by_column(frame: pd.DataFrame) -> dict[str, list[Any]]:
-    """A cell such as ``{"path": "a.wav"}`` or ``["a.jpg"]`` counts as the first path in it."""
+    """The columns of text. A cell such as ``{"path": "a.wav"}`` or ``["a.jpg"]`` counts as its first path."""
     columns = {}
     for name, column in frame.items():
         if column.dtype.kind == "O":
@@ -216,7 +221,7 @@ def _path_within(value: Any) -> Any:
 
 
 def _labels(values: Sequence[Any]) -> Labels | None:
-    """None for a column of quantities or free text, most of whose values occur once."""
+    """Each row's labels, or None for a column of quantities or free text, most of whose values occur once."""
     labels = [_labels_in(value) for value in values]
     return labels if 2 * len({label for own in labels for label in own}) <= len(values) else None
 
@@ -265,7 +270,7 @@ def _records(table: Any, document: list[Any] | None) -> _Records:
 
 
 def _delimited_records(table: Delimited) -> _Records:
-    """Every subset has the header, and whatever stands above it."""
+    """The rows of a CSV file as they are written. Every subset has the header, and whatever stands above it."""
     lines = _lines_of(table.text)
     starts = [*(table.layout.grid.lines - 1), len(lines)]
     rows = table.layout.rows
@@ -293,7 +298,8 @@ def _lines_of(text: Text) -> list[str]:
 
 def _text_records(text: Text, head: str, records: list[str]) -> _Records:
     if records and not records[-1].endswith(("\r", "\n")):
-        records[-1] += records[0][len(records[0].rstrip("\r\n")) :] or "\n"
+        line_end = records[0][len(records[0].rstrip("\r\n")) :]
+        records[-1] += line_end or "\n"
 
     def write(rows: np.ndarray, place: Path) -> None:
         text.write([head, *(records[row] for row in rows)], place, place)

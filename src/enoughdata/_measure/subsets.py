@@ -6,7 +6,7 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,10 +23,11 @@ from enoughdata._measure.loop import Measurements
 from enoughdata._measure.plan import Examples, Run, make_plan
 from enoughdata._measure.read import read_items
 from enoughdata._measure.trainer import SCORE_FILE
+from enoughdata._notes import Note
 from enoughdata._scores.output import COLUMNS, MANIFEST
 
-_FEWEST_TESTED = 50
-_RECORD = ".written.json"
+_FEWEST_TESTED = 50  # A smaller test set gets a warning.
+_RECORD = ".written.json"  # The digest of each subset as it was written.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +44,17 @@ class SplitOptions:
 
 
 class Subsets:
-    """Files are written when they are asked for. Without ``needs_test``, the script has a test set of its own."""
+    """The items, their plan, and the files of the test set and the subsets, each written when it is asked for.
+
+    Without ``needs_test``, the script has a test set of its own.
+    """
 
     def __init__(self, path: Path, out: Path, options: SplitOptions, *, needs_test: bool = True) -> None:
         self.out = out.resolve()
         self._options = options
         self._place = self.out / "subsets"
-        for given in filter(None, (path, options.test)):
-            if given.resolve().is_relative_to(self._place):
+        for given in (path, options.test):
+            if given and given.resolve().is_relative_to(self._place):
                 raise InputError(f"{given} lies where the subsets are written. Give --out another folder.")
         if options.test and options.test_fraction is not None:
             raise InputError("--test and --test-fraction contradict each other. Leave one out.")
@@ -77,7 +81,7 @@ class Subsets:
             self._test_rows = self.plan.test
         start = 0 if self._tested is items else len(items)
         self.tested = len(np.unique(examples.copies[start + self._test_rows]))
-        self.notes += [*self.plan.notes, *self._on_the_test_set()]
+        self.notes += [*self.plan.notes, *self._notes_on_the_test_set()]
 
     def _given_test(self, path: Path) -> tuple[Items | None, np.ndarray]:
         """The items and rows of the user's test set, if there is one."""
@@ -93,10 +97,13 @@ class Subsets:
                 raise InputError(
                     f"--test is {tested.format}, and the items are {items.format}. Give one format."
                 )
-            return tested, np.arange(len(tested)) if tested.held_out is None else tested.held_out
+            if tested.held_out is None:
+                return tested, np.arange(len(tested))
+            return tested, tested.held_out
         if items.held_out is None or (options.test_fraction is not None and self._can_draw_test):
             return None, NO_ROWS
-        self.notes.append(f"Tested on the data's own split, of {count(len(items.held_out), items.noun)}.")
+        said = f"Tested on the data's own split, of {count(len(items.held_out), items.noun)}."
+        self.notes.append(Note.info("own_test_split", said))
         return items, items.held_out
 
     def _examples(self) -> tuple[Examples, np.ndarray]:
@@ -132,25 +139,26 @@ class Subsets:
         )
         return examples, rows
 
-    def _on_the_test_set(self) -> list[str]:
-        if (tested := self._tested) is None:
-            return [
+    def _notes_on_the_test_set(self) -> list[Note]:
+        tested = self._tested
+        if tested is None:
+            said = (
                 "The command has no {test}, so it must test on data of its own, which is not among the items."
-            ]
-        said = []
+            )
+            return [Note.warning("no_test_placeholder", said)]
+        notes = []
         noun = self.items.noun
         if self.items.labels is not None and tested.labels is not None:
             known = {label for row in self.plan.all_trained() for label in self.items.labels[row]}
-            if untested := known.difference(*(tested.labels[row] for row in self._test_rows)):
+            untested = known.difference(*(tested.labels[row] for row in self._test_rows))
+            if untested:
                 # The classes are not named, since folders that were taken for classes may be patients.
-                said.append(
-                    f"No test {noun} has {len(untested):,} of the classes, so the scores leave that out."
-                )
+                said = f"No test {noun} has {len(untested):,} of the classes, so the scores leave that out."
+                notes.append(Note.warning("untested_classes", said))
         if self.tested < _FEWEST_TESTED:
-            said.append(
-                f"There are only {count(self.tested, f'test {noun}')}, so every score may be off by luck."
-            )
-        return said
+            said = f"There are only {count(self.tested, f'test {noun}')}, so every score may be off by luck."
+            notes.append(Note.warning("small_test_set", said))
+        return notes
 
     @cached_property
     def test(self) -> Path | None:
@@ -158,9 +166,8 @@ class Subsets:
         with writing(self._place):
             self._place.mkdir(parents=True, exist_ok=True)
             self._written = self._earlier_subsets()
-            link_referred(
-                [*(self._tested.referred if self._tested else ()), *self.items.referred], self._place
-            )
+            of_test = self._tested.referred if self._tested else ()
+            link_referred([*of_test, *self.items.referred], self._place)
             if self._tested is None:
                 return None
             if self._options.test and self._tested.held_out is None and not self.items.train_names_test:
@@ -178,7 +185,7 @@ class Subsets:
 
     @cached_property
     def _split_digest(self) -> str:
-        """It is the same for all sizes and numbers of repeats."""
+        """A digest of the items and their split. It is the same for all sizes and numbers of repeats."""
         seed = min(self.plan.draws)
         return self.digest(Run(len(self.plan.draws[seed].order), seed))
 
@@ -205,7 +212,7 @@ class Subsets:
         return path
 
     def digest(self, run: Run) -> str:
-        """Of the content of the run's training and test items."""
+        """A digest of the content of the run's training and test items."""
         digest = hashlib.sha256()
         for items, rows in ((self.items, self.plan.rows(run)), (self._tested, self._test_rows)):
             if items is not None:
@@ -214,37 +221,28 @@ class Subsets:
         return digest.hexdigest()
 
     def folder(self, run: Run) -> Path:
-        """For the run's logs and score."""
+        """The folder for the run's logs and score."""
         return self.out / "runs" / str(run)
 
     def manifest(self, paths: Mapping[Run, Path]) -> str:
         """A row for each run, whose ``score`` is still to come."""
-        rows = (
-            [
-                number,
-                run.n,
-                run.seed,
-                path,
-                self.test,
-                self.folder(run) / SCORE_FILE,
-                "",
-                self.have,
-                self.tested,
-            ]
-            for number, (run, path) in enumerate(paths.items(), 1)
-        )
-        return _as_csv([COLUMNS, *rows])
+        rows: list[Sequence[object]] = [COLUMNS]
+        for number, (run, path) in enumerate(paths.items(), 1):
+            score_file = self.folder(run) / SCORE_FILE
+            rows.append([number, run.n, run.seed, path, self.test, score_file, "", self.have, self.tested])
+        return _as_csv(rows)
 
     def write_all(self) -> Path:
         """Write every subset, a folder for each run, and the manifest. Scores of other subsets are never mixed in."""
-        runs, manifest, stamp = self.plan.runs, self.out / MANIFEST, self._place / ".digest"
+        runs = self.plan.runs
+        manifest = self.out / MANIFEST
+        stamp = self._place / ".digest"
         digest = hashlib.sha256("".join(map(self.digest, runs)).encode()).hexdigest()
         is_same = stamp.is_file() and stamp.read_text() == digest
         if not is_same and (manifest.exists() or any(self.out.glob("runs/*/*"))):
             raise InputError(f"{self.out} holds other subsets or their scores. Give --out a new folder.")
-        if (
-            is_same and manifest.exists()
-        ):  # Jobs may be reading the subsets, and the manifest may have scores.
+        # Jobs may be reading the subsets, and the manifest may have scores.
+        if is_same and manifest.exists():
             return manifest
         paths = {run: self.write(run) for run in runs}
         with writing(self.out):
@@ -264,7 +262,7 @@ class Subsets:
 
 
 def _digest_of_subset(place: Path) -> str:
-    """Of a file, or of all that a folder holds. Links count by their names, and are not followed."""
+    """A digest of a file, or of all that a folder holds. Links count by their names, and are not followed."""
     if not place.is_dir():
         return digest_file(place).hex()
     digest = hashlib.sha256()
@@ -279,5 +277,6 @@ def _digest_of_subset(place: Path) -> str:
 
 
 def _as_csv(rows: Iterable[Iterable[object]]) -> str:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()

@@ -29,8 +29,11 @@ try:
 except ImportError:
     raise InputError("A scheduler needs Dask. Install it with: pip install 'enoughdata[cluster]'") from None
 
-_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER, _SECONDS_BETWEEN_COUNTS = 5.0, 120, 0.5
-_SECONDS_FOR_A_FIRST_WORKER, _SECONDS_FOR_A_NEW_WORKER = 10, 60
+_SECONDS_TO_CONNECT = 5.0
+_SECONDS_TO_ANSWER = 120
+_SECONDS_BETWEEN_COUNTS = 0.5
+_SECONDS_FOR_A_FIRST_WORKER = 10
+_SECONDS_FOR_A_NEW_WORKER = 60
 _EXAMPLE = "such as tcp://HOST:8786, which 'dask scheduler' prints as it starts"
 _KEPT = "Fits in the store are kept: the same command continues."
 # A fit seeds the global generators and limits the thread pools, so a process runs one at a time.
@@ -44,10 +47,14 @@ class DaskExecutor:
     retries = 3
 
     def __init__(self, scheduler: Any) -> None:
-        self._client, self._owns_client = _client_of(scheduler), isinstance(scheduler, str)
+        self._client = _client_of(scheduler)
+        self._owns_client = isinstance(scheduler, str)
         self._address = self._client.scheduler.address
-        self._executor, self._pickler = self._client.get_executor(pure=False), CallPickler(self._share)
-        self._jobs, self._counted_at, self._entry = 0, -float("inf"), _entry_point()
+        self._executor = self._client.get_executor(pure=False)
+        self._pickler = CallPickler(self._share)
+        self._jobs = 0
+        self._counted_at = -float("inf")
+        self._entry = _entry_point()
         try:
             threads = self._wait_for_workers(_SECONDS_FOR_A_FIRST_WORKER)
         except BaseException:
@@ -62,7 +69,8 @@ class DaskExecutor:
 
     def count_jobs(self) -> int:
         if monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS:
-            self._jobs, self._counted_at = len(self._wait_for_workers(_SECONDS_FOR_A_NEW_WORKER)), monotonic()
+            self._jobs = len(self._wait_for_workers(_SECONDS_FOR_A_NEW_WORKER))
+            self._counted_at = monotonic()
         return self._jobs
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
@@ -130,7 +138,8 @@ def _entry_point() -> Callable[..., tuple[str | None, Any]]:
 
     Being local, it is pickled by value, and so runs even where enoughdata is missing or is another release.
     """
-    python, ours = PYTHON, own_source()
+    python = PYTHON
+    ours = own_source()
 
     def enoughdata(*arguments: Any) -> tuple[str | None, Any]:
         worker = f"The worker at {get_worker().address}"
@@ -150,9 +159,11 @@ def _entry_point() -> Callable[..., tuple[str | None, Any]]:
 
 
 def _run(worker: str, context: bytes, payload: bytes, *data: Data) -> tuple[str | None, Any]:
+    """In a worker: why it refuses the call, or else None and the call's result."""
     versions, settings, on_command_line = json.loads(context)
     with _ONE_AT_A_TIME:
-        if mismatch := find_mismatch(versions):
+        mismatch = find_mismatch(versions)
+        if mismatch:
             return f"{worker} {mismatch}", None
         ON_COMMAND_LINE.set(on_command_line)
         adopt_settings(settings)
@@ -160,14 +171,16 @@ def _run(worker: str, context: bytes, payload: bytes, *data: Data) -> tuple[str 
 
 
 def _client_of(scheduler: Any) -> Client:
+    """The user's own client, or a new one for an address."""
     if isinstance(scheduler, Client):
         if scheduler.asynchronous or scheduler.status != "running":
             raise InputError(
                 "The Dask client is closed or asynchronous. Give an open, blocking one, or an address."
             )
         return scheduler
-    if not isinstance(scheduler, str) or not (address := scheduler.strip()):
+    if not isinstance(scheduler, str) or not scheduler.strip():
         raise InputError(f"A scheduler is a Dask Client or an address, {_EXAMPLE}; got {scheduler!r}.")
+    address = scheduler.strip()
     try:
         _shake_hands(address)
         return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)

@@ -66,6 +66,8 @@ def fingerprint_rows(X: Any) -> str:
 
 
 class _Digester:
+    """Digests a value by digesting its parts, each only once."""
+
     def __init__(self, trust_code: bool) -> None:
         self._trust_code = trust_code
         self.packages: set[str] = set()  # Of all the code that was met.
@@ -104,9 +106,8 @@ class _Digester:
             return [value.func]
         if isinstance(value, logging.Logger):
             return []
-        if (parts := _data_parts(value)) is not None:
-            return parts
-        return self._state_parts(value)
+        parts = _data_parts(value)
+        return self._state_parts(value) if parts is None else parts
 
     def _state_parts(self, value: Any) -> list[Any]:
         """What the copy protocol would rebuild the object from."""
@@ -117,9 +118,8 @@ class _Digester:
             if self._trust_code:
                 return [type(value)]
             raise UnprovableError(f"it holds a {type(value).__name__}, which cannot be inspected") from error
-        if isinstance(
-            reduced, str
-        ):  # A global, known by its name: a built-in, a ufunc or a wrapped function.
+        # A global, known by its name: a built-in, a ufunc or a wrapped function.
+        if isinstance(reduced, str):
             module = getattr(value, "__module__", None)
             if isinstance(value, BuiltinFunctionType) and release_of(module) is None and not self._trust_code:
                 raise UnprovableError(f"it calls {reduced}, compiled code that has no version")
@@ -127,6 +127,7 @@ class _Digester:
         return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
 
     def _code_parts(self, code: type | FunctionType | ModuleType | CodeType) -> list[Any]:
+        """A library's code by its name and release; the user's by its bytecode and all that it refers to."""
         if isinstance(code, CodeType):
             arguments = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
             return [code.co_code, code.co_consts, code.co_names, code.co_varnames, arguments]
@@ -197,6 +198,7 @@ def _is_generated(member: Any) -> bool:
 
 
 def _content(cell: Any) -> Any:
+    """The value of a variable in a closure."""
     try:
         return cell.cell_contents
     except ValueError:  # The variable has not been assigned yet.
@@ -210,7 +212,8 @@ def _outside_names(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
             yield namespace[step.argval]
         elif step.opname == "IMPORT_NAME":
-            level, members = steps[position - 2].argval, steps[position - 1].argval
+            level = steps[position - 2].argval
+            members = steps[position - 1].argval
             try:
                 module = import_module(resolve_name("." * level + step.argval, namespace.get("__package__")))
                 __import__(module.__name__, fromlist=members)  # Members may be modules themselves.

@@ -26,7 +26,9 @@ def release_of(module_name: str | None) -> str | None:
     if package == "__main__" or package not in sys.modules:
         return None
     module = sys.modules[package]
-    place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", [])), None)
+    place = getattr(module, "__file__", None)
+    if not place:  # A namespace package has only folders.
+        place = next(iter(getattr(module, "__path__", [])), None)
     if place is None:
         return PYTHON if package in sys.builtin_module_names else None
     if _is_installed(place):
@@ -68,7 +70,7 @@ def _installed_version(package: str) -> str:
 
 @cache
 def own_source() -> str:
-    """This package's source, since a checkout changes without changing its version number."""
+    """A digest of this package's source, since a checkout changes without changing its version number."""
     digest = hashlib.sha256()
     for file in sorted(_PACKAGE.rglob("*.py")):
         digest.update(file.read_bytes())
@@ -76,10 +78,18 @@ def own_source() -> str:
 
 
 def import_object(reference: str, example: str) -> Any:
-    """The module may be installed, in the working folder, or given as the path of a ``.py`` file, as in ``example``."""
+    """The object that ``module:name`` refers to. A message may show the ``example`` of such a reference.
+
+    The module may be installed, in the working folder, or given as the path of a ``.py`` file.
+    """
     place, _, attribute = reference.rpartition(":")
-    folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
-    if (entry := str(folder.resolve())) not in sys.path:
+    folder = Path()
+    name = place
+    if place.endswith(".py"):
+        folder = Path(place).parent
+        name = Path(place).stem
+    entry = str(folder.resolve())
+    if entry not in sys.path:
         sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
     try:
         module = import_module(name)

@@ -36,7 +36,7 @@ from enoughdata._running.shipping import (
 # A new worker must import what this process has imported by now, which took about this long.
 _SECONDS_TO_START = min(process_time(), 3.0)
 _SECONDS_IDLE = 300
-_LEAKED_BYTES = 2 * 10**9
+_LEAKED_BYTES = 2 * 10**9  # A worker that has grown by this much is replaced.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
 _ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1"}
 
@@ -56,12 +56,14 @@ _idle: dict[int, _Pool] = {}
 
 
 class LocalExecutor:
-    """An `Executor`. Its workers start with the first call."""
+    """An `Executor` of processes on this machine. Its workers start with the first call."""
 
     retries = 1
 
     def __init__(self, jobs: int) -> None:
-        self._jobs, self._pickler, self._exits = jobs, CallPickler(self._share), ExitStack()
+        self._jobs = jobs
+        self._pickler = CallPickler(self._share)
+        self._exits = ExitStack()
         self._folder = cache(lambda: self._exits.enter_context(scratch_folder()))
         self._pool: _Pool | None = None
         self._aside: list[Future[Any]] = []
@@ -103,7 +105,8 @@ class LocalExecutor:
             ) from error
 
     def finish(self, *, abandon: bool) -> None:
-        pool, self._pool = self._pool, None
+        pool = self._pool
+        self._pool = None
         if pool and abandon:
             pool.processes.shutdown(kill_workers=True)
         elif pool:
@@ -118,8 +121,9 @@ class LocalExecutor:
         return self._aside[-1]
 
     def close(self) -> None:
-        if not all(future.done() for future in self._aside) and (pool := _idle.pop(self._jobs, None)):
-            pool.processes.shutdown(kill_workers=True)
+        is_busy = not all(future.done() for future in self._aside)
+        if is_busy and self._jobs in _idle:
+            _idle.pop(self._jobs).processes.shutdown(kill_workers=True)
         self._pickler.release()
         self._exits.close()
 
@@ -147,22 +151,29 @@ class _MappedFile:
     array: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        array, order = self.array, "C" if self.array.flags.c_contiguous else "F"
+        array = self.array
+        order = "C" if self.array.flags.c_contiguous else "F"
         return np.memmap, (array.filename, array.dtype, "c", array.offset, array.shape, order)
 
 
 def _maps_a_file(array: np.ndarray) -> bool:
+    """Whether the array is the whole of a memory-mapped file, with no changes of its own."""
     whole = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap) and array.mode != "c"
     return whole and Path(getattr(array, "filename", None) or "").is_file()
 
 
 def start_workers(n_jobs: int, module: str) -> None:
     """Have workers import a module now, while this process is still busy with its own imports and with reading."""
-    if n_jobs and (jobs := joblib.effective_n_jobs(n_jobs)) > 1 and not _idle:
-        with suppress(OSError), interrupts_held():  # A real call will say what is wrong.
-            _idle[jobs] = pool = _take_pool(jobs)
-            for _ in range(jobs):
-                pool.processes.submit(_import, module)
+    if not n_jobs or _idle:
+        return
+    jobs = joblib.effective_n_jobs(n_jobs)
+    if jobs == 1:
+        return
+    with suppress(OSError), interrupts_held():  # A real call will say what is wrong.
+        pool = _take_pool(jobs)
+        _idle[jobs] = pool
+        for _ in range(jobs):
+            pool.processes.submit(_import, module)
 
 
 def _import(module: str) -> None:
@@ -176,6 +187,7 @@ def stop_idle_workers() -> None:
 
 
 def _take_pool(jobs: int) -> _Pool:
+    """The idle pool of this size, if it can be trusted, or else a new one."""
     pool = _idle.pop(jobs, None)
     stop_idle_workers()
     # After the user has reloaded a module, old workers would store the old code's fits as the new code's.
@@ -183,8 +195,10 @@ def _take_pool(jobs: int) -> _Pool:
         return pool
     if pool:
         pool.processes.shutdown()
-    setup = {"initializer": _set_up_worker, "initargs": (os.getpid(),), "env": _ONE_THREAD}
-    return _Pool(ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, **setup))
+    processes = ProcessPoolExecutor(
+        jobs, timeout=_SECONDS_IDLE, initializer=_set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    return _Pool(processes)
 
 
 def _has_this_code(pool: _Pool) -> bool:

@@ -6,13 +6,20 @@ from time import monotonic
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 from enoughdata._printable import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 15
-_LEAST_SHARE_FOR_A_GUESS = 0.05
-_TIME_A_COUNT = 0.12
+_LEAST_SHARE_FOR_A_GUESS = 0.05  # Of the whole run, before its time left is shown.
+_TIME_A_COUNT = 0.12  # The usual time of one count of steps, where an audit's curve takes 1.
 
 
 @contextmanager
@@ -23,18 +30,13 @@ def counting(label: str, total: int, *, show: bool | None) -> Iterator[Callable[
         return
     console = Console(stderr=True)
     if console.is_terminal:
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-        )
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        with _bar(console, MofNCompleteColumn(), TimeElapsedColumn()) as bar:
             task = bar.add_task(label, total=total)
             yield lambda steps: bar.advance(task, steps)
         return
 
-    done, logged_at = 0, -float("inf")
+    done = 0
+    logged_at = -float("inf")
 
     def log(steps: int) -> None:
         nonlocal done, logged_at
@@ -56,18 +58,16 @@ class WholeRun:
 
     def __init__(self, total_time: float, *, show: bool | None) -> None:
         self._total_time = total_time
-        self._console, self._started, self._logged_at = Console(stderr=True), monotonic(), -float("inf")
+        self._console = Console(stderr=True)
+        self._started = monotonic()
+        self._logged_at = -float("inf")
         self._shown = self._console.is_terminal if show is None else show
         self._done = self._stage_end = 0.0
         self._counts_left = 1
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TextColumn("{task.fields[left]}"),
-        )
-        hidden = not (self._shown and self._console.is_terminal)
-        self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
-        self._task = None if hidden else self._bar.add_task("Reading", total=1, left="")
+        self._bar = _bar(self._console, TextColumn("{task.fields[left]}"))
+        self._task = None
+        if self._shown and self._console.is_terminal:
+            self._task = self._bar.add_task("Reading", total=1, left="")
 
     def __enter__(self) -> Self:
         if self._task is not None:
@@ -111,12 +111,16 @@ class WholeRun:
             self._logged_at = monotonic()
 
 
+def _bar(console: Console, *after: ProgressColumn) -> Progress:
+    """A label and a bar that disappear at the end, with some columns after them."""
+    label = TextColumn("{task.description}", markup=False)
+    return Progress(label, BarColumn(), *after, console=console, transient=True, redirect_stdout=False)
+
+
 def _time_left(taken: float, done: float) -> str:
     if done < _LEAST_SHARE_FOR_A_GUESS:
         return ""
     seconds = taken * (1 - done) / done
-    return (
-        f"about {max(5 * round(seconds / 5), 5)} s left"
-        if seconds < 90
-        else f"about {seconds / 60:,.0f} min left"
-    )
+    if seconds >= 90:
+        return f"about {seconds / 60:,.0f} min left"
+    return f"about {max(5 * round(seconds / 5), 5)} s left"

@@ -27,7 +27,8 @@ from enoughdata._running.fingerprint import fingerprint
 from enoughdata._running.libraries import ALWAYS_USED, PYTHON, release_of
 
 # Anything smaller costs less to send again than to keep track of.
-_MANY_VALUES, _MANY_ITEMS = 10_000, 200
+_MANY_VALUES = 10_000
+_MANY_ITEMS = 200
 # Data with a pickle of this many bytes is slow to load, so a worker keeps it for its next call.
 _LONG_PICKLE = 1_000_000
 _last_loaded: dict[str, Any] = {}
@@ -35,6 +36,12 @@ _last_loaded: dict[str, Any] = {}
 Code = type | FunctionType | ModuleType
 # A piece of data as it is sent: a unique name, its pickle as an array, and the large arrays left out of that.
 Data = tuple[str, np.ndarray, list[np.ndarray]]
+
+# Calls import these only as they run, so their pickles need not name them.
+_IMPORTED_LATE = ("torch", "transformers")
+_MOST_ITEMS = 1000  # A global with more is data, and no setting.
+_adopted: dict[str, Mapping[str, str]] = {}  # In a worker: the settings that each module was last given.
+_sources: dict[int, tuple[Any, str]] = {}  # By the id of a module's spec: that spec, and its `_identity`.
 
 
 class Pickled(NamedTuple):
@@ -68,11 +75,13 @@ class CallPickler:
 
     def release_unused(self) -> None:
         """Drop the handles that no call has needed since the last time."""
-        self._shared, self._used = {key: self._shared[key] for key in self._used}, set()
+        self._shared = {key: self._shared[key] for key in self._used}
+        self._used = set()
 
     def release(self) -> None:
         """Drop every handle."""
-        self._shared, self._used = {}, set()
+        self._shared = {}
+        self._used = set()
 
 
 def load_call(payload: bytes, data: Sequence[Data]) -> Callable[[], Any]:
@@ -101,6 +110,7 @@ def _load(payload: bytes | memoryview, parts: Sequence[Any]) -> Any:
 
 
 def _dump(value: Any, goes_apart: Callable[[Any], bool]) -> Pickled:
+    """Pickle a value, leaving out each item in it that ``goes_apart``."""
     parts: list[Any] = []
     positions: dict[int, int] = {}
     code: set[Code] = set()
@@ -116,8 +126,9 @@ def _dump(value: Any, goes_apart: Callable[[Any], bool]) -> Pickled:
                 parts.append(item)
             return positions.get(id(item))
 
+    buffer = io.BytesIO()
     try:
-        Pickler(buffer := io.BytesIO()).dump(value)
+        Pickler(buffer).dump(value)
     except (pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError) as error:
         raise InputError(
             f"The model or the data cannot be sent to another process ({describe(error)}). Use one job "
@@ -131,6 +142,7 @@ def _is_large_array(item: Any) -> bool:
 
 
 def _is_data(item: Any) -> bool:
+    """Whether an item is large enough to be sent once, apart from the calls that use it."""
     if isinstance(item, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(item):
         return item.size >= _MANY_VALUES
     if isinstance(item, list | tuple | dict):
@@ -141,20 +153,14 @@ def _is_data(item: Any) -> bool:
     return has_rows and own and not isinstance(item, BaseEstimator)
 
 
-# Calls import these only as they run, so their pickles need not name them.
-_IMPORTED_LATE = ("torch", "transformers")
-_MOST_ITEMS = 1000
-_adopted: dict[str, Mapping[str, str]] = {}
-_sources: dict[int, tuple[Any, str]] = {}
-
-
 def code_versions(code: Iterable[Code]) -> dict[str, str]:
     """The identity of each library, and of each module of the user's, that the code depends on."""
     found: dict[str, str] = {}
     waiting = {*ALWAYS_USED, *_IMPORTED_LATE, *map(_module_of, code)}
     while waiting:
         name = waiting.pop()
-        if (release := release_of(name)) is not None:
+        release = release_of(name)
+        if release is not None:
             found[name.partition(".")[0]] = release
         elif name not in found and name != "__main__" and getattr(sys.modules.get(name), "__file__", None):
             found[name] = _identity(sys.modules[name])
@@ -181,12 +187,15 @@ def find_mismatch(needed: Mapping[str, str]) -> str | None:
             return (
                 f"cannot import {name} ({describe(error)}). {remedy} where the workers run, and restart them."
             )
-        if (has := release_of(name) or _identity(module)) == wanted:
+        has = release_of(name) or _identity(module)
+        if has == wanted:
             continue
         if is_library:
+            if not has.startswith(f"{name} "):
+                has = f"another copy of {name}"
             return (
-                f"has {has if has.startswith(f'{name} ') else f'another copy of {name}'}, and this machine has "
-                f"{wanted}. Install the same release on both, and restart the workers."
+                f"has {has}, and this machine has {wanted}. Install the same release on both, and "
+                "restart the workers."
             )
         return (
             f"has loaded another version of {name} than this process has. Give both the same file, and restart "
@@ -220,6 +229,7 @@ def adopt_settings(settings: Mapping[str, Mapping[str, str]]) -> None:
 
 
 def _is_literal(value: object) -> bool:
+    """Whether a value is small, and its ``repr`` can be read back."""
     if type(value) is float:
         return math.isfinite(value)
     if isinstance(value, list | tuple | set | dict):
@@ -236,7 +246,8 @@ def _module_of(code: Code) -> str:
 def _identity(module: ModuleType) -> str:
     """The module's file when it was first met, and its bytecode, in case the file had changed by then."""
     # Reloading makes a new spec. Holding the old one keeps its id from being reused.
-    if id(spec := module.__spec__ or module) not in _sources:
+    spec = module.__spec__ or module
+    if id(spec) not in _sources:
         file = Path(getattr(module, "__file__", None) or "")
         source = hashlib.sha256(file.read_bytes() if file.is_file() else b"").hexdigest()
         _sources[id(spec)] = spec, fingerprint([source, *_bytecode(module, module.__name__)])

@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._curves.curve import Curve
 from enoughdata._curves.metrics import Metric
 from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, listing
 from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._forecast.options import ForecastOptions
+from enoughdata._notes import Note
 from enoughdata._results.results import AnyResults
 from enoughdata._scores.metric import (
     HELD_OUT,
     TRAINING,
+    Scale,
     common_metric,
     is_of_training,
     known_metric,
@@ -56,66 +59,44 @@ class FileOptions:
 
 
 def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> AnyResults:
-    """Each row is one fit. Several columns of scores, or a column of models, give several curves."""
-    file = SheetFile(path := file_in(path), given.reading)
-    size, scored, notes = _columns(file.names, given, path.name)
+    """Forecast from a file with a row a fit. Several columns of scores, or one of models, give several curves."""
+    path = file_in(path)
+    file = SheetFile(path, given.reading)
+    size, scored, of_columns = _columns(file.names, given, path.name)
     metric = _metric(given, scored[0])
     sheet = file.read([size, *scored])
     wanted, of_rows = _rows_of_the_score(sheet, given, given.metric or metric.name)
     sheet = sheet.where(wanted)
-    notes += of_rows
-    known = {name: _constant(sheet, name) for name in ("have", "tested")}
-    sizes = read_sizes(sheet, size, given.unit, given.have or known["have"], given.reading.get("decimal"))
-    _refuse(
-        sheet,
-        size,
-        ~(np.isfinite(sizes.values) & (sizes.values >= 0)),
-        "A size is an amount of training data.",
-    )
 
-    table = np.array([sheet.numbers(name) for name in scored])
-    if "score_file" in sheet.columns:
-        table[0] = with_score_files(
-            table[0], sheet.columns["score_file"], path, given.metric, given.score_key
-        )
-    scale = scale_of(table.ravel(), metric)
-    table *= scale.factor
-    for name, scores in zip(scored, table, strict=True):
-        is_text = np.isnan(scores) & ~sheet.is_blank(name)
-        _refuse(sheet, name, is_text, "Write a number, or leave it blank.")
-        _refuse(sheet, name, outside(scores, scale.metric), range_advice(scale.metric), scores / scale.factor)
-    notes = [*_without_units(sheet.notes, size, bool(sizes.notes)), *notes, *sizes.notes, *scale.notes]
-    kept = np.isfinite(table).any(axis=0)
-    if not kept.any():
+    have = given.have or _constant(sheet, "have")
+    sizes = read_sizes(sheet, size, given.unit, have, given.reading.get("decimal"))
+    is_amount = np.isfinite(sizes.values) & (sizes.values >= 0)
+    _refuse(sheet, size, ~is_amount, "A size is an amount of training data.")
+    table, scale = _scores(sheet, scored, metric, given)
+
+    of_reader = sheet.notes
+    if (
+        sizes.notes
+    ):  # The sizes were read in another way, so the reader's remarks on their column no longer hold.
+        of_reader = [note for note in of_reader if repr(size) not in note]
+    notes = [*of_reader, *of_columns, *of_rows, *sizes.notes, *scale.notes]
+    has_score = np.isfinite(table).any(axis=0)
+    if not has_score.any():
         raise InputError(
             f"{path.name} has no scores yet. Fill in its column {scored[0]!r}, or let its runs finish."
         )
-    if not kept.all():
-        notes.append(
-            f"Rows without a score were left out: {(~kept).sum():,}, from line {sheet.lines[kept.argmin()]}."
-        )
+    if not has_score.all():
+        first_line = sheet.lines[has_score.argmin()]
+        said = f"Rows without a score were left out: {(~has_score).sum():,}, from line {first_line}."
+        notes.append(Note.info("unscored_left_out", said))
 
-    by, of_models = _by(sheet, given, {size, *scored}, sizes.values, kept & (sizes.values > 0))
-    curves, zero_shot = {}, {}
-    for column, scores in zip(scored, table, strict=True):
-        parts = [sheet.columns[name] for name in by] + [np.full(len(scores), column)] * bool(
-            scored[1:] or not by
-        )
-        models, has_score = labels_of(parts), np.isfinite(scores)
-        for model in dict.fromkeys(models[has_score]):
-            if (untrained := (own := has_score & (models == model)) & (sizes.values == 0)).any():
-                zero_shot[model] = float(scores[untrained].mean())
-            if (trained := own & ~untrained).any():
-                curves[model] = as_curve(sizes.values[trained], scores[trained], scale.metric)
-    if not curves:
-        raise InputError(
-            f"Every size in {path.name} is 0. A forecast needs scores after training, at three sizes."
-        )
-    if len(untrained_only := zero_shot.keys() - curves.keys()) == 1:  # A base model, with a name of its own.
-        zero_shot = dict.fromkeys(curves, zero_shot[untrained_only.pop()]) | zero_shot
+    by, of_models = _by(sheet, given, {size, *scored}, sizes.values, has_score & (sizes.values > 0))
+    notes += of_models
+    curves, zero_shot = _curves(sheet, by, sizes.values, dict(zip(scored, table, strict=True)), scale.metric)
     short = [name for name, curve in curves.items() if len(curve.sizes) < FEWEST_SIZES]
     if 0 < len(short) < len(curves):
-        of_models.append(f"Left out {listing(short)}: a forecast needs three sizes.")
+        said = f"Left out {listing(short)}: a forecast needs three sizes."
+        notes.append(Note.warning("short_curves_left_out", said))
         curves = {name: curve for name, curve in curves.items() if name not in short}
     if len(curves) > _MOST_MODELS:
         raise InputError(
@@ -127,12 +108,57 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> A
         source=Origin(path.name, given.reading),
         unit=sizes.unit,
         have=sizes.have,
-        tested=int(known["tested"] or 0) or None,
+        tested=int(_constant(sheet, "tested") or 0) or None,
         zero_shot=zero_shot,
-        notes=[*notes, *of_models],
+        notes=notes,
     )
-    goal = scale.goal(None if options.goal is None else str(options.goal), table)
+    goal = scale.goal(options.goal, table)
     return results_of(measured, replace(options, goal=goal), only_at=True)
+
+
+def _scores(sheet: Sheet, scored: list[str], metric: Metric, given: FileOptions) -> tuple[np.ndarray, Scale]:
+    """The checked scores on the metric's scale, of shape (columns, rows), and how they were brought to it."""
+    table = np.array([sheet.numbers(name) for name in scored])
+    if "score_file" in sheet.columns:
+        files = sheet.columns["score_file"]
+        table[0] = with_score_files(table[0], files, sheet.path, given.metric, given.score_key)
+    scale = scale_of(table.ravel(), metric)
+    table *= scale.factor
+    for name, scores in zip(scored, table, strict=True):
+        is_text = np.isnan(scores) & ~sheet.is_blank(name)
+        _refuse(sheet, name, is_text, "Write a number, or leave it blank.")
+        _refuse(sheet, name, outside(scores, scale.metric), range_advice(scale.metric), scores / scale.factor)
+    return table, scale
+
+
+def _curves(
+    sheet: Sheet, by: list[str], sizes: np.ndarray, scores_by_column: dict[str, np.ndarray], metric: Metric
+) -> tuple[dict[str, Curve], dict[str, float]]:
+    """By model, its curve, and its score at size 0 if it has one. The columns ``by`` tell the models apart."""
+    curves = {}
+    zero_shot = {}
+    for column, scores in scores_by_column.items():
+        name_parts = [sheet.columns[name] for name in by]
+        if len(scores_by_column) > 1 or not by:
+            name_parts.append(np.full(len(scores), column))
+        models = labels_of(name_parts)
+        has_score = np.isfinite(scores)
+        for model in dict.fromkeys(models[has_score]):
+            own = has_score & (models == model)
+            untrained = own & (sizes == 0)
+            trained = own & ~untrained
+            if untrained.any():
+                zero_shot[model] = float(scores[untrained].mean())
+            if trained.any():
+                curves[model] = as_curve(sizes[trained], scores[trained], metric)
+    if not curves:
+        raise InputError(
+            f"Every size in {sheet.path.name} is 0. A forecast needs scores after training, at three sizes."
+        )
+    never_trained = zero_shot.keys() - curves.keys()
+    if len(never_trained) == 1:  # A base model, with a name of its own.
+        zero_shot = dict.fromkeys(curves, zero_shot[never_trained.pop()]) | zero_shot
+    return curves, zero_shot
 
 
 def _find(name: str, columns: Sequence[str], source: str) -> str:
@@ -143,7 +169,7 @@ def _find(name: str, columns: Sequence[str], source: str) -> str:
     return find_column(name, columns, source)
 
 
-def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, list[str], list[str]]:
+def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, list[str], list[Note]]:
     """The column of the sizes and those of the scores, and a note if they were guessed."""
 
     def only(fits: list[str], what: str, flag: str) -> str:
@@ -158,7 +184,7 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
         size = _find(given.size_column, names, source)
     else:
         by_name = ([name for name in names if re.fullmatch(fits, words_of(name))] for fits in SIZE_NAMES)
-        size = only(next(filter(None, by_name), []), "sizes", "--size-column")
+        size = only(next((fits for fits in by_name if fits), []), "sizes", "--size-column")
     scored = list(dict.fromkeys(_find(name, names, source) for name in given.score_columns))
     if not scored:
         others = [name for name in names if name != size and not re.search("__(MIN|MAX)$", name)]
@@ -175,11 +201,12 @@ def _columns(names: list[str], given: FileOptions, source: str) -> tuple[str, li
         scored = [only(fits, "scores", "--score-column")]
     if size in scored:
         raise InputError(f"Column {size!r} cannot hold both the sizes and the scores. Name two columns.")
-    is_guessed = (not given.size_column and size.lower() != "n") or (
-        not given.score_columns and scored[0].lower() != "score"
-    )
-    note = f"Took {size!r} for the sizes and {listing(scored)} for the scores. --size-column and --score-column choose."
-    return size, scored, [note] if is_guessed else []
+    is_size_sure = given.size_column or size.lower() == "n"
+    is_score_sure = given.score_columns or scored[0].lower() == "score"
+    if is_size_sure and is_score_sure:
+        return size, scored, []
+    said = f"Took {size!r} for the sizes and {listing(scored)} for the scores. --size-column and --score-column choose."
+    return size, scored, [Note.info("columns_guessed", said)]
 
 
 def _metric(given: FileOptions, column: str) -> Metric:
@@ -188,7 +215,7 @@ def _metric(given: FileOptions, column: str) -> Metric:
     return resolve_metric(given.metric or column, given.direction, given.range)
 
 
-def _rows_of_the_score(sheet: Sheet, given: FileOptions, metric: str) -> tuple[np.ndarray, list[str]]:
+def _rows_of_the_score(sheet: Sheet, given: FileOptions, metric: str) -> tuple[np.ndarray, list[Note]]:
     """In a long table, a column may say of which metric a row is, or that it is of the training data."""
     wanted = np.ones(len(sheet.lines), bool)
     notes = []
@@ -210,29 +237,26 @@ def _rows_of_the_score(sheet: Sheet, given: FileOptions, metric: str) -> tuple[n
             )
         if len(fits) < len(values):
             wanted &= np.isin(cells, fits)
-            notes.append(f"Took only the rows whose {name!r} is {listing(fits)}.")
+            notes.append(Note.info("rows_chosen", f"Took only the rows whose {name!r} is {listing(fits)}."))
     return wanted, notes
 
 
 def _constant(sheet: Sheet, name: str) -> float | None:
-    """What ``measure`` and ``subsets`` write in every row."""
-    values = sheet.numbers(name) if name in sheet.columns else np.zeros(1)
-    return float(values[0]) if values[0] > 0 and (values == values[0]).all() else None
-
-
-def _without_units(notes: list[str], size: str, is_reread: bool) -> list[str]:
-    """The reader's remarks on the sizes no longer hold once they were read in another way."""
-    return [note for note in notes if not (is_reread and repr(size) in note)]
+    """The positive number that a column has in every row, as ``measure`` and ``subsets`` write some."""
+    if name not in sheet.columns:
+        return None
+    values = sheet.numbers(name)
+    if values[0] > 0 and (values == values[0]).all():
+        return float(values[0])
+    return None
 
 
 def _by(
     sheet: Sheet, given: FileOptions, used: set[str], sizes: np.ndarray, rows: np.ndarray
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Note]]:
     """The columns that tell the models apart. Others that do so within a model are never pooled in silence."""
-    named, ignored = (
-        [_find(name, list(sheet.columns), sheet.path.name) for name in names]
-        for names in (given.by, given.ignore)
-    )
+    named = [_find(name, list(sheet.columns), sheet.path.name) for name in given.by]
+    ignored = [_find(name, list(sheet.columns), sheet.path.name) for name in given.ignore]
     others = [name for name in sheet.columns if name not in {*used, *named, *ignored}]
     found, notes = model_columns(
         {name: sheet.columns[name][rows] for name in others},
@@ -240,21 +264,30 @@ def _by(
         [sheet.columns[name][rows] for name in named],
     )
     if found:
-        notes.append(
+        said = (
             f"{listing(found)} {'tell' if found[1:] else 'tells'} models apart, so each has its own curve. If they "
             f"are repeats of one model, give --ignore {found[0]!r}."
         )
+        notes.append(Note.info("models_told_apart", said))
     return [*named, *found], notes
 
 
 def _refuse(
     sheet: Sheet, name: str, wrong: np.ndarray, remedy: str, values: np.ndarray | None = None
 ) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        value = (sheet.columns[name] if values is None else values)[row]
-        is_blank = value is None or value != value
-        shown = "missing" if is_blank else repr(value) if isinstance(value, str) else f"{value:g}"
-        raise InputError(
-            f"Line {sheet.lines[row]} of {sheet.path.name} (data row {row + 1}): {name} is {shown}. {remedy}"
-        )
+    """Name the first cell of a column that is marked ``wrong``, if any is. ``values`` replace the column's own."""
+    if not wrong.any():
+        return
+    if values is None:
+        values = sheet.columns[name]
+    row = int(wrong.argmax())
+    value = values[row]
+    if isinstance(value, str):
+        shown = repr(value)
+    elif value is None or np.isnan(value):
+        shown = "missing"
+    else:
+        shown = f"{value:g}"
+    raise InputError(
+        f"Line {sheet.lines[row]} of {sheet.path.name} (data row {row + 1}): {name} is {shown}. {remedy}"
+    )

@@ -14,6 +14,7 @@ import numpy as np
 
 from enoughdata._curves.metrics import CHECKED_METRICS, Metric, is_rate, reported_metric
 from enoughdata._errors import InputError, remedy
+from enoughdata._notes import Note
 
 TRAINING = ("training", "train", "trn")
 HELD_OUT = (
@@ -52,10 +53,19 @@ _SYNONYMS = {
     r"m?ap|(mean_)?average_precision": "map",
 }
 
+_PREFIXES = r"^((metrics?|mean|best|final|eval|val|valid|validation|dev|test|neg)_)+"
+_IS_GREATER_BETTER = {
+    **dict.fromkeys(("higher", "up", "max", "maximize"), True),
+    **dict.fromkeys(("lower", "down", "min", "minimize"), False),
+}
+
 
 @dataclass(frozen=True)
 class _Name:
-    """``spelt`` is the measure as it was written, and ``measure`` is the same for all of its spellings."""
+    """A column's or key's name in its parts, such as the ``split`` val and the ``shape`` box of ``val/mAP50(B)``.
+
+    ``spelt`` is the measure as it was written, and ``measure`` is the same for all of its spellings.
+    """
 
     text: str
     spelt: str
@@ -75,21 +85,18 @@ class _Name:
         return cls(text, spelt, _measure(spelt), next(iter(splits), None), next(iter(shapes), None))
 
     def fits(self, wanted: "_Name") -> bool:
+        """Whether it has the wanted measure, and says of no other data or shapes."""
         if self.measure != wanted.measure:
             return False
         if self.shape and wanted.shape and self.shape != wanted.shape:
             return False
-        if (
-            self.split
-            and wanted.split
-            and (self.split in ("test", "testing")) != wanted.split.startswith("test")
-        ):
+        if self.split and wanted.split and self.split.startswith("test") != wanted.split.startswith("test"):
             return False
         return (self.split in TRAINING) == (wanted.split in TRAINING)
 
 
 def _measure(spelt: str) -> str:
-    """A bare mAP is COCO's, which is averaged over overlaps from 0.5 to 0.95. A bare BLEU is BLEU-4."""
+    """One name for all spellings. A bare mAP is COCO's, over overlaps from 0.5 to 0.95. A bare BLEU is BLEU-4."""
     if overlaps := re.fullmatch(r"m?ap_?(?:iou_)?([\d._]+)", spelt):
         numbers = [float(number) for number in re.findall(r"\d*\.?\d+", overlaps[1])]
         percents = [round(100 * number if number < 1 else number) for number in numbers]
@@ -142,18 +149,13 @@ def score_names(names: Iterable[str], typed: str | None) -> list[str]:
 
 
 def _is_unnamed_score(name: _Name) -> bool:
-    """Such as ``eval_metric`` or ``mean``, but not ``epoch``, nor ``test``, which may count the test items."""
+    """Whether it is like ``eval_metric`` or ``mean``. ``epoch`` is not, nor ``test``, which may count items."""
     return re.search(r"(?i)(metric|mean)$", name.text) is not None
 
 
 def _preferring(names: list[_Name], is_better: Callable[[_Name], bool]) -> list[_Name]:
+    """The better names if there are any, and else all."""
     return [name for name in names if is_better(name)] or names
-
-
-_HELD_OUT = r"^((metrics?|mean|best|final|eval|val|valid|validation|dev|test|neg)_)+"
-_DIRECTIONS = dict.fromkeys(("higher", "up", "max", "maximize"), True) | dict.fromkeys(
-    ("lower", "down", "min", "minimize"), False
-)
 
 
 def resolve_metric(metric: Any, direction: str | None = None, bounds: str | None = None) -> Metric:
@@ -165,10 +167,13 @@ def resolve_metric(metric: Any, direction: str | None = None, bounds: str | None
         known: Metric | None = get_metric(metric)
     else:
         known = known_metric(metric)
-    if direction is not None and direction.lower() not in _DIRECTIONS:
+    if direction is not None and direction.lower() not in _IS_GREATER_BETTER:
         raise InputError(f"--direction is higher or lower, whichever is better; got {direction!r}.")
-    greater = _DIRECTIONS[direction.lower()] if direction else known.greater_is_better if known else None
-    if greater is None:
+    if direction:
+        greater = _IS_GREATER_BETTER[direction.lower()]
+    elif known:
+        greater = known.greater_is_better
+    else:
         raise InputError(
             f"The metric {metric!r} is not known here. If it is spelt right, say which way is better and what "
             + remedy(
@@ -176,10 +181,12 @@ def resolve_metric(metric: Any, direction: str | None = None, bounds: str | None
                 python=f"it can be: enoughdata.Metric({metric!r}, greater_is_better=True, range=(0, 1)).",
             )
         )
-    if known and known.greater_is_better == greater:
-        return known if bounds is None else replace(known, range=_bounds(bounds))
-    usual = (-math.inf if greater else 0, math.inf)
-    return Metric(str(metric), greater_is_better=greater, range=_bounds(bounds) if bounds else usual)
+    if known is None or known.greater_is_better != greater:
+        lowest = -math.inf if greater else 0
+        known = Metric(str(metric), greater_is_better=greater, range=(lowest, math.inf))
+    if bounds is None:
+        return known
+    return replace(known, range=_bounds(bounds))
 
 
 def _bounds(text: str) -> tuple[float, float]:
@@ -202,8 +209,9 @@ def known_metric(name: str) -> Metric | None:
 
 
 def _core(name: str) -> str:
+    """A name without its run, its data and its shapes: ``f1_macro`` of ``run-a - val/F1 macro``."""
     name = re.sub(r"\([a-z%]\)$", "", name.rpartition(" - ")[2].strip().lower()).strip()
-    return re.sub(_HELD_OUT, "", re.sub(r"[\s/-]+|\.(?!\d)", "_", name))
+    return re.sub(_PREFIXES, "", re.sub(r"[\s/-]+|\.(?!\d)", "_", name))
 
 
 @dataclass(frozen=True)
@@ -212,13 +220,17 @@ class Scale:
 
     metric: Metric
     factor: float
-    notes: list[str]
+    notes: list[Note]
 
-    def goal(self, typed: str | None, scores: np.ndarray) -> str | None:
-        """A bare goal may be on either scale. The reading that lies nearer to the ``scores`` is meant."""
-        if typed is None or self.factor == 1 or not re.fullmatch(r"-?\d*\.?\d+", typed.strip()):
+    def goal(self, given: float | str | None, scores: np.ndarray) -> str | None:
+        """The goal on the metric's scale. A bare number may be on either, so the one nearer the ``scores`` is meant."""
+        if given is None:
+            return None
+        typed = str(given)
+        if self.factor == 1 or not re.fullmatch(r"-?\d*\.?\d+", typed.strip()):
             return typed
-        value, usual = abs(float(typed)), float(np.nanmedian(scores))
+        value = abs(float(typed))
+        usual = float(np.nanmedian(scores))
         if not (value and usual):
             return typed
         nearer = min(value, value * abs(self.factor), key=lambda goal: abs(math.log(goal / usual)))
@@ -227,18 +239,28 @@ class Scale:
 
 def scale_of(scores: np.ndarray, metric: Metric) -> Scale:
     """Undo a minus sign that makes a score one to maximise or minimise, and percentages."""
-    scores, factor, notes = scores[np.isfinite(scores)], 1.0, list[str]()
+    scores = scores[np.isfinite(scores)]
+    factor = 1.0
+    notes: list[Note] = []
     if not len(scores):
         return Scale(metric, factor, notes)
-    if metric.range[0] >= 0 and scores.max() <= 0 and scores.min() < 0:
-        scores, factor = -scores, -1.0
-        notes.append(f"The scores are negative, which {metric} never is, so their sign was dropped.")
-    if metric.name == "BLEU" and metric.range[1] == 100 and scores.max() <= 1:
-        return Scale(replace(metric, range=(0, 1)), factor, [*notes, "BLEU was taken to run from 0 to 1."])
-    is_percent = scores.max() <= 100 if metric.range[1] == 1 else is_rate(metric)
-    if is_percent and np.median(scores) > (1.5 if metric.range[1] == 1 else 2):
+    lowest, highest = metric.range
+    if lowest >= 0 and scores.max() <= 0 and scores.min() < 0:
+        scores = -scores
+        factor = -1.0
+        said = f"The scores are negative, which {metric} never is, so their sign was dropped."
+        notes.append(Note.info("sign_dropped", said))
+    if metric.name == "BLEU" and highest == 100 and scores.max() <= 1:
+        notes.append(Note.info("bleu_as_share", "BLEU was taken to run from 0 to 1."))
+        return Scale(replace(metric, range=(0, 1)), factor, notes)
+    if highest == 1:
+        is_percent = scores.max() <= 100 and np.median(scores) > 1.5
+    else:
+        is_percent = is_rate(metric) and np.median(scores) > 2
+    if is_percent:
         factor /= 100
-        notes.append(f"The scores were read as percentages: {scores[-1]:g} is {scores[-1] / 100:g}.")
+        said = f"The scores were read as percentages: {scores[-1]:g} is {scores[-1] / 100:g}."
+        notes.append(Note.info("scores_in_percent", said))
     return Scale(metric, factor, notes)
 
 
@@ -248,7 +270,7 @@ def outside(scores: np.ndarray, metric: Metric) -> np.ndarray:
 
 
 def range_advice(metric: Metric) -> str:
-    """What to do about such a score."""
+    """What to do about a score outside the metric's range."""
     return f"The range of {metric} is {metric.range[0]:g} to {metric.range[1]:g}. " + remedy(
         cli="Check --metric, give another --range, or write all scores on one scale.",
         python="Check the metric, and give all scores on one scale.",

@@ -37,25 +37,32 @@ _SPLITS = "|".join((*TRAINING, *HELD_OUT))
 _HEADING = re.compile(rf"\b({_SPLITS})(?:(?: \w+)?\s*[:\])|]| (?:set |loss|acc|epoch))", re.I)
 _TRAILING_SPLIT = re.compile(rf" ?(?:\(|on (?:the )?)({_SPLITS})\b(?! ?[:=])", re.I)
 _SIGNS_OF_A_STEP = {"grad_norm", "learning_rate", "lr"}
-_LONGEST_LINE, _MOST_LINES = 100_000, 2000
+_LONGEST_LINE = 100_000
+_MOST_LINES = 2000
 _MOST_KEYS_SHOWN = 40
+
+MANIFEST = "manifest.csv"
+SCORES = "scores.csv"
+COLUMNS = ("run", "n", "seed", "train", "test", "score_file", "score", "have", "tested")
 
 
 def read_score(output: str, metric: str | None, key: str | None = None) -> float:
-    """A bare number, or else the one that ``key`` or the ``metric`` names."""
+    """The score in an output: a bare number, or else the one that ``key`` or the ``metric`` names."""
     lines = [line.rstrip()[-_LONGEST_LINE:] for line in output.splitlines() if line.strip()]
     lines = lines[-_MOST_LINES:] or [""]
     if bare := _BARE.fullmatch(lines[-1].strip()):
         return _value(bare)
     values = _numbered_apart(_last_record(lines))
-    if key is not None and key in values:
+    if key is not None:
+        if key not in values:
+            raise _refusal([], list(values), key or metric, lines[-1])
         return values[key]
-    fits = [] if key is not None else score_names(values, metric)
+    fits = score_names(values, metric)
     if fits == ["loss"] and _SIGNS_OF_A_STEP & values.keys():
         fits = []  # It is the loss of one training step.
     if len(fits) == 1:
         return values[fits[0]]
-    raise _refusal(fits, list(values), key or metric, lines[-1])
+    raise _refusal(fits, list(values), metric, lines[-1])
 
 
 def _refusal(fits: list[str], names: list[str], wanted: str | None, line: str) -> InputError:
@@ -89,7 +96,7 @@ def _value(found: re.Match[str]) -> float:
 
 
 def _numbered_apart(pairs: Pairs) -> dict[str, float]:
-    """A name that comes twice gets a number each time, so that neither value passes for the score."""
+    """The values by name. A name with two values gets a number each time, so that neither passes for the score."""
     names = [name for name, _ in pairs]
     repeated = {name for name, value in set(pairs) if value != pairs[names.index(name)][1] and value == value}
     values = {}
@@ -101,7 +108,7 @@ def _numbered_apart(pairs: Pairs) -> dict[str, float]:
 
 
 def _pairs_in(line: str) -> Iterator[tuple[str, float]]:
-    """Such as ``mAP: 0.61``. A heading, as in ``train: loss 0.2, acc 0.9``, holds until the next one."""
+    """Names with numbers, such as ``mAP: 0.61``. A heading, as in ``train: loss 0.2``, holds until the next."""
     for found in _NAMED.finditer(line):
         name = found["name"]
         split = _last_heading(line[: found.end("name") + 1])
@@ -118,7 +125,7 @@ def _last_heading(text: str) -> str:
 
 
 def _dictionary(lines: list[str]) -> Pairs:
-    """As JSON or Python writes one, on one line or on several, perhaps after a logger's prefix."""
+    """The numbers of a last dictionary in JSON or Python, on one line or several, perhaps after a prefix."""
     if not lines[-1].endswith(("}", "]", ")")):
         return []
     depth = 0
@@ -159,7 +166,7 @@ def _numbers_in(node: ast.expr, name: str) -> Iterator[tuple[str, float]]:
 
 
 def _entries(node: ast.expr) -> list[tuple[str, ast.expr]]:
-    """Of a dictionary, or of a list of pairs, as an ``OrderedDict`` prints itself up to Python 3.11."""
+    """The entries of a dictionary, or of a list of pairs, as an ``OrderedDict`` prints itself up to Python 3.11."""
     pairs: Sequence[Sequence[ast.expr | None]] = []
     if isinstance(node, ast.Dict):
         pairs = list(zip(node.keys, node.values, strict=True))
@@ -200,7 +207,7 @@ def _ultralytics_table(lines: list[str]) -> Pairs:
 
 
 def _ultralytics_names(header: str) -> list[str]:
-    """Of a header such as ``Class Images Instances Box(P R mAP50 mAP50-95): 100%``."""
+    """The metrics of a header such as ``Class Images Instances Box(P R mAP50 mAP50-95): 100%``."""
     names = []
     shape = ""
     for word in header.partition(":")[0].split()[1:]:
@@ -239,10 +246,6 @@ def _trainer_block(lines: list[str]) -> Pairs:
             break
         pairs += _pairs_in(line)
     return []
-
-
-MANIFEST, SCORES = "manifest.csv", "scores.csv"
-COLUMNS = ("run", "n", "seed", "train", "test", "score_file", "score", "have", "tested")
 
 
 def file_in(path: Path) -> Path:

@@ -154,7 +154,8 @@ def measure(
         progress=True,
     )
     asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
-    if not (goal or "").startswith("-"):  # The scores may prove to be negated too.
+    is_negative_goal = goal is not None and goal.startswith("-")
+    if not is_negative_goal:  # Scores may prove to be negated, and then such a goal is too.
         asked.check_goal([running.metric])
     split = _split(
         reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
@@ -223,6 +224,7 @@ def _split(
     repeats: int,
     seed: int,
 ) -> "SplitOptions":
+    """The flags that ``measure`` and ``subsets`` share, checked and gathered."""
     from enoughdata._io.tables.source import ReadOptions
     from enoughdata._measure.items import ItemOptions
     from enoughdata._measure.subsets import SplitOptions

@@ -43,14 +43,13 @@ def choose_task(
     y: np.ndarray, name: str | None, metric: Metric | None = None, model: Any = None
 ) -> tuple[type[Task], bool]:
     """The task, and whether it had to be guessed from ``y`` because no name, metric or model settles it."""
-    of_metric = metric.task if metric else None
     if is_time_to_event(y):
         if name not in (None, "survival"):
             raise InputError(
                 f"With {option('event')} the task is survival, not {name}. Leave out one of them."
             )
         name = "survival"
-    stated = name or of_metric or _task_of_model(model)
+    stated = _stated_task(name, metric, model)
     task = task_named(stated) if stated else next(task for task in TASKS.values() if task.suits(y))
     if name is None and task.name == "classification" and is_indicator(y):
         task = TASKS["multilabel"]
@@ -69,12 +68,15 @@ def _can_score(metric: Metric, task: type[Task]) -> bool:
 
 def holds_classes(y: np.ndarray, name: str | None, metric: Metric | None, model: Any) -> bool:
     """Whether ``y`` is one-hot, and nothing says that its columns are labels or numbers of their own."""
-    stated = name or (metric.task if metric else None) or _task_of_model(model)
-    return stated in (None, "classification") and is_one_hot(y)
+    return _stated_task(name, metric, model) in (None, "classification") and is_one_hot(y)
 
 
-def _task_of_model(model: Any) -> str | None:
-    """The task that a scikit-learn estimator declares, if it does."""
+def _stated_task(name: str | None, metric: Metric | None, model: Any) -> str | None:
+    """The task that the user names, or else that the metric needs, or else that a scikit-learn estimator declares."""
+    if name:
+        return name
+    if metric and metric.task:
+        return metric.task
     try:
         declared = model.__sklearn_tags__().estimator_type
     except AttributeError:
@@ -98,7 +100,8 @@ def get_metric(metric: Any, task: type[Task] | None = None) -> Metric:
             "A metric is a name, a scorer from scikit-learn's make_scorer, or states its direction and range: "
             "enoughdata.Metric('mine', function, greater_is_better=True, range=(0, 1))."
         )
-    if (found := find_metric(metric, task)) is None:
+    found = find_metric(metric, task)
+    if found is None:
         known = [*METRICS, "top_5_accuracy", "recall_at_precision_90", *get_scorer_names()]
         raise InputError(f"There is no metric {metric!r}. {suggest(metric, known, most=15)}")
     return found
@@ -112,8 +115,9 @@ def find_metric(spelling: str, task: type[Task] | None = None) -> Metric | None:
     reported = reported_metric(name)
     if task is not None:
         own = task.aliases.get(name, reported.name if reported else name)
-        if found := next((metric for metric in task.metrics if metric.name == own), None):
-            return found
+        for metric in task.metrics:
+            if metric.name == own:
+                return metric
     for known in (name, *(other.aliases.get(name) for other in TASKS.values())):
         if known in METRICS:
             return METRICS[known]

@@ -12,9 +12,21 @@ from scipy.special import fdtrc
 
 from enoughdata._curves.metrics import Metric, Response
 from enoughdata._errors import InputError
+from enoughdata._notes import Note
 
 TASKS: dict[str, type["Task"]] = {}
 METRICS: dict[str, Metric] = {}
+Weight = np.ndarray | None  # One for each row, or None if all count alike.
+
+# What tells numbered classes from a quantity:
+_NAME_OF_CLASSES = re.compile(r"(?i)label|class|categor|intent|species|topic")
+_ROWS_A_CLASS = 3
+_LEAST_FILLED = 0.9  # The share of the numbers up to the highest that occur.
+_SMOOTH_COUNTS = 0.5  # The correlation of each value's count with the next one's.
+_TREND_DEGREE = 2
+_TREND_LEVEL = 0.001
+_MOST_ROWS = 20_000
+_MOST_COLUMNS = 500
 
 
 class ResponseError(ValueError):
@@ -35,10 +47,10 @@ class Task(ABC):
         The tag of the scikit-learn estimators that settle this task.
     metrics
         The built-in metrics, with the default first.
+    aliases
+        Other names for those metrics.
     label_type
         ``"class"`` or ``"number"``, if a label is one of those. No other task's labels are picked or checked.
-    aliases
-        Other names for them.
     model_descriptions
         What a report calls the named models that `estimator` replaces with the task's own.
     """
@@ -95,7 +107,7 @@ class Task(ABC):
         """A fresh model, made able to learn these targets."""
         return model
 
-    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[Note]]:
         """The metric, made to get the response that its function needs, and notes on that."""
         return metric, []
 
@@ -126,13 +138,13 @@ class Task(ABC):
         return None
 
     @abstractmethod
-    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+    def guesses(self, y: np.ndarray, weight: Weight, response: Response) -> dict[str, np.ndarray]:
         """The responses of models that were fitted on ``y`` and ignore their inputs, the usual one first.
 
         Their names follow "always guessing the".
         """
 
-    def score(self, metric: Metric, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+    def score(self, metric: Metric, y: np.ndarray, response: np.ndarray, weight: Weight) -> float:
         """Score what `respond` gave against the true targets."""
         options: dict[str, Any] = {} if weight is None else {"sample_weight": weight}
         score = float(self._score(metric, y, response, **options))
@@ -144,7 +156,7 @@ class Task(ABC):
         assert metric.function is not None
         return metric.function(y, response, **options)
 
-    def recalls(self, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    def recalls(self, y: np.ndarray, response: np.ndarray, weight: Weight) -> np.ndarray:
         """The recall of each of `class_names`; NaN for a class that ``y`` lacks."""
         return np.empty(0)
 
@@ -160,18 +172,14 @@ class Task(ABC):
         """Refuse targets that cannot be split so that the metric is defined."""
         return
 
-    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[Note]:
         """What a reader should know about these targets. ``noun`` is what one example is called."""
         return []
 
 
-_NAME_OF_CLASSES = re.compile(r"(?i)label|class|categor|intent|species|topic")
-_ROWS_A_CLASS = 3
-_LEAST_FILLED = 0.9
-_SMOOTH_COUNTS = 0.5
-_TREND_DEGREE = 2
-_TREND_LEVEL = 0.001
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 500
+def weights_or_ones(weight: Weight, rows: int) -> np.ndarray:
+    """The weights, or 1 for each row if there are none."""
+    return np.ones(rows) if weight is None else weight
 
 
 def are_class_codes(y: np.ndarray, name: str = "", inputs: pd.DataFrame | None = None) -> bool:

@@ -1,6 +1,7 @@
 """One class an example, and the metrics for it.
 
-A bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.
+The metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one. They are our own because a
+bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.
 """
 
 import math
@@ -14,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from enoughdata._curves.metrics import Metric, Response
+from enoughdata._curves.metrics import Metric, Response, metric_from_to
 from enoughdata._curves.scorers import for_classes
 from enoughdata._curves.targets import (
     MOST_GUESSED_CLASSES,
@@ -23,19 +24,82 @@ from enoughdata._curves.targets import (
     plain_target,
     pointer_to_measure,
 )
-from enoughdata._curves.tasks._task import ResponseError, Task
+from enoughdata._curves.tasks._task import ResponseError, Task, Weight, weights_or_ones
 from enoughdata._errors import InputError, listing, option
+from enoughdata._notes import Note
 
-Weight = np.ndarray | None
+_AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
+_UNBALANCED = 0.7  # The share of the commonest class from which accuracy says little.
+_RARE_CLASS = 5
+_RARE_SHARE = 1 / 3
+_FEW_EVENTS = 50  # With fewer, the share of them that is found is unsure by more than ten points.
+
+_metric = partial(metric_from_to, task="classification")
+
+
+def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
+    return np.average(y == predicted, weights=sample_weight)
+
+
+def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
+    return np.average(y != predicted, weights=sample_weight)
+
+
+def _class_totals(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight) -> list[np.ndarray]:
+    """By class: the rows rightly given it, those that have it, and those given it."""
+    weight = weights_or_ones(sample_weight, len(y))
+    classes = int(max(y.max(), predicted.max(), 1)) + 1
+    counted = (y, weight * (y == predicted)), (y, weight), (predicted, weight)
+    return [np.bincount(codes, amounts, classes) for codes, amounts in counted]
+
+
+def _balanced_accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
+    """The mean recall of the classes that the test rows hold."""
+    right, true, _ = _class_totals(y, predicted, sample_weight)
+    return np.mean(right[true > 0] / true[true > 0])
+
+
+def _f1(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None, *, binary: bool = False) -> float:
+    """2 · right / (true + given), for the positive class or as the mean over the classes that occur."""
+    right, true, given = _class_totals(y, predicted, sample_weight)
+    occurs = true + given > 0
+    scores = 2 * right / np.where(occurs, true + given, 1)
+    return scores[1] if binary else scores[occurs].mean()
+
+
+def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: Weight = None) -> float:
+    """The mean area of each class against the rest; for two classes, the usual area."""
+    weight = weights_or_ones(sample_weight, len(y))
+    present = np.unique(y[weight > 0])
+    if len(present) < 2:
+        raise ValueError("ROC AUC needs two classes among the test rows")
+    classes = [1] if scores.shape[1] == 2 else present
+    return float(np.mean([share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
+
+
+def share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
+    """Of all pairs of a positive and a negative row, the share where the positive scores higher. Ties count half."""
+    if np.isnan(scores).any():
+        return math.nan
+    level = np.unique(scores, return_inverse=True)[1]
+    positives = np.bincount(level, weight * positive)
+    negatives = np.bincount(level, weight * ~positive)
+    return positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum())
+
+
+def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weight = None) -> float:
+    of_truth = np.clip(probabilities[np.arange(len(y)), y], np.finfo(float).eps, 1)
+    return np.average(-np.log(of_truth), weights=sample_weight)
 
 
 def precision_recall(
     positive: np.ndarray, scores: np.ndarray, weight: Weight
 ) -> tuple[np.ndarray, np.ndarray]:
     """The precision and the recall at each distinct score, from the highest down."""
-    weight = np.ones(len(positive)) if weight is None else weight
+    weight = weights_or_ones(weight, len(positive))
     level = np.unique(-scores, return_inverse=True)[1]
-    found, flagged = np.bincount(level, weight * positive).cumsum(), np.bincount(level, weight).cumsum()
+    found = np.bincount(level, weight * positive).cumsum()
+    flagged = np.bincount(level, weight).cumsum()
     if not found[-1]:
         raise ValueError("the test rows need an example of the positive class")
     return found[flagged > 0] / flagged[flagged > 0], found[flagged > 0] / found[-1]
@@ -53,8 +117,9 @@ def _recall_at(least: float, precision: np.ndarray, recall: np.ndarray) -> float
 def _against_the_rest(
     summary: Callable[..., float], y: np.ndarray, scores: np.ndarray, sample_weight: Weight = None
 ) -> float:
-    """Of the positive class, or the mean over the classes that the test rows hold."""
-    classes = [1] if scores.shape[1] == 2 else np.unique(y if sample_weight is None else y[sample_weight > 0])
+    """A ``summary`` of precision and recall: of the positive class, or its mean over the tested classes."""
+    present = np.unique(y[weights_or_ones(sample_weight, len(y)) > 0])
+    classes = [1] if scores.shape[1] == 2 else present
     curves = (precision_recall(y == code, scores[:, code], sample_weight) for code in classes)
     return min(float(np.mean([summary(*curve) for curve in curves])), 1)
 
@@ -71,11 +136,15 @@ def brier(y: np.ndarray, probabilities: np.ndarray, sample_weight: Weight = None
 def mcc(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
     """Matthews' correlation, (accuracy − t·p) / √((1 − t·t)(1 − p·p)), for the true and predicted shares t and p."""
     classes = int(max(y.max(), predicted.max())) + 1
-    t, p = (np.bincount(codes, sample_weight, classes) for codes in (y, predicted))
-    t, p = t / t.sum(), p / p.sum()
+    true = np.bincount(y, sample_weight, classes)
+    given = np.bincount(predicted, sample_weight, classes)
+    t = true / true.sum()
+    p = given / given.sum()
     spread = (1 - t @ t) * (1 - p @ p)
     agreement = np.average(y == predicted, weights=sample_weight) - t @ p
-    return float(np.clip(agreement / math.sqrt(spread), -1, 1)) if spread > 0 else 0.0
+    if not spread > 0:
+        return 0.0
+    return float(np.clip(agreement / math.sqrt(spread), -1, 1))
 
 
 def _top_k_accuracy(k: int, y: np.ndarray, scores: np.ndarray, sample_weight: Weight = None) -> float:
@@ -90,7 +159,9 @@ def with_parameter(name: str) -> Metric | None:
     if found := re.fullmatch(r"top_?([1-9]\d*)(_acc(uracy)?)?", name):
         return _top_k(int(found[1]))
     if found := re.fullmatch(r"recall_?(?:at|@)_?(?:p|precision)?[_=]?(\d*\.?\d+)(%?)(?:_?precision)?", name):
-        percent = float(found[1]) * (1 if found[2] or float(found[1]) > 1 else 100)
+        percent = float(found[1])
+        if percent <= 1 and not found[2]:
+            percent *= 100
         if not 0 < percent <= 100:
             raise InputError("A precision is above 0 and at most 100%, as in recall_at_precision_90.")
         return _recall_at_precision(round(percent, 6))
@@ -99,19 +170,13 @@ def with_parameter(name: str) -> Metric | None:
 
 @cache
 def _top_k(k: int) -> Metric:
-    return _ranking(f"top_{k}_accuracy", partial(_top_k_accuracy, k))
+    return _metric(0, 1, f"top_{k}_accuracy", partial(_top_k_accuracy, k), response="scores")
 
 
 @cache
 def _recall_at_precision(percent: float) -> Metric:
     function = partial(_against_the_rest, partial(_recall_at, percent / 100))
-    return _ranking(f"recall_at_precision_{percent:g}", function)
-
-
-def _ranking(name: str, function: Callable[..., float]) -> Metric:
-    return Metric(
-        name, function, greater_is_better=True, range=(0, 1), response="scores", task="classification"
-    )
+    return _metric(0, 1, f"recall_at_precision_{percent:g}", function, response="scores")
 
 
 def top_k_of(metric: Metric) -> int:
@@ -125,81 +190,6 @@ def takes_codes(metric: Metric) -> bool:
     return getattr(metric.function, "func", None) in (_top_k_accuracy, _against_the_rest)
 
 
-_AFFIRMATIVE = ("yes", "y", "true", "positive", "pos")
-_RARE_CLASS, _RARE_SHARE, _UNBALANCED = 5, 1 / 3, 0.7
-_FEW_EVENTS = 50  # With fewer, the share of them that is found is unsure by more than ten points.
-
-# The built-in metrics get classes as codes 0 to k - 1. Of two classes, 1 is the positive one.
-# A bootstrap calls them thousands of times, for which scikit-learn's checks of its arguments are too slow.
-
-
-def _accuracy(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return np.average(y == predicted, weights=sample_weight)
-
-
-def _error(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    return np.average(y != predicted, weights=sample_weight)
-
-
-def _class_totals(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None) -> list[np.ndarray]:
-    """By class: the rows rightly given it, those that have it, and those given it."""
-    weight = np.ones(len(y)) if sample_weight is None else sample_weight
-    classes = int(max(y.max(), predicted.max(), 1)) + 1
-    counted = (y, weight * (y == predicted)), (y, weight), (predicted, weight)
-    return [np.bincount(codes, amounts, classes) for codes, amounts in counted]
-
-
-def _balanced_accuracy(
-    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None
-) -> float:
-    """The mean recall of the classes that the test rows hold."""
-    right, true, _ = _class_totals(y, predicted, sample_weight)
-    return np.mean(right[true > 0] / true[true > 0])
-
-
-def _f1(
-    y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None, *, binary: bool = False
-) -> float:
-    """2 · right / (true + given), for the positive class or as the mean over the classes that occur."""
-    right, true, given = _class_totals(y, predicted, sample_weight)
-    occurs = true + given > 0
-    scores = 2 * right / np.where(occurs, true + given, 1)
-    return scores[1] if binary else scores[occurs].mean()
-
-
-def _roc_auc(y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    """The mean area of each class against the rest; for two classes, the usual area."""
-    weight = np.ones(len(y)) if sample_weight is None else sample_weight
-    present = np.unique(y[weight > 0])
-    if len(present) < 2:
-        raise ValueError("ROC AUC needs two classes among the test rows")
-    classes = [1] if scores.shape[1] == 2 else present
-    return float(np.mean([share_ranked_right(y == code, scores[:, code], weight) for code in classes]))
-
-
-def share_ranked_right(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> float:
-    """Of all pairs of a positive and a negative row, the share where the positive scores higher. Ties count half."""
-    if np.isnan(scores).any():
-        return math.nan
-    level = np.unique(scores, return_inverse=True)[1]
-    positives, negatives = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
-    return positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum())
-
-
-def _log_loss(y: np.ndarray, probabilities: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-    of_truth = np.clip(probabilities[np.arange(len(y)), y], np.finfo(float).eps, 1)
-    return np.average(-np.log(of_truth), weights=sample_weight)
-
-
-def _metric(
-    name: str, function: Callable[..., float], best: float, worst: float, response: Response = "predict"
-) -> Metric:
-    bounds = min(best, worst), max(best, worst)
-    return Metric(
-        name, function, greater_is_better=best > worst, range=bounds, response=response, task="classification"
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
     """``classes`` are sorted. If there are two, ``positive`` is the position of the positive one.
@@ -211,15 +201,15 @@ class Classification(Task):
     estimator_type = "classifier"
     label_type = "class"
     metrics = (
-        _metric("accuracy", _accuracy, 1, 0),
-        _metric("error", _error, 0, 1),
-        _metric("balanced_accuracy", _balanced_accuracy, 1, 0),
-        _metric("f1", _f1, 1, 0),
-        _metric("roc_auc", _roc_auc, 1, 0, "scores"),
-        _metric("log_loss", _log_loss, 0, math.inf, "probabilities"),
-        _metric("average_precision", average_precision, 1, 0, "scores"),
-        _metric("brier", brier, 0, 2, "probabilities"),
-        _metric("mcc", mcc, 1, -1),
+        _metric(0, 1, "accuracy", _accuracy),
+        _metric(1, 0, "error", _error),
+        _metric(0, 1, "balanced_accuracy", _balanced_accuracy),
+        _metric(0, 1, "f1", _f1),
+        _metric(0, 1, "roc_auc", _roc_auc, response="scores"),
+        _metric(math.inf, 0, "log_loss", _log_loss, response="probabilities"),
+        _metric(0, 1, "average_precision", average_precision, response="scores"),
+        _metric(2, 0, "brier", brier, response="probabilities"),
+        _metric(-1, 1, "mcc", mcc),
     )
     aliases = MappingProxyType(
         {
@@ -276,12 +266,14 @@ class Classification(Task):
     def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
         return classifier
 
-    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[Note]]:
         if top_k_of(metric) >= len(self.classes):
             raise InputError(
                 f"With {len(self.classes)} classes, the {metric} of any model is 100%. Choose another metric."
             )
-        return (metric, []) if self._is_built_in(metric) else for_classes(metric, self.classes, self.positive)
+        if self._is_built_in(metric):
+            return metric, []
+        return for_classes(metric, self.classes, self.positive)
 
     def _is_built_in(self, metric: Metric) -> bool:
         return metric in self.metrics or takes_codes(metric)
@@ -311,15 +303,18 @@ class Classification(Task):
             return self.strata(model.predict(X))
         learned = self.strata(model.classes_ if hasattr(model, "classes_") else np.unique(trained_on))
         if hasattr(model, "predict_proba"):
-            columns, unseen = np.asarray(model.predict_proba(X)), 0.0
+            columns = np.asarray(model.predict_proba(X))
+            unseen = 0.0
             if response == "probabilities" and (columns.min() < -1e-6 or columns.max() > 1 + 1e-6):
                 raise InputError(
                     "The model's predict_proba gave values outside 0 to 1, which are no probabilities. If they "
                     "are logits, apply a softmax to them."
                 )
         else:
-            columns, unseen = np.asarray(model.decision_function(X)), -np.inf
-            columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
+            columns = np.asarray(model.decision_function(X))
+            unseen = -np.inf
+            if columns.ndim == 1:
+                columns = np.column_stack([-columns, columns])
         result = np.full((len(columns), len(self.classes)), unseen)
         result[:, learned] = columns[:, : len(learned)]
         return result
@@ -335,40 +330,50 @@ class Classification(Task):
             return softmax(self.respond(model, X, "scores", trained_on), axis=1).astype(np.float32)
         return None
 
-    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+    def guesses(self, y: np.ndarray, weight: Weight, response: Response) -> dict[str, np.ndarray]:
         shares = np.bincount(self.strata(y), weight, len(self.classes))
-        if response != "predict":
-            return {
-                "shares of the classes" if response == "probabilities" else "majority class": shares
-                / shares.sum()
-            }
-        usual = {"majority class": np.array(shares.argmax())}
-        return usual if self.positive is None else usual | {"rarer class": np.array(shares.argmin())}
+        if response == "probabilities":
+            return {"shares of the classes": shares / shares.sum()}
+        if response == "scores":
+            return {"majority class": shares / shares.sum()}
+        guesses = {"majority class": np.array(shares.argmax())}
+        if self.positive is not None:
+            guesses["rarer class"] = np.array(shares.argmin())
+        return guesses
 
     def _score(self, metric: Metric, y: np.ndarray, response: np.ndarray, **options: Any) -> float:
         if self._is_built_in(metric):
             y = self.strata(y)
             if takes_codes(metric) and self.positive == 0:
-                y, response = 1 - y, response[:, ::-1]
+                y = 1 - y
+                response = response[:, ::-1]
             if metric.name == "f1" and self.positive is not None:
-                y, response = y == self.positive, response == self.positive
+                y = y == self.positive
+                response = response == self.positive
                 options["binary"] = True
         elif metric.response == "predict":
             response = self.classes[response]
         return super()._score(metric, y, response, **options)
 
-    def recalls(self, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        truth, count = self.strata(y), len(self.classes)
-        weight = np.ones(len(y)) if weight is None else weight
+    def recalls(self, y: np.ndarray, response: np.ndarray, weight: Weight) -> np.ndarray:
+        truth = self.strata(y)
+        count = len(self.classes)
+        weight = weights_or_ones(weight, len(y))
         right = truth == (response if response.ndim == 1 else response.argmax(axis=1))
-        hits, totals = np.bincount(truth, weight * right, count), np.bincount(truth, weight, count)
+        hits = np.bincount(truth, weight * right, count)
+        totals = np.bincount(truth, weight, count)
         return np.divide(hits, totals, out=np.full(count, np.nan), where=totals > 0)
 
     def events(self, y: np.ndarray) -> int | None:
-        return int(np.bincount(self.strata(y), minlength=2).min()) if len(self.classes) == 2 else None
+        if len(self.classes) != 2:
+            return None
+        return int(np.bincount(self.strata(y), minlength=2).min())
 
     def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
-        return ("roc_auc", {"prevalence": events / len(y)}) if (events := self.events(y) or 0) > 1 else None
+        events = self.events(y)
+        if events is None or events < 2:
+            return None
+        return "roc_auc", {"prevalence": events / len(y)}
 
     def check_testable(self, y: np.ndarray, metric: Metric) -> None:
         if metric.response == "scores" and self.events(y) == 1:
@@ -379,32 +384,40 @@ class Classification(Task):
                 f"test on. Label more of that class, or use {option('metric', 'accuracy')}."
             )
 
-    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
-        said, counts = [], np.bincount(self.strata(y), minlength=len(self.classes))
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[Note]:
+        counts = np.bincount(self.strata(y), minlength=len(self.classes))
+        notes = []
         if counts.max() >= _UNBALANCED * len(y) and metric.name in ("accuracy", "error"):
-            said.append(
+            said = (
                 f"The classes are unbalanced: {counts.max() / len(y):.0%} of the {noun}s are "
                 f"{self.class_names[counts.argmax()]!r}. If the rest matter more, use "
                 f"{option('metric', 'balanced_accuracy')} or f1."
             )
-        if (events := self.events(y)) and events < min(_FEW_EVENTS, _RARE_SHARE * len(y)):
-            said.append(
+            notes.append(Note.warning("unbalanced_classes", said))
+        events = self.events(y)
+        if events and events < min(_FEW_EVENTS, _RARE_SHARE * len(y)):
+            said = (
                 f"Only {events:,} of the {len(y):,} {noun}s {'is' if events == 1 else 'are'} "
                 f"{self.class_names[counts.argmin()]!r}. With so few, the scores are rough however many "
                 f"other {noun}s there are; if you label more, look for that class."
             )
-        if len(single := self.classes[counts == 1]):
-            said.append(
+            notes.append(Note.warning("few_events", said))
+        single = self.classes[counts == 1]
+        if len(single):
+            said = (
                 f"A class with a single {noun} cannot be both learned and tested: {listing(single)}. "
                 "Label more of it, or merge it with another."
             )
-        if len(rare := self.classes[(counts > 1) & (counts < _RARE_CLASS)]):
-            said.append(
-                f"Classes with fewer than {_RARE_CLASS} {noun}s can hardly be learned or tested: {listing(rare)}."
-            )
-        if len(unseen := self.classes[counts == 0]):
-            said.append(
+            notes.append(Note.warning("single_example_class", said))
+        rare = self.classes[(counts > 1) & (counts < _RARE_CLASS)]
+        if len(rare):
+            said = f"Classes with fewer than {_RARE_CLASS} {noun}s can hardly be learned or tested: {listing(rare)}."
+            notes.append(Note.warning("rare_classes", said))
+        unseen = self.classes[counts == 0]
+        if len(unseen):
+            said = (
                 f"The test set has classes that no training {noun} has, so no model can get them right: "
                 f"{listing(unseen)}."
             )
-        return said
+            notes.append(Note.warning("unseen_classes", said))
+        return notes

@@ -19,22 +19,25 @@ from enoughdata._arrays import count_rows
 from enoughdata._curves.metrics import UNSTATED, Metric, Response
 from enoughdata._curves.scorers import given_note, ranks, response_needed
 from enoughdata._curves.targets import is_indicator, rarest_label
-from enoughdata._curves.tasks._task import ResponseError, Task
-from enoughdata._curves.tasks.classification import Weight, area_under, precision_recall, share_ranked_right
+from enoughdata._curves.tasks._task import ResponseError, Task, Weight, weights_or_ones
+from enoughdata._curves.tasks.classification import area_under, precision_recall, share_ranked_right
 from enoughdata._errors import InputError, listing
+from enoughdata._notes import Note
 
 _RARE_LABEL = 5
 
 
 def f1(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None, *, micro: bool = False) -> float:
     """2 · right / (true + given), of all labels together or as the mean over those that occur."""
-    weight = np.ones(len(y)) if sample_weight is None else sample_weight
-    right, either = weight @ np.logical_and(y, predicted), weight @ np.add(y, predicted, dtype=np.float32)
+    weight = weights_or_ones(sample_weight, len(y))
+    right = weight @ np.logical_and(y, predicted)
+    either = weight @ np.add(y, predicted, dtype=np.float32)
     if not either.any():
         return math.nan
-    return min(
-        2 * (right.sum() / either.sum() if micro else np.mean(right[either > 0] / either[either > 0])), 1
-    )
+    if micro:
+        return min(2 * (right.sum() / either.sum()), 1)
+    occurs = either > 0
+    return min(2 * np.mean(right[occurs] / either[occurs]), 1)
 
 
 def _exact_match(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
@@ -48,8 +51,9 @@ def _hamming_loss(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = 
 def _mean_over_labels(
     of_one: Callable[..., float], y: np.ndarray, scores: np.ndarray, sample_weight: Weight = None
 ) -> float:
-    """Over the labels that some test rows have and some lack."""
-    weight, has = np.ones(len(y)) if sample_weight is None else sample_weight, y.astype(bool)
+    """The mean of a metric of one label, over the labels that some test rows have and some lack."""
+    weight = weights_or_ones(sample_weight, len(y))
+    has = y.astype(bool)
     testable = np.flatnonzero((weight @ has > 0) & (weight @ ~has > 0))
     if not len(testable):
         raise ValueError("no label is on some test rows and missing from others")
@@ -147,16 +151,15 @@ class MultiLabel(Task):
             return model if get_tags(model).classifier_tags.multi_label else EachLabel(model)
         return model
 
-    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[str]]:
+    def adapt_metric(self, metric: Metric) -> tuple[Metric, list[Note]]:
         if metric in self.metrics or metric.response is not UNSTATED or metric.function is None:
             return metric, []
-        if (response := response_needed(metric.function)) == "predict" and ranks(
-            metric.function, np.repeat([[0], [1]], len(self.labels), axis=1)
-        ):
+        response = response_needed(metric.function)
+        none_and_all = np.repeat([[0], [1]], len(self.labels), axis=1)
+        if response == "predict" and ranks(metric.function, none_and_all):
             response = "scores"
-        return replace(metric, response=response), [] if response == "predict" else [
-            given_note(metric, response)
-        ]
+        notes = [] if response == "predict" else [given_note(metric, response)]
+        return replace(metric, response=response), notes
 
     @property
     def class_names(self) -> list[str]:
@@ -172,11 +175,13 @@ class MultiLabel(Task):
         said = np.asarray(said.toarray() if hasattr(said, "toarray") else said, float)
         if said.shape[1:] != (len(self.labels),):
             raise ResponseError("the model did not return one column for each label")
-        if response != "predict" or np.isnan(said).any():
-            return said.clip(0, 1) if response == "probabilities" else said
+        if response == "probabilities":
+            return said.clip(0, 1)
+        if response == "scores" or np.isnan(said).any():
+            return said
         return (said >= 0.5).astype(np.int8)
 
-    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+    def guesses(self, y: np.ndarray, weight: Weight, response: Response) -> dict[str, np.ndarray]:
         shares = np.average(y, axis=0, weights=weight)
         if response != "predict":
             return {"shares of the labels": shares}
@@ -189,17 +194,22 @@ class MultiLabel(Task):
             "whole list of labels": np.ones(len(shares), np.int8),
         }
 
-    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[Note]:
         rare = [label for label, count in zip(self.labels, self.counts, strict=True) if count < _RARE_LABEL]
+        if not rare:
+            return []
         said = f"Labels on fewer than {_RARE_LABEL} {noun}s can hardly be learned or tested: {listing(rare)}."
-        return [said] if rare else []
+        return [Note.warning("rare_classes", said)]
 
 
 def _scores(model: Any, X: Any) -> Any:
     """Probabilities, or else scores that pass one half where a label is given."""
     if not hasattr(model, "predict_proba"):
-        return expit(model.decision_function(X)) if hasattr(model, "decision_function") else model.predict(X)
-    if not isinstance(said := model.predict_proba(X), list) or np.ndim(said[0]) < 2:
+        if hasattr(model, "decision_function"):
+            return expit(model.decision_function(X))
+        return model.predict(X)
+    said = model.predict_proba(X)
+    if not isinstance(said, list) or np.ndim(said[0]) < 2:
         return said
     # Trees and neighbours give each label a matrix, with a column for each value that they have seen.
     return np.column_stack([one @ seen for one, seen in zip(said, model.classes_, strict=True)])

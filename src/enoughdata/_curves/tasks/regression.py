@@ -9,7 +9,7 @@ import numpy as np
 
 from enoughdata._curves.metrics import Metric, Response
 from enoughdata._curves.targets import looks_like_classes
-from enoughdata._curves.tasks._task import Task
+from enoughdata._curves.tasks._task import Task, Weight
 from enoughdata._errors import InputError
 
 # A bootstrap calls the metrics thousands of times, for which scikit-learn's checks of its arguments are too slow.
@@ -17,26 +17,25 @@ from enoughdata._errors import InputError
 
 
 def _errors(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Of shape (rows, outputs)."""
+    """The truth minus the prediction, of shape (rows, outputs)."""
     return np.subtract(y, np.reshape(predicted, y.shape), dtype=float).reshape(len(y), -1)
 
 
-def _mae(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+def _mae(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
     return np.average(np.abs(_errors(y, predicted)), axis=0, weights=sample_weight).mean()
 
 
-def _rmse(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+def _rmse(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
     return math.sqrt(np.average(_errors(y, predicted) ** 2, axis=0, weights=sample_weight).mean())
 
 
-def _r2(y: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+def _r2(y: np.ndarray, predicted: np.ndarray, sample_weight: Weight = None) -> float:
     """1 − mean squared error / variance. A constant output scores 1 if it is predicted exactly, and else 0."""
     if len(y) < 2:
         return math.nan
     mean = np.broadcast_to(np.average(y, axis=0, weights=sample_weight), y.shape)
-    error, variance = (
-        np.average(_errors(y, guess) ** 2, axis=0, weights=sample_weight) for guess in (predicted, mean)
-    )
+    error = np.average(_errors(y, predicted) ** 2, axis=0, weights=sample_weight)
+    variance = np.average(_errors(y, mean) ** 2, axis=0, weights=sample_weight)
     return np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0))
 
 
@@ -74,11 +73,15 @@ class Regression(Task):
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
         return np.asarray(model.predict(X), float)
 
-    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+    def guesses(self, y: np.ndarray, weight: Weight, response: Response) -> dict[str, np.ndarray]:
         median = np.quantile(y.astype(float), 0.5, axis=0, weights=weight, method="inverted_cdf")
         return {"mean": np.average(y, axis=0, weights=weight), "median": median}
 
     def outcome(self, y: np.ndarray) -> tuple[str, dict[str, Any]] | None:
-        """The mean of an outcome that takes both signs cannot be known to within a share of itself."""
-        figures = {"mean": float(y.mean()), "sd": float(y.std())} if y.min() >= 0 else {}
-        return ("r2", figures) if y.ndim == 1 else None
+        if y.ndim != 1:
+            return None
+        if (
+            y.min() < 0
+        ):  # The mean of an outcome that takes both signs cannot be known to within a share of itself.
+            return "r2", {}
+        return "r2", {"mean": float(y.mean()), "sd": float(y.std())}

@@ -14,12 +14,16 @@ from sklearn.pipeline import Pipeline
 
 from enoughdata._curves.metrics import Metric, Response
 from enoughdata._curves.targets import as_plain_numbers, cumulative_hazard, is_time_to_event
-from enoughdata._curves.tasks._task import ResponseError, Task
+from enoughdata._curves.tasks._task import ResponseError, Task, Weight, weights_or_ones
 from enoughdata._errors import InputError, option
+from enoughdata._notes import Note
 
-_FEWEST_A_LEAF, _EVENTS_A_LEAF = 3, 3
-_HAZARD_TIMES = 20
+_FEWEST_A_LEAF = 3
+_EVENTS_A_LEAF = 3
+_HAZARD_TIMES = 20  # Times at which a lifelines model's hazard is averaged.
 _LEAST_RELATIVE_RISK = 0.05  # Keeps the logarithm of a leaf without events finite.
+
+_FEW_EVENTS = 50
 
 
 class CoxRegression(BaseEstimator):
@@ -29,9 +33,11 @@ class CoxRegression(BaseEstimator):
         self.penalty = penalty
 
     def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> Self:
-        X = X if sparse.issparse(X) else np.asarray(X, float)
+        if not sparse.issparse(X):
+            X = np.asarray(X, float)
         weight = _scaled(sample_weight, len(y))
-        events, step = weight * y["event"], np.unique(y["time"], return_inverse=True)[1]
+        events = weight * y["event"]
+        step = np.unique(y["time"], return_inverse=True)[1]
         events_at = np.bincount(step, events)
 
         def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
@@ -68,8 +74,10 @@ class RelativeRiskTrees(BaseEstimator):
         weight = _scaled(sample_weight, len(y))
         expected = cumulative_hazard(y, weight)
         self.trees_ = None
-        if (exposure := weight * expected).any():
-            at_risk, leaf = exposure > 0, max(round(_EVENTS_A_LEAF / y["event"].mean()), _FEWEST_A_LEAF)
+        exposure = weight * expected
+        if exposure.any():
+            at_risk = exposure > 0
+            leaf = max(round(_EVENTS_A_LEAF / y["event"].mean()), _FEWEST_A_LEAF)
             self.trees_ = self._trees(leaf).fit(
                 X[at_risk], y["event"][at_risk] / expected[at_risk], exposure[at_risk]
             )
@@ -184,25 +192,26 @@ def _named(X: Any) -> pd.DataFrame:
 
 def _scaled(sample_weight: Any, rows: int) -> np.ndarray:
     """Weights with a mean of 1, so that their unit does not change a penalty."""
-    return np.ones(rows) if sample_weight is None else sample_weight / (np.mean(sample_weight) or 1)
+    weight = weights_or_ones(sample_weight, rows)
+    return weight / (np.mean(weight) or 1)
 
 
-_FEW_EVENTS = 50
-
-
-def _concordance(y: np.ndarray, risk: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
+def _concordance(y: np.ndarray, risk: np.ndarray, sample_weight: Weight = None) -> float:
     """Harrell's C: of the pairs whose order is known, the share where the earlier event has the higher risk.
 
     Ties in risk count half. A row that is censored at the time of an event outlived it.
     """
-    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    weight = weights_or_ones(sample_weight, len(y))
     level = np.unique(risk, return_inverse=True)[1]
     # Higher steps end sooner. The rows of one step cannot be compared with each other.
     step = 2 * np.unique(-y["time"], return_inverse=True)[1] + y["event"]
-    events, at_step = weight * y["event"], np.bincount(step, weight)
-    if not (pairs := events @ (np.cumsum(at_step) - at_step)[step]):
+    events = weight * y["event"]
+    at_step = np.bincount(step, weight)
+    pairs = events @ (np.cumsum(at_step) - at_step)[step]
+    if not pairs:
         raise ValueError("concordance needs an event that another test row outlived")
-    right, wrong = (_pairs_in_order(step, ranks, weight, events) for ranks in (level, level.max() - level))
+    right = _pairs_in_order(step, level, weight, events)
+    wrong = _pairs_in_order(step, level.max() - level, weight, events)
     return float(np.clip(0.5 + (right - wrong) / (2 * pairs), 0, 1))
 
 
@@ -211,9 +220,11 @@ def _pairs_in_order(step: np.ndarray, rank: np.ndarray, weight: np.ndarray, even
 
     A radix sort counts each pair at the highest bit in which its ranks differ, in n log n steps.
     """
-    order, total = np.lexsort((-rank, step)), 0.0
+    order = np.lexsort((-rank, step))
+    total = 0.0
     for bit in reversed(range(int(rank.max()).bit_length())):
-        prefix, is_high = rank[order] >> (bit + 1), (rank[order] >> bit) & 1 == 1
+        prefix = rank[order] >> (bit + 1)
+        is_high = (rank[order] >> bit) & 1 == 1
         low = weight[order] * ~is_high
         before = np.cumsum(low) - low
         # The order holds equal prefixes together, each still sorted by step.
@@ -266,19 +277,22 @@ class Survival(Task):
     def estimator(cls, name: str, classifier: Any, regressor: Any) -> Any:
         if name in ("forest", "boosting"):
             return RelativeRiskTrees(name)
-        if name in ("linear", "auto"):
-            return CoxRegression() if name == "linear" else HazardBlend()
+        if name == "linear":
+            return CoxRegression()
+        if name == "auto":
+            return HazardBlend()
         return OnResiduals(regressor)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y["event"].astype(np.int32)
 
     def respond(self, model: Any, X: Any, response: Response, trained_on: np.ndarray) -> np.ndarray:
-        if (risk := np.asarray(model.predict(X), float)).ndim > 1 and risk.shape[1:] != (1,):
+        risk = np.asarray(model.predict(X), float)
+        if risk.ndim > 1 and risk.shape[1:] != (1,):
             raise ResponseError("a model of the time to an event must predict one risk score a row")
         return risk.reshape(-1)
 
-    def guesses(self, y: np.ndarray, weight: np.ndarray | None, response: Response) -> dict[str, np.ndarray]:
+    def guesses(self, y: np.ndarray, weight: Weight, response: Response) -> dict[str, np.ndarray]:
         return {"same risk": np.array(0.0)}
 
     def events(self, y: np.ndarray) -> int:
@@ -300,10 +314,12 @@ class Survival(Task):
                 "for an answer worth having. Add rows, or follow them for longer."
             )
 
-    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[str]:
-        if (events := self.events(y)) >= _FEW_EVENTS:
+    def cautions(self, y: np.ndarray, metric: Metric, noun: str) -> list[Note]:
+        events = self.events(y)
+        if events >= _FEW_EVENTS:
             return []
-        return [
+        said = (
             f"Only {events:,} of the {len(y):,} {noun}s had the event. With so few, the scores are rough however "
             f"many other {noun}s there are; longer follow-up adds events too."
-        ]
+        )
+        return [Note.warning("few_events", said)]
