@@ -1,9 +1,11 @@
 """Models whose behaviour is known exactly. Column 0 of their inputs is the row's number."""
 
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 
@@ -51,3 +53,11 @@ def spied(log):
     """The (train, test, weights) of every fit."""
     lines = Path(log).read_text().splitlines() if Path(log).exists() else []
     return [tuple(np.array(part.split(), int) for part in line.split("|")) for line in lines]
+
+
+@contextmanager
+def noted(code):
+    """Expect a warning that is a note with this code."""
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030 (it is told by its code)
+        yield
+    assert code in [getattr(warning.message.args[0], "code", None) for warning in caught]

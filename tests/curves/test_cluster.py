@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
+from fake_models import noted
 from mortal_models import (
     Mortal,
     OnDevice,
@@ -59,11 +60,11 @@ class Dask:
         self.processes.append(subprocess.Popen(command, cwd=self.folder, env=os.environ | settings))
         return self.processes[-1]
 
-    def staff(self):
+    def staff(self, workers=2):
         """Replace the workers that have died."""
-        for _ in range(3 - sum(process.poll() is None for process in self.processes)):
+        for _ in range(1 + workers - sum(process.poll() is None for process in self.processes)):
             self.start("worker", self.address, "--nthreads", "1", "--no-nanny")
-        wait_until(lambda: len(self.client.nthreads()) == 2)
+        wait_until(lambda: len(self.client.nthreads()) == workers)
         return self
 
     @contextmanager
@@ -147,7 +148,7 @@ def test_a_stack_travels_as_one_call(dask, tmp_path):
 
 def test_a_budget_ends_the_run_while_workers_are_busy(dask, tmp_path):
     (tmp_path / "hold 70").touch()
-    with pytest.warns(UserWarning, match="time budget left"):
+    with noted("curve_cut_short"):
         curve = measure(Mortal(tmp_path), sizes=[10, 20, 40, 70], budget=2, scheduler=dask.client)
     (tmp_path / "hold 70").unlink()
     assert 70 not in curve.sizes
@@ -266,7 +267,7 @@ def test_data_that_died_with_every_worker_is_sent_again(dask, tmp_path):
             process.kill()
             process.wait()
         (tmp_path / "hold 20").unlink()
-        dask.staff()
+        dask.staff(1)
 
     (tmp_path / "hold 20").touch()
     (helper := threading.Thread(target=replace_the_workers)).start()
@@ -282,7 +283,7 @@ def test_a_scheduler_without_workers_and_one_that_goes_away(tmp_path, monkeypatc
             ed.InputError, match=f"has no workers. Start some with: dask worker {dask.address}"
         ):
             measure(Mortal(tmp_path), scheduler=dask.address)
-        with Runner(scheduler=dask.staff().client) as runner:
+        with Runner(scheduler=dask.staff(1).client) as runner:
             (tmp_path / "hold 10").touch()
             threading.Thread(
                 target=lambda: wait_until(lambda: notes(tmp_path, "held")) and dask.scheduler.kill()

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fake_models import OffBy, Spy, numbered, spied
+from fake_models import OffBy, Spy, noted, numbered, spied
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_iris
@@ -157,7 +157,7 @@ def test_rows_without_a_target_are_left_out_and_counted(tmp_path):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_budget_keeps_the_small_sizes_and_says_so(tmp_path, n_jobs):
     model, y = Spy(tmp_path / "log", pause=0.01), np.arange(50_000) % 2
-    with pytest.warns(UserWarning, match="time budget left"):
+    with noted("curve_cut_short"):
         curve = measure(
             model, numbered(50_000), y, sizes=[4, 8, 16, 40_000], repeats=1, budget=2, n_jobs=n_jobs
         )
@@ -221,7 +221,7 @@ def test_a_fitted_model_that_is_no_estimator_is_reset_or_warned_of():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 3)), rng.integers(2, size=200)
     assert measure(Wrapper().fit(X, y), X, y, sizes=[50]).mean[0] < 0.65
-    with pytest.warns(UserWarning, match="already fitted"):
+    with noted("already_trained"):
         measure(FrozenEstimator(GaussianNB().fit(X, y)), X, y, sizes=[50])
 
 

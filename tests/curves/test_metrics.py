@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from fake_models import noted
 from sklearn import metrics as sk
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -93,7 +94,7 @@ def test_scorers_of_numbers_and_scorer_objects():
     ],
 )
 def test_a_function_that_ranks_gets_scores(function, y):
-    with pytest.warns(UserWarning, match="needs scores"):
+    with noted("metric_response_chosen"):
         curve = scored(ed.Metric("AP", function, greater_is_better=True, range=(0, 1)), y)
     assert curve.mean[0] == pytest.approx(by_scikit_learn("average_precision"), abs=1e-4)
 
@@ -102,7 +103,7 @@ def test_a_function_that_may_want_probabilities_is_asked_about_unless_the_respon
     metric = partial(
         ed.Metric, "mine", lambda y, p: np.mean((y - p) ** 2), greater_is_better=False, range=(0, 1)
     )
-    assert "could take probabilities" in scored(metric()).warnings[0]
+    assert scored(metric()).warnings[0].code == "metric_response_unclear"
     stated = scored(metric(response="predict"))
     assert (stated.warnings, stated.mean[0]) == ((), pytest.approx(1 - by_scikit_learn("accuracy")))
 

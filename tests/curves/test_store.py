@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from fake_models import OffBy, Spy, numbered, spied
+from fake_models import OffBy, Spy, noted, numbered, spied
 
 import enoughdata as ed
 from enoughdata._running.fingerprint import fingerprint
@@ -98,7 +98,7 @@ def test_a_model_that_cannot_be_inspected_is_refitted_unless_it_has_a_key(measur
         with lock:
             return OffBy(scale)
 
-    with pytest.warns(UserWarning, match="cache_key"):
+    with noted("not_stored"):
         assert [measure(make).reused for _ in range(2)] == [0, 0]
     assert [measure(make, cache_key=key).reused for key in ("v1", "v1", "v2")] == [0, 4, 0]
     assert [measure(OffBy(scale), cache_key="v1").reused for scale in (1, 2)] == [0, 0]
@@ -193,7 +193,7 @@ def test_the_user_chooses_whether_to_reuse_fits_that_cannot_be_repeated(measure)
             return self
 
     measure(Unseeded())
-    with pytest.warns(UserWarning, match="reuse=True"):
+    with noted("unrepeatable_model"):
         again = measure(Unseeded())
     vouched = measure(Unseeded(), reuse=True)
     assert (again.reused, vouched.reused) == (0, 4)

@@ -8,6 +8,7 @@ from threading import Lock
 
 import numpy as np
 import pytest
+from fake_models import noted
 from mortal_models import Mortal, Travelling, notes, stored_fits, stored_keys, total
 
 import enoughdata as ed
@@ -60,7 +61,7 @@ def test_workers_are_started_only_if_the_budget_repays_it(tmp_path, monkeypatch,
         "enoughdata._running.runner.feed_workers",
         lambda _, next_job, *rest: sent.extend(iter(next_job, None)),
     )
-    with pytest.warns(UserWarning, match="time budget left"):
+    with noted("curve_cut_short"):
         ed.learning_curve(
             Mortal(tmp_path),
             np.zeros((500, 1)),

@@ -29,9 +29,9 @@ from enoughdata._scores.metric import (
     scale_of,
     score_names,
 )
-from enoughdata._scores.models import model_columns
+from enoughdata._scores.models import labels_of, model_columns
 from enoughdata._scores.output import file_in, with_score_files
-from enoughdata._scores.results import GivenScores, labels_of, results_of
+from enoughdata._scores.results import GivenScores, results_of
 from enoughdata._scores.sheet import SIZE_NAMES, Sheet, SheetFile, as_curve, read_sizes, words_of
 
 _MOST_MODELS = 30
