@@ -55,10 +55,17 @@ def suggest(name: object, choices: Iterable[object], *, most: int = 12) -> str:
 
 def listing(names: Iterable[object], *, most: int = 5) -> str:
     """``'a', 'b' and 'c'``; past ``most`` names, the rest are counted."""
-    quoted = [repr(str(name)) for name in names]
-    if len(quoted) > most:
-        quoted = [*quoted[:most], f"{len(quoted) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+    return joined((repr(str(name)) for name in names), most=most)
+
+
+def joined(texts: Iterable[str], *, most: int) -> str:
+    """``a, b and c``; past ``most`` texts, the rest are counted."""
+    shown = list(texts)
+    if len(shown) > most:
+        shown = [*shown[:most], f"{len(shown) - most:,} more"]
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -146,7 +146,7 @@ def test_an_interruption_leaves_no_file(source, monkeypatch):
         yield "a,c\n"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("enoughdata._io.formats.csv.Delimited._cut", interrupted)
+    monkeypatch.setattr("enoughdata._io.formats.csv.Delimited._edited", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write_without(source, source.with_name("out.csv"), ["b"])
     assert list(source.parent.iterdir()) == [source]

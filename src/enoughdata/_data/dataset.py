@@ -21,8 +21,9 @@ from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._io.batches import ADDED_COLUMNS, REASON, was_picked
 from enoughdata._io.columns import as_frame, as_strings, find_column
-from enoughdata._io.marks import as_marks, without_marks
+from enoughdata._io.marks import without_marks
 from enoughdata._io.tables.frames import typed_together
+from enoughdata._io.tables.source import as_marks
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,8 +19,8 @@ from enoughdata._images.results import ImageResults, Signal
 from enoughdata._io.class_folders import sort_into_classes
 from enoughdata._io.folders import is_collection, list_data
 from enoughdata._io.formats.parquet import Parquet
+from enoughdata._io.formats.tiny_imagenet import listed_classes
 from enoughdata._io.images.arrays import array_files, holds_arrays
-from enoughdata._io.images.boxes import listed_classes
 from enoughdata._io.images.files import ImageFiles, LabelledImages, images_among, is_image
 from enoughdata._io.images.pixels import SUFFIXES
 from enoughdata._io.images.read import read_labelled_images

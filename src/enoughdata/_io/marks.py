@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -41,14 +41,6 @@ class _Marks(NamedTuple):
 
     sure: list[Label]
     doubtful: list[Label]
-
-
-def as_marks(given: Any, exact_labels: bool = False) -> tuple[str, ...] | None:
-    """The user's own marks, one or several, as text. None leaves them to be found, which exact labels forbid."""
-    if given is None:
-        return () if exact_labels else None
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(str(mark).strip() for mark in several)
 
 
 def without_marks(

@@ -78,7 +78,7 @@ def _read_file(path: Path, options: ItemOptions) -> Items:
         return read_yolo(path, options)
     document = _json_document(path, options) if suffix == ".json" else None
     if isinstance(document, list) and all(isinstance(value, dict) for value in document):
-        return read_rows(path, options, document)
+        return read_rows(path, options)
     if isinstance(document, list):
         return read_values(document, path, options)
     if document is not None:

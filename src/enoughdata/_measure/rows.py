@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,14 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._curves.arguments import check_groups
-from enoughdata._errors import InputError, count
-from enoughdata._io.bytes import COMPRESSED, create_compressed
+from enoughdata._errors import count
+from enoughdata._io.bytes import COMPRESSED
 from enoughdata._io.class_folders import split_named
 from enoughdata._io.columns import find_column, fold, matches
-from enoughdata._io.formats.csv import Delimited
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
-from enoughdata._io.formats.json import JsonLines
+from enoughdata._io.formats.json import JsonLines, array_copier
 from enoughdata._io.tables.files import format_suffix, open_table, read_table
-from enoughdata._io.tables.source import Source, Text, open_text
+from enoughdata._io.tables.source import RowCopier, Source, open_text
 from enoughdata._measure.content import Content, grouping_note, identifier_to_group_by, named_files
 from enoughdata._measure.items import (
     NO_ROWS,
@@ -54,32 +52,23 @@ _SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 _SAMPLE = 20
 
 
-@dataclass(frozen=True, eq=False)
-class _Records:
-    """A file's rows as they are written, what stands above them, and the function that writes some of them."""
-
-    texts: list[str]
-    write: Callable[[np.ndarray, Path], None]
-    head: str = ""
-
-
 def read_lines(path: Path, options: ItemOptions) -> Items:
     """An item a line, such as a sentence, or a path and its label."""
     text = open_text(Source(path, options.reading))
-    records = _text_records(text, "", [line for line in _lines_of(text) if line.strip()])
+    records = text.line_copier()
     return _from_texts(path, options, "a text file", records, [line.strip() for line in records.texts])
 
 
 def read_values(values: list[Any], path: Path, options: ItemOptions) -> Items:
     """An item a member of a JSON list that is no table."""
-    records = _json_records(values)
+    records = array_copier(values)
     texts = [
         value if isinstance(value, str) else text for value, text in zip(values, records.texts, strict=True)
     ]
     return _from_texts(path, options, "a JSON list", records, texts)
 
 
-def _from_texts(path: Path, options: ItemOptions, format: str, records: _Records, texts: list[str]) -> Items:
+def _from_texts(path: Path, options: ItemOptions, format: str, records: RowCopier, texts: list[str]) -> Items:
     words = [[*re.split(r"\s*[\t|,;]\s*|\s+", text, maxsplit=2), ""] for text in texts]
     columns = {
         "line": texts,
@@ -105,10 +94,10 @@ def _from_texts(path: Path, options: ItemOptions, format: str, records: _Records
     )
 
 
-def read_rows(path: Path, options: ItemOptions, document: list[Any] | None = None) -> Items:
-    """An item a labelled row, read as an audit reads it. ``document`` is the file's JSON list, if it is one."""
+def read_rows(path: Path, options: ItemOptions) -> Items:
+    """An item a labelled row, read as an audit reads it."""
     table = open_table(Source(path, options.reading))
-    records = _records(table, document)
+    records = table.row_copier()
     frame, target, group, notes = _read_values(path, table.cells().names, options)
     kept = _labelled(frame, target, options)
     if len(kept) < len(frame):
@@ -247,61 +236,3 @@ def _referred(path: Path, columns: Mapping[str, Sequence[Any]]) -> list[Path]:
 def suffix_of(path: Path) -> str:
     """``.csv``, or ``.csv.gz``."""
     return format_suffix(path) + (path.suffix if path.suffix.lower() in COMPRESSED else "")
-
-
-def _records(table: Any, document: list[Any] | None) -> _Records:
-    cells = table.cells()
-    if isinstance(table, Delimited):
-        return _delimited_records(table)
-    if document is not None:
-        return _json_records([document[number - 1] for number in cells.lines])
-    if format_suffix(table.source.path) in JsonLines.suffixes:
-        text = open_text(table.source.silent())
-        lines = _lines_of(text)
-        if not isinstance(table, JsonLines):  # A labelling tool's export counts its items, and not its lines.
-            lines = [line for line in lines if line.strip()]
-        return _text_records(text, "", [lines[number - 1] for number in cells.lines])
-    if not hasattr(table, "write_rows"):
-        raise InputError(
-            f"Subsets of {table.source} cannot be written in its format. Save it as CSV or Parquet."
-        )
-    columns = (cells.column(index).to_pylist() for index in range(len(cells.names)))
-    return _Records(list(map(repr, zip(*columns, strict=True))), table.write_rows, repr(cells.names))
-
-
-def _delimited_records(table: Delimited) -> _Records:
-    """The rows of a CSV file as they are written. Every subset has the header, and whatever stands above it."""
-    lines = _lines_of(table.text)
-    starts = [*(table.layout.grid.lines - 1), len(lines)]
-    rows = table.layout.rows
-    for line in table.layout.grid.empty_lines:
-        if line > starts[rows[0]]:
-            lines[line - 1] = ""
-    head = "".join(lines[: starts[rows[0]]])
-    return _text_records(table.text, head, ["".join(lines[starts[row] : starts[row + 1]]) for row in rows])
-
-
-def _json_records(values: list[Any]) -> _Records:
-    texts = [json.dumps(value, separators=(",", ":")) for value in values]
-
-    def write(rows: np.ndarray, place: Path) -> None:
-        with create_compressed(place, place) as file:
-            file.writelines([b"[", ",\n".join(texts[row] for row in rows).encode(), b"]\n"])
-
-    return _Records(texts, write)
-
-
-def _lines_of(text: Text) -> list[str]:
-    with text.lines() as lines:
-        return list(lines)
-
-
-def _text_records(text: Text, head: str, records: list[str]) -> _Records:
-    if records and not records[-1].endswith(("\r", "\n")):
-        line_end = records[0][len(records[0].rstrip("\r\n")) :]
-        records[-1] += line_end or "\n"
-
-    def write(rows: np.ndarray, place: Path) -> None:
-        text.write([head, *(records[row] for row in rows)], place, place)
-
-    return _Records(records, write, head)

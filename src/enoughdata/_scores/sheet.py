@@ -13,13 +13,10 @@ from enoughdata._curves.curve import Curve
 from enoughdata._curves.metrics import Metric
 from enoughdata._errors import InputError
 from enoughdata._io.bytes import reading
+from enoughdata._io.formats.csv import read_plain_numbers
+from enoughdata._io.tables.source import ReadOptions, Source
 from enoughdata._notes import Note
 from enoughdata._report.numbers import SHARE, plural
-
-_SMALL = 2**16  # Bytes. A larger file always goes through the reader of tables.
-# Between commas a point is a decimal mark, though `read_sizes` may doubt it. 007 may be a name.
-_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e-\d\d?)?"
-_PLAIN = re.compile(rf"[A-Za-z]\w*(?:,[A-Za-z]\w*)+(?:\r?\n{_NUMBER}(?:,{_NUMBER})+)+(?:\r?\n)?".encode())
 
 _COUNTED = "example|sample|row|image|sentence|document|item|utterance|shot|label|token|word|episode|patient"
 _TIMES = {"h": "hour", "hr": "hour", "hour": "hour", "min": "minute", "minute": "minute"}
@@ -72,16 +69,15 @@ class SheetFile:
         self._path = path
         self._flags = flags
         with reading(path):
-            self._plain = None if flags else _plain_cells(path)
+            self._plain = None if flags else read_plain_numbers(path)
             self._spelt = self._plain or self._cells()
         self.names = list(self._spelt)
 
     def _cells(self) -> dict[str, list[Any]]:
         from enoughdata._io.tables.files import open_table
-        from enoughdata._io.tables.source import ReadOptions, Source
 
         cells = open_table(Source(self._path, ReadOptions(**self._flags))).cells()
-        return {name: cells.column(index).to_pylist() for index, name in enumerate(cells.names)}
+        return {name: column.to_pylist() for name, column in cells.items()}
 
     def read(self, used: Collection[str]) -> Sheet:
         """The typed table. Only the ``used`` columns are remarked on, or can stop the reading."""
@@ -89,7 +85,6 @@ class SheetFile:
             columns = {name: np.array(cells, float) for name, cells in self._plain.items()}
             return Sheet(self._path, columns, self._spelt, 2 + np.arange(len(columns[self.names[0]])))
         from enoughdata._io.tables.files import read_table
-        from enoughdata._io.tables.source import ReadOptions
 
         table = read_table(self._path, ReadOptions(**self._flags), skip=set(self.names) - set(used))
         columns = {}
@@ -101,22 +96,6 @@ class SheetFile:
         # Gaps among the scores are told of later, once a manifest's files have filled what they can.
         notes = [note for note in (*table.warnings, *table.notes) if note.code != "empty_column"]
         return Sheet(self._path, columns, self._spelt, table.lines, notes)
-
-
-def _plain_cells(path: Path) -> dict[str, list[Any]] | None:
-    """The cells of a small file of numbers as a program writes it, or None for any other file.
-
-    Importing the reader of tables takes longer than a whole forecast.
-    """
-    if not path.is_file() or path.stat().st_size >= _SMALL:
-        return None
-    content = path.read_bytes()
-    if not _PLAIN.fullmatch(content):
-        return None
-    names, *rows = (line.split(",") for line in content.decode().splitlines())
-    if {len(set(names)), *map(len, rows)} != {len(names)}:
-        return None
-    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
 
 def _as_number(text: str | None) -> float:

@@ -1,6 +1,6 @@
 """The papers' data sets, and the readers of images that are offered on their own."""
 
-from enoughdata._io.arrays import read_idx
+from enoughdata._io.formats.arrays import read_idx
 from enoughdata._io.images.files import read_images
 from enoughdata._io.images.read import read_labelled_images
 from enoughdata._io.limits import Limits

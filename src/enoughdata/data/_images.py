@@ -13,12 +13,12 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from enoughdata._errors import InputError, listing
-from enoughdata._io.arrays import read_idx, read_npz
 from enoughdata._io.bytes import cache_path, write_cached
 from enoughdata._io.class_folders import sort_into_classes
 from enoughdata._io.folders import Member, list_files
-from enoughdata._io.images.arrays import Split, from_binary
-from enoughdata._io.images.boxes import class_names, find_boxes, listed_classes
+from enoughdata._io.formats.arrays import Split, from_binary, read_idx, read_npz
+from enoughdata._io.formats.tiny_imagenet import class_names, listed_classes
+from enoughdata._io.images.boxes import find_boxes
 from enoughdata._io.images.files import ImageFiles, images_among, is_image, without_suffix
 from enoughdata._io.limits import USUAL, Limits, PastLimit
 from enoughdata._notes import Note

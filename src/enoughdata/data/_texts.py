@@ -12,9 +12,9 @@ from typing import IO, Any, cast
 import numpy as np
 
 from enoughdata._errors import InputError, listing
-from enoughdata._io.arrays import read_npz
 from enoughdata._io.bytes import BOM, UNICODE, find_encoding, open_single, reading
 from enoughdata._io.folders import list_files
+from enoughdata._io.formats.arrays import read_npz
 from enoughdata._io.limits import USUAL, Limits, PastLimit
 from enoughdata.data._sources import SST, WORD_VECTORS, Folder
 

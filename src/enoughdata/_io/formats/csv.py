@@ -1,4 +1,7 @@
-"""CSV, TSV and their kin."""
+"""CSV, TSV and their kin.
+
+Importing this module loads neither pandas nor pyarrow, so that `read_plain_numbers` is instant.
+"""
 
 import csv
 import io
@@ -7,22 +10,38 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from enoughdata._errors import InputError, remedy
 from enoughdata._io.batches import FORMULA_SIGNS, REASON, as_plain_text
-from enoughdata._io.tables.grid import Cells, Grid
-from enoughdata._io.tables.layout import find_layout
-from enoughdata._io.tables.source import DELIMITERS, Edit, Excerpt, Text
-from enoughdata._notes import Note
+from enoughdata._io.tables.source import DELIMITERS, Edit, Excerpt, RowCopier, Text
 
-_SAMPLE_LINES = 200
-_SAMPLE_SIZE = 2**20
-_FEW_LINES = 0.2
-_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
+if TYPE_CHECKING:
+    from enoughdata._io.tables.grid import Cells, Grid
+
+_SAMPLE_LINES = 200  # The delimiter is found from so many lines,
+_SAMPLE_SIZE = 2**20  # or from so many characters.
+_FEW_LINES = 0.2  # A delimiter that splits a smaller share of the lines is part of the text.
+_DELIMITER_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
+
+_LARGEST_PLAIN_FILE = 2**16
+_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e-\d\d?)?"  # Without leading zeros: 007 may be a name.
+_PLAIN = re.compile(rf"[A-Za-z]\w*(?:,[A-Za-z]\w*)+(?:\r?\n{_NUMBER}(?:,{_NUMBER})+)+(?:\r?\n)?".encode())
+
+
+def read_plain_numbers(path: Path) -> dict[str, list[str]] | None:
+    """The columns of a small file of numbers, as a program writes it, with nothing to guess. None for any other."""
+    if not path.is_file() or path.stat().st_size >= _LARGEST_PLAIN_FILE:
+        return None
+    content = path.read_bytes()
+    if not _PLAIN.fullmatch(content):
+        return None
+    names, *rows = csv.reader(content.decode().splitlines())
+    if len(set(names)) < len(names) or any(len(row) != len(names) for row in rows):
+        return None
+    return {name: [row[index] for row in rows] for index, name in enumerate(names)}
 
 
 class _BrokenQuotes(InputError):
@@ -35,28 +54,31 @@ class Delimited:
     is_text = True
 
     def __init__(self, text: Text) -> None:
-        self.text, self.source = text, text.source
+        from enoughdata._io.tables.layout import find_layout
+
         csv.field_size_limit(2**31 - 1)
-        self.delimiter, self.has_quotes = self._find_delimiter(), True
+        self.text = text
+        self.source = text.source
+        self.delimiter = _find_delimiter(text)
         self.suffixes: tuple[str, ...] = (".tsv" if self.delimiter == "\t" else ".csv", ".txt", "")
         self.source.implies_point = self.delimiter == ","
-        with text.lines() as lines:
-            try:
-                grid = Grid(self._records(lines), self.source)
-            except _BrokenQuotes:
-                if self.delimiter != "\t":
-                    raise
-                self.has_quotes = False
-        if not self.has_quotes:
+        self.has_quotes = True
+        try:
+            grid = self._read_grid()
+        except _BrokenQuotes:
+            if self.delimiter != "\t":
+                raise
+            self.has_quotes = False
             self.source.note(
                 "loose_quotes", "Read quotation marks as part of the text, because they do not pair up."
             )
-            with text.lines() as lines:
-                grid = Grid(self._records(lines), self.source)
+            grid = self._read_grid()
         self.layout = find_layout(grid, self.source)
         self._check_widths()
 
-    def cells(self) -> Cells:
+    def cells(self) -> "Cells":
+        import pyarrow.compute as pc
+
         cells = self.layout.cells()
         if REASON not in cells.names:
             return cells
@@ -66,56 +88,43 @@ class Delimited:
             cells, column=lambda index: pc.replace_substring_regex(cells.column(index), guarded, r"\1")
         )
 
-    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
-        cells, lines = self.cells(), io.StringIO()
-        columns = [
-            [title, *cells.column(index).take(excerpt.rows).to_pylist()]
-            for index, title in enumerate(cells.names)
-            if title not in excerpt.added
-        ]
-        mark = self.source.options.decimal or ("," if self.delimiter == ";" else ".")
-        for title, values in excerpt.added.items():
-            numbers = (
-                f"{value:.6g}".replace(".", mark) if isinstance(value, float) else value for value in values
-            )
-            columns.append([title, *(text or "" for text in numbers)])
-        # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
-        risky = any(re.search(rf"[,;\t]\s*{FORMULA_SIGNS}", cell) for column in columns for cell in column)
-        writer = csv.writer(
-            lines, delimiter=self.delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
-        )
-        writer.writerows(map(as_plain_text, row) for row in zip(*columns, strict=True))
-        encoding = self.text.encoding
-        self.text.write([lines.getvalue().encode(encoding, "replace").decode(encoding)], path, name)
-
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         with self.text.lines() as lines:
-            self.text.write(self._cut(lines, edit), path, name)
+            self.text.write(self._edited(lines, edit), path, name)
 
-    def _find_delimiter(self) -> str:
-        """The one that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        columns = [
+            [title, *cells.take(excerpt.rows).to_pylist()]
+            for title, cells in self.cells().items()
+            if title not in excerpt.added
+        ]
+        columns += [[title, *map(self._spelled, values)] for title, values in excerpt.added.items()]
+        # Quotes keep a spreadsheet that splits at another delimiter from finding a formula inside a text.
+        quoting: int = csv.QUOTE_MINIMAL
+        if any(re.search(rf"[,;\t]\s*{FORMULA_SIGNS}", cell) for column in columns for cell in column):
+            quoting = csv.QUOTE_ALL
+        lines = io.StringIO()
+        writer = csv.writer(lines, delimiter=self.delimiter, quoting=quoting)  # type: ignore[arg-type]
+        writer.writerows(map(as_plain_text, row) for row in zip(*columns, strict=True))
+        encodable = lines.getvalue().encode(self.text.encoding, "replace").decode(self.text.encoding)
+        self.text.write([encodable], path, name)
+
+    def row_copier(self) -> RowCopier:
+        """Every copy has the header, and whatever stands above it."""
+        lines = self.text.all_lines()
+        starts = [*(self.layout.grid.lines - 1), len(lines)]
+        head_height = starts[self.layout.rows[0]]
+        for line in self.layout.grid.empty_lines:
+            if line > head_height:
+                lines[line - 1] = ""
+        records = ["".join(lines[starts[row] : starts[row + 1]]) for row in self.layout.rows]
+        return self.text.row_copier(records, head="".join(lines[:head_height]))
+
+    def _read_grid(self) -> "Grid":
+        from enoughdata._io.tables.grid import Grid
+
         with self.text.lines() as lines:
-            sample = lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
-        declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1]))
-        given = self.source.options.delimiter
-        candidates = given or (declared[1] if declared else "\t;|,")
-        fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
-        delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
-        if not fits[delimiter].lines:
-            if not given and _fit(sample, " ").lines == len(sample) > 1:
-                advice = remedy(cli="Give --delimiter space", python="Save it with commas")
-                raise InputError(f"{self.source} has spaces but no other separator. {advice}.")
-            return given or ","
-        if len(candidates) > 1 and fits[delimiter].lines < _FEW_LINES * sum(
-            map(bool, map(str.strip, sample))
-        ):
-            return ","  # One column, such as texts of which a few have a semicolon.
-        if not given and delimiter != ",":
-            self.source.note(
-                "delimiter_guessed", f"Split the columns at each {_NAMES.get(delimiter, repr(delimiter))}."
-            )
-        self.source.allow(cells=fits[delimiter].cells * self.text.line_count // len(sample))
-        return delimiter
+            return Grid(self._records(lines), self.source)
 
     def _records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         """Each record's first line number and its values."""
@@ -140,47 +149,36 @@ class Delimited:
             ) from None
 
     def _check_widths(self) -> None:
-        """A row with too many or too few values has them under the wrong names, or was cut short."""
-        grid, rows, header = self.layout.grid, self.layout.rows, self.layout.header
-        widths = grid.widths[rows]
+        """Refuse values past the last named column, and warn of rows that are shorter or longer than usual."""
+        layout = self.layout
+        grid = layout.grid
+        widths = grid.widths[layout.rows]
         usual = int(np.bincount(widths).argmax())
-        named = usual if header is None else int(grid.widths[header])
-        for index in (index for index in self.layout.names if index >= named):
-            row = next(row for row in rows[widths > index] if grid.row(row)[index])
-            raise InputError(
-                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there "
-                f"{'is 1 column' if named == 1 else f'are {named} columns'}. "
-                f"Put quotes around values that hold {self.delimiter!r}, "
-                + remedy(
-                    cli="name every column, or give --delimiter or --header.", python="or name every column."
-                )
+        named = usual if layout.header is None else int(grid.widths[layout.header])
+        if unnamed := [index for index in layout.names if index >= named]:
+            row = next(row for row in layout.rows[widths > unnamed[0]] if grid.row(row)[unnamed[0]])
+            columns = "is 1 column" if named == 1 else f"are {named} columns"
+            advice = remedy(
+                cli="name every column, or give --delimiter or --header", python="or name every column"
             )
-        last_named = max(self.layout.names) + 1
-        for is_odd, fault in (
-            (
-                widths < last_named,
-                Note.warning(
-                    "too_few_values", "Too few values on {}: the last columns were read as missing."
-                ),
-            ),
-            (
-                widths > max(usual, named),
-                Note.warning(
-                    "too_many_separators", "More separators on {} than elsewhere: values may have shifted."
-                ),
-            ),
-        ):
-            if is_odd.any():
-                self.source.warnings.append(
-                    fault.reworded(fault.format(self.source.at(grid.lines[rows[is_odd]].tolist())))
-                )
+            raise InputError(
+                f"Line {grid.lines[row]} of {self.source} has {grid.widths[row]} values, but there {columns}. "
+                f"Put quotes around values that hold {self.delimiter!r}, {advice}."
+            )
 
-    def _cut(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
+        lines = grid.lines[layout.rows]
+        if short := lines[widths <= max(layout.names)].tolist():
+            text = f"Too few values on {self.source.at(short)}: the last columns were read as missing."
+            self.source.warn("too_few_values", text)
+        if long := lines[widths > max(usual, named)].tolist():
+            text = f"More separators on {self.source.at(long)} than elsewhere: values may have shifted."
+            self.source.warn("too_many_separators", text)
+
+    def _edited(self, lines: Iterable[str], edit: Edit) -> Iterator[str]:
         """The records with the edit applied, and every other character as it was."""
-        dropped, changed = self.layout.positions(edit.drop), self.layout.positions([edit.column])
-        data_lines = self.layout.data_lines() if changed else set()
-        delimiter = re.escape(self.delimiter)
-        value = re.compile(rf'( *"(?:[^"]|"")*+"| *[^{delimiter}]*){delimiter}')
+        dropped = self.layout.positions(edit.drop)
+        changed = self.layout.positions([edit.column])
+        data_lines = self.layout.data_lines()
         captions = self.layout.captions()
         consumed: list[str] = []
 
@@ -196,48 +194,92 @@ class Delimited:
             if line in captions or not body.strip(" "):
                 yield record
                 continue
-            if self.delimiter == " " or (self.has_quotes and '"' in body):
-                values = value.findall(body + self.delimiter)
-            else:
-                values = body.split(self.delimiter)
-            for index in changed if line in data_lines else ():
-                if index < len(row) and row[index] in edit.new:
-                    values[index] = self._quote_like(edit.new[row[index]], values[index])
+            values = self._split_as_written(body)
+            for index in changed:
+                if line in data_lines and index < len(row) and row[index] in edit.new:
+                    values[index] = self._quoted_like(edit.new[row[index]], values[index])
             kept = self.delimiter.join(text for index, text in enumerate(values) if index not in dropped)
             if not kept and self.has_quotes:
-                kept = '""'  # an empty line would not be a row
+                kept = '""'  # An empty line would not be a row.
             yield kept + record[len(body) :]
 
-    def _quote_like(self, text: str, old: str) -> str:
+    def _split_as_written(self, record: str) -> list[str]:
+        """A record's values, with their quotes and the spaces before them."""
+        if self.delimiter == " " or (self.has_quotes and '"' in record):
+            delimiter = re.escape(self.delimiter)
+            return re.findall(rf'( *"(?:[^"]|"")*+"| *[^{delimiter}]*){delimiter}', record + self.delimiter)
+        return record.split(self.delimiter)
+
+    def _quoted_like(self, text: str, old: str) -> str:
         """A new value, in quotes if the old one was or if it needs them."""
         breaks = f"[{re.escape(self.delimiter)}\r\n]"
         if not self.has_quotes:
             return re.sub(breaks, " ", text)
-        if (
-            old.lstrip(" ").startswith('"')
-            or re.search(f'{breaks}|"|^ ', text)
-            or (self.delimiter == " " and not text)
-        ):
+        needs_quotes = re.search(f'{breaks}|"|^ ', text) or (self.delimiter == " " and not text)
+        if needs_quotes or old.lstrip(" ").startswith('"'):
             return '"' + text.replace('"', '""') + '"'
         return text
 
+    def _spelled(self, value: str | float | None) -> str:
+        """An added value, with the file's decimal mark."""
+        if not isinstance(value, float):
+            return value or ""
+        usual_mark = "," if self.delimiter == ";" else "."
+        return f"{value:.6g}".replace(".", self.source.options.decimal or usual_mark)
+
 
 class _Fit(NamedTuple):
-    """How much of a sample lies in rows of the commonest width above one."""
+    """How many lines and cells of a sample lie in rows of the commonest width above one."""
 
     lines: int
     cells: int
 
 
+def _find_delimiter(text: Text) -> str:
+    """The delimiter that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
+    source = text.source
+    with text.lines() as lines:
+        sample = lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
+    given = source.options.delimiter
+    if given:
+        candidates = given
+    elif declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1])):
+        candidates = declared[1]
+    else:
+        candidates = "\t;|,"
+    fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
+    delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
+    best = fits[delimiter]
+
+    if not best.lines:
+        if not given and _fit(sample, " ").lines == len(sample) > 1:
+            advice = remedy(cli="Give --delimiter space", python="Save it with commas")
+            raise InputError(f"{source} has spaces but no other separator. {advice}.")
+        return given or ","
+    filled_lines = sum(1 for line in sample if line.strip())
+    if len(candidates) > 1 and best.lines < _FEW_LINES * filled_lines:
+        return ","  # One column, such as texts of which a few have a semicolon.
+    if not given and delimiter != ",":
+        name = _DELIMITER_NAMES.get(delimiter, repr(delimiter))
+        source.note("delimiter_guessed", f"Split the columns at each {name}.")
+    source.allow(cells=best.cells * text.line_count // len(sample))
+    return delimiter
+
+
 def _fit(sample: list[str], delimiter: str) -> _Fit:
     reader = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
-    lines, cells, done = Counter[int](), Counter[int](), 0
+    lines_by_width = Counter[int]()
+    cells_by_width = Counter[int]()
+    lines_read = 0
     for width in map(len, reader):
         if width > 1:
-            lines[width] += reader.line_num - done
-            cells[width] += width
-        done = reader.line_num
-    return next((_Fit(count, cells[width]) for width, count in lines.most_common()), _Fit(0, 0))
+            lines_by_width[width] += reader.line_num - lines_read
+            cells_by_width[width] += width
+        lines_read = reader.line_num
+    if not lines_by_width:
+        return _Fit(0, 0)
+    [(width, lines)] = lines_by_width.most_common(1)
+    return _Fit(lines, cells_by_width[width])
 
 
 def _spans_rows(value: str) -> bool:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from enoughdata._io.folders import Member
 
 Files = Mapping[str, Member]
 
+XML_DAMAGE = (ParseError, ValueError, LookupError)  # The last two are for an encoding that is not known.
 _IMAGE = re.compile(r"(?i)\.(jpe?g|jfif|jp2|png|bmp|gif|webp|tiff?|p[gpf]m|dng|mpo|hei[cf]|avif)$")
 
 

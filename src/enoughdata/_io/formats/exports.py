@@ -13,8 +13,8 @@ from enoughdata._errors import InputError, count, listing
 from enoughdata._io.columns import matches
 from enoughdata._io.formats import label_studio as label_studio
 from enoughdata._io.formats.label_studio import DATA_PREFIX, Record, parsed
-from enoughdata._io.tables.grid import Cells, Converted, as_cells, as_text, from_records
-from enoughdata._io.tables.source import NESTED, Source
+from enoughdata._io.tables.grid import Cells, Converted, as_cells, as_text, cells_of_records
+from enoughdata._io.tables.source import Source
 
 _GUESS = re.compile(r"(?i)(^|[^a-z])(labels?|pred(icted|ictions?)?|guess|suggest(ed|ion)|llm|gpt)($|[^a-z])")
 _CERTAINTY = re.compile(r"(?i)((model|label|pred[a-z]*|guess|llm)[ _.-])?(score|confidence|prob(a|ability)?)")
@@ -69,7 +69,7 @@ def with_answers(cells: Cells, source: Source, labels: Collection[str]) -> Cells
             f"{listing(tool.answers(frame))}. Make that the target. If {guesses[0]!r} holds the true labels, rename it."
         )
     changed = tool.answered(frame, targets, source)
-    source.forget(NESTED, [*tool.own(frame), *changed])
+    source.forget_nested([*tool.own(frame), *changed])
     names = [*cells.names, *(name for name in changed if name not in cells.names)]
 
     def column(index: int) -> pa.Array:
@@ -158,7 +158,7 @@ def read_nested(records: Sequence[Record], source: Source) -> Converted | None:
     if records and all(map(label_studio.is_task, records)):
         return label_studio.Tasks(records, source)
     if records and all(map(_is_argilla_record, records)):
-        return from_records(list(map(_flat_argilla_record, records)), source)
+        return Converted(cells_of_records(list(map(_flat_argilla_record, records)), source), source)
     return None
 
 

@@ -19,7 +19,7 @@ import pandas as pd
 from enoughdata._errors import count
 from enoughdata._io.batches import ADDED_COLUMNS, REASON
 from enoughdata._io.columns import fold, tidy
-from enoughdata._io.tables.grid import Converted, as_text, from_records, spelled
+from enoughdata._io.tables.grid import Converted, as_text, cells_of_records, spelled
 from enoughdata._io.tables.source import Source
 
 Record = dict[str, Any]
@@ -76,7 +76,7 @@ class Tasks(Converted):
                 "annotators_disagree",
                 f"Annotators disagree on {disputed:,} of the tasks. Took the commonest answer, or else the last.",
             )
-        super().__init__(from_records(rows, source).cells(), source)
+        super().__init__(cells_of_records(rows, source), source)
 
 
 def is_task(record: Record) -> bool:

@@ -12,7 +12,15 @@ from enoughdata._errors import InputError, listing
 from enoughdata._io.bytes import decode
 from enoughdata._io.class_folders import split_named
 from enoughdata._io.folders import list_loose
-from enoughdata._io.formats.detection import Annotation, Files, canvas, coordinates, link_all, named_after
+from enoughdata._io.formats.detection import (
+    XML_DAMAGE,
+    Annotation,
+    Files,
+    canvas,
+    coordinates,
+    link_all,
+    named_after,
+)
 from enoughdata._io.limits import Limits
 
 _IMAGES, _BOXES, _MASKS, _LISTS = "JPEGImages", "Annotations", "SegmentationClass", "ImageSets"
@@ -21,7 +29,6 @@ _USUAL_LISTS = ("train", "val", "trainval", "test")
 _SPLIT_ENDING = re.compile(r"(?i)(^|_)(trainval|train|validation|valid|val|test)$")
 # To edges that count from 0, from the first and the last pixel inside the box, counted from 1.
 _FROM_ONE = np.array([-1, -1, 0, 0])
-_DAMAGE = (ElementTree.ParseError, ValueError, LookupError)
 
 
 def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
@@ -34,7 +41,7 @@ def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator
             root = ElementTree.fromstring(content)
             size = canvas(root.findtext("size/width"), root.findtext("size/height"))
             yield Annotation(image, list(map(_corners, root.iterfind("object/bndbox"))), size)
-        except _DAMAGE:
+        except XML_DAMAGE:
             yield Annotation(image, None)
 
 
@@ -108,7 +115,7 @@ class Voc:
             return []
         try:
             return [name.text or "" for name in ElementTree.parse(file).iterfind("object/name")]
-        except _DAMAGE as error:
+        except XML_DAMAGE as error:
             raise InputError(f"{file} is damaged ({error}). Mend or remove it.") from None
 
     def held_out(self) -> np.ndarray | None:

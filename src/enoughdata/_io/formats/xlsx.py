@@ -34,7 +34,7 @@ from enoughdata._errors import InputError
 from enoughdata._io.formats.sheets import choose_sheet, filled_down, merges_in_xlsx
 from enoughdata._io.tables.grid import Cells, Grid, as_text, spelled
 from enoughdata._io.tables.layout import find_layout
-from enoughdata._io.tables.source import Edit, Excerpt, Source
+from enoughdata._io.tables.source import Edit, Excerpt, RowCopier, Source
 from enoughdata._notes import Note
 
 _PLACE = r"\$?[A-Z]{1,3}\$?\d+"
@@ -486,8 +486,11 @@ class Workbook:
         copy.drop_other_sheets()
         copy.save(path)
 
-    def write_rows(self, rows: np.ndarray, path: Path) -> None:
-        """What stands above the table, and then these of its rows."""
+    def row_copier(self) -> RowCopier:
+        return self.cells().row_copier(self._write_rows)
+
+    def _write_rows(self, rows: np.ndarray, path: Path) -> None:
+        """Write what stands above the table, and then these of its rows."""
         lines = self.cells().lines
         copy = self._copy(path)
         copy.rearrange([*range(1, lines[0]), *lines[rows].tolist()], range(1, copy.width + 1))

@@ -1,95 +1,46 @@
-"""Images and labels in arrays: ``.npz`` and IDX files, and the binary files of CIFAR."""
+"""Finding the images and the labels among named arrays: those of an ``.npz`` file, of IDX files, or of CIFAR."""
 
 import gzip
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enoughdata._errors import InputError, listing, option
-from enoughdata._io.arrays import idx_from, is_idx, read_idx, read_npz
 from enoughdata._io.bytes import decode, open_unpacked, reading
 from enoughdata._io.class_folders import split_named
 from enoughdata._io.folders import Directory, Member
+from enoughdata._io.formats.arrays import cifar_arrays, cifar_files, idx_from, is_idx, read_idx, read_npz
 from enoughdata._io.images.files import LabelledImages, column_option, is_image, tested_split
 from enoughdata._io.images.pixels import Range, as_pixels
 from enoughdata._io.limits import Limits
 from enoughdata._notes import Note
 
-Split = tuple[np.ndarray, np.ndarray]
-
-_BINARY = {  # the training files, the test file and the classes' names
-    10: ([f"data_batch_{number}.bin" for number in range(1, 6)], "test_batch.bin", "batches.meta.txt"),
-    100: (["train.bin"], "test.bin", "fine_label_names.txt"),
-}
-_FILE = re.compile(r"(.*/)?(data_batch_\d(\.bin|\.mat)?|fine_label_names\.txt|cifar-100-python/meta)")
-
-
-def cifar_files(names: Iterable[str]) -> list[str]:
-    """The files that only CIFAR has."""
-    names = list(names)
-    is_pickled_100 = {"meta", "train", "test"} <= set(names)
-    return list(filter(_FILE.fullmatch, names)) or ["meta"] * is_pickled_100
-
-
-def cifar_arrays(files: Mapping[str, Member]) -> dict[str, np.ndarray]:
-    """The images, labels and classes, named as in an ``.npz`` file."""
-    if not any(name.endswith(".bin") for name in files):
-        raise InputError(
-            "This is CIFAR's version for Python or MATLAB. Its pickles can run code, and are not read. Download "
-            "the binary version, or save the images and labels as .npz."
-        )
-    try:
-        train, test, names = from_binary(files, 10 if any("data_batch" in name for name in files) else 100)
-    except InputError as error:
-        raise InputError(f"This is a part of CIFAR: {error} Give a whole copy.") from None
-    return {
-        "x_train": train[0],
-        "y_train": train[1],
-        "x_test": test[0],
-        "y_test": test[1],
-        "classes": np.array(names),
-    }
-
-
-def from_binary(files: Mapping[str, Member], classes: int) -> tuple[Split, Split, tuple[str, ...]]:
-    """The training and the test split, and the classes' names."""
-    files = {name.rpartition("/")[2]: member for name, member in files.items()}
-    train, test, names = _BINARY[classes]
-    if absent := [name for name in (*train, test, names) if name not in files]:
-        raise InputError(f"{absent[0]} is missing.")
-    labels = 1 if classes == 10 else 2  # a coarse label comes before the fine one
-
-    def records(name: str) -> np.ndarray:
-        content = np.frombuffer(files[name].read_bytes(), np.uint8)
-        if not len(content) or len(content) % (labels + 3072):
-            raise InputError(f"{name} is damaged or cut short.")
-        return content.reshape(-1, labels + 3072)
-
-    def split(names: list[str]) -> Split:
-        table = np.concatenate([records(name) for name in names])
-        images = table[:, labels:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-        return np.ascontiguousarray(images), table[:, labels - 1].astype(np.int64)
-
-    return split(train), split([test]), tuple(decode(files[names].read_bytes()).split())
-
-
 Arrays = Mapping[str, np.ndarray]
 
 _IDX_NAME = re.compile(r"(?i)([-._]idx\d(-\w+)?|\.idx|-ubyte)(\.gz)?$")
-_IMAGES = frozenset({"x", "image", "images", "img", "imgs", "data", "inputs"})
-_LABELS = frozenset({"y", "label", "labels", "target", "targets"})
-_NAMES = ("classes", "class_names", "label_names", "target_names")
-_SMALLEST_FLATTENED = 64
+_WORDS_FOR_IMAGES = frozenset({"x", "image", "images", "img", "imgs", "data", "inputs"})
+_WORDS_FOR_LABELS = frozenset({"y", "label", "labels", "target", "targets"})
+_KEYS_OF_CLASS_NAMES = ("classes", "class_names", "label_names", "target_names")
+_SMALLEST_FLATTENED = 64  # The values in a row that may be an image: 8 x 8.
+
+
+class _Pair(NamedTuple):
+    """The keys of one split's arrays."""
+
+    images: str
+    labels: str
 
 
 def holds_arrays(path: Path) -> bool:
     """Whether the file is an ``.npz`` or an IDX file."""
-    if not path.is_file() or path.suffix.lower() == ".npz":
-        return path.suffix.lower() == ".npz"
+    if path.suffix.lower() == ".npz":
+        return True
+    if not path.is_file():
+        return False
     with reading(path), open_unpacked(path) as file:
         return is_idx(file.read(4))
 
@@ -101,12 +52,12 @@ def array_files(files: Mapping[str, Member]) -> list[str]:
     """
     if any("/" in name for name in filter(is_image, files)):
         return []
+    if cifar := cifar_files(files):
+        return cifar
+    if idx := list(filter(_IDX_NAME.search, files)):
+        return idx
     loose = (name for name, member in files.items() if isinstance(member.container, Directory))
-    return (
-        cifar_files(files)
-        or list(filter(_IDX_NAME.search, files))
-        or [name for name in loose if name.lower().endswith(".npz")]
-    )
+    return [name for name in loose if name.lower().endswith(".npz")]
 
 
 def arrays_at(path: Path, limits: Limits) -> Arrays | None:
@@ -119,11 +70,11 @@ def arrays_at(path: Path, limits: Limits) -> Arrays | None:
     def family(file: Path) -> str:
         return re.sub(r"(?i)images?|labels?|idx\d|\.gz$|[-._]", "", file.name)
 
-    pair = {
-        _role(file.name): file
-        for file in [*sorted(path.parent.iterdir()), path]
-        if family(file) == family(path) and file.is_file()
-    }
+    pair = {}
+    for file in [*sorted(path.parent.iterdir()), path]:
+        if family(file) == family(path) and file.is_file():
+            holds_labels = bool(re.search(r"(?i)label|idx1", file.name))
+            pair[holds_labels] = file
     if len(pair) < 2:
         raise InputError(
             f"{path} needs its partner beside it, as train-images-idx3-ubyte has train-labels-idx1-ubyte. "
@@ -133,8 +84,9 @@ def arrays_at(path: Path, limits: Limits) -> Arrays | None:
 
 
 def arrays_among(files: Mapping[str, Member], limits: Limits) -> Arrays | None:
-    """The arrays in ``array_files``, or None if there are none."""
-    if not (names := array_files(files)):
+    """The arrays in the `array_files`, or None if there are none."""
+    names = array_files(files)
+    if not names:
         return None
     if cifar_files(files):
         return cifar_arrays(files)
@@ -143,12 +95,16 @@ def arrays_among(files: Mapping[str, Member], limits: Limits) -> Arrays | None:
             raise InputError(f"There are several .npz files: {listing(names)}. Give one of them.")
         container, key = files[names[0]]
         return read_npz(container.path / key, limits)
-    arrays = {}
+
     # A file that is there both packed and unpacked counts once.
-    for key, name in {_IDX_NAME.sub("", name.rpartition("/")[2]): name for name in names}.items():
-        content = BytesIO(files[name].read_bytes())
-        with reading(path := files[name].container.path / name):
-            file: Any = gzip.GzipFile(fileobj=content) if name.endswith(".gz") else content
+    names_by_key = {_IDX_NAME.sub("", name.rpartition("/")[2]): name for name in names}
+    arrays = {}
+    for key, name in names_by_key.items():
+        file: Any = BytesIO(files[name].read_bytes())
+        if name.endswith(".gz"):
+            file = gzip.GzipFile(fileobj=file)
+        path = files[name].container.path / name
+        with reading(path):
             arrays[key] = idx_from(file, path, limits)
     return arrays
 
@@ -157,98 +113,89 @@ def from_arrays(
     arrays: Arrays, path: Path, target: str | None, column: str | None, limits: Limits, like: Range | None
 ) -> LabelledImages:
     """The images and labels among ``arrays``, told by their shapes and names."""
-    pairs = _pairs(arrays, path, target, column)
+    pairs = _find_pairs(arrays, path, target, column)
     notes = [
-        Note.info("arrays_guessed", f"Took {x!r} as the images and {y!r} as their labels.")
-        for x, y in pairs.values()
+        Note.info(
+            "arrays_guessed", f"Took {pair.images!r} as the images and {pair.labels!r} as their labels."
+        )
+        for pair in pairs.values()
     ]
-    if len({arrays[x].shape[1:] for x, _ in pairs.values()}) > 1:
+    stacks = [arrays[pair.images] for pair in pairs.values()]
+    if len({stack.shape[1:] for stack in stacks}) > 1:
         raise InputError(f"The images in {path} differ in shape between the splits. Bring them to one size.")
-    parts = [arrays[x] for x, _ in pairs.values()]
-    images, scale = as_pixels(
-        np.concatenate(parts) if len(parts) > 1 else parts[0], path, limits, notes, like
-    )
-    labels = np.concatenate([_as_labels(arrays[y], y, path, notes) for _, y in pairs.values()])
+    whole = np.concatenate(stacks) if len(stacks) > 1 else stacks[0]
+    images, value_range = as_pixels(whole, path, limits, notes, like)
+    labels = np.concatenate([_as_labels(arrays, pair.labels, path, notes) for pair in pairs.values()])
+
     is_test = None
     if tested := tested_split(set(pairs)):
-        is_test = np.repeat([split == tested for split in pairs], list(map(len, parts)))
-        notes.append(
-            Note.info(
-                "test_set_found", f"Took {pairs[tested][0]!r} as the test set, and trained on the rest."
-            )
-        )
+        is_test = np.repeat([split == tested for split in pairs], list(map(len, stacks)))
+        text = f"Took {pairs[tested].images!r} as the test set, and trained on the rest."
+        notes.append(Note.info("test_set_found", text))
+
     warnings = []
-    if (unlabelled := labels == "" if labels.dtype.kind == "U" else np.isnan(labels)).any():
-        warnings.append(
-            Note.warning(
-                "unlabelled_left_out",
-                f"Left out {unlabelled.sum():,} of {len(labels):,} images, which lack a label.",
-            )
-        )
-        images, labels = images[~unlabelled], labels[~unlabelled]
-        is_test = None if is_test is None else is_test[~unlabelled]
-    labels = _named(labels, arrays, notes)
+    is_unlabelled = labels == "" if labels.dtype.kind == "U" else np.isnan(labels)
+    if is_unlabelled.any():
+        text = f"Left out {is_unlabelled.sum():,} of {len(labels):,} images, which lack a label."
+        warnings.append(Note.warning("unlabelled_left_out", text))
+        images = images[~is_unlabelled]
+        labels = labels[~is_unlabelled]
+        if is_test is not None:
+            is_test = is_test[~is_unlabelled]
+    labels = _with_class_names(labels, arrays, notes)
     return LabelledImages(
-        images,
-        labels,
-        is_test,
-        target or "label",
-        tuple(dict.fromkeys(notes)),
-        tuple(warnings),
-        value_range=scale,
+        images=images,
+        labels=labels,
+        is_test=is_test,
+        target=target or "label",
+        notes=tuple(dict.fromkeys(notes)),
+        warnings=tuple(warnings),
+        value_range=value_range,
     )
 
 
-def _role(name: str) -> str:
-    return "labels" if re.search(r"(?i)label|idx1", name) else "images"
-
-
-def _words(key: str) -> list[str]:
-    """``x`` and ``train`` for each of ``x_train``, ``Xtrain`` and ``trainX``."""
-    spaced = re.sub(
-        r"^([xy])(?=train|test|val)|((?<=train)|(?<=test)|(?<=val))(?=[xy]$)", r"\1 ", key.lower()
-    )
-    return re.findall(r"[^\W_]+", spaced.replace("t10k", "test"))
-
-
-def _pairs(
+def _find_pairs(
     arrays: Arrays, path: Path, target: str | None, column: str | None
-) -> dict[str | None, tuple[str, str]]:
+) -> dict[str | None, _Pair]:
     """The keys of each split's images and labels. Without splits, the one pair is under None."""
-    groups: dict[str | None, list[str]] = {}
-    for key in arrays:
-        if key not in _NAMES:
-            groups.setdefault(split_named(" ".join(_words(key))), []).append(key)
+    by_split: dict[str | None, dict[str, np.ndarray]] = {}
+    for key, array in arrays.items():
+        if key not in _KEYS_OF_CLASS_NAMES:
+            by_split.setdefault(split_named(" ".join(_words(key))), {})[key] = array
+
     pairs = {}
-    for split, keys in groups.items():
-        stacks = [
-            key
-            for key in keys
-            if arrays[key].ndim >= 3
-            or (arrays[key].ndim == 2 and arrays[key].shape[1] >= _SMALLEST_FLATTENED)
-        ]
-        if x := _choose(stacks, column, _IMAGES, column_option(), path):
-            columns = [
-                key
-                for key in keys
-                if key != x and arrays[key].shape[:1] == arrays[x].shape[:1] and arrays[key].ndim <= 2
-            ]
-            if y := _choose(columns, target, _LABELS, option("target"), path):
-                pairs[split] = x, y
+    for split, own in by_split.items():
+        stacks = [key for key, array in own.items() if _may_be_images(array)]
+        images = _choose(stacks, column, _WORDS_FOR_IMAGES, column_option(), path)
+        if not images:
+            continue
+        length = own.pop(images).shape[:1]
+        columns = [key for key, array in own.items() if array.shape[:1] == length and array.ndim <= 2]
+        if labels := _choose(columns, target, _WORDS_FOR_LABELS, option("target"), path):
+            pairs[split] = _Pair(images, labels)
     if not pairs:
-        held = (
-            ", ".join(f"{key!r} {array.shape}" for key, array in list(arrays.items())[:12])
-            or "no plain array"
-        )
+        called = f" called {target!r}" if target else ""
+        held = ", ".join(f"{key!r} {array.shape}" for key, array in list(arrays.items())[:12])
         raise InputError(
-            f"{path} needs images of shape (n, height, width) or (n, height, width, 3), and n labels"
-            f"{f' called {target!r}' if target else ''}, but holds {held}. Arrays of Python objects are pickles, "
-            "which are not read. Save plain ones, as in np.savez(path, images=..., labels=...)."
+            f"{path} needs images of shape (n, height, width) or (n, height, width, 3), and n labels{called}, "
+            f"but holds {held or 'no plain array'}. Arrays of Python objects are pickles, which are not read. "
+            "Save plain ones, as in np.savez(path, images=..., labels=...)."
         )
     # Beside a test set, a pair that names no split is the training set; beside a training set, it is the whole.
     if None in pairs and len(pairs) > 1:
         pairs.setdefault("train", pairs.pop(None))
     return {split: pairs[split] for split in (None, "train", "validation", "test") if split in pairs}
+
+
+def _may_be_images(array: np.ndarray) -> bool:
+    return array.ndim >= 3 or (array.ndim == 2 and array.shape[1] >= _SMALLEST_FLATTENED)
+
+
+def _words(key: str) -> list[str]:
+    """``x`` and ``train`` for each of ``x_train``, ``Xtrain`` and ``trainX``."""
+    joint = r"^([xy])(?=train|test|val)|((?<=train)|(?<=test)|(?<=val))(?=[xy]$)"
+    spaced = re.sub(joint, r"\1 ", key.lower())
+    return re.findall(r"[^\W_]+", spaced.replace("t10k", "test"))
 
 
 def _choose(keys: list[str], given: str | None, usual: frozenset[str], flag: str, path: Path) -> str | None:
@@ -259,34 +206,40 @@ def _choose(keys: list[str], given: str | None, usual: frozenset[str], flag: str
 
     if given is not None:
         return next((key for key in keys if without_split(key) == without_split(given)), None)
-    fits = keys if len(keys) < 2 else [key for key in keys if usual.intersection(_words(key))]
-    if keys and len(fits) != 1:
+    if len(keys) < 2:
+        return next(iter(keys), None)
+    fits = [key for key in keys if usual.intersection(_words(key))]
+    if len(fits) != 1:
         raise InputError(f"In {path}, {listing(fits or keys)} all fit. Choose one with {flag}.")
-    return fits[0] if fits else None
+    return fits[0]
 
 
-def _as_labels(labels: np.ndarray, key: str, path: Path, notes: list[Note]) -> np.ndarray:
-    if labels.dtype.kind not in "biufSU":
+def _as_labels(arrays: Arrays, key: str, path: Path, notes: list[Note]) -> np.ndarray:
+    """One number or string for each image."""
+    labels = arrays[key]
+    kind = labels.dtype.kind
+    if kind not in "biufSU":
         raise InputError(f"The labels {key!r} in {path} are of type {labels.dtype}. Save numbers or strings.")
     if labels.ndim == 2 and labels.shape[1] != 1:
-        if labels.dtype.kind in "SU" or not (
-            np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
-        ):
+        is_one_hot = kind not in "SU" and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
+        if not is_one_hot:
             raise InputError(
                 f"{key!r} in {path} has {labels.shape[1]} labels an image. Save one label an image."
             )
         notes.append(Note.info("one_hot_labels", "Read the labels as one-hot."))
         return labels.argmax(axis=1)
-    if labels.dtype.kind == "S":
+    if kind == "S":
         return np.array([decode(label) for label in labels.ravel()])
-    return labels.ravel().astype(np.int64) if labels.dtype.kind in "biu" else labels.ravel()
+    if kind in "biu":
+        return labels.ravel().astype(np.int64)
+    return labels.ravel()
 
 
-def _named(labels: np.ndarray, arrays: Arrays, notes: list[Note]) -> np.ndarray:
+def _with_class_names(labels: np.ndarray, arrays: Arrays, notes: list[Note]) -> np.ndarray:
     """Whole numbers as integers, and as their classes' names if the file has those."""
     if labels.dtype.kind == "f" and (abs(labels) < 2**31).all() and (labels == np.round(labels)).all():
         labels = labels.astype(np.int64)
-    for key in _NAMES:
+    for key in _KEYS_OF_CLASS_NAMES:
         names = arrays.get(key, np.empty(0))
         is_list = names.dtype.kind == "U" and names.ndim == 1 and len(set(names)) == len(names)
         if is_list and labels.dtype.kind == "i" and np.isin(labels, np.arange(len(names))).all():

@@ -168,7 +168,8 @@ def images_among(
                 "dark_images",
                 f"The 16-bit images in {where} reach only {brightest:,} of 65,535, "
                 "so they are read as dark, with at "
-                f"most {round(brightest / 257) + 1} shades. Stretch them to the full range, or save them as one .npz array.",
+                f"most {round(brightest / 257) + 1} shades. "
+                "Stretch them to the full range, or save them as one .npz array.",
             )
         )
     return ImageFiles(tuple(containers), _packed(names), keys, facts[: len(names)]), skipped

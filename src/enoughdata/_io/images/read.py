@@ -11,15 +11,9 @@ import numpy as np
 from enoughdata._errors import InputError, listing, option
 from enoughdata._io.class_folders import sort_into_classes
 from enoughdata._io.folders import Member, is_collection, list_data
+from enoughdata._io.formats.tiny_imagenet import class_names, listed_classes
 from enoughdata._io.images.arrays import arrays_among, arrays_at, from_arrays
-from enoughdata._io.images.boxes import (
-    beside_folder,
-    beside_table,
-    class_names,
-    files_at,
-    find_boxes,
-    listed_classes,
-)
+from enoughdata._io.images.boxes import beside_folder, beside_table, files_at, find_boxes
 from enoughdata._io.images.files import ImageFiles, LabelledImages, images_among, is_image
 from enoughdata._io.images.pixels import SUFFIXES, UNREAD_SUFFIXES
 from enoughdata._io.images.tables import from_table

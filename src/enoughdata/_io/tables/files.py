@@ -1,6 +1,5 @@
 """Reading a table file of any format into typed columns, and writing it again."""
 
-import json
 import re
 import zipfile
 from collections.abc import Callable, Collection, Sequence
@@ -20,20 +19,22 @@ from enoughdata._io.folders import cvat_annotations, doccano_parts, parquet_shar
 from enoughdata._io.formats.arff import is_arff, read_arff
 from enoughdata._io.formats.csv import Delimited
 from enoughdata._io.formats.cvat import read_cvat
-from enoughdata._io.formats.exports import may_be_nested, read_nested, with_answers
-from enoughdata._io.formats.json import JsonLines, read_json_array
-from enoughdata._io.formats.parquet import Parquet
+from enoughdata._io.formats.exports import with_answers
+from enoughdata._io.formats.json import JsonLines, read_json_array, read_json_lines
+from enoughdata._io.formats.parquet import PARQUET_SIGNATURE, Parquet
 from enoughdata._io.formats.sheets import read_other_workbook
 from enoughdata._io.marks import without_marks
-from enoughdata._io.tables.grid import Cells, Column, Converted, JointSource, as_cells, joint_lines
+from enoughdata._io.tables.grid import Cells, Converted, as_cells
 from enoughdata._io.tables.source import (
     AUTOMATIC,
-    NESTED,
     Edit,
     Excerpt,
+    JointSource,
     ReadOptions,
+    RowCopier,
     Source,
     Text,
+    joint_lines,
     open_text,
 )
 from enoughdata._io.tables.types import (
@@ -46,7 +47,12 @@ from enoughdata._io.tables.types import (
     read_words,
     warn_of_infinities,
 )
+from enoughdata._io.tables.values import Column
 from enoughdata._notes import Note
+
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_MOST_WARNINGS = 20
 
 
 class TableFile(Protocol):
@@ -55,7 +61,8 @@ class TableFile(Protocol):
     suffixes: tuple[str, ...]
     is_text: bool
 
-    def cells(self) -> Cells: ...
+    def cells(self) -> Cells:
+        """The table's columns, before they are typed."""
 
     def write(self, edit: Edit, path: Path, name: Path) -> None:
         """Write the edited file to ``path``, which will be renamed to ``name``."""
@@ -63,88 +70,24 @@ class TableFile(Protocol):
     def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
         """The same for an excerpt, without any title or footer. No text becomes a spreadsheet's formula."""
 
-
-def open_table(source: Source) -> TableFile:
-    """Recognise the file, and find its columns."""
-    path = source.path
-    if shards := parquet_shards(path):
-        return Parquet(source, shards)
-    if annotations := cvat_annotations(path):
-        return read_cvat(annotations, source)
-    if path.exists() and not path.is_file():
-        kind = "a folder" if path.is_dir() else "a pipe or a device"
-        raise InputError(f"{path} is {kind}. Give a table that is saved as a file.")
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"PAR1":
-        return Parquet(source, [path])
-    if start == b"\xd0\xcf\x11\xe0":
-        source.allow(size=path.stat().st_size)
-        return read_other_workbook(source)
-    if start == b"PK\x03\x04":
-        with unzipping(path), zipfile.ZipFile(path) as archive:
-            names = set(archive.namelist())
-            source.allow(size=sum(entry.file_size for entry in archive.infolist()))
-            if parts := doccano_parts(path):
-                source.content = b"\n".join(archive.read(part).strip() for part in parts)
-        if "xl/workbook.xml" in names:
-            from enoughdata._io.formats.xlsx import Workbook
-
-            return Workbook(source)
-        if "xl/workbook.bin" in names or {"content.xml", "mimetype"} <= names:
-            return read_other_workbook(source)
-    elif not decompressor(path):
-        source.allow(size=path.stat().st_size)
-    return _text_table(open_text(source))
-
-
-def _text_table(text: Text) -> TableFile:
-    source = text.source
-    with text.lines() as lines:
-        opening = lines.read(1000).lstrip()
-    if re.match(r"(<\?xml[^>]*>\s*)?<annotations>", opening):
-        with source.open() as file:
-            return read_cvat(file.read(), source)
-    if re.match(r"(?i)<(!doctype|html|\?xml|table)\b", opening):
-        raise InputError(f"{source} is a web page or XML, not a table. Save the table as .csv or .xlsx.")
-    if opening[:1] in "%@" and is_arff(text):
-        return read_arff(text)
-    is_json = format_suffix(source.path) in JsonLines.suffixes or re.match(r'(\[\s*)?\{\s*"', opening)
-    if not is_json:
-        return Delimited(text)
-    return read_json_array(text) if opening.startswith("[") else _json_lines(text)
-
-
-def _json_lines(text: Text) -> TableFile:
-    """A table, or the nested export of a labelling tool."""
-    table = JsonLines(text)
-    names = table.cells().names
-    if not may_be_nested(names):
-        return table
-    with text.lines() as lines:
-        export = read_nested([json.loads(line) for line in lines if line.strip()], text.source)
-    if export:
-        text.source.forget(NESTED, names)
-        text.source.unit = "item"
-    return export or table
-
-
-def format_suffix(path: Path) -> str:
-    """``.csv`` for both ``a.CSV`` and ``a.csv.gz``."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
-
-
-_MOST_WARNINGS = 20
+    def row_copier(self) -> RowCopier:
+        """What writes subsets of the rows, in the file's own format."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """A file's content, and what the user should know about how it was read.
 
-    The columns of ``frame`` are int64, float64, datetime64, or categories of strings. ``notes`` tell of
-    guesses and of what was skipped, ``warnings`` of values that may be wrong. ``lines`` gives each row's
-    line in a text file, or its row in a sheet or a Parquet file. ``names`` are the file's own columns, of which
-    one that holds embeddings is many in the frame.
+    Attributes
+    ----------
+    frame
+        Columns of int64, float64, datetime64, or categories of strings.
+    notes, warnings
+        What was guessed or skipped, and the values that may be wrong.
+    lines
+        Each row's line in a text file, or its row in a sheet or a Parquet file.
+    names
+        The file's own columns. One that holds embeddings is many in the frame.
     """
 
     frame: pd.DataFrame
@@ -173,141 +116,57 @@ def read_table(
     Both are matched as by ``find_column``, and a name that fits nothing is passed over.
     """
     source = Source(Path(path), options)
+    cells = _read_cells(source, labels)
     with reading(source.path):
-        cells = with_answers(open_table(source).cells(), source, labels)
-        columns, lines, names = _convert_all(cells, source, labels, skip), cells.lines, cells.names
-    del cells  # the text is larger than the frame, and need not be held beside two copies of it
-    return replace(_table(columns, source, lines), names=tuple(names))
-
-
-def read_tables(
-    paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
-) -> tuple[list[pd.DataFrame], list[Note]]:
-    """A table and perhaps its test set, as by `read_table`, with the warnings and the notes.
-
-    A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
-    The second file's columns are spelled as the first file's.
-    """
-    tables, said = read_together(paths, options, labels=labels, skip=skip)
-    return [table.frame for table in tables], said
+        columns = _typed_columns(cells, source, labels, skip)
+    lines = cells.lines
+    names = tuple(cells.names)
+    del cells  # The text is larger than the frame, and need not be held beside two copies of it.
+    return replace(_table(columns, source, lines), names=names)
 
 
 def read_together(
     paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
 ) -> tuple[list[Table], list[Note]]:
-    """As `read_tables`, but with each file's whole `Table`."""
+    """A table and perhaps its test set, as by `read_table`, with the warnings and the notes on both.
+
+    A column that is not plainly numbers or dates in both files is typed once, from the cells of both.
+    The second file's columns are spelled as the first file's.
+    """
     if len(paths) == 1:
         table = read_table(paths[0], options, labels=labels, skip=skip)
         return [table], [*table.warnings, *table.notes]
-    sources, parts = [Source(Path(path), options) for path in paths], []
-    for source in sources:
-        with reading(source.path):
-            parts.append(with_answers(open_table(source).cells(), source, labels))
-    parts[1] = replace(parts[1], names=spelled_like(parts[1].names, parts[0].names))
-    joint = _unsettled(parts, sources, labels, skip)
-    conventions, both = Conventions(), JointSource.of(*sources)
+
+    sources = [Source(Path(path), options) for path in paths]
+    train, test = (_read_cells(source, labels) for source in sources)
+    test = replace(test, names=spelled_like(test.names, train.names))
+    parts = (train, test)
+    shared = _unsettled_columns(parts, sources, labels, skip)
+
+    conventions = Conventions()
     apart = [
-        _convert_all(cells, source, labels, [*skip, *joint], shown)
-        for cells, source, shown in zip(parts, sources, (conventions, None), strict=True)
+        _typed_columns(train, sources[0], labels, [*skip, *shared], conventions),
+        _typed_columns(test, sources[1], labels, [*skip, *shared]),
     ]
+    both = JointSource.of(*sources)
+    together = _typed_columns(_joint_cells(parts, shared), both, labels, skip, conventions)
 
-    def joined(index: int) -> pa.Array:
-        return pa.concat_arrays([as_cells(part.column(part.names.index(joint[index]))) for part in parts])
-
-    lines, cut = joint_lines([part.lines for part in parts]), len(parts[0].lines)
-    together = _convert_all(Cells(joint, joined, lines), both, labels, skip, conventions)
-    tables, said = [], []
-    for rows, columns, source, cells in zip(
-        (slice(cut), slice(cut, None)), apart, sources, parts, strict=True
-    ):
-        table = _table(columns | {name: together[name][rows] for name in joint}, source, cells.lines)
+    tables = []
+    notes = []
+    halves = (slice(len(train.lines)), slice(len(train.lines), None))
+    for cells, source, columns, rows in zip(parts, sources, apart, halves, strict=True):
+        table = _table(columns | {name: together[name][rows] for name in shared}, source, cells.lines)
         tables.append(table)
-        said += [note.reworded(f"{source}: {note}") for note in (*table.warnings, *table.notes)]
-    return tables, [*said, *both.warnings[:_MOST_WARNINGS], *both.notes]
+        notes += [note.reworded(f"{source}: {note}") for note in (*table.warnings, *table.notes)]
+    return tables, [*notes, *both.warnings[:_MOST_WARNINGS], *both.notes]
 
 
-def _unsettled(
-    parts: Sequence[Cells], sources: Sequence[Source], labels: Collection[str], skip: Collection[str]
-) -> list[str]:
-    """The shared columns that are not numbers in both files, or dates in both, when each is read by itself."""
-    first, second = (
-        _convert_all(cells, source.silent(), labels, skip, refuses=False)
-        for cells, source in zip(parts, sources, strict=True)
-    )
-    kinds = {name: {first[name].dtype.kind, second[name].dtype.kind} for name in first if name in second}
-    return [name for name, found in kinds.items() if not (found <= set("iuf") or found == {"M"})]
-
-
-def _table(columns: dict[str, Values], source: Source, lines: np.ndarray) -> Table:
-    frame = pd.DataFrame(columns)
-    warnings = source.warnings[:_MOST_WARNINGS]
-    if more := len(source.warnings) - len(warnings):
-        warnings.append(
-            Note.warning("more_warnings", f"There are {more:,} more such warnings about {source}.")
-        )
-    return Table(frame, tuple(source.notes), tuple(warnings), lines)
-
-
-def _convert_all(
-    cells: Cells,
-    source: Source,
-    labels: Collection[str],
-    skip: Collection[str],
-    conventions: Conventions | None = None,
-    refuses: bool = True,
-) -> dict[str, Values]:
-    """Columns with two readings wait until the others have shown the file's conventions.
-
-    One that still has two is an error if the reading ``refuses``, and otherwise stays text.
-    """
-    labels, skip = ({fit for name in names for fit in matches(name, cells.names)} for names in (labels, skip))
-    positions, conventions, silent = (
-        _positions(cells.names, source, skip),
-        conventions or Conventions(),
-        source.silent(),
-    )
-    converted: dict[str, Values] = {}
-    spread: dict[str, dict[str, np.ndarray]] = {}
-    for conventions.is_complete in (False, True):
-        for name in [name for name in positions if name not in converted and name not in spread]:
-            texts = cells.column(positions[name])
-            if name not in (*labels, *skip) and (matrix := as_vectors(texts)) is not None:
-                source.allow(cells=matrix.size)
-                source.note(
-                    "embedding_spread", f"Read the lists as {matrix.shape[1]:,} columns of numbers in", name
-                )
-                spread[name] = parts_of(name, matrix)
-                continue
-            texts = as_cells(texts) if pa.types.is_nested(texts.type) else texts
-            context = (silent, Conventions()) if name in skip else (source, conventions)
-            try:
-                converted[name] = convert(name, texts, cells.lines, *context, is_label=name in labels)
-            except Ambiguity:
-                if name in skip or (conventions.is_complete and not refuses):
-                    converted[name] = read_words(Column.of(name, texts, cells.lines, silent), is_label=False)
-                elif conventions.is_complete:
-                    raise
-    for name, values in converted.items():
-        if name not in skip:
-            warn_of_infinities(name, values, cells.lines, source)
-    source.forget(NESTED, [*spread, *labels])  # A target's lists are read later, as its labels.
-    return {
-        part: values
-        for name in positions
-        for part, values in (spread.get(name) or {name: converted[name]}).items()
-    }
-
-
-def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[str, int]:
-    positions: dict[str, int] = {}
-    for position, name in enumerate(names):
-        if positions.setdefault(name, position) != position and name not in skip:
-            advice = remedy(cli=", or give --header if these are not the columns' names", python="")
-            raise InputError(
-                f"Columns {positions[name] + 1} and {position + 1} of {source} are both called {name!r}. "
-                f"Rename one of them{advice}."
-            )
-    return positions
+def read_tables(
+    paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
+) -> tuple[list[pd.DataFrame], list[Note]]:
+    """As `read_together`, but with only the frame of each table."""
+    tables, notes = read_together(paths, options, labels=labels, skip=skip)
+    return [table.frame for table in tables], notes
 
 
 def write_without(
@@ -317,7 +176,9 @@ def write_without(
 
     Every other value stays as it was. A text file is compressed as the name of ``out`` asks.
     """
-    table = open_to_copy(source := Path(source), out := Path(out), options)
+    source = Path(source)
+    out = Path(out)
+    table = open_to_copy(source, out, options)
     names = table.cells().names
     dropped = {find_column(name, names, source.name) for name in drop}
     if dropped.issuperset(names):
@@ -333,23 +194,22 @@ def write_changed(
     change: Callable[[list[str]], list[str]],
     options: ReadOptions = AUTOMATIC,
 ) -> None:
-    """As ``write_without``, but the distinct texts of one ``column`` go through ``change``, in one batch."""
-    table = open_to_copy(source := Path(source), out := Path(out), options)
+    """As `write_without`, but the distinct texts of one ``column`` go through ``change``, in one batch."""
+    source = Path(source)
+    out = Path(out)
+    table = open_to_copy(source, out, options)
     cells = table.cells()
     column = find_column(column, cells.names, source.name)
     values = cells.column(cells.names.index(column)).unique().to_pylist()
-    old = [value for value in values if value and isinstance(value, str)]
-    new = {
-        before: after
-        for before, after in zip(old, change(old) if old else [], strict=True)
-        if before != after
-    }
+    new = {}
+    if texts := [value for value in values if value and isinstance(value, str)]:
+        new = {before: after for before, after in zip(texts, change(texts), strict=True) if before != after}
     with replacing(out) as partial:
         table.write(Edit(column=column, new=new), partial, out)
 
 
 def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
-    """The table, if it can be written to ``out``, where nothing may be yet."""
+    """Open a table, and check that a copy of it can be written to ``out``, where nothing may be yet."""
     with reading(source):
         if out.exists() and out.samefile(source):
             raise InputError(
@@ -364,9 +224,195 @@ def open_to_copy(source: Path, out: Path, options: ReadOptions) -> TableFile:
         raise InputError(
             f"A file such as {source.name} is written as CSV. Give --out a name that ends in .csv."
         )
-    if suffix not in (*table.suffixes, *([format_suffix(source)] if source.is_file() else [])):
+    keeps_suffix = source.is_file() and suffix == format_suffix(source)
+    if suffix not in table.suffixes and not keeps_suffix:
         raise InputError(
             f"{out.name} names another format than that of {source.name}, and values stay exactly as they "
             f"are only in the same one. Give --out a name that ends in {table.suffixes[0]}."
         )
     return table
+
+
+def format_suffix(path: Path) -> str:
+    """``.csv`` for both ``a.CSV`` and ``a.csv.gz``."""
+    if path.suffix.lower() in COMPRESSED:
+        path = path.with_suffix("")
+    return path.suffix.lower()
+
+
+# Recognising the format
+
+
+def open_table(source: Source) -> TableFile:
+    """Recognise a file's format from its content, and find its columns."""
+    path = source.path
+    if shards := parquet_shards(path):
+        return Parquet(source, shards)
+    if annotations := cvat_annotations(path):
+        return read_cvat(annotations, source)
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "a pipe or a device"
+        raise InputError(f"{path} is {kind}. Give a table that is saved as a file.")
+
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == PARQUET_SIGNATURE:
+        return Parquet(source, [path])
+    if signature == _ZIP_SIGNATURE:
+        return _open_zipped_table(source)
+    if not decompressor(path):
+        source.allow(size=path.stat().st_size)
+    if signature == _XLS_SIGNATURE:
+        return read_other_workbook(source)
+    return _open_text_table(open_text(source))
+
+
+def _open_zipped_table(source: Source) -> TableFile:
+    """Open a workbook, an export of doccano, or the one text file in a zip archive."""
+    with unzipping(source.path), zipfile.ZipFile(source.path) as archive:
+        names = set(archive.namelist())
+        source.allow(size=sum(entry.file_size for entry in archive.infolist()))
+        if parts := doccano_parts(source.path):
+            source.content = b"\n".join(archive.read(part).strip() for part in parts)
+    if "xl/workbook.xml" in names:
+        from enoughdata._io.formats.xlsx import Workbook  # openpyxl is slow to import.
+
+        return Workbook(source)
+    if "xl/workbook.bin" in names or {"content.xml", "mimetype"} <= names:
+        return read_other_workbook(source)
+    return _open_text_table(open_text(source))
+
+
+def _open_text_table(text: Text) -> TableFile:
+    source = text.source
+    with text.lines() as lines:
+        opening = lines.read(1000).lstrip()
+    if re.match(r"(<\?xml[^>]*>\s*)?<annotations>", opening):
+        with source.open() as file:
+            return read_cvat(file.read(), source)
+    if re.match(r"(?i)<(!doctype|html|\?xml|table)\b", opening):
+        raise InputError(f"{source} is a web page or XML, not a table. Save the table as .csv or .xlsx.")
+    if opening[:1] in "%@" and is_arff(text):
+        return read_arff(text)
+    is_json = format_suffix(source.path) in JsonLines.suffixes or re.match(r'(\[\s*)?\{\s*"', opening)
+    if not is_json:
+        return Delimited(text)
+    if opening.startswith("["):
+        return read_json_array(text)
+    return read_json_lines(text)
+
+
+# From cells to typed columns
+
+
+def _read_cells(source: Source, labels: Collection[str]) -> Cells:
+    with reading(source.path):
+        return with_answers(open_table(source).cells(), source, labels)
+
+
+def _typed_columns(
+    cells: Cells,
+    source: Source,
+    labels: Collection[str],
+    skip: Collection[str],
+    conventions: Conventions | None = None,
+    *,
+    refuses: bool = True,
+) -> dict[str, Values]:
+    """Give each column its type. One with two readings waits until the others have shown the file's conventions.
+
+    If it then still has two, that is an error where the reading ``refuses``, and otherwise it stays text.
+    """
+    labels = {fit for name in labels for fit in matches(name, cells.names)}
+    skip = {fit for name in skip for fit in matches(name, cells.names)}
+    positions = _positions(cells.names, source, skip)
+    conventions = conventions or Conventions()
+    typed: dict[str, Values] = {}
+    embeddings: dict[str, np.ndarray] = {}
+
+    for is_second_pass in (False, True):
+        conventions.is_complete = is_second_pass
+        for name, position in positions.items():
+            if name in typed or name in embeddings:
+                continue
+            column = cells.column(position)
+            is_label = name in labels
+            matrix = None if is_label or name in skip else as_vectors(column)
+            if matrix is not None:
+                source.allow(cells=matrix.size)
+                width = matrix.shape[1]
+                source.note("embedding_spread", f"Read the lists as {width:,} columns of numbers in", name)
+                embeddings[name] = matrix
+                continue
+            if pa.types.is_nested(column.type):
+                column = as_cells(column)
+            try:
+                if name in skip:
+                    unheard = source.silent()
+                    typed[name] = convert(
+                        name, column, cells.lines, unheard, Conventions(), is_label=is_label
+                    )
+                else:
+                    typed[name] = convert(name, column, cells.lines, source, conventions, is_label=is_label)
+            except Ambiguity:
+                if name in skip or (is_second_pass and not refuses):
+                    words = Column.of(name, column, cells.lines, source.silent())
+                    typed[name] = read_words(words, is_label=False)
+                elif is_second_pass:
+                    raise
+
+    for name, values in typed.items():
+        if name not in skip:
+            warn_of_infinities(name, values, cells.lines, source)
+    source.forget_nested([*embeddings, *labels])  # A target's lists are read later, as its labels.
+    columns: dict[str, Values] = {}
+    for name in positions:
+        if name in embeddings:
+            columns |= parts_of(name, embeddings[name])
+        else:
+            columns[name] = typed[name]
+    return columns
+
+
+def _positions(names: list[str], source: Source, skip: Collection[str]) -> dict[str, int]:
+    """Each column's position by its name. Only a name that is skipped may come twice."""
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names):
+        first = positions.setdefault(name, position)
+        if first != position and name not in skip:
+            advice = remedy(cli=", or give --header if these are not the columns' names", python="")
+            raise InputError(
+                f"Columns {first + 1} and {position + 1} of {source} are both called {name!r}. "
+                f"Rename one of them{advice}."
+            )
+    return positions
+
+
+def _unsettled_columns(
+    parts: Sequence[Cells], sources: Sequence[Source], labels: Collection[str], skip: Collection[str]
+) -> list[str]:
+    """The shared columns that are not numbers in both files, or dates in both, when each is read by itself."""
+    train, test = (
+        _typed_columns(cells, source.silent(), labels, skip, refuses=False)
+        for cells, source in zip(parts, sources, strict=True)
+    )
+    kinds = {name: {train[name].dtype.kind, test[name].dtype.kind} for name in train if name in test}
+    return [name for name, found in kinds.items() if not (found <= set("iuf") or found == {"M"})]
+
+
+def _joint_cells(parts: Sequence[Cells], names: list[str]) -> Cells:
+    """Some columns of a table with those of its test set below them."""
+
+    def column(index: int) -> pa.Array:
+        return pa.concat_arrays([as_cells(part.column(part.names.index(names[index]))) for part in parts])
+
+    return Cells(names, column, joint_lines([part.lines for part in parts]))
+
+
+def _table(columns: dict[str, Values], source: Source, lines: np.ndarray) -> Table:
+    warnings = source.warnings[:_MOST_WARNINGS]
+    if more := len(source.warnings) - len(warnings):
+        warnings.append(
+            Note.warning("more_warnings", f"There are {more:,} more such warnings about {source}.")
+        )
+    return Table(pd.DataFrame(columns), tuple(source.notes), tuple(warnings), lines)

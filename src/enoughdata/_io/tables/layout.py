@@ -13,24 +13,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enoughdata._errors import InputError, remedy
-from enoughdata._io.tables.grid import MARKERS, Cells, Grid
+from enoughdata._io.tables.grid import Cells, Grid
 from enoughdata._io.tables.source import Source, quoted
+from enoughdata._io.tables.values import MARKERS
 
-_HEAD_ROWS = 100
+_HEAD_ROWS = 100  # The header is looked for among so many rows.
 _HEAD_ROWS_IF_WIDE = 30
-_FOOTER_ROWS = 20
-_SUMMED_COLUMNS, _FEWEST_SUMMED = 20, 5
-_NUMERIC = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # a number, a date or a time, however spelled
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|mean|average|合计|合計)\W*", re.I
-)
+_WIDE = 500  # columns
+_FOOTER_ROWS = 20  # A longer run of odd rows is data.
+_SUMMED_COLUMNS = 20  # So many columns are tried for a last row of sums.
+_FEWEST_SUMMED = 5  # Among fewer numbers, one may be the sum of the others by chance.
+_NUMERIC = re.compile(r"\W*(\d[\W\deETZ]*|(?i:inf|infinity))")  # A number, a date or a time, however spelled.
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|mean|average|合计|合計)\W*")
 
 Row = list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Where the table lies, in rows and columns of its grid."""
+    """Where the table lies in its grid: the ``header``'s row, the ``rows`` of data, and the columns' ``names``."""
 
     grid: Grid
     header: int | None
@@ -61,33 +62,107 @@ def find_layout(grid: Grid, source: Source) -> Layout:
         raise InputError(f"{source} is empty. Export the table again.")
     given = source.options.header
     top = _row_at(given, grid, source) if given else 0
-    height = _HEAD_ROWS if grid.width < 500 else _HEAD_ROWS_IF_WIDE
-    head = _Head([grid.row(index) for index in range(top, min(top + height, len(grid)))])
-    header = _find_header(head, grid, source) if given is None else top if given else None
-    start = 0 if header is None else header + 1
-    _skip(range(header or 0), "skipped_title", "above the header", grid, source)
-    if start > 0 and head.is_units(start - top):
-        _skip(range(start, start + 1), "skipped_units", "as a row of units", grid, source)
-        start += 1
+    head = _Head(grid, top)
+    if given is None:
+        header: int | None = _find_header(head, grid, source)
+    elif given == 0:
+        header = None
+    else:
+        header = top
+
+    titles = [""] * grid.width
+    start = 0
+    if header is not None:
+        titles = grid.row(header)
+        start = header + 1
+        _note_skipped(range(header), "skipped_title", "above the header", grid, source)
+        if head.is_units(start - top):
+            _note_skipped(range(start, start + 1), "skipped_units", "as a row of units", grid, source)
+            start += 1
     end = _find_end(head, grid, start)
     if _ends_in_totals(head, grid, start, end):
         end -= 1
-    _skip(range(end, len(grid)), "skipped_footer", "below the table", grid, source)
+    _note_skipped(range(end, len(grid)), "skipped_footer", "below the table", grid, source)
 
-    titles = [""] * grid.width if header is None else grid.row(header)
     rows = np.arange(start, end)
     if repeats := _repeats_of(titles, grid, rows):
-        source.note(
-            "skipped_repeated_header",
-            f"Skipped {source.at(grid.lines[repeats].tolist())}, where the header is repeated.",
-        )
+        place = source.at(grid.lines[repeats].tolist())
+        source.note("skipped_repeated_header", f"Skipped {place}, where the header is repeated.")
         rows = np.setdiff1d(rows, repeats)
     if not len(rows):
         raise InputError(f"{source} has a header but no rows. Export the table again.")
-    first, last = grid.lines[[header or 0, end - 1]]
-    if gaps := [line for line in grid.empty_lines if first < line < last]:
+    first_line = grid.lines[header or 0]
+    last_line = grid.lines[end - 1]
+    if gaps := [line for line in grid.empty_lines if first_line < line < last_line]:
         source.note("skipped_empty_rows", f"Skipped the empty {source.at(gaps)}.")
     return Layout(grid, header, rows, _name_columns(titles, grid, rows, source))
+
+
+class _Head:
+    """The first rows of a grid, from ``top`` on. Their later half is taken to show what a row of data looks like."""
+
+    def __init__(self, grid: Grid, top: int) -> None:
+        height = _HEAD_ROWS if grid.width < _WIDE else _HEAD_ROWS_IF_WIDE
+        self.rows = [grid.row(index) for index in range(top, min(top + height, len(grid)))]
+        later_half = self.rows[len(self.rows) // 2 :]
+        self.usual_fill = median_high(len(_filled(row)) for row in later_half)
+        self.value_counts = [Counter(column) for column in zip(*later_half, strict=True)]
+        self.numeric_columns = [
+            index for index, counts in enumerate(self.value_counts) if _is_mostly_numeric(counts)
+        ]
+
+    def is_wide(self, row: Row) -> bool:
+        """Whether a row fills more than half as many cells as usual, and is no comment."""
+        filled = _filled(row)
+        is_comment = filled[0].startswith(("# ", "//", "sep=")) and len(filled) < self.usual_fill
+        return 2 * len(filled) > self.usual_fill and not is_comment
+
+    def words_in_numeric_columns(self, row: Row) -> int:
+        return sum(_is_word(row[index]) for index in self.numeric_columns)
+
+    def recurring_words(self, index: int) -> int:
+        """How many of a row's words come again in their columns."""
+        counts_itself = index >= len(self.rows) // 2
+        cells = zip(self.rows[index], self.value_counts, strict=True)
+        return sum(_is_word(cell) and counts[cell] > counts_itself for cell, counts in cells)
+
+    def is_header_of_words(self, index: int) -> bool:
+        """Whether a row names the columns of a table without numbers: its words are not among their values."""
+        repetitive_columns = sum(max(counts.values()) > 1 for counts in self.value_counts)
+        return 2 * self.recurring_words(index) < max(repetitive_columns, 1) or self._is_repeated_header(index)
+
+    def has_gaps_like(self, row: Row) -> bool:
+        """Whether rows amid the data fill the same cells, as unlabelled rows do."""
+        full = [index for index, other in enumerate(self.rows) if self.is_wide(other) and all(other)]
+        if len(full) <= 2:
+            return False
+        return any(list(map(bool, other)) == list(map(bool, row)) for other in self.rows[full[1] : full[-1]])
+
+    def is_units(self, index: int) -> bool:
+        """Whether a row gives units: it has words in the numeric columns, and no value that recurs."""
+        if index >= len(self.rows) or not self.numeric_columns:
+            return False
+        row = self.rows[index]
+        if any(map(_NUMERIC.fullmatch, row)) or self.recurring_words(index):
+            return False
+        words = self.words_in_numeric_columns(row)
+        return words > 1 or words == sum(map(_is_word, row))
+
+    def _is_repeated_header(self, index: int) -> bool:
+        """Whether a row comes again only as a whole, and rarely, as the header does in files that were joined.
+
+        Where other rows do the same, the columns determine each other, and this row may be data like them.
+        """
+        copies = Counter(map(tuple, self.rows))
+        distinct_rows_with = [Counter(column) for column in zip(*copies, strict=True)]
+
+        def shares_no_value(row: tuple[str, ...]) -> bool:
+            return all(rows[cell] == 1 for cell, rows in zip(row, distinct_rows_with, strict=True) if cell)
+
+        candidate = tuple(self.rows[index])
+        about_as_rare = [row for row, times in copies.items() if 1 < times <= 4 * copies[candidate]]
+        is_alone = list(filter(shares_no_value, about_as_rare)) == [candidate]
+        return is_alone and 3 * copies[candidate] <= len(self.rows)
 
 
 def _filled(row: Row) -> Row:
@@ -98,50 +173,10 @@ def _is_word(cell: str) -> bool:
     return not _NUMERIC.fullmatch(cell) and cell.lower() not in MARKERS
 
 
-class _Head:
-    """The first rows of a grid. Their later half is taken to show what a row of data looks like."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
-        self.body = rows[len(rows) // 2 :]
-        self.usual_fill = median_high(len(_filled(row)) for row in self.body)
-        self.seen = [Counter(column) for column in zip(*self.body, strict=True)]
-        self.numeric_columns = [
-            index
-            for index, seen in enumerate(self.seen)
-            if sum(n for cell, n in seen.items() if _NUMERIC.fullmatch(cell))
-            > sum(n for cell, n in seen.items() if _is_word(cell))
-        ]
-
-    def is_wide(self, row: Row) -> bool:
-        filled = _filled(row)
-        is_comment = filled[0].startswith(("# ", "//", "sep=")) and len(filled) < self.usual_fill
-        return 2 * len(filled) > self.usual_fill and not is_comment
-
-    def words_in_numeric_columns(self, row: Row) -> int:
-        return sum(_is_word(row[index]) for index in self.numeric_columns)
-
-    def recurring(self, index: int) -> int:
-        """How many of a row's words come again in their columns."""
-        itself = index >= len(self.rows) // 2
-        cells = zip(self.rows[index], self.seen, strict=True)
-        return sum(_is_word(cell) and seen[cell] > itself for cell, seen in cells)
-
-    def has_gaps_like(self, row: Row) -> bool:
-        """Whether rows amid the data fill the same cells, as unlabelled rows do."""
-        wide = [index for index, other in enumerate(self.rows) if self.is_wide(other) and all(other)]
-        amid = self.rows[wide[1] : wide[-1]] if len(wide) > 2 else []
-        return any(list(map(bool, other)) == list(map(bool, row)) for other in amid)
-
-    def is_units(self, index: int) -> bool:
-        """Whether the row gives units: it has words in the numeric columns, and no value that recurs."""
-        if index >= len(self.rows) or not self.numeric_columns:
-            return False
-        row = self.rows[index]
-        if any(map(_NUMERIC.fullmatch, row)) or self.recurring(index):
-            return False
-        words = self.words_in_numeric_columns(row)
-        return words > 1 or words == sum(map(_is_word, row))
+def _is_mostly_numeric(counts: Counter[str]) -> bool:
+    numbers = sum(times for cell, times in counts.items() if _NUMERIC.fullmatch(cell))
+    words = sum(times for cell, times in counts.items() if _is_word(cell))
+    return numbers > words
 
 
 def _row_at(line: int, grid: Grid, source: Source) -> int:
@@ -153,33 +188,33 @@ def _row_at(line: int, grid: Grid, source: Source) -> int:
 
 
 def _find_header(head: _Head, grid: Grid, source: Source) -> int:
-    """The header's row: of the full-width rows above the first numbers, the one with the most words."""
+    """The header's row: of the wide rows above the first numbers, the one with the most words."""
+
+    def likeness_to_header(index: int) -> tuple[int, int, bool]:
+        row = head.rows[index]
+        new_words = sum(map(_is_word, row)) - head.recurring_words(index)
+        follows_gap = grid.lines[index] - 1 in grid.empty_lines
+        return head.words_in_numeric_columns(row), new_words, follows_gap
+
     wide = [index for index, row in enumerate(head.rows) if head.is_wide(row)] or [0]
-    first, line = head.rows[wide[0]], int(grid.lines[wide[0]])
+    if above_numbers := list(takewhile(lambda index: head.words_in_numeric_columns(head.rows[index]), wide)):
+        return max(above_numbers, key=likeness_to_header)
 
-    def header_score(index: int) -> tuple[int, int, bool]:
-        row, follows_gap = head.rows[index], grid.lines[index] - 1 in grid.empty_lines
-        return (
-            head.words_in_numeric_columns(row),
-            sum(map(_is_word, row)) - head.recurring(index),
-            follows_gap,
-        )
-
-    if worded := list(takewhile(lambda index: head.words_in_numeric_columns(head.rows[index]), wide)):
-        return max(worded, key=header_score)
-    repetitive = sum(max(seen.values()) > 1 for seen in head.seen)
-    if not head.numeric_columns and 2 * head.recurring(wide[0]) < max(repetitive, 1):
-        return wide[0]
-    if _counts_up([first[index] for index in head.numeric_columns if first[index]]):
+    first = wide[0]
+    if not head.numeric_columns and head.is_header_of_words(first):
+        return first
+    row = head.rows[first]
+    line = int(grid.lines[first])
+    if _counts_up(_filled([row[index] for index in head.numeric_columns])):
         advice = remedy(cli="; --header 0 says they are data", python="")
         source.note("numbers_as_names", f"Took the numbers on {source.at([line])} for names{advice}.")
-        return wide[0]
+        return first
     advice = remedy(
         cli=f"Give --header 0 if it is, or else the {source.unit} of the names, as in --header {line}",
         python="Put the columns' names above it",
     )
     raise InputError(
-        f"{source} seems to have no header: {source.at([line])}, {quoted(', '.join(first))}, looks like "
+        f"{source} seems to have no header: {source.at([line])}, {quoted(', '.join(row))}, looks like "
         f"data. {advice}."
     )
 
@@ -193,17 +228,22 @@ def _counts_up(cells: Row) -> bool:
 
 
 def _find_end(head: _Head, grid: Grid, start: int) -> int:
-    """The row after the last one of data. A long run of odd rows is data, too."""
+    """The row after the last one of data."""
     for end in range(len(grid), max(start, len(grid) - _FOOTER_ROWS), -1):
-        row = grid.row(end - 1)
-        label, *rest = _filled(row)
-        is_new = not any(label in other for other in head.rows if other != row)
-        is_summary = _SUMMARY.fullmatch(label) and rest and not any(map(_is_word, rest))
-        is_remark = not head.is_wide(row) and _is_word(label) and (not rest or label.endswith(":"))
-        is_remark = is_remark and not head.has_gaps_like(row)
-        if not (is_new and (is_summary or is_remark)):
+        if not _is_footer(grid.row(end - 1), head):
             return end
     return len(grid)
+
+
+def _is_footer(row: Row, head: _Head) -> bool:
+    """Whether a row is a summary such as ``Total, 12, 34``, or a remark such as ``Source: our shop``."""
+    label, *rest = _filled(row)
+    if any(label in other for other in head.rows if other != row):
+        return False
+    if _SUMMARY.fullmatch(label) and rest and not any(map(_is_word, rest)):
+        return True
+    is_remark = not head.is_wide(row) and _is_word(label) and (not rest or label.endswith(":"))
+    return is_remark and not head.has_gaps_like(row)
 
 
 def _ends_in_totals(head: _Head, grid: Grid, start: int, end: int) -> bool:
@@ -216,11 +256,11 @@ def _ends_in_totals(head: _Head, grid: Grid, start: int, end: int) -> bool:
 
 
 def _ends_in_sum(cells: pa.Array) -> bool:
-    """With either decimal mark. The first rows rule out nearly every column, so that few are parsed twice."""
-    first_rows = pa.concat_arrays([cells[:-1][:_HEAD_ROWS], cells[-1:]])
+    """Whether the last cell is the sum of the others, with either decimal mark."""
+    first_and_last = pa.concat_arrays([cells[:-1][:_HEAD_ROWS], cells[-1:]])
     for mark in ".,":
-        numbers = _rough_numbers(first_rows, mark)
-        if not numbers[-1] > numbers[:-1].max():
+        sample = _rough_numbers(first_and_last, mark)
+        if not sample[-1] > sample[:-1].max():  # This rules out nearly every column, so few are parsed twice.
             continue
         numbers = _rough_numbers(cells, mark)
         above = numbers[:-1]
@@ -241,8 +281,8 @@ def _repeats_of(titles: Row, grid: Grid, rows: np.ndarray) -> list[int]:
     if not any(titles):
         return []
     last = max(index for index, title in enumerate(titles) if title)
-    alike = pc.equal(grid.column(last), titles[last]).to_numpy(zero_copy_only=False)
-    return [row for row in rows[alike[rows]] if _is_word(titles[last]) and grid.row(row) == titles]
+    ends_alike = pc.equal(grid.column(last), titles[last]).to_numpy(zero_copy_only=False)
+    return [row for row in rows[ends_alike[rows]] if _is_word(titles[last]) and grid.row(row) == titles]
 
 
 def _name_columns(titles: Row, grid: Grid, rows: np.ndarray, source: Source) -> dict[int, str]:
@@ -259,7 +299,7 @@ def _name_columns(titles: Row, grid: Grid, rows: np.ndarray, source: Source) -> 
     return names
 
 
-def _skip(rows: range, code: str, where: str, grid: Grid, source: Source) -> None:
+def _note_skipped(rows: range, code: str, where: str, grid: Grid, source: Source) -> None:
     if rows:
-        lines, text = grid.lines[rows].tolist(), ", ".join(_filled(grid.row(rows[0])))
-        source.note(code, f"Skipped {source.at(lines)} {where}: {quoted(text)}.")
+        text = ", ".join(_filled(grid.row(rows[0])))
+        source.note(code, f"Skipped {source.at(grid.lines[rows].tolist())} {where}: {quoted(text)}.")
