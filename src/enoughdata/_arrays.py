@@ -13,10 +13,13 @@ from enoughdata._errors import InputError, listing
 
 def on_host(values: Any) -> Any:
     """A PyTorch tensor as an array, also inside a list or tuple that starts with one. All else stays as it is."""
-    if (torch := sys.modules.get("torch")) is None:
+    torch = sys.modules.get("torch")
+    if torch is None:
         return values
     if isinstance(values, torch.Tensor):
-        return (values.float() if values.dtype == torch.bfloat16 else values).detach().cpu().numpy()
+        if values.dtype == torch.bfloat16:  # NumPy has no such type.
+            values = values.float()
+        return values.detach().cpu().numpy()
     if isinstance(values, list | tuple) and values and isinstance(values[0], torch.Tensor):
         return [on_host(value) for value in values]
     return values
@@ -38,9 +41,8 @@ class LazyRows:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """Read every row. Of an ``(input, label)`` pair only the input is kept."""
         items = (self[index] for index in range(len(self)))
-        return np.stack(
-            [np.asarray(on_host(item[0] if isinstance(item, tuple) else item), dtype) for item in items]
-        )
+        inputs = (item[0] if isinstance(item, tuple) else item for item in items)
+        return np.stack([np.asarray(on_host(one), dtype) for one in inputs])
 
 
 def is_lazy(X: Any) -> bool:
@@ -50,7 +52,9 @@ def is_lazy(X: Any) -> bool:
 
 def count_rows(X: Any) -> int:
     """The number of examples in ``X``."""
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+    if hasattr(X, "shape"):
+        return int(X.shape[0])
+    return len(X)
 
 
 def take(X: Any, rows: np.ndarray) -> Any:
@@ -63,7 +67,9 @@ def take(X: Any, rows: np.ndarray) -> Any:
         return [X[row] for row in rows]
     if isinstance(X, LazyRows):
         return LazyRows(X.source, X.rows[rows])
-    return LazyRows(X, np.asarray(rows)) if is_lazy(X) else X[rows]
+    if is_lazy(X):
+        return LazyRows(X, np.asarray(rows))
+    return X[rows]
 
 
 def as_features(features: Any, name: str = "features") -> np.ndarray:
@@ -84,7 +90,8 @@ def as_held_out_features(features: Any, name: str, training: Any) -> np.ndarray:
             raise InputError(f"The {name} lack the columns {listing(absent)}. Prepare both sets alike.")
         if list(features.columns) != list(training.columns):
             features = features[list(training.columns)]
-    array, wanted = _finite_matrix(features, name), int(np.prod(np.shape(training)[1:]))
+    array = _finite_matrix(features, name)
+    wanted = int(np.prod(np.shape(training)[1:]))
     if array.shape[1] != wanted:
         raise InputError(
             f"The {name} have {array.shape[1]:,} columns, and those for training {wanted:,}. "
@@ -97,8 +104,11 @@ def _finite_matrix(features: Any, name: str) -> np.ndarray:
     try:
         if isinstance(features, pd.DataFrame | pd.Series):
             features = features.to_numpy(float, na_value=np.nan)
-        array = np.asarray(features.toarray() if hasattr(features, "toarray") else on_host(features))
-        array = array if array.dtype == np.float32 else array.astype(float)
+        elif hasattr(features, "toarray"):
+            features = features.toarray()
+        array = np.asarray(on_host(features))
+        if array.dtype != np.float32:
+            array = array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The {name} must be numbers, one row an example ({error}). Encode text and categories first."
@@ -106,7 +116,8 @@ def _finite_matrix(features: Any, name: str) -> np.ndarray:
     if not array.size or not array.ndim:
         raise InputError(f"The {name} have shape {array.shape}. Give a row of numbers for each example.")
     array = array.reshape(len(array), -1)
-    if len(bad := np.argwhere(~np.isfinite(array))):
+    bad = np.argwhere(~np.isfinite(array))
+    if len(bad):
         raise InputError(
             f"The {name} have values that are not finite (NaN or infinite): {len(bad):,} of them, the first in "
             f"row {bad[0, 0]}, column {bad[0, 1]}. Impute them, or if a network gave them, lower its learning rate."

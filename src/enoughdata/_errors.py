@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+# The parameters whose flags have another name.
 _FLAGS = {
     "y": "target",
     "groups": "group",
@@ -25,10 +26,12 @@ class InputError(ValueError):
 
 def option(parameter: str, value: object = None) -> str:
     """An option in the caller's terms: ``--task regression`` on the command line, ``task='regression'`` in Python."""
-    if not ON_COMMAND_LINE.get():
-        return f"{parameter}={'' if value is None else repr(value)}"
-    flag = f"--{_FLAGS.get(parameter, parameter).replace('_', '-')}"
-    return flag if value is None else f"{flag} {shlex.quote(str(value))}"
+    if ON_COMMAND_LINE.get():
+        flag = "--" + _FLAGS.get(parameter, parameter).replace("_", "-")
+        return flag if value is None else f"{flag} {shlex.quote(str(value))}"
+    if value is None:
+        return f"{parameter}="
+    return f"{parameter}={value!r}"
 
 
 def describe(error: BaseException) -> str:
@@ -70,7 +73,9 @@ def joined(texts: Iterable[str], *, most: int) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """``1 column``, ``1,200 columns``."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number != 1:
+        noun = plural or noun + "s"
+    return f"{number:,} {noun}"
 
 
 def need_at_least(least: float, **values: float) -> None:
@@ -97,8 +102,10 @@ def need_share(**values: float) -> None:
 def need_number(name: str, value: Any, *, zero: bool = False, below: float = math.inf) -> None:
     """Refuse anything but a positive number under ``below``, or zero if that is allowed."""
     if not isinstance(value, Real) or not (0 < float(value) < below or (zero and value == 0)):
-        limit = f" and below {below:g}" if below < math.inf else ""
-        raise InputError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}, not {value!r}.")
+        bounds = "from 0" if zero else "above 0"
+        if below < math.inf:
+            bounds += f" and below {below:g}"
+        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
 
 
 def need_choice(name: str, value: object, choices: Collection[str]) -> None:

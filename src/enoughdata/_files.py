@@ -1,4 +1,4 @@
-"""Writing files safely: whole or not at all, and never over an input or a person's work."""
+"""Writing files safely: whole or not at all, and never over an input or a person's work. Also strict JSON."""
 
 import glob
 import hashlib
@@ -15,14 +15,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import psutil
-from filelock import FileLock, Timeout
 
 from enoughdata._errors import InputError, listing
 
 _LOCK = ".enoughdata.lock"
-_RECORD = ".enoughdata-written.json"
+_RECORD = ".enoughdata-written.json"  # The digests of the files that were written into a folder.
 REPORT_FILES = ("report.json", "report.html", "methods.md", "suspects.csv")
+# The suffixes of archives, and their formats as shutil names them.
 PACKINGS = {
     ".zip": "zip",
     ".tar": "tar",
@@ -73,23 +72,25 @@ def check_new_place(out: Path, source: Path) -> None:
 def new_folder(out: Path) -> Iterator[Path]:
     """Yield a folder that becomes ``out`` if the block succeeds, or is packed into it if that names an archive."""
     packing = next((kind for suffix, kind in PACKINGS.items() if out.name.lower().endswith(suffix)), None)
-    try:
+    with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial.", dir=out.resolve().parent) as scratch:
-            (folder := Path(scratch, "files")).mkdir()
+            folder = Path(scratch, "files")
+            folder.mkdir()
             yield folder
             if out.is_dir():
                 out.resolve().rmdir()
-            Path(shutil.make_archive(str(folder), packing, folder) if packing else folder).replace(
-                out.resolve()
-            )
-    except OSError as error:
-        raise _unwritable(out, error) from error
+            if packing:
+                Path(shutil.make_archive(str(folder), packing, folder)).replace(out.resolve())
+            else:
+                folder.replace(out.resolve())
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of ``folder`` for the block. The lock ends with its process, however that ends."""
+    from filelock import FileLock, Timeout  # It is slow to import, and workers never lock.
+
     new = [place for place in (folder, *folder.parents) if not os.path.lexists(place)]
     lock = FileLock(folder / _LOCK, blocking=False)
     try:
@@ -113,24 +114,10 @@ def locked(folder: Path) -> Iterator[None]:
                     place.rmdir()
 
 
-def _clear_partial_files(folder: Path, name: str) -> None:
-    """Remove what killed processes were writing."""
-    for file in folder.glob(f".*.partial.{name}"):
-        if (writer := file.name.split(".")[1]).isdecimal() and not psutil.pid_exists(int(writer)):
-            with suppress(OSError):
-                file.unlink()
-
-
-def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(
-        f"{path} cannot be written: {error.strerror or error}. Check the folder's permissions and free "
-        "space, or choose another place."
-    )
-
-
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
-    write_texts({path: text})
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")
 
 
 def write_outputs(
@@ -151,9 +138,11 @@ def write_outputs(
     earlier_subject, written = _read_record(folder)
 
     with writing(folder), ExitStack() as stack:
-        outdated = []
+        outdated: list[str] = []
         if subject is not None and subject != earlier_subject:
-            outdated = [*written, *(REPORT_FILES if (folder / "report.json").exists() else ())]
+            outdated += written
+            if (folder / "report.json").exists():
+                outdated += REPORT_FILES
             written = {}
         in_the_way = [
             folder / name
@@ -163,6 +152,7 @@ def write_outputs(
             and not _is_among(folder / name, inputs)
         ]
         record = {"subject": subject or earlier_subject, "files": written | digests}
+        # No file is replaced until all are on disk, so a full disk changes none.
         for name, content in {_RECORD: json.dumps(record).encode(), **contents}.items():
             partial = stack.enter_context(replacing(folder / name))
             partial.write_bytes(content)
@@ -199,42 +189,6 @@ def check_not_input(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
             raise InputError(f"This would write over its input {output}. Give --out another place.")
 
 
-def _is_among(path: Path, others: Iterable[Path]) -> bool:
-    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
-
-
-def _read_record(folder: Path) -> tuple[str | None, dict[str, str]]:
-    """The subject of the folder's report, and the digest of each file that was written there."""
-    try:
-        record = json.loads((folder / _RECORD).read_bytes())
-        return record["subject"], {Path(name).name: digest for name, digest in record["files"].items()}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return None, {}
-
-
-def _as_bytes(content: str | bytes) -> bytes:
-    return content.encode(errors="replace") if isinstance(content, str) else content
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def write_texts(texts: Mapping[Path, str]) -> None:
-    """Write files that belong together. None is replaced until all are on disk, so a full disk changes none."""
-    with ExitStack() as stack:
-        for path, text in texts.items():
-            partial = stack.enter_context(replacing(path))
-            partial.write_text(text, encoding="utf-8", errors="replace")
-            _flush(partial)
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
 def plain(value: Any, converters: Mapping[type, Callable[[Any], Any]] | None = None) -> Any:
     """``value`` in the types of strict JSON: arrays become lists, and NaN and infinities become None.
 
@@ -267,3 +221,48 @@ def to_json(value: Any) -> str:
 def subject_of(*identity: Any) -> str:
     """A digest of plain values, for `write_outputs`."""
     return hashlib.sha256(ascii(plain(identity)).encode()).hexdigest()
+
+
+def _clear_partial_files(folder: Path, name: str) -> None:
+    """Remove what killed processes were writing."""
+    import psutil
+
+    for file in folder.glob(f".*.partial.{name}"):
+        writer = file.name.split(".")[1]
+        if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+            with suppress(OSError):
+                file.unlink()
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"{path} cannot be written: {error.strerror or error}. Check the folder's permissions and free "
+        "space, or choose another place."
+    )
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
+
+
+def _read_record(folder: Path) -> tuple[str | None, dict[str, str]]:
+    """The subject of the folder's report, and the digest of each file that was written there."""
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        return record["subject"], {Path(name).name: digest for name, digest in record["files"].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None, {}
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

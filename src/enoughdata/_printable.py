@@ -12,7 +12,9 @@ _CONTACT_DETAILS = re.compile(f"{_EMAIL}|{_LONG_NUMBER}")
 def printable(text: object, *, lines: bool = False) -> str:
     """The text with a space for each such code, and for each line break unless it may have ``lines``."""
     plain = _CODES.sub(" ", str(text))
-    return plain if lines else plain.replace("\n", " ")
+    if lines:
+        return plain
+    return plain.replace("\n", " ")
 
 
 def without_contact_details(text: str) -> str:

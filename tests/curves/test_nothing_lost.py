@@ -16,7 +16,7 @@ import pytest
 from mortal_models import Mortal, notes, stored_fits, stored_keys, wait_until
 
 import enoughdata as ed
-from enoughdata._files import locked, write_text, write_texts
+from enoughdata._files import locked, write_text
 from enoughdata._running.cleanup import scratch_folder
 from enoughdata._running.store import Store
 
@@ -133,7 +133,8 @@ def test_a_full_disk_stops_the_run_and_keeps_its_fits(tmp_path):
 
 def test_a_full_disk_leaves_all_of_the_old_report(tmp_path):
     report = ed.Report.load(Path(__file__).parent / "format_1" / "audit")
-    write_texts({tmp_path / "report.json": "old", tmp_path / "report.html": "old"})
+    for name in ("report.json", "report.html"):
+        write_text(tmp_path / name, "old")
     report.to_html()  # Matplotlib may first have to write its cache of fonts.
     with (
         pytest.raises(ed.InputError, match=r"report.html cannot be written.* free space"),

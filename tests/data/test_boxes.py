@@ -56,23 +56,25 @@ def test_every_format_gives_the_same_boxes_wherever_it_lies(tmp_path, form):
 
 
 @pytest.mark.parametrize(
-    ("dog", "box", "said"),
+    ("dog", "box", "code"),
     [
-        (None, [np.nan] * 4, "1 image with no annotation"),
-        (b"<annotation><obj", [np.nan] * 4, "1 image with a damaged annotation: 'images/dog/1.png'"),
-        (annotation(40, 20), [np.nan] * 4, "without a box"),
-        (annotation(40, 20, (50, 0, 60, 9)), [np.nan] * 4, "outside the image"),
-        (annotation(40, 20, (9, 9, 2, 2)), [np.nan] * 4, "empty or outside"),
-        (annotation(40, 20, (-9, 0, 60, 9)), [0, 0, 40, 10], "past the edge in 1 image"),
-        (annotation(20, 10, (0, 0, 9, 4)), [0, 0, 20, 10], "another size in 1 image"),
+        (None, [np.nan] * 4, "annotation_missing"),
+        (b"<annotation><obj", [np.nan] * 4, "annotation_damaged"),
+        (annotation(40, 20), [np.nan] * 4, "annotation_without_box"),
+        (annotation(40, 20, (50, 0, 60, 9)), [np.nan] * 4, "annotation_outside"),
+        (annotation(40, 20, (9, 9, 2, 2)), [np.nan] * 4, "annotation_outside"),
+        (annotation(40, 20, (-9, 0, 60, 9)), [0, 0, 40, 10], "box_clipped"),
+        (annotation(20, 10, (0, 0, 9, 4)), [0, 0, 20, 10], "box_scaled"),
     ],
 )
-def test_odd_boxes_are_counted(tmp_path, dog, box, said):
+def test_odd_boxes_are_counted(tmp_path, dog, box, code):
     files = IMAGES | {"labels/cat/1.xml": CAT} | ({"labels/dog/1.xml": dog} if dog else {})
     found = read_labelled_images(pack(tmp_path, files))
     assert_allclose(found.boxes, [BOXES[0], box])
-    assert said in " ".join(found.notes + found.warnings)
-    assert "Took the first of several boxes in 1 image." in found.notes
+    notes = {note.code: note for note in found.notes + found.warnings}
+    assert "1 image" in notes[code]
+    assert "1 image" in notes["box_first_taken"]
+    assert all("'images/dog/1.png'" in warning for warning in found.warnings)
 
 
 def test_a_box_never_goes_to_a_namesake(tmp_path):
@@ -101,7 +103,9 @@ def test_a_box_turns_with_its_photo(tmp_path, orientation):
     turned = turn(np.divide(BOXES[0], [40, 20] * 2), orientation) * np.tile(found.images.sizes[0], 2)
     assert_allclose(turned, block)
     assert_allclose(found.boxes[0], block if orientation >= 5 else BOXES[0])
-    assert ("EXIF-rotated" in " ".join(found.notes)) == (orientation > 1)
+    codes = {note.code for note in found.notes}
+    assert ("box_turned" in codes) == (orientation >= 5)
+    assert ("box_not_turned" in codes) == (1 < orientation < 5)
 
 
 def test_a_box_drawn_on_the_upright_photo_stays(tmp_path):

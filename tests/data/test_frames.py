@@ -35,7 +35,7 @@ def test_a_frame_reads_as_its_file_does(tmp_path, loader):
             pd.Series(tidied[name].tolist()), pd.Series(expected[name.strip()].tolist())
         )
     assert "'<5' on position 1" in said[0]
-    assert "as one class" in said[-1]
+    assert said[-1].code == "spellings_merged"
     assert frame.equals(LOADERS[loader]())
 
 
@@ -56,4 +56,11 @@ def test_numbers_among_text_and_columns_with_two_readings():
     X, _, said = tidy_frame(pd.DataFrame({0: [1.234, "?", 2], 1: ["01/02/2024"] * 3}), [0, 1, 0])
     assert_array_equal(X[0], [1.234, np.nan, 2])
     assert X[1].tolist() == ["01/02/2024"] * 3
-    assert said[0].endswith("two ways. It stays text: convert it yourself.")
+    assert said[0].code == "ambiguous_values"
+    assert "Give" not in said[0]
+
+
+def test_inputs_are_typed_also_where_labels_are_to_be_exact():
+    X, _, _ = tidy_frame(pd.DataFrame({"x": ["1", "?", "3"], "y": ["Co", "CO", "Fe"]}), "y", merge=False)
+    assert_array_equal(X["x"], [1, np.nan, 3])
+    assert X["y"].tolist() == ["Co", "CO", "Fe"]

@@ -43,7 +43,7 @@ def test_class_folders(layout):
     read = {name: label + mark for name, label, mark in zip(found.names, found.labels, marks, strict=True)}
     assert dict.fromkeys(expected, "-") | read == expected
     assert bool(found.warnings) == ("-" in expected.values())
-    assert ("test set" in " ".join(found.notes)) == ("*" in layout)
+    assert any(note.code == "test_set_found" for note in found.notes) == ("*" in layout)
 
 
 @pytest.mark.parametrize("names", ["1 2", "a/1 a/2", "train/1 test/1", "images/train/1 images/val/1"])
@@ -82,7 +82,7 @@ def test_archives_in_a_folder_are_classes_or_a_backup(tmp_path):
         pack(tmp_path / name, {"1.png": grey(shade)})
     assert summary(read_labelled_images(tmp_path)) == [(1, "cats"), (2, "dogs")]
     found = read_labelled_images(pack(tmp_path, PETS))
-    assert (len(found.images), "unopened" in found.notes[0]) == (3, True)
+    assert (len(found.images), found.notes[0].code) == (3, "archives_unopened")
 
 
 def test_tiny_imagenet(tmp_path):

@@ -229,7 +229,7 @@ def test_amounts_in_the_range_of_dates_stay_numbers(tmp_path):
     pd.DataFrame({"salary": serials(DAYS), "x": 0.5}).to_csv(tmp_path / "data.csv", index=False)
     table = read_table(tmp_path / "data.csv")
     assert table.frame["salary"].tolist() == serials(DAYS).tolist()
-    assert "serial dates" in table.notes[0]
+    assert table.notes[0].code == "maybe_serial_dates"
 
 
 def test_a_test_set_is_read_like_the_labelled_rows(tmp_path):

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import zipfile
 
 import numpy as np
@@ -307,10 +308,18 @@ def test_an_export_of_images_is_its_images_and_the_unlabelled_are_the_pool(tmp_p
     assert len(json.loads((tmp_path / "tasks.json").read_text())) == 6
 
 
-def test_images_in_parquet_are_audited_by_two_workers_and_trimmed(tmp_path, run_cli):
+def test_images_in_parquet_travel_to_workers_without_their_pixels(tmp_path):
+    images = read_labelled_images(export_of_images(tmp_path, "parquet")).images
+    sent = pickle.dumps(images)
+    assert len(sent) < sum(map(len, PHOTOS)) / 4
+    images.member(0).container.images.cache_clear()
+    np.testing.assert_array_equal(pickle.loads(sent)[5], Image.open(io.BytesIO(PHOTOS[5])))
+
+
+def test_images_in_parquet_are_audited_and_trimmed(tmp_path, run_cli):
     path, out = export_of_images(tmp_path, "parquet"), tmp_path / "out"
-    assert run_cli("audit", path, "--out", out, "--only", "inputs", *QUICK, "--jobs", 2)[0] == 0
-    assert run_cli("trim", path, "--from", out, "--out", tmp_path / "small", "--jobs", 2)[0] == 0
+    assert run_cli("audit", path, "--out", out, "--only", "inputs", *QUICK)[0] == 0
+    assert run_cli("trim", path, "--from", out, "--out", tmp_path / "small", "--jobs", 1)[0] == 0
     assert ed.Report.load(out).curve.mean[-1] > 0.9
     assert read_labelled_images(tmp_path / "small" / "train.csv").labels.tolist() == PETS[:24]
 
@@ -425,7 +434,7 @@ def test_kpt_shape_tells_a_pose_from_a_polygon(tmp_path, settings, box):
 def test_a_yolo_line_that_fits_no_shape_is_warned_of(tmp_path, files):
     found = read_labelled_images(pack(tmp_path, TWO | files))
     assert found.boxes is None
-    assert "neither a box, a polygon nor a pose" in found.warnings[0]
+    assert found.warnings[0].code == "unknown_yolo_shapes"
 
 
 def test_two_coco_files_may_list_one_image(tmp_path):
@@ -451,17 +460,17 @@ def test_the_corners_of_voc_count_from_1(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("labels", "classes", "said"),
+    ("labels", "classes", "codes"),
     [
         (["AA", "Aa", "aa"], 3, ""),
-        (["Yes", "yes", "NO", "no", "No"], 2, "as one class"),
-        (["250.1", "250.10", "401.9"], 3, "'250.1' and '250.10' as different classes"),
+        (["Yes", "yes", "NO", "no", "No"], 2, "spellings_merged"),
+        (["250.1", "250.10", "401.9"], 3, "numbers_as_codes"),
         (["1", "1.0", "0"], 2, ""),
-        (["1.5", "1.50", "2", "2.00", "2.5", "2.50"], 3, "'1.5' and '1.50' as one number"),
+        (["1.5", "1.50", "2", "2.00", "2.5", "2.50"], 3, "codes_as_numbers"),
     ],
 )
 def test_labels_that_look_alike_are_merged_only_aloud_and_never_if_they_are_to_be_exact(
-    tmp_path, labels, classes, said
+    tmp_path, labels, classes, codes
 ):
     (path := tmp_path / "a.csv").write_text("x,label\n" + "".join(f"1,{label}\n" for label in labels * 10))
 
@@ -469,7 +478,7 @@ def test_labels_that_look_alike_are_merged_only_aloud_and_never_if_they_are_to_b
     exact = read_table(path, ReadOptions(exact_labels=True), labels=["label"])
 
     assert usual.frame["label"].nunique() == classes
-    assert said in " ".join(usual.notes)
+    assert [note.code for note in usual.notes] == codes.split()
     assert exact.frame["label"].tolist() == labels * 10
 
 

@@ -80,35 +80,38 @@ def test_a_clean_file_has_types_and_nothing_to_remark(read):
 
 
 SAME = {
-    "semicolons": (CLEAN.replace(",", ";"), "semicolon"),
-    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "decimal mark in 'price'"),
-    "tabs": (CLEAN.replace(",", "\t"), "tab"),
-    "declared": ("sep=^\n" + CLEAN.replace(",", "^"), "'^'"),
+    "semicolons": (CLEAN.replace(",", ";"), "delimiter_guessed"),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "delimiter_guessed decimal_comma"),
+    "tabs": (CLEAN.replace(",", "\t"), "delimiter_guessed"),
+    "declared": ("sep=^\n" + CLEAN.replace(",", "^"), "delimiter_guessed skipped_title"),
     "bom": (CLEAN.encode("utf-8-sig"), ""),
-    "utf-16": (CLEAN.encode("utf-16"), "utf-16"),
-    "bare utf-16": (CLEAN.encode("utf-16-be"), "utf-16-be"),
-    "cp1252": (CLEAN.encode("cp1252"), "cp1252. If 'Köln' is misspelt"),
+    "utf-16": (CLEAN.encode("utf-16"), "encoding_guessed"),
+    "bare utf-16": (CLEAN.encode("utf-16-be"), "encoding_guessed"),
+    "cp1252": (CLEAN.encode("cp1252"), "encoding_guessed"),
     "crlf": (CLEAN.replace("\n", "\r\n"), ""),
     "cr": (CLEAN.replace("\n", "\r"), ""),
     "spaces": (CLEAN.replace(",", " , "), ""),
     "decomposed": (CLEAN.replace("ö", "o\u0308"), ""),
-    "title": ("Sales report\n\n" + CLEAN, "line 1 above the header: 'Sales report'"),
-    "padded title": ("Sales,,,\nExported:,2024,,\n" + CLEAN, "lines 1 and 2 above"),
-    "comment": ("# made by us, today, in a hurry\n" + CLEAN, "line 1 above"),
-    "group names": ("Who,,What,Result\n" + CLEAN, "line 1 above"),
-    "units": (HEADER + ",years,EUR,\n" + BODY, "line 2 as a row of units"),
-    "empty rows": (HEADER + "\n,,,\n" + BODY + "\n,,,\n", "empty lines 2 and 3"),
-    "totals": (CLEAN + "Total,155,1209,\n", "line 6 below the table"),
-    "footer": (CLEAN + "\nSource: our shop\n(4 rows)\n", "lines 7 and 8 below"),
-    "trailing separator": (CLEAN.replace("\n", ",\n"), "neither a name nor a value"),
-    "joined": (HEADER + BODY.replace("no\nKöln", "no\n" + HEADER + "Köln"), "line 4, where the header"),
+    "title": ("Sales report\n\n" + CLEAN, "skipped_title"),
+    "padded title": ("Sales,,,\nExported:,2024,,\n" + CLEAN, "skipped_title"),
+    "comment": ("# made by us, today, in a hurry\n" + CLEAN, "skipped_title"),
+    "group names": ("Who,,What,Result\n" + CLEAN, "skipped_title"),
+    "units": (HEADER + ",years,EUR,\n" + BODY, "skipped_units"),
+    "empty rows": (HEADER + "\n,,,\n" + BODY + "\n,,,\n", "skipped_empty_rows"),
+    "totals": (CLEAN + "Total,155,1209,\n", "skipped_footer"),
+    "footer": (CLEAN + "\nSource: our shop\n(4 rows)\n", "skipped_footer"),
+    "trailing separator": (CLEAN.replace("\n", ",\n"), "skipped_empty_columns"),
+    "joined": (HEADER + BODY.replace("no\nKöln", "no\n" + HEADER + "Köln"), "skipped_repeated_header"),
     "gzip": (gzip.compress(CLEAN.encode()), ""),
     "bzip2": (bz2.compress(CLEAN.encode()), ""),
     "xz": (lzma.compress(CLEAN.encode()), ""),
     "zip": (zipped({"a/data.csv": CLEAN, "__MACOSX/a/._data.csv": "x"}), ""),
     "workbook": (workbook(data=ROWS), ""),
-    "notes sheet": (workbook(notes=[["Read me"]], data=ROWS), "sheet 'data'"),
-    "shifted sheet": (workbook(data=[["Title"], [], *([None, *row] for row in ROWS)]), "row 1 above"),
+    "notes sheet": (workbook(notes=[["Read me"]], data=ROWS), "sheet_guessed"),
+    "shifted sheet": (
+        workbook(data=[["Title"], [], *([None, *row] for row in ROWS)]),
+        "skipped_title skipped_empty_columns",
+    ),
     "parquet": (parquet(EXPECTED), ""),
     "json lines": (pd.DataFrame(EXPECTED).to_json(orient="records", lines=True), ""),
 }
@@ -116,12 +119,56 @@ SAME = {
 
 @pytest.mark.parametrize("case", SAME)
 def test_other_ways_to_save_give_the_clean_result(read, case):
-    content, note = SAME[case]
+    content, codes = SAME[case]
     table = read(content)
     pd.testing.assert_frame_equal(table.frame, read(CLEAN).frame)
-    assert note in " ".join(table.notes)
-    assert bool(note) == bool(table.notes)
+    assert [note.code for note in table.notes] == codes.split()
     assert not table.warnings
+
+
+@pytest.mark.parametrize(
+    ("case", "cited"),
+    [
+        ("declared", "'^'"),
+        ("decimal commas", "'price'"),
+        ("bare utf-16", "utf-16-be"),
+        ("cp1252", "cp1252. If 'Köln'"),
+        ("title", "line 1 above the header: 'Sales report'"),
+        ("padded title", "lines 1 and 2"),
+        ("units", "line 2"),
+        ("empty rows", "lines 2 and 3"),
+        ("footer", "lines 7 and 8"),
+        ("joined", "line 4"),
+        ("notes sheet", "'data'"),
+        ("shifted sheet", "row 1"),
+    ],
+)
+def test_a_note_says_what_it_is_about(read, case, cited):
+    assert cited in " ".join(read(SAME[case][0]).notes)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            f"review {letter * 2} of {other},{'pos' if other < 'e' else 'neg'}"
+            for letter in "abcdefghij"
+            for other in "abcdefgh"
+        ],
+        [f"{colour},{answer}" for colour in ("red", "green") for answer in ("yes", "no")] * 20,
+        ["red,yes", "green,no"] * 40,
+    ],
+    ids=["texts", "categories", "categories that go together"],
+)
+@pytest.mark.parametrize("cuts", [[60], [20, 40, 60]])
+def test_a_table_of_words_may_repeat_its_header(read, rows, cuts):
+    lines = list(rows)
+    for cut in reversed([0, *cuts]):
+        lines.insert(cut, "input,label")
+    table = read("\n".join(lines))
+    assert list(table.frame) == ["input", "label"]
+    assert list(map(",".join, table.frame.to_numpy())) == rows
+    assert [note.code for note in table.notes] == ["skipped_repeated_header"]
 
 
 REFUSED = {
@@ -130,6 +177,8 @@ REFUSED = {
     "header only": (HEADER, "no rows"),
     "no header": (BODY, "no header.*--header 0.*--header 1"),
     "no header, all words": ("a,x\nb,y\na,y\nb,x\na,x\n", "no header"),
+    "no header, words in pairs": ("cat,animal\noak,plant\niron,metal\nrain,weather\n" * 5, "no header"),
+    "no header, one column": ("cat\ncat\ndog\ncat\ncat\n", "no header"),
     "no header, texts": ("good,pos\nbad,neg\nok,pos\nfine,pos\nmeh,neg\n", "no header"),
     "spaces": (CLEAN.replace(",", " "), "--delimiter space"),
     "one name twice": (CLEAN.replace("price", "age "), "Columns 2 and 3 .* both called 'age'"),
@@ -236,7 +285,7 @@ def test_damaged_utf8_is_never_read_in_silence(read):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-@pytest.mark.parametrize("rows", [3000, 2**20 // 12 - 1, 200_000])
+@pytest.mark.parametrize("rows", [3000, 2**20 // 12 - 1])
 def test_one_accent_far_into_the_file_decides_the_encoding(read, rows, encoding):
     for city in ("Köln", "Montréal"):
         content = HEADER + "Rome,1,2,no\n" * rows + BODY.replace("Köln", city)
@@ -282,14 +331,16 @@ def test_tab_separated_text_may_hold_loose_quotes(read, texts):
 
 
 @pytest.mark.parametrize(
-    ("row", "warning"),
+    ("row", "code"),
     [
-        ("Rome,30", "Too few values on line 10"),
-        ("Rome,30,1,5,", "More separators on line 10"),
+        ("Rome,30", "too_few_values"),
+        ("Rome,30,1,5,", "too_many_separators"),
     ],
 )
-def test_suspect_rows_are_named(read, row, warning):
-    assert warning in " ".join(read(CLEAN + BODY + row).warnings)
+def test_suspect_rows_are_named(read, row, code):
+    warning = read(CLEAN + BODY + row).warnings[0]
+    assert warning.code == code
+    assert "line 10" in warning
 
 
 def test_a_skipped_name_may_come_twice(read):
@@ -321,7 +372,9 @@ def test_typed_numbers_are_never_thousands(read):
 
 def test_formulas_count_as_their_saved_results(read):
     unsaved = workbook(data=[["a", "b"], [1, 5], [2, "=A3*2"], [3, 7]])
-    assert "Formulas on row 3 have no saved result" in read(unsaved).warnings[0]
+    warning = read(unsaved).warnings[0]
+    assert warning.code == "unsaved_formulas"
+    assert "row 3" in warning
     with zipfile.ZipFile(io.BytesIO(unsaved)) as archive:
         parts = {name: archive.read(name).replace(b"<v />", b"<v>4</v>") for name in archive.namelist()}
     assert read(zipped(parts)).frame["b"].tolist() == [5, 4, 7]

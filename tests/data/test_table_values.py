@@ -25,28 +25,27 @@ def read_columns(folder, x, other=None, *, delimiter=",", labels=(), skip=(), **
 
 
 @pytest.mark.parametrize(
-    ("cells", "numbers", "note"),
+    ("cells", "numbers", "code"),
     [
-        (["1", "?", "NA", "n/a", "", "2"], [1, NAN, NAN, NAN, NAN, 2], "Read 'NA' as missing in 'x'."),
-        (["1.5", "-", "None"], [1.5, NAN, NAN], "Read '-' as missing"),
+        (["1", "?", "NA", "n/a", "", "2"], [1, NAN, NAN, NAN, NAN, 2], "missing_marker"),
+        (["1.5", "-", "None"], [1.5, NAN, NAN], "missing_marker"),
         (["1e3", "inf", "-Infinity", "+.5"], [1000, np.inf, -np.inf, 0.5], ""),
         (["1.234", "2.500"], [1.234, 2.5], ""),
-        (["1,234.5", "1,234"], [1234.5, 1234], "thousands"),
-        (["12,34,567", "5"], [1234567, 5], "thousands"),
-        (["1.234,5", "1,234"], [1234.5, 1.234], "decimal mark"),
-        (["0,125", "1,250"], [0.125, 1.25], "decimal mark"),
-        (["1\u202f234,5", "1'000"], [1234.5, 1000], "thousands"),
-        (["(1.5)", "2-", "−3", "４"], [-1.5, -2, -3, 4], "negative"),
-        (["$5", "-$1,000.50", "($2)"], [5, -1000.5, -2], "unit '$'"),
-        (["5 kg", "7.5kg"], [5, 7.5], "unit 'kg'"),
-        (["95%", "7.5 %"], [0.95, 0.075], "1% as 0.01"),
+        (["1,234.5", "1,234"], [1234.5, 1234], "thousands_separators"),
+        (["12,34,567", "5"], [1234567, 5], "thousands_separators"),
+        (["1.234,5", "1,234"], [1234.5, 1.234], "decimal_comma"),
+        (["0,125", "1,250"], [0.125, 1.25], "decimal_comma"),
+        (["1\u202f234,5", "1'000"], [1234.5, 1000], "thousands_separators"),
+        (["(1.5)", "2-", "−3", "４"], [-1.5, -2, -3, 4], "accounting_negatives"),
+        (["$5", "-$1,000.50", "($2)"], [5, -1000.5, -2], "unit_dropped"),
+        (["5 kg", "7.5kg"], [5, 7.5], "unit_dropped"),
+        (["95%", "7.5 %"], [0.95, 0.075], "percentages"),
     ],
 )
-def test_numbers(tmp_path, cells, numbers, note):
+def test_numbers(tmp_path, cells, numbers, code):
     table = read_columns(tmp_path, cells)
     np.testing.assert_array_equal(table.frame["x"], numbers)
-    assert note in " ".join(table.notes)
-    assert bool(note) == bool(table.notes)
+    assert code in ([note.code for note in table.notes] or [""])
     assert len(table.warnings) == np.isinf(numbers).any()
 
 
@@ -128,14 +127,18 @@ def test_conflicting_evidence_settles_nothing(tmp_path, cells):
 def test_a_value_against_the_users_word_is_named(tmp_path):
     table = read_columns(tmp_path, ["1.234", "1.5"], decimal=",")
     assert table.frame["x"].tolist() == [1234, 1.5]
-    assert table.warnings == ("Column 'x' has '1.5' on line 3, which --decimal , does not fit.",)
+    (warning,) = table.warnings
+    assert warning.code == "values_against_option"
+    assert "'1.5' on line 3" in warning
 
 
 @pytest.mark.parametrize("stray", ["<5", "#DIV/0!", "about 7", "7 kg", "0x1F"])
 def test_a_stray_among_numbers_is_missing_and_named(tmp_path, stray):
     table = read_columns(tmp_path, [*range(30), stray])
     np.testing.assert_array_equal(table.frame["x"], [*range(30), NAN])
-    assert table.warnings == (f"Column 'x' holds numbers, but has {stray!r} on line 32: read as missing.",)
+    (warning,) = table.warnings
+    assert warning.code == "stray_values"
+    assert f"{stray!r} on line 32" in warning
     assert not read_columns(tmp_path, [*range(30), stray], skip=["x"]).warnings
 
 
@@ -156,8 +159,10 @@ def test_spellings_of_a_label_are_one_class(tmp_path):
     cells = ["Yes", "yes", "yes ", "yes", "no"]
     table = read_columns(tmp_path, cells, labels=["X"])
     assert table.frame["x"].tolist() == ["yes"] * 4 + ["no"]
-    assert table.notes == ("Read 'yes', 'Yes' and 'yes ' as one class, 'yes', in 'x'.",)
-    assert "both 'Yes' and 'yes'" in read_columns(tmp_path, cells).warnings[0]
+    (note,) = table.notes
+    assert note.code == "spellings_merged"
+    assert "'yes', 'Yes' and 'yes '" in note
+    assert read_columns(tmp_path, cells).warnings[0].code == "lookalike_values"
 
 
 def test_an_alphabet_keeps_its_case(tmp_path):
@@ -178,7 +183,7 @@ def test_booleans_are_two_categories(tmp_path):
 def test_an_empty_column_is_missing_numbers(tmp_path):
     table = read_columns(tmp_path, ["", ""])
     np.testing.assert_array_equal(table.frame["x"], [NAN, NAN])
-    assert table.notes == ("Found no values in 'x'.",)
+    assert [note.code for note in table.notes] == ["empty_column"]
 
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)

@@ -2,6 +2,7 @@
 
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
 from openpyxl.comments import Comment
@@ -163,6 +164,44 @@ def test_a_merged_cell_gives_its_value_to_each_picked_row(book, tmp_path):
     source = saved(book, tmp_path)
     assert [cell.value for cell in batch(source).active["A"]] == ["code", "s0", "s0"]
     assert str(trimmed(source, "scan").active.merged_cells) == "A4:A9"
+
+
+@pytest.fixture
+def visits(tmp_path):
+    """Twenty patients of three visits, each with a merged ID and a merged ward. The last five have no labels."""
+    book = openpyxl.Workbook()
+    book.active.append(["patient", "ward", "visit", "label"])
+    for visit in range(60):
+        patient = visit // 3
+        label = ["ill", "well"][patient % 2] if patient < 15 else None
+        book.active.append([f"p{patient}", "east", visit, label])
+    for first in range(2, 62, 3):
+        book.active.merge_cells(f"A{first}:A{first + 2}")
+    book.active.merge_cells("B2:B61")
+    return saved(book, tmp_path)
+
+
+def rows_of(path):
+    return [row[:3] for row in list(openpyxl.load_workbook(path).active.values)[1:]]
+
+
+def test_a_batch_that_pick_writes_has_the_values_of_merged_cells(visits, run_cli):
+    out = visits.with_name("batch.xlsx")
+    status, _, error = run_cli("pick", visits, "--n", 4, "--model", "linear", "--jobs", 1, "--out", out)
+    assert status == 0, error
+    picked = rows_of(out)
+    assert len(picked) == 4
+    assert picked == [(f"p{visit // 3}", "east", visit) for _, _, visit in picked]
+
+
+def test_all_rows_in_another_order_have_the_values_of_merged_cells(visits):
+    order = np.random.default_rng(0).permutation(60)
+    out = visits.with_name("batch.xlsx")
+    subset = visits.with_name("subset.xlsx")
+    table = open_to_copy(visits, out, ReadOptions())
+    table.write_excerpt(Excerpt(order.tolist(), {}), out, out)
+    table.row_copier().write(order, subset)
+    assert rows_of(out) == rows_of(subset) == [(f"p{visit // 3}", "east", visit) for visit in order]
 
 
 def test_a_changed_text_keeps_its_link(book, tmp_path):

@@ -8,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
-GUESS, REASON, SUMMARY = ADDED_COLUMNS = ("enoughdata_guess", "enoughdata_reason", "enoughdata_summary")
-RANDOM = "random"
+GUESS = "enoughdata_guess"
+REASON = "enoughdata_reason"
+SUMMARY = "enoughdata_summary"
+ADDED_COLUMNS = (GUESS, REASON, SUMMARY)
+RANDOM = "random"  # The reason of a row that no model chose.
 # Files have no columns, so their names begin with these.
-PICKED_FILE, RANDOM_FILE = "enoughdata-picked-", "enoughdata-random-"
+PICKED_FILE = "enoughdata-picked-"
+RANDOM_FILE = "enoughdata-random-"
 
 FORMULA_SIGNS = r"[=+\-@\t\r]"
 _FORMULA = re.compile(rf"\s*{FORMULA_SIGNS}")
@@ -24,13 +28,15 @@ def was_picked(reasons: Iterable[str]) -> np.ndarray:
 
 
 def file_was_picked(names: Iterable[str]) -> np.ndarray:
-    """The same for the names of files."""
+    """For each name of a file, whether a model chose the file."""
     return np.array([PICKED_FILE in name for name in names], bool)
 
 
 def as_plain_text(cell: str) -> str:
     """The cell, behind an apostrophe if a spreadsheet would take it for a formula. A signed number stays."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
 
 
 def safe_csv(columns: Mapping[str, Iterable[Any]]) -> str:

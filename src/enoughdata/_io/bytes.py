@@ -18,7 +18,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import chardet
 import numpy as np
 
 from enoughdata._errors import InputError, listing
@@ -31,7 +30,25 @@ _SIGNATURES: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 COMPRESSED = (*_OPENERS, ".zip")
+_SECONDS_KEPT = 24 * 3600  # How long an unused copy stays in the cache.
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NO_BRACKET = re.compile(r"[^][{}]++")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+
+BOM = "\N{BYTE ORDER MARK}"
+UNICODE = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+)
+# Among all that chardet knows, a table with a few accents is often taken for cp1250, and ASCII with "~{" for HZ.
+COMMON = (*UNICODE, "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
 
 
 @contextmanager
@@ -68,17 +85,20 @@ def decompressor(path: Path) -> Callable[..., Any] | None:
 
 def open_unpacked(path: Path) -> IO[bytes]:
     """Open a file for reading, through gzip, bzip2 or xz if need be."""
-    return (decompressor(path) or open)(path, "rb")
+    opener = decompressor(path) or open
+    return opener(path, "rb")
 
 
 def open_single(path: Path) -> IO[bytes]:
     """As ``open_unpacked``, and for a zip archive the one file in it."""
     with path.open("rb") as file:
-        if file.read(2) != b"PK" or file.read(2) not in (b"\3\4", b"\5\6"):
-            return open_unpacked(path)
+        is_zip = file.read(4) in (b"PK\3\4", b"PK\5\6")
+    if not is_zip:
+        return open_unpacked(path)
     with unzipping(path), zipfile.ZipFile(path) as archive:
         files = (entry.filename for entry in archive.infolist() if not entry.is_dir())
-        if len(names := [name for name in files if not PurePosixPath(name).name.startswith(".")]) != 1:
+        names = [name for name in files if not PurePosixPath(name).name.startswith(".")]
+        if len(names) != 1:
             raise InputError(f"{path.name} holds {listing(names) or 'no file'}. Unpack the one file to use.")
         return archive.open(names[0])
 
@@ -95,24 +115,10 @@ def create_compressed(path: Path, name: Path) -> Iterator[IO[bytes]]:
             yield file
 
 
-BOM = "\N{BYTE ORDER MARK}"
-UNICODE = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-)
-# Among all that chardet knows, a table with a few accents is often taken for cp1250, and ASCII with "~{" for HZ.
-COMMON = (*UNICODE, "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
-
-
 def find_encoding(content: bytes, candidates: Sequence[str] = COMMON) -> str:
     """The name of the codec that fits the content best. It is UTF-8 for ASCII, and if none fits."""
+    import chardet
+
     found = chardet.detect(
         content, max_bytes=max(len(content), 1), include_encodings=candidates, no_match_encoding="utf-8"
     )
@@ -124,7 +130,14 @@ def decode(content: bytes) -> str:
     return content.decode(find_encoding(content, UNICODE), "replace").removeprefix(BOM)
 
 
-_SECONDS_KEPT = 24 * 3600
+def allow_nesting(text: str, what: object, limits: Limits) -> None:
+    """Refuse JSON that is nested past the limit on depth."""
+    brackets = np.frombuffer(_NO_BRACKET.sub("", _JSON_STRING.sub("", text)).encode(), np.uint8)
+    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
+    limits.allow_depth(int(steps.cumsum(dtype=np.int32).max(initial=0)), what)
+
+
+# The cache of unpacked copies
 
 
 def stamp(path: Path) -> tuple[int, int, int]:
@@ -148,7 +161,8 @@ def write_cached(copy: Path) -> Iterator[IO[bytes]]:
     copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     _remove_stale(copy.parent)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
-        with (partial := Path(scratch, "copy")).open("wb") as file:
+        partial = Path(scratch, "copy")
+        with partial.open("wb") as file:
             yield file
         partial.replace(copy)
 
@@ -157,8 +171,12 @@ def _remove_stale(folder: Path) -> None:
     """Remove the copies that no run has opened lately."""
     for entry in folder.iterdir():
         with suppress(OSError):
-            if entry.stat().st_mtime < time.time() - _SECONDS_KEPT:
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            if entry.stat().st_mtime >= time.time() - _SECONDS_KEPT:
+                continue
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
 
 
 def cache_folder() -> Path:
@@ -166,14 +184,3 @@ def cache_folder() -> Path:
     import pooch
 
     return Path(os.environ.get("ENOUGHDATA_CACHE") or pooch.os_cache("enoughdata")).expanduser()
-
-
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NO_BRACKET = re.compile(r"[^][{}]++")
-
-
-def allow_nesting(text: str, what: object, limits: Limits) -> None:
-    """Refuse JSON that is nested past the limit on depth."""
-    brackets = np.frombuffer(_NO_BRACKET.sub("", _STRING.sub("", text)).encode(), np.uint8)
-    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
-    limits.allow_depth(int(steps.cumsum(dtype=np.int32).max(initial=0)), what)

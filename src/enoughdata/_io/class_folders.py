@@ -8,7 +8,7 @@ import numpy as np
 
 from enoughdata._errors import InputError, listing
 from enoughdata._io.columns import case_matters, fold
-from enoughdata._notes import Note
+from enoughdata._notes import Level, Note
 
 _SPLITS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val|valid|validation|dev|eval"}
 _CONTENT = re.compile(r"(?i)(jpeg)?images?|imgs?|photos?")
@@ -33,11 +33,16 @@ class _Folder:
     files: list[str] = field(default_factory=list)
     folders: dict[str, "_Folder"] = field(default_factory=dict)
 
-    def everything(self) -> list[str]:
+    def all_files(self) -> list[str]:
+        """The files in this folder and below it."""
         folders = [self]
         for folder in folders:
             folders += folder.folders.values()
         return [name for folder in folders for name in folder.files]
+
+    def content_folders(self) -> list[str]:
+        """The names of the subfolders, except those of annotations, masks and the like."""
+        return [name for name in self.folders if not _BESIDE_CONTENT.fullmatch(name)]
 
 
 def sort_into_classes(
@@ -50,17 +55,16 @@ def sort_into_classes(
 ) -> Classes:
     """Each file's class, from a layout of one folder a class, inside any wrappers and train and test folders.
 
-    ``listed`` has the classes of files that a list labels instead, as Tiny ImageNet's does for ``val``.
+    ``listed`` has the classes of files that a list labels instead, as Tiny ImageNet's does for ``val``. With ``exact``,
+    ``Cat`` and ``cat`` are two classes.
     """
     names = list(names)
     notes: list[Note] = []
-    warnings: list[Note] = []
-    top = _unwrap(_tree(names))
-    parts = _splits(top)
-    if parts:
-        labels, tested = _from_splits(parts, listed or {}, notes, warnings)
+    top = _unwrapped(_tree(names))
+    if splits := _splits(top):
+        labels, tested = _from_splits(splits, listed or {}, notes)
     else:
-        labels = _labels(top, notes, warnings)
+        labels = _labels(top, notes)
         tested = _tested_within_classes(top, notes)
     if len(set(labels.values())) < 2:
         raise InputError(
@@ -68,24 +72,23 @@ def sort_into_classes(
             "into such folders, or give a table of them with their labels."
         )
     if left_out := [name for name in names if name not in labels]:
-        warnings.append(
-            Note.warning(
-                "outside_class_folders",
-                f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}.",
-            )
-        )
+        text = f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}."
+        notes.append(Note.warning("outside_class_folders", text))
+
     kept = sorted(labels)
-    spelled = [labels[name] for name in kept]
-    classes = np.array(spelled if exact else _merge_spellings(spelled, notes))
-    is_test = np.array([name in tested for name in kept]) if tested else None
-    if is_test is not None and len(unseen := np.setdiff1d(classes[is_test], classes[~is_test])):
-        warnings.append(
-            Note.warning(
-                "classes_only_in_test_set",
-                f"The test set has classes that the training set lacks: {listing(unseen)}.",
-            )
-        )
-    return Classes(tuple(kept), classes, is_test, tuple(notes), tuple(warnings))
+    spellings = [labels[name] for name in kept]
+    if not exact:
+        spellings = _merge_spellings(spellings, notes)
+    classes = np.array(spellings)
+    is_test = None
+    if tested:
+        is_test = np.array([name in tested for name in kept])
+        if unseen := np.setdiff1d(classes[is_test], classes[~is_test]).tolist():
+            text = f"The test set has classes that the training set lacks: {listing(unseen)}."
+            notes.append(Note.warning("classes_only_in_test_set", text))
+    guesses = tuple(note for note in notes if note.level is Level.INFO)
+    warnings = tuple(note for note in notes if note.level is Level.WARNING)
+    return Classes(tuple(kept), classes, is_test, guesses, warnings)
 
 
 def split_named(name: str) -> str | None:
@@ -107,10 +110,10 @@ def _tree(names: list[str]) -> _Folder:
     return root
 
 
-def _unwrap(folder: _Folder) -> _Folder:
+def _unwrapped(folder: _Folder) -> _Folder:
     """Go down through folders that only wrap others, and into ``images`` beside ``masks`` and the like."""
     while True:
-        inner = [name for name in folder.folders if not _BESIDE_CONTENT.fullmatch(name)]
+        inner = folder.content_folders()
         if len(inner) != 1 or not (len(folder.folders) == 1 or _CONTENT.fullmatch(inner[0])):
             return folder
         folder = folder.folders[inner[0]]
@@ -118,35 +121,34 @@ def _unwrap(folder: _Folder) -> _Folder:
 
 def _splits(folder: _Folder) -> dict[str, list[_Folder]]:
     """The subfolders by split, if they are splits: a class may be called ``train`` too, or ``test tube``."""
-    parts: dict[str, list[_Folder]] = {}
+    splits: dict[str, list[_Folder]] = {}
     for name, inner in folder.folders.items():
         if split := split_named(name):
-            parts.setdefault(split, []).append(inner)
-    if "train" not in parts or len(parts) < 2:
+            splits.setdefault(split, []).append(inner)
+    if "train" not in splits or len(splits) < 2:
         return {}
-    are_most = 2 * sum(map(len, parts.values())) > len(folder.folders)
-    return parts if are_most or all(len(_unwrap(inner).folders) > 1 for inner in parts["train"]) else {}
+    are_most = 2 * sum(map(len, splits.values())) > len(folder.folders)
+    if are_most or all(len(_unwrapped(inner).folders) > 1 for inner in splits["train"]):
+        return splits
+    return {}
 
 
 def _from_splits(
-    parts: dict[str, list[_Folder]], listed: Mapping[str, str], notes: list[Note], warnings: list[Note]
+    splits: dict[str, list[_Folder]], listed: Mapping[str, str], notes: list[Note]
 ) -> tuple[dict[str, str], set[str]]:
+    """Each file's label, and the test files, of the layout ``train/cat``, ``test/cat``."""
     labels: dict[str, str] = {}
-    for folder in parts["train"]:
-        labels |= _labels(_unwrap(folder), notes, warnings)
+    for folder in splits["train"]:
+        labels |= _labels(_unwrapped(folder), notes)
     known = {fold(label) for label in set(labels.values())}
     tested: set[str] = set()
     for split in ("test", "validation"):
-        held = {folder.path: _held_out(folder, known, listed) for folder in parts.get(split, [])}
-        found = {name: label for part in held.values() for name, label in part.items()}
-        paths = listing(path for path in held if held[path])
+        by_folder = {folder.path: _held_out_labels(folder, known, listed) for folder in splits.get(split, [])}
+        found = {name: label for own in by_folder.values() for name, label in own.items()}
+        paths = listing(path for path, own in by_folder.items() if own)
         if found and tested:
-            notes.append(
-                Note.info(
-                    "validation_set_trained_on",
-                    f"Counted {paths} as training data, as there is a test set too.",
-                )
-            )
+            text = f"Counted {paths} as training data, as there is a test set too."
+            notes.append(Note.info("validation_set_trained_on", text))
         elif found:
             tested = set(found)
             notes.append(Note.info("test_set_found", f"Took {paths} as the test set."))
@@ -154,63 +156,55 @@ def _from_splits(
     return labels, tested
 
 
-def _held_out(folder: _Folder, known: set[str], listed: Mapping[str, str]) -> dict[str, str]:
+def _held_out_labels(folder: _Folder, known: set[str], listed: Mapping[str, str]) -> dict[str, str]:
     """The labels in a test folder, whose subfolders are classes only if the training set has one of them."""
-    if found := {name: listed[name] for name in folder.everything() if name in listed}:
+    if found := {name: listed[name] for name in folder.all_files() if name in listed}:
         return found
     while not known.intersection(map(fold, folder.folders)):
-        inner = [name for name in folder.folders if not _BESIDE_CONTENT.fullmatch(name)]
+        inner = folder.content_folders()
         if len(inner) != 1:
             return {}
         folder = folder.folders[inner[0]]
     return _by_subfolder(folder)
 
 
-def _labels(folder: _Folder, notes: list[Note], warnings: list[Note]) -> dict[str, str]:
-    notes.append(
-        Note.info(
-            "classes_from_folders",
-            f"Took the classes from the folders{f' in {folder.path!r}' if folder.path else ''}.",
+def _labels(folder: _Folder, notes: list[Note]) -> dict[str, str]:
+    """Each file's label, where the subfolders are the classes."""
+    place = f" in {folder.path!r}" if folder.path else ""
+    notes.append(Note.info("classes_from_folders", f"Took the classes from the folders{place}."))
+    nested = [name for name, inner in folder.folders.items() if len(inner.folders) > 1 and not _splits(inner)]
+    if nested:
+        text = (
+            f"Counted all the folders inside {listing(nested, most=3)} as one class. If they are the classes, "
+            "give the folder that holds them."
         )
-    )
-    if nested := [
-        name for name, inner in folder.folders.items() if len(inner.folders) > 1 and not _splits(inner)
-    ]:
-        warnings.append(
-            Note.warning(
-                "nested_class_folders",
-                f"Counted all the folders inside {listing(nested, most=3)} as one class. If they are the classes, "
-                "give the folder that holds them.",
-            )
-        )
+        notes.append(Note.warning("nested_class_folders", text))
     return _by_subfolder(folder)
 
 
 def _by_subfolder(folder: _Folder) -> dict[str, str]:
     classes = {label: inner for label, inner in folder.folders.items() if not _UNLABELLED.fullmatch(label)}
-    return {name: label for label, inner in classes.items() for name in inner.everything()}
+    return {name: label for label, inner in classes.items() for name in inner.all_files()}
 
 
 def _tested_within_classes(top: _Folder, notes: list[Note]) -> set[str]:
     """The test files of the layout ``cat/train``, ``cat/test``, ``dog/train``, ``dog/test``."""
-    parts = [_splits(folder) for folder in top.folders.values()]
+    by_class = [_splits(folder) for folder in top.folders.values()]
     for split in ("test", "validation"):
-        if parts and all(split in part for part in parts):
+        if by_class and all(split in splits for splits in by_class):
             notes.append(Note.info("test_set_found", f"Took each class's {split} folder as the test set."))
-            return {name for part in parts for folder in part[split] for name in folder.everything()}
+            return {name for splits in by_class for folder in splits[split] for name in folder.all_files()}
     return set()
 
 
 def _merge_spellings(labels: list[str], notes: list[Note]) -> list[str]:
-    """``Cat`` and ``cat`` are one class. The letters of an alphabet are not."""
+    """Make one class of ``Cat`` and ``cat``, but not of the letters of an alphabet."""
     distinct = list(dict.fromkeys(labels))
     if case_matters(distinct):
         return labels
-    first: dict[str, str] = {}
-    merged = {label: first.setdefault(fold(label), label) for label in distinct}
-    notes += [
-        Note.info("spellings_merged", f"Counted {label!r} and {other!r} as one class.")
-        for other, label in merged.items()
-        if label != other
-    ]
+    first_spellings: dict[str, str] = {}
+    merged = {label: first_spellings.setdefault(fold(label), label) for label in distinct}
+    for label, first in merged.items():
+        if label != first:
+            notes.append(Note.info("spellings_merged", f"Counted {first!r} and {label!r} as one class."))
     return [merged[label] for label in labels]

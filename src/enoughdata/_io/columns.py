@@ -13,7 +13,21 @@ from scipy import sparse
 from enoughdata._arrays import on_host
 from enoughdata._errors import InputError, listing, suggest
 
+Kind = Literal["number", "date", "category", "text"]
+
 BLANKS = " \t\r\n\v\f\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}\N{BYTE ORDER MARK}"
+
+_LETTERS_OF_AN_ALPHABET = 10  # More classes of a single character are an alphabet.
+_GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
+_NUMERIC_OBJECTS = (
+    "integer",
+    "floating",
+    "mixed-integer-float",
+    "decimal",
+    "boolean",
+)  # As pandas infers them.
+_FEWEST_WORDS_IN_TEXT = 3
+_SAMPLE = 1000  # The rows that tell categories from free text.
 
 
 def tidy(text: str) -> str:
@@ -29,7 +43,9 @@ def fold(text: str) -> str:
 def matches(name: str, columns: Iterable[str]) -> list[str]:
     """The column called ``name``, or else all that differ from it only in case and spaces."""
     known = list(dict.fromkeys(columns))
-    return [name] if name in known else [column for column in known if fold(column) == fold(name)]
+    if name in known:
+        return [name]
+    return [column for column in known if fold(column) == fold(name)]
 
 
 def find_column(name: str, columns: Iterable[str], source: object) -> str:
@@ -52,40 +68,30 @@ def spelled_like(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [spelling.get(fold(name), name) for name in names]
 
 
-_LETTERS_OF_AN_ALPHABET = 10
-_GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
-
-
 def case_matters(labels: Collection[str]) -> bool:
     """Whether these distinct labels are the letters of an alphabet, or genotypes such as ``AA``, ``Aa`` and ``aa``."""
+    if sum(len(label) == 1 for label in labels) > _LETTERS_OF_AN_ALPHABET:
+        return True
     genotypes = [label for label in labels if _GENOTYPE.fullmatch(label)]
-    is_alphabet = sum(len(label) == 1 for label in labels) > _LETTERS_OF_AN_ALPHABET
-    return is_alphabet or (
-        2 * len(genotypes) > len(labels) and not all(g.isupper() or g.islower() for g in genotypes)
-    )
-
-
-Kind = Literal["number", "date", "category", "text"]
-
-_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-_FEWEST_WORDS_IN_TEXT = 3
+    has_mixed_case = not all(label.isupper() or label.islower() for label in genotypes)
+    return 2 * len(genotypes) > len(labels) and has_mixed_case
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A table as a pandas frame. The columns of an array are named by their positions."""
-    if not isinstance(X, pd.DataFrame):
-        if hasattr(X, "to_pandas"):
-            X = X.to_pandas()
-        else:
-            values = (
-                X.toarray() if sparse.issparse(X) else X if isinstance(X, list) else np.asarray(on_host(X))
+    if hasattr(X, "to_pandas") and not isinstance(X, pd.DataFrame):
+        X = X.to_pandas()
+    elif not isinstance(X, pd.DataFrame):
+        if sparse.issparse(X):
+            X = X.toarray()
+        elif not isinstance(X, list):
+            X = np.asarray(on_host(X))
+        if np.ndim(X) != 2:
+            raise InputError(
+                f"X must be a table of shape (rows, columns), but has the shape {np.shape(X)}. "
+                "Reshape it, or pass a data frame."
             )
-            if np.ndim(values) != 2:
-                raise InputError(
-                    f"X must be a table of shape (rows, columns), but has the shape {np.shape(values)}. "
-                    "Reshape it, or pass a data frame."
-                )
-            X = pd.DataFrame(values, copy=False)
+        X = pd.DataFrame(X, copy=False)
     if not X.shape[1]:
         raise InputError("There are no input columns. Give at least one column beside the target.")
     names = X.columns.map(str)
@@ -101,7 +107,7 @@ def is_numeric(dtype: Any) -> bool:
 
 
 def column_type(column: pd.Series) -> Kind:
-    """Strings are free text when most of them differ and they run to several words."""
+    """What a column holds. Strings are free text when most of them differ and they run to several words."""
     if is_numeric(column.dtype) or column.dtype.kind == "m":
         return "number"
     if column.dtype.kind == "M":
@@ -112,10 +118,13 @@ def column_type(column: pd.Series) -> Kind:
             return "number"
         if held in ("date", "datetime", "datetime64"):
             return "date"
-    values = as_strings(column if len(column) <= 1000 and not column.hasnans else column.dropna().iloc[:1000])
-    distinct = pd.unique(values)
-    wordy = len(distinct) and np.mean([len(value.split()) for value in distinct]) >= _FEWEST_WORDS_IN_TEXT
-    return "text" if wordy and len(distinct) > min(len(values) / 2, 100) else "category"
+    if len(column) > _SAMPLE or column.hasnans:
+        column = column.dropna().iloc[:_SAMPLE]
+    distinct = pd.unique(as_strings(column))
+    is_varied = len(distinct) > min(len(column) / 2, 100)
+    if is_varied and np.mean([len(value.split()) for value in distinct]) >= _FEWEST_WORDS_IN_TEXT:
+        return "text"
+    return "category"
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -130,16 +139,18 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def as_date_parts(column: pd.Series) -> np.ndarray:
     """Shape (rows, 4): days since 1970, month, weekday and hour; NaN where there is no date."""
-    dates = column if column.dtype.kind == "M" else pd.to_datetime(column, errors="coerce", utc=True)
+    dates = column
+    if column.dtype.kind != "M":
+        dates = pd.to_datetime(column, errors="coerce", utc=True)
     days = (dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s")).dt.total_seconds() / 86_400
-    return np.column_stack(
-        [as_numbers(p) for p in (days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour)]
-    )
+    parts = (days, dates.dt.month, dates.dt.day_of_week, dates.dt.hour)
+    return np.column_stack([as_numbers(part) for part in parts])
 
 
 def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's code, and the distinct values as strings, in order of first appearance. Missing is ``""``."""
-    if isinstance(values := column.array, pd.Categorical) and values.categories.dtype.kind == "O":
+    values = column.array
+    if isinstance(values, pd.Categorical) and values.categories.dtype.kind == "O":
         codes, used = pd.factorize(values.codes)  # As below, but several times faster.
         names = values.categories.to_numpy()
         return codes, np.array(["" if code < 0 else str(names[code]) for code in used], object)
@@ -147,11 +158,16 @@ def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         codes, levels = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # Lists and dicts in cells cannot be hashed.
         codes, levels = pd.factorize(column.map(str))
-    texts = [one if type(one) is str else "" if pd.isna(one) is True else str(one) for one in levels.tolist()]
-    return codes, np.array(texts, object)
+    return codes, np.array(list(map(_as_string, levels.tolist())), object)
 
 
 def as_strings(column: pd.Series) -> np.ndarray:
     """Each row's value as a string."""
     codes, levels = as_levels(column)
     return levels[codes]
+
+
+def _as_string(value: Any) -> str:
+    if not isinstance(value, str) and pd.isna(value) is True:
+        return ""
+    return str(value)

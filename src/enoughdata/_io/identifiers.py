@@ -8,8 +8,8 @@ import pandas as pd
 
 from enoughdata._io.columns import Kind, as_levels, as_numbers, column_type
 
-_FEWEST_ROWS = 20
-_UNIQUE_SHARE = 0.95
+_FEWEST_ROWS = 20  # In fewer rows, values may all differ by chance.
+_UNIQUE_SHARE = 0.95  # With this share of distinct values, a column names rows.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|unnamed)($|[\W_\d])|^(key|index|idx|row)$)|[a-z]I[Dd]$")
 
 _ID_WORD = r"(id|no|nr|num|number|code|key)"
@@ -20,15 +20,17 @@ _MAYBE_A_UNIT = re.compile(
 # These name who labelled a row, or its label, and not what the row is about.
 _NO_UNIT = re.compile(r"annotat|labell?er|rater|worker|reviewer|label|class|^session id$|^view id$")
 # The fewest distinct values of a column that is surely of units, is named like an ID, or has neither sign.
-_FEWEST_SURE_UNITS, _FEWEST_NAMED_UNITS, _FEWEST_UNITS = 5, 10, 20
+_FEWEST_SURE_UNITS = 5
+_FEWEST_NAMED_UNITS = 10
+_FEWEST_UNITS = 20
 _MOST_ROWS_A_UNIT = 50
 _MOST_COMPARED_COLUMNS = 200  # Each is set against each, so a wider table is judged by its names alone.
 
 _PERSONAL_NAME = re.compile(
     r"name\b|mail|phone|mobile|address|street|post ?code|zip|birth|dob|ssn|iban|passport"
 )
-_FEWEST_SHARING = 5
-_LONG_NUMBER = 100_000
+_FEWEST_SHARING = 5  # A category that fewer rows share may point to a person.
+_LONG_NUMBER = 100_000  # Whole numbers from here on may be those of accounts or telephones.
 
 
 def is_identifier(column: pd.Series, kind: Kind) -> bool:
@@ -50,15 +52,6 @@ def identifiers_in(frame: pd.DataFrame) -> list[object]:
         for name, column in frame.loc[:, ~_has_fractions(frame)].items()
         if is_identifier(column, column_type(column))
     ]
-
-
-def _has_fractions(frame: pd.DataFrame) -> np.ndarray:
-    """For each column, whether its first rows show it to be a measurement. This is quick for a wide table."""
-    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], bool)
-    first_rows = frame.iloc[:_FEWEST_ROWS, is_float].to_numpy(float, na_value=0)
-    found = np.zeros(frame.shape[1], bool)
-    found[is_float] = (np.nan_to_num(first_rows) % 1 > 0).any(axis=0)
-    return found
 
 
 def named_as_identifier(name: object) -> bool:
@@ -98,6 +91,33 @@ def names_units(name: object) -> bool:
     return _fewest_units(name) is not None
 
 
+def may_identify(column: pd.Series) -> bool:
+    """Whether a value of this column could tell who a row is about, and so must stay out of a shared report.
+
+    That leaves measurements, and categories that many rows share.
+    """
+    if names_units(column.name) or _PERSONAL_NAME.search(name_in_words(column.name)):
+        return True
+    kind = column_type(column)
+    if kind == "number":
+        values = np.abs(as_numbers(column.dropna()))
+        is_long = len(values) > 0 and bool(np.all(values % 1 == 0) and np.median(values) >= _LONG_NUMBER)
+        return is_long or is_identifier(column, kind)
+    if kind != "category":
+        return True
+    levels = as_levels(column.dropna())[1]
+    return column.count() < _FEWEST_SHARING * len(levels) or any("@" in level for level in levels)
+
+
+def _has_fractions(frame: pd.DataFrame) -> np.ndarray:
+    """For each column, whether its first rows show it to be a measurement. This is quick for a wide table."""
+    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], bool)
+    first_rows = frame.iloc[:_FEWEST_ROWS, is_float].to_numpy(float, na_value=0)
+    found = np.zeros(frame.shape[1], bool)
+    found[is_float] = (np.nan_to_num(first_rows) % 1 > 0).any(axis=0)
+    return found
+
+
 def _fewest_units(name: object) -> int | None:
     """How many distinct values a column of this name needs to count as an identifier. None if the name is no sign."""
     if _SURELY_A_UNIT.fullmatch(name_in_words(name)):
@@ -122,7 +142,7 @@ def _holds_labels(column: pd.Series) -> bool:
 def _fixes_traits(frame: pd.DataFrame, name: object, codes: dict[object, np.ndarray]) -> bool:
     """Whether rows with one label agree on two other columns that the label does not simply rise or fall with."""
     own = codes[name]
-    first = np.unique(own, return_index=True)[1][own]
+    first = np.unique(own, return_index=True)[1][own]  # For each row, the first that has its label.
     is_later = first != np.arange(len(own))
     if is_later.mean() < 0.3 or len(own) > _MOST_ROWS_A_UNIT * (own.max() + 1):
         return False
@@ -140,24 +160,7 @@ def _fixes_traits(frame: pd.DataFrame, name: object, codes: dict[object, np.ndar
 
 
 def _in_step(column: pd.Series, other: pd.Series) -> bool:
+    """Whether two columns of numbers rise and fall together, or against each other."""
     if column_type(column) != "number" or column_type(other) != "number":
         return False
     return abs(pd.Series(as_numbers(column)).corr(pd.Series(as_numbers(other)), method="spearman")) > 0.7
-
-
-def may_identify(column: pd.Series) -> bool:
-    """Whether a value of this column could tell who a row is about, and so must stay out of a shared report.
-
-    That leaves measurements, and categories that many rows share.
-    """
-    if names_units(column.name) or _PERSONAL_NAME.search(name_in_words(column.name)):
-        return True
-    kind = column_type(column)
-    if kind == "number":
-        values = np.abs(as_numbers(column.dropna()))
-        is_long = len(values) > 0 and bool(np.all(values % 1 == 0) and np.median(values) >= _LONG_NUMBER)
-        return is_long or is_identifier(column, kind)
-    if kind != "category":
-        return True
-    levels = as_levels(column.dropna())[1]
-    return column.count() < _FEWEST_SHARING * len(levels) or any("@" in level for level in levels)

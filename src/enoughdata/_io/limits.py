@@ -47,15 +47,60 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name in ("cells", "pixels", "depth"):
-            if (count := getattr(self, f"max_{name}")) is not None:
+            count = getattr(self, f"max_{name}")
+            if count is not None:
                 need_count(1, **{_option(name): count})
         size = self.max_unpacked
         if size is not None and not (isinstance(size, Real) and size > 0):
             raise InputError(f"{_option('unpacked')} must be a number of gigabytes above 0, but is {size!r}.")
 
+    @property
+    def deepest(self) -> float:
+        """The limit on depth that is in force."""
+        return self._limit("depth", _DEPTH)
+
+    def allow_cells(self, cells: int, what: object, advice: str = "Give a sample of its rows") -> None:
+        """Refuse a table of too many cells. Like the other checks, it raises `PastLimit` and names ``what``."""
+        most = self._limit("cells", _CELLS)
+        if cells > most:
+            raise _past(what, f"{most:,.0f} cells", advice, "cells", most)
+
+    def allow_pixels(self, width: int, height: int, what: object) -> None:
+        """Refuse an image of too many pixels."""
+        most = self._limit("pixels", _PIXELS)
+        if width * height > most:
+            image = f"{what}, at {width:,} x {height:,},"
+            raise _past(image, f"{most:,.0f} pixels", "Scale it down", "pixels", most)
+
+    def allow_depth(self, depth: int, what: object) -> None:
+        """Refuse too many levels of folders or of nesting."""
+        most = self.deepest
+        if depth > most:
+            raise _past(what, f"{most:,.0f} levels", "Flatten it", "depth", most)
+
+    def allow_on_disk(self, size: int, what: object) -> None:
+        """Refuse an archive that unpacks to too many bytes."""
+        self._allow_size(size, what, _GB_ON_DISK, "Unpack it yourself")
+
+    def allow_in_memory(self, size: int, what: object) -> None:
+        """Refuse too many bytes to hold in memory."""
+        self._allow_size(size, what, _GB_IN_MEMORY, "Give a part of it")
+
+    def allow_table(self, size: int, what: object) -> None:
+        """Refuse a table's file of too many bytes for the limit on cells."""
+        most = max(self._limit("cells", _CELLS) * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
+        self._allow_size(size, what, most / 1e9, "Give a sample of its rows")
+
+    def _allow_size(self, size: int, what: object, default: float, advice: str) -> None:
+        most = self._limit("unpacked", default)
+        if size > 1e9 * most:
+            amount = f"{most:,.3g} GB" if most >= 1 else f"{most * 1e3:.3g} MB"
+            raise _past(what, f"{amount}, unpacked", advice, "unpacked", most)
+
     def _limit(self, name: str, default: float) -> float:
         """The limit ``max_<name>`` that is in force."""
-        if (given := getattr(self, f"max_{name}")) is not None:
+        given = getattr(self, f"max_{name}")
+        if given is not None:
             return given
         variable = f"ENOUGHDATA_MAX_{name.upper()}"
         try:
@@ -65,40 +110,6 @@ class Limits:
         if not value > 0:
             raise InputError(f"{variable} must be a number above 0, but is {os.environ[variable]!r}.")
         return value
-
-    @property
-    def deepest(self) -> float:
-        """The limit on depth that is in force."""
-        return self._limit("depth", _DEPTH)
-
-    def allow_cells(self, cells: int, what: object, advice: str = "Give a sample of its rows") -> None:
-        if cells > (most := self._limit("cells", _CELLS)):
-            raise _past(what, f"{most:,.0f} cells", advice, "cells", most)
-
-    def allow_pixels(self, width: int, height: int, what: object) -> None:
-        if width * height > (most := self._limit("pixels", _PIXELS)):
-            raise _past(
-                f"{what}, at {width:,} x {height:,},", f"{most:,.0f} pixels", "Scale it down", "pixels", most
-            )
-
-    def allow_depth(self, depth: int, what: object) -> None:
-        if depth > (most := self.deepest):
-            raise _past(what, f"{most:,.0f} levels", "Flatten it", "depth", most)
-
-    def allow_on_disk(self, size: int, what: object) -> None:
-        self._allow_size(size, what, _GB_ON_DISK, "Unpack it yourself")
-
-    def allow_in_memory(self, size: int, what: object) -> None:
-        self._allow_size(size, what, _GB_IN_MEMORY, "Give a part of it")
-
-    def allow_table(self, size: int, what: object) -> None:
-        most = max(self._limit("cells", _CELLS) * _BYTES_PER_CELL, _BYTES_ALWAYS_ALLOWED)
-        self._allow_size(size, what, most / 1e9, "Give a sample of its rows")
-
-    def _allow_size(self, size: int, what: object, default: float, advice: str) -> None:
-        if size > 1e9 * (most := self._limit("unpacked", default)):
-            amount = f"{most:,.3g} GB" if most >= 1 else f"{most * 1e3:.3g} MB"
-            raise _past(what, f"{amount}, unpacked", advice, "unpacked", most)
 
 
 def _option(name: str) -> str:

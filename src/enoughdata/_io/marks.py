@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -23,10 +24,12 @@ _USUALLY_CLASSES = re.compile(r"(?i)none|nil|unknown")
 _REGION = re.compile(r"(?!NO$|OK$)[A-Z]{2}|EMEA|APAC|LATAM")
 _NEGATIVE_MARKS = (-9999, -999, -100, -99, -9, -1)
 _SURVEY_MARKS = (99, 999, 9999)
-_MOST_CLASSES = 20
-_TAIL_SHARE = 0.02
+_MOST_CLASSES = 20  # Beside codes up to this, a 99 is far off.
+_TAIL_SHARE = 0.02  # A -1 that is rarer may be the low end of a quantity.
 _EMPTY_LIST = "[]"
-_SHORTEST_RUN, _CHANCE_OF_RUN = 5, 1e-4
+# A last run of empty lists is suspect if it is this long, and this unlikely.
+_SHORTEST_RUN = 5
+_CHANCE_OF_RUN = 1e-4
 
 
 class Labels(NamedTuple):
@@ -66,9 +69,9 @@ def without_marks(
     if not rows:
         return Labels(list(parts), [])
     labels = {value: _as_label(value) for value in rows}
-    counts: dict[Label, int] = {}
+    counts: dict[Label, int] = Counter()
     for value, label in labels.items():
-        counts[label] = counts.get(label, 0) + rows[value]
+        counts[label] += rows[value]
 
     if given is None:
         marks, doubtful = _find_marks(counts, is_quantity)
@@ -99,15 +102,14 @@ def _are_plain_numbers(cells: np.ndarray) -> bool:
 
 def _rows_by_value(cells: Sequence[np.ndarray]) -> dict[Any, int]:
     """How often each text and each finite number occurs. It is empty if the cells hold anything else."""
-    rows: dict[Any, int] = {}
+    rows: Counter[Any] = Counter()
     for part in cells:
         if part.dtype.kind not in "iufOUT" or not part.ndim:
             return {}
         known = pd.Series(part.ravel(), dtype=None if part.dtype.kind in "iuf" else object).dropna()
         if known.dtype == object and not all(isinstance(value, str | Real) for value in known):
             return {}
-        for value, times in known.value_counts().items():
-            rows[value] = rows.get(value, 0) + times
+        rows.update(dict(known.value_counts().items()))
     return {value: times for value, times in rows.items() if value not in (np.inf, -np.inf)}
 
 
@@ -116,7 +118,9 @@ def _as_label(value: Any) -> Label:
     if not isinstance(value, str):
         return float(value)
     text = value.strip().replace("\N{MINUS SIGN}", "-")
-    return float(text) if re.fullmatch(r"-?\d+(\.\d*)?", text) else text
+    if re.fullmatch(r"-?\d+(\.\d*)?", text):
+        return float(text)
+    return text
 
 
 def _is_among(cells: np.ndarray, values: list[Any]) -> np.ndarray:
@@ -164,6 +168,7 @@ def _with_gaps(part: Any, cells: np.ndarray, is_mark: np.ndarray) -> Any:
 
 
 def _find_marks(counts: dict[Label, int], is_quantity: bool) -> _Marks:
+    """The marks among a target's distinct values, given with their numbers of rows."""
     words = [label for label in counts if isinstance(label, str)]
     sure: list[Label] = [word for word in words if re.fullmatch(NO_LABEL_WORDS, word, re.IGNORECASE)]
     others = [word for word in words if word not in sure]
@@ -185,6 +190,7 @@ def _find_marks(counts: dict[Label, int], is_quantity: bool) -> _Marks:
 
 
 def _is_doubtful(word: str, words: list[str]) -> bool:
+    """Whether a word may as well be a class like the other ``words`` as mean no label."""
     others = [other for other in words if other != word]
     if word == "NA":  # North America, or Namibia.
         return any(map(_REGION.fullmatch, others))
@@ -195,7 +201,7 @@ def _is_doubtful(word: str, words: list[str]) -> bool:
 
 
 def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
-    """A negative mark stands alone below the other values. Two values are always two classes."""
+    """The marks among numbers. A negative one stands alone below the other values. Two values are always two classes."""
     sure: list[Label] = []
     rest = np.array(sorted(counts))
     while len(rest) > 2 and rest[0] in _NEGATIVE_MARKS and rest[0] != -1:
@@ -217,8 +223,9 @@ def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
         return _Marks(sure, [*doubtful, -1.0])
     # Whole numbers from -1 up may be a quantity that happens to start there.
     if is_quantity and are_whole and rest[1] == 0:
-        is_tail = counts[-1] <= _TAIL_SHARE * sum(counts.values())
-        return _Marks(sure, doubtful if is_tail else [*doubtful, -1.0])
+        if counts[-1] > _TAIL_SHARE * sum(counts.values()):
+            doubtful.append(-1.0)
+        return _Marks(sure, doubtful)
     return _Marks([*sure, -1.0], doubtful)
 
 
@@ -236,19 +243,11 @@ def _as_option(marks: Sequence[Label]) -> str:
 def _notes(name: str, marks: list[Label], counts: dict[Label, int]) -> list[Note]:
     notes = []
     if shown := [_spelled(mark) for mark in marks if mark != ""]:
-        notes.append(
-            Note.info(
-                "no_label_marks",
-                f"Read {listing(shown)} as no label in {name!r}; {_as_option([])} turns that off.",
-            )
-        )
+        text = f"Read {listing(shown)} as no label in {name!r}; {_as_option([])} turns that off."
+        notes.append(Note.info("no_label_marks", text))
     if kept := [label for label in counts if _USUALLY_CLASSES.fullmatch(str(label))]:
-        notes.append(
-            Note.info(
-                "no_label_or_class",
-                f"Took {listing(kept)} for a class in {name!r}. If it means no label, give {_as_option(marks + kept)}.",
-            )
-        )
+        text = f"Took {listing(kept)} for a class in {name!r}. If it means no label, give {_as_option(marks + kept)}."
+        notes.append(Note.info("no_label_or_class", text))
     return notes
 
 

@@ -17,15 +17,8 @@ Entry = dict[str, Any]
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _by_image(document: Entry) -> dict[str, list[Entry]]:
-    annotations = defaultdict(list)
-    for annotation in document["annotations"]:
-        annotations[str(annotation["image_id"])].append(annotation)
-    return annotations
-
-
 def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
-    """A box is left, top, width and height. Crowds are passed over.
+    """Read the boxes in every COCO file. A box is left, top, width and height. Crowds are passed over.
 
     Of files side by side that list one image, as the official ones do, the first with a box for it counts.
     """
@@ -122,12 +115,19 @@ class Coco:
     def write_subset(self, rows: Sequence[int], path: Path) -> None:
         """Write these images with their annotations, and all else that the file has."""
         images = b",".join(self.entries[row] for row in rows)
-        annotations = b",".join(filter(None, (self.annotations[row] for row in rows)))
+        annotations = b",".join(self.annotations[row] for row in rows if self.annotations[row])
         with create_compressed(path, path) as file:
             file.writelines([self._opening, images, b'],"annotations":[', annotations, b"]}\n"])
 
 
+def _by_image(document: Entry) -> dict[str, list[Entry]]:
+    annotations = defaultdict(list)
+    for annotation in document["annotations"]:
+        annotations[str(annotation["image_id"])].append(annotation)
+    return annotations
+
+
 def _category_ids(annotations: list[Entry]) -> list[str]:
-    """A panoptic annotation lists its objects as segments."""
+    """The distinct categories. A panoptic annotation lists its objects as segments."""
     objects = [segment for one in annotations for segment in one.get("segments_info", [one])]
     return list(dict.fromkeys(str(one["category_id"]) for one in objects if "category_id" in one))

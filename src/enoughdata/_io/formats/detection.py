@@ -58,7 +58,7 @@ def named_after(files: Files, stems: Collection[str], suffix: str) -> Iterator[t
 
 
 def coordinates(values: Sequence[object]) -> np.ndarray:
-    """Some annotation tools write a decimal comma where the system's language has one."""
+    """Read a shape's numbers, or raise ValueError. Some tools write a decimal comma where the language has one."""
     numbers = np.array([float(str(value).replace(",", ".")) for value in values])
     if not (abs(numbers) < 2**31).all():
         raise ValueError

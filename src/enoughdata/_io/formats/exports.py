@@ -11,11 +11,13 @@ import pyarrow as pa
 
 from enoughdata._errors import InputError, count, listing
 from enoughdata._io.columns import matches
-from enoughdata._io.formats import label_studio as label_studio
+from enoughdata._io.formats import label_studio
 from enoughdata._io.formats.label_studio import DATA_PREFIX, Record, parsed
 from enoughdata._io.tables.grid import Cells, Converted, as_cells, as_text, cells_of_records
 from enoughdata._io.tables.source import Source
 
+_RESPONSES = ".responses"  # Argilla's columns of answers end so.
+_PRODIGY_OWN = r"_.*|answer|options|config|meta|score|priority|flagged|spans|tokens|versions|sessions"
 _GUESS = re.compile(r"(?i)(^|[^a-z])(labels?|pred(icted|ictions?)?|guess|suggest(ed|ion)|llm|gpt)($|[^a-z])")
 _CERTAINTY = re.compile(r"(?i)((model|label|pred[a-z]*|guess|llm)[ _.-])?(score|confidence|prob(a|ability)?)")
 
@@ -59,7 +61,8 @@ def with_answers(cells: Cells, source: Source, labels: Collection[str]) -> Cells
     if not any(tool.fits(cells.names) for tool in _TOOLS):
         return cells
     frame = as_texts(cells)
-    if (tool := tool_of(frame)) is None:
+    tool = tool_of(frame)
+    if tool is None:
         return cells
     # Several labels are only candidates for the target.
     targets = _target_columns(next(iter(labels)), frame) if len(labels) == 1 else []
@@ -88,7 +91,7 @@ def _target_columns(target: str, frame: pd.DataFrame) -> list[str]:
 
 def as_texts(cells: Cells) -> pd.DataFrame:
     """The cells as strings, of which the empty ones are missing."""
-    columns = {name: as_cells(cells.column(index)).to_pandas() for index, name in enumerate(cells.names)}
+    columns = {name: as_cells(column).to_pandas() for name, column in cells.items()}
     frame = pd.DataFrame(columns, dtype="string")
     return frame.mask(frame.fillna("") == "")
 
@@ -113,14 +116,17 @@ def bookkeeping(frame: pd.DataFrame, target: str | None = None) -> list[str]:
 
     Once the ``target`` is known, the answers to other questions are among them.
     """
-    if (tool := tool_of(frame)) is None:
+    tool = tool_of(frame)
+    if tool is None:
         return []
     targets = matches(target, frame.columns) if target else []
     answers = [*targets, *tool.answers(frame)]
     guesses = _guesses(frame, answers)
     if guesses:
         guesses += [name for name in frame if name not in answers and _CERTAINTY.fullmatch(name)]
-    found = [*tool.own(frame), *guesses, *(answers if target else ())]
+    found = [*tool.own(frame), *guesses]
+    if target:
+        found += answers
     return [name for name in dict.fromkeys(found) if name not in targets]
 
 
@@ -145,6 +151,7 @@ def _words(column: pd.Series) -> set[str]:
 
 
 def _named(pattern: str) -> Callable[[pd.DataFrame], list[str]]:
+    """A function that finds the columns whose names match the pattern."""
     return lambda frame: [name for name in frame if re.fullmatch(pattern, name)]
 
 
@@ -194,6 +201,11 @@ def _prodigy_answers(frame: pd.DataFrame) -> list[str]:
     return [next(name for name in ("accept", "label", "answer") if name in frame)]
 
 
+def _prodigy_own(frame: pd.DataFrame) -> list[str]:
+    answers = _prodigy_answers(frame)
+    return [name for name in frame if re.fullmatch(_PRODIGY_OWN, name) and name not in answers]
+
+
 def _prodigy_answered(frame: pd.DataFrame, targets: Collection[str], source: Source) -> dict[str, pd.Series]:
     """What was accepted is a label. A rejection is one only if every question was about the same label."""
     verdicts = frame["answer"]
@@ -235,8 +247,6 @@ def _all_accepted(labels: pd.Series, keys: pd.DataFrame) -> pd.Series:
 
 # Argilla
 
-_RESPONSES = ".responses"
-
 
 def _is_argilla_record(record: Record) -> bool:
     return isinstance(record.get("fields"), dict) and isinstance(record.get("responses"), dict)
@@ -268,7 +278,8 @@ def _argilla_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
         name = question + _RESPONSES
         columns = frame.reindex(columns=[name, f"{name}.status", "status"]).astype("string").fillna("")
         answers = [_submitted(*map(parsed, row)) for row in columns.itertuples(index=False)]
-        changed[question] = changed[name] = pd.Series(answers, frame.index)
+        changed[question] = pd.Series(answers, frame.index)
+        changed[name] = changed[question]
     source.note(
         "export_read", "Read Argilla's submitted responses, without drafts, discarded ones and suggestions."
     )
@@ -276,6 +287,7 @@ def _argilla_answered(frame: pd.DataFrame, targets: Collection[str], source: Sou
 
 
 def _submitted(values: Any, statuses: Any, record_status: str) -> str:
+    """The commonest of the submitted values, or the last of those that tie."""
     if not isinstance(values, list):
         return ""
     if not isinstance(statuses, list) or not any(statuses):
@@ -296,6 +308,8 @@ def _argilla_1_answered(
     )
     return {"annotation": frame["annotation"].where(frame["status"].isin(["Validated"]))}
 
+
+# The tools
 
 LABEL_STUDIO = Tool(
     signatures=({"id", "annotator"}, {"annotation_id", "annotator"}, {"annotation_id", "lead_time"}),
@@ -319,14 +333,7 @@ _PRODIGY = Tool(
     ),
     confirms=_is_prodigy,
     item="_input_hash",
-    own=lambda frame: [
-        name
-        for name in frame
-        if re.fullmatch(
-            r"_.*|answer|options|config|meta|score|priority|flagged|spans|tokens|versions|sessions", name
-        )
-        and name not in _prodigy_answers(frame)
-    ],
+    own=_prodigy_own,
     answers=_prodigy_answers,
     answered=_prodigy_answered,
 )

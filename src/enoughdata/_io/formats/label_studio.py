@@ -39,7 +39,7 @@ _ANSWER_TYPES = ("choices", "rating", "number", "taxonomy", "text", "datetime")
 _WRAPPED = re.compile(rf'\[?\{{"(?:{"|".join(_ANSWER_TYPES)})":')
 _NO_ANSWER = ("skipped", "rejected", "prediction")  # The last is an annotation that was copied from a model.
 _MENDED = ("updated", "accepted", "fixed_and_accepted")
-_RARE = 0.01
+_RARE = 0.01  # Blanks that are less likely than this are not there by chance.
 
 
 # The full JSON
@@ -64,7 +64,9 @@ class Tasks(Converted):
             row = {column: task["data"].get(key) for key, column in columns.items()}
             row["id"] = task.get("id")
             row |= {name: votes[name].most_common(1)[0][0] if name in votes else None for name in controls}
-            row["annotation_id"] = last.get("id") or (0 if annotations else None)
+            row["annotation_id"] = None
+            if annotations:
+                row["annotation_id"] = last.get("id") or 0
             row["lead_time"] = last.get("lead_time")
             rows.append(row)
         source.note(
@@ -145,11 +147,13 @@ def _answer(values: Iterable[Record]) -> str:
     parts = [part for value in values for part in _parts(value)]
     if len(parts) == 1 and not isinstance(parts[0], dict):
         return as_text(parts[0])
-    return as_text(sorted(parts, key=str)) if parts else ""
+    if not parts:
+        return ""
+    return as_text(sorted(parts, key=str))
 
 
 def _parts(value: Record) -> list[Any]:
-    """A path in a taxonomy becomes ``animal/cat``."""
+    """The choices, numbers or regions in one value. A path in a taxonomy becomes ``animal/cat``."""
     if len(value) != 1:
         return [value]
     (given,) = value.values()
@@ -208,7 +212,9 @@ def answered(frame: pd.DataFrame, targets: Collection[str], source: Source) -> d
             changed[name] = frame[name].map(_unwrapped, na_action="ignore")
     waiting = _waiting(frame)
     # A batch that was filled in outside Label Studio has no annotations either.
-    is_untouched = waiting & frame[REASON].isna() if REASON in frame else waiting
+    is_untouched = waiting
+    if REASON in frame:
+        is_untouched = waiting & frame[REASON].isna()
     for name in targets:
         if frame[name][is_untouched].notna().any():
             changed[name] = changed.get(name, frame[name]).mask(waiting)
@@ -247,7 +253,9 @@ def _bookkeeping(frame: pd.DataFrame, own: Collection[str]) -> list[Record]:
 
 def _unwrapped(cell: str) -> str:
     """``[{"rating": 4}]`` is 4, and ``{"choices": ["a", "b"]}`` is the list."""
-    value = parsed(cell) if _WRAPPED.match(cell) else None
+    if not _WRAPPED.match(cell):
+        return cell
+    value = parsed(cell)
     values = _objects([value] if isinstance(value, dict) else value)
     return _answer(values) if values else cell
 
@@ -297,7 +305,9 @@ class Control:
                 return value
         numbers = pd.to_numeric(pd.Series([guess, *self.values]), errors="coerce")
         distances = (numbers[1:] - numbers[0]).abs().dropna()
-        return list(self.values.values())[int(distances.idxmin()) - 1] if len(distances) else {}
+        if distances.empty:
+            return {}
+        return list(self.values.values())[int(distances.idxmin()) - 1]
 
 
 @dataclass(frozen=True)
@@ -335,6 +345,7 @@ class Project:
 
 
 def _control(results: Iterable[Record], target: str) -> Control | None:
+    """The tag called ``target``, with the values that these results show it to take."""
     own = [result for result in results if tidy(str(result.get("from_name"))) == target]
     values = {}
     for value in (result["value"] for result in own if len(result["value"]) == 1):
@@ -358,7 +369,9 @@ def as_path(value: str) -> str:
     """The path in an address: in local storage, an upload, or in a bucket. Any other value stays."""
     if local := re.search(r"/data/local-files/?\?d=(.*)", value):
         return unquote(local[1])
-    return unquote(re.sub(r"^[\w-]+://|\?.*", "", value)) if is_address(value) else value
+    if is_address(value):
+        return unquote(re.sub(r"^[\w-]+://|\?.*", "", value))
+    return value
 
 
 @dataclass(frozen=True)
@@ -376,7 +389,8 @@ class Storage:
         for address in filter(is_address, addresses):
             start, marker, path = address.partition("?d=")
             if not marker:
-                start, path = "", address
+                start = ""
+                path = address
             if "/data/upload/" in address or "?" in path:
                 continue
             parts = re.split(r"/|%2F|%5C", path, flags=re.IGNORECASE)
@@ -391,9 +405,10 @@ class Storage:
         return best
 
     def address(self, file: Path) -> str | None:
-        """None for a file outside the folder. A bucket's key is no URL, and is not escaped."""
+        """A file's address, or None if it is outside the folder. A bucket's key is no URL, and is not escaped."""
         if not file.is_relative_to(self.folder):
             return None
         path = file.relative_to(self.folder).as_posix()
-        is_url = self.prefix.startswith(("/", "http"))
-        return self.prefix + (quote(path, errors="surrogateescape") if is_url else path)
+        if self.prefix.startswith(("/", "http")):
+            path = quote(path, errors="surrogateescape")
+        return self.prefix + path

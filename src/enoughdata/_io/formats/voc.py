@@ -23,7 +23,10 @@ from enoughdata._io.formats.detection import (
 )
 from enoughdata._io.limits import Limits
 
-_IMAGES, _BOXES, _MASKS, _LISTS = "JPEGImages", "Annotations", "SegmentationClass", "ImageSets"
+_IMAGES = "JPEGImages"
+_BOXES = "Annotations"
+_MASKS = "SegmentationClass"
+_LISTS = "ImageSets"
 _TASK_FOLDERS = {"Main": _BOXES, "Segmentation": _MASKS}
 _USUAL_LISTS = ("train", "val", "trainval", "test")
 _SPLIT_ENDING = re.compile(r"(?i)(^|_)(trainval|train|validation|valid|val|test)$")
@@ -32,7 +35,7 @@ _FROM_ONE = np.array([-1, -1, 0, 0])
 
 
 def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
-    """One XML file an image, named after it, with ``.xml`` or without any suffix."""
+    """Read the boxes in one XML file an image, named after it, with ``.xml`` or without any suffix."""
     for image, member in named_after(files, stems, r"\.xml|"):
         content = member.read_bytes()
         if b"<annotation" not in content.replace(b"\0", b"") and content.strip():
@@ -87,9 +90,12 @@ class Voc:
                 files[stem].append(name)
                 self._stems_in[folder].add(stem)
         masked = self._stems_in[_MASKS] | self._stems_in[f"{_MASKS}Aug"]
-        is_segmentation = bool(masked) and (needs_masks or not self._stems_in[_BOXES])
-        labelled = masked if is_segmentation else masked | self._stems_in[_BOXES]
-        self._task = "Segmentation" if is_segmentation else "Main"
+        if masked and (needs_masks or not self._stems_in[_BOXES]):
+            self._task = "Segmentation"
+            labelled = masked
+        else:
+            self._task = "Main"
+            labelled = masked | self._stems_in[_BOXES]
         self.stems = sorted(self._stems_in[_IMAGES] & labelled)
         self.files = [
             sorted(files[stem], key=lambda name: not name.startswith(_IMAGES)) for stem in self.stems
@@ -109,7 +115,7 @@ class Voc:
         return lines
 
     def classes(self, row: int) -> list[str]:
-        """Of an image's objects."""
+        """The classes of an image's objects."""
         file = self.root / _BOXES / f"{self.stems[row]}.xml"
         if not file.is_file():
             return []
@@ -160,10 +166,11 @@ class Voc:
 
 
 def _family_of(name: str) -> tuple[Path, str]:
+    """What the lists of one class and one task have in common."""
     return Path(name).parent, _SPLIT_ENDING.sub("", Path(name).stem)
 
 
 def _split_of(name: str) -> str | None:
-    """By the end of the list's name, since one of VOC's classes is the train."""
+    """A list's split. It goes by the end of the name, since one of VOC's classes is the train."""
     ending = _SPLIT_ENDING.search(Path(name).stem)
     return split_named(ending[2] if ending else Path(name).stem)

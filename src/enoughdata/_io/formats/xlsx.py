@@ -35,7 +35,6 @@ from enoughdata._io.formats.sheets import choose_sheet, filled_down, merges_in_x
 from enoughdata._io.tables.grid import Cells, Grid, as_text, spelled
 from enoughdata._io.tables.layout import find_layout
 from enoughdata._io.tables.source import Edit, Excerpt, RowCopier, Source
-from enoughdata._notes import Note
 
 _PLACE = r"\$?[A-Z]{1,3}\$?\d+"
 _REFERENCE = re.compile(
@@ -48,6 +47,117 @@ _JOINED = rf"(?:{_CONSTANT})(?:\s*&\s*(?:{_CONSTANT}))*"
 _PLAIN_LINK = re.compile(rf"(?i)=\s*HYPERLINK\(\s*({_JOINED})\s*(?:,\s*({_JOINED})\s*)?\)")
 _NEWER_RULE = ".//{http://schemas.microsoft.com/office/spreadsheetml/2009/9/main}dataValidation"
 _BROKEN = "#REF!"
+
+
+class Workbook:
+    """The table in an ``.xlsx`` file. Formulas count as the values that were saved with them."""
+
+    suffixes: tuple[str, ...] = (".xlsx",)
+    is_text = False
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        source.unit = "row"
+        self._unsaved: list[int] = []
+        with self._open() as book:
+            sheet = self._choose_sheet(book)
+            self._title = sheet.title
+            with sheet._get_source() as xml:
+                merges = merges_in_xlsx(xml)
+            grid = Grid(filled_down(map(_texts, self._rows(sheet)), merges), source)
+        if self._unsaved:
+            source.warn(
+                "unsaved_formulas",
+                f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "
+                "read as text. Open the workbook in a spreadsheet and save it to compute them.",
+            )
+        self.layout = find_layout(grid, source)
+
+    def cells(self) -> Cells:
+        return self.layout.cells()
+
+    def write(self, edit: Edit, path: Path, name: Path) -> None:
+        dropped = self.layout.positions(edit.drop)
+        copy = self._copy(name)
+        for index in self.layout.positions([edit.column]):
+            copy.change_texts(self.layout.data_lines(), index + 1, edit.new)
+        columns = [number for number in range(1, copy.width + 1) if number - 1 not in dropped]
+        copy.rearrange(range(1, copy.height + 1), columns, self.layout.captions(), keeps_merges=True)
+        copy.save(path)
+
+    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
+        kept = {index + 1: title for index, title in self.layout.names.items() if title not in excerpt.added}
+        header = None if self.layout.header is None else int(self.layout.grid.lines[self.layout.header])
+        copy = self._copy(name)
+        copy.rearrange([header, *self.cells().lines[list(excerpt.rows)].tolist()], list(kept))
+        for column, title in enumerate(kept.values(), 1):
+            copy.fill(column, [title])
+        for column, (title, values) in enumerate(excerpt.added.items(), len(kept) + 1):
+            copy.fill(column, [title, *values])
+        copy.drop_other_sheets()
+        copy.save(path)
+
+    def row_copier(self) -> RowCopier:
+        return self.cells().row_copier(self._write_rows)
+
+    def _write_rows(self, rows: np.ndarray, path: Path) -> None:
+        """Write what stands above the table, and then these of its rows."""
+        lines = self.cells().lines
+        copy = self._copy(path)
+        copy.rearrange([*range(1, lines[0]), *lines[rows].tolist()], range(1, copy.width + 1))
+        copy.drop_other_sheets()
+        copy.save(path)
+
+    def _copy(self, name: Path) -> "WorkbookCopy":
+        with self._reading():
+            return WorkbookCopy(self.source.path, self._title, name)
+
+    @contextmanager
+    def _open(self, *, results: bool = False) -> Iterator[Any]:
+        with self.source.path.open("rb") as file, self._reading():
+            book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs state a size that would cut the sheet short
+            yield book
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions it passes over
+            try:
+                yield
+            except InputError:
+                raise
+            except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
+                raise InputError(
+                    f"{self.source} is a damaged workbook ({error}). Save it again from a spreadsheet."
+                ) from error
+
+    def _choose_sheet(self, book: Any) -> Any:
+        shown = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+        return book[choose_sheet(shown, lambda title: book[title].iter_rows(values_only=True), self.source)]
+
+    def _rows(self, sheet: Any) -> Iterator[list[Any]]:
+        """Every row's cells. Results come from a second reader, which starts at the first formula."""
+        rows = enumerate(sheet.iter_rows(), 1)
+        for line, row in rows:
+            if any(cell.data_type == "f" for cell in row):
+                with self._open(results=True) as book:
+                    results = book[sheet.title].iter_rows(min_row=line)
+                    yield self._computed(line, row, next(results))
+                    yield from (self._computed(*numbered, next(results)) for numbered in rows)
+                return
+            yield row
+
+    def _computed(self, line: int, row: list[Any], results: list[Any]) -> list[Any]:
+        """A row's results. A formula that has none is read as its text."""
+        cells = list(results)
+        for index, (cell, result) in enumerate(zip(row, results, strict=True)):
+            if cell.data_type == "f" and result.data_type == "n" and result.value is None:
+                self._unsaved.append(line)
+                text = str(getattr(cell.value, "text", cell.value))
+                cells[index] = ReadOnlyCell(cell.parent, line, index + 1, text, "s")
+        return cells
 
 
 class WorkbookCopy:
@@ -76,7 +186,7 @@ class WorkbookCopy:
         self._columns: dict[int, int] = {}
 
     def _drop_dependants(self) -> None:
-        """Charts and pivot tables would show the wrong cells, and names in other workbooks lead nowhere."""
+        """Remove charts and pivot tables, which would show the wrong cells, and names in other workbooks."""
         for chart in self._book.chartsheets:
             self._book.remove(chart)
         for sheet in self._book.worksheets:
@@ -99,17 +209,26 @@ class WorkbookCopy:
             _put(self._sheet.cell(row, column), value)
 
     def rearrange(
-        self, rows: Sequence[int | None], columns: Sequence[int], captions: Collection[int] = ()
+        self,
+        rows: Sequence[int | None],
+        columns: Sequence[int],
+        captions: Collection[int] = (),
+        *,
+        keeps_merges: bool = False,
     ) -> None:
-        """Keep these rows and columns in this order. None is an empty row, and the rows of ``captions`` stay whole."""
+        """Keep these rows and columns in this order. None is an empty row, and the rows of ``captions`` stay whole.
+
+        Merged cells can be kept only if all rows keep their places. Otherwise each of their rows gets the value.
+        """
         self._rows = {old: new for new, old in enumerate(rows, 1) if old}
         self._columns = {old: new for new, old in enumerate(columns, 1)}
         self._move_lists_away()
         old = self._sheet
         new = self._book.create_sheet(index=self._book.index(old))
-        origins = self._merge(new)
+        origins = self._merge(new, keeps_merges)
         for row, new_row in self._rows.items():
-            for new_column, column in enumerate(range(1, self.width + 1) if row in captions else columns, 1):
+            kept = range(1, self.width + 1) if row in captions else columns
+            for new_column, column in enumerate(kept, 1):
                 _copy_cell(origins.get((row, column)) or old.cell(row, column), new.cell(new_row, new_column))
         self._copy_looks(new)
         for rule in old.data_validations.dataValidation:
@@ -122,7 +241,7 @@ class WorkbookCopy:
         self._follow_references()
 
     def drop_other_sheets(self) -> None:
-        """Keep only those that links lead to or, hidden, that drop-down lists draw on. The table's comes first."""
+        """Keep only sheets that links lead to or, hidden, that drop-down lists draw on. The table's comes first."""
         sheet = self._sheet
         links = [cell.hyperlink.location or cell.hyperlink.target for cell in _cells(sheet) if cell.hyperlink]
         formulas = [cell.value for cell in _cells(sheet) if cell.data_type == "f"]
@@ -166,7 +285,7 @@ class WorkbookCopy:
     # Formulas
 
     def _restore_formulas(self, with_formulas: Any) -> None:
-        """Those that make links. Any other without a saved result becomes text, as it was read."""
+        """Put back the formulas that make links. Any other without a saved result becomes text, as it was read."""
         for sheet in with_formulas.worksheets:
             sheet.reset_dimensions()
             for row in sheet.iter_rows():
@@ -179,9 +298,10 @@ class WorkbookCopy:
                         _put(cell, formula)
 
     def _restore_link(self, cell: Any, formula: str) -> None:
-        """With the values of the cells that it names written in, most such formulas are plain links."""
+        """Make a plain link of a ``HYPERLINK`` formula, if that needs only the values of the cells that it names."""
         formula = _rewritten(formula, lambda reference: self._as_constant(reference, cell))
-        if not (plain := _PLAIN_LINK.fullmatch(formula)):
+        plain = _PLAIN_LINK.fullmatch(formula)
+        if not plain:
             cell.value = formula
             return
         target = _joined(plain[1])
@@ -231,15 +351,18 @@ class WorkbookCopy:
             return get_column_letter(column) if column else _BROKEN
 
         def moved(reference: str) -> str:
-            if not (cells := self._own_cells(reference, holder)):
+            cells = self._own_cells(reference, holder)
+            if not cells:
                 return reference
             new = re.sub(r"[A-Z]+|\d+", moved_part, cells)
-            return _BROKEN if _BROKEN in new else reference.removesuffix(cells) + new
+            if _BROKEN in new:
+                return _BROKEN
+            return reference.removesuffix(cells) + new
 
         return _rewritten(formula, moved)
 
     def _follow_references(self) -> None:
-        """Names, links and formulas on any sheet that lead into the table."""
+        """Update the names, links and formulas on any sheet that lead into the table."""
         for defined in self._book.defined_names.values():
             defined.attr_text = self._moved(defined.attr_text, None)
         for sheet in self._book.worksheets:
@@ -251,7 +374,7 @@ class WorkbookCopy:
 
     def _sheets_in(self, formulas: Sequence[str | None]) -> set[str]:
         """The sheets that formulas mention, also through names. ``INDIRECT`` may use any name."""
-        text = " ".join(set(filter(None, formulas)))
+        text = " ".join({formula for formula in formulas if formula})
         is_indirect = "INDIRECT(" in text.upper()
         for name, defined in self._book.defined_names.items():
             if is_indirect or name.casefold() in _words(text):
@@ -271,7 +394,8 @@ class WorkbookCopy:
             for rule in sheet.data_validations.dataValidation:
                 source = (rule.formula1 or "").removeprefix("=")
                 if defined := sheet.defined_names.get(source) or self._book.defined_names.get(source):
-                    source = rule.formula1 = defined.attr_text
+                    source = defined.attr_text
+                    rule.formula1 = source
                 cells = self._own_cells(source, sheet.title)
                 if rule.type != "list" or not cells:
                     continue
@@ -314,7 +438,7 @@ class WorkbookCopy:
 
     # Looks
 
-    def _merge(self, new: Any) -> dict[tuple[int, int], Any]:
+    def _merge(self, new: Any, keeps_merges: bool) -> dict[tuple[int, int], Any]:
         """Merge what stays together. Return the cell that each place shows, where that is another place's."""
         origins: dict[tuple[int, int], Any] = {}
         for area in self._sheet.merged_cells.ranges:
@@ -322,17 +446,19 @@ class WorkbookCopy:
             columns = [column for column in range(area.min_col, area.max_col + 1) if column in self._columns]
             if not (rows and columns):
                 continue
-            if len(self._rows) == self.height:
-                top, bottom = self._rows[rows[0]], self._rows[rows[-1]]
-                left, right = self._columns[columns[0]], self._columns[columns[-1]]
-                if (top, left) != (bottom, right):
-                    new.merged_cells.add(CellRange(min_col=left, min_row=top, max_col=right, max_row=bottom))
+            if keeps_merges:
+                if len(rows) > 1 or len(columns) > 1:
+                    left = self._columns[columns[0]]
+                    right = self._columns[columns[-1]]
+                    new.merged_cells.add(
+                        CellRange(min_col=left, min_row=rows[0], max_col=right, max_row=rows[-1])
+                    )
                 rows = rows[:1]
             origins |= {(row, columns[0]): self._sheet.cell(area.min_row, area.min_col) for row in rows}
         return origins
 
     def _copy_looks(self, new: Any) -> None:
-        """Widths, heights, frozen titles, and the pictures that sit in cells."""
+        """Carry over widths, heights, frozen titles, and the pictures that sit in cells."""
         old = self._sheet
         for span in list(old.column_dimensions.values()):
             for column in self._columns.keys() & range(span.min or 0, (span.max or 0) + 1):
@@ -352,7 +478,10 @@ class WorkbookCopy:
             if start and start.row + 1 in self._rows and start.col + 1 in self._columns:
                 down = self._rows[start.row + 1] - start.row - 1
                 right = self._columns[start.col + 1] - start.col - 1
-                for corner in filter(None, [start, getattr(picture.anchor, "to", None)]):
+                corners = [
+                    getattr(picture.anchor, name) for name in ("_from", "to") if hasattr(picture.anchor, name)
+                ]
+                for corner in corners:
                     corner.row += down
                     corner.col += right
                 new.add_image(picture)
@@ -374,7 +503,7 @@ def _newer_rules(file: Any) -> Iterator[tuple[str, DataValidation]]:
 
 
 def _cells(sheet: Any) -> list[Any]:
-    """Those that exist. Asking for a sheet's rows would make every cell up to its farthest one."""
+    """A sheet's cells that exist. Asking for a sheet's rows would make every cell up to its farthest one."""
     return list(sheet._cells.values())
 
 
@@ -383,7 +512,7 @@ def _words(formula: str) -> set[str]:
 
 
 def _put(cell: Any, value: Any) -> None:
-    """Left to itself, openpyxl makes a formula of text that starts with "="."""
+    """Set a cell's value. Left to itself, openpyxl makes a formula of text that starts with "="."""
     if isinstance(value, str):
         cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", value)
         cell.data_type = "s"
@@ -408,7 +537,9 @@ def _rewritten(formula: str, change: Callable[[str], str]) -> str:
     except (TokenizerError, IndexError):
         return formula
     parts = [change(token.value) if token.subtype == Token.RANGE else token.value for token in tokens]
-    return "=" * formula.startswith("=") + "".join(parts)
+    if formula.startswith("="):
+        parts.insert(0, "=")
+    return "".join(parts)
 
 
 def _translated(formula: str, origin: str, place: str) -> str:
@@ -434,118 +565,6 @@ def _runs(numbers: Sequence[int]) -> list[list[int]]:
     """The first and the last of each stretch of consecutive numbers."""
     stretches = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
     return [[stretch[0][1], stretch[-1][1]] for stretch in stretches]
-
-
-class Workbook:
-    """Formulas count as the values that were saved with them."""
-
-    suffixes: tuple[str, ...] = (".xlsx",)
-    is_text = False
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        source.unit = "row"
-        self._unsaved: list[int] = []
-        with self._open() as book:
-            sheet = self._choose_sheet(book)
-            self._title = sheet.title
-            with sheet._get_source() as xml:
-                merges = merges_in_xlsx(xml)
-            grid = Grid(filled_down(map(_texts, self._rows(sheet)), merges), source)
-        if self._unsaved:
-            source.warnings.append(
-                Note.warning(
-                    "unsaved_formulas",
-                    f"Formulas on {source.at(np.unique(self._unsaved).tolist())} have no saved result, and were "
-                    "read as text. Open the workbook in a spreadsheet and save it to compute them.",
-                )
-            )
-        self.layout = find_layout(grid, source)
-
-    def cells(self) -> Cells:
-        return self.layout.cells()
-
-    def write(self, edit: Edit, path: Path, name: Path) -> None:
-        dropped = self.layout.positions(edit.drop)
-        copy = self._copy(name)
-        for index in self.layout.positions([edit.column]):
-            copy.change_texts(self.layout.data_lines(), index + 1, edit.new)
-        columns = [number for number in range(1, copy.width + 1) if number - 1 not in dropped]
-        copy.rearrange(range(1, copy.height + 1), columns, self.layout.captions())
-        copy.save(path)
-
-    def write_excerpt(self, excerpt: Excerpt, path: Path, name: Path) -> None:
-        kept = {index + 1: title for index, title in self.layout.names.items() if title not in excerpt.added}
-        header = None if self.layout.header is None else int(self.layout.grid.lines[self.layout.header])
-        copy = self._copy(name)
-        copy.rearrange([header, *self.cells().lines[list(excerpt.rows)].tolist()], list(kept))
-        for column, title in enumerate(kept.values(), 1):
-            copy.fill(column, [title])
-        for column, (title, values) in enumerate(excerpt.added.items(), len(kept) + 1):
-            copy.fill(column, [title, *values])
-        copy.drop_other_sheets()
-        copy.save(path)
-
-    def row_copier(self) -> RowCopier:
-        return self.cells().row_copier(self._write_rows)
-
-    def _write_rows(self, rows: np.ndarray, path: Path) -> None:
-        """Write what stands above the table, and then these of its rows."""
-        lines = self.cells().lines
-        copy = self._copy(path)
-        copy.rearrange([*range(1, lines[0]), *lines[rows].tolist()], range(1, copy.width + 1))
-        copy.drop_other_sheets()
-        copy.save(path)
-
-    def _copy(self, name: Path) -> WorkbookCopy:
-        with self._reading():
-            return WorkbookCopy(self.source.path, self._title, name)
-
-    @contextmanager
-    def _open(self, *, results: bool = False) -> Iterator[Any]:
-        with self.source.path.open("rb") as file, self._reading():
-            book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # some programs state a size that would cut the sheet short
-            yield book
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions it passes over
-            try:
-                yield
-            except InputError:
-                raise
-            except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
-                raise InputError(
-                    f"{self.source} is a damaged workbook ({error}). Save it again from a spreadsheet."
-                ) from error
-
-    def _choose_sheet(self, book: Any) -> Any:
-        shown = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
-        return book[choose_sheet(shown, lambda title: book[title].iter_rows(values_only=True), self.source)]
-
-    def _rows(self, sheet: Any) -> Iterator[list[Any]]:
-        """Every row's cells. Results come from a second reader, which starts at the first formula."""
-        rows = enumerate(sheet.iter_rows(), 1)
-        for line, row in rows:
-            if any(cell.data_type == "f" for cell in row):
-                with self._open(results=True) as book:
-                    results = book[sheet.title].iter_rows(min_row=line)
-                    yield self._computed(line, row, next(results))
-                    yield from (self._computed(*numbered, next(results)) for numbered in rows)
-                return
-            yield row
-
-    def _computed(self, line: int, row: list[Any], results: list[Any]) -> list[Any]:
-        cells = list(results)
-        for index, (cell, result) in enumerate(zip(row, results, strict=True)):
-            if cell.data_type == "f" and result.data_type == "n" and result.value is None:
-                self._unsaved.append(line)
-                text = str(getattr(cell.value, "text", cell.value))
-                cells[index] = ReadOnlyCell(cell.parent, line, index + 1, text, "s")
-        return cells
 
 
 def _texts(row: list[Any]) -> list[str]:

@@ -28,18 +28,8 @@ _LARGEST_CORNER = 1.5  # A polygon's may overshoot a little. A 2 is a keypoint's
 _LARGEST_SHARE = 2  # YOLO's numbers are shares of the image; larger ones are pixels, of some other format
 
 
-def _settings(content: bytes) -> dict[Any, Any]:
-    document = yaml.safe_load(decode(content))
-    return document if isinstance(document, dict) else {}
-
-
-def _objects(content: bytes) -> list[list[str]]:
-    """The words of each line: a class, and then numbers."""
-    return [line.split() for line in decode(content).splitlines() if line.strip()]
-
-
 def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator[Annotation]:
-    """A line is a class, then a centre, width and height, or a polygon's corners.
+    """Read each image's boxes. A line is a class, then a centre, width and height, or a polygon's corners.
 
     Keypoints follow the box of a pose. Only ``kpt_shape``, in the data set's YAML file, tells them from a polygon.
     """
@@ -50,7 +40,8 @@ def read_boxes(files: Files, stems: Collection[str], limits: Limits) -> Iterator
         except ValueError:
             yield Annotation(image, None)
             continue
-        boxes = [box for line in lines if (box := _box(line, keypoints)) is not None]
+        shapes = (_box(line, keypoints) for line in lines)
+        boxes = [box for box in shapes if box is not None]
         if len(boxes) == len(lines):
             yield Annotation(image, boxes, is_share=True)
         else:
@@ -68,7 +59,7 @@ def _keypoint_numbers(files: Files) -> int:
 
 
 def _box(numbers: np.ndarray, keypoints: int) -> np.ndarray | None:
-    """A box may be followed by its keypoints, and by a confidence."""
+    """The corners of one line's box, or None. Keypoints and a confidence may follow the box."""
     if len(numbers) < 4 or abs(numbers).max() > _LARGEST_SHARE:
         return None
     if len(numbers) - 4 in (0, 1, keypoints, keypoints + 1):
@@ -148,9 +139,8 @@ class Yolo:
             entries = document[key] if isinstance(document[key], list) else [document[key]]
             for entry in map(str, entries):
                 place = self._find(entry, self._roots)
-                if (
-                    place is None and split == "test"
-                ):  # Exports name a test folder whether or not they have one.
+                # Exports name a test folder whether or not they have one.
+                if place is None and split == "test":
                     continue
                 if place is None:
                     raise InputError(
@@ -162,12 +152,13 @@ class Yolo:
         self.images = list(rows)
 
     def _find(self, entry: str, folders: Sequence[Path]) -> Path | None:
-        """Roboflow starts its paths with a ``../`` that leads nowhere, and CVAT with such a ``data/``."""
+        """Find a path in one of the folders. Roboflow starts it with a stray ``../``, and CVAT with ``data/``."""
         entry = entry.replace("\\", "/")
         for name in (entry, entry.removeprefix("../"), entry.removeprefix("data/")):
             for folder in folders:
                 # Links are not resolved, since labels lie beside the link rather than beside its target.
-                if os.path.exists(place := os.path.normpath(folder / name)):  # noqa: PTH110 (it takes any text)
+                place = os.path.normpath(folder / name)
+                if os.path.exists(place):  # noqa: PTH110 (it takes any text)
                     return Path(place)
         return None
 
@@ -187,12 +178,13 @@ class Yolo:
         kinds = [("labels", ".txt"), (masks, ".png"), ("depth", ".npy"), ("depth", ".png")]
         for path in (image, image.parent.resolve() / image.name):
             files = [(folder, _beside(path, folder, suffix)) for folder, suffix in kinds]
-            if found := {folder: file for folder, file in files if file != path and file.is_file()}:
+            found = {folder: file for folder, file in files if file != path and file.is_file()}
+            if found:
                 return found
         return {}
 
     def classes(self, row: int) -> list[str]:
-        """Of an image's objects."""
+        """The classes of an image's objects."""
         if "labels" not in self.annotations[row]:
             return []
         names = self.settings.get("names") or {}
@@ -228,11 +220,21 @@ class Yolo:
 
 
 def splits_in(settings: Path) -> dict[str, str]:
-    """Of a file that `Yolo.write_settings` wrote."""
+    """The folder or list of each split, in a file that `Yolo.write_settings` wrote."""
     document = _settings(settings.read_bytes())
     return {split: document[key] for key, split in _split_keys(document).items()}
 
 
+def _settings(content: bytes) -> dict[Any, Any]:
+    document = yaml.safe_load(decode(content))
+    return document if isinstance(document, dict) else {}
+
+
+def _objects(content: bytes) -> list[list[str]]:
+    """The words of each line: a class, and then numbers."""
+    return [line.split() for line in decode(content).splitlines() if line.strip()]
+
+
 def _beside(image: Path, folder: str, suffix: str) -> Path:
-    """The last ``images`` in the path becomes ``folder``."""
+    """Where an image's annotation belongs: the last ``images`` in its path becomes ``folder``."""
     return Path(f"/{folder}/".join(image.as_posix().rsplit("/images/", 1))).with_suffix(suffix)

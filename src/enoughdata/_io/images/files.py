@@ -15,12 +15,12 @@ from PIL import Image
 
 from enoughdata._errors import InputError, listing, need_count, remedy
 from enoughdata._io.folders import Container, Member, list_files
-from enoughdata._io.images.pixels import SUFFIXES, decode, inspect
+from enoughdata._io.images.pixels import SUFFIXES, decode, inspect, swaps_sides
 from enoughdata._io.limits import USUAL, Limits
 from enoughdata._notes import Note
 
 _DIGEST_BYTES = 16
-_DARK = 2**14
+_DARK = 2**14  # 16-bit images that stay below this use under a quarter of their range.
 _FACTS = np.dtype(
     [("container", "i4"), ("size", "i4", 2), ("orientation", "u1"), ("digest", "u1", _DIGEST_BYTES)]
 )
@@ -111,90 +111,6 @@ class ImageFiles:
         return np.round(sizes * scale).astype(np.int64)
 
 
-def read_images(path: str | PathLike[str], *, limits: Limits = USUAL) -> ImageFiles:
-    """The images in a folder, a zip archive or a tar archive, at any depth, in the order of their names.
-
-    Each is decoded on demand as a person sees it: upright, in 8-bit RGB, on white where transparent.
-    ``.names`` has their paths. Other files are ignored; damaged images are skipped, and named in a warning.
-    """
-    files = list_files(path := Path(path), limits)
-    images, skipped = images_among({name: files[name] for name in filter(is_image, files)}, path, limits)
-    for sentence in skipped:
-        warnings.warn(sentence, stacklevel=2)
-    return images
-
-
-def is_image(name: str) -> bool:
-    """Whether a file name has the suffix of an image."""
-    return name.lower().endswith(SUFFIXES)
-
-
-def without_suffix(name: str) -> str:
-    """An image's name without its suffix. Any other name stays as it is."""
-    return name.rpartition(".")[0] if is_image(name) else name
-
-
-def images_among(
-    files: Mapping[str, Member], where: Path, limits: Limits, *, upright: bool = True
-) -> tuple[ImageFiles, list[Note]]:
-    """The ``files`` that decode as images, in order, and warnings that name ``where`` they came from."""
-    containers: dict[Container, int] = {}
-    facts = np.zeros(len(files), _FACTS)
-    names: list[str] = []
-    damaged: list[str] = []
-    brightest = 0
-    for name, member in files.items():
-        content = member.read_bytes()
-        if (found := inspect(content, f"{name!r} in {where}", limits)) is None:
-            damaged.append(name)
-            continue
-        orientation, brightest = found.orientation if upright else 1, max(brightest, found.brightest)
-        size = found.size[::-1] if orientation >= 5 else found.size
-        container = containers.setdefault(member.container, len(containers))
-        facts[len(names)] = container, size, orientation, np.frombuffer(_digest(content), np.uint8)
-        names.append(name)
-    if not names:
-        held = f"only damaged images ({listing(damaged)})" if damaged else "no images"
-        raise InputError(f"{where} holds {held}. Put JPEG or PNG files there.")
-    keys = _packed(files[name].key for name in names)
-    skipped = (
-        [Note.warning("damaged_images", f"Skipped damaged images in {where}: {listing(damaged, most=20)}.")]
-        if damaged
-        else []
-    )
-    if 0 < brightest < _DARK:
-        skipped.append(
-            Note.warning(
-                "dark_images",
-                f"The 16-bit images in {where} reach only {brightest:,} of 65,535, "
-                "so they are read as dark, with at "
-                f"most {round(brightest / 257) + 1} shades. "
-                "Stretch them to the full range, or save them as one .npz array.",
-            )
-        )
-    return ImageFiles(tuple(containers), _packed(names), keys, facts[: len(names)]), skipped
-
-
-def digests_of(images: Any) -> tuple[str, ...]:
-    """A digest for each image, which copies share: of the file if there is one, or else of the pixels."""
-    if isinstance(images, ImageFiles):
-        return images.digests
-    arrays = (np.asarray(images[row]) for row in range(len(images)))
-    return tuple(_digest(f"{array.shape}{array.dtype}".encode() + array.tobytes()).hex() for array in arrays)
-
-
-def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()[:_DIGEST_BYTES]
-
-
-def _packed(texts: Iterable[str]) -> np.ndarray:
-    return np.array([text.encode(errors="surrogatepass") for text in texts])
-
-
-def _unpacked(text: bytes) -> str:
-    return text.decode(errors="surrogatepass")
-
-
 @dataclass(frozen=True, eq=False)
 class LabelledImages:
     """Images with their labels, and what the user should know about how they were read.
@@ -205,8 +121,8 @@ class LabelledImages:
     labels : array of shape (n,)
     is_test : n booleans, or None without a ready-made test set
     target : what the labels are called
-    notes : sentences that tell of every guess
-    warnings : sentences that tell of what was left out or may be wrong
+    notes : a note on every guess
+    warnings : notes on what was left out or may be wrong
     boxes : array of shape (n, 4), or None without boxes
         Left, top, right and bottom of each image's first box, in its pixels; NaN where it has none.
     frame : the images' rows, if they came from a table
@@ -227,7 +143,91 @@ class LabelledImages:
     lines: np.ndarray | None = None
 
     def __repr__(self) -> str:
-        return f"<{len(self.labels):,} labelled images{'' if self.boxes is None else ' with boxes'}>"
+        boxes = "" if self.boxes is None else " with boxes"
+        return f"<{len(self.labels):,} labelled images{boxes}>"
+
+
+def read_images(path: str | PathLike[str], *, limits: Limits = USUAL) -> ImageFiles:
+    """The images in a folder, a zip archive or a tar archive, at any depth, in the order of their names.
+
+    Each is decoded on demand as a person sees it: upright, in 8-bit RGB, on white where transparent.
+    ``.names`` has their paths. Other files are ignored; damaged images are skipped, and named in a warning.
+
+    Parameters
+    ----------
+    path
+        The folder or archive.
+    limits
+        How large the archive and each image may be.
+    """
+    path = Path(path)
+    files = list_files(path, limits)
+    images, skipped = images_among({name: files[name] for name in filter(is_image, files)}, path, limits)
+    for note in skipped:
+        warnings.warn(note.text, stacklevel=2)
+    return images
+
+
+def is_image(name: str) -> bool:
+    """Whether a file name has the suffix of an image."""
+    return name.lower().endswith(SUFFIXES)
+
+
+def without_suffix(name: str) -> str:
+    """An image's name without its suffix. Any other name stays as it is."""
+    if is_image(name):
+        return name.rpartition(".")[0]
+    return name
+
+
+def images_among(
+    files: Mapping[str, Member], where: Path, limits: Limits, *, upright: bool = True
+) -> tuple[ImageFiles, list[Note]]:
+    """The ``files`` that decode as images, in order, and warnings that name ``where`` they came from.
+
+    Unless they are to be ``upright``, their EXIF orientation is ignored.
+    """
+    containers: dict[Container, int] = {}
+    facts = np.zeros(len(files), _FACTS)
+    names: list[str] = []
+    damaged: list[str] = []
+    brightest = 0
+    for name, member in files.items():
+        content = member.read_bytes()
+        found = inspect(content, f"{name!r} in {where}", limits)
+        if found is None:
+            damaged.append(name)
+            continue
+        brightest = max(brightest, found.brightest)
+        orientation = found.orientation if upright else 1
+        size = found.size[::-1] if swaps_sides(orientation) else found.size
+        container = containers.setdefault(member.container, len(containers))
+        facts[len(names)] = container, size, orientation, np.frombuffer(_digest(content), np.uint8)
+        names.append(name)
+    if not names:
+        held = f"only damaged images ({listing(damaged)})" if damaged else "no images"
+        raise InputError(f"{where} holds {held}. Put JPEG or PNG files there.")
+
+    skipped = []
+    if damaged:
+        text = f"Skipped damaged images in {where}: {listing(damaged, most=20)}."
+        skipped.append(Note.warning("damaged_images", text))
+    if 0 < brightest < _DARK:
+        text = (
+            f"The 16-bit images in {where} reach only {brightest:,} of 65,535, so they are read as dark, with at "
+            f"most {round(brightest / 257) + 1} shades. Stretch them to the full range, or save them as one .npz array."
+        )
+        skipped.append(Note.warning("dark_images", text))
+    keys = _packed(files[name].key for name in names)
+    return ImageFiles(tuple(containers), _packed(names), keys, facts[: len(names)]), skipped
+
+
+def digests_of(images: Any) -> tuple[str, ...]:
+    """A digest for each image, which copies share: of the file if there is one, or else of the pixels."""
+    if isinstance(images, ImageFiles):
+        return images.digests
+    arrays = (np.asarray(images[row]) for row in range(len(images)))
+    return tuple(_digest(f"{array.shape}{array.dtype}".encode() + array.tobytes()).hex() for array in arrays)
 
 
 def column_option() -> str:
@@ -238,3 +238,15 @@ def column_option() -> str:
 def tested_split(splits: set[str | None]) -> str | None:
     """Which of the ready-made splits is the test set. Beside a test set, validation rows are trained on."""
     return next((split for split in ("test", "validation") if {split, "train"} <= splits), None)
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_DIGEST_BYTES]
+
+
+def _packed(texts: Iterable[str]) -> np.ndarray:
+    return np.array([text.encode(errors="surrogatepass") for text in texts])
+
+
+def _unpacked(text: bytes) -> str:
+    return text.decode(errors="surrogatepass")

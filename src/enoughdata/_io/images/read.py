@@ -1,4 +1,4 @@
-"""Choosing the reader for a path, and adding the boxes."""
+"""Reading labelled images: choosing the reader for a path, and adding the boxes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -46,80 +46,93 @@ def read_labelled_images(
         and False does not look.
     value_range
         For arrays, the ``value_range`` of another set, so that both are scaled alike.
+    limits
+        How large the files may be.
     """
     path = Path(path).expanduser()
-    files, notes = list_data(path, SUFFIXES, limits) if is_collection(path) else (None, [])
-    if (arrays := arrays_at(path, limits) if files is None else arrays_among(files, limits)) is not None:
+    options = ReadOptions.within(limits)
+    has_many_files = is_collection(path)
+    if has_many_files:
+        files, notes = list_data(path, SUFFIXES, limits)
+        arrays = arrays_among(files, limits)
+    else:
+        arrays = arrays_at(path, limits)
+    if arrays is not None:
         if boxes:
             raise InputError(
                 f"The images in {path} have no names to match boxes by. Leave out {option('boxes')}."
             )
         return from_arrays(arrays, path, target, column, limits, value_range)
-    if files is None:
-        found, files = from_table(path, target, column, ReadOptions.within(limits))
-        nearby = beside_table
+
+    if has_many_files:
+        found = _from_folders(files, path, target, options, notes)
     else:
-        found, nearby = _from_folders(files, path, target, limits), beside_folder
-    found = replace(found, notes=(*notes, *found.notes))
+        found, files = from_table(path, target, column, options)
     if boxes is False:
         return found
-    annotations = nearby(path, files, limits) if boxes is None else files_at(Path(boxes).expanduser(), limits)
+    if boxes is not None:
+        annotations = files_at(Path(boxes).expanduser(), limits)
+    elif has_many_files:
+        annotations = beside_folder(path, files, limits)
+    else:
+        annotations = beside_table(path, files, limits)
     return _with_boxes(found, annotations, filter(is_image, files), boxes, limits)
 
 
 def _from_folders(
-    files: Mapping[str, Member], path: Path, target: str | None, limits: Limits
+    files: Mapping[str, Member], path: Path, target: str | None, options: ReadOptions, notes: list[Note]
 ) -> LabelledImages:
     """The images in a layout of one folder a class."""
     warnings = []
     if unread := [name for name in files if name.lower().endswith(UNREAD_SUFFIXES)]:
-        warnings.append(
-            Note.warning(
-                "unread_image_formats",
-                f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG.",
-            )
-        )
-    if not (names := list(filter(is_image, files))):
+        text = f"Skipped images of kinds that are not read: {listing(unread, most=3)}. Convert them to JPEG or PNG."
+        warnings.append(Note.warning("unread_image_formats", text))
+    names = list(filter(is_image, files))
+    if not names:
         raise InputError(f"{path} holds no images. {' '.join(warnings) or 'Put JPEG or PNG files there.'}")
-    found = sort_into_classes(
-        names, path, listed=listed_classes(files), exact=ReadOptions.within(limits).exact_labels
-    )
-    images, skipped = images_among({name: files[name] for name in found.names}, path, limits)
-    kept = np.isin(found.names, images.names)
-    ids, codes = np.unique(found.labels[kept], return_inverse=True)
-    classes = list(class_names(ids.tolist(), files).values())
-    notes = list(found.notes)
-    if classes != ids.tolist():
+
+    classes = sort_into_classes(names, path, listed=listed_classes(files), exact=options.exact_labels)
+    images, skipped = images_among({name: files[name] for name in classes.names}, path, options)
+    is_kept = np.isin(classes.names, images.names)
+    folders, codes = np.unique(classes.labels[is_kept], return_inverse=True)
+    class_labels = list(class_names(folders.tolist(), files).values())
+    is_test = None
+    if classes.is_test is not None and classes.is_test[is_kept].any():
+        is_test = classes.is_test[is_kept]
+
+    notes = [*notes, *classes.notes]
+    if class_labels != folders.tolist():
         notes.append(Note.info("class_names_found", "Took the classes' names from 'words.txt'."))
     if target is not None:
-        notes.append(
-            Note.info(
-                "target_only_a_name",
-                f"The folders give the labels, so {target!r} is only what they are called.",
-            )
-        )
-    is_test = None if found.is_test is None or not found.is_test[kept].any() else found.is_test[kept]
-    said = (*found.warnings, *skipped, *warnings)
-    return LabelledImages(images, np.array(classes)[codes], is_test, target or "class", tuple(notes), said)
+        text = f"The folders give the labels, so {target!r} is only what they are called."
+        notes.append(Note.info("target_only_a_name", text))
+    return LabelledImages(
+        images=images,
+        labels=np.array(class_labels)[codes],
+        is_test=is_test,
+        target=target or "class",
+        notes=tuple(notes),
+        warnings=(*classes.warnings, *skipped, *warnings),
+    )
 
 
 def _with_boxes(
     found: LabelledImages,
     annotations: Mapping[str, Member],
     others: Iterable[str],
-    source: object,
+    given: object,
     limits: Limits,
 ) -> LabelledImages:
+    """Add the boxes. If the user has ``given`` the annotations, it is an error that they hold none."""
     assert isinstance(found.images, ImageFiles)
     boxes = find_boxes(found.images, annotations, limits, others)
-    has_boxes = len(boxes.faults) < len(found.images)
-    if source is not None and not has_boxes:
-        cause = (
-            " ".join(boxes.warnings) or f"Annotations are matched by name, as to {found.images.names[0]!r}."
-        )
-        raise InputError(
-            f"{source} has no box for any of the images. {cause} Give {option('boxes')} Pascal VOC, COCO or YOLO "
-            "annotations of these images."
-        )
-    notes, warnings = found.notes + boxes.notes, found.warnings + boxes.warnings
-    return replace(found, boxes=boxes.corners if has_boxes else None, notes=notes, warnings=warnings)
+    found_boxes = replace(found, notes=found.notes + boxes.notes, warnings=found.warnings + boxes.warnings)
+    if len(boxes.faults) < len(found.images):
+        return replace(found_boxes, boxes=boxes.corners)
+    if given is None:
+        return found_boxes
+    cause = " ".join(boxes.warnings) or f"Annotations are matched by name, as to {found.images.names[0]!r}."
+    raise InputError(
+        f"{given} has no box for any of the images. {cause} Give {option('boxes')} Pascal VOC, COCO or YOLO "
+        "annotations of these images."
+    )

@@ -29,7 +29,7 @@ from enoughdata._io.folders import (
 )
 from enoughdata._io.formats.exports import answer_column, bookkeeping, tool_of
 from enoughdata._io.formats.label_studio import as_path
-from enoughdata._io.formats.parquet import Parquet
+from enoughdata._io.formats.parquet import PARQUET_SIGNATURE, Parquet
 from enoughdata._io.images.files import (
     ImageFiles,
     LabelledImages,
@@ -42,13 +42,314 @@ from enoughdata._io.images.files import (
 from enoughdata._io.images.pixels import SUFFIXES
 from enoughdata._io.tables.files import read_table
 from enoughdata._io.tables.frames import with_joint_target
+from enoughdata._io.tables.grid import spelled
 from enoughdata._io.tables.source import ReadOptions, Source
 from enoughdata._notes import Note
+
+_NAMES_OF_LABELS = ("label", "labels", "class", "target", "category")
+_NAMES_OF_SPLITS = ("split", "set", "subset", "partition")
+_SAMPLE = 50  # The values that show whether a column names images.
+_FEW_COLUMNS = 3  # A table of no more has little to learn from beside its images.
+
+
+class Listed(NamedTuple):
+    """The images that a table's ``column`` names, each one's entry there, and notes on them."""
+
+    images: ImageFiles
+    column: str
+    entries: list[str]
+    said: list[Note]
+
+
+class _Found(NamedTuple):
+    """An image's file, and a name for it that is safe to write to."""
+
+    name: str
+    member: Member
+
+
+class _Located(NamedTuple):
+    """Some images, the position of each among the entries that name them, and all files that were found, by name."""
+
+    images: ImageFiles
+    rows: list[int]
+    files: dict[str, Member]
+
+
+def from_table(
+    path: Path, target: str | None, column: str | None, options: ReadOptions
+) -> tuple[LabelledImages, dict[str, Member]]:
+    """The labelled images, in the table's order, and their files by name."""
+    table = read_table(path, options, labels=[target] if target else [])
+    notes: list[Note] = []
+    column = _choose_images(table.frame, column, path, notes)
+    splits = _split_column(table.frame)
+    if target is None:
+        target = _choose_labels(table.frame, (column, splits), path, notes)
+        table = read_table(path, options, labels=[target])
+    table = replace(table, frame=with_joint_target(table.frame, target))
+    target = find_column(target, table.frame, path.name)
+    if target == column:
+        raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
+    table = table.without_marks(target, options)
+
+    warnings = list(table.warnings)
+    frame = table.frame[~lacks_label(table.frame[target])].dropna(subset=[column])
+    if not len(frame):
+        raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
+    if left_out := len(table.frame) - len(frame):
+        text = f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
+        warnings.append(Note.warning("unlabelled_left_out", text))
+    located = _locate(_entries(frame[column]), path, options, notes, warnings)
+    frame = frame.iloc[located.rows]
+
+    is_test = None
+    if splits not in (None, target):
+        named = np.array([split_named(str(value)) for value in frame[splits]])
+        if tested := tested_split(set(named)):
+            is_test = named == tested
+            text = f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest."
+            notes.append(Note.info("test_set_found", text))
+    found = LabelledImages(
+        images=located.images,
+        labels=np.array(frame[target].tolist()),
+        is_test=is_test,
+        target=target,
+        notes=(*table.notes, *notes),
+        warnings=tuple(warnings),
+        frame=frame.reset_index(drop=True),
+        rows=frame.index.to_numpy(),
+        lines=table.lines,
+    )
+    return found, located.files
+
+
+def listed_images(path: Path, column: str | None, options: ReadOptions) -> Listed:
+    """Every image that a table names, with a label or without."""
+    notes: list[Note] = []
+    frame = read_table(path, options).frame
+    column = _choose_images(frame, column, path, notes)
+    entries = list(dict.fromkeys(_entries(frame[column].dropna())))
+    located = _locate(entries, path, options, notes, notes)
+    return Listed(located.images, column, [entries[row] for row in located.rows], notes)
+
+
+def images_of_rows(
+    frame: pd.DataFrame, path: Path, column: str | None, options: ReadOptions, notes: list[Note]
+) -> tuple[ImageFiles, np.ndarray, str]:
+    """The images that some rows of the table at ``path`` name, the index of each one's row, and their column."""
+    column = _choose_images(frame, column, path, [])
+    filled = frame[column].dropna()
+    if filled.empty:
+        raise InputError(f"No unlabelled row of {path.name} names an image in {column!r}. Fill them in.")
+    located = _locate(_entries(filled), path, options, notes, notes)
+    return located.images, filled.index.to_numpy()[located.rows], column
+
+
+def names_images(path: Path, options: ReadOptions) -> bool:
+    """Whether a table is one of images: it names some that exist, or it holds little else to learn from."""
+    try:
+        frame = read_table(path, options).frame
+    except (
+        InputError
+    ):  # The fault may be in a column that the audit will ignore, so that is the audit's to say.
+        return False
+    columns = _image_columns(frame)
+    if not columns:
+        return False
+    if frame.shape[1] <= _FEW_COLUMNS or tool_of(frame) or _bundled_files(path, options):
+        return True
+    folder = path.absolute().parent
+    entries = [entry for name in columns for entry in frame[name].dropna().iloc[:_SAMPLE]]
+    places = [folder, *(inner for inner in folder.iterdir() if os.path.isdir(inner))]  # noqa: PTH112
+    return any(_existing_file(entry, place) for place in places for entry in entries)
+
+
+def lacks_label(labels: pd.Series) -> pd.Series:
+    """Which labels are blank, or an empty list in an export where no item has more than one label."""
+    distinct = [str(value) for value in labels.dropna().unique()]
+    if len(distinct) > 2 and not any('", "' in value for value in distinct):
+        return labels.isna() | (labels.astype(str) == "[]")
+    return labels.isna()
+
+
+# The roles of the columns
+
+
+def _image_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns in which most values have the suffix of an image."""
+    columns = []
+    for name in frame.select_dtypes("category"):
+        sample = frame[name].dropna().iloc[:_SAMPLE]
+        if 2 * sum(is_image(as_path(value)) for value in sample) > len(sample):
+            columns.append(name)
+    return columns
+
+
+def _choose_images(frame: pd.DataFrame, given: str | None, path: Path, notes: list[Note]) -> str:
+    if given is not None:
+        return find_column(given, frame, path.name)
+    fits = _image_columns(frame)
+    if len(fits) != 1:
+        found = f"the columns {listing(fits)} all name image files" if fits else "no column names image files"
+        raise InputError(f"In {path.name}, {found}. Choose the column of images with {column_option()}.")
+    text = f"Read the images that column {fits[0]!r} names; {column_option()} chooses another."
+    notes.append(Note.info("image_column_guessed", text))
+    return fits[0]
+
+
+def _choose_labels(frame: pd.DataFrame, taken: tuple[str | None, ...], path: Path, notes: list[Note]) -> str:
+    """An export's answers, or else the only column that is left, or the only one that is named like labels."""
+    if answers := answer_column(frame):
+        candidates = [answers]
+    else:
+        others = (*taken, *ADDED_COLUMNS, *bookkeeping(frame))
+        candidates = [name for name in frame if name not in others]
+    if not candidates:
+        raise InputError(f"{path.name} has no obvious column of labels. Add one.")
+    fits = [name for name in candidates if len(candidates) == 1 or fold(name) in _NAMES_OF_LABELS]
+    if len(fits) != 1:
+        raise InputError(
+            f"{path.name} has no obvious column of labels. Choose from {listing(candidates, most=12)} with "
+            f"{option('target')}."
+        )
+    text = f"Took column {fits[0]!r} as the labels; {option('target')} chooses another."
+    notes.append(Note.info("target_guessed", text))
+    return fits[0]
+
+
+def _split_column(frame: pd.DataFrame) -> str | None:
+    for name in frame.select_dtypes("category"):
+        if fold(name) in _NAMES_OF_SPLITS and all(map(split_named, frame[name].cat.categories)):
+            return name
+    return None
+
+
+# From a column's entries to files
+
+
+def _entries(column: pd.Series) -> list[str]:
+    return list(map(spelled, column))
+
+
+def _locate(
+    entries: list[str], table: Path, options: ReadOptions, notes: list[Note], warnings: list[Note]
+) -> _Located:
+    """The images that the entries name. Of several entries for one image, the first counts."""
+    found = _find_files(list(dict.fromkeys(entries)), table, options, notes, warnings)
+    rows: dict[str, int] = {}
+    files: dict[str, Member] = {}
+    seen = set()
+    repeated = []
+    for row, entry in enumerate(entries):
+        if entry not in found:
+            continue
+        name, member = found[entry]
+        if member in seen:
+            repeated.append(entry)
+            continue
+        seen.add(member)
+        name = unused_name(name, files)
+        rows[name] = row
+        files[name] = member
+    if repeated:
+        text = f"Kept only the first row of images that have several: {listing(dict.fromkeys(repeated), most=3)}."
+        warnings.append(Note.warning("repeated_images", text))
+    images, skipped = images_among(files, table.parent, options)
+    warnings += skipped
+    return _Located(images, [rows[name] for name in images.names], files)
+
+
+def _find_files(
+    entries: list[str], table: Path, options: ReadOptions, notes: list[Note], warnings: list[Note]
+) -> dict[str, _Found]:
+    """Each entry's file: in the table's own bundle, at its path from the table's folder, or else by a search."""
+    folder = Directory(table.absolute().parent, options)
+    bundled = _bundled_files(table, options)
+    found = {}
+    for entry in entries:
+        if entry in bundled:
+            found[entry] = _Found(entry, bundled[entry])
+        elif key := _existing_file(as_path(entry), folder.path) or _existing_file(entry, folder.path):
+            found[entry] = _Found(safe_name(key), Member(folder, key))
+
+    # A few absent files are just absent, unless a Mac spelled their accents in its own way. If most are,
+    # the table was written for another place.
+    are_most_absent = 2 * len(found) < len(entries)
+    if lost := [
+        entry for entry in entries if entry not in found and (are_most_absent or not entry.isascii())
+    ]:
+        files = bundled or list_data(folder.path, SUFFIXES, options)[0]
+        if searched := _search(lost, files, taken={file.name for file in found.values()}):
+            example = next(iter(searched))
+            text = f"Found the images by their names, such as {example!r} at {searched[example].name!r}."
+            notes.append(Note.info("images_found_by_name", text))
+            found |= searched
+
+    if not found:
+        raise InputError(
+            f"None of the images in {table.name} was found, such as {entries[0]!r}. Paths count "
+            f"from the table's folder, {folder.path}: put the images there, or correct the paths."
+        )
+    if absent := [entry for entry in entries if entry not in found]:
+        text = f"Left out rows whose images were not found: {listing(absent, most=3)}."
+        warnings.append(Note.warning("images_not_found", text))
+    return found
+
+
+def _existing_file(entry: str, folder: Path) -> str | None:
+    """The file's path, from the ``folder`` if it lies below that; None if there is no such file."""
+    path = folder / os.path.normpath(entry.replace("\\", "/"))
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises at a name that is too long)
+        return None
+    if path.is_relative_to(folder):
+        path = path.relative_to(folder)
+    return path.as_posix()
+
+
+def _search(entries: list[str], files: Mapping[str, Member], taken: set[str]) -> dict[str, _Found]:
+    """For each entry, the one image among ``files`` that shares the longest end of its path."""
+    by_end: dict[str, list[str]] = {}
+    for name in filter(is_image, files):
+        for end in _ends(name):
+            by_end.setdefault(end, []).append(name)
+    only_fits = {}
+    for entry in entries:
+        names = next((by_end[end] for end in _ends(entry) if end in by_end), [])
+        if len(names) == 1 and names[0] not in taken:
+            only_fits[entry] = names[0]
+    # Of cat/1.jpg and dog/1.jpg, the one that is absent must not get the other's image.
+    claims = Counter(only_fits.values())
+    return {
+        entry: _Found(name, files[name])
+        for entry, name in only_fits.items()
+        if claims[name] == 1 or _ends(entry)[0] in _ends(name) or _ends(name)[0] in _ends(entry)
+    }
+
+
+def _ends(path: str) -> list[str]:
+    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without its prefix."""
+    parts = without_suffix(tidy(safe_name(as_path(path)))).split("/")
+    ends = ["/".join(parts[start:]) for start in range(len(parts))]
+    if "upload" in parts[:-1]:
+        ends.append(re.sub(r"^[\da-f]{8}-", "", parts[-1]))
+    return ends
+
+
+# Images that come with the table
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """The Parquet files at a path: itself, or its shards."""
+    if not path.is_file():
+        return parquet_shards(path)
+    with reading(path), path.open("rb") as file:
+        return [path] if file.read(4) == PARQUET_SIGNATURE else []
 
 
 @dataclass(frozen=True)
 class _InParquet:
-    """A `Container`. ``stamps`` tell this state of the files from an earlier one."""
+    """A `Container` of the images in a table's cells. ``stamps`` tell this state of the files from an earlier one."""
 
     path: Path
     files: tuple[Path, ...]
@@ -64,271 +365,13 @@ class _InParquet:
         return self.images()[key]
 
 
-def parquet_files(path: Path) -> list[Path]:
-    """The Parquet files at a path: itself, or its shards."""
-    if not path.is_file():
-        return parquet_shards(path)
-    with reading(path), path.open("rb") as file:
-        return [path] if file.read(4) == b"PAR1" else []
-
-
-def bundled_files(path: Path, options: ReadOptions) -> dict[str, Member]:
+def _bundled_files(path: Path, options: ReadOptions) -> dict[str, Member]:
     """The files that the table at ``path`` brings with it, by name."""
     if cvat_annotations(path):
         return list_files(path, options)
-    if not (files := parquet_files(path := path.absolute())):
+    path = path.absolute()
+    files = parquet_files(path)
+    if not files:
         return {}
     container = _InParquet(path, tuple(files), tuple(map(stamp, files)), options)
     return {name: Member(container, name) for name in container.images()}
-
-
-_LABELS = ("label", "labels", "class", "target", "category")
-_SPLITS = ("split", "set", "subset", "partition")
-_SAMPLE = 50
-_FEW_COLUMNS = 3
-
-
-def from_table(
-    path: Path, target: str | None, column: str | None, options: ReadOptions
-) -> tuple[LabelledImages, dict[str, Member]]:
-    """The labelled images, in the table's order, and their files by name."""
-    table = read_table(path, options, labels=[target] if target else [])
-    notes: list[Note] = []
-    column = _choose_paths(table.frame, column, path, notes)
-    splits = _split_column(table.frame)
-    if target is None:
-        others = (column, splits, *ADDED_COLUMNS, *bookkeeping(table.frame))
-        answers = answer_column(table.frame)
-        candidates = [answers] if answers else [name for name in table.frame if name not in others]
-        target = _choose_labels(candidates, path, notes)
-        table = read_table(path, options, labels=[target])
-    table = replace(table, frame=with_joint_target(table.frame, target))
-    if (target := find_column(target, table.frame, path.name)) == column:
-        raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
-    table = table.without_marks(target, options)
-    warnings = list(table.warnings)
-    frame = table.frame[~lacks_label(table.frame[target])].dropna(subset=[column])
-    if not len(frame):
-        raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
-    if left_out := len(table.frame) - len(frame):
-        warnings.append(
-            Note.warning(
-                "unlabelled_left_out",
-                f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image.",
-            )
-        )
-    rows, files = _locate(_as_paths(frame[column]), path, options, notes, warnings)
-    images, skipped = images_among(files, path.parent, options)
-    frame = frame.iloc[[rows[name] for name in images.names]]
-    positions = frame.index.to_numpy()
-    frame = frame.reset_index(drop=True)
-    is_test = None
-    if splits not in (None, target):
-        named = np.array([split_named(str(value)) for value in frame[splits]])
-        if tested := tested_split(set(named)):
-            is_test = named == tested
-            notes.append(
-                Note.info(
-                    "test_set_found",
-                    f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest.",
-                )
-            )
-    labels = np.array(frame[target].tolist())
-    said = (*table.notes, *notes), (*warnings, *skipped)
-    found = LabelledImages(
-        images, labels, is_test, target, *said, frame=frame, rows=positions, lines=table.lines
-    )
-    return found, files
-
-
-def lacks_label(labels: pd.Series) -> pd.Series:
-    """Blanks, and the empty lists that a labelling tool exports where no item has more than one label."""
-    lists = [str(value) for value in labels.dropna().unique()]
-    is_single = len(lists) > 2 and not any('", "' in value for value in lists)
-    return labels.isna() | (labels.astype(str) == "[]" if is_single else False)
-
-
-class Listed(NamedTuple):
-    """The images that a table's ``column`` names, each one's entry there, and sentences about them."""
-
-    images: ImageFiles
-    column: str
-    entries: list[str]
-    said: list[Note]
-
-
-def listed_images(path: Path, column: str | None, options: ReadOptions) -> Listed:
-    """Every image that a table names, with a label or without."""
-    said: list[Note] = []
-    frame = read_table(path, options).frame
-    column = _choose_paths(frame, column, path, said)
-    entries = list(dict.fromkeys(_as_paths(frame[column].dropna())))
-    rows, files = _locate(entries, path, options, said, said)
-    images, skipped = images_among(files, path.parent, options)
-    return Listed(images, column, [entries[rows[name]] for name in images.names], said + skipped)
-
-
-def images_of_rows(
-    frame: pd.DataFrame, path: Path, column: str | None, options: ReadOptions, said: list[Note]
-) -> tuple[ImageFiles, np.ndarray, str]:
-    """The images that some rows of the table at ``path`` name, the index of each one's row, and their column."""
-    column = _choose_paths(frame, column, path, [])
-    if not len(paths := frame[column].dropna()):
-        raise InputError(f"No unlabelled row of {path.name} names an image in {column!r}. Fill them in.")
-    rows, files = _locate(_as_paths(paths), path, options, said, said)
-    images, skipped = images_among(files, path.parent, options)
-    said += skipped
-    return images, paths.index.to_numpy()[[rows[name] for name in images.names]], column
-
-
-def _as_paths(values: pd.Series) -> list[str]:
-    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
-
-
-def names_images(path: Path, options: ReadOptions) -> bool:
-    """Whether a table is one of images: it names some that exist, or it holds little else to learn from."""
-    try:
-        frame = read_table(path, options).frame
-    except InputError:  # perhaps in a column that the audit will ignore; it is the audit's to say
-        return False
-    if not (columns := _path_columns(frame)):
-        return False
-    if frame.shape[1] <= _FEW_COLUMNS or tool_of(frame) or bundled_files(path, options):
-        return True
-    folder = path.absolute().parent
-    values = [value for name in columns for value in frame[name].dropna().iloc[:_SAMPLE]]
-    places = [folder, *(entry for entry in folder.iterdir() if os.path.isdir(entry))]  # noqa: PTH112
-    return any(_key(value, place) for place in places for value in values)
-
-
-def _path_columns(frame: pd.DataFrame) -> list[str]:
-    """The columns in which most values have the suffix of an image."""
-    samples = {name: frame[name].dropna().iloc[:_SAMPLE] for name in frame.select_dtypes("category")}
-    return [
-        name
-        for name, values in samples.items()
-        if 2 * sum(is_image(as_path(value)) for value in values) > len(values)
-    ]
-
-
-def _choose_paths(frame: pd.DataFrame, given: str | None, path: Path, notes: list[Note]) -> str:
-    if given is not None:
-        return find_column(given, frame, path.name)
-    if len(fits := _path_columns(frame)) != 1:
-        found = f"the columns {listing(fits)} all name image files" if fits else "no column names image files"
-        raise InputError(f"In {path.name}, {found}. Choose the column of images with {column_option()}.")
-    notes.append(
-        Note.info(
-            "image_column_guessed",
-            f"Read the images that column {fits[0]!r} names; {column_option()} chooses another.",
-        )
-    )
-    return fits[0]
-
-
-def _choose_labels(names: list[str], path: Path, notes: list[Note]) -> str:
-    fits = names if len(names) == 1 else [name for name in names if fold(name) in _LABELS]
-    if len(fits) != 1:
-        choice = f"Choose from {listing(names, most=12)} with {option('target')}." if names else "Add one."
-        raise InputError(f"{path.name} has no obvious column of labels. {choice}")
-    notes.append(
-        Note.info(
-            "target_guessed", f"Took column {fits[0]!r} as the labels; {option('target')} chooses another."
-        )
-    )
-    return fits[0]
-
-
-def _split_column(frame: pd.DataFrame) -> str | None:
-    named = (name for name in frame.select_dtypes("category") if fold(name) in _SPLITS)
-    return next((name for name in named if all(map(split_named, frame[name].cat.categories))), None)
-
-
-def _locate(
-    values: list[str], table: Path, options: ReadOptions, notes: list[Note], warnings: list[Note]
-) -> tuple[dict[str, int], dict[str, Member]]:
-    """Each image's first row and its file, by a name that is safe to write to."""
-    folder = Directory(table.absolute().parent, options)
-    bundled = bundled_files(table, options)
-    keys = {
-        value: None if value in bundled else _key(as_path(value), folder.path) or _key(value, folder.path)
-        for value in values
-    }
-    found = {value: (safe_name(key), Member(folder, key)) for value, key in keys.items() if key}
-    found |= {value: (value, bundled[value]) for value in keys if value in bundled}
-    # A few absent files are just absent, unless a Mac spelled their accents in its own way. If most are,
-    # the table was written for another place.
-    lost = [
-        value for value in keys if value not in found and (2 * len(found) < len(keys) or not value.isascii())
-    ]
-    taken = {name for name, _ in found.values()}
-    if lost and (searched := _search(lost, bundled or list_data(folder.path, SUFFIXES, options)[0], taken)):
-        example = next(iter(searched))
-        notes.append(
-            Note.info(
-                "images_found_by_name",
-                f"Found the images by their names, such as {example!r} at {searched[example][0]!r}.",
-            )
-        )
-        found |= searched
-    if not found:
-        raise InputError(
-            f"None of the images in {table.name} was found, such as {values[0]!r}. Paths count "
-            f"from the table's folder, {folder.path}: put the images there, or correct the paths."
-        )
-    if absent := [value for value in keys if value not in found]:
-        warnings.append(
-            Note.warning(
-                "images_not_found", f"Left out rows whose images were not found: {listing(absent, most=3)}."
-            )
-        )
-    rows: dict[str, int] = {}
-    files: dict[str, Member] = {}
-    seen, repeated = set(), []
-    for row, value in enumerate(values):
-        if value in found and found[value][1] in seen:
-            repeated.append(value)
-        elif value in found:
-            name = unused_name(found[value][0], files)
-            rows[name], files[name] = row, found[value][1]
-            seen.add(files[name])
-    if repeated:
-        warnings.append(
-            Note.warning(
-                "repeated_images",
-                f"Kept only the first row of images that have several: {listing(dict.fromkeys(repeated), most=3)}.",
-            )
-        )
-    return rows, files
-
-
-def _key(value: str, folder: Path) -> str | None:
-    """The file's path, from the table's folder if it lies below that; None if there is no such file."""
-    path = folder / os.path.normpath(value.replace("\\", "/"))
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises at a name that is too long)
-        return None
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-
-def _search(values: list[str], files: Mapping[str, Member], taken: set[str]) -> dict[str, tuple[str, Member]]:
-    """For each value, the one image among ``files`` that shares the longest end of its path."""
-    by_end: dict[str, list[str]] = {}
-    for name in filter(is_image, files):
-        for end in _ends(name):
-            by_end.setdefault(end, []).append(name)
-    fits = {value: next((by_end[end] for end in _ends(value) if end in by_end), []) for value in values}
-    # Of cat/1.jpg and dog/1.jpg, the one that is absent must not get the other's image.
-    claims = Counter(names[0] for names in fits.values() if len(names) == 1)
-    sure = {value: names[0] for value, names in fits.items() if len(names) == 1 and names[0] not in taken}
-    return {
-        value: (name, files[name])
-        for value, name in sure.items()
-        if claims[name] == 1 or _ends(value)[0] in _ends(name) or _ends(name)[0] in _ends(value)
-    }
-
-
-def _ends(path: str) -> list[str]:
-    """``a/b/c``, ``b/c`` and ``c`` for ``a/b/c.jpg``. Last comes an upload's name without its prefix."""
-    parts = without_suffix(tidy(safe_name(as_path(path)))).split("/")
-    original = [re.sub(r"^[\da-f]{8}-", "", parts[-1])] if "upload" in parts[:-1] else []
-    return ["/".join(parts[start:]) for start in range(len(parts))] + original
