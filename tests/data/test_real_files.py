@@ -463,7 +463,7 @@ def test_the_corners_of_voc_count_from_1(tmp_path):
     ("labels", "classes", "codes"),
     [
         (["AA", "Aa", "aa"], 3, ""),
-        (["Yes", "yes", "NO", "no", "No"], 2, "spellings_merged"),
+        (["Yes", "yes", "NO", "no", "No"], 2, "spellings_merged spellings_merged"),
         (["250.1", "250.10", "401.9"], 3, "numbers_as_codes"),
         (["1", "1.0", "0"], 2, ""),
         (["1.5", "1.50", "2", "2.00", "2.5", "2.50"], 3, "codes_as_numbers"),

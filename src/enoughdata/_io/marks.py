@@ -201,7 +201,7 @@ def _is_doubtful(word: str, words: list[str]) -> bool:
 
 
 def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
-    """The marks among numbers. A negative one stands alone below the other values. Two values are always two classes."""
+    """The marks among numbers. A negative one stands alone below the others. Two values are always two classes."""
     sure: list[Label] = []
     rest = np.array(sorted(counts))
     while len(rest) > 2 and rest[0] in _NEGATIVE_MARKS and rest[0] != -1:
