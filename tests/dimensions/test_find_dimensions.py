@@ -26,6 +26,7 @@ def test_each_kind_of_column_gets_its_verdict():
     assert set(found.verdicts[["x1", "copy", "x2", "x3", "total", "product"]]) == {"redundant"}
     assert set(found.verdicts[["constant", "noise_copy", *X.columns[6:20]]]) == {"unrelated"}
     assert found.evidence.loc["copy", "recovered_from"] == ["x1"]
+    assert found.constants == ["constant"]
     assert found.groups[:2] == [["x1", "copy"], ["x2", "x3", "total"]]
 
 

@@ -62,6 +62,18 @@ def test_trim_follows_a_stored_report(name, rows, run_cli, tmp_path):
     assert out.stat().st_size < 0.8 * (STORED / f"{name}.csv").stat().st_size
 
 
+def test_a_constant_column_is_known_by_the_words_that_were_stored(tmp_path):
+    written = json.loads((STORED / "table" / "report.json").read_bytes())
+    before = ed.Report.load(STORED / "table").dimensions
+    name = before.tested_unrelated[0]
+    written["dimensions"]["evidence"][name]["reason"] = "It has the same value in every row."
+    (tmp_path / "report.json").write_text(json.dumps(written))
+
+    after = ed.Report.load(tmp_path).dimensions
+    assert set(after.constants) == {*before.constants, name}
+    assert after.tested_unrelated == before.tested_unrelated[1:]
+
+
 def entries(folder):
     with Store(folder) as store:
         return {

@@ -23,6 +23,7 @@ from enoughdata._images.waste import Variations, fair_order, image_waste, on_sam
 from enoughdata._kinds.experiment import Analysis, Experiment, OutOfTimeError, Rival, StageLog, plan
 from enoughdata._kinds.items import Pool
 from enoughdata._kinds.kind import Kind
+from enoughdata._notes import Note
 from enoughdata._results.results import DataFacts
 from enoughdata._running.runner import Runner
 
@@ -33,7 +34,7 @@ _FEWEST_IMAGES, _FEWEST_A_CLASS = 48, 4
 
 def plan_images(dataset: Dataset, options: AuditOptions) -> Experiment:
     """Choose the model. The fits are drawn again once the images have been decoded."""
-    notes: list[str] = []
+    notes: list[Note] = []
     learner, own = choose_learner(options, dataset.media, notes)
     return plan(
         dataset.noting(*notes),

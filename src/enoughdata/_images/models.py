@@ -37,6 +37,7 @@ from enoughdata._images.crop.patches import PatchCrop
 from enoughdata._images.crop.transformers import AutoCrop
 from enoughdata._images.image_set import ImageSet, View, encoded, for_each_image, joined, thumbnails
 from enoughdata._io.images.pixels import resized, unit_pixels
+from enoughdata._notes import Note
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.networks._encoders import ImageEncoder
 from enoughdata.networks._pretrained import installed_folder
@@ -356,7 +357,7 @@ _NO_EXTRA = (
 )
 
 
-def choose_learner(options: AuditOptions, images: ImageSet, notes: list[str]) -> tuple[Learner, Any]:
+def choose_learner(options: AuditOptions, images: ImageSet, notes: list[Note]) -> tuple[Learner, Any]:
     """The learner that ``options`` asks for, and an unfitted example of the user's own model, if it is one."""
     model, size, device = options.model, options.image_size, options.device
     if isinstance(model, str) and model.strip().lower() not in NAMES and names_encoder(model):
@@ -374,13 +375,13 @@ def choose_learner(options: AuditOptions, images: ImageSet, notes: list[str]) ->
     return FromPixels(view, description, most, _RESIZED_AGAIN, partial(_named, model, device)), None
 
 
-def _default(images: ImageSet, notes: list[str]) -> str:
+def _default(images: ImageSet, notes: list[Note]) -> str:
     """An encoder, but for small grey images such as digits."""
     if images.sizes.max() <= _SMALLEST_SIDE and images.is_grey():
         return "mlp" if find_spec("torch") else "linear"
     if find_spec("torch") and find_spec("transformers"):
         return "encoder"
-    notes.append(_NO_EXTRA)
+    notes.append(Note.info("no_encoder_installed", _NO_EXTRA))
     return "linear"
 
 

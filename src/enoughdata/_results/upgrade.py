@@ -32,6 +32,7 @@ def upgrade(stored: Document) -> Document:
     document = deepcopy(stored)
     document.setdefault("kind", "table")
     document.setdefault("unit", _UNITS.get(document["kind"]))
+    _add_constants(document)
     if "metric_range" not in document:
         _from_first_release(document)
     _add_notes(document)
@@ -40,6 +41,14 @@ def upgrade(stored: Document) -> Document:
     for owner in (document, *document.get("models", [])):
         _add_distribution(owner, document)
     return document
+
+
+def _add_constants(document: Document) -> None:
+    """A table's constant columns were marked only by the words of their reason."""
+    findings = document.get("dimensions")
+    if document["kind"] == "table" and findings and "constants" not in findings:
+        evidence = findings["evidence"]
+        findings["constants"] = [name for name in evidence if evidence[name]["reason"] == _CONSTANT_WORDS]
 
 
 def _from_first_release(document: Document) -> None:
@@ -56,13 +65,9 @@ def _from_first_release(document: Document) -> None:
     # Columns were called unrelated even where the model did clearly worse without them.
     cost = findings and findings["cost"]
     if document["kind"] == "table" and cost and (cost["high"] or math.inf) < 1:
-        findings["kept"] = [
-            name
-            for name, verdict in findings["verdicts"].items()
-            if verdict == "unrelated"
-            and name not in findings["identifiers"]
-            and findings["evidence"][name]["reason"] != _CONSTANT_WORDS
-        ]
+        exempt = {*findings["identifiers"], *findings["constants"]}
+        unrelated = [name for name, verdict in findings["verdicts"].items() if verdict == "unrelated"]
+        findings["kept"] = [name for name in unrelated if name not in exempt]
 
 
 def _add_changes(part: Any) -> None:

@@ -6,8 +6,6 @@ from enoughdata._curves.curve import Estimate
 from enoughdata._results.findings import Gain, InputFindings
 from enoughdata._results.results import DataFacts, Results
 
-CONSTANT = "It has the same value in every row."
-
 
 @dataclass(frozen=True)
 class ColumnEvidence:
@@ -71,6 +69,7 @@ class ColumnFindings(InputFindings):
     evidence: dict[str, ColumnEvidence]
     groups: list[list[str]]
     identifiers: list[str]
+    constants: list[str]
     leaks: list[str]
     rows: int
     cut_short: bool
@@ -82,11 +81,8 @@ class ColumnFindings(InputFindings):
     @property
     def tested_unrelated(self) -> list[str]:
         """The unrelated columns but for identifiers and constants, which no model can need for new rows."""
-        return [
-            name
-            for name in self.named("unrelated")
-            if name not in self.identifiers and self.evidence[name].reason != CONSTANT
-        ]
+        exempt = {*self.identifiers, *self.constants}
+        return [name for name in self.named("unrelated") if name not in exempt]
 
     def harmful(self, sign: int) -> list[str]:
         """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""

@@ -65,6 +65,7 @@ def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
             "evidence": evidence.drop(columns="verdict").to_dict("index"),
             "groups": [names(group) for group in found.groups],
             "identifiers": names(found.identifiers),
+            "constants": names(found.constants),
             "leaks": names(found.leaks),
             "rows": found.rows,
             "cut_short": cut_short,

@@ -21,6 +21,7 @@ from enoughdata._curves.tasks import choose_task, get_metric
 from enoughdata._errors import InputError, listing, need_count, need_number
 from enoughdata._io.columns import fold, is_numeric, matches
 from enoughdata._io.tables.files import read_table
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 from enoughdata._tables.columns.drop_unrelated import ColumnSelector
 from enoughdata._tables.columns.predicting import Forest, Precision
@@ -28,18 +29,17 @@ from enoughdata._tables.columns.sample import Sample
 from enoughdata._tables.encoder import TableEncoder
 
 
-def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray, list[str]]:
+def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray, list[Note]]:
     """Each column's cost from a mapping or a file, and the reader's notes. Costs of other things are passed over.
 
     ``name`` is what messages call a mapping.
     """
-    notes: list[str] = []
+    notes: list[Note] = []
     if isinstance(given, str | PathLike):
-        name, table = str(given), read_table(str(given))
-        pairs, notes = (
-            _pairs(table.frame, name),
-            [f"In {name}: {said}" for said in (*table.warnings, *table.notes)],
-        )
+        name = str(given)
+        table = read_table(name)
+        pairs = _pairs(table.frame, name)
+        notes = [note.reworded(f"In {name}: {note}") for note in (*table.warnings, *table.notes)]
     elif hasattr(given, "items"):
         pairs = [(str(column), cost) for column, cost in given.items()]
     else:

@@ -17,7 +17,6 @@ from enoughdata._tables.columns.relevance import Relevance, find_relevance
 from enoughdata._tables.columns.sample import Sample, draw_sample, linked_sets
 from enoughdata._tables.columns.unrelated import Safety, find_unrelated
 from enoughdata._tables.leaks import columns_that_give_away
-from enoughdata._tables.results import CONSTANT
 
 VERDICTS = ("necessary", "redundant", "unrelated", "undecided")
 MOST_ROWS = 8000
@@ -62,6 +61,8 @@ class Dimensions:
         Columns that name a row, and columns that alone predict the target almost perfectly.
     rows
         How many rows the tests used.
+    constants
+        Columns that have the same value in all those rows.
     """
 
     evidence: pd.DataFrame
@@ -69,6 +70,7 @@ class Dimensions:
     identifiers: list[Any]
     leaks: list[Any]
     rows: int
+    constants: list[Any]
 
     @property
     def verdicts(self) -> pd.Series:
@@ -166,7 +168,12 @@ def _judge(sample: Sample, metric: Metric | None) -> Dimensions:
     groups = [names[group].tolist() for group in linked_sets(mutual, len(names))]
     evidence = pd.DataFrame(rows, index=names)
     return Dimensions(
-        evidence, groups, names[sample.identifiers].tolist(), names[leaks].tolist(), len(sample.y)
+        evidence,
+        groups,
+        names[sample.identifiers].tolist(),
+        names[leaks].tolist(),
+        len(sample.y),
+        names[encoded.constant].tolist(),
     )
 
 
@@ -189,7 +196,7 @@ def _of_related(column: int, relevance: Relevance, overlap: Overlap, names: pd.I
 
 def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample) -> tuple[str, str]:
     if sample.encoded.constant[column]:
-        return "unrelated", CONSTANT
+        return "unrelated", "It has the same value in every row."
     if sample.identifiers[column]:
         if not relevance.related[column]:
             return "unrelated", "It identifies rows, and says nothing about new ones."
