@@ -8,7 +8,7 @@ import pytest
 from fake_images import scenes
 
 import enoughdata as ed
-from enoughdata._io.tables.files import read_tables
+from enoughdata._io.tables.files import read_together
 from enoughdata._io.tables.source import ReadOptions
 
 QUICK = {"model": "linear", "only": "forecast", "n_jobs": 1, "repeats": 1}
@@ -63,20 +63,20 @@ def test_a_column_has_one_type_in_both_files(tmp_path):
         "code;day;size;y\n" + "250.10;01/02/2024;1,5;1\n" * 3 + "250.10;;1,250;3+\n"
     )
     paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
-    (_, test), _ = read_tables(paths, ReadOptions(), labels=["y"], skip=[])
-    assert test.code.tolist() == ["250.10"] * 4
-    assert test.day[0] == pd.Timestamp("2024-02-01")
-    assert test["size"].tolist() == [1.5, 1.5, 1.5, 1.25]
-    assert test.y.tolist() == ["1", "1", "1", "3+"]
+    (_, test), _ = read_together(paths, ReadOptions(), labels=["y"], skip=[])
+    assert test.frame.code.tolist() == ["250.10"] * 4
+    assert test.frame.day[0] == pd.Timestamp("2024-02-01")
+    assert test.frame["size"].tolist() == [1.5, 1.5, 1.5, 1.25]
+    assert test.frame.y.tolist() == ["1", "1", "1", "3+"]
 
 
 def test_a_slip_in_a_jointly_typed_column_is_cited_in_its_own_file(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n" + "".join(f"{k},a\n" for k in range(30)))
     (tmp_path / "b.csv").write_text("x,y\n<5,a\n")
-    (_, test), said = read_tables(
+    (_, test), said = read_together(
         [tmp_path / "a.csv", tmp_path / "b.csv"], ReadOptions(), labels=["y"], skip=[]
     )
-    assert test.x.isna().all()
+    assert test.frame.x.isna().all()
     assert any("'<5' on line 2 of b.csv" in sentence for sentence in said)
 
 

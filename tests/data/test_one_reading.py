@@ -13,7 +13,7 @@ import enoughdata as ed
 from enoughdata._data.dataset import Roles
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import FileRequest, PythonRequest
-from enoughdata._io.tables.files import read_table, read_tables
+from enoughdata._io.tables.files import read_table, read_together
 from enoughdata._io.tables.source import AUTOMATIC
 from enoughdata._kinds.kind import kind_of
 
@@ -237,10 +237,10 @@ def test_a_test_set_is_read_like_the_labelled_rows(tmp_path):
     test = train.assign(seen=serials(DAYS)).rename(columns=lambda name: f" {name.upper()}")
     for name, table in (("train.csv", train), ("test.csv", test)):
         table.to_csv(tmp_path / name, index=False)
-    frames, _ = read_tables(
+    tables, _ = read_together(
         [tmp_path / "train.csv", tmp_path / "test.csv"], AUTOMATIC, labels=["label"], skip=[]
     )
-    pd.testing.assert_frame_equal(*frames)
+    pd.testing.assert_frame_equal(tables[0].frame, tables[1].frame)
     request = PythonRequest(train, Roles("label"), AuditOptions(), test=test)
     assert kind_of(request).read(request).test.frame["seen"].tolist() == DAYS.tolist()
 

@@ -23,7 +23,7 @@ from enoughdata._errors import InputError, count, listing, option
 from enoughdata._io.columns import find_column, is_numeric
 from enoughdata._io.identifiers import names_units, repeating_identifiers
 from enoughdata._io.marks import without_marks
-from enoughdata._io.tables.files import read_tables
+from enoughdata._io.tables.files import read_together
 from enoughdata._io.tables.frames import typed_together
 from enoughdata._io.tables.source import ReadOptions
 from enoughdata._notes import Note
@@ -250,7 +250,8 @@ def read_predictions(
     options = ReadOptions(**reading)
     predictions = predictions or []
     label_columns = [name for name in (target, *predictions) if name]
-    (frame,), notes = read_tables([path], options, labels=label_columns, skip=())
+    (table,), notes = read_together([path], options, labels=label_columns, skip=())
+    frame = table.frame
     if target is None:
         raise InputError(
             f"Name the true values with --target. The columns are {listing(frame.columns, most=20)}."

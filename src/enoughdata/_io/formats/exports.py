@@ -291,7 +291,9 @@ def _submitted(values: Any, statuses: Any, record_status: str) -> str:
     if not isinstance(values, list):
         return ""
     if not isinstance(statuses, list) or not any(statuses):
-        statuses = ["submitted" if record_status == "completed" else "draft"] * len(values)
+        if record_status != "completed":
+            return ""
+        statuses = ["submitted"] * len(values)
     votes = Counter(
         as_text(sorted(value, key=str) if isinstance(value, list) else value)
         for value, status in reversed(list(zip(values, statuses, strict=False)))

@@ -60,14 +60,14 @@ class Tasks(Converted):
             annotations = _standing(task)
             votes = _votes(annotations)
             disputed += any(len(answers) > 1 for answers in votes.values())
-            last = annotations[-1] if annotations else {}
             row = {column: task["data"].get(key) for key, column in columns.items()}
             row["id"] = task.get("id")
-            row |= {name: votes[name].most_common(1)[0][0] if name in votes else None for name in controls}
-            row["annotation_id"] = None
+            row |= dict.fromkeys(controls)
+            row |= {name: answers.most_common(1)[0][0] for name, answers in votes.items()}
+            row |= {"annotation_id": None, "lead_time": None}
             if annotations:
-                row["annotation_id"] = last.get("id") or 0
-            row["lead_time"] = last.get("lead_time")
+                row["annotation_id"] = annotations[-1].get("id") or 0
+                row["lead_time"] = annotations[-1].get("lead_time")
             rows.append(row)
         source.note(
             "export_read",
@@ -92,6 +92,10 @@ def _objects(values: Any) -> list[Record]:
     if not isinstance(values, list):
         return []
     return [value for value in values if isinstance(value, dict)]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _annotations(task: Record) -> list[Record]:
@@ -255,9 +259,9 @@ def _unwrapped(cell: str) -> str:
     """``[{"rating": 4}]`` is 4, and ``{"choices": ["a", "b"]}`` is the list."""
     if not _WRAPPED.match(cell):
         return cell
-    value = parsed(cell)
-    values = _objects([value] if isinstance(value, dict) else value)
-    return _answer(values) if values else cell
+    if values := _objects(_as_list(parsed(cell))):
+        return _answer(values)
+    return cell
 
 
 def parsed(cell: Any) -> Any:
@@ -286,9 +290,12 @@ class Control:
     def predictions(self, guess: str | float | list[str]) -> list[Record]:
         """A task's predictions. Label Studio refuses a whole import for one value that the tag does not offer."""
         value: Record = {}
-        for part in guess if isinstance(guess, list) else [guess]:
+        for part in _as_list(guess):
             for key, given in self._value(part).items():
-                value[key] = [*value.get(key, []), *given] if isinstance(given, list) else given
+                if isinstance(given, list):
+                    value.setdefault(key, []).extend(given)
+                else:
+                    value[key] = given
         if not value:
             return []
         result = {"from_name": self.from_name, "to_name": self.to_name, "type": self.type, "value": value}
@@ -350,8 +357,9 @@ def _control(results: Iterable[Record], target: str) -> Control | None:
     values = {}
     for value in (result["value"] for result in own if len(result["value"]) == 1):
         ((key, given),) = value.items()
-        for one in [[part] for part in given] if isinstance(given, list) else [given]:
-            values[_answer([{key: one}])] = {key: one}
+        for part in _as_list(given):
+            single = {key: [part] if isinstance(given, list) else part}
+            values[_answer([single])] = single
     if not values or not own[-1].keys() >= {"to_name", "type"}:
         return None
     return Control(own[-1]["from_name"], own[-1]["to_name"], own[-1]["type"], values)

@@ -390,6 +390,7 @@ class WorkbookCopy:
     def _move_lists_away(self) -> None:
         """A list whose choices stand on the table's own sheet gets a copy of them on a hidden one."""
         lists = None
+        column = 0
         for sheet in self._book.worksheets:
             for rule in sheet.data_validations.dataValidation:
                 source = (rule.formula1 or "").removeprefix("=")
@@ -405,7 +406,7 @@ class WorkbookCopy:
                 left, top, right, bottom = range_boundaries(cells)
                 rows = self._sheet.iter_rows(top, min(bottom or MAX_ROW, self.height), left, right, True)
                 choices = [value for row in rows for value in row if value is not None] or [None]
-                column = 1 if lists.max_column == 1 and lists["A1"].value is None else lists.max_column + 1
+                column += 1
                 for row, choice in enumerate(choices, 1):
                     _put(lists.cell(row, column), choice)
                 letter = get_column_letter(column)

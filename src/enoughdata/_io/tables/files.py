@@ -161,14 +161,6 @@ def read_together(
     return tables, [*notes, *both.warnings[:_MOST_WARNINGS], *both.notes]
 
 
-def read_tables(
-    paths: Sequence[Path], options: ReadOptions, *, labels: Collection[str], skip: Collection[str]
-) -> tuple[list[pd.DataFrame], list[Note]]:
-    """As `read_together`, but with only the frame of each table."""
-    tables, notes = read_together(paths, options, labels=labels, skip=skip)
-    return [table.frame for table in tables], notes
-
-
 def write_without(
     source: str | Path, out: str | Path, drop: Collection[str], options: ReadOptions = AUTOMATIC
 ) -> None:

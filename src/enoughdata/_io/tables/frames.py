@@ -210,7 +210,9 @@ def _with_typed_target(X: Any, target: str, source: Source) -> Any:
         return X
     column = columns[fits[0]]
     labels = _typed_labels(fits[0], column, source)
-    return X if labels is None else _with_columns(X, {column.name: labels})
+    if labels is None:
+        return X
+    return _with_columns(X, {column.name: labels})
 
 
 def _typed_target(y: Any, source: Source) -> Any:
@@ -225,7 +227,9 @@ def _typed_target(y: Any, source: Source) -> Any:
     else:
         column = pd.Series(y)
     labels = _typed_labels(str(column.name or "y"), column, source)
-    return y if labels is None else pd.Series(labels, column.index, name=column.name)
+    if labels is None:
+        return y
+    return pd.Series(labels, column.index, name=column.name)
 
 
 def _typed_labels(name: str, column: pd.Series, source: Source) -> Values | None:
