@@ -84,7 +84,8 @@ def test_without_pytorch_the_extra_is_named(monkeypatch):
 def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):
     scores = errors[:, None] * (1 + noise * np.array([-1, 0, 1]))
     curve = ed.Curve(SIZES, scores if metric == "error" else 1 - scores, metric=metric)
-    vars(curve)["deviations"] = (scores - errors[:, None]) * 1.3  # In place of an audit's bootstrap.
+    # In place of an audit's bootstrap.
+    curve = curve._with(_responses=SimpleNamespace(deviations=(scores - errors[:, None]) * 1.3))
     found = SimpleNamespace(
         dimension=d, low=d, high=d, gaussians=None, doubts=list(doubts), features="mlp", metric="accuracy"
     )

@@ -104,8 +104,8 @@ def test_the_time_left_is_of_the_whole_run(monkeypatch):
     clock, log = [0], io.StringIO()
     monkeypatch.setattr(_progress, "monotonic", lambda: clock[0])
     monkeypatch.setattr(_progress, "Console", lambda stderr: Console(file=log, force_terminal=False))
-    with _progress.WholeRun({"first": 1, "second": 1}, show=True) as run:
-        run.begin("first", counts=2)
+    with _progress.WholeRun(2, show=True) as run:
+        run.begin(1, counts=2)
         with run.counting("Fitting", 10) as advance:
             clock[0] = 20
             advance(10)

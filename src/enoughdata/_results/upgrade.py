@@ -35,6 +35,8 @@ def upgrade(stored: Document) -> Document:
     _add_constants(document)
     if "metric_range" not in document:
         _from_first_release(document)
+    _add_changes(document.get("dimensions"))
+    _add_kept(document)
     _add_notes(document)
     _add_goal(document)
     _add_reason(document.get("decision"))
@@ -60,11 +62,14 @@ def _from_first_release(document: Document) -> None:
     if sum(score is not None for score in curve["scores"][-1]) < 2:
         curve["now"].update(low=None, high=None)
 
-    findings = document["dimensions"]
-    _add_changes(findings)
-    # Columns were called unrelated even where the model did clearly worse without them.
-    cost = findings and findings["cost"]
-    if document["kind"] == "table" and cost and (cost["high"] or math.inf) < 1:
+
+def _add_kept(document: Document) -> None:
+    """Columns were called unrelated even where the model did clearly worse without them."""
+    findings = document.get("dimensions")
+    if document["kind"] != "table" or not findings or "kept" in findings:
+        return
+    cost = findings["cost"]
+    if cost and (cost["high"] or math.inf) < 1:
         exempt = {*findings["identifiers"], *findings["constants"]}
         unrelated = [name for name, verdict in findings["verdicts"].items() if verdict == "unrelated"]
         findings["kept"] = [name for name in unrelated if name not in exempt]

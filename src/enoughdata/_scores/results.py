@@ -22,7 +22,7 @@ from enoughdata._forecast.forecast import MULTIPLES, check_forecastable
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._forecast.pooling import score_now
 from enoughdata._forecast.quantiles import QuantileDistribution
-from enoughdata._notes import Note, as_note
+from enoughdata._notes import Note
 from enoughdata._report import numbers as show
 from enoughdata._report.advice import with_decision
 from enoughdata._results.json import to_document
@@ -72,7 +72,7 @@ class GivenScores:
     groups: int | None = None
     zero_shot: Mapping[str, float] = field(default_factory=dict)
     method: Method | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool = False) -> AnyResults:
@@ -111,7 +111,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         sampling_error=errors[best.name],
         models=models if others else [],
         crossings=[crossing(best, other, largest) for other in others],
-        notes=[*map(as_note, scores.notes), *of_goal, *doubts_of_bare_scores(best.forecast), luck],
+        notes=[*scores.notes, *of_goal, *doubts_of_bare_scores(best.forecast), luck],
         method=scores.method,
     )
     return with_decision(results, view_of(results), options)
