@@ -32,10 +32,11 @@ from enoughdata._curves.tasks.classification import Classification
 from enoughdata._data.dataset import Roles
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import PythonRequest
+from enoughdata._kinds.door import Purpose, from_arrays
+from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter
 from enoughdata._labels.selection import MOST_Z, Replay, replay
 from enoughdata._running.runner import Runner
-from enoughdata._tables.kind import KIND
 from enoughdata._tables.models import named_model
 
 START = 400
@@ -198,9 +199,10 @@ def saving_case(world: Population, model: Any, size: int, draw: int) -> list[dic
     ]
     found = []
     for metric, own, other in zip(metrics, np.transpose(picked), np.transpose([start, *halves]), strict=True):
-        experiment = KIND.set_up(PythonRequest(X[pilot], Roles(y[pilot]), AuditOptions(model, metric, task)))
+        request = PythonRequest(X[pilot], Roles(y[pilot]), AuditOptions(model, metric, task))
+        experiment = plan_experiment(from_arrays(request, Purpose()), request.options)
         refitter = Refitter(experiment, X[pilot], Runner(n_jobs=1, progress=False))
-        said = replay(refitter, experiment.analysis.items(experiment), _scorers(experiment.design)[1])
+        said = replay(refitter, _scorers(experiment.design)[1])
         real = real_saving(own, np.interp(STEPS, STEPS[::2], other))
         found.append(
             {"family": said.family, "z": said.z, "real": real, "picked": list(own), "drawn": list(other)}

@@ -54,8 +54,3 @@ class Note(str):
     def reworded(self, text: str) -> Self:
         """The same note in other words, such as with a file's name in front."""
         return type(self)(self.code, self.level, text)
-
-
-def as_note(sentence: str) -> Note:
-    """A sentence that has no code yet."""
-    return sentence if isinstance(sentence, Note) else Note.warning("uncoded", sentence)

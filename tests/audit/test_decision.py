@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 import enoughdata as ed
 from enoughdata._audit.report import load_results
 from enoughdata._report.terminal import print_results
-from enoughdata._tables.view import VIEW
+from enoughdata._tables.kind import Tables
 
 ROWS = 200
 
@@ -136,7 +136,9 @@ def test_the_answer_fits_one_screen(table, tmp_path):
     ed.audit(frame, "sick", "linear", 0.97, only=["forecast", "inputs"], n_jobs=1, repeats=2).save(tmp_path)
     screen = io.StringIO()
     print_results(
-        load_results(tmp_path), VIEW, Console(file=screen, force_terminal=True, color_system=None, width=80)
+        load_results(tmp_path),
+        Tables(),
+        Console(file=screen, force_terminal=True, color_system=None, width=80),
     )
     lines = screen.getvalue().partition("Warnings and notes")[0].rstrip().splitlines()
     assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)

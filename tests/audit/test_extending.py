@@ -6,7 +6,7 @@ import pytest
 import enoughdata as ed
 from enoughdata._audit import stages
 from enoughdata._curves.tasks._task import METRICS, TASKS
-from enoughdata._kinds import PACKAGES
+from enoughdata._kinds import KINDS
 from enoughdata._notes import Note
 
 COUNTS = """
@@ -29,50 +29,47 @@ class Counts(Regression):
 """
 
 WAVES = """
-from dataclasses import replace
-
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from enoughdata._data.dataset import Rows, Tables, make_dataset
-from enoughdata._kinds.experiment import Analysis, plan
+from enoughdata._data.dataset import Rows, make_dataset
+from enoughdata._kinds.experiment import plan_fits
 from enoughdata._kinds.kind import Kind
-from enoughdata._report.view import View
 from enoughdata._results.findings import InputFindings
 from enoughdata._results.results import DataFacts, Results
 
 
-class Waves(Analysis):
+class Waves(Kind):
+    noun = "wave"
+    results = Results[InputFindings, DataFacts]
+
+    # An audit from Python that checks no labels calls none of these.
+    recognises_files = read_files = pool_from_files = pool_from_arrays = None
+    features = trim = inputs = fingerprints = None
+
+    def recognises_arrays(self, request):
+        return np.iscomplexobj(request.X)
+
+    def read_arrays(self, request):
+        return make_dataset(request.reading(Rows(np.abs(request.X), request.roles, "X"), None, []), self.noun)
+
+    def copies(self, dataset):
+        return np.arange(len(dataset.train))
+
+    def plan(self, dataset, options):
+        return plan_fits(self, dataset, options, lambda task: (LogisticRegression(), "Logit"))
+
     def judge_inputs(self, experiment, curve, runner, log):
         return InputFindings(verdicts={"phase": "unrelated"})
 
-    def features(self, experiment, train, held):
-        return experiment.dataset.train.X[train], experiment.dataset.train.X[held]
-
-
-KIND = Kind(
-    name="waves",
-    recognises=lambda request: np.iscomplexobj(request.X),
-    read=lambda request: make_dataset(Tables(Rows(np.abs(request.X), request.roles, "X"))),
-    copies=lambda dataset: np.arange(len(dataset.train)),
-    plan=lambda dataset, options: plan(dataset, options, Waves(), lambda task: (LogisticRegression(), "Logit")),
-    trim=None,
-    results=Results[InputFindings, DataFacts],
-    view=View(
-        package=__package__,
-        noun="wave",
-        inputs=lambda results: "spectra",
-        waste=lambda results: [f"The phase is {results.findings.verdicts['phase']}."],
-        drawings=lambda results: {},
-        values=lambda results: {},
-    ),
-)
+    def waste(self, results):
+        return [f"The phase is {results.findings.verdicts['phase']}."]
 """
 
 
 @pytest.fixture
 def registries():
-    before = [(registry, dict(registry)) for registry in (TASKS, METRICS, PACKAGES)]
+    before = [(registry, dict(registry)) for registry in (TASKS, METRICS, KINDS)]
     yield
     for registry, content in before:
         registry.clear()
@@ -122,9 +119,9 @@ def test_a_new_kind_is_audited_saved_and_shown(registries, tmp_path, monkeypatch
     page = '{% extends "audit.html" %}{% block inputs %}<h2>The phases</h2>{% endblock %}'
     (tmp_path / "waves" / "templates" / "inputs.html").write_text(page)
     monkeypatch.syspath_prepend(tmp_path)
-    others = dict(PACKAGES)
-    PACKAGES.clear()
-    PACKAGES.update(waves="waves", **others)
+    others = dict(KINDS)
+    KINDS.clear()
+    KINDS.update(waves="waves.kind:Waves", **others)
 
     y = np.arange(100) % 2
     X = (1 + y[:, None] + np.linspace(0, 0.1, 100)[:, None]) * np.exp(1j * np.arange(400).reshape(100, 4))

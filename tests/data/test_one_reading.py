@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from public_data import encoded, pack
+from requests_for import read_request
 
 import enoughdata as ed
 from enoughdata._data.dataset import Roles
@@ -15,7 +16,7 @@ from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import FileRequest, PythonRequest
 from enoughdata._io.tables.files import read_table, read_together
 from enoughdata._io.tables.source import AUTOMATIC
-from enoughdata._kinds.kind import kind_of
+from enoughdata._kinds.kind import plan_experiment
 
 QUICK = {"model": "linear", "n_jobs": 1, "progress": False}
 
@@ -45,7 +46,7 @@ def dataset_of(request, tmp_path):
                 "images": np.random.default_rng(0).integers(255, size=(60, 8, 8), dtype=np.uint8),
             }
             asked = PythonRequest(inputs[request.param], Roles(table["label"].tolist()), options)
-        return kind_of(asked).read(asked)
+        return read_request(asked)
 
     return dataset_of
 
@@ -73,7 +74,7 @@ def dataset_of(request, tmp_path):
 def test_marks_are_no_labels(dataset_of, labels, marks):
     dataset = dataset_of(labels + marks, no_label=marks[0] if "EU" in labels else None)
     assert sorted(set(dataset.train.y.tolist())) == sorted(labels)
-    assert len(dataset.pool) == 60 * len(marks) // len(labels + marks)
+    assert len(dataset.unlabelled) == 60 * len(marks) // len(labels + marks)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def test_a_benchmarks_hidden_test_labels_give_way_to_its_validation_split():
     splits = {"train": table_of([0, 1]), "validation": table_of([0, 1], 30), "test": table_of([-1], 40)}
     data = DatasetDict({name: Dataset.from_pandas(table) for name, table in splits.items()})
     request = PythonRequest(data, Roles(), AuditOptions())
-    assert len(kind_of(request).read(request).test) == 30
+    assert len(read_request(request).test) == 30
 
 
 def test_pick_takes_marked_rows_for_the_pool(run_cli, tmp_path):
@@ -132,9 +133,9 @@ def test_a_table_of_images_has_its_marked_rows_for_the_pool(tmp_path):
     table = pd.DataFrame({"image": list(files), "label": ["cat", "dog", "unlabeled", ""] * 10})
     pack(tmp_path, files | {"data.csv": table.to_csv(index=False).encode()})
     request = FileRequest(tmp_path / "data.csv", Roles("label"), AuditOptions("linear"))
-    experiment = kind_of(request).set_up(request)
+    experiment = plan_experiment(read_request(request, wants_pool=True), request.options)
     assert experiment.task.class_names == ["cat", "dog"]
-    pool = experiment.analysis.pool(experiment, request)
+    pool = experiment.dataset.pool
     assert pool.rows.tolist() == [row for row in range(40) if row % 4 > 1]
 
 
@@ -242,7 +243,7 @@ def test_a_test_set_is_read_like_the_labelled_rows(tmp_path):
     )
     pd.testing.assert_frame_equal(tables[0].frame, tables[1].frame)
     request = PythonRequest(train, Roles("label"), AuditOptions(), test=test)
-    assert kind_of(request).read(request).test.frame["seen"].tolist() == DAYS.tolist()
+    assert read_request(request).test.frame["seen"].tolist() == DAYS.tolist()
 
 
 @pytest.mark.parametrize("labelled_has_dates", [True, False])
@@ -263,7 +264,7 @@ def test_numbered_classes_are_told_from_a_quantity(seed):
 
     def task_of(X, y):
         request = PythonRequest(X, Roles(y), AuditOptions("linear"))
-        experiment = kind_of(request).set_up(request)
+        experiment = plan_experiment(read_request(request, wants_pool=True), request.options)
         assert "task=" in experiment.dataset.notes[-1]
         return experiment.task.name
 
@@ -311,7 +312,7 @@ def test_empty_lists_where_labelling_stopped_are_asked_about(spell):
     def dataset_of(lists, no_label=None):
         table = table_of(map(spell, lists))
         request = PythonRequest(table, Roles("label"), AuditOptions(no_label=no_label))
-        return kind_of(request).read(request)
+        return read_request(request)
 
     stopped = [["a", "b"], ["b"]] * 20 + [[]] * 20
     with pytest.raises(ed.InputError, match="ends in 20 empty lists"):

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 from public_data import encoded, pack
+from requests_for import read_request
 
 import enoughdata as ed
 from enoughdata._data.dataset import Roles
@@ -21,7 +22,6 @@ from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import FileRequest, PythonRequest
 from enoughdata._io.tables.files import read_table, write_without
 from enoughdata._io.tables.source import ReadOptions
-from enoughdata._kinds.kind import kind_of
 from enoughdata.data import read_labelled_images
 
 RNG = np.random.default_rng(0)
@@ -58,7 +58,8 @@ QUICK = ["--repeats", "1", "--jobs", "1", "--model", "linear"]
 
 def dataset_of(path, target=None, **reading):
     request = FileRequest(path, Roles(target), AuditOptions(), reading)
-    return (kind := kind_of(request)).name, kind.read(request)
+    dataset = read_request(request)
+    return dataset.kind, dataset
 
 
 def as_xls(path):
@@ -222,7 +223,7 @@ def test_an_export_of_texts_is_its_texts_and_the_unlabelled_are_the_pool(tmp_pat
     kind, dataset = dataset_of(path)
 
     assert (kind, dataset.train.X, dataset.train.y.tolist()) == ("text", TEXTS[:24], PETS[:24])
-    assert len(dataset.pool) == 6
+    assert len(dataset.unlabelled) == 6
 
 
 def test_several_annotations_of_an_item_vote_or_stay_together(tmp_path):
@@ -326,14 +327,15 @@ def test_images_in_parquet_are_audited_and_trimmed(tmp_path, run_cli):
 
 def python_dataset(X, y=None):
     request = PythonRequest(X, Roles(y), AuditOptions())
-    return (kind := kind_of(request)).name, kind.read(request)
+    dataset = read_request(request)
+    return dataset.kind, dataset
 
 
 def test_the_data_sets_of_hugging_face_are_images_texts_or_tables():
     import datasets
 
     kind, images = python_dataset(hugging_face())
-    assert (kind, images.train.y.tolist(), len(images.pool)) == ("images", PETS[:24], 6)
+    assert (kind, images.train.y.tolist(), len(images.unlabelled)) == ("images", PETS[:24], 6)
     texts = datasets.Dataset.from_dict({"text": TEXTS, "pet": PETS})
     kind, read = python_dataset(
         datasets.DatasetDict(train=texts.select(range(22)), test=texts.select(range(22, 30))), "pet"

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from requests_for import read_request
 
 from enoughdata._data.dataset import Roles
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import FileRequest
 from enoughdata._errors import InputError
-from enoughdata._kinds.kind import kind_of
 
 PETS = ["cat", "dog"] * 12
 TEXTS = [f"this {pet} is number {row} of all the pets here" for row, pet in enumerate(PETS + PETS[:8])]
@@ -35,7 +35,7 @@ def pick(run_cli):
 
 def read(name, target=None):
     request = FileRequest(Path(name), Roles(target), AuditOptions())
-    return kind_of(request).read(request)
+    return read_request(request)
 
 
 def write(name, records):
@@ -95,7 +95,7 @@ FORMS = ["full.json", "full.jsonl", "min.json", "flat.csv"]
 def test_an_imported_guess_is_neither_label_nor_input(form, control, guess):
     data = [{"text": text, guess: "cat"} for text in TEXTS]
     dataset = read(export(form, tasks_of(data, choices(PETS), control)))
-    assert (dataset.train.y.tolist(), dataset.train.X, len(dataset.pool)) == (PETS, TEXTS[:24], 8)
+    assert (dataset.train.y.tolist(), dataset.train.X, len(dataset.unlabelled)) == (PETS, TEXTS[:24], 8)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -160,7 +160,7 @@ def prodigy(answers, **columns):
 @pytest.mark.parametrize("columns", [{"label": PETS}, {"accept": [[pet] for pet in PETS], "options": PETS}])
 def test_only_what_prodigy_accepted_is_a_label(columns):
     dataset = read(write("export.jsonl", prodigy(["accept"] * 20 + ["reject", "ignore"] * 2, **columns)))
-    assert (dataset.train.X, dataset.train.y.tolist(), len(dataset.pool)) == (TEXTS[:20], PETS[:20], 4)
+    assert (dataset.train.X, dataset.train.y.tolist(), len(dataset.unlabelled)) == (TEXTS[:20], PETS[:20], 4)
 
 
 def test_rejecting_prodigys_only_label_is_the_other_class():
@@ -205,14 +205,14 @@ def test_only_what_argilla_got_submitted_is_a_label(form):
         }
         records.append(forms[form])
     dataset = read(write(form, records))
-    assert (dataset.train.X, dataset.train.y.tolist(), len(dataset.pool)) == (TEXTS[:20], PETS[:20], 4)
+    assert (dataset.train.X, dataset.train.y.tolist(), len(dataset.unlabelled)) == (TEXTS[:20], PETS[:20], 4)
 
 
 def test_what_nobody_opened_in_doccano_is_unlabelled_also_among_several_labels():
     labels = [["cat", "dog"], ["cat"], ["dog"], []] * 8
     lines = [{"id": row, "text": TEXTS[row], "label": labels[row], "Comments": []} for row in range(32)]
     dataset = read(write("export.jsonl", lines))
-    assert (len(dataset.train), len(dataset.pool)) == (24, 8)
+    assert (len(dataset.train), len(dataset.unlabelled)) == (24, 8)
 
 
 def photo(name, row):

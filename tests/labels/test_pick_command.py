@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 from fake_images import scenes
 from PIL import Image
+from requests_for import read_request
 from reviews import reviews
 
 from enoughdata._data.dataset import Roles
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.request import FileRequest
-from enoughdata._kinds.kind import kind_of
 
 ADDED = ["enoughdata_guess", "enoughdata_reason"]
 FORMULA = '=HYPERLINK("x")'
@@ -37,7 +37,7 @@ def pool(blobs, pick):
 
 def read_back(path):
     request = FileRequest(Path(path), Roles(None), AuditOptions(), {})
-    return kind_of(request).read(request).train
+    return read_request(request).train
 
 
 def test_a_csv_batch_keeps_the_pools_spelling_and_its_text_stays_text(pick, pool):

@@ -8,14 +8,15 @@ from typing import Any
 from sklearn.datasets import load_breast_cancer
 
 from enoughdata._audit.report import Report
-from enoughdata._audit.stages import run_audit
+from enoughdata._audit.stages import audit_purpose, run_audit
 from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.metrics import Metric
-from enoughdata._data.dataset import Roles, Tables, as_names
+from enoughdata._data.dataset import Roles, as_names
 from enoughdata._data.options import AuditOptions, PlanningOptions
 from enoughdata._data.origin import Origin
 from enoughdata._data.request import PythonRequest
 from enoughdata._forecast.options import ForecastOptions
+from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 from enoughdata.dimensions import add_columns
@@ -186,22 +187,16 @@ def audit(
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
     roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
+    request = PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels)
     with runner:
-        return run_audit(
-            PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels), runner
-        )
+        return run_audit(from_arrays(request, audit_purpose(options)), options, runner)
 
 
-class DemoRequest(PythonRequest):
+def run_demo(runner: Runner) -> Report:
     """The audit of a linear model, the case that the theory of unrelated dimensions describes."""
-
-    def __init__(self) -> None:
-        cancer = load_breast_cancer(as_frame=True)
-        table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
-        super().__init__(
-            table, Roles("diagnosis"), AuditOptions("linear", forecast=ForecastOptions(_DEMO_GOAL))
-        )
-
-    def tables(self, tidy_inputs: bool = False) -> Tables:
-        origin = Origin(f"Breast cancer with {_NOISE_COLUMNS} noise columns added")
-        return replace(super().tables(), notes=[_DEMO_NOTE], origin=origin)
+    cancer = load_breast_cancer(as_frame=True)
+    table = add_columns(cancer.data, _NOISE_COLUMNS).assign(diagnosis=cancer.target_names[cancer.target])
+    options = AuditOptions("linear", forecast=ForecastOptions(_DEMO_GOAL))
+    dataset = from_arrays(PythonRequest(table, Roles("diagnosis"), options), Purpose())
+    origin = Origin(f"Breast cancer with {_NOISE_COLUMNS} noise columns added")
+    return run_audit(replace(dataset.noting(_DEMO_NOTE), origin=origin), options, runner)

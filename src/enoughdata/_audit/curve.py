@@ -43,7 +43,7 @@ _CLIMBING = 0.1  # A part still climbs if it is expected to close this share of 
 def measure_curve(experiment: Experiment, have: int, runner: Runner) -> Curve:
     """Fit the model at every size. ``have`` counts the labelled examples, of which the experiment may hold a sample."""
     curve = measure_pilot(
-        experiment.design, runner.within(experiment.analysis.curve_share), "Measuring the curve", have
+        experiment.design, runner.within(experiment.kind.curve_share), "Measuring the curve", have
     )
     responses = curve.responses
     future = TrendDistribution.of(curve, responses.evidence)

@@ -96,7 +96,7 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
             if own:
                 features = _of_the_model(experiment, fit, runner)
             else:
-                features = list(experiment.analysis.features(experiment, fit.train, held))
+                features = list(experiment.kind.features(experiment, fit.train, held))
         return partial(_measure, features, targets, problem.task, seed, None if own else fit.seed)
 
     given: Any = [problem.variants["all"].X, problem.y, problem.task.name]

@@ -1,14 +1,11 @@
 """The stage that checks the labels, and prices picking."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from enoughdata._curves.curve import Curve
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS, stratified_order
-from enoughdata._data.request import Request
-from enoughdata._errors import InputError
 from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._labels.check import Said, findings_of, out_of_fold, review_gain, second_look, suspect
 from enoughdata._labels.fits import Refitter, unsupported
@@ -74,34 +71,31 @@ def _sample(refitter: Refitter, most: int) -> np.ndarray:
     return np.sort(stratified_order(refitter.structure, np.arange(len(refitter.y)), rng)[:most])
 
 
-def pool_size(whole: Experiment, request: Request, checks_labels: bool, log: StageLog) -> int | None:
-    """The size of the pool, if picking from it is to be priced. A fault in a pool that was given is raised.
+def pool_size(whole: Experiment, checks_labels: bool, log: StageLog) -> int | None:
+    """The size of the pool, if picking from it is to be priced.
 
     The data's own rows without a label are a pool only where the audit ``checks_labels``, and if they are many.
     """
-    reason = unsupported(whole, "Pricing picked labels", needs_probabilities=True)
-    if request.pool is not None:
-        if reason:
+    pool = whole.dataset.pool
+    if pool is None:
+        return None
+    if reason := unsupported(whole, "Pricing picked labels", needs_probabilities=True):
+        if pool.is_given:
             log.notes.append(Note.warning("picking_unsupported", reason))
-            return None
-        pool = whole.analysis.pool(whole, request)
-        if not len(pool.items):
-            raise InputError("The pool is empty. Give it unlabelled examples, or leave it out.")
+        return None
+    if pool.is_given:
         log.notes.extend(pool.notes)
-        return len(pool.items)
-    if checks_labels and not reason:
-        with suppress(InputError):
-            size = len(whole.analysis.pool(whole, request).items)
-            if size >= _LEAST_OWN_POOL * len(whole.dataset.train):
-                return size
+        return len(pool)
+    if checks_labels and len(pool) >= _LEAST_OWN_POOL * len(whole.dataset.train):
+        return len(pool)
     return None
 
 
 def price_picking(
-    whole: Experiment, experiment: Experiment, pool: int, curve: Curve, runner: Runner, log: StageLog
+    experiment: Experiment, pool: int, curve: Curve, runner: Runner, log: StageLog
 ) -> Picking | None:
     """What picking from a pool of that size should save."""
     refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)
     with refitter.as_one_step("Replaying picking against random labelling"):
-        found = replay(refitter, whole.analysis.items(whole), curve.responses.training_scorer)
+        found = replay(refitter, curve.responses.training_scorer)
     return Picking(pool=pool, lead=found.lead, saving=found.saving()) if found else None

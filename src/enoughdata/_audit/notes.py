@@ -9,7 +9,7 @@ from enoughdata._errors import count, option
 from enoughdata._io.columns import as_levels, column_type
 from enoughdata._io.identifiers import may_identify
 from enoughdata._kinds.experiment import Experiment, can_spare_picked
-from enoughdata._notes import Level, Note, as_note
+from enoughdata._notes import Level, Note
 from enoughdata._printable import without_contact_details
 from enoughdata._results.results import NO_SKILL, AnyResults
 
@@ -21,8 +21,9 @@ _SHORTEST_SECRET = 6
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 
 
-def data_notes(experiment: Experiment, noun: str) -> list[Note]:
-    """What a reader should know about the data before believing its curve. ``noun`` is what one example is called."""
+def data_notes(experiment: Experiment) -> list[Note]:
+    """What a reader should know about the data before believing its curve."""
+    noun = experiment.kind.noun
     train = experiment.dataset.train
     groups = experiment.design.draws[0].structure.groups
     notes = []
@@ -67,7 +68,7 @@ def skill_notes(results: AnyResults) -> list[Note]:
 def for_sharing(notes: list[Note], dataset: Dataset) -> list[Note]:
     """The notes as a report holds them: each once, the alarms first, and without identifiers or secrets."""
     private = _private_values(dataset)
-    shareable = dict.fromkeys(note.reworded(_redacted(note, private)) for note in map(as_note, notes))
+    shareable = dict.fromkeys(note.reworded(_redacted(note, private)) for note in notes)
     return sorted(shareable, key=lambda note: note.level is not Level.ALARM)
 
 

@@ -133,7 +133,7 @@ def _clinical(
     y = experiment.dataset.train.y
     options = experiment.options.planning
     outcome = experiment.task.outcome(y)
-    regression = experiment.analysis.regression(experiment)
+    regression = experiment.kind.regression(experiment)
     if outcome is None or regression is None:
         return None
     metric_name, about_outcome = outcome

@@ -17,7 +17,7 @@ from enoughdata._files import check_new_place, subject_of, to_json, write_output
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._io.tables.source import ReadOptions
-from enoughdata._kinds import PACKAGES
+from enoughdata._kinds import KINDS
 from enoughdata._kinds.kind import TrimRequest, kind_named
 from enoughdata._labels.check import Identifiers, LabelCheck, as_csv
 from enoughdata._notes import Note
@@ -31,7 +31,7 @@ from enoughdata._results.json import FORMAT_VERSION, Document, from_document, to
 from enoughdata._results.results import MEASURED, AnyResults, DataFacts, Results
 from enoughdata._results.upgrade import upgrade
 from enoughdata._running.runner import Runner
-from enoughdata._scores.view import view_of
+from enoughdata._scores.view import ScoresView
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -176,7 +176,7 @@ def load_results(place: Path) -> AnyResults:
         )
     if version is None or not document.keys() >= _KEYS:
         raise InputError(f"{path} is not the report of an audit. {_REMEDY}")
-    if document.get("kind") not in [None, MEASURED, *PACKAGES]:
+    if document.get("kind") not in [None, MEASURED, *KINDS]:
         raise InputError(f"{path} is of a kind of data that this release does not know. Upgrade enoughdata.")
 
     try:
@@ -195,7 +195,7 @@ def _results_in(document: Document) -> AnyResults:
     if results.decision is not None:
         return results
     plan = results.forecast and results.forecast.goal_plan
-    return with_decision(results, kind.view, ForecastOptions(label_cost=plan.label_cost if plan else None))
+    return with_decision(results, kind, ForecastOptions(label_cost=plan.label_cost if plan else None))
 
 
 def _from_json(document: Document, identifiers: Identifiers) -> Report:
@@ -203,7 +203,7 @@ def _from_json(document: Document, identifiers: Identifiers) -> Report:
 
 
 def _view_of(results: AnyResults) -> View:
-    return view_of(results) if results.kind == MEASURED else kind_named(results.kind).view
+    return ScoresView(results.unit) if results.kind == MEASURED else kind_named(results.kind)
 
 
 def trim_files(

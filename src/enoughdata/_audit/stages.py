@@ -1,4 +1,4 @@
-"""An audit from its request to its report: the curve, then each stage of one list, and then the decision.
+"""An audit from its data set to its report: the curve, then each stage of one list, and then the decision.
 
 A stage is a function from the `Audit` and the `Results` so far to those results with one more field filled.
 """
@@ -17,12 +17,14 @@ from enoughdata._audit.report import Report
 from enoughdata._curves.curve import Curve
 from enoughdata._curves.models import is_pairwise
 from enoughdata._curves.pilot import count_rounds
-from enoughdata._data.request import Request
+from enoughdata._data.dataset import Dataset
+from enoughdata._data.options import AuditOptions
 from enoughdata._errors import InputError, option, suggest
 from enoughdata._forecast.distribution import FEWEST_SIZES
-from enoughdata._kinds.experiment import Experiment, Rival, StageLog
+from enoughdata._kinds.door import Purpose
+from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._kinds.gain import measure_gain
-from enoughdata._kinds.kind import Kind, kind_of
+from enoughdata._kinds.kind import Rival, plan_experiment
 from enoughdata._labels.check import identifiers_of
 from enoughdata._notes import Note
 from enoughdata._report.advice import with_decision
@@ -89,14 +91,12 @@ def _check_labels(audit: Audit, results: AnyResults) -> AnyResults:
 def _price_picking(audit: Audit, results: AnyResults) -> AnyResults:
     if not audit.pool:
         return results
-    picking = price_picking(audit.whole, audit.experiment, audit.pool, results.curve, audit.runner, audit.log)
+    picking = price_picking(audit.experiment, audit.pool, results.curve, audit.runner, audit.log)
     return replace(results, picking=picking)
 
 
 def _judge_inputs(audit: Audit, results: AnyResults) -> AnyResults:
-    findings = audit.experiment.analysis.judge_inputs(
-        audit.experiment, results.curve, audit.runner, audit.log
-    )
+    findings = audit.experiment.kind.judge_inputs(audit.experiment, results.curve, audit.runner, audit.log)
     return replace(results, dimensions=findings, curve=with_trimming(results.curve, findings.cost))
 
 
@@ -109,7 +109,7 @@ def _try_rivals(audit: Audit, results: AnyResults) -> AnyResults:
         return measure_gain(results.curve, curve, results.goal)
 
     gains = {}
-    for name, rival in audit.experiment.analysis.rivals(audit.experiment).items():
+    for name, rival in audit.experiment.kind.rivals(audit.experiment).items():
         what = f"the model {name!r}"
         gain = audit.log.attempt(what, partial(gain_of, rival, what))
         if gain:
@@ -153,13 +153,17 @@ STAGES = [
 ]
 
 
-def run_audit(request: Request, runner: Runner) -> Report:
-    """Read the data, measure the curve, run the chosen stages and decide. Only the curve's failure ends the audit."""
-    stages = chosen_stages(request.options.only)
+def audit_purpose(options: AuditOptions) -> Purpose:
+    """What the door should read for an audit. Only the check of labels has a use for the unlabelled rows."""
+    return Purpose(wants_pool=any(stage.name == "labels" for stage in chosen_stages(options.only)))
+
+
+def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report:
+    """Measure the curve, run the chosen stages and decide. Only the curve's failure ends the audit."""
+    stages = chosen_stages(options.only)
     with WholeRun(1 + sum(stage.time for stage in stages), show=runner.progress) as progress:
         runner.whole = progress
-        kind = kind_of(request)
-        whole = kind.set_up(request)
+        whole = plan_experiment(dataset, options)
         log = StageLog()
         if is_pairwise(whole.design.models["all"]):
             stages = chosen_stages("forecast")
@@ -167,18 +171,18 @@ def run_audit(request: Request, runner: Runner) -> Report:
             log.notes.append(Note.info("precomputed_kernel", said))
         names = {stage.name for stage in stages if stage.name}
         log.notes.extend(
-            log.attempt("what gives the target away", partial(whole.analysis.give_aways, whole)) or []
+            log.attempt("what gives the target away", partial(whole.kind.give_aways, whole)) or []
         )
-        pool = pool_size(whole, request, "labels" in names, log)
+        pool = pool_size(whole, "labels" in names, log)
 
         progress.begin(1, count_rounds(whole.design))
-        audit = Audit(whole, whole.analysis.prepare(whole, runner), runner, log, pool)
+        audit = Audit(whole, whole.kind.prepare(whole, runner), runner, log, pool)
         if "inputs" in names:
             log.attempt(
                 "what the inputs waste",
-                partial(audit.experiment.analysis.begin_inputs, audit.experiment, runner),
+                partial(audit.experiment.kind.begin_inputs, audit.experiment, runner),
             )
-        results = _with_curve_alone(audit, kind)
+        results = _with_curve_alone(audit)
         if names != {"forecast"} and results.curve.reused < results.curve.responses.fits:
             progress.say(first_answer(results))
 
@@ -187,7 +191,7 @@ def run_audit(request: Request, runner: Runner) -> Report:
             results = log.attempt(stage.what, partial(stage.run, audit, results)) or results
 
     results = replace(results, notes=_all_notes(audit, results), method=_method(audit, results.curve))
-    results = with_decision(results, kind.view, request.options.forecast)
+    results = with_decision(results, whole.kind, options.forecast)
     return Report(
         results, identifiers_of(results.labels, whole) if isinstance(results.labels, LabelFindings) else {}
     )
@@ -208,15 +212,15 @@ def chosen_stages(only: str | Sequence[str] | None) -> list[Stage]:
     return [stage for stage in STAGES if stage.name is None or stage.name in names]
 
 
-def _with_curve_alone(audit: Audit, kind: Kind) -> AnyResults:
+def _with_curve_alone(audit: Audit) -> AnyResults:
     """Measure the curve, and begin the results with it."""
     curve = measure_curve(audit.experiment, len(audit.whole.dataset.train), audit.runner)
     audit.log.notes.extend(curve.warnings)
     return Results(
-        kind=kind.name,
-        unit=kind.view.noun,
+        kind=audit.whole.dataset.kind,
+        unit=audit.whole.kind.noun,
         source=audit.whole.dataset.origin,
-        data=audit.experiment.analysis.describe(_data_facts(audit.whole), audit.experiment.dataset),
+        data=audit.experiment.kind.describe(_data_facts(audit.whole), audit.experiment.dataset),
         goal=audit.experiment.goal,
         curve=curve,
     )
@@ -246,7 +250,7 @@ def _all_notes(audit: Audit, results: AnyResults) -> list[Note]:
         *skill_notes(results),
         *of_goal,
         *audit.experiment.dataset.notes,
-        *data_notes(audit.whole, results.unit),
+        *data_notes(audit.whole),
         *audit.log.notes,
     ]
     return for_sharing(notes, audit.whole.dataset)

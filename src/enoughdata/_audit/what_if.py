@@ -23,16 +23,18 @@ from enoughdata._data.request import PythonRequest
 from enoughdata._errors import InputError, need_count, remedy
 from enoughdata._io.columns import as_numbers, is_numeric
 from enoughdata._io.limits import USUAL, Limits
+from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._kinds.experiment import Experiment
+from enoughdata._kinds.kind import plan_experiment
 from enoughdata._running.runner import Runner
 from enoughdata._tables.encoder import TableEncoder
-from enoughdata._tables.kind import KIND as TABLES
 from enoughdata.dimensions import add_columns
 from enoughdata.theory import MinimumNormClassifier, MinimumNormRegressor, equivalent_penalty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+WHAT_IF = Purpose(kind="table")
 ADDED = (30, 300)
 _ORIGINAL = "as it is"
 _ADDED_KINDS: dict[float, str] = {0: "noise", 1: "redundant"}  # By the related share.
@@ -125,7 +127,8 @@ def what_if(
     options = AuditOptions(
         model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats, no_label=no_label
     )
-    experiment = TABLES.set_up(PythonRequest(X, Roles(y, groups, time), options))
+    dataset = from_arrays(PythonRequest(X, Roles(y, groups, time), options), WHAT_IF)
+    experiment = plan_experiment(dataset, options)
     counts = np.atleast_1d(added).tolist()
     with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:
         return run_what_if(experiment, counts, related_share, runner)
@@ -169,7 +172,7 @@ def run_what_if(
     curves = measure_curves(design.of(own), runner, label="Your model")
     by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
-    notes = [*experiment.dataset.notes, *data_notes(experiment, "row")]
+    notes = [*experiment.dataset.notes, *data_notes(experiment)]
     return WhatIf(compare(curves), penalties, by_theory, ridge, notes)
 
 

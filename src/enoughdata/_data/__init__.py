@@ -1,1 +1,1 @@
-"""The door: what the user gave, as files or as Python arguments, becomes one `Dataset`."""
+"""The `Dataset`, and the requests and options that it is made from."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,12 @@ from enoughdata._io.columns import as_frame, as_strings, find_column
 from enoughdata._io.marks import without_marks
 from enoughdata._io.tables.frames import typed_together
 from enoughdata._io.tables.source import as_marks
+from enoughdata._notes import Note
+
+UNLABELLED = "unlabelled_left_out"  # The code of the note on rows without a target.
+
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked")
+_MOST_UNCUT_VALUES = 12  # A column to slice by with more numbers or dates is cut into quartiles.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +66,57 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
+class Items:
+    """Examples without their labels: a pool, or the training rows. Their `Kind` decodes each when it is asked for.
+
+    Attributes
+    ----------
+    X, media
+        As in `Examples` and `Dataset`.
+    rows
+        Each item's position in what the user gave.
+    is_given
+        Whether they are a pool that was given apart from the labelled data.
+    path, is_table
+        The file or folder that holds them, and whether ``rows`` are those of a table file.
+    column
+        That table's column of texts, or of the images' paths.
+    """
+
+    X: Any
+    rows: np.ndarray
+    groups: Any = None
+    media: Any = None
+    is_given: bool = False
+    path: Path | None = None
+    is_table: bool = False
+    column: str | None = None
+    notes: list[Note] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
     """The user's data, checked, with the training and the test rows typed together.
 
     Attributes
     ----------
+    kind
+        The name of its `Kind`, which the door fills in.
     train, test
         Without a given ``test`` set, some of the ``train`` rows are held out.
+    unlabelled
+        The rows of the training data that have no label.
     pool
-        The rows that have no label. Their ``X`` is as it was given, whatever the kind.
+        The examples to pick from, if the door was asked for them: those given apart, or else the unlabelled ones.
     columns
         By role, such as ``y`` or ``groups``, the column that it came from.
     ignored
         The columns that were left out.
     notes
-        Sentences that tell of every guess and of whatever was skipped.
+        On every guess, and on whatever was skipped.
     media
         What ``X`` refers to, where it holds positions and not the inputs themselves; or the names of text files.
     label_names
@@ -84,12 +127,14 @@ class Dataset:
         For each row of a table file, its line there, or its row in a sheet. ``train.rows`` are positions in it.
     """
 
+    kind: str = ""
     train: Examples
     test: Examples | None
-    pool: Examples
+    unlabelled: Examples
+    pool: Items | None = None
     columns: dict[str, str]
     ignored: list[str]
-    notes: list[str]
+    notes: list[Note]
     origin: Origin | None = None
     media: Any = None
     label_names: tuple[str, ...] = ()
@@ -99,25 +144,32 @@ class Dataset:
     @property
     def parts(self) -> list[Examples]:
         """The training rows, and the test rows if there are any."""
-        return [self.train] if self.test is None else [self.train, self.test]
+        if self.test is None:
+            return [self.train]
+        return [self.train, self.test]
 
     @property
     def frame(self) -> pd.DataFrame:
         """The inputs of all `parts` as one table."""
-        return self.train.frame if self.test is None else pd.concat([self.train.frame, self.test.frame])
+        if self.test is None:
+            return self.train.frame
+        return pd.concat([self.train.frame, self.test.frame])
 
-    def with_parts(self, parts: list[Examples]) -> Self:
+    def items(self, examples: Examples) -> Items:
+        """Some of its examples, without their labels."""
+        return Items(examples.X, examples.rows, examples.groups, self.media)
+
+    def with_parts(self, parts: Sequence[Examples]) -> Self:
         """The data set with its `parts` replaced."""
         return replace(self, train=parts[0], test=parts[1] if len(parts) > 1 else None)
 
-    def noting(self, *notes: str) -> Self:
+    def with_targets(self, targets: Sequence[np.ndarray]) -> Self:
+        """The data set with another ``y`` for each of its `parts`."""
+        return self.with_parts([replace(part, y=y) for part, y in zip(self.parts, targets, strict=True)])
+
+    def noting(self, *notes: Note) -> Self:
         """The data set with more notes."""
         return replace(self, notes=[*self.notes, *notes])
-
-
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked")
-_MOST_UNCUT_VALUES = 12
-LEFT_OUT = "left out because the target is missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +188,7 @@ class Roles:
     @property
     def named(self) -> dict[str, str]:
         """The roles that name a column."""
-        return {role: name for role in _ROLES if isinstance(name := getattr(self, role), str)}
+        return {role: getattr(self, role) for role in _ROLES if isinstance(getattr(self, role), str)}
 
 
 def as_names(names: str | Sequence[Any]) -> tuple[Any, ...]:
@@ -156,157 +208,159 @@ class Rows:
     name: str
     positions: np.ndarray | None = None
 
+    def columns(self) -> dict[str, pd.Series]:
+        """All its columns, by name."""
+        return {str(key): column for key, column in as_frame(self.X).items()}
+
     def inputs(self) -> dict[str, pd.Series]:
         """The columns, by name, that no role takes away."""
-        columns = {str(key): column for key, column in as_frame(self.X).items()}
-        taken = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
-        taken = [find_column(name, columns, self.name) for name in taken]
+        columns = self.columns()
+        named = [*replace(self.roles, slice_by=None).named.values(), *map(str, self.roles.ignore)]
+        taken = [find_column(name, columns, self.name) for name in named]
         return {name: column for name, column in columns.items() if name not in (*taken, *ADDED_COLUMNS)}
+
+    def target(self) -> Any:
+        """The target's values, as they were given."""
+        if not isinstance(self.roles.y, str):
+            return self.roles.y
+        columns = self.columns()
+        return columns[find_column(self.roles.y, columns, self.name)]
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
-    """What a reader gives. The ``test`` rows also take each role whose column they share with ``train``."""
+class Reading:
+    """The tables that a reader found. The ``test`` rows also take each role whose column they share with ``train``.
+
+    ``task``, ``exact_labels`` and ``no_label`` are the user's choices on how to read the labels.
+    """
 
     train: Rows
     test: Rows | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     origin: Origin | None = None
+    task: str | None = None
     exact_labels: bool = False
     no_label: Any = None
     lines: np.ndarray | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Split:
-    """One table's labelled rows, the others, and the columns that it lost to a role."""
-
-    labelled: Examples
-    pool: Examples
-    columns: dict[str, str]
-    ignored: list[str]
-
-
-def make_dataset(tables: Tables, noun: str = "row", task: str | None = None) -> Dataset:
+def make_dataset(reading: Reading, noun: str) -> Dataset:
     """Take each role's column out of the inputs, and type the training and the test labels together."""
-    exact = tables.exact_labels or bool(tables.origin and (tables.origin.reading or {}).get("exact_labels"))
-    several = _read_targets(tables, task, exact)
-    train, notes = _split(tables.train, several.parts[0]), [*tables.notes, *several.notes]
-    parts, unlabelled = [train.labelled], len(train.pool)
-    if tables.test is not None:
-        test = _split(_with_shared_roles(tables.test, train.columns), several.parts[1])
-        parts.append(_with_same_inputs(test.labelled, train.labelled, tables.test.name))
-        if (picked := parts[1].picked) is not None and not picked.all():
-            parts[1] = parts[1].where(~picked)
-            notes.append(
-                f"Left out {count(picked.sum(), f'picked test {noun}')}, which would bias the score."
-            )
-        unlabelled += len(test.pool)
-        if is_time_to_event(parts[0].y) != is_time_to_event(parts[1].y):
-            raise InputError(
-                "Give the test set a time and an event a row, in the same form as the training rows."
-            )
-        *targets, said = typed_together(parts[0].y, parts[1].y, train.columns.get("y", "y"), exact=exact)
-        parts = [replace(part, y=y) for part, y in zip(parts, targets, strict=True)]
-        parts[0], left_out = kept_apart(*parts)
-        notes += said + left_out
-        if parts[0].slices is not None and parts[1].slices is None:
-            raise InputError("To slice a separate test set, name a column that both tables have.")
-    if unlabelled:
-        notes.append(f"{count(unlabelled, f'{noun} was', f'{noun}s were')} {LEFT_OUT}")
-        # A gap turns whole numbers into floats, and so the class 1 into 1.0.
-        if all(part.y.dtype.kind == "f" and _are_integers(part.y) for part in parts):
-            parts = [replace(part, y=part.y.astype(np.int64)) for part in parts]
-    dataset = Dataset(parts[0], None, train.pool, train.columns, train.ignored, notes, tables.origin)
-    return replace(dataset.with_parts(parts), label_names=several.names, lines=tables.lines)
+    targets = _read_targets(reading)
+    dataset = replace(
+        _dataset_of(reading.train, targets.parts[0]),
+        notes=[*reading.notes, *targets.notes],
+        origin=reading.origin,
+        label_names=targets.names,
+        lines=reading.lines,
+    )
+    unlabelled = len(dataset.unlabelled)
+    if reading.test is not None:
+        tested = _dataset_of(_with_shared_roles(reading.test, dataset.columns), targets.parts[1])
+        test = _with_same_inputs(tested.train, dataset.train, reading.test.name)
+        dataset = _with_test(dataset, test, noun, reading.exact_labels)
+        unlabelled += len(tested.unlabelled)
+    if not unlabelled:
+        return dataset
+
+    # A gap turns whole numbers into floats, and so the class 1 into 1.0.
+    if all(_are_whole_floats(part.y) for part in dataset.parts):
+        dataset = dataset.with_targets([part.y.astype(np.int64) for part in dataset.parts])
+    said = f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
+    return dataset.noting(Note.info(UNLABELLED, said))
 
 
-def _read_targets(tables: Tables, task: str | None, exact: bool) -> Targets:
+def _read_targets(reading: Reading) -> Targets:
     """The training and the test targets. Lists of labels must be read together, to get the same columns."""
-    given = []
-    for rows in filter(None, [tables.train, tables.test]):
-        y = rows.roles.y
-        if isinstance(y, str):
-            columns = {str(key): column for key, column in as_frame(rows.X).items()}
-            y = columns[find_column(y, columns, rows.name)]
-        given.append(y)
+    given = [rows.target() for rows in (reading.train, reading.test) if rows]
     name = str(getattr(given[0], "name", None) or "y")
-    if tables.train.roles.event is not None:
-        return read_targets(given, name, task, exact)
-    reading = (tables.origin and tables.origin.reading) or {}
-    marks = as_marks(reading.get("no_label", tables.no_label), exact)
-    plain = without_marks(given, name, marks, is_quantity=task == "regression")
-    targets = read_targets(plain.parts, name, task, exact)
+    if reading.train.roles.event is not None:
+        return read_targets(given, name, reading.task, reading.exact_labels)
+    marks = as_marks(reading.no_label, reading.exact_labels)
+    is_quantity = reading.task == "regression"
+    plain = without_marks(given, name, marks, is_quantity=is_quantity)
+    targets = read_targets(plain.parts, name, reading.task, reading.exact_labels)
     # Marks inside lists and mappings show only once those are read.
-    unpacked = without_marks(targets.parts, name, marks, is_quantity=task == "regression")
+    unpacked = without_marks(targets.parts, name, marks, is_quantity=is_quantity)
     notes = dict.fromkeys([*plain.notes, *targets.notes, *unpacked.notes])
     return Targets(unpacked.parts, targets.names, list(notes))
 
 
-def _are_integers(y: np.ndarray) -> bool:
-    return bool(((y % 1 == 0) & (np.abs(y) < 2**53)).all())
+def _are_whole_floats(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f" and bool(((y % 1 == 0) & (np.abs(y) < 2**53)).all())
 
 
-def _split(rows: Rows, target: Any) -> _Split:
-    """``target`` is the rows' target as it was read. The column to slice by stays an input."""
-    table, roles = as_frame(rows.X), rows.roles
-    keys = dict(zip(table.columns.map(str), table.columns, strict=True))
+def _dataset_of(rows: Rows, target: Any) -> Dataset:
+    """One table as a data set. ``target`` is its target as it was read. The column to slice by stays an input."""
+    table = as_frame(rows.X)
+    roles = rows.roles
+    keys = {str(key): key for key in table.columns}
     columns = {role: find_column(name, keys, rows.name) for role, name in roles.named.items()}
-    values = {
-        role: table[keys[columns[role]]] if role in columns else getattr(roles, role) for role in _ROLES[1:]
-    }
     ignored = [find_column(str(name), keys, rows.name) for name in roles.ignore]
     if "y" in columns and columns["y"] in (*ignored, *map(columns.get, ("groups", "time", "event"))):
         raise InputError(
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
-    others = table[[keys[name] for name in dict.fromkeys([*ignored, *filter(None, [columns.get("groups")])])]]
-    added = [name for name in ADDED_COLUMNS if name in keys]
+
+    values = {role: getattr(roles, role) for role in _ROLES if role != "y"}
+    values |= {role: table[keys[name]] for role, name in columns.items() if role != "y"}
     if REASON in keys and values["picked"] is None:
         values["picked"] = was_picked(as_strings(table[REASON]))
-    if not_inputs := {*ignored, *added, *(name for role, name in columns.items() if role != "slice_by")}:
-        table = as_frame(table.drop(columns=[keys[name] for name in not_inputs]))
+    others = table[[keys[name] for name in dict.fromkeys([*ignored, columns.get("groups")]) if name in keys]]
+    not_inputs = {*ignored, *ADDED_COLUMNS, *(name for role, name in columns.items() if role != "slice_by")}
+    dropped = [key for name, key in keys.items() if name in not_inputs]
+    if dropped:
+        table = as_frame(table.drop(columns=dropped))
     if isinstance(getattr(roles.y, "name", None), str):
         columns["y"] = roles.y.name
 
-    y, slices, event = as_target(target), values.pop("slice_by"), values.pop("event")
+    y = as_target(target)
+    slices = values.pop("slice_by")
+    event = values.pop("event")
     check_lengths(y, X=table, slice_by=slices, event=event, **values)
     if event is not None:
         y = time_to_event(y, event)
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     check_groups(values["groups"], known, rows.name)
-    X = table if not_inputs or hasattr(rows.X, "columns") or isinstance(rows.X, list) else rows.X
-    values["picked"] = _as_marks(values["picked"], known)
-    slices = None if slices is None else _slice_names(slices)
+    values["picked"] = _as_picked(values["picked"], known)
+    is_table = dropped or hasattr(rows.X, "columns") or isinstance(rows.X, list)
+    X = table if is_table else rows.X
     positions = np.arange(len(y)) if rows.positions is None else rows.positions
-    examples = Examples(X, table, y, **values, slices=slices, rows=positions, others=others)
-    labelled = replace(examples.where(known), y=plain_target(y[known]))
-    return _Split(labelled, examples.where(~known), columns, ignored)
+    examples = Examples(X, table, y, **values, slices=_slice_names(slices), rows=positions, others=others)
+    return Dataset(
+        train=replace(examples.where(known), y=plain_target(y[known])),
+        test=None,
+        unlabelled=examples.where(~known),
+        columns=columns,
+        ignored=ignored,
+        notes=[],
+    )
 
 
-def _as_marks(picked: Any, known: np.ndarray) -> np.ndarray | None:
+def _as_picked(picked: Any, known: np.ndarray) -> np.ndarray | None:
     """Booleans, or None if no labelled row was picked."""
     if picked is None:
         return None
-    if (
-        not (marks := pd.Series(picked, dtype=object).map(lambda mark: pd.notna(mark) and mark))
-        .isin([0, 1])
-        .all()
-    ):
+    marks = pd.Series(picked, dtype=object).map(lambda mark: pd.notna(mark) and mark)
+    if not marks.isin([0, 1]).all():
         raise InputError(
             f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
         )
     return marks.to_numpy(bool) if marks[known].any() else None
 
 
-def _slice_names(values: Any) -> np.ndarray:
+def _slice_names(values: Any) -> np.ndarray | None:
     """Each row's slice. A number or a date with many values is cut into quartiles."""
+    if values is None:
+        return None
     column = pd.Series(values)
     if column.dtype.kind in "iufM" and column.nunique() > _MOST_UNCUT_VALUES:
         edges = column.quantile([0, 0.25, 0.5, 0.75, 1], interpolation="nearest").drop_duplicates().tolist()
         shown = [format(edge, "%Y-%m-%d" if column.dtype.kind == "M" else "g") for edge in edges]
-        names = [f"{'over ' if k else ''}{shown[k]} to {shown[k + 1]}" for k in range(len(edges) - 1)]
-        column = pd.cut(column, edges, labels=names, include_lowest=True, ordered=False) if names else column
+        names = [f"over {shown[k]} to {shown[k + 1]}" for k in range(len(edges) - 1)]
+        if names:
+            names[0] = names[0].removeprefix("over ")
+            column = pd.cut(column, edges, labels=names, include_lowest=True, ordered=False)
     strings = as_strings(column)
     return np.where(strings == "", "(missing)", strings)
 
@@ -320,7 +374,8 @@ def _with_shared_roles(test: Rows, columns: Mapping[str, str]) -> Rows:
 
 
 def _with_same_inputs(test: Examples, train: Examples, name: str) -> Examples:
-    if len(absent := train.frame.columns.difference(test.frame.columns, sort=False)):
+    absent = train.frame.columns.difference(test.frame.columns, sort=False)
+    if len(absent):
         raise InputError(
             f"The inputs {listing(absent)} are not in {name}. Give the test set the same columns."
         )
@@ -329,14 +384,36 @@ def _with_same_inputs(test: Examples, train: Examples, name: str) -> Examples:
     return replace(test, frame=frame, others=others, X=frame if hasattr(train.X, "columns") else test.X)
 
 
-def kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
+def _with_test(dataset: Dataset, test: Examples, noun: str, exact_labels: bool) -> Dataset:
+    """The data set with a test set, whose labels are typed together with its own."""
+    train = dataset.train
+    if test.picked is not None and not test.picked.all():
+        said = f"Left out {count(test.picked.sum(), f'picked test {noun}')}, which would bias the score."
+        dataset = dataset.noting(Note.info("picked_test_left_out", said))
+        test = test.where(~test.picked)
+    if is_time_to_event(train.y) != is_time_to_event(test.y):
+        raise InputError(
+            "Give the test set a time and an event a row, in the same form as the training rows."
+        )
+    if train.slices is not None and test.slices is None:
+        raise InputError("To slice a separate test set, name a column that both tables have.")
+    *targets, notes = typed_together(train.y, test.y, dataset.columns.get("y", "y"), exact=exact_labels)
+    return kept_apart(replace(dataset, test=test).with_targets(targets).noting(*notes))
+
+
+def kept_apart(dataset: Dataset) -> Dataset:
     """Leave out the training rows that share a group with the test set, or that do not come before it."""
+    train = dataset.train
+    test = dataset.test
+    if test is None:
+        return dataset
+    notes = []
     risks = {"groups": "shares no group with the training rows", "time": "comes after the training rows"}
-    notes = [
-        f"The test set has no {role} column, so nothing checked that it {risk}. If not, the scores are inflated."
-        for role, risk in risks.items()
-        if getattr(train, role) is not None and getattr(test, role) is None
-    ]
+    for role, risk in risks.items():
+        if getattr(train, role) is not None and getattr(test, role) is None:
+            said = f"The test set has no {role} column, so nothing checked that it {risk}. If not, the scores are inflated."
+            notes.append(Note.warning("test_unchecked", said))
+
     unfit = {}
     if train.groups is not None and test.groups is not None:
         groups = group_codes([*train.groups, *test.groups])
@@ -344,10 +421,13 @@ def kept_apart(train: Examples, test: Examples) -> tuple[Examples, list[str]]:
     if train.time is not None and test.time is not None:
         ranks = time_ranks(pd.concat([pd.Series(train.time), pd.Series(test.time)], ignore_index=True))
         unfit["they do not come before the test set"] = ranks[: len(train)] >= ranks[len(train) :].min()
-    notes += [
-        f"{out.sum():,} training rows were left out, as {why}." for why, out in unfit.items() if out.any()
-    ]
-    keep = ~np.any([np.zeros(len(train), bool), *unfit.values()], axis=0)
+    keep = np.ones(len(train), bool)
+    for why, is_unfit in unfit.items():
+        if is_unfit.any():
+            keep &= ~is_unfit
+            notes.append(
+                Note.info("kept_apart", f"{is_unfit.sum():,} training rows were left out, as {why}.")
+            )
     if not keep.any():
         raise InputError(f"{' '.join(notes)} None is left. Give a test set of other groups and later times.")
-    return train.where(keep), notes
+    return replace(dataset, train=train.where(keep)).noting(*notes)

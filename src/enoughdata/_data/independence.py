@@ -17,10 +17,11 @@ from enoughdata._data.dataset import Dataset, Examples, kept_apart
 from enoughdata._errors import InputError, count, option, remedy
 from enoughdata._io.columns import as_strings, matches
 from enoughdata._io.identifiers import names_units, repeating_identifiers
+from enoughdata._notes import Note
 
 # Where more of the sets of copies than this have several labels, the copies were labelled one by one.
 _MOST_DISAGREEING = 0.1
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # Of a class.
 
 
 def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_input: bool) -> Dataset:
@@ -28,23 +29,23 @@ def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_in
 
     An identifier that was left out of the inputs counts too. The column stops being an input, unless ``keep_input``.
     """
-    if dataset.train.groups is not None or not (names := unit_columns(dataset, trusted)):
+    if dataset.train.groups is not None:
+        return dataset
+    names = unit_columns(dataset, trusted)
+    if not names:
         return dataset
     name = names[0]
-    parts = [_grouped_by(part, name, keep_input) for part in dataset.parts]
-    units = len(np.unique(parts[0].groups))
-    notes = [
+    if name in dataset.train.frame:
+        dataset = replace(dataset, unlabelled=_grouped_by(dataset.unlabelled, name, keep_input))
+    dataset = dataset.with_parts([_grouped_by(part, name, keep_input) for part in dataset.parts])
+    units = len(np.unique(dataset.train.groups))
+    said = (
         f"Column {str(name)!r} looks like the ID of a patient, customer or other unit: {units:,} of them share the "
         f"rows. Each stayed on one side of every split, so the scores are for new ones. If the model will only meet "
         f"these same ones, pass {option('trust', name)}."
-    ]
-    if dataset.test is not None:
-        parts[0], left_out = kept_apart(*parts)
-        notes += left_out
-    if name in dataset.train.frame:
-        dataset = replace(dataset, pool=_grouped_by(dataset.pool, name, keep_input))
-    columns = dataset.columns | {"groups": str(name)}
-    return replace(dataset.with_parts(parts), columns=columns).noting(*notes)
+    )
+    dataset = replace(dataset, columns=dataset.columns | {"groups": str(name)})
+    return kept_apart(dataset.noting(Note.info("grouped_by_identifier", said)))
 
 
 def unit_columns(dataset: Dataset, trusted: Collection[str]) -> list[object]:
@@ -98,14 +99,17 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
     keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
     if_not = f"If they are different examples that only look alike, pass {keep_them}."
 
-    parts, notes = dataset.parts, []
+    parts = dataset.parts
+    notes = []
     numbers = np.split(copies, [len(dataset.train)])[: len(parts)]
-    if dataset.test is not None and (is_tested := np.isin(numbers[0], numbers[1])).any():
+    is_tested = np.isin(numbers[0], copies[len(dataset.train) :])
+    if is_tested.any():
         if is_tested.all():
             raise InputError(
                 f"Every training {noun} has a copy in the test set. Test on other {noun}s. {if_not}"
             )
-        parts[0], numbers[0] = parts[0].where(~is_tested), numbers[0][~is_tested]
+        parts[0] = parts[0].where(~is_tested)
+        numbers[0] = numbers[0][~is_tested]
         notes.append(f"Left out {count(is_tested.sum(), f'training {noun}')} with a copy in the test set.")
 
     labels = _label_codes(y)
@@ -124,7 +128,9 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
             f"Some {noun}s are copies of others, exactly or nearly, but with other labels. "
             "Copies stayed on one side of every split."
         )
-    return dataset.with_parts(parts).noting(*([" ".join([*notes, if_not])] if notes else []))
+    if notes:
+        dataset = dataset.noting(Note.info("copies", " ".join([*notes, if_not])))
+    return dataset.with_parts(parts)
 
 
 def _holds_classes(y: np.ndarray) -> bool:

@@ -1,4 +1,7 @@
-"""The user's data before it is read: paths from the command line, or Python objects."""
+"""The user's data before it is read: paths from the command line, or Python objects.
+
+Only the door, `_kinds/door.py`, and the kinds' readers see a request. All else works on the `Dataset`.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enoughdata._arrays import is_lazy, on_host
-from enoughdata._data.dataset import Roles, Rows, Tables
+from enoughdata._arrays import count_rows, is_lazy, on_host
+from enoughdata._data.dataset import Dataset, Reading, Roles, Rows
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, listing
@@ -22,98 +25,89 @@ from enoughdata._io.formats.parquet import SPLIT
 from enoughdata._io.tables.files import Table, read_together
 from enoughdata._io.tables.frames import tidy_frames, with_joint_target
 from enoughdata._io.tables.source import ReadOptions
+from enoughdata._notes import Note
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y")
-
-
-def unpacked(X: Any, roles: Roles, test: Any) -> tuple[Any, Roles, Any]:
-    """The inputs, their roles and the test set. Anything but such a data set stays as it is."""
-    if isinstance(X, dict) and X and all(map(_is_hugging_face, X.values())):
-        if "train" not in X:
-            raise InputError(f"X has the splits {listing(X)}, and none called 'train'. Give one of them.")
-        if test is None:
-            held_out = (X[name] for name in ("test", "validation") if name in X)
-            test = next((split for split in held_out if not _hides_labels(split, roles.y)), None)
-        X = X["train"]
-    on_cpu = {role: on_host(values) for role, values in vars(roles).items()}
-    inputs, own = _unpacked(on_host(X) if hasattr(X, "shape") else X, Roles(**on_cpu))
-    if isinstance(test, tuple):
-        test = tuple(on_host(part) if hasattr(part, "shape") else part for part in test)
-    if own.y is None:
-        raise InputError("There are no targets. Give y, or a data set whose items are (input, label) pairs.")
-    if not isinstance(test, tuple) and (_is_hugging_face(test) or _has_pairs(test)):
-        held, its = _unpacked(test, Roles(roles.y if isinstance(roles.y, str) else None))
-        test = held if isinstance(its.y, str) else (held, its.y)
-    return inputs, own, test
-
-
-def unlabelled(pool: Any) -> Any:
-    """The inputs of a pool."""
-    return _unpacked(pool, Roles(()))[0] if _is_hugging_face(pool) else pool
-
-
-def _is_hugging_face(X: Any) -> bool:
-    return hasattr(X, "features") and hasattr(X, "column_names") and hasattr(X, "__len__")
-
-
-def _hides_labels(split: Any, target: Any) -> bool:
-    """Whether every label is -1, as in the test split of a public benchmark."""
-    names = [target] if isinstance(target, str) else TARGET_NAMES
-    columns = [fit for name in names for fit in matches(name, split.column_names)]
-    return len(columns) == 1 and all(label in (-1, None) for label in split.with_format(None)[columns[0]])
-
-
-def _has_pairs(X: Any) -> bool:
-    return (
-        is_lazy(X)
-        and hasattr(X, "__len__")
-        and not isinstance(X, dict | str)
-        and len(X) > 0
-        and isinstance(X[0], tuple)
-    )
-
-
-def _unpacked(X: Any, roles: Roles) -> tuple[Any, Roles]:
-    if _is_hugging_face(X):
-        return _from_hugging_face(X.with_format(None), roles)
-    if not _has_pairs(X):
-        return X, roles
-    if np.ndim(on_host(X[0][0])) > 1:  # Images, which stay unread until they are needed.
-        y = roles.y if roles.y is not None else [on_host(X[row][1]) for row in range(len(X))]
-        return X, replace(roles, y=np.asarray(y) if roles.y is None else y)
-    inputs, labels = zip(*(map(on_host, X[row][:2]) for row in range(len(X))), strict=True)
-    roles = replace(roles, y=np.asarray(labels)) if roles.y is None else roles
-    return list(inputs) if isinstance(inputs[0], str) else np.stack(inputs), roles
-
-
-def _from_hugging_face(data: Any, roles: Roles) -> tuple[Any, Roles]:
-    images = [name for name, feature in data.features.items() if type(feature).__name__ == "Image"]
-    frame = (
-        pd.DataFrame(index=range(len(data)))
-        if images == data.column_names
-        else data.remove_columns(images).to_pandas()
-    )
-    for name in frame:
-        if classes := getattr(data.features[name], "names", None):
-            frame[name] = frame[name].map(dict(enumerate(classes)))  # -1 stands for no label.
-    if roles.y is None:
-        if len(usual := [name for name in frame if name.casefold() in TARGET_NAMES]) != 1:
-            raise InputError(
-                f"Say which column to predict, with y=. The data set has {listing(data.column_names)}."
-            )
-        roles = replace(roles, y=usual[0])
-    ignored = set(map(str, roles.ignore))
-    if not (used := [name for name in images if name not in ignored]):
-        return frame, replace(roles, ignore=tuple(name for name in roles.ignore if name not in images))
-    if len(used) > 1:
-        raise InputError(f"The columns {listing(used)} all hold images. Leave all but one out, with ignore=.")
-    values = {role: frame[find_column(name, frame, "the data set")] for role, name in roles.named.items()}
-    return data[used[0]], replace(roles, ignore=(), **values)
+_TEST_SPLITS = ("test", "validation")  # The first of these that has labels is tested on.
 
 
 @dataclass(frozen=True, eq=False)
+class FileRequest:
+    """The command's arguments that say what the data is. ``roles`` may leave the target unnamed.
+
+    ``flags`` holds the flags for reading a file that were given. ``boxes`` is a path, or False for none.
+    """
+
+    path: Path
+    roles: Roles
+    options: AuditOptions
+    flags: dict[str, Any] = field(default_factory=dict)
+    test: Path | None = None
+    text: str | None = None
+    image_column: str | None = None
+    boxes: Any = None
+    pool: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.text is not None and self.image_column is not None:
+            raise InputError("An audit is of texts or of images. Give --text or --image-column, not both.")
+
+    @property
+    def name(self) -> str:
+        """What messages call the data."""
+        return self.path.name
+
+    @property
+    def read_options(self) -> ReadOptions:
+        """The ``flags``, checked."""
+        return ReadOptions(**self.flags)
+
+    def reading(self, train: Rows, test: Rows | None, notes: list[Note], origin: Origin) -> Reading:
+        """Tables that were read from the files, with the user's choices on their labels."""
+        options = self.read_options
+        return Reading(train, test, notes, origin, self.options.task, options.exact_labels, options.no_label)
+
+    @cached_property
+    def tables(self) -> Reading:
+        """The files as tables, read once however many kinds look at them."""
+        roles = self.roles
+        tables, notes = self.read_beside(self.test)
+        if roles.y is None:
+            roles = replace(roles, y=_obvious_target(tables[0].frame, self.path))
+            if tool_of(tables[0].frame):  # Which of an export's cells are labels depends on the target.
+                tables, notes = replace(self, roles=roles).read_beside(self.test)
+            said = f"Column {roles.y!r} was taken for the target. Name another with --target."
+            notes.append(Note.info("target_guessed", said))
+        frames = [with_joint_target(table.frame, roles.y) for table in tables]
+        roles = _for_export(frames[0], roles, self.text, notes)
+        train = Rows(frames[0], roles, self.name, frames[0].index.to_numpy())
+        test = None
+        if self.test:
+            test = Rows(frames[1], Roles(roles.y), self.test.name)
+        reading = self.reading(train, test, notes, Origin(self.name, self.flags))
+        if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
+            reading = _by_split(reading)
+        return replace(reading, lines=tables[0].lines)
+
+    def read_beside(self, other: Path | None) -> tuple[list[Table], list[Note]]:
+        """The table and perhaps another, typed together, and the notes."""
+        tables, notes = read_together(
+            [path for path in (self.path, other) if path],
+            self.read_options,
+            labels=TARGET_NAMES if self.roles.y is None else [self.roles.y],
+            skip=[name for name in (*self.roles.ignore, *ADDED_COLUMNS, self.text) if name is not None],
+        )
+        if self.options.has_own_model:
+            tables = [replace(table, frame=_as_pandas_reads(table.frame)) for table in tables]
+        return tables, notes
+
+
+@dataclass(eq=False)
 class PythonRequest:
-    """The arguments of :func:`enoughdata.audit` that say what the data is."""
+    """The arguments of :func:`enoughdata.audit` that say what the data is.
+
+    Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made.
+    """
 
     X: Any
     roles: Roles
@@ -134,15 +128,41 @@ class PythonRequest:
                     f"{name} is the data itself, not its path. Read {str(data)!r} first, with pandas or "
                     "enoughdata.data, or use the command line."
                 )
-        X, roles, test = unpacked(self.X, self.roles, self.test)
-        vars(self).update(X=X, roles=roles, test=test, pool=unlabelled(self.pool))
+        target = self.roles.y
+        if isinstance(self.X, dict) and self.X and all(map(_is_hugging_face, self.X.values())):
+            self._take_splits(self.X)
+        roles = Roles(**{role: on_host(values) for role, values in vars(self.roles).items()})
+        self.X, self.roles = _unpacked(_array_on_host(self.X), roles)
+        if self.roles.y is None:
+            raise InputError(
+                "There are no targets. Give y, or a data set whose items are (input, label) pairs."
+            )
+        self.test = _unpacked_test(self.test, target)
+        if self.pool is not None:
+            self.pool = _unpacked_pool(self.pool)
 
-    def tables(self, tidy_inputs: bool = False) -> Tables:
+    def _take_splits(self, splits: dict[str, Any]) -> None:
+        if "train" not in splits:
+            raise InputError(
+                f"X has the splits {listing(splits)}, and none called 'train'. Give one of them."
+            )
+        self.X = splits["train"]
+        if self.test is None:
+            held_out = (splits[name] for name in _TEST_SPLITS if name in splits)
+            self.test = next((split for split in held_out if not _hides_labels(split, self.roles.y)), None)
+
+    def reading(self, train: Rows, test: Rows | None, notes: list[Note]) -> Reading:
+        """Tables that were made of the arguments, with the user's choices on their labels."""
+        return Reading(train, test, notes, None, self.options.task, self.exact_labels, self.options.no_label)
+
+    def tables(self, tidy_inputs: bool = False) -> Reading:
         """The data as tables. With ``tidy_inputs``, numbers and dates that came as text are read as in a file."""
         given = [Rows(self.X, self.roles, "the table")]
         if self.test is not None:
             given.append(self._test_rows())
-        skip = [*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.roles.named.get("groups")])]
+        skip = [*self.roles.ignore, *ADDED_COLUMNS]
+        if isinstance(self.roles.groups, str):
+            skip.append(self.roles.groups)
         frames, targets, notes = tidy_frames(
             [rows.X for rows in given],
             [rows.roles.y for rows in given],
@@ -154,8 +174,7 @@ class PythonRequest:
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        labels = {"exact_labels": self.exact_labels, "no_label": self.options.no_label}
-        return Tables(train, test[0] if test else None, notes, **labels)
+        return self.reading(train, test[0] if test else None, notes)
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):
@@ -166,83 +185,20 @@ class PythonRequest:
         return Rows(self.test, Roles(self.roles.y), "the test set")
 
 
-@dataclass(frozen=True, eq=False)
-class FileRequest:
-    """The command's arguments that say what the data is. ``roles`` may leave the target unnamed.
-
-    ``reading`` holds the flags for reading a file that were given. ``boxes`` is a path, or False for none.
-    """
-
-    path: Path
-    roles: Roles
-    options: AuditOptions
-    reading: dict[str, Any] = field(default_factory=dict)
-    test: Path | None = None
-    text: str | None = None
-    image_column: str | None = None
-    boxes: Any = None
-    pool: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.text is not None and self.image_column is not None:
-            raise InputError("An audit is of texts or of images. Give --text or --image-column, not both.")
-
-    @property
-    def name(self) -> str:
-        """What messages call the data."""
-        return self.path.name
-
-    @property
-    def read_options(self) -> ReadOptions:
-        """``reading``, checked."""
-        return ReadOptions(**self.reading)
-
-    def tables(self, tidy_inputs: bool = False) -> Tables:
-        """The files as tables, read once however many kinds look at them. A file's inputs are always tidy."""
-        return self._tables
-
-    def read_beside(self, other: Path | None) -> tuple[list[pd.DataFrame], list[str]]:
-        """The table and perhaps another, typed together, and the notes."""
-        tables, notes = self._read_together(other)
-        return [table.frame for table in tables], notes
-
-    def _read_together(self, other: Path | None) -> tuple[list[Table], list[str]]:
-        tables, notes = read_together(
-            [self.path, *filter(None, [other])],
-            self.read_options,
-            labels=TARGET_NAMES if self.roles.y is None else [self.roles.y],
-            skip=[*self.roles.ignore, *ADDED_COLUMNS, *filter(None, [self.text])],
-        )
-        if self.options.has_own_model:
-            tables = [replace(table, frame=_as_pandas_reads(table.frame)) for table in tables]
-        return tables, notes
-
-    @cached_property
-    def _tables(self) -> Tables:
-        roles = self.roles
-        tables, notes = self._read_together(self.test)
-        if roles.y is None:
-            roles = replace(roles, y=_obvious_target(tables[0].frame, self.path))
-            if tool_of(tables[0].frame):  # Which of an export's cells are labels depends on the target.
-                tables, notes = replace(self, roles=roles)._read_together(self.test)
-            notes.append(f"Column {roles.y!r} was taken for the target. Name another with --target.")
-        frames = [with_joint_target(table.frame, roles.y) for table in tables]
-        roles = _for_export(frames[0], roles, self.text, notes)
-        test = Rows(frames[1], Roles(roles.y), self.test.name) if self.test else None
-        if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
-            splits, roles = frames[0][SPLIT], replace(roles, ignore=(*roles.ignore, SPLIT))
-            labelled = set(splits[frames[0][find_column(roles.y, frames[0], self.name)].notna()])
-            if tested := next((name for name in ("test", "validation") if {name, "train"} <= labelled), None):
-                notes.append(
-                    f"Trained on all but the {tested} files{'' if test else ', and tested on those'}."
-                )
-                test = test or Rows(frames[0][splits == tested], Roles(roles.y), f"the {tested} files")
-                frames[0] = frames[0][splits.isin(["train", "validation"]) & (splits != tested)]
-        train = Rows(frames[0], roles, self.name, frames[0].index.to_numpy())
-        return Tables(train, test, notes, Origin(self.name, self.reading), lines=tables[0].lines)
-
-
 Request = FileRequest | PythonRequest
+
+
+def groups_of_pool(pool: Any, dataset: Dataset, given: Any = None) -> Any:
+    """The groups of a pool: those that were ``given``, or else its column of the same name as the data set's."""
+    if given is not None:
+        if np.shape(given) != (count_rows(pool),):
+            raise InputError(f"pool_groups needs one value for each of the pool's {count_rows(pool):,} rows.")
+        return given
+    if "groups" not in dataset.columns:
+        return None
+    keys = {str(key): key for key in getattr(pool, "columns", ())}
+    fits = matches(dataset.columns["groups"], keys)
+    return pool[keys[fits[0]]] if fits else None
 
 
 def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
@@ -250,31 +206,142 @@ def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({name: frame[name].cat.categories.dtype for name in frame.select_dtypes("category")})
 
 
-def _for_export(frame: pd.DataFrame, roles: Roles, text: str | None, notes: list[str]) -> Roles:
-    """Leave out the columns that a labelling tool added, and keep the annotations of one item together."""
-    if roles.groups is None and (item := item_column(frame)):
-        roles = replace(roles, groups=item)
-        notes.append("Some items have several annotations, which stay on one side of every split.")
-    added = bookkeeping(frame, roles.y)
-    named = [*roles.named.values(), *roles.ignore, *filter(None, [text])]
-    used = {fit for name in named for fit in matches(str(name), added)}
-    if unused := [name for name in added if name not in used]:
-        notes.append(
-            f"Left out the labelling tool's own columns, other answers and guesses: {listing(unused, most=20)}."
-        )
-    return replace(roles, ignore=(*roles.ignore, *unused))
-
-
 def _obvious_target(frame: pd.DataFrame, path: Path) -> str:
     if answers := answer_column(frame):
         return answers
     added = bookkeeping(frame)
     named = [name for name in frame if name.casefold() in TARGET_NAMES and name not in added]
-    if len(named := [name for name in named if name.casefold() != "labels"] or named) == 1:
+    if len(named) > 1:
+        named = [name for name in named if name.casefold() != "labels"]
+    if len(named) == 1:
         return named[0]
-    if added and len(pair := frame.drop(columns=[*added, *ADDED_COLUMNS], errors="ignore").nunique()) == 2:
-        return pair.idxmin()  # An export of items and their answers.
+    if added:
+        distinct_values = frame.drop(columns=[*added, *ADDED_COLUMNS], errors="ignore").nunique()
+        if len(distinct_values) == 2:  # An export of items and their answers.
+            return distinct_values.idxmin()
     raise InputError(
         f"Say which column of {path.name} to predict, as in --target {frame.columns[-1]!r}. "
         f"Its columns are {listing(frame.columns, most=20)}."
     )
+
+
+def _for_export(frame: pd.DataFrame, roles: Roles, text: str | None, notes: list[Note]) -> Roles:
+    """Leave out the columns that a labelling tool added, and keep the annotations of one item together."""
+    if roles.groups is None and (item := item_column(frame)):
+        roles = replace(roles, groups=item)
+        said = "Some items have several annotations, which stay on one side of every split."
+        notes.append(Note.info("annotations_grouped", said))
+    added = bookkeeping(frame, roles.y)
+    named = [name for name in (*roles.named.values(), *roles.ignore, text) if name is not None]
+    used = {fit for name in named for fit in matches(str(name), added)}
+    unused = [name for name in added if name not in used]
+    if unused:
+        said = f"Left out the labelling tool's own columns, other answers and guesses: {listing(unused, most=20)}."
+        notes.append(Note.info("tool_columns_left_out", said))
+    return replace(roles, ignore=(*roles.ignore, *unused))
+
+
+def _by_split(reading: Reading) -> Reading:
+    """Of Parquet files that are named after their splits, train on all but the one that serves as the test set."""
+    frame = reading.train.X
+    splits = frame[SPLIT]
+    roles = replace(reading.train.roles, ignore=(*reading.train.roles.ignore, SPLIT))
+    labelled = set(splits[reading.train.target().notna()])
+    tested = next((name for name in _TEST_SPLITS if {name, "train"} <= labelled), None)
+    if tested is None:
+        return replace(reading, train=replace(reading.train, roles=roles))
+    said = f"Trained on all but the {tested} files."
+    test = reading.test
+    if test is None:
+        said = f"Trained on all but the {tested} files, and tested on those."
+        test = Rows(frame[splits == tested], Roles(roles.y), f"the {tested} files")
+    trained = frame[splits.isin(["train", "validation"]) & (splits != tested)]
+    train = Rows(trained, roles, reading.train.name, trained.index.to_numpy())
+    return replace(reading, train=train, test=test, notes=[*reading.notes, Note.info("ready_splits", said)])
+
+
+def _array_on_host(X: Any) -> Any:
+    return on_host(X) if hasattr(X, "shape") else X
+
+
+def _is_hugging_face(X: Any) -> bool:
+    return hasattr(X, "features") and hasattr(X, "column_names") and hasattr(X, "__len__")
+
+
+def _has_pairs(X: Any) -> bool:
+    """Whether it is a data set of PyTorch with (input, label) pairs."""
+    if not (is_lazy(X) and hasattr(X, "__len__")) or isinstance(X, dict | str):
+        return False
+    return len(X) > 0 and isinstance(X[0], tuple)
+
+
+def _hides_labels(split: Any, target: Any) -> bool:
+    """Whether every label is -1, as in the test split of a public benchmark."""
+    names = [target] if isinstance(target, str) else TARGET_NAMES
+    columns = [fit for name in names for fit in matches(name, split.column_names)]
+    return len(columns) == 1 and all(label in (-1, None) for label in split.with_format(None)[columns[0]])
+
+
+def _unpacked_test(test: Any, target: Any) -> Any:
+    if isinstance(test, tuple):
+        return tuple(map(_array_on_host, test))
+    if not (_is_hugging_face(test) or _has_pairs(test)):
+        return test
+    inputs, roles = _unpacked(test, Roles(target if isinstance(target, str) else None))
+    if isinstance(roles.y, str):
+        return inputs
+    return inputs, roles.y
+
+
+def _unpacked_pool(pool: Any) -> Any:
+    if _is_hugging_face(pool):
+        pool, _ = _unpacked(pool, Roles(y=()))
+    if not (hasattr(pool, "__len__") and getattr(pool, "shape", True)):
+        raise InputError(f"pool needs examples in the form of X, but is {pool!r:.60}.")
+    if not count_rows(pool):
+        raise InputError("The pool is empty. Give it unlabelled examples, in the form of X.")
+    return pool
+
+
+def _unpacked(X: Any, roles: Roles) -> tuple[Any, Roles]:
+    """The inputs and the roles of a data set of Hugging Face or PyTorch. Anything else stays as it is."""
+    if _is_hugging_face(X):
+        return _from_hugging_face(X.with_format(None), roles)
+    if not _has_pairs(X):
+        return X, roles
+    if np.ndim(on_host(X[0][0])) > 1:  # Images, which stay unread until they are needed.
+        if roles.y is None:
+            roles = replace(roles, y=np.asarray([on_host(X[row][1]) for row in range(len(X))]))
+        return X, roles
+    inputs, labels = zip(*(map(on_host, X[row][:2]) for row in range(len(X))), strict=True)
+    if roles.y is None:
+        roles = replace(roles, y=np.asarray(labels))
+    if isinstance(inputs[0], str):
+        return list(inputs), roles
+    return np.stack(inputs), roles
+
+
+def _from_hugging_face(data: Any, roles: Roles) -> tuple[Any, Roles]:
+    images = [name for name, feature in data.features.items() if type(feature).__name__ == "Image"]
+    if images == data.column_names:
+        frame = pd.DataFrame(index=range(len(data)))
+    else:
+        frame = data.remove_columns(images).to_pandas()
+    for name in frame:
+        if classes := getattr(data.features[name], "names", None):
+            frame[name] = frame[name].map(dict(enumerate(classes)))  # -1 stands for no label.
+    if roles.y is None:
+        usual = [name for name in frame if name.casefold() in TARGET_NAMES]
+        if len(usual) != 1:
+            raise InputError(
+                f"Say which column to predict, with y=. The data set has {listing(data.column_names)}."
+            )
+        roles = replace(roles, y=usual[0])
+
+    used = [name for name in images if name not in map(str, roles.ignore)]
+    if not used:
+        return frame, replace(roles, ignore=tuple(name for name in roles.ignore if name not in images))
+    if len(used) > 1:
+        raise InputError(f"The columns {listing(used)} all hold images. Leave all but one out, with ignore=.")
+    values = {role: frame[find_column(name, frame, "the data set")] for role, name in roles.named.items()}
+    return data[used[0]], replace(roles, ignore=(), **values)

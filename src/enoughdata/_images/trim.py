@@ -29,21 +29,26 @@ from enoughdata._io.tables.files import open_table, write_changed
 from enoughdata._io.tables.grid import Converted
 from enoughdata._io.tables.source import Edit, ReadOptions, Source
 from enoughdata._kinds.kind import TrimRequest
+from enoughdata._notes import Note
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.networks._encoders import ImageEncoder
 
-_TOGETHER = 48
+_TOGETHER = 48  # Images in one call to a worker.
 _REMEDY = "The audit learned its windows from this encoder's features, so trim needs it too."
 
 
 def trim_images(request: TrimRequest, results: ImageResults, runner: Runner) -> list[str]:
     """The images need not be the audited ones, and loose files need no labels."""
-    path, out, options = request.path, request.out, request.options
-    if (signal := results.findings.signal) is None:
+    path = request.path
+    out = request.out
+    options = request.options
+    signal = results.findings.signal
+    if signal is None:
         raise InputError(
             f"The audit in {request.audit} ended before it learned where to crop. Run it again with more time."
         )
-    given, said = _read(path, results, options)
+    given, notes = _read(path, results, options)
+    said: list[str] = [*notes]
     images = given if isinstance(given, ImageFiles) else given.images
     if isinstance(images, np.ndarray) != (out.suffix.lower() == ".npz"):
         wanted = (
@@ -77,15 +82,17 @@ def trim_images(request: TrimRequest, results: ImageResults, runner: Runner) -> 
 
 def _read(
     path: Path, results: ImageResults, options: ReadOptions
-) -> tuple[ImageFiles | Listed | LabelledImages, list[str]]:
+) -> tuple[ImageFiles | Listed | LabelledImages, list[Note]]:
     """Loose files, those of a table, or arrays; and what to say of them. Only arrays need their labels."""
     source = results.source or Origin(path.name)
     files = list_data(path, SUFFIXES, options)[0] if is_collection(path) else None
     if files is not None and not array_files(files):
-        names, said = list(filter(is_image, files)), []
+        names = list(filter(is_image, files))
+        said = []
         with suppress(InputError):  # Images that are not in class folders are all wanted.
             sorted_out = sort_into_classes(names, path, listed=listed_classes(files))
-            names, said = list(sorted_out.names), [*sorted_out.notes, *sorted_out.warnings]
+            names = list(sorted_out.names)
+            said = [*sorted_out.notes, *sorted_out.warnings]
         images, skipped = images_among({name: files[name] for name in names}, path, options)
         return images, said + skipped
     if files is None and not holds_arrays(path):
@@ -98,7 +105,8 @@ def _read(
 
 
 def _windows(images: Any, signal: Signal, encoder_name: str | None, runner: Runner) -> np.ndarray:
-    focus, view = Focus.from_dict(signal.focus), signal.view
+    focus = Focus.from_dict(signal.focus)
+    view = signal.view
     if isinstance(focus, StillFocus):
         return focus.windows(images)
     encoder = None
@@ -118,11 +126,9 @@ def _chunks(total: int) -> list[range]:
 
 def _found(focus: Focus, encoder: ImageEncoder | None, seen: ViewedImages, rows: range) -> Arrays:
     views = [seen[row] for row in rows]
-    return {
-        "windows": focus.windows(
-            views if encoder is None else patches_of(encoded(encoder, True, views)["tokens"])
-        )
-    }
+    if encoder is None:
+        return {"windows": focus.windows(views)}
+    return {"windows": focus.windows(patches_of(encoded(encoder, True, views)["tokens"]))}
 
 
 def _cropped(pixels: np.ndarray, window: np.ndarray) -> Image.Image:
@@ -166,13 +172,9 @@ def _write_arrays(found: LabelledImages, windows: np.ndarray, out: Path) -> None
     crops = [_cropped(pixels, window) for pixels, window in zip(found.images, windows, strict=True)]
     width, height = np.median([crop.size for crop in crops], axis=0).astype(int).tolist()
     images = np.stack([np.asarray(crop.resize((width, height), Image.Resampling.BICUBIC)) for crop in crops])
-    parts: dict[str, Any] = (
-        {"": slice(None)} if found.is_test is None else {"_train": ~found.is_test, "_test": found.is_test}
-    )
-    arrays = {
-        f"{name}{part}": values[rows]
-        for part, rows in parts.items()
-        for name, values in (("x", images), ("y", found.labels))
-    }
+    arrays = {"x": images, "y": found.labels}
+    if found.is_test is not None:
+        splits = {"train": ~found.is_test, "test": found.is_test}
+        arrays = {f"{name}_{split}": arrays[name][rows] for split, rows in splits.items() for name in arrays}
     with replacing(out) as partial_file, partial_file.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)

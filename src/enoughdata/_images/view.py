@@ -18,50 +18,73 @@ from enoughdata._report.view import Drawing, View
 from enoughdata._results.decision import Action, Option
 from enoughdata._results.findings import Gain
 
+_CASES = {
+    "original": "Original",
+    "masked": "Masked",
+    "centred": "Centred",
+    "half": "One scale",
+    "cropped": "Cropped",
+}
+_SHOWN_SIDE = 256
+_TINT = 0.6  # The weight of a relevance map over its picture.
 _PLACES = {
     "fixed": "What matters is always in the same place, so one crop suits every image.",
     "moving": "What matters moves about, so each image gets its own crop.",
 }
 
 
-def waste(results: ImageResults) -> list[str]:
-    """The lead, and then the details."""
-    findings = results.findings
-    signal, cost = findings.signal, findings.cost
-    said = [_lead(findings)]
-    if signal and signal.window != "whole":
-        said.append(_PLACES[signal.window])
-        if overlap := signal.overlap:
-            said.append(
-                f"The crops were found from the labels alone, and overlap your boxes by {overlap.windows:.0%} on "
-                f"average. Whole images do by {overlap.whole:.0%}."
-            )
-    if cost:
-        said += _cost(cost, results)
-    if findings.boxes:
-        said += _boxes(findings.boxes, results)
-    if findings.resolution:
-        said.append(_resolution(findings.resolution, results))
-    return said
+class ImageView(View):
+    """The methods of `Images` that a report calls."""
 
+    def summary(self, results: ImageResults) -> str:
+        width, height = results.data.image_size
+        return f"{'typically ' if results.data.mixed_sizes else ''}{width:,} × {height:,} pixels"
 
-def options(results: ImageResults) -> list[Option]:
-    """Cropping, which needs no boxes."""
-    if (cost := results.findings.cost) is None:
-        return []
-    return [
-        as_option(
-            cost,
-            Action.TRIM,
-            None,
-            "Crop away the background",
-            "'enoughdata trim' writes the cropped images.",
-        )
-    ]
+    def waste(self, results: ImageResults) -> list[str]:
+        findings = results.findings
+        signal = findings.signal
+        said = [_lead(findings)]
+        if signal and signal.window != "whole":
+            said.append(_PLACES[signal.window])
+            if overlap := signal.overlap:
+                said.append(
+                    f"The crops were found from the labels alone, and overlap your boxes by {overlap.windows:.0%} on "
+                    f"average. Whole images do by {overlap.whole:.0%}."
+                )
+        if findings.cost:
+            said += _cost(findings.cost, results)
+        if findings.boxes:
+            said += _boxes(findings.boxes, results)
+        if findings.resolution:
+            said.append(_resolution(findings.resolution, results))
+        return said
+
+    def trims(self, results: ImageResults) -> list[Option]:
+        """Cropping, which needs no boxes."""
+        cost = results.findings.cost
+        if cost is None:
+            return []
+        how = "'enoughdata trim' writes the cropped images."
+        return [as_option(cost, Action.TRIM, None, "Crop away the background", how)]
+
+    def drawings(self, results: ImageResults) -> dict[str, Drawing]:
+        cost = results.findings.cost
+        boxes = results.findings.boxes
+        curves: dict[str, dict[str, Curve | Gain]] = {}
+        if cost:
+            curves["cost"] = {"Whole images": cost.whole, "Cropped inside each fit": cost}
+        if boxes:
+            cases: dict[str, Curve | Gain] = {"original": boxes.original, **boxes.cases}
+            curves["boxes"] = {_CASES[case]: curve for case, curve in cases.items()}
+        return {name: partial(draw_cost, paired, results.metric) for name, paired in curves.items()}
+
+    def template_values(self, results: ImageResults) -> dict[str, Any]:
+        return {"case_names": _CASES, "multiplier": multiplier, "tinted": _tinted, "outline": _outline}
 
 
 def _lead(findings: ImageFindings) -> str:
-    if (signal := findings.signal) is None:
+    signal = findings.signal
+    if signal is None:
         return "Which part of the images matters was not measured."
     if signal.window == "whole":
         return "The labels show no part of the images to be useless."
@@ -92,7 +115,9 @@ def _boxes(boxes: Boxes, results: ImageResults) -> list[str]:
 
 
 def _resolution(resolution: Resolution, results: ImageResults) -> str:
-    full, lowest, last = resolution.full, resolution.lowest, resolution.tried[-1]
+    full = resolution.full
+    lowest = resolution.lowest
+    last = resolution.tried[-1]
     if lowest < full:
         ending = f"; at {last.side} the model does worse" if last.loses else ". No smaller size was tried"
         return (
@@ -102,39 +127,10 @@ def _resolution(resolution: Resolution, results: ImageResults) -> str:
     halving = f"Shrinking from {full} to {last.side} pixels a side lowers the score"
     if results.findings.verdicts["fine detail"] == "undecided":
         return f"{halving}, though perhaps by luck."
-    unseen = max(results.data.image_size) >= 1.25 * full
-    advice = " Your images have more than the model sees, so a larger image size may help."
-    return f"{halving}, so the detail is needed.{advice if unseen else ''}"
-
-
-_CASES = {
-    "original": "Original",
-    "masked": "Masked",
-    "centred": "Centred",
-    "half": "One scale",
-    "cropped": "Cropped",
-}
-_SHOWN_SIDE, _TINT = 256, 0.6
-
-
-def _inputs(results: ImageResults) -> str:
-    width, height = results.data.image_size
-    return f"{'typically ' if results.data.mixed_sizes else ''}{width:,} × {height:,} pixels"
-
-
-def _drawings(results: ImageResults) -> dict[str, Drawing]:
-    cost, boxes = results.findings.cost, results.findings.boxes
-    curves: dict[str, dict[str, Curve | Gain]] = {}
-    if cost:
-        curves["cost"] = {"Whole images": cost.whole, "Cropped inside each fit": cost}
-    if boxes:
-        cases: dict[str, Curve | Gain] = {"original": boxes.original, **boxes.cases}
-        curves["boxes"] = {_CASES[case]: curve for case, curve in cases.items()}
-    return {name: partial(draw_cost, paired, results.metric) for name, paired in curves.items()}
-
-
-def _values(results: ImageResults) -> dict[str, Any]:
-    return {"case_names": _CASES, "multiplier": multiplier, "tinted": _tinted, "outline": _outline}
+    said = f"{halving}, so the detail is needed."
+    if max(results.data.image_size) >= 1.25 * full:
+        said += " Your images have more than the model sees, so a larger image size may help."
+    return said
 
 
 def _tinted(example: ExampleImage) -> str:
@@ -153,14 +149,3 @@ def _outline(window: list[float]) -> str:
     """Where a rectangle of shares lies in its picture, as CSS."""
     left, top, right, bottom = window
     return f"inset: {top:.1%} {1 - right:.1%} {1 - bottom:.1%} {left:.1%}"
-
-
-VIEW = View(
-    package=__package__,
-    noun="image",
-    inputs=_inputs,
-    waste=waste,
-    options=options,
-    drawings=_drawings,
-    values=_values,
-)

@@ -35,13 +35,21 @@ from enoughdata._images.results import (
 from enoughdata._io.images.pixels import resized
 from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog, design_of
 from enoughdata._kinds.gain import measure_gain
+from enoughdata._notes import Note
 from enoughdata._results.findings import Gain, Multiplier
 from enoughdata._results.json import typed
 from enoughdata._running.executor import StoppedError, on_one_thread
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.dimensions._pixels import BOX_CASES
 
-_TRAINED_A_TESTED = 4
+_TRAINED_A_TESTED = 4  # In a sample of images with a test set.
+_LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
+_EXAMPLES = 6  # Images on the page.
+_PICTURE_SIDE = 256
+_MAP_SIDE = 32
+_COARSEST = 4  # Pixels a side.
+_USUAL_HALVINGS = 2  # Of the resolution, for predicting the time.
+_TOLERANCE = 0.02  # A loss is more than this share of the model's lead over guessing.
 
 
 def fair_order(whole: Experiment) -> np.ndarray:
@@ -78,10 +86,8 @@ def on_sample(whole: Experiment, rows: np.ndarray, inputs: Any, model: Any) -> E
         found = positions.get_indexer(part.X)
         return replace(part.where(found >= 0), X=take(inputs, found[found >= 0]))
 
-    dataset, chosen = (
-        whole.dataset.with_parts(list(map(sampled, whole.dataset.parts))),
-        whole.options.sizes is not None,
-    )
+    dataset = whole.dataset.with_parts([sampled(part) for part in whole.dataset.parts])
+    chosen = whole.options.sizes is not None
     design = design_of(dataset, replace(whole.options, sizes=1 if chosen else None), type(whole.task), model)
     if chosen:
         largest = min(draw.largest(per_class=False) for draw in chain(design.draws, *design.rotations))
@@ -89,13 +95,11 @@ def on_sample(whole: Experiment, rows: np.ndarray, inputs: Any, model: Any) -> E
     return replace(whole, dataset=dataset, design=design)
 
 
-_LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
-
-
 @dataclass(frozen=True, eq=False)
 class Variations:
-    """``rows`` are the positions of the curve's images, in a fair order, and ``seen`` is the learner's look at them.
+    """Curves of samples of the images, and of other views of them, that pair with each other.
 
+    ``rows`` are the positions of the curve's images, in a fair order, and ``seen`` is the learner's look at them.
     A sample needs ``fewest`` images.
     """
 
@@ -122,7 +126,8 @@ class Variations:
 
     def baseline(self, rows: np.ndarray, runner: Runner, share: float) -> Curve:
         """The curve of some images as the audit's model saw them."""
-        if (key := rows.tobytes()) not in self._baselines:
+        key = rows.tobytes()
+        if key not in self._baselines:
             order = np.argsort(self.rows)
             inputs = take(self.seen["inputs"], order[np.searchsorted(self.rows, rows, sorter=order)])
             self._baselines[key] = self.log.measure(
@@ -148,16 +153,18 @@ class Variations:
         return rows[:affordable]
 
 
-_EXAMPLES, _PICTURE_SIDE, _MAP_SIDE = 6, 256, 32
-
-
 def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Signal:
-    """No score rests on these windows: every fit that crops learns its own."""
-    whole, images, learner = variations.whole, variations.images, variations.learner
+    """Learn where in the images the label comes from. No score rests on these windows: every fit that crops learns its own."""
+    whole = variations.whole
+    images = variations.images
+    learner = variations.learner
     train = variations.sample(rows, variations.seen["to_crop"]).dataset.train
     positions = whole.dataset.train.X[np.isin(whole.dataset.train.X, rows)]
-    groups, seed = None if train.groups is None else group_codes(train.groups), whole.options.seed % 2**31
-    digests, boxes, boxed = images.digests[positions], images.boxes[positions], images.has_box(positions)
+    groups = None if train.groups is None else group_codes(train.groups)
+    seed = whole.options.seed % 2**31
+    digests = images.digests[positions]
+    boxes = images.boxes[positions]
+    boxed = images.has_box(positions)
 
     def find() -> Signal:
         if runner.out_of_time:
@@ -171,13 +178,14 @@ def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Sig
             windows = focus.windows(learner.for_focus(train.X))
             maps = focus.relevance(learner.for_focus(take(train.X, shown)))
             advance(1)
+        with_boxes = None
+        if boxed.any():
+            with_boxes = Overlap(overlap(windows[boxed], boxes[boxed]).mean(), areas(boxes[boxed]).mean())
         return Signal(
             window=focus.decision,
             images=len(positions),
             background=1 - areas(windows).mean(),
-            overlap=Overlap(overlap(windows[boxed], boxes[boxed]).mean(), areas(boxes[boxed]).mean())
-            if boxed.any()
-            else None,
+            overlap=with_boxes,
             examples=[
                 ExampleImage(
                     label=_caption(train.y, row, whole.task.class_names),
@@ -222,19 +230,18 @@ def strip(images: ImageSet, place: int, views: Mapping[str, View]) -> dict[str, 
 
 def as_thumbnail(pixels: np.ndarray) -> str:
     """A small JPEG file in Base64."""
-    buffer, picture = io.BytesIO(), Image.fromarray(pixels)
+    buffer = io.BytesIO()
+    picture = Image.fromarray(pixels)
     picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
     picture.save(buffer, "JPEG", quality=95 if max(picture.size) <= 64 else 80)
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-_COARSEST, _USUAL_HALVINGS = 4, 2
-_TOLERANCE = 0.02  # A loss is more than this share of the model's lead over guessing.
-
-
 def image_waste(variations: Variations, runner: Runner) -> ImageFindings:
-    """Each step may fail or come too late, and the report then does without it."""
-    log, rows, cost = variations.log, variations.rows[:CROP_STUDY], None
+    """Judge the background, the boxes and the detail. Each step may fail or come too late, and the report then does without it."""
+    log = variations.log
+    rows = variations.rows[:CROP_STUDY]
+    cost = None
     before = len(log.curves)
     signal = log.attempt("the place of the signal", lambda: find_signal(variations, rows, runner))
     if signal and signal.window != "whole":
@@ -242,13 +249,15 @@ def image_waste(variations: Variations, runner: Runner) -> ImageFindings:
     boxes = log.attempt("the worth of the boxes", lambda: _boxes(variations, runner))
     resolution = log.attempt("the lowest resolution", lambda: _resolution(variations, runner))
     if failed := sum(sum(other.failures.values()) for other in log.curves[before:]):
-        log.notes.append(f"On cropped, masked or coarser images {failed:,} fits failed, and the rest stand.")
+        said = f"On cropped, masked or coarser images {failed:,} fits failed, and the rest stand."
+        log.notes.append(Note.warning("fits_failed", said))
     verdicts = _verdicts(signal, cost, resolution, variations.whole.design.metric.sign)
     return ImageFindings(verdicts=verdicts, cost=cost, signal=signal, boxes=boxes, resolution=resolution)
 
 
 def _paired(before: Curve, after: Curve, goal: float | None = None) -> Gain:
-    if (found := measure_gain(before, after, goal)) is not None:
+    found = measure_gain(before, after, goal)
+    if found is not None:
         return found
     if min(len(before.sizes), len(after.sizes)) < FEWEST_SIZES and not (before.warnings or after.warnings):
         raise InputError(f"That takes {FEWEST_SIZES} sizes or more.")
@@ -257,10 +266,8 @@ def _paired(before: Curve, after: Curve, goal: float | None = None) -> Gain:
 
 def _background(variations: Variations, rows: np.ndarray, runner: Runner) -> CropGain:
     """The gain from learning a window inside each fit. Only the audit's own curve has a size for the goal."""
-    whole, model = (
-        variations.baseline(rows, runner, 0.15),
-        variations.learner.cropping_model(type(variations.whole.task)),
-    )
+    whole = variations.baseline(rows, runner, 0.15)
+    model = variations.learner.cropping_model(type(variations.whole.task))
     design = replace(variations.sample(rows, variations.seen["to_crop"], model).design, sizes=whole.sizes)
     cropped = variations.log.measure(design, "the cropped images", runner, 0.6)
     gain = _paired(whole, cropped, variations.whole.goal if len(rows) == len(variations.rows) else None)
@@ -269,8 +276,10 @@ def _background(variations: Variations, rows: np.ndarray, runner: Runner) -> Cro
 
 def _boxes(variations: Variations, runner: Runner) -> Boxes | None:
     """The five cases of `treat_boxes`, for the images that have a box."""
-    images, test = variations.images, variations.whole.dataset.test
-    if not len(rows := variations.rows[images.has_box(variations.rows)]):
+    images = variations.images
+    test = variations.whole.dataset.test
+    rows = variations.rows[images.has_box(variations.rows)]
+    if not len(rows):
         return None
     if len(rows) < min(variations.fewest, len(variations.rows)):
         raise InputError(f"Only {len(rows):,} images have a box, and it takes {variations.fewest:,}.")
@@ -306,7 +315,8 @@ def _resolution(variations: Variations, runner: Runner) -> Resolution | None:
         return None
     rows = variations.to_try(variations.rows, _USUAL_HALVINGS, runner)
     sharp = variations.baseline(rows, runner, 0.2)
-    sign, trivial = sharp.metric.sign, sharp.responses.facts.trivial
+    sign = sharp.metric.sign
+    trivial = sharp.responses.facts.trivial
     lead = np.ptp(sharp.mean) if trivial is None else sign * (sharp.mean[-1] - trivial)
     if lead <= 3 * sharp.responses.sampling_error:
         return None
@@ -326,7 +336,8 @@ def _resolution(variations: Variations, runner: Runner) -> Resolution | None:
         changes = gain.log_autc_difference.value, gain.score_after - gain.score_before
         loses = min(sign * change for change in changes) < -_TOLERANCE * lead
         tried.append(ShrinkGain(**vars(gain), side=side, loses=loses))
-        lowest = lowest if loses else side
+        if not loses:
+            lowest = side
     views = {str(side): replace(view, detail=side) for side in (full, *(step.side for step in tried))}
     return Resolution(
         images=len(rows),
@@ -351,6 +362,6 @@ def _verdicts(
         verdicts["background"] = "unrelated"
     if resolution and resolution.lowest < resolution.full:
         verdicts["fine detail"] = "redundant"
-    elif resolution and ((halved := resolution.tried[0]).hurts or halved.moves_area(-sign)):
+    elif resolution and (resolution.tried[0].hurts or resolution.tried[0].moves_area(-sign)):
         verdicts["fine detail"] = "necessary"
     return verdicts

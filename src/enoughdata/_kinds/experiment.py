@@ -1,9 +1,8 @@
-"""A data set with its model and its planned fits, and what a change to it gains."""
+"""A data set with its model and its planned fits, and the log that the stages of its audit keep."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -17,17 +16,17 @@ from enoughdata._curves.splits import count_test_rows, group_codes, time_ranks
 from enoughdata._curves.targets import MOST_GUESSED_CLASSES, as_classes
 from enoughdata._curves.tasks import choose_task, holds_classes, task_named
 from enoughdata._curves.tasks._task import Task, are_class_codes
-from enoughdata._data.dataset import Dataset, Examples
+from enoughdata._data.dataset import Dataset, Examples, Items
 from enoughdata._data.options import AuditOptions
-from enoughdata._data.request import Request
 from enoughdata._errors import InputError, describe, option
-from enoughdata._kinds.items import Items, Pool
 from enoughdata._notes import Note
-from enoughdata._results.findings import InputFindings
-from enoughdata._results.results import DataFacts
 from enoughdata._running.executor import StoppedError
 from enoughdata._running.runner import Runner
-from enoughdata._tables.items import TableItems, table_pool
+
+if TYPE_CHECKING:
+    from enoughdata._kinds.kind import Kind
+
+FEWEST_ROWS = 20  # Labelled examples, for any score.
 
 Result = TypeVar("Result")
 
@@ -71,76 +70,24 @@ class StageLog:
         """`measure`, as an `attempt`."""
         return self.attempt(what, lambda: self.measure(design, what, runner, share))
 
+    def note_new_warnings(self, curve: Curve, baseline: Curve, lead: str) -> None:
+        """Note the warnings of ``curve`` that the ``baseline`` does not have, each after the words ``lead``."""
+        new = [note for note in curve.warnings if note not in baseline.warnings]
+        self.notes.extend(note.reworded(f"{lead}: {note}") for note in new)
+
 
 def explained(error: Exception) -> str:
     """An error as a sentence."""
     return str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}"
 
 
-FEWEST_ROWS = 20
-
-Rival = Callable[
-    [Runner], Design
-]  # Does any slow preparation, and gives the audit's fits with another model.
-
-
-class Analysis(ABC):
-    """What the stages of one audit leave to its kind of input."""
-
-    curve_share: ClassVar[float] = 0.7  # Of the time that is left when the curve begins.
-
-    def prepare(self, experiment: "Experiment", runner: Runner) -> "Experiment":
-        """Do the slow work that comes before any fit and uses no label, such as embedding.
-
-        The experiment that comes back may hold only a sample of the rows.
-        """
-        return experiment
-
-    def begin_inputs(self, experiment: "Experiment", runner: Runner) -> None:  # noqa: B027
-        """Begin what `judge_inputs` will need and no fit depends on."""
-
-    def describe(self, facts: DataFacts, dataset: Dataset) -> DataFacts:
-        """The facts, with what this kind adds to them."""
-        return facts
-
-    def rivals(self, experiment: "Experiment") -> dict[str, Rival]:
-        """The cheap models that might beat the audited one, by the names that choose them."""
-        return {}
-
-    def regression(self, experiment: "Experiment") -> tuple[Design, int] | None:
-        """Where the inputs are predictors of a regression model: its fits, and its number of parameters."""
-        return None
-
-    def give_aways(self, experiment: "Experiment") -> list[Note]:
-        """An alarm for each input that may let the model cheat. It runs in every audit."""
-        return []
-
-    def items(self, experiment: "Experiment") -> Items:
-        """The training examples of an experiment that is not prepared."""
-        return TableItems(experiment.dataset.train.X, experiment.dataset.train)
-
-    def pool(self, experiment: "Experiment", request: Request) -> Pool:
-        """The unlabelled examples: those that were given apart, or else those of the data without a label."""
-        return table_pool(experiment.dataset, request)
-
-    @abstractmethod
-    def judge_inputs(
-        self, experiment: "Experiment", curve: Curve, runner: Runner, log: StageLog
-    ) -> InputFindings:
-        """Which inputs waste labels, and what they cost against ``curve``."""
-
-    @abstractmethod
-    def features(self, experiment: "Experiment", train: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
-        """Two sets of a prepared experiment's rows as matrices, dense or sparse. Only ``train`` is learned from."""
-
-
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """The design's one variant is ``"all"``."""
+    """A data set, the user's choices, and the ``design`` of the model's fits, whose one variant is ``"all"``."""
 
     dataset: Dataset
     options: AuditOptions
-    analysis: Analysis
+    kind: "Kind"
     design: Design
     model_description: str
 
@@ -156,9 +103,14 @@ class Experiment:
 
     def with_model(self, model: Any, inputs: Callable[[Examples], Any]) -> Design:
         """The audit's own subsets and test rows, for another model on the ``inputs`` of the same examples."""
-        train, test = self.dataset.train, self.dataset.test
+        test = self.dataset.test
         held_out = (inputs(test), test.y, test.sample_weight) if test else None
-        return self.design.of({"other": Variant(model, inputs(train), held_out)})
+        return self.design.of({"other": Variant(model, inputs(self.dataset.train), held_out)})
+
+    @property
+    def labelled(self) -> Items:
+        """The training examples, for the kind's methods that take `Items`. The experiment must not be prepared."""
+        return self.dataset.items(self.dataset.train)
 
     @property
     def goal(self) -> float | None:
@@ -166,10 +118,10 @@ class Experiment:
         return self.options.forecast.read_goal(self.design.metric)[0]
 
 
-def plan(
+def plan_fits(
+    kind: "Kind",
     dataset: Dataset,
     options: AuditOptions,
-    analysis: Analysis,
     build: Callable[[type[Task]], tuple[Any, str]],
     own_model: Any = None,
 ) -> Experiment:
@@ -180,12 +132,8 @@ def plan(
     """
     if holds_classes(dataset.train.y, options.task, options.scorer, own_model):
         classes = as_classes([part.y for part in dataset.parts], dataset.label_names)
-        dataset = dataset.with_parts(
-            [replace(part, y=y) for part, y in zip(dataset.parts, classes, strict=True)]
-        )
-        dataset = dataset.noting(
-            "Each row of the target has a single 1, so its columns were taken for classes."
-        )
+        said = "Each row of the target has a single 1, so its columns were taken for classes."
+        dataset = dataset.with_targets(classes).noting(Note.info("one_hot_target", said))
         options = replace(options, task="classification")
     task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
     if guessed:
@@ -194,14 +142,13 @@ def plan(
         dataset = dataset.noting(*_notes_on_guess(dataset.train.y, task))
     options.forecast.read_goal(options.scorer or task.metrics[0])
     options.planning.check(options.scorer or task.metrics[0])
-    targets = task.for_models(*(part.y for part in dataset.parts))
-    dataset = dataset.with_parts([replace(part, y=y) for part, y in zip(dataset.parts, targets, strict=True)])
+    dataset = dataset.with_targets(task.for_models(*(part.y for part in dataset.parts)))
     model, description = build(task)
     planned = design_of(dataset, options, task, model)
-    return Experiment(dataset, options, analysis, planned, description)
+    return Experiment(dataset, options, kind, planned, description)
 
 
-def _notes_on_guess(y: np.ndarray, task: type[Task]) -> list[str]:
+def _notes_on_guess(y: np.ndarray, task: type[Task]) -> list[Note]:
     """Numbers with few values may be classes as well as a quantity."""
     if y.dtype.kind not in "iuf":
         return []
@@ -209,10 +156,11 @@ def _notes_on_guess(y: np.ndarray, task: type[Task]) -> list[str]:
     if values <= 2 or (task.name == "regression" and values > 5 * MOST_GUESSED_CLASSES):
         return []
     other = "classification" if task.name == "regression" else "regression"
-    return [
+    said = (
         f"The target is numeric with {values} different values, and was taken for {task.name}. "
         f"If that is wrong, pass {option('task', other)}."
-    ]
+    )
+    return [Note.info("task_guessed", said)]
 
 
 def can_spare_picked(dataset: Dataset) -> bool:

@@ -24,9 +24,10 @@ from enoughdata._files import write_outputs
 from enoughdata._io.batches import safe_csv
 from enoughdata._io.identifiers import identifiers_in, names_units
 from enoughdata._io.tables.grid import spelled
+from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._kinds.experiment import Experiment
 from enoughdata._kinds.gain import paired_change
-from enoughdata._kinds.kind import kind_of
+from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, Split, unsupported, without
 from enoughdata._labels.noise import Noise, chances_wrong, estimate_noise, find_outliers
 from enoughdata._report.sentences import SHOWN_SUSPECTS, wrong_labels
@@ -35,8 +36,15 @@ from enoughdata._running.runner import Runner
 
 _FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
 _GLARING = 0.99
+_SMALL_ROTATIONS = 2  # How often a small data set is dealt into folds.
+_REVIEW_FOLDS = 4
+_ENOUGH_TESTED = 2000  # Rows, for what a review gains.
+_MOST_PAIRS = 5  # Of classes that are confused.
+_MOST_CHARACTERS = 300
+_MOST_IDENTIFIERS = 3
 
 Said = tuple[np.ndarray, np.ndarray]  # Some rows, and a fit's probabilities or numbers for them.
+Identifiers = Mapping[str, Sequence[str]]  # By column, a value for each suspect.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +67,8 @@ class Suspicion:
         Amid overlap, every example of a rare class may look wrong. Then only as many are flagged as should be wrong,
         and any that are glaring.
         """
-        number, expected = (self.chance >= _FLAGGED_FROM).sum(), round(self.noise.rate * len(self.rows))
+        number = (self.chance >= _FLAGGED_FROM).sum()
+        expected = round(self.noise.rate * len(self.rows))
         if self.is_noisy:
             number = max(number, expected)
         elif self.noise.overlap:
@@ -107,11 +116,16 @@ def second_look(refitter: Refitter, first: Suspicion) -> Suspicion:
 
 def answers(refitter: Refitter, splits: Sequence[Split], label: str = "") -> list[Said]:
     """What `suspect` needs of each fit. Of one that failed, there are no rows."""
-    said = [
-        answer and (answer.probabilities if refitter.has_classes else answer.response)
-        for answer in refitter.run(splits, label)
-    ]
-    if not (good := [one for one in said if one is not None]):
+    said: list[np.ndarray | None] = []
+    for answer in refitter.run(splits, label):
+        if answer is None:
+            said.append(None)
+        elif refitter.has_classes:
+            said.append(answer.probabilities)
+        else:
+            said.append(answer.response)
+    good = [one for one in said if one is not None]
+    if not good:
         raise InputError(
             "The model failed to give probabilities. Check its predict_proba, or choose another."
         )
@@ -129,13 +143,11 @@ def _rotations(refitter: Refitter, rows: np.ndarray, folds: int, numbers: Iterab
 def _mean_by_row(said: Iterable[Said]) -> tuple[np.ndarray, np.ndarray]:
     every, values = map(np.concatenate, zip(*said, strict=True))
     rows, place, times = np.unique(every, return_inverse=True, return_counts=True)
-    values = values if values.shape[1:] != (1,) else values[:, 0]
+    if values.shape[1:] == (1,):
+        values = values[:, 0]
     total = np.zeros((len(rows), *values.shape[1:]), values.dtype)
     np.add.at(total, place, values)
     return rows, (total.T / times.astype(values.dtype)).T
-
-
-_FOLDS, _ENOUGH_TESTED = 4, 2000
 
 
 def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimate | None:
@@ -144,7 +156,7 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
     The suspects of each fold's training rows are found without that fold. A fit that leaves out two folds serves both.
     A review also turns wrong labels into right ones, so it should gain somewhat more.
     """
-    parts = refitter.folds(rows, _FOLDS, np.random.default_rng([refitter.seed, 5]))
+    parts = refitter.folds(rows, _REVIEW_FOLDS, np.random.default_rng([refitter.seed, 5]))
     if len(parts) < 3:
         return None
     outer = range(min(len(parts), math.ceil(_ENOUGH_TESTED / len(parts[0]))))
@@ -162,7 +174,8 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
         train = without(parts, fold)
         return train[~np.isin(train, found.rows[found.chance > 0.5])]
 
-    tests = {fold: test for fold in outer if len(test := parts[fold][refitter.is_testable[parts[fold]]])}
+    testable = {fold: parts[fold][refitter.is_testable[parts[fold]]] for fold in outer}
+    tests = {fold: test for fold, test in testable.items() if len(test)}
     before = refitter.run([(without(parts, fold), test) for fold, test in tests.items()])
     after = refitter.run([(cleaned(fold), test) for fold, test in tests.items()])
     paired = [
@@ -173,32 +186,31 @@ def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimat
     return paired_change(scorer, *zip(*paired, strict=True)) if paired else None
 
 
-_MOST_PAIRS = 5
-_MOST_CHARACTERS = 300
-_MOST_IDENTIFIERS = 3
-
-Identifiers = Mapping[str, Sequence[str]]  # By column, a value for each suspect.
-
-
 def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> LabelFindings:
     """``places`` gives the position of each of ``found.rows`` among the training rows of the unprepared ``whole``."""
-    items, train, flagged = whole.analysis.items(whole), whole.dataset.train, found.flagged
-    suggested, confused = found.suggested[flagged], []
-    if (codes := whole.task.strata(train.y)) is not None:
+    kind = whole.kind
+    items = whole.labelled
+    train = whole.dataset.train
+    flagged = found.flagged
+    suggested = found.suggested[flagged]
+    confused = []
+    codes = whole.task.strata(train.y)
+    if codes is not None:
         suggested = whole.task.classes_of(suggested)
         confused = _confusions(found, codes[places], whole.task.class_names)
     worst = places[flagged]
     columns = (train.rows[worst], train.y[worst], suggested, found.chance[flagged])
     suspects = [
-        Suspect(row, given, other, chance, file=items.name(place), text=_shortened(text))
+        Suspect(row, given, other, chance, file=kind.file_name(items, place), text=_shortened(text))
         for place, text, row, given, other, chance in zip(
-            worst.tolist(), items.quotes(worst), *(column.tolist() for column in columns), strict=True
+            worst.tolist(), kind.quotes(items, worst), *(column.tolist() for column in columns), strict=True
         )
     ]
-    if (lines := whole.dataset.lines) is not None:
+    lines = whole.dataset.lines
+    if lines is not None:
         suspects = [replace(suspect, line=int(lines[suspect.row])) for suspect in suspects]
     for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):
-        suspects[rank] = replace(suspects[rank], picture=items.picture(place))
+        suspects[rank] = replace(suspects[rank], picture=kind.picture(items, place))
     return LabelFindings(
         checked=len(places),
         share=found.noise.share,
@@ -230,7 +242,7 @@ def _shortened(text: str) -> str:
 def identifiers_of(findings: LabelFindings, whole: Experiment) -> Identifiers:
     """The suspects' values in the columns that name rows, be they inputs or not. No report may hold these."""
     train = whole.dataset.train
-    is_table = whole.analysis.items(whole).field_name is None
+    is_table = whole.kind.field_name is None
     table = train.all_columns() if is_table else train.others.reset_index(drop=True)
     unique = identifiers_in(table)
     names = [name for name in table if name in unique or names_units(name)]
@@ -260,9 +272,6 @@ def as_csv(findings: LabelFindings, identifiers: Identifiers) -> str:
     if any(suspect.text for suspect in findings.suspects):
         table["example"] = [suspect.text for suspect in findings.suspects]
     return safe_csv(table.to_dict("list"))
-
-
-_SMALL_ROTATIONS = 2
 
 
 class LabelCheck:
@@ -340,15 +349,16 @@ def check_labels(
         no_label=no_label,
     )
     request = PythonRequest(X, Roles(y, groups, ignore=as_names(ignore)), options, text=text)
-    experiment = kind_of(request).set_up(request, doing="Checking labels")
+    experiment = plan_experiment(from_arrays(request, Purpose("Checking labels")), options)
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
         raise InputError(reason)
-    train, rows = experiment.dataset.train, np.arange(len(experiment.dataset.train))
+    train = experiment.dataset.train
+    rows = np.arange(len(train))
     with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
-        refitter = Refitter(experiment, experiment.analysis.items(experiment).inputs(rows, runner), runner)
+        refitter = Refitter(experiment, experiment.kind.inputs(experiment.labelled, rows, runner), runner)
         said = out_of_fold(refitter, rows, FOLDS, _SMALL_ROTATIONS if len(rows) < LARGE_ROWS else 1)
         found = second_look(refitter, suspect(refitter, said))
-    confidence = np.full(1 + np.append(train.rows, experiment.dataset.pool.rows).max(), np.nan)
+    confidence = np.full(1 + np.append(train.rows, experiment.dataset.unlabelled.rows).max(), np.nan)
     confidence[train.rows[found.rows]] = found.chance
     findings = findings_of(found, experiment, found.rows)
     return LabelCheck(findings, confidence, identifiers_of(findings, experiment))

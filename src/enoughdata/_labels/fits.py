@@ -48,15 +48,22 @@ def has_confidence(model: Any) -> bool:
 
 
 class Refitter:
-    """``X`` is what the model takes of each training row. Each round of fits is added to the ``logs``."""
+    """Fits the experiment's model on any of its training rows.
+
+    ``X`` is what the model takes of each of those. Each round of fits is added to the ``logs``.
+    """
 
     def __init__(
         self, experiment: Experiment, X: Any, runner: Runner, logs: list[FitLog] | None = None
     ) -> None:
-        self.X, self.runner, self.seed = X, runner, experiment.options.seed
+        self.X = X
+        self.runner = runner
+        self.kind = experiment.kind
+        self.seed = experiment.options.seed
         self.logs = [] if logs is None else logs
         self.design = experiment.design.of({"all": Variant(experiment.model, X)})
-        self.task, self.y = experiment.task, self.design.problem.y
+        self.task = experiment.task
+        self.y = self.design.problem.y
         self.has_classes = label_type(experiment) == "class"
         self.structure: Structure = self.design.draws[0].structure
         picked = experiment.dataset.train.picked
@@ -74,8 +81,10 @@ class Refitter:
     def fit(self, train: np.ndarray, test: np.ndarray | None, number: int = 0) -> Fit:
         """The fit of that ``number``, on rows that are shuffled, or in time order if there is one."""
         rng = np.random.default_rng([self.seed, 3, number])
-        seed, train = int(rng.integers(2**31 - 1)), rng.permutation(train)
-        if (time := self.structure.time) is not None:
+        seed = int(rng.integers(2**31 - 1))
+        train = rng.permutation(train)
+        time = self.structure.time
+        if time is not None:
             train = train[np.argsort(time[train], kind="stable")]
         return Fit("all", len(train), number, train, test, seed, with_probabilities=self.has_classes)
 
@@ -95,10 +104,12 @@ class Refitter:
         """An answer for each split, or None where its fit failed. Splits at one position share their seed."""
         if self.runner.out_of_time:
             raise OutOfTimeError
-        fitter, responses = Fitter(self.design, self.runner, label), dict[Fit, np.ndarray]()
+        fitter = Fitter(self.design, self.runner, label)
+        responses: dict[Fit, np.ndarray] = {}
         fits = [self.fit(train, test, number) for number, (train, test) in enumerate(splits)]
         fitter.run(fits, responses.__setitem__)
-        self.logs.append(log := fitter.logs["all"])
+        log = fitter.logs["all"]
+        self.logs.append(log)
         if log.left_out:
             raise OutOfTimeError
         if not log.done:

@@ -4,6 +4,7 @@ Overlapping classes and wrong labels both make a model disagree with a label. Th
 mistakes owed to overlap die out there, and wrong labels leave a floor.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +14,34 @@ from scipy.special import softmax
 
 from enoughdata._curves.curve import Estimate
 
-_SUREST, _BINS = 0.85, 40
+_HALF_CHI2 = 1.92  # The drop in log-likelihood at the ends of a 95% profile interval.
+_LEAST_RATE = 0.005
+
+# For classes.
+_SUREST = 0.85  # The share of the predictions that the floor is fitted to.
+_BINS = 40
 # Of the mistakes of guessing, the most that may be left once wrong labels are set aside: for one estimator to be
 # believed, and for two that agree.
-_SEPARABLE, _HALF_SEPARABLE = 0.25, 0.5
-_EVIDENCE, _EVIDENCE_A_ROW = 15, 0.04  # Likelihood-ratio statistics for a floor.
-_MOST_WRONG, _MOST_OF_GUESSING = 0.3, 0.6  # A higher floor is more likely a model that knows little.
-_LEAST_RATE, _MOST_UNSURE_RATE = 0.005, 0.03
+_SEPARABLE = 0.25
+_HALF_SEPARABLE = 0.5
+# The likelihood-ratio statistic that shows a floor, in all and for each row.
+_EVIDENCE = 15
+_EVIDENCE_A_ROW = 0.04
+# A higher floor than this, or than this share of the mistakes of guessing, is more likely a model that knows little.
+_MOST_WRONG = 0.3
+_MOST_OF_GUESSING = 0.6
+_MOST_UNSURE_RATE = 0.03  # Where the classes overlap.
 _PAIR_PRIORS = (1.0, 4.0, 16.0)
-_RIVAL_CLASSES, _MOST_FITTED_ROWS = 8, 10_000
-_HALF_CHI2 = 1.92
+_RIVAL_CLASSES = 8
+_MOST_FITTED_ROWS = 10_000
+
+# For numbers.
+_FREEDOMS = (2, 3, 5, 10, 30)
+_ROWS_A_BAND = 100
+_MOST_BANDS = 8
+_MOST_FITTED_NUMBERS = 3000
+_RATES = np.linspace(0, 1, 26) ** 2 * 0.3
+_LARGEST_USUAL_ERROR = 0.35  # Of the labels' own spread. With larger errors, wrong labels cannot be told.
 
 
 @dataclass(frozen=True)
@@ -71,9 +90,11 @@ def error_floor(wrong: np.ndarray, least_power: float) -> Estimate:
     """
     surest = wrong[: max(round(_SUREST * len(wrong)), 1)]
     bins = np.array_split(surest, min(_BINS, len(surest)))
-    misses, rows = np.array([part.sum() for part in bins]), np.array([len(part) for part in bins])
+    misses = np.array([part.sum() for part in bins])
+    rows = np.array([len(part) for part in bins])
     ranks = (np.arange(len(bins)) + 0.5) / len(bins)
-    floors, scales = np.linspace(0, 1, 101) ** 2 * 0.75, np.linspace(0, 1, 21) ** 2
+    floors = np.linspace(0, 1, 101) ** 2 * 0.75
+    scales = np.linspace(0, 1, 21) ** 2
     rises = (scales[:, None, None] * ranks ** np.geomspace(least_power, 40, 12)[:, None]).reshape(
         -1, len(bins)
     )
@@ -109,7 +130,8 @@ class _Mixture:
 
     def floor(self) -> tuple[float, float]:
         """The likeliest ρ for a uniform M, and the likelihood-ratio statistic against there being next to none."""
-        (weights, best), (_, without) = (self._fitted(self.uniform, 1e-3, most) for most in (0.4, 1e-3))
+        weights, best = self._fitted(self.uniform, 1e-3, 0.4)
+        _, without = self._fitted(self.uniform, 1e-3, 1e-3)
         return float(weights[2]), 2 * (best - without)
 
     def posterior(self, rate: float) -> tuple[np.ndarray, np.ndarray]:
@@ -118,18 +140,22 @@ class _Mixture:
         for _ in range(2 if self.count > 2 else 1):
             weights, _ = self._fitted(transitions, rate, rate)
             true = softmax(np.tensordot(weights[:2], self.features, 1), axis=1)
-            best, transitions = np.log(_joint(true, self.uniform, rate).sum(axis=1)).sum() + 2, self.uniform
+            transitions = self.uniform
+            best = np.log(_joint(true, transitions, rate).sum(axis=1)).sum() + 2
             for prior in _PAIR_PRIORS if self.count > 2 else ():
                 learned = self._transitions(true, rate, prior)
-                if (likelihood := np.log(_joint(true, learned, rate).sum(axis=1)).sum()) > best:
-                    best, transitions = likelihood, learned
+                likelihood = np.log(_joint(true, learned, rate).sum(axis=1)).sum()
+                if likelihood > best:
+                    best = likelihood
+                    transitions = learned
         joint = _joint(true, transitions, rate)
         suggested = np.take_along_axis(self.classes[:, 1:], joint[:, 1:].argmax(axis=1)[:, None], 1)
         return joint[:, 1:].sum(axis=1) / joint.sum(axis=1), suggested[:, 0]
 
     def _transitions(self, true: np.ndarray, rate: float, prior: float) -> np.ndarray:
         """Each row's M_kg by expectation-maximisation, from the counts of the other rows and a Dirichlet prior."""
-        rivals, transitions = self.classes[:, 1:], self.uniform
+        rivals = self.classes[:, 1:]
+        transitions = self.uniform
         pairs = np.unique(rivals * self.count + self.classes[:, :1], return_inverse=True)[1].reshape(
             rivals.shape
         )
@@ -142,11 +168,13 @@ class _Mixture:
 
     def _fitted(self, transitions: np.ndarray, least: float, most: float) -> tuple[np.ndarray, float]:
         """The a, b and ρ of maximum likelihood, and the log of that."""
-        step = -(-len(transitions) // _MOST_FITTED_ROWS)
-        features, transitions = self.features[:, ::step], transitions[::step]
+        step = math.ceil(len(transitions) / _MOST_FITTED_ROWS)
+        features = self.features[:, ::step]
+        transitions = transitions[::step]
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            true, rate = softmax(np.tensordot(weights[:2], features, 1), axis=1), weights[2]
+            true = softmax(np.tensordot(weights[:2], features, 1), axis=1)
+            rate = weights[2]
             joint = _joint(true, transitions, rate)
             total = joint.sum(axis=1, keepdims=True)
             slopes = ((joint / total - true) * features).sum(axis=(1, 2))
@@ -165,20 +193,14 @@ def _joint(true: np.ndarray, transitions: np.ndarray, rate: float) -> np.ndarray
     return np.column_stack([(1 - rate) * true[:, 0], rate * transitions * true[:, 1:]]) + 1e-300
 
 
-_FREEDOMS = (2, 3, 5, 10, 30)
-_ROWS_A_BAND, _MOST_BANDS, _OUTLIERS_MOST_FITTED_ROWS = 100, 8, 3000
-_RATES = np.linspace(0, 1, 26) ** 2 * 0.3
-_OUTLIERS_HALF_CHI2 = 1.92
-_OUTLIERS_SEPARABLE = 0.35  # The most that a usual error may be of the labels' own spread.
-
-
 def find_outliers(predicted: np.ndarray, given: np.ndarray) -> tuple[Noise, np.ndarray]:
     """The share of wrong labels, and the posterior probability that each is one.
 
     A right label has an error from Student's distribution, whose scale follows the prediction, and whose tails are
     as heavy as the data asks. A wrong one is like any label, or wilder: it has Cauchy's distribution.
     """
-    errors, spread = given - predicted, _spread(given - np.median(given))
+    errors = given - predicted
+    spread = _spread(given - np.median(given))
     bands = np.array_split(np.argsort(predicted), np.clip(len(given) // _ROWS_A_BAND, 1, _MOST_BANDS))
     scale = np.empty(len(given))
     for band in bands:
@@ -186,7 +208,7 @@ def find_outliers(predicted: np.ndarray, given: np.ndarray) -> tuple[Noise, np.n
         scale[band] = max(_spread(errors[band]), 1e-3 * spread)
     wrong = stats.cauchy.pdf(given, np.median(given), spread) + 1e-300
     shapes = [(freedom, width) for freedom in _FREEDOMS for width in (0.8, 1, 1.2, 1.45)]
-    some = slice(None, None, -(-len(given) // _OUTLIERS_MOST_FITTED_ROWS))
+    some = slice(None, None, math.ceil(len(given) / _MOST_FITTED_NUMBERS))
     right = np.array(
         [stats.t.pdf(errors[some], freedom, scale=width * scale[some]) for freedom, width in shapes]
     )
@@ -194,11 +216,14 @@ def find_outliers(predicted: np.ndarray, given: np.ndarray) -> tuple[Noise, np.n
         [np.log((1 - rate) * right + rate * wrong[some] + 1e-300).sum(axis=1) for rate in _RATES]
     )
     profile = likelihood.max(axis=1)
-    plausible, best = _RATES[profile >= profile.max() - _OUTLIERS_HALF_CHI2], profile.argmax()
+    plausible = _RATES[profile >= profile.max() - _HALF_CHI2]
+    best = profile.argmax()
     share = Estimate(float(_RATES[best]), float(plausible[0]), float(plausible[-1]))
-    if overlap := bool(np.median(scale) > _OUTLIERS_SEPARABLE * spread):
+    overlap = bool(np.median(scale) > _LARGEST_USUAL_ERROR * spread)
+    if overlap:
         share = Estimate(min(share.value, 0.01), 0.0, share.high)
-    noise, (freedom, width) = Noise(share, overlap), shapes[likelihood[best].argmax()]
+    noise = Noise(share, overlap)
+    freedom, width = shapes[likelihood[best].argmax()]
     fitting = (1 - noise.rate) * stats.t.pdf(errors, freedom, scale=width * scale)
     return noise, noise.rate * wrong / (noise.rate * wrong + fitting)
 

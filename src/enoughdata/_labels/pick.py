@@ -1,5 +1,6 @@
 """Picking a batch from a pool."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,25 +16,53 @@ from enoughdata._curves.fitting import run_fit
 from enoughdata._curves.models import seeded_globals
 from enoughdata._curves.splits import group_codes
 from enoughdata._curves.tasks.multilabel import MultiLabel
-from enoughdata._data.dataset import LEFT_OUT, Roles, as_names
+from enoughdata._data.dataset import UNLABELLED, Dataset, Items, Roles, as_names
 from enoughdata._data.options import AuditOptions
-from enoughdata._data.request import PythonRequest, Request
+from enoughdata._data.request import PythonRequest
 from enoughdata._errors import InputError, count, describe, need_count, need_number, need_share, option
 from enoughdata._io.batches import RANDOM
 from enoughdata._io.bytes import cache_folder
+from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._kinds.experiment import Experiment
-from enoughdata._kinds.items import Pool
-from enoughdata._kinds.kind import kind_of
+from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, has_confidence, unsupported
 from enoughdata._labels.selection import as_points, cover, doubt, doubt_by_label, spread
+from enoughdata._notes import Note
 from enoughdata._running.runner import Runner
 
+PICKING = Purpose("Picking", fewest=10, picks=True)
+
 # Of a larger pool only a random sample is scored, which holds as many doubtful examples as a batch can use.
-_SCORED = {True: (100_000, 50), False: (10_000, 10)}  # By `Items.is_light`: at least, and for each pick.
-_SHORTLIST, _SHORTLIST_A_PICK = 2000, 5
-_CHUNK = {True: 20_000, False: 1000}
-_MOST_COMPARED = 2000
-_UNSURE = 0.1
+_SCORED = {True: (100_000, 50), False: (10_000, 10)}  # By `Kind.is_light`: at least, and for each pick.
+_CHUNK = {True: 20_000, False: 1000}  # By the same: how many the model is given at once.
+_SHORTLIST = 2000  # The batch is spread over at least so many of the most doubtful.
+_SHORTLIST_A_PICK = 5
+_MOST_COMPARED = 2000  # Labelled examples that the batch keeps away from.
+_UNSURE = 0.1  # The least doubt that is given as the reason for a pick.
+_EMBEDDINGS = "embeddings.sqlite"
+
+
+@dataclass(frozen=True)
+class BatchSize:
+    """The parameters of :func:`pick` of these names, checked."""
+
+    n: int
+    random_share: float
+    sample: int | None
+
+    def __post_init__(self) -> None:
+        need_count(1, **{option("n").removesuffix("="): self.n})
+        if self.sample is not None:
+            need_count(1, sample=self.sample)
+        share = option("random_share").removesuffix("=")
+        need_number(share, self.random_share, zero=True)
+        need_share(**{share: self.random_share})
+
+    @property
+    def at_random(self) -> int:
+        """How many are drawn at random. Any share gives at least one, unless that is the whole batch."""
+        least = int(self.random_share > 0 and self.n > 1)
+        return max(round(self.random_share * self.n), least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +83,7 @@ class Picks:
     rows: np.ndarray
     guesses: np.ndarray
     reasons: list[str]
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def picked(self) -> np.ndarray:
@@ -65,68 +94,94 @@ class Picks:
         return len(self.rows)
 
 
+def plan_picking(dataset: Dataset, options: AuditOptions, size: BatchSize) -> tuple[Experiment, Items]:
+    """The experiment and the pool of a data set that was read for `PICKING`, checked before any slow work."""
+    experiment = plan_experiment(dataset, options)
+    reason = unsupported(experiment, "Picking")
+    if reason and not isinstance(experiment.task, MultiLabel):
+        raise InputError(reason)
+    pool = dataset.pool
+    assert pool is not None
+    if size.n > len(pool):
+        raise InputError(
+            f"The pool has only {count(len(pool), experiment.kind.noun)}, and {size.n:,} were asked for. Label them "
+            f"all, or pick fewer with {option('n')}."
+        )
+    return experiment, pool
+
+
 class Picker:
     """The model, fitted on all labelled examples, and a pool. Positions are among the pool's items.
 
     A unit is a group, or else a row. ``runner`` prepares the inputs.
     """
 
-    def __init__(self, experiment: Experiment, pool: Pool, runner: Runner, noun: str) -> None:
-        self._pool, self._runner, self._noun, self._task = pool, runner, noun, experiment.task
+    def __init__(self, experiment: Experiment, pool: Items, runner: Runner) -> None:
+        self._pool = pool
+        self._runner = runner
+        self._kind = experiment.kind
+        self._task = experiment.task
         self._rng = np.random.default_rng([experiment.options.seed, 7])
-        of_data = (note for note in experiment.dataset.notes if not note.endswith(LEFT_OUT))
+        of_data = [note for note in experiment.dataset.notes if note.code != UNLABELLED]
         self._notes = list(dict.fromkeys([*of_data, *pool.notes]))
         self._groups = None if pool.groups is None else group_codes(pool.groups)
-        items, every = experiment.analysis.items(experiment), np.arange(len(experiment.dataset.train))
-        self._seen = set(items.fingerprints(every))
-        self._fits = fits = Refitter(experiment, items.inputs(every, runner), runner)
+
+        labelled = experiment.labelled
+        every = np.arange(len(labelled))
+        self._seen = set(self._kind.fingerprints(labelled, every))
+        self._fits = fits = Refitter(experiment, self._kind.inputs(labelled, every, runner), runner)
         self._model = _explaining(
             "be fitted",
             lambda: run_fit(fits.design.problem, fits.fit(every, None), runner, lambda model: model),
         )
-        self._compared = self._rng.permutation(every)[:_MOST_COMPARED]
-        known = take(fits.X, self._compared)
-        self._vectors = items.vectorizer(known, fits.y[self._compared], self._task.family)
+        compared = self._rng.permutation(every)[:_MOST_COMPARED]
+        known = take(fits.X, compared)
+        self._vectors = self._kind.vectorizer(known, fits.y[compared], self._task.family)
         self._known = self._vectors(known)
+
         self._has_label_sets = isinstance(self._task, MultiLabel)
         self._has_doubts = fits.has_classes or self._has_label_sets
         self._stand_in = None
         if fits.has_classes and not has_confidence(self._model):
-            self._notes.append("The model does not say how sure it is, so a linear model's doubts were used.")
+            said = "The model does not say how sure it is, so a linear model's doubts were used."
+            self._notes.append(Note.info("stand_in_doubts", said))
             points, _ = as_points(self._known, self._known[:1], fits.seed)
-            self._stand_in = LogisticRegression(C=10, max_iter=1000).fit(points, fits.y[self._compared])
+            self._stand_in = LogisticRegression(C=10, max_iter=1000).fit(points, fits.y[compared])
 
-    def pick(self, n: int, random_share: float, sample: int | None) -> Picks:
+    def pick(self, size: BatchSize) -> Picks:
         """The random rows are drawn first, from the whole pool, so that they are a fair sample of it."""
-        least, each = _SCORED[self._pool.items.is_light]
-        most = max(least, each * n) if sample is None else max(sample, n)
-        rows = self._shuffled(most)
-        at_random = min(max(round(random_share * n), int(random_share > 0 and n > 1)), n)
-        drawn = self._first(self._distinct(rows, at_random), at_random, at_least_one=at_random == n)
-        self._seen.update(self._pool.items.fingerprints(drawn))
-        chosen = self._best(
-            rows[~np.isin(rows, drawn)] if len(drawn) else rows, n - len(drawn), not len(drawn)
-        )
-        if not len(batch := np.concatenate([chosen, drawn])):
+        n = size.n
+        noun = self._kind.noun
+        least, each = _SCORED[self._kind.is_light]
+        scored = self._shuffled(max(least, each * n) if size.sample is None else max(size.sample, n))
+        at_random = size.at_random
+        drawn = self._first(self._distinct(scored, at_random), at_random, at_least_one=at_random == n)
+        self._seen.update(self._kind.fingerprints(self._pool, drawn))
+        chosen = self._best(scored[~np.isin(scored, drawn)], n - len(drawn), at_least_one=not len(drawn))
+        batch = np.concatenate([chosen, drawn])
+        if not len(batch):
             raise InputError(
-                f"Every {self._noun} of the pool is a copy of a labelled one, so the model cannot tell them apart. "
+                f"Every {noun} of the pool is a copy of a labelled one, so the model cannot tell them apart. "
                 "Give a pool of new ones, or label some at random."
             )
-        if len(rows) < len(self._pool.items):
-            self._notes.append(
-                f"Picked among a random {len(rows):,} of the pool's {count(len(self._pool.items), self._noun)}. "
+
+        if len(scored) < len(self._pool):
+            said = (
+                f"Picked among a random {len(scored):,} of the pool's {count(len(self._pool), noun)}. "
                 f"{option('sample')} sets how many."
             )
+            self._notes.append(Note.info("pool_sampled", said))
         if len(batch) != n:
             why = "the rest are copies" if self._groups is None else "groups stay whole"
-            self._notes.append(f"The batch has {count(len(batch), self._noun)} and not {n:,}, as {why}.")
+            said = f"The batch has {count(len(batch), noun)} and not {n:,}, as {why}."
+            self._notes.append(Note.info("other_batch_size", said))
         guesses, reasons = self._explained(batch)
         reasons[len(chosen) :] = [RANDOM] * len(drawn)
         return Picks(self._pool.rows[batch], guesses, reasons, self._notes)
 
     def _shuffled(self, most: int) -> np.ndarray:
         """About ``most`` rows, as whole units in random order."""
-        size = len(self._pool.items)
+        size = len(self._pool)
         if self._groups is None:
             return self._rng.choice(size, min(most, size), replace=False)
         place = self._rng.permutation(self._groups.max() + 1)[self._groups]
@@ -138,7 +193,9 @@ class Picker:
 
         A group is left out only if all its rows are copies.
         """
-        seen, kept, start = set(self._seen), [rows[:0]], 0
+        seen = set(self._seen)
+        kept = [rows[:0]]
+        start = 0
         while sum(map(len, kept)) < wanted and start < len(rows):
             end = min(start + max(wanted, start), len(rows))
             while (
@@ -147,8 +204,9 @@ class Picker:
                 and self._groups[rows[end]] == self._groups[rows[end - 1]]
             ):
                 end += 1
-            some, is_new = rows[start:end], np.zeros(end - start, bool)
-            for place, fingerprint in enumerate(self._pool.items.fingerprints(some)):
+            some = rows[start:end]
+            is_new = np.zeros(len(some), bool)
+            for place, fingerprint in enumerate(self._kind.fingerprints(self._pool, some)):
                 is_new[place] = fingerprint not in seen
                 seen.add(fingerprint)
             if self._groups is not None:
@@ -166,14 +224,19 @@ class Picker:
         """The first whole units that fit into ``n`` rows. A share too small for any gets one if that is near enough."""
         if self._groups is None or not len(rows):
             return rows[:n]
-        units, taken, room = self._units(rows), [rows[:0]], n
+        units = self._units(rows)
+        taken = [rows[:0]]
+        room = n
         for unit in units:
             if len(unit) <= room:
                 taken.append(unit)
                 room -= len(unit)
-        return units[0] if room == n and (at_least_one or len(units[0]) <= 2 * n) else np.concatenate(taken)
+        if room == n and (at_least_one or len(units[0]) <= 2 * n):
+            return units[0]
+        return np.concatenate(taken)
 
     def _best(self, rows: np.ndarray, n: int, at_least_one: bool) -> np.ndarray:
+        """About ``n`` rows that are doubtful and unlike each other; for a number, that cover the pool."""
         if n < 1 or not len(rows):
             return rows[:0]
         if self._has_doubts:
@@ -182,12 +245,12 @@ class Picker:
                 groups = self._groups[rows]
                 doubts = np.bincount(groups, doubts)[groups] / np.bincount(groups)[groups]
             rows = rows[np.argsort(-doubts, kind="stable")]
-        if not len(rows := self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))):
+        rows = self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))
+        if not len(rows):
             return rows
-        seed, choose = self._fits.seed, spread if self._has_doubts else cover
-        known, points = as_points(
-            self._known, self._vectors(self._pool.items.inputs(rows, self._runner)), seed
-        )
+        choose = spread if self._has_doubts else cover
+        vectors = self._vectors(self._kind.inputs(self._pool, rows, self._runner))
+        known, points = as_points(self._known, vectors, self._fits.seed)
         if self._groups is None:
             return rows[choose(points, known, min(n, len(rows)))]
         units = self._units(rows)
@@ -198,10 +261,9 @@ class Picker:
         return self._first(np.concatenate([units[unit] for unit in order]), n, at_least_one)
 
     def _in_chunks(self, rows: np.ndarray, respond: Callable[[Any], np.ndarray]) -> np.ndarray:
-        items = self._pool.items
-        parts, said = np.array_split(rows, -(-len(rows) // _CHUNK[items.is_light])), []
-        for part in parts:
-            X = items.inputs(part, self._runner)
+        said = []
+        for part in np.array_split(rows, math.ceil(len(rows) / _CHUNK[self._kind.is_light])):
+            X = self._kind.inputs(self._pool, part, self._runner)
             with seeded_globals(self._fits.seed):
                 said.append(_explaining("predict the pool", partial(respond, X)))
         return np.concatenate(said)
@@ -226,10 +288,10 @@ class Picker:
             return self._explained_labels(rows, sure)
         guesses = self._in_chunks(rows, lambda X: np.asarray(self._model.predict(X)).reshape(-1))
         if not self._fits.has_classes:
-            return guesses.astype(float), [f"picked: like many {self._noun}s that have no label yet"] * len(
-                rows
-            )
-        names, probabilities = self._task.class_names, self._in_chunks(rows, self._probabilities)
+            reason = f"picked: like many {self._kind.noun}s that have no label yet"
+            return guesses.astype(float), [reason] * len(rows)
+        names = self._task.class_names
+        probabilities = self._in_chunks(rows, self._probabilities)
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()
         return guesses, [
             f"picked: unsure between {names[first]} and {names[second]}" if is_unsure else sure
@@ -256,48 +318,6 @@ def _explaining(doing: str, step: Callable[[], Any]) -> Any:
             f"The model could not {doing} ({describe(error)}). Check that it takes these inputs, with any "
             "encoding or imputation in a pipeline before it."
         ) from error
-
-
-_FEWEST_LABELS = 10
-_EMBEDDINGS = "embeddings.sqlite"
-
-
-class PickJob:
-    """A request to pick ``n`` examples that has been read and checked, before any slow work."""
-
-    def __init__(self, request: Request, n: int, random_share: float, sample: int | None) -> None:
-        share = option("random_share").removesuffix("=")
-        need_count(1, **{option("n").removesuffix("="): n, "sample": 1 if sample is None else sample})
-        need_number(share, random_share, zero=True)
-        need_share(**{share: random_share})
-        self._amounts, kind = (n, random_share, sample), kind_of(request)
-        self.noun = kind.view.noun
-        self.experiment = kind.set_up(request, _FEWEST_LABELS, "Picking", scores=False)
-        reason = unsupported(self.experiment, "Picking")
-        if reason and not isinstance(self.experiment.task, MultiLabel):
-            raise InputError(reason)
-        self.pool = self.experiment.analysis.pool(self.experiment, request)
-        if not (size := len(self.pool.items)):
-            raise InputError(
-                f"Every {self.noun} of {request.name} has a label, so the pool is empty. Give unlabelled ones with "
-                f"{option('pool')}."
-                if request.pool is None
-                else f"The pool is empty. Give it unlabelled {self.noun}s."
-            )
-        if n > size:
-            raise InputError(
-                f"The pool has only {count(size, self.noun)}, and {n:,} were asked for. Label them all, or pick "
-                f"fewer with {option('n')}."
-            )
-        if request.roles.groups is not None and self.pool.groups is None:
-            raise InputError(
-                "The labelled examples have groups, and the pool has none. Give the pool their column"
-                + (f", or {option('pool_groups')}." if isinstance(request, PythonRequest) else ".")
-            )
-
-    def run(self, runner: Runner) -> Picks:
-        """Fit the model, and pick."""
-        return Picker(self.experiment, self.pool, runner, self.noun).pick(*self._amounts)
 
 
 def pick(
@@ -349,13 +369,10 @@ def pick(
         no_label=no_label,
     )
     roles = Roles(y, groups, ignore=as_names(ignore))
-    job = PickJob(
-        PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups),
-        n,
-        random_share,
-        sample,
-    )
-    if store is None and job.pool.items.is_encoded:
+    request = PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups)
+    size = BatchSize(n, random_share, sample)
+    experiment, unlabelled = plan_picking(from_arrays(request, PICKING), options, size)
+    if store is None and experiment.kind.is_encoded:
         store = cache_folder() / _EMBEDDINGS
     with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
-        return job.run(runner)
+        return Picker(experiment, unlabelled, runner).pick(size)

@@ -1,5 +1,6 @@
 """Choosing a batch among points, and what that saves against labelling at random."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +13,27 @@ from enoughdata._curves.curve import Estimate
 from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._curves.splits import FOLDS, stratified_order
 from enoughdata._kinds.gain import with_interval
-from enoughdata._kinds.items import Items
 from enoughdata._labels.fits import Refitter, without
 
-_MOST_DIMENSIONS, _PROJECTED = 512, 256
+_MOST_DIMENSIONS = 512  # Points with more are projected at random.
+_PROJECTED = 256
 _DECAY = 1.5  # A point one batch further down the order must be e^1.5 times as far from the rest to go first.
-_SPREAD_TOGETHER, _COVERED_TOGETHER = 250, 200
-_BANDWIDTH = 2
+_SPREAD_TOGETHER = 250  # Points chosen before all distances are brought up to date.
+_COVERED_TOGETHER = 200
+_BANDWIDTH = 2  # Of the kernel, in median squared distances to the nearest known point.
+
+BATCHES = 2  # In a replay.
+MOST_Z = 4
+_CLEAR_Z = 1.645  # The end of a 90% interval.
+_MOST_ROWS = 2500
+_FEW_ROWS = 600  # Fewer are dealt into folds twice.
+# For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
+# `benchmarks/picking.py saving` prints them.
+LINES = {
+    "decisions": ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0)),
+    "scores": ((0.05, 0.0), (-1.0, 0.0), (0.75, 0.0)),
+    "numbers": ((0.12, 0.0), (-1.0, 0.0), (0.7, 0.22)),
+}
 
 
 def doubt(probabilities: np.ndarray) -> np.ndarray:
@@ -40,7 +55,8 @@ def as_points(labelled: np.ndarray, candidates: np.ndarray, seed: int) -> tuple[
         projection = SparseRandomProjection(
             _PROJECTED, density=0.1, dense_output=True, random_state=seed % 2**32
         )
-        labelled, candidates = projection.fit_transform(labelled), projection.transform(candidates)
+        labelled = projection.fit_transform(labelled)
+        candidates = projection.transform(candidates)
     known, new = (
         np.asarray(sparse.csr_array(m).todense() if sparse.issparse(m) else m, np.float32)
         for m in (labelled, candidates)
@@ -56,17 +72,21 @@ def spread(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
     The distance is to the nearest point that is ``known`` or chosen. It is between directions, so that a point is
     not chosen for being an outlier.
     """
-    points, known = _directions(points), _directions(known)
+    points = _directions(points)
+    known = _directions(known)
     weight = np.exp(-2 * _DECAY * np.arange(len(points)) / n)  # The distances are squared too.
-    near, chosen = _nearest(points, known) + 1e-6, list[int]()
+    near = _nearest(points, known) + 1e-6
+    chosen: list[int] = []
     while len(chosen) < n:
         # Distances only shrink, so the next few picks are among the present leaders.
         wanted = min(_SPREAD_TOGETHER, n - len(chosen))
-        leaders = np.argsort(-weight * near, kind="stable")[
-            : max(4 * _SPREAD_TOGETHER, len(points) if n == wanted else 0)
-        ]
+        leaders = np.argsort(-weight * near, kind="stable")
+        if n > wanted:
+            leaders = leaders[: 4 * _SPREAD_TOGETHER]
         leaders = leaders[weight[leaders] >= 0]
-        some, own, close = points[leaders], weight[leaders], near[leaders]
+        some = points[leaders]
+        own = weight[leaders]
+        close = near[leaders]
         for _ in range(wanted):
             best = (own * close).argmax()
             own[best] = -1
@@ -83,23 +103,25 @@ def cover(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
 
     The sum is over the points, and the maximum over those that are ``known`` or chosen: greedy facility location.
     """
-    blocks, chosen = -(-n // _COVERED_TOGETHER), list[int]()
+    blocks = math.ceil(n / _COVERED_TOGETHER)
+    chosen: list[int] = []
     for block in range(blocks):
         rows = np.arange(block, len(points), blocks)[: 5 * _COVERED_TOGETHER]
         near = _nearest(points[rows], np.vstack([known, points[chosen[-len(known) :]]]))
         width = _BANDWIDTH * np.median(near) + np.float32(1e-6)
-        kernel, covered = (
-            np.exp(-euclidean_distances(points[rows], squared=True) / width),
-            np.exp(-near / width),
-        )
+        kernel = np.exp(-euclidean_distances(points[rows], squared=True) / width)
+        covered = np.exp(-near / width)
         gains = np.maximum(kernel - covered, 0).sum(axis=1)
         for _ in range(len(range(block, n, blocks))):
             # Gains only shrink, so one that still leads once it is brought up to date is the best.
-            while (gain := np.maximum(kernel[best := gains.argmax()] - covered, 0).sum()) < 0.99 * gains[
-                best
-            ]:
+            while True:
+                best = gains.argmax()
+                gain = np.maximum(kernel[best] - covered, 0).sum()
+                if not gain < 0.99 * gains[best]:
+                    break
                 gains[best] = gain
-            gains[best], covered = -1, np.maximum(covered, kernel[best])
+            gains[best] = -1
+            covered = np.maximum(covered, kernel[best])
             chosen.append(rows[best])
     return np.array(chosen)
 
@@ -113,22 +135,10 @@ def _directions(points: np.ndarray) -> np.ndarray:
 def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The squared distance from each point to the nearest of the ``others``, in little memory."""
     halves = (others**2).sum(axis=1) / 2
-    parts = np.array_split(points, -(-len(points) // 256))
+    parts = np.array_split(points, math.ceil(len(points) / 256))
     return np.concatenate(
         [(part**2).sum(axis=1) + 2 * (halves - part @ others.T).min(axis=1) for part in parts]
     ).clip(0)
-
-
-BATCHES, MOST_Z = 2, 4
-_CLEAR_Z = 1.645  # The end of a 90% interval.
-_MOST_ROWS, _FEW_ROWS = 2500, 600
-# For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
-# `benchmarks/picking.py saving` prints them.
-LINES = {
-    "decisions": ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0)),
-    "scores": ((0.05, 0.0), (-1.0, 0.0), (0.75, 0.0)),
-    "numbers": ((0.12, 0.0), (-1.0, 0.0), (0.7, 0.22)),
-}
 
 
 @dataclass(frozen=True)
@@ -147,15 +157,17 @@ class Replay:
         """
         z = float(np.clip(self.z, -MOST_Z, MOST_Z))
         value, low, high = (float(np.clip(a + b * z, -1, 0.95)) for a, b in (lines or LINES)[self.family])
-        value = min(value, 0.0) if z < -_CLEAR_Z else value
+        if z < -_CLEAR_Z:
+            value = min(value, 0.0)
         return Estimate(value, min(low, value), max(high, value))
 
 
-def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
+def replay(refitter: Refitter, scorer: Scorer) -> Replay | None:
     """In each fold, start from a quarter of the other rows, and double that in batches from the rest, in both ways."""
     rng = np.random.default_rng([refitter.seed, 6])
     rows = stratified_order(refitter.structure, np.arange(len(refitter.y)), rng)[:_MOST_ROWS]
-    orders, tests = [], []
+    orders = []
+    tests = []
     for _ in range(2 if len(rows) < _FEW_ROWS else 1):
         parts = refitter.folds(rows, FOLDS, rng)
         for fold, part in enumerate(parts):
@@ -166,7 +178,9 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
     step = max(start // BATCHES, 1)
     # What is bought at random comes in no proportions.
     orders = [np.concatenate([order[:start], rng.permutation(order[start:])]) for order in orders]
-    bought, leads, deviations = [order[:start] for order in orders], [], []
+    bought = [order[:start] for order in orders]
+    leads = []
+    deviations = []
 
     def fitted() -> list:
         splits = [(train, np.concatenate(pair)) for train, *pair in zip(bought, tests, orders, strict=True)]
@@ -175,9 +189,10 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
     picked = fitted() if refitter.has_classes else [None] * len(orders)
     for batch in range(1, BATCHES + 1):
         for k, (order, answer) in enumerate(zip(orders, picked, strict=True)):
-            probabilities = answer and answer.probabilities
-            said = None if probabilities is None else probabilities[len(tests[k]) :]
-            bought[k] = np.concatenate([bought[k], _next(refitter, items, bought[k], order, said, step)])
+            said = None
+            if answer is not None and answer.probabilities is not None:
+                said = answer.probabilities[len(tests[k]) :]
+            bought[k] = np.concatenate([bought[k], _next(refitter, bought[k], order, said, step)])
         picked = fitted()
         drawn = refitter.run([(o[: start + batch * step], t) for o, t in zip(orders, tests, strict=True)])
         both = [
@@ -191,7 +206,8 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
         was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
         leads.append(scorer.pooled(new) - scorer.pooled(old))
         deviations.append(now - was)
-    lead, error = float(np.mean(leads)), float(np.mean(deviations, axis=0).std())
+    lead = float(np.mean(leads))
+    error = float(np.mean(deviations, axis=0).std())
     family = "numbers"
     if refitter.has_classes:
         family = "decisions" if scorer.metric.response == "predict" else "scores"
@@ -199,12 +215,12 @@ def replay(refitter: Refitter, items: Items, scorer: Scorer) -> Replay | None:
 
 
 def _next(
-    refitter: Refitter, items: Items, train: np.ndarray, order: np.ndarray, said: np.ndarray | None, n: int
+    refitter: Refitter, train: np.ndarray, order: np.ndarray, said: np.ndarray | None, n: int
 ) -> np.ndarray:
     """The next batch among the rows of ``order``, given the probabilities that were ``said`` of them, if any."""
     left = order if said is None else order[np.argsort(-doubt(said), kind="stable")]
     left = left[~np.isin(left, train)]
     X = take(refitter.X, train)
-    vectors = items.vectorizer(X, refitter.y[train], refitter.task.family)
+    vectors = refitter.kind.vectorizer(X, refitter.y[train], refitter.task.family)
     known, points = as_points(vectors(X), vectors(take(refitter.X, left)), refitter.seed)
     return left[(cover if said is None else spread)(points, known, n)]

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._arrays import take
+from enoughdata._data.dataset import Items
 from enoughdata._data.request import FileRequest
 from enoughdata._errors import InputError
 from enoughdata._files import PACKINGS, check_new_place, new_folder, plain, replacing, write_text
@@ -38,7 +39,7 @@ from enoughdata._io.tables.files import TableFile, open_table, open_to_copy
 from enoughdata._io.tables.grid import as_text, spelled
 from enoughdata._io.tables.source import Excerpt, Source
 from enoughdata._kinds.experiment import Experiment
-from enoughdata._kinds.items import Pool
+from enoughdata._kinds.kind import Kind
 from enoughdata._labels.fits import label_type
 from enoughdata._labels.pick import Picks
 
@@ -47,17 +48,20 @@ _LONGEST_STEM = 40
 
 
 class BatchWriter:
-    """Checks the places as it is made, before any slow work. Neither may exist: it may hold labels by now.
+    """Writes a batch to ``out``, and perhaps as ``tasks`` too.
+
+    It checks both places as it is made, before any slow work. Neither may exist: it may hold labels by now.
 
     An ``out`` that ends in ``.json`` gets the ``tasks``, unless that is the own format of a pool that has nothing
     to do with Label Studio.
     """
 
     def __init__(
-        self, request: FileRequest, experiment: Experiment, pool: Pool, out: Path, tasks: Path | None
+        self, request: FileRequest, experiment: Experiment, pool: Items, out: Path, tasks: Path | None
     ) -> None:
         assert pool.path is not None
         self._experiment = experiment
+        self._kind = experiment.kind
         self._pool = pool
         self._path = pool.path.expanduser()
         self._inputs = [path.expanduser() for path in (request.path, request.pool) if path]
@@ -84,7 +88,9 @@ class BatchWriter:
             )
 
     def _check_places(self) -> None:
-        for place in filter(None, [self._out, self._tasks]):
+        for place in (self._out, self._tasks):
+            if place is None:
+                continue
             for source in sorted(self._inputs, key=lambda path: path != place):
                 check_new_place(place, source)
 
@@ -98,16 +104,17 @@ class BatchWriter:
             REASON: picks.reasons,
         }
         said = []
-        if (out := self._out) and self._table:
+        out = self._out
+        if out and self._table:
             with replacing(out) as partial:
                 self._table.write_excerpt(Excerpt(picks.rows.tolist(), added), partial, out)
             said.append(
                 f"Wrote {out}. Once it is labelled, add its rows to your data, with the column {REASON}."
             )
-            if self._pool.items.field_name == "image" and out.resolve().parent != self._path.resolve().parent:
+            if self._kind.field_name == "image" and out.resolve().parent != self._path.resolve().parent:
                 said.append(f"Its paths are those of {self._path.name}, and start from that file's folder.")
         elif out and out.suffix.lower() == ".csv":
-            write_text(out, safe_csv(_sources(self._pool, places, out.parent) | added))
+            write_text(out, safe_csv(_sources(self._kind, self._pool, places, out.parent) | added))
             said.append(f"Wrote {out}, which lists them. Keep its column {REASON} with the labels.")
         elif out:
             self._write_files(out, picks, places, added)
@@ -128,23 +135,26 @@ class BatchWriter:
         return picks.guesses.tolist()
 
     def _write_files(self, out: Path, picks: Picks, places: np.ndarray, added: dict[str, Any]) -> None:
-        names, digits = [], len(str(len(picks)))
+        names = []
+        digits = len(str(len(picks)))
         with new_folder(out) as folder:
             for rank, (place, is_picked) in enumerate(zip(places.tolist(), picks.picked, strict=True), 1):
-                suffix, content = self._pool.items.as_file(place)
-                stem = PurePosixPath(self._pool.items.name(place) or f"row-{self._pool.rows[place]}").stem
+                suffix, content = self._kind.as_file(self._pool, place)
+                stem = PurePosixPath(
+                    self._kind.file_name(self._pool, place) or f"row-{self._pool.rows[place]}"
+                ).stem
                 mark = PICKED_FILE if is_picked else RANDOM_FILE
                 names.append(
                     f"{mark}{rank:0{digits}}-{stem.removeprefix(PICKED_FILE)[:_LONGEST_STEM]}{suffix}"
                 )
                 (folder / names[-1]).write_bytes(content)
-            (sources,) = _sources(self._pool, places).values()
+            (sources,) = _sources(self._kind, self._pool, places).values()
             write_text(folder / _LISTING, safe_csv({"file": names, "from": sources} | added))
 
 
-def _sources(pool: Pool, places: np.ndarray, start: Path | None = None) -> dict[str, list[Any]]:
+def _sources(kind: Kind, pool: Items, places: np.ndarray, start: Path | None = None) -> dict[str, list[Any]]:
     """Where each example is in the pool. With a ``start``, a folder's files are named by their paths from it."""
-    names = [pool.items.name(place) for place in places.tolist()]
+    names = [kind.file_name(pool, place) for place in places.tolist()]
     if not all(names):
         return {"row": pool.rows[places].tolist()}
     if start and pool.path and (folder := pool.path.expanduser()).is_dir():
@@ -155,10 +165,11 @@ def _sources(pool: Pool, places: np.ndarray, start: Path | None = None) -> dict[
 class _TaskMaker:
     """Makes tasks for the ``project`` that exported the data or the pool, or else for a new one."""
 
-    def __init__(self, request: FileRequest, experiment: Experiment, pool: Pool) -> None:
+    def __init__(self, request: FileRequest, experiment: Experiment, pool: Items) -> None:
         self._experiment = experiment
+        self._kind = experiment.kind
         self._pool = pool
-        self._field = pool.items.field_name
+        self._field = experiment.kind.field_name
         self._target = experiment.dataset.columns.get("y", "")
         self.notes: list[str] = []
         labelled = _open(request.path, request)
@@ -199,7 +210,7 @@ class _TaskMaker:
         if self._table and self._pool.is_table:
             data = _records(self._table, self._pool.rows[places])
         else:
-            ((name, sources),) = _sources(self._pool, places).items()
+            ((name, sources),) = _sources(self._kind, self._pool, places).items()
             data = [{name: source} for source in sources]
         shown = self._shown(places, data)
         key = self._shown_key()
@@ -222,7 +233,7 @@ class _TaskMaker:
 
     def _shown(self, places: np.ndarray, data: list[Record]) -> list[str]:
         if self._field == "text":
-            return self._pool.items.texts(places)
+            return self._kind.texts(self._pool, places)
         if self._field is None:
             lines = ([f"{key}: {own[key]}" for key in own if key not in ADDED_COLUMNS] for own in data)
             return list(map("\n".join, lines))
@@ -240,7 +251,7 @@ class _TaskMaker:
 
     def _storage(self) -> Storage | None:
         """Where the project keeps its images, judging by a labelled one."""
-        file = self._experiment.analysis.items(self._experiment).path(0)
+        file = self._kind.file_path(self._experiment.labelled, 0)
         if self.project is None or file is None:
             return None
         key = self._shown_key()
@@ -248,13 +259,12 @@ class _TaskMaker:
 
     def _address(self, place: int, storage: Storage | None) -> str:
         """A file on disk stays there if Label Studio's storage can reach it. Any other image goes into the task."""
-        items = self._pool.items
-        file = items.path(place)
+        file = self._kind.file_path(self._pool, place)
         if file and storage and (address := storage.address(file)):
             return address
         if file and self.project is None:
-            return LOCAL_FILES + quote(str(items.name(place)), errors="surrogateescape")
-        suffix, content = items.as_file(place)
+            return LOCAL_FILES + quote(str(self._kind.file_name(self._pool, place)), errors="surrogateescape")
+        suffix, content = self._kind.as_file(self._pool, place)
         return f"data:{mimetypes.guess_type(f'image{suffix}')[0]};base64,{base64.b64encode(content).decode()}"
 
 
@@ -273,11 +283,9 @@ def _project(table: TableFile | None, target: str) -> Project | None:
     if table is None or not LABEL_STUDIO.fits(table.cells().names):
         return None
     frame = as_texts(table.cells())
-    return (
-        Project.of_rows(frame, _records(table, np.arange(len(frame))), target)
-        if tool_of(frame) is LABEL_STUDIO
-        else None
-    )
+    if tool_of(frame) is not LABEL_STUDIO:
+        return None
+    return Project.of_rows(frame, _records(table, np.arange(len(frame))), target)
 
 
 def _records(table: TableFile, rows: np.ndarray) -> list[Record]:

@@ -74,7 +74,7 @@ _SENTENCES = {
 
 def with_decision(results: AnyResults, view: View, terms: ForecastOptions) -> AnyResults:
     """The results with their decision, made and put into words."""
-    trims = view.options(results) if results.dimensions else []
+    trims = view.trims(results) if results.dimensions else []
     decision = decide(results, trims, terms)
     decision = replace(decision, options=[_worded(option, results) for option in decision.options])
     return replace(results, decision=replace(decision, sentence=_sentence(decision, results)))

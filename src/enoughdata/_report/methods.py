@@ -63,7 +63,7 @@ def methods(results: AnyResults, view: View) -> str:
 
 def _about_data(results: AnyResults, view: View, version: str) -> str:
     data = results.data
-    facts = [view.inputs(results)]
+    facts = [view.summary(results)]
     if data.groups:
         facts.append(show.count(data.groups, "group"))
     if data.classes:

@@ -24,7 +24,7 @@ def page(results: AnyResults, view: View) -> str:
     if results.dimensions or results.kind == MEASURED:
         template = "inputs.html"
         drawings |= view.drawings(results)
-        own_values = view.values(results)
+        own_values = view.template_values(results)
     return render(
         template,
         package=view.package,
@@ -40,7 +40,7 @@ def page(results: AnyResults, view: View) -> str:
         price=partial(sentences.price, unit=view.bought),
         # Short names for what the templates use most.
         noun=results.unit,
-        inputs=view.inputs(results),
+        inputs=view.summary(results),
         waste=view.waste(results) if results.dimensions else [],
         about_dimension=sentences.dimension_sentences(results),
         metric=results.metric,

@@ -99,7 +99,7 @@ def _source_lines(results: AnyResults, view: View) -> list[str]:
     data = results.data
     method = results.method
     return [
-        f"{results.source.name}: {count(data.rows, results.unit)}, {view.inputs(results)}, {data.task}",
+        f"{results.source.name}: {count(data.rows, results.unit)}, {view.summary(results)}, {data.task}",
         f"Model: {method.model} ({method.fits:,} fits, {method.reused:,} of them from the store)",
     ]
 

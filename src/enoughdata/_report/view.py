@@ -1,7 +1,6 @@
 """What a report shows differently for each kind of input."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from enoughdata._results.decision import Option
@@ -13,40 +12,39 @@ if TYPE_CHECKING:
 Drawing = Callable[["Axes"], "Axes"]
 
 
-@dataclass(frozen=True, kw_only=True)
 class View:
-    """``waste``, ``options``, ``drawings`` and ``values`` are called only if the inputs were judged.
+    """The methods of a `Kind` that the terminal and the page call. A report of scores alone has these and no others.
 
-    A report of scores alone has no inputs, and gets the last two all the same.
-
-    Attributes
-    ----------
-    package
-        Where ``templates/inputs.html`` is, which extends ``audit.html``.
-    noun
-        What one example is called.
-    inputs
-        A phrase for the title, such as "14 input columns".
-    waste
-        What wastes the labels: the lead, and then its details.
-    options
-        The measured ways of trimming, as rows of the decision's table.
-    drawings
-        The plots of the kind's section by name, for the template's ``figure`` macro.
-    values
-        Whatever else the template needs.
-    remarks
-        Sentences for the terminal, after the forecast.
-    bought
-        What a cost is counted in, where it has no price.
+    In an audit, `waste`, `trims`, `drawings` and `template_values` are called only if the inputs were judged.
     """
 
-    package: str
-    noun: str
-    inputs: Callable[[AnyResults], str]
-    waste: Callable[[AnyResults], list[str]]
-    options: Callable[[AnyResults], list[Option]] = lambda results: []
-    drawings: Callable[[AnyResults], dict[str, Drawing]]
-    values: Callable[[AnyResults], dict[str, Any]]
-    remarks: Callable[[AnyResults], list[str]] = lambda results: []
-    bought: str = "label"
+    bought = "label"  # What a cost is counted in, where it has no price.
+
+    @property
+    def package(self) -> str:
+        """Where ``templates/inputs.html`` is, which extends ``audit.html``."""
+        return type(self).__module__.rpartition(".")[0]
+
+    def summary(self, results: AnyResults) -> str:
+        """A phrase on the inputs for the title, such as "14 input columns"."""
+        return ""
+
+    def waste(self, results: AnyResults) -> list[str]:
+        """Sentences on what wastes the labels: the lead, and then its details."""
+        return []
+
+    def trims(self, results: AnyResults) -> list[Option]:
+        """The measured ways of trimming, as rows of the decision's table."""
+        return []
+
+    def remarks(self, results: AnyResults) -> list[str]:
+        """Sentences for the terminal, after the forecast."""
+        return []
+
+    def drawings(self, results: AnyResults) -> dict[str, Drawing]:
+        """The plots of the page's own section by name, for the template's ``figure`` macro."""
+        return {}
+
+    def template_values(self, results: AnyResults) -> dict[str, Any]:
+        """Whatever else the template needs."""
+        return {}

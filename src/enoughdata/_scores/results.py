@@ -35,7 +35,7 @@ from enoughdata._results.results import (
     Results,
 )
 from enoughdata._scores.models import crossing
-from enoughdata._scores.view import view_of
+from enoughdata._scores.view import ScoresView
 
 _SAMPLE_LUCK = Note.info(
     "sample_luck",
@@ -114,7 +114,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         notes=[*scores.notes, *of_goal, *doubts_of_bare_scores(best.forecast), luck],
         method=scores.method,
     )
-    return with_decision(results, view_of(results), options)
+    return with_decision(results, ScoresView(results.unit), options)
 
 
 def _forecast_model(
@@ -170,6 +170,9 @@ def save(
     """Write ``report.json`` and ``report.html`` as `write_outputs` does, and return the lines that tell of it."""
     from enoughdata._report.page import page  # It needs Matplotlib, which is slow to import.
 
-    texts = {"report.json": to_json(to_document(results)), "report.html": page(results, view_of(results))}
+    texts = {
+        "report.json": to_json(to_document(results)),
+        "report.html": page(results, ScoresView(results.unit)),
+    }
     moved = write_outputs(folder, texts, subject=subject, inputs=inputs)
     return [f"The full report is {folder / 'report.html'}", *moved_note(moved)]

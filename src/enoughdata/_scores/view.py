@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
-from enoughdata._report.view import View
+from enoughdata._report.view import Drawing, View
 from enoughdata._results.results import AnyResults, Crossing, ModelForecast
 
 if TYPE_CHECKING:
@@ -16,27 +16,27 @@ _UNLIKELY = 0.1
 _ROUGH = "Such a crossing is a rough guide: how often it comes true was not measured."
 
 
-def view_of(results: AnyResults) -> View:
-    """The view of a report of scores alone, whose sizes may be in any unit."""
-    return View(
-        package="enoughdata._scores",
-        noun=results.unit,
-        bought="label" if results.unit == "example" else results.unit,
-        inputs=lambda _: "",
-        waste=lambda _: [],
-        drawings=lambda _: {"models": partial(draw_models, results)} if results.models else {},
-        values=lambda _: {"untrained": untrained(results), "comparison": comparison(results)},
-        remarks=lambda _: [
-            *untrained(results),
-            *map(partial(_of_model, results), results.models[1:]),
-            *comparison(results),
-        ],
-    )
+class ScoresView(View):
+    """For a report of scores alone, whose sizes may be in any unit."""
+
+    def __init__(self, unit: str) -> None:
+        self.bought = "label" if unit == "example" else unit
+
+    def remarks(self, results: AnyResults) -> list[str]:
+        others = [_of_model(results, model) for model in results.models[1:]]
+        return [*untrained(results), *others, *comparison(results)]
+
+    def drawings(self, results: AnyResults) -> dict[str, Drawing]:
+        return {"models": partial(draw_models, results)} if results.models else {}
+
+    def template_values(self, results: AnyResults) -> dict[str, Any]:
+        return {"untrained": untrained(results), "comparison": comparison(results)}
 
 
 def untrained(results: AnyResults) -> list[str]:
     """How the score without training stands to the curve and to the goal."""
-    if (score := results.zero_shot) is None:
+    score = results.zero_shot
+    if score is None:
         return []
     said = (
         f"With no training at all, the {metric_label(results.metric)} is {show.score(score, results.metric)}."

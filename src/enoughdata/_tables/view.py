@@ -17,112 +17,136 @@ from enoughdata._results.findings import Gain
 from enoughdata._tables.columns.verdicts import VERDICTS
 from enoughdata._tables.results import SmallestSet, TableResults
 
-_FEW = 0.25
-
-
-def options(results: TableResults) -> list[Option]:
-    """Dropping the unrelated columns, and keeping only the smallest set that is enough."""
-    findings, found = results.findings, []
-    cost, smallest, unrelated = findings.cost, findings.smallest, len(findings.named("unrelated"))
-    # The cost was measured with a selector, which may drop these too.
-    doubtful = sum(findings.evidence[name].recovered is None for name in findings.named("undecided"))
-    if cost and unrelated and doubtful <= _FEW * unrelated:
-        how = "The command 'enoughdata trim' writes the table without the unrelated columns."
-        found.append(as_option(cost, Action.TRIM, unrelated, f"Drop {count(unrelated, 'column')}", how))
-    elif cost and results.is_gain(cost.change) and not (smallest and results.is_gain(smallest.change)):
-        what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
-        how = (
-            "Put DropUnrelated before your model. Keep collecting those that are not yet shown to be useless."
-        )
-        found.append(as_option(cost, Action.TRIM, unrelated + doubtful, what, how))
-    dropped = sum(option.amount or 0 for option in found)
-    if smallest and (kept := len(smallest.columns)) < len(findings.verdicts) - dropped:
-        found.append(
-            Option(
-                action=Action.TRIM,
-                amount=len(findings.verdicts) - kept,
-                gain=smallest.change,
-                cost=None,
-                what=f"Keep only {kept:,} of the {len(findings.verdicts):,} columns",
-                how=f"The command 'enoughdata trim --keep {kept}' writes the table without the others.",
-            )
-        )
-    return found
-
-
-def waste(results: TableResults) -> list[str]:
-    """The lead, and then the details."""
-    findings = results.findings
-    unrelated, cost, total = findings.named("unrelated"), findings.cost, len(findings.verdicts)
-    said, smallest = [], findings.smallest
-    if unrelated := [name for name in unrelated if name not in findings.kept]:
-        said.append(
-            f"You can stop collecting {len(unrelated):,} of your {count(total, 'column')}, which "
-            f"{'says' if len(unrelated) == 1 else 'say'} nothing about the target: {listing(unrelated, most=3)}."
-        )
-    if smallest and len(smallest.columns) < total - len(unrelated):
-        currency = results.decision.currency if results.decision else None
-        saving = f" That saves {show.money(smallest.saving, currency)} a row." if smallest.saving else ""
-        said.append(
-            f"For today's model, {count(len(smallest.columns), 'column is', 'columns are')} enough: "
-            f"{listing(smallest.columns)}. Keeping no others changes the {metric_label(results.metric)} by "
-            f"{show.difference(smallest.change, results.metric)}.{saving}"
-        )
-    said = said or [f"None of your {count(total, 'column')} is known to be safe to drop."]
-    if cost and results.is_loss(cost.change) and findings.identifiers:
-        said.append(
-            f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score "
-            f"here: without, the {metric_label(results.metric)} changes by "
-            f"{show.difference(cost.change, results.metric)}."
-        )
-    elif cost:
-        said.append(
-            effect(cost, results, "Dropping the columns that show no link to the target", "keep them")
-        )
-    if findings.kept:
-        said.append(
-            f"The model scores worse without {listing(findings.kept)}, though no test shows a link to the target."
-        )
-    if redundant := len(findings.named("redundant")):
-        said.append(f"{count(redundant, 'column says', 'columns say')} much the same as others do.")
-        if findings.thinning:
-            said.append(effect(findings.thinning, results, "Keeping fewer of those", "keep them all"))
-    if undecided := len(findings.named("undecided")):
-        said.append(f"There are too few rows to judge {count(undecided, 'column')}.")
-    return said
-
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_EVEN_COLUMNS = 25  # More go on a log axis.
+_FEW_DOUBTFUL = 0.25  # Of the unrelated columns. With more, the measured cost is not theirs alone.
 
 
-def _inputs(results: TableResults) -> str:
-    return count(results.data.columns, "input column")
+class TableView(View):
+    """The methods of `Tables` that a report calls."""
 
+    def summary(self, results: TableResults) -> str:
+        return count(results.data.columns, "input column")
 
-def _drawings(results: TableResults) -> dict[str, Drawing]:
-    cost, thinning = results.findings.cost, results.findings.thinning
-    curves: dict[str, Curve | Gain | None] = {
-        "All columns": results.curve,
-        "Unrelated columns dropped": cost,
-        "Redundant columns thinned too" if cost else "Redundant columns thinned": thinning,
-    }
-    drawings: dict[str, Drawing] = {}
-    if cost or thinning:
-        drawings["cost"] = partial(draw_cost, curves, results.metric)
-    if smallest := results.findings.smallest:
-        drawings["smallest"] = partial(_draw_smallest, smallest, results)
-    return drawings
+    def waste(self, results: TableResults) -> list[str]:
+        findings = results.findings
+        cost = findings.cost
+        smallest = findings.smallest
+        total = len(findings.verdicts)
+        unrelated = [name for name in findings.named("unrelated") if name not in findings.kept]
+        said = []
+        if unrelated:
+            said.append(
+                f"You can stop collecting {len(unrelated):,} of your {count(total, 'column')}, which "
+                f"{'says' if len(unrelated) == 1 else 'say'} nothing about the target: {listing(unrelated, most=3)}."
+            )
+        if smallest and len(smallest.columns) < total - len(unrelated):
+            currency = results.decision.currency if results.decision else None
+            saving = f" That saves {show.money(smallest.saving, currency)} a row." if smallest.saving else ""
+            said.append(
+                f"For today's model, {count(len(smallest.columns), 'column is', 'columns are')} enough: "
+                f"{listing(smallest.columns)}. Keeping no others changes the {metric_label(results.metric)} by "
+                f"{show.difference(smallest.change, results.metric)}.{saving}"
+            )
+        if not said:
+            said.append(f"None of your {count(total, 'column')} is known to be safe to drop.")
+        if cost and results.is_loss(cost.change) and findings.identifiers:
+            said.append(
+                f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score "
+                f"here: without, the {metric_label(results.metric)} changes by "
+                f"{show.difference(cost.change, results.metric)}."
+            )
+        elif cost:
+            said.append(
+                effect(cost, results, "Dropping the columns that show no link to the target", "keep them")
+            )
+        if findings.kept:
+            said.append(
+                f"The model scores worse without {listing(findings.kept)}, though no test shows a link to the target."
+            )
+        if redundant := len(findings.named("redundant")):
+            said.append(f"{count(redundant, 'column says', 'columns say')} much the same as others do.")
+            if findings.thinning:
+                said.append(effect(findings.thinning, results, "Keeping fewer of those", "keep them all"))
+        if undecided := len(findings.named("undecided")):
+            said.append(f"There are too few rows to judge {count(undecided, 'column')}.")
+        return said
+
+    def trims(self, results: TableResults) -> list[Option]:
+        """Dropping the unrelated columns, and keeping only the smallest set that is enough."""
+        findings = results.findings
+        cost = findings.cost
+        smallest = findings.smallest
+        unrelated = len(findings.named("unrelated"))
+        found = []
+        # The cost was measured with a selector, which may drop these too.
+        doubtful = sum(findings.evidence[name].recovered is None for name in findings.named("undecided"))
+        if cost and unrelated and doubtful <= _FEW_DOUBTFUL * unrelated:
+            how = "The command 'enoughdata trim' writes the table without the unrelated columns."
+            found.append(as_option(cost, Action.TRIM, unrelated, f"Drop {count(unrelated, 'column')}", how))
+        elif cost and results.is_gain(cost.change) and not (smallest and results.is_gain(smallest.change)):
+            what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
+            how = "Put DropUnrelated before your model. Keep collecting those that are not yet shown to be useless."
+            found.append(as_option(cost, Action.TRIM, unrelated + doubtful, what, how))
+        dropped = sum(option.amount or 0 for option in found)
+        if smallest and len(smallest.columns) < len(findings.verdicts) - dropped:
+            kept = len(smallest.columns)
+            found.append(
+                Option(
+                    action=Action.TRIM,
+                    amount=len(findings.verdicts) - kept,
+                    gain=smallest.change,
+                    cost=None,
+                    what=f"Keep only {kept:,} of the {len(findings.verdicts):,} columns",
+                    how=f"The command 'enoughdata trim --keep {kept}' writes the table without the others.",
+                )
+            )
+        return found
+
+    def drawings(self, results: TableResults) -> dict[str, Drawing]:
+        cost = results.findings.cost
+        thinning = results.findings.thinning
+        curves: dict[str, Curve | Gain | None] = {
+            "All columns": results.curve,
+            "Unrelated columns dropped": cost,
+            "Redundant columns thinned too" if cost else "Redundant columns thinned": thinning,
+        }
+        drawings: dict[str, Drawing] = {}
+        if cost or thinning:
+            drawings["cost"] = partial(draw_cost, curves, results.metric)
+        if smallest := results.findings.smallest:
+            drawings["smallest"] = partial(_draw_smallest, smallest, results)
+        return drawings
+
+    def template_values(self, results: TableResults) -> dict[str, Any]:
+        findings = results.findings
+        evidence = findings.evidence
+
+        def strongest_first(name: str) -> float:
+            return 0 if evidence[name].recovered is None else -evidence[name].explains
+
+        loss = findings.smallest.tolerance if findings.smallest else 0
+        return {
+            "columns": {
+                verdict: sorted(findings.named(verdict), key=strongest_first) for verdict in VERDICTS
+            },
+            "allowed_loss": f"{100 * loss:g} in 100"
+            if is_share(results.metric)
+            else exact(loss, results.metric),
+        }
 
 
 def _draw_smallest(smallest: SmallestSet, results: TableResults, ax: "Axes") -> "Axes":
     """The score against the number of columns kept, with the interval of its change from that with all."""
-    steps, with_all, label = smallest.steps, smallest.steps[-1].score, metric_label(results.metric)
+    steps = smallest.steps
+    with_all = steps[-1].score
+    label = metric_label(results.metric)
     counts = [step.count for step in steps]
     ax.plot(counts, [step.score for step in steps], "o-", color=COLOURS[0], markersize=4, label="Measured")
-    low, high = ([with_all + getattr(step.change, end) for step in steps] for end in ("low", "high"))
+    low = [with_all + step.change.low for step in steps]
+    high = [with_all + step.change.high for step in steps]
     ax.fill_between(counts, low, high, color=COLOURS[0], alpha=0.15, linewidth=0)
     ax.axhline(
         smallest.baseline - results.sign * smallest.tolerance,
@@ -141,28 +165,3 @@ def _draw_smallest(smallest: SmallestSet, results: TableResults, ax: "Axes") -> 
         ax.locator_params(axis="x", integer=True)
     tidy(ax)
     return score_axis(ax, results.metric)
-
-
-def _values(results: TableResults) -> dict[str, Any]:
-    findings = results.findings
-    evidence = findings.evidence
-
-    def strongest_first(name: str) -> float:
-        return 0 if evidence[name].recovered is None else -evidence[name].explains
-
-    loss = findings.smallest.tolerance if findings.smallest else 0
-    return {
-        "columns": {verdict: sorted(findings.named(verdict), key=strongest_first) for verdict in VERDICTS},
-        "allowed_loss": f"{100 * loss:g} in 100" if is_share(results.metric) else exact(loss, results.metric),
-    }
-
-
-VIEW = View(
-    package=__package__,
-    noun="row",
-    inputs=_inputs,
-    waste=waste,
-    options=options,
-    drawings=_drawings,
-    values=_values,
-)

@@ -1,5 +1,6 @@
 """What wastes a table's labels: the verdicts on its columns, and what the model scores without some."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,8 @@ from enoughdata._files import plain
 from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._io.columns import as_frame, as_levels
 from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog
-from enoughdata._kinds.gain import change_at_end
+from enoughdata._kinds.gain import change_at_end, measure_gain
+from enoughdata._notes import Note
 from enoughdata._results.findings import Gain
 from enoughdata._results.json import typed
 from enoughdata._running.runner import Arrays, Runner
@@ -33,12 +35,29 @@ from enoughdata._tables.columns.verdicts import MOST_ROWS, Dimensions, find_dime
 from enoughdata._tables.encoder import TableEncoder
 from enoughdata._tables.results import ColumnFindings, KeptColumns, SmallestSet
 
-_TRIAL_ROWS = 300
+_TRIAL_ROWS = 300  # Under a budget, the verdicts are timed on so many first.
+_COST_SHARE = 0.7  # Of the time that a budget has left.
+_SMALLEST_SHARE = 0.7
+_KEPT = "No test links it to the target, but your model scored worse without it and the others like it."
+
+# Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
+# would double an audit's time for little.
+_MOST_MINOR_ROWS = 2000
+_MINOR_SHARE = 0.1
+
+_ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
+_MOST_RANKED_ROWS = 4000
+# The search for the smallest set trains on this share of the rows that the curve did, within these numbers of tries.
+_SHARE_OF_CURVE = 1 / 3
+_FEWEST_TRIES = 4
+_MOST_TRIES = 8
 
 
 def begin_verdicts(experiment: Experiment, runner: Runner) -> Callable[[], ColumnFindings]:
-    """The function gives the findings, but for the cost."""
-    train, task, seed = experiment.dataset.train, experiment.task.family, experiment.options.seed
+    """Begin to judge the columns beside the fits, and return the function that waits for the verdicts."""
+    train = experiment.dataset.train
+    task = experiment.task.family
+    seed = experiment.options.seed
     metric = experiment.design.metric
     depends_on = [train.frame, train.y, train.groups, train.time, task, seed, metric.name]
     wanted = min(len(train.y), MOST_ROWS)
@@ -73,20 +92,83 @@ def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
     )
 
 
-def identifier_warnings(findings: ColumnFindings) -> list[str]:
-    """Name the columns that name the rows."""
-    if not (identifiers := findings.identifiers):
-        return []
-    return [
-        f"{listing(identifiers, most=20)} {'looks' if len(identifiers) == 1 else 'look'} like an identifier (ID): "
+def with_costs(
+    findings: ColumnFindings,
+    experiment: Experiment,
+    curve: Curve,
+    runner: Runner,
+    log: StageLog,
+    prices: np.ndarray | None,
+) -> ColumnFindings:
+    """The verdicts with what the columns cost, their ranking, and the smallest set of them that is enough.
+
+    The cost comes from paired curves, with the selection inside each fit. ``prices`` are the user's, one a column.
+    """
+    if findings.cut_short:
+        said = f"The time budget allowed the verdicts only {findings.rows:,} rows."
+        log.notes.append(Note.warning("out_of_time", said))
+    subsets = Subsets(experiment, curve, runner, log)
+    if _hurts_to_drop(findings, subsets, experiment, curve, log):
+        findings = _with_unrelated_kept(findings)
+    ranking = log.attempt("the ranking of the columns", lambda: subsets.ranking(prices)) or []
+
+    curves = {}
+    for name, design in _cost_designs(experiment.design, findings, curve.sizes).items():
+        if measured := log.try_to_measure(design, f"the {name} table", runner, _COST_SHARE):
+            curves[name] = measured
+    for measured in curves.values():
+        log.note_new_warnings(measured, curve, "With columns dropped")
+    cost = measure_gain(curve, curves.get("trimmed"), experiment.goal)
+    thinning = measure_gain(curves.get("trimmed", curve), curves.get("thinned"), experiment.goal)
+    findings = replace(findings, cost=cost, thinning=thinning)
+    if findings.harmful(curve.metric.sign):
+        findings = _with_unrelated_kept(findings)
+    if findings.identifiers:
+        log.notes.append(_about_identifiers(findings.identifiers))
+
+    ranking.sort(key=lambda name: findings.verdicts[name] == "unrelated")
+    smallest = None
+    if len(ranking) > 1:
+        subsets = Subsets(experiment, curve, runner.within(_SMALLEST_SHARE), log)
+        smallest = log.attempt("the smallest set of columns", lambda: subsets.smallest(ranking, prices, cost))
+    return replace(findings, ranking=ranking, smallest=smallest)
+
+
+def _hurts_to_drop(
+    findings: ColumnFindings, subsets: "Subsets", experiment: Experiment, curve: Curve, log: StageLog
+) -> bool:
+    """Whether the model is surely worse without the unrelated columns, or seems worse by more than a trifle."""
+    dropped = findings.tested_unrelated
+    if not dropped:
+        return False
+    change = log.attempt("the score without the unrelated columns", lambda: subsets.change_without(dropped))
+    if change is None:
+        return False
+    sign = curve.metric.sign
+    tolerance = default_loss(curve.metric, curve.mean[-1])
+    if experiment.options.max_loss is not None:
+        tolerance = min(tolerance, experiment.options.max_loss)
+    return change.exceeds(0, -sign) or sign * change.value < -tolerance
+
+
+def _with_unrelated_kept(findings: ColumnFindings) -> ColumnFindings:
+    """The findings, with the columns that the tests cleared taken back."""
+    kept = findings.tested_unrelated
+    return replace(
+        findings,
+        kept=[*findings.kept, *kept],
+        verdicts=findings.verdicts | dict.fromkeys(kept, "undecided"),
+        evidence=findings.evidence | {name: replace(findings.evidence[name], reason=_KEPT) for name in kept},
+    )
+
+
+def _about_identifiers(names: list[str]) -> Note:
+    return Note.warning(
+        "identifier_input",
+        f"{listing(names, most=20)} {'looks' if len(names) == 1 else 'look'} like an identifier (ID): "
         "nearly every row has its own value. A model can learn the rows' order from one, so leave it out "
-        f"with {option('ignore')}."
-    ]
-
-
-# Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
-# would double an audit's time for little.
-_MOST_MINOR_ROWS, _MINOR_SHARE = 2000, 0.1
+        f"with {option('ignore')}.",
+    )
 
 
 class ChosenColumns(TransformerMixin, BaseEstimator):
@@ -150,24 +232,30 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
     )
 
 
-def cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
+def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
-    variant, task = design.problem.variants["all"], design.problem.task.family
     unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
     few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
-    trimmed = few if unlinked < _MINOR_SHARE else sizes if findings.tested_unrelated else _outline(sizes)
-    wanted: dict[str, Any] = {
-        "trimmed": trimmed if unlinked and len(findings.verdicts) > 1 else [],
-        "thinned": (trimmed if unlinked and not findings.tested_unrelated else few)
-        if findings.groups
-        else [],
-    }
-    return {
-        name: replace(design.of({name: replace(variant, model=model)}), sizes=np.array(measured))
-        for name, measured in wanted.items()
-        if len(measured) >= FEWEST_SIZES
-        for model in [with_selection(variant.model, DropUnlinked(thin=name == "thinned", task=task))]
-    }
+    if unlinked < _MINOR_SHARE:
+        trimmed = few
+    elif findings.tested_unrelated:
+        trimmed = sizes
+    else:
+        trimmed = _outline(sizes)
+    wanted = {}
+    if unlinked and len(findings.verdicts) > 1:
+        wanted["trimmed"] = trimmed
+    if findings.groups:
+        wanted["thinned"] = few if findings.tested_unrelated else trimmed
+
+    variant = design.problem.variants["all"]
+    designs = {}
+    for name, measured in wanted.items():
+        if len(measured) >= FEWEST_SIZES:
+            selector = DropUnlinked(thin=name == "thinned", task=design.problem.task.family)
+            selecting = replace(variant, model=with_selection(variant.model, selector))
+            designs[name] = replace(design.of({name: selecting}), sizes=np.array(measured))
+    return designs
 
 
 def _outline(sizes: np.ndarray) -> np.ndarray:
@@ -176,21 +264,23 @@ def _outline(sizes: np.ndarray) -> np.ndarray:
     return sizes[::-step][:FEWEST_SIZES][::-1]
 
 
-_ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
-_MOST_RANKED_ROWS = 4000
-_SHARE_OF_CURVE, _FEWEST_TRIES, _MOST_TRIES = 1 / 3, 4, 8
-
-
 class Subsets:
     """Fits the model again at the curve's largest size, on the first of its splits."""
 
     def __init__(self, experiment: Experiment, curve: Curve, runner: Runner, log: StageLog) -> None:
-        self._experiment, self._curve, self._runner, self._log = experiment, curve, runner, log
-        design, self._size = experiment.design, int(curve.sizes[-1])
-        draws = list(design.rotations[0] if design.rotations else design.draws)
-        if not design.rotations:
-            draws = draws[: -(-_ENOUGH_TESTED // len(curve.responses.at(self._size)[0].rows))]
-        rotations = [draws] if design.rotations else []
+        self._experiment = experiment
+        self._curve = curve
+        self._runner = runner
+        self._log = log
+        self._size = int(curve.sizes[-1])
+        design = experiment.design
+        if design.rotations:
+            draws = list(design.rotations[0])
+            rotations = [draws]
+        else:
+            tested = len(curve.responses.at(self._size)[0].rows)
+            draws = list(design.draws[: math.ceil(_ENOUGH_TESTED / tested)])
+            rotations = []
         self._design = replace(design, draws=draws, rotations=rotations, sizes=curve.sizes[-1:])
         self._names = [str(name) for name in experiment.dataset.train.frame.columns]
 
@@ -200,7 +290,7 @@ class Subsets:
         return self._change([kept] * len(self._design.draws), "the table without its unrelated columns")
 
     def ranking(self, costs: np.ndarray | None) -> list[str]:
-        """From all the rows."""
+        """The columns from the most useful to the least, judged on all the rows."""
         (order,) = self._rank({self._experiment.options.seed: np.arange(len(self._design.problem.y))}, costs)
         return [self._names[column] for column in order]
 
@@ -208,16 +298,18 @@ class Subsets:
         self, ranking: list[str], costs: np.ndarray | None, trimming: Gain | None
     ) -> SmallestSet | None:
         """The fewest of the ``ranking`` that are enough; or None, if the model loses no more than that to guessing."""
-        curve, metric, columns = self._curve, self._design.metric, len(ranking)
-        with_all, tolerance = float(curve.mean[-1]), self._experiment.options.max_loss
-        tolerance = default_loss(metric, with_all) if tolerance is None else tolerance
-        if (
-            curve.responses.facts.trivial is not None
-            and metric.sign * (with_all - curve.responses.facts.trivial) <= tolerance
-        ):
+        metric = self._design.metric
+        columns = len(ranking)
+        with_all = float(self._curve.mean[-1])
+        tolerance = self._experiment.options.max_loss
+        if tolerance is None:
+            tolerance = default_loss(metric, with_all)
+        trivial = self._curve.responses.facts.trivial
+        if trivial is not None and metric.sign * (with_all - trivial) <= tolerance:
             return None
-        ends = (trimming.change.low, trimming.change.high) if trimming else (0, 0)
-        lead = max(min(metric.sign * end for end in ends), 0)
+        lead = 0.0  # What dropping the unrelated columns surely gains.
+        if trimming:
+            lead = max(min(metric.sign * trimming.change.low, metric.sign * trimming.change.high), 0)
         orders = self._rank({draw.seed: draw.subset(self._size) for draw in self._design.draws}, costs)
         changes = {columns: Estimate(0.0, 0.0, 0.0)}
 
@@ -227,7 +319,8 @@ class Subsets:
             except OutOfTimeError:
                 if len(changes) == 1:
                     raise
-                self._log.notes.append("The time budget cut short the search for the fewest columns.")
+                said = "The time budget cut short the search for the fewest columns."
+                self._log.notes.append(Note.warning("out_of_time", said))
                 return None
             return lead - metric.sign * changes[kept].value <= tolerance
 
@@ -255,7 +348,8 @@ class Subsets:
 
     def _change(self, columns: list[np.ndarray], what: str) -> Estimate:
         """Each draw's fit gets its own ``columns``."""
-        design, variant = self._design, self._design.problem.variants["all"]
+        design = self._design
+        variant = design.problem.variants["all"]
         selector = ChosenColumns(
             {draw.seed: np.sort(kept) for draw, kept in zip(design.draws, columns, strict=True)}
         )
@@ -268,7 +362,9 @@ class Subsets:
     def _rank(self, rows_by_seed: dict[int, np.ndarray], costs: np.ndarray | None) -> list[np.ndarray]:
         if self._runner.out_of_time:
             raise OutOfTimeError
-        train, task, runner = self._experiment.dataset.train, self._experiment.task.family, self._runner
+        train = self._experiment.dataset.train
+        task = self._experiment.task.family
+        runner = self._runner
         key = runner.key("ranking", [train.frame, train.y, train.groups, train.time, task, costs])
         calls = {}
         for seed, rows in rows_by_seed.items():
@@ -283,6 +379,7 @@ class Subsets:
 
 
 def _ranked(X: Any, y: np.ndarray, dependence: dict[str, Any], task: str, costs: Any, seed: int) -> Arrays:
-    groups, time = dependence.get("groups"), dependence.get("time")
+    groups = dependence.get("groups")
+    time = dependence.get("time")
     sample = draw_sample(X, y, groups=groups, time=time, task=task, most_rows=len(y), random_state=seed)
     return {"order": rank_columns(sample, costs)}

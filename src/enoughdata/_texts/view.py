@@ -16,29 +16,86 @@ from enoughdata._results.findings import Gain
 from enoughdata._texts.terms import TermFindings, TextResults
 
 _LONGEST_QUOTE = 60
-_MANY_REPEATS = 0.02
+_MANY_REPEATS = 0.02  # Of the words. Fewer repeats are not mentioned.
 
 
-def waste(results: TextResults) -> list[str]:
-    """The lead, and then the details."""
-    findings = results.findings
-    verdicts, phrases, cost = findings.verdicts, findings.phrases, findings.cost
-    said = [_lead(findings)]
-    if boilerplate := _quoted(findings, "unrelated"):
-        said.append(f"Stock phrases that say nothing about the target: {listing(boilerplate, most=3)}.")
-    if words := [term for term in verdicts if verdicts[term] == "unrelated" and term not in phrases]:
-        said.append(f"Words that say nothing about the target: {listing(words, most=8)}.")
-    if (repeats := findings.shares.repeats) >= _MANY_REPEATS:
-        said.append(
-            f"Passages that a text has said before, such as quoted replies, are {percent(repeats)} of the words."
-        )
-    if cost:
-        said += _cost(cost, results)
-    if telling := _quoted(findings, "necessary"):
-        said.append(f"Shared phrases that are related to the target, and stay: {listing(telling, most=3)}.")
-    if undecided := len(findings.named("undecided")) + findings.rare:
-        said.append(f"There are too few texts to judge {show.count(undecided, 'word')}, most of them rare.")
-    return said
+class TextView(View):
+    """The methods of `Texts` that a report calls."""
+
+    def summary(self, results: TextResults) -> str:
+        findings = results.dimensions
+        if findings is None:
+            return f"from the column {results.data.text_column!r}"
+        words = len(findings.verdicts.keys() - findings.phrases.keys()) + findings.rare
+        return f"{'at least ' if findings.rows < results.data.rows else ''}{count(words, 'different word')}"
+
+    def waste(self, results: TextResults) -> list[str]:
+        findings = results.findings
+        said = [_lead(findings)]
+        if boilerplate := _quoted(findings, "unrelated"):
+            said.append(f"Stock phrases that say nothing about the target: {listing(boilerplate, most=3)}.")
+        if words := [term for term in findings.named("unrelated") if term not in findings.phrases]:
+            said.append(f"Words that say nothing about the target: {listing(words, most=8)}.")
+        repeats = findings.shares.repeats
+        if repeats >= _MANY_REPEATS:
+            said.append(
+                f"Passages that a text has said before, such as quoted replies, are {percent(repeats)} of the words."
+            )
+        if findings.cost:
+            said += _cost(findings.cost, results)
+        if telling := _quoted(findings, "necessary"):
+            said.append(
+                f"Shared phrases that are related to the target, and stay: {listing(telling, most=3)}."
+            )
+        if undecided := len(findings.named("undecided")) + findings.rare:
+            said.append(
+                f"There are too few texts to judge {show.count(undecided, 'word')}, most of them rare."
+            )
+        return said
+
+    def trims(self, results: TextResults) -> list[Option]:
+        """Dropping filler, where that was measured for the user's own model."""
+        findings = results.findings
+        if findings.cost is None or findings.stand_in:
+            return []
+        unrelated = len(findings.named("unrelated"))
+        if results.is_gain(findings.cost.change):
+            how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
+            return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words", how)]
+        if unrelated:
+            return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words")]
+        return []
+
+    def drawings(self, results: TextResults) -> dict[str, Drawing]:
+        cost = results.findings.cost
+        if not cost:
+            return {}
+        stand_in = results.findings.stand_in
+        model = ", TF-IDF" if stand_in else ""
+        curves: dict[str, Curve | Gain | None] = {
+            f"Whole texts{model}": stand_in or results.curve,
+            f"Filler dropped{model}": cost,
+        }
+        return {"cost": partial(draw_cost, curves, results.metric)}
+
+    def template_values(self, results: TextResults) -> dict[str, Any]:
+        findings = results.findings
+        verdicts = findings.verdicts
+        written = findings.phrases
+        phrases = []
+        words: dict[str, dict[str, list[str]]] = {}  # By verdict, and then by the class that they lean to.
+        for term, evidence in findings.evidence.items():
+            if term in written:
+                phrases.append({"written": written[term], "verdict": verdicts[term], **vars(evidence)})
+            else:
+                side = evidence.leans or ""
+                words.setdefault(verdicts[term], {}).setdefault(side, []).append(term)
+        return {
+            "phrases": sorted(phrases, key=lambda phrase: -phrase["texts"]),
+            "words": words,
+            "totals": Counter(verdict for term, verdict in verdicts.items() if term not in written),
+            "percent": percent,
+        }
 
 
 def unrelated_counts(findings: TermFindings) -> str:
@@ -55,15 +112,14 @@ def percent(share: float) -> str:
 
 
 def _quoted(findings: TermFindings, verdict: str) -> list[str]:
-    return [
-        written if len(written) <= _LONGEST_QUOTE else f"{written[: _LONGEST_QUOTE - 1]}…"
-        for term, found in findings.verdicts.items()
-        if found == verdict and (written := findings.phrases.get(term))
-    ]
+    """The shared phrases with a verdict, as they are written, and cut short."""
+    phrases = [findings.phrases[term] for term in findings.named(verdict) if term in findings.phrases]
+    return [text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 1]}…" for text in phrases]
 
 
 def _lead(findings: TermFindings) -> str:
-    if not (counts := unrelated_counts(findings)):
+    counts = unrelated_counts(findings)
+    if not counts:
         return "No word or phrase is shown to be useless."
     share = percent(findings.shares.words + findings.shares.boilerplate)
     return f"Of your text, {share} is filler that says nothing about the target ({counts})."
@@ -82,62 +138,3 @@ def _cost(cost: Gain, results: TextResults) -> list[str]:
         "That was not measured for your encoder, which reads whole sentences and may miss their small words. "
         "Audit the trimmed texts before you use them.",
     ]
-
-
-def options(results: TextResults) -> list[Option]:
-    """Dropping filler, where that was measured for the user's own model."""
-    findings, unrelated = results.findings, len(results.findings.named("unrelated"))
-    if findings.cost is None or findings.stand_in:
-        return []
-    if not results.is_gain(findings.cost.change):
-        return (
-            [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words")] if unrelated else []
-        )
-    how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
-    return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words", how)]
-
-
-def _inputs(results: TextResults) -> str:
-    if (findings := results.dimensions) is None:
-        return f"from the column {results.data.text_column!r}"
-    words = len(findings.verdicts.keys() - findings.phrases.keys()) + findings.rare
-    return f"{'at least ' if findings.rows < results.data.rows else ''}{count(words, 'different word')}"
-
-
-def _drawings(results: TextResults) -> dict[str, Drawing]:
-    cost, stand_in = results.findings.cost, results.findings.stand_in
-    model = ", TF-IDF" if stand_in else ""
-    curves: dict[str, Curve | Gain | None] = {
-        f"Whole texts{model}": stand_in or results.curve,
-        f"Filler dropped{model}": cost,
-    }
-    return {"cost": partial(draw_cost, curves, results.metric)} if cost else {}
-
-
-def _values(results: TextResults) -> dict[str, Any]:
-    findings = results.findings
-    verdicts, written = findings.verdicts, findings.phrases
-    phrases, words = [], dict[str, dict[str, list[str]]]()
-    for term, evidence in findings.evidence.items():
-        if term in written:
-            phrases.append({"written": written[term], "verdict": verdicts[term], **vars(evidence)})
-        else:
-            side = evidence.leans or ""
-            words.setdefault(verdicts[term], {}).setdefault(side, []).append(term)
-    return {
-        "phrases": sorted(phrases, key=lambda phrase: -phrase["texts"]),
-        "words": words,
-        "totals": Counter(verdict for term, verdict in verdicts.items() if term not in written),
-        "percent": percent,
-    }
-
-
-VIEW = View(
-    package=__package__,
-    noun="text",
-    inputs=_inputs,
-    waste=waste,
-    options=options,
-    drawings=_drawings,
-    values=_values,
-)

@@ -12,11 +12,7 @@ import typer
 from enoughdata import __version__
 from enoughdata._errors import ON_COMMAND_LINE, InputError
 from enoughdata._printable import printable
-from enoughdata.cli import _acting as _pick
-from enoughdata.cli import _acting as _trim
-from enoughdata.cli import _acting as _what_if
-from enoughdata.cli import _audit, _measure, _size, _study
-from enoughdata.cli import _measure as _forecast
+from enoughdata.cli import _acting, _audit, _measure, _size, _study
 from enoughdata.cli._options import GroupedHelp
 
 app = typer.Typer(
@@ -30,12 +26,12 @@ app = typer.Typer(
 for _command in (
     _audit.demo,
     _audit.audit,
-    _pick.pick,
+    _acting.pick,
     _measure.measure,
     _measure.subsets,
-    _forecast.forecast,
-    _trim.trim,
-    _what_if.what_if,
+    _measure.forecast,
+    _acting.trim,
+    _acting.what_if,
 ):
     app.command(cls=GroupedHelp)(_command)
 app.add_typer(_size.app, name="size")

@@ -57,7 +57,8 @@ def pick(
     from enoughdata._data.options import AuditOptions
     from enoughdata._data.request import FileRequest
     from enoughdata._errors import count
-    from enoughdata._labels.pick import PickJob
+    from enoughdata._kinds.door import from_files
+    from enoughdata._labels.pick import PICKING, BatchSize, Picker, plan_picking
     from enoughdata._labels.writing import BatchWriter
     from enoughdata._report.terminal import print_lines
     from enoughdata._running.runner import Runner
@@ -66,12 +67,13 @@ def pick(
     chosen = AuditOptions(model, task=task, seed=seed, device=device, image_size=image_size)
     roles = Roles(target, group, ignore=tuple(ignore or ()))
     request = FileRequest(data, roles, chosen, reading, text=text, image_column=image_column, pool=pool)
-    job = PickJob(request, n, random_share, sample)
-    writer = BatchWriter(request, job.experiment, job.pool, out, label_studio)
-    kept = store / FILE_NAME if job.pool.items.is_encoded else None
+    size = BatchSize(n, random_share, sample)
+    experiment, unlabelled = plan_picking(from_files(request, PICKING), chosen, size)
+    writer = BatchWriter(request, experiment, unlabelled, out, label_studio)
+    kept = store / FILE_NAME if experiment.kind.is_encoded else None
     with Runner(store=kept, n_jobs=jobs, device=device, progress=True) as runner:
-        picks = job.run(runner)
-    lead = f"Chose {count(len(picks), job.noun)} of the pool's {len(job.pool.items):,}."
+        picks = Picker(experiment, unlabelled, runner).pick(size)
+    lead = f"Chose {count(len(picks), experiment.kind.noun)} of the pool's {len(unlabelled):,}."
     if drawn := int((~picks.picked).sum()):
         lead += f" Of those, {drawn:,} {'is' if drawn == 1 else 'are'} random and marked so, for audits to test on."
     print_lines([lead, *writer.write(picks), *(f"- {note}" for note in picks.notes)])
@@ -132,15 +134,16 @@ def what_if(
     """Add noise or redundant columns to a table, and plot what they do to the curve."""
     from matplotlib.figure import Figure
 
-    from enoughdata._audit.what_if import ADDED, run_what_if
+    from enoughdata._audit.what_if import ADDED, WHAT_IF, run_what_if
     from enoughdata._data.dataset import Roles
     from enoughdata._data.options import AuditOptions
     from enoughdata._data.request import FileRequest
     from enoughdata._files import locked
+    from enoughdata._kinds.door import from_files
+    from enoughdata._kinds.kind import plan_experiment
     from enoughdata._report.rendering import save_figure
     from enoughdata._running.runner import Runner
     from enoughdata._running.store import FILE_NAME
-    from enoughdata._tables.kind import KIND as TABLES
 
     roles = Roles(target, group, time, ignore=tuple(ignore or ()))
     with (
@@ -148,7 +151,7 @@ def what_if(
         Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,
     ):
         request = FileRequest(data, roles, AuditOptions(model, metric, task, seed), reading)
-        experiment = TABLES.set_up(request)
+        experiment = plan_experiment(from_files(request, WHAT_IF), request.options)
         result = run_what_if(experiment, add or ADDED, related_share, runner, request.read_options)
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
         result.plot(figure.subplots(1, 2))

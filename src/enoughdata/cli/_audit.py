@@ -1,6 +1,6 @@
 """``enoughdata audit`` and ``enoughdata demo``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +13,7 @@ from enoughdata.cli import _options as options
 from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
 if TYPE_CHECKING:
-    from enoughdata._data.request import Request
+    from enoughdata._audit.report import Report
     from enoughdata._running.runner import Runner
     from enoughdata.cli._last_audit import LastAudit
 
@@ -144,7 +144,8 @@ def audit(
     ] = False,
 ) -> None:
     """Say what to do next about the labels of a table, images or texts."""
-    arguments, start = dict(locals()), monotonic()
+    arguments = dict(locals())
+    start = monotonic()
     from enoughdata._files import REPORT_FILES, check_not_input, locked
     from enoughdata.cli._last_audit import LastAudit
 
@@ -155,10 +156,12 @@ def audit(
                 return
     if budget is None and scheduler is None:
         _start_workers(jobs)
+    from enoughdata._audit.stages import audit_purpose, run_audit
     from enoughdata._data.dataset import Roles
     from enoughdata._data.options import AuditOptions, PlanningOptions
     from enoughdata._data.request import FileRequest
     from enoughdata._forecast.options import ForecastOptions
+    from enoughdata._kinds.door import from_files
 
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
@@ -196,15 +199,16 @@ def audit(
     request = FileRequest(
         data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes, pool
     )
-    _run(request, out, runner, last, inputs)
+    purpose = audit_purpose(chosen)
+    _run(lambda runner: run_audit(from_files(request, purpose), chosen, runner), out, runner, last, inputs)
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
     """Audit a built-in table: breast cancer, with 200 noise columns added."""
     _start_workers(jobs)
-    from enoughdata._audit.audit import DemoRequest
+    from enoughdata._audit.audit import run_demo
 
-    _run(DemoRequest(), out, _runner(out, n_jobs=jobs))
+    _run(run_demo, out, _runner(out, n_jobs=jobs))
 
 
 def _start_workers(jobs: int) -> None:
@@ -221,18 +225,18 @@ def _runner(out: Path, **options: Any) -> "Runner":
 
 
 def _run(
-    request: "Request",
+    make_report: Callable[["Runner"], "Report"],
     out: Path,
     runner: "Runner",
     last: "LastAudit | None" = None,
     inputs: Sequence[Path] = (),
 ) -> None:
+    """Make the report while the folder is locked, write it there, and print it."""
     from enoughdata._audit.report import for_terminal, write_report
-    from enoughdata._audit.stages import run_audit
     from enoughdata._files import locked, moved_note
 
     with locked(out), runner:
-        report = run_audit(request, runner)
+        report = make_report(runner)
         moved = write_report(report, out, inputs)
         print(for_terminal(report, out), end="")
         for line in moved_note(moved):

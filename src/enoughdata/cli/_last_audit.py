@@ -25,21 +25,10 @@ class LastAudit:
     """
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self._out, self._stamp = arguments["out"], None
-        files = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
-        is_built_in = all(
-            (arguments[name] or "auto").replace("_", "").isalnum() for name in ("model", "metric")
-        )
+        self._out = arguments["out"]
+        self._stamp = None
         with suppress(OSError):
-            are_files = all(file.is_file() and file.stat().st_size < _MOST_BYTES for file in files)
-            if is_built_in and are_files and arguments["budget"] is None and arguments["scheduler"] is None:
-                console = Console()
-                screen = console.is_terminal, console.width, console.color_system, console.encoding
-                installed = [
-                    info.name for place in sys.path for info in sorted(Path(place).glob("*.dist-info"))
-                ]
-                known = [arguments, _digests(files), PYTHON, own_source(), installed, screen]
-                self._stamp = hashlib.sha256(ascii(known).encode()).hexdigest()
+            self._stamp = _stamp(arguments)
 
     def repeat(self) -> bool:
         """Print it again, if it stands and its files are as it left them."""
@@ -66,6 +55,22 @@ class LastAudit:
     def _outputs(self) -> list[Any]:
         written = [self._out / name for name in REPORT_FILES if (self._out / name).exists()]
         return [*_digests(written), (self._out / "fits.sqlite").stat().st_mtime_ns]
+
+
+def _stamp(arguments: dict[str, Any]) -> str | None:
+    """A digest of all that an audit's output depends on, or None if some of that is not known."""
+    if arguments["budget"] is not None or arguments["scheduler"] is not None:
+        return None
+    if not all((arguments[name] or "auto").replace("_", "").isalnum() for name in ("model", "metric")):
+        return None
+    files = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
+    if not all(file.is_file() and file.stat().st_size < _MOST_BYTES for file in files):
+        return None
+    console = Console()
+    screen = (console.is_terminal, console.width, console.color_system, console.encoding)
+    installed = [info.name for place in sys.path for info in sorted(Path(place).glob("*.dist-info"))]
+    known = [arguments, _digests(files), PYTHON, own_source(), installed, screen]
+    return hashlib.sha256(ascii(known).encode()).hexdigest()
 
 
 def _digests(files: Iterable[Path]) -> list[str]:

@@ -131,7 +131,7 @@ def measure(
     from enoughdata._running.store import FILE_NAME
     from enoughdata._scores.metric import resolve_metric
     from enoughdata._scores.results import save
-    from enoughdata._scores.view import view_of
+    from enoughdata._scores.view import ScoresView
 
     running = RunOptions(
         command=Command.parse(command),
@@ -164,7 +164,7 @@ def measure(
         results, moved = measure_command(items, out, split, running, asked, runner)
         saved = save(results, out)
     print()
-    print_results(results, view_of(results))
+    print_results(results, ScoresView(results.unit))
     assert results.method is not None
     runs = f"{count(results.method.fits, 'run')}, {results.method.reused:,} of them from the store"
     print_lines([f"{items}: {count(results.data.rows, results.unit)}, {runs}", *saved, *moved_note(moved)])
@@ -294,7 +294,7 @@ def forecast(
     from enoughdata._forecast.options import ForecastOptions
     from enoughdata._report.terminal import print_lines, print_results
     from enoughdata._scores.file import FileOptions, forecast_file
-    from enoughdata._scores.view import draw_models, view_of
+    from enoughdata._scores.view import ScoresView, draw_models
 
     if have is not None and not 0 < have < math.inf:
         raise InputError(f"--have is a positive number of examples; got {have:g}.")
@@ -337,5 +337,5 @@ def forecast(
 
         print(to_json(to_document(results)), end="")
     else:
-        print_results(results, view_of(results))
+        print_results(results, ScoresView(results.unit))
         print_lines(saved)

@@ -9,6 +9,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+# The headings of the help.
+COLUMNS = "The roles of columns"
+IMAGES = "Images"
+PLAN = "The plan for buying labels"
+RUNNING = "Running"
+_READING = "Reading a file (each is detected by default)"
+_LIMITS = "Raising the limits on a file"
+
 
 class GroupedHelp(TyperCommand):
     """Typer heads options by their ``rich_help_panel`` only in its Rich help, which is slower and draws boxes."""
@@ -23,10 +31,6 @@ class GroupedHelp(TyperCommand):
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
-
-
-COLUMNS, IMAGES, PLAN, RUNNING = "The roles of columns", "Images", "The plan for buying labels", "Running"
-_READING, _LIMITS = "Reading a file (each is detected by default)", "Raising the limits on a file"
 
 
 def option(metavar: str, help: str, *names: str, under: str | None = None, default: bool = False) -> Any:
