@@ -411,8 +411,8 @@ def kept_apart(dataset: Dataset) -> Dataset:
     risks = {"groups": "shares no group with the training rows", "time": "comes after the training rows"}
     for role, risk in risks.items():
         if getattr(train, role) is not None and getattr(test, role) is None:
-            said = f"The test set has no {role} column, so nothing checked that it {risk}. If not, the scores are inflated."
-            notes.append(Note.warning("test_unchecked", said))
+            said = f"The test set has no {role} column, so nothing checked that it {risk}."
+            notes.append(Note.warning("test_unchecked", f"{said} If not, the scores are inflated."))
 
     unfit = {}
     if train.groups is not None and test.groups is not None:

@@ -43,7 +43,7 @@ _SHOWN_SIDE = 160
 
 
 class Images(ImageView, Kind):
-    """``X`` holds positions in the `ImageSet` that is the ``media``. `prepare` puts what the model sees in its place."""
+    """``X`` holds positions in the `ImageSet` that is the ``media``. `prepare` puts what the model sees there."""
 
     noun = "image"
     results = ImageResults
@@ -105,8 +105,8 @@ class Images(ImageView, Kind):
             )
             notes.append(Note.warning("out_of_time", said))
         elif len(rows) < len(order):
-            said = f"The curve is measured on a sample of {used}, and forecast beyond it. {option('sample')} sets how many."
-            notes.append(Note.info("images_sampled", said))
+            said = f"The curve is measured on a sample of {used}, and forecast beyond it."
+            notes.append(Note.info("images_sampled", f"{said} {option('sample')} sets how many."))
         sampled = on_sample(experiment, rows, seen["inputs"], experiment.model)
         return replace(sampled, dataset=sampled.dataset.noting(*notes))
 

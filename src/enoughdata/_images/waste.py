@@ -154,7 +154,7 @@ class Variations:
 
 
 def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Signal:
-    """Learn where in the images the label comes from. No score rests on these windows: every fit that crops learns its own."""
+    """Learn where in the images the label comes from. No score rests on this: each fit that crops learns its own."""
     whole = variations.whole
     images = variations.images
     learner = variations.learner
@@ -238,7 +238,7 @@ def as_thumbnail(pixels: np.ndarray) -> str:
 
 
 def image_waste(variations: Variations, runner: Runner) -> ImageFindings:
-    """Judge the background, the boxes and the detail. Each step may fail or come too late, and the report then does without it."""
+    """Judge the background, the boxes and the detail. The report does without any step that fails or is too late."""
     log = variations.log
     rows = variations.rows[:CROP_STUDY]
     cost = None

@@ -60,7 +60,10 @@ class TextView(View):
             return []
         unrelated = len(findings.named("unrelated"))
         if results.is_gain(findings.cost.change):
-            how = "For all of that gain put DropFiller before your model; 'enoughdata trim' removes only the surest filler."
+            how = (
+                "For all of that gain put DropFiller before your model; "
+                "'enoughdata trim' removes only the surest filler."
+            )
             return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words", how)]
         if unrelated:
             return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words")]
