@@ -50,7 +50,7 @@ _ENOUGH_LABELS = {
 
 def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions) -> Decision:
     """What to do next. ``trims`` are the ways of dropping wasteful inputs that the kind of input has measured."""
-    changes = [*trims, *filter(None, [review_option(results), rival_option(results)])]
+    changes = [option for option in (*trims, review_option(results), rival_option(results)) if option]
     labels = None
     if results.forecast and results.beats_guessing and not _is_too_short(results.forecast):
         labels = label_option(results, results.forecast, terms.label_cost)
@@ -67,11 +67,13 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
         reason = Reason.TOO_GOOD
         chosen = None
 
-    others = [option for option in (labels, picked, *changes) if option and option is not chosen]
+    options = [option for option in (labels, picked, *changes) if option and option is not chosen]
+    if chosen:
+        options.insert(0, chosen)
     return Decision(
-        action=chosen.action if chosen and reason not in _ACTIONS else _ACTIONS[reason],
+        action=_ACTIONS.get(reason) or options[0].action,
         reason=reason,
-        options=[chosen, *others] if chosen else others,
+        options=options,
         is_about_first_option=chosen is not None,
         currency=terms.currency,
         chance_now=_chance_now(results),
