@@ -21,9 +21,12 @@ from enoughdata._io.columns import (
     is_numeric,
 )
 
-_MOST_LEVELS, _RAREST_LEVEL = 24, 0.002
-_MOST_ENCODED_CLASSES = 10
-_MOST_WORDS, _TOPICS = 100, 30
+_MOST_LEVELS = 24  # One-hot columns of one category.
+_RAREST_LEVEL = 0.002  # The share of the rows that a level needs for a column of its own.
+_MOST_ENCODED_CLASSES = 10  # Whose means stand for the levels of a large category.
+_MOST_WORDS = 100  # Columns of one text, beside its topics.
+_TOPICS = 30
+_WEIGHT_OF_TEXT = 3  # A row of TF-IDF has length 1; this weighs a text like several standardised numbers.
 _OUTLIER = 4  # Standard deviations past which a value is drawn in.
 
 
@@ -38,15 +41,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
-        frame, y = as_frame(X), as_plain_numbers(np.asarray(y))
+        frame = as_frame(X)
+        y = as_plain_numbers(np.asarray(y))
         self.plain_ = np.array([is_numeric(dtype) for dtype in frame.dtypes])
         others = self._others(frame)
         self.kinds_ = {position: column_type(column) for position, column in others.items()}
-        self.coders_: dict[int, _Categories | _Words] = {
-            position: _Words() if kind == "text" else _Categories(self.task == "classification")
-            for position, kind in self.kinds_.items()
-            if kind in ("category", "text")
-        }
+        self.coders_: dict[int, _Categories | _Words] = {}
+        for position, kind in self.kinds_.items():
+            if kind == "text":
+                self.coders_[position] = _Words()
+            elif kind == "category":
+                self.coders_[position] = _Categories(self.task == "classification")
         blocks = [coder.fit_transform(others[position], y) for position, coder in self.coders_.items()]
         numbers = self._numbers(frame, others)
         missing = np.isnan(numbers)
@@ -70,7 +75,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         }
 
     def _numbers(self, frame: pd.DataFrame, others: dict[int, pd.Series]) -> np.ndarray:
-        plain = frame.take(np.flatnonzero(self.plain_), axis=1) if others else frame
+        """The numbers and the parts of dates, with NaN for what is missing or infinite."""
+        plain = frame
+        if others:
+            plain = frame.take(np.flatnonzero(self.plain_), axis=1)
         if not all(map(is_numeric, plain.dtypes)):
             plain = plain.apply(as_numbers)
         read = {"number": as_numbers, "date": as_date_parts}
@@ -85,10 +93,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 def count_parameters(frame: pd.DataFrame) -> int:
-    """Of a regression model: one a number or date, and one less than its recurring levels a category."""
+    """A regression model's parameters: one for a number or date, and for a category its recurring levels less one."""
     parameters = 0
     for _, column in frame.items():
-        if is_numeric(column.dtype) or (kind := column_type(column)) in ("number", "date"):
+        kind = "number" if is_numeric(column.dtype) else column_type(column)
+        if kind in ("number", "date"):
             parameters += column.nunique() > 1
         elif kind == "category":
             parameters += max((np.bincount(as_levels(column)[0]) > 1).sum() - 1, 0)
@@ -108,13 +117,12 @@ class _Categories:
         self.common = levels[np.argsort(-counts, kind="stable")[:common]]
         self.means: list[TargetEncoder] = []
         blocks = [self._encoded(codes, levels)]
-        for target in self._targets(y) if (counts > 1).sum() > common else []:
-            self.means.append(TargetEncoder(target_type="continuous").set_output(transform="default"))
-            blocks.append(
-                self.means[-1].fit_transform(
-                    levels[codes, None], (target - target.mean()) / (target.std() or 1)
-                )
-            )
+        if (counts > 1).sum() > common:
+            for target in self._targets(y):
+                encoder = TargetEncoder(target_type="continuous").set_output(transform="default")
+                standard = (target - target.mean()) / (target.std() or 1)
+                blocks.append(encoder.fit_transform(levels[codes, None], standard))
+                self.means.append(encoder)
         return np.hstack(blocks)
 
     def transform(self, column: pd.Series) -> np.ndarray:
@@ -129,30 +137,27 @@ class _Categories:
         if not self.classes:
             return y.reshape(len(y), -1).T.astype(float)
         commonest = pd.Series(y).value_counts().index.to_numpy()
-        return (commonest[: 1 if len(commonest) == 2 else _MOST_ENCODED_CLASSES, None] == y).astype(float)
+        if len(commonest) == 2:
+            commonest = commonest[:1]
+        return (commonest[:_MOST_ENCODED_CLASSES, None] == y).astype(float)
 
 
 class _Words:
     """TF-IDF of the commonest words, and the main topics of all of them."""
 
     def fit_transform(self, column: pd.Series, y: np.ndarray) -> np.ndarray:
-        # The added word gives a column that has no words a vocabulary all the same.
-        self.words = TfidfVectorizer(sublinear_tf=True, max_features=20_000).fit(
-            [*as_strings(column), "word"]
-        )
+        self.words = TfidfVectorizer(sublinear_tf=True, max_features=20_000)
+        self.words.fit([*as_strings(column), "word"])  # So a column without words has a vocabulary too.
         self.common = np.argsort(self.words.idf_, kind="stable")[:_MOST_WORDS]
         self.topics = None
         if len(self.words.idf_) > _MOST_WORDS:
-            counts = self.words.transform(as_strings(column))
-            self.topics = (
-                TruncatedSVD(min(_TOPICS, len(column)), random_state=0)
-                .set_output(transform="default")
-                .fit(counts)
-            )
+            svd = TruncatedSVD(min(_TOPICS, len(column)), random_state=0).set_output(transform="default")
+            self.topics = svd.fit(self.words.transform(as_strings(column)))
         return self.transform(column)
 
     def transform(self, column: pd.Series) -> np.ndarray:
         counts = self.words.transform(as_strings(column))
-        common = counts[:, self.common].toarray()
-        # A row of TF-IDF has length 1; this weighs a text like several standardised numbers.
-        return 3 * (common if self.topics is None else np.hstack([common, self.topics.transform(counts)]))
+        blocks = [counts[:, self.common].toarray()]
+        if self.topics is not None:
+            blocks.append(self.topics.transform(counts))
+        return _WEIGHT_OF_TEXT * np.hstack(blocks)

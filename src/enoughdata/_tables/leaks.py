@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import f, rankdata
+from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
-from enoughdata._curves.encoding import Encoded, membership, standardised
+from enoughdata._curves.encoding import standardised
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks._task import Task
 from enoughdata._data.dataset import Dataset
@@ -16,62 +16,16 @@ from enoughdata._errors import listing, option
 from enoughdata._io.columns import as_numbers, column_type, matches
 from enoughdata._io.identifiers import name_in_words
 from enoughdata._notes import Note
-from enoughdata._tables.columns.sample import Sample, draw_sample
+from enoughdata._tables.columns.sample import Encoded, Sample, draw_sample
+from enoughdata._tables.columns.statistics import analysis_of_variance, mann_whitney
 
+_MOST_ROWS = 2000
 _FEWEST_ROWS = 20
-_LEAKED_SHARE = 0.97
+_LEAKED_SHARE = 0.97  # Of the target's variance.
 # A column whose bins explain less than this cannot be a leak, unless a class is too rare to fill a bin.
-_LEAST_BINNED_SHARE, _FALSE_ALARMS = 0.3, 0.001
+_LEAST_BINNED_SHARE = 0.3
+_FALSE_ALARMS = 0.001
 
-
-def columns_that_give_away(sample: Sample) -> list[int]:
-    """The columns from which one tree predicts the targets of held-out rows almost perfectly."""
-    half = sample.dependence.folds(2, np.random.default_rng(0)) == 0
-    if len(sample.y) < _FEWEST_ROWS or half.all() or not half.any() or not sample.target.any():
-        return []
-    target = sample.target
-    if not (sample.classes or is_time_to_event(sample.y)):
-        target = standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
-    explained, p_values = _analysis_of_variance(sample.encoded.cells, target)
-    candidates = np.flatnonzero((explained > _LEAST_BINNED_SHARE) | (p_values < _FALSE_ALARMS))
-    return [
-        column for column in candidates.tolist() if _one_tree_predicts(sample.encoded, column, target, half)
-    ]
-
-
-def identifiers_that_predict(sample: Sample) -> list[int]:
-    """The numeric identifiers that the target follows, as it follows the row number in a file sorted by label."""
-    columns = np.flatnonzero(sample.identifiers & (np.array(sample.encoded.kinds) == "number"))
-    _, p_values = _analysis_of_variance(sample.encoded.cells[:, columns], sample.target)
-    return columns[p_values < _FALSE_ALARMS].tolist()
-
-
-def _analysis_of_variance(cells: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each column of ``cells``: the share of the centred target's variance between them, and its F-test's p."""
-    explained, levels = np.zeros((2, cells.shape[1]))
-    total = max((target**2).sum(), 1e-12)
-    for column, codes in enumerate(cells.T):
-        sizes = np.bincount(codes)
-        sums = membership(codes) @ target
-        explained[column] = ((sums**2).sum(axis=1) / sizes.clip(1)).sum() / total
-        levels[column] = np.count_nonzero(sizes)
-    between = (levels - 1).clip(1)
-    within = (len(target) - levels).clip(1)
-    ratio = (explained / between) / ((1 - explained).clip(1e-12) / within)
-    return explained, f.sf(ratio, between, within)
-
-
-def _one_tree_predicts(encoded: Encoded, column: int, target: np.ndarray, half: np.ndarray) -> bool:
-    features = np.column_stack([encoded.ranks[:, encoded.features_of([column])], encoded.cells[:, column]])
-    error = 0.0
-    for held_out in (half, ~half):
-        tree = DecisionTreeRegressor(random_state=0).fit(features[~held_out], target[~held_out])
-        predicted = tree.predict(features[held_out]).reshape(-1, target.shape[1])
-        error += ((predicted - target[held_out]) ** 2).sum()
-    return bool(error <= (1 - _LEAKED_SHARE) * (target**2).sum())
-
-
-_MOST_ROWS, _FEWEST_TIMES = 2000, 10
 _SPAN = r"(time|days|weeks|months|years|yrs|duration)"
 _FOLLOW_UP = re.compile(
     rf".*\bfollow ?up\b.*|len ?fol|tte|(\w+ )?(fu|surv|survival|os|pfs|dfs|rfs|efs|event|censor\w*) ?{_SPAN}( \w+)?"
@@ -80,6 +34,7 @@ _FOLLOW_UP = re.compile(
 _ANY_SPAN = re.compile(rf"(\w|obs|study |total )?{_SPAN}( (in )?{_SPAN}|\d)?|week|stop|{_SPAN} (to|until) .*")
 _EVENT = re.compile(r"death|dead|\bdie|deceased|mortal|event|relaps|recur|fail|arrest|progress")
 _EVENT_OR_NONE = re.compile(r"stat|cens|alive|surviv|outcome")  # Either class may be the event.
+_FEWEST_TIMES = 10  # Distinct values of a time of follow-up.
 _SHORTER = 0.6  # The chance that a row with the event has the shorter time.
 
 
@@ -140,21 +95,51 @@ def _look(names: Sequence[object]) -> str:
     return f"{listing(names)} {'looks' if len(names) == 1 else 'look'}"
 
 
+def columns_that_give_away(sample: Sample) -> list[int]:
+    """The columns from which one tree predicts the targets of held-out rows almost perfectly."""
+    half = sample.dependence.folds(2, np.random.default_rng(0)) == 0
+    if len(sample.y) < _FEWEST_ROWS or half.all() or not half.any() or not sample.target.any():
+        return []
+    target = sample.target
+    if not (sample.classes or is_time_to_event(sample.y)):
+        target = standardised(rankdata(sample.y.reshape(len(sample.y), -1), axis=0))
+    explained, p_values = analysis_of_variance(sample.encoded.cells, target)
+    candidates = np.flatnonzero((explained > _LEAST_BINNED_SHARE) | (p_values < _FALSE_ALARMS))
+    return [
+        column for column in candidates.tolist() if _one_tree_predicts(sample.encoded, column, target, half)
+    ]
+
+
+def identifiers_that_predict(sample: Sample) -> list[int]:
+    """The numeric identifiers that the target follows, as it follows the row number in a file sorted by label."""
+    columns = np.flatnonzero(sample.identifiers & (np.array(sample.encoded.kinds) == "number"))
+    _, p_values = analysis_of_variance(sample.encoded.cells[:, columns], sample.target)
+    return columns[p_values < _FALSE_ALARMS].tolist()
+
+
+def _one_tree_predicts(encoded: Encoded, column: int, target: np.ndarray, half: np.ndarray) -> bool:
+    """Whether a tree on this column, fitted to each half of the rows, all but explains the other half."""
+    features = np.column_stack([encoded.ranks[:, encoded.features_of([column])], encoded.cells[:, column]])
+    error = 0.0
+    for held_out in (half, ~half):
+        tree = DecisionTreeRegressor(random_state=0).fit(features[~held_out], target[~held_out])
+        predicted = tree.predict(features[held_out]).reshape(-1, target.shape[1])
+        error += ((predicted - target[held_out]) ** 2).sum()
+    return bool(error <= (1 - _LEAKED_SHARE) * (target**2).sum())
+
+
 def follow_up_times(
     frame: pd.DataFrame, classes: np.ndarray, positive: str | None, target: str | None
 ) -> list[str]:
     """Columns named as follow-up; and other times, if the target may be an event and they are shorter with it."""
-    events = (
-        list(np.unique(classes)) if target is None or _EVENT_OR_NONE.search(name_in_words(target)) else []
-    )
-    if target and not events and _EVENT.search(name_in_words(target)):
-        events = [positive] if positive else list(np.unique(classes))
+    events = _possible_events(classes, positive, target)
     found = []
     for name, column in frame.items():
         is_named = _FOLLOW_UP.fullmatch(name_in_words(name))
         if not (is_named or _ANY_SPAN.fullmatch(name_in_words(name))) or column_type(column) != "number":
             continue
-        known = ~np.isnan(times := as_numbers(column))
+        times = as_numbers(column)
+        known = ~np.isnan(times)
         if len(np.unique(times[known])) < _FEWEST_TIMES or times[known].min() < 0:
             continue
         if is_named or any(_is_shorter(times[known], classes[known] == event) for event in events):
@@ -162,10 +147,19 @@ def follow_up_times(
     return found
 
 
+def _possible_events(classes: np.ndarray, positive: str | None, target: str | None) -> list[str]:
+    """The classes that may mean that an event happened, going by the target's name."""
+    if target is not None and not _EVENT_OR_NONE.search(name_in_words(target)):
+        if not _EVENT.search(name_in_words(target)):
+            return []
+        if positive:
+            return [positive]
+    return list(np.unique(classes))
+
+
 def _is_shorter(times: np.ndarray, event: np.ndarray) -> bool:
-    """By the Mann-Whitney statistic, which must also be three standard errors from chance."""
-    pairs = event.sum() * (~event).sum()
-    if not pairs:
+    """Whether rows with the event have clearly shorter times, and by three standard errors."""
+    if event.all() or not event.any():
         return False
-    share = (rankdata(-times)[event].mean() - (event.sum() + 1) / 2) / (~event).sum()
-    return share > max(_SHORTER, 0.5 + 3 * np.sqrt((len(times) + 1) / (12 * pairs)))
+    share, error = mann_whitney(-times, event)
+    return share > max(_SHORTER, 0.5 + 3 * error)

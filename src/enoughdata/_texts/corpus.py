@@ -13,7 +13,7 @@ from scipy import sparse
 
 from enoughdata._arrays import take
 from enoughdata._curves.arguments import check_seed
-from enoughdata._curves.encoding import Dependence, dependence_of, encode_target, shuffled_rows
+from enoughdata._curves.encoding import Dependence, encode_target, shuffled_rows
 from enoughdata._curves.targets import as_target, plain_target
 from enoughdata._errors import InputError
 
@@ -238,7 +238,7 @@ def draw_texts(
     affordable = int(np.searchsorted(np.cumsum([len(texts[row]) for row in rows]), _MOST_CHARACTERS))
     rows = rows[: max(affordable, _ALWAYS_ROWS)]
     texts, y = take(texts, rows), plain_target(y[rows])
-    dependence = dependence_of(rows, groups, time)
+    dependence = Dependence.of(rows, groups, time)
     words = Corpus.of(texts)
     repeats = repeated(words)
     corpus = with_phrases(words, find_phrases(words))

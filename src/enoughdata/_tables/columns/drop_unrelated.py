@@ -1,119 +1,38 @@
 """The scikit-learn selector that drops unrelated columns, and its check within the training rows."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import f as f_distribution
 from scipy.stats import false_discovery_control
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from enoughdata._curves.encoding import FEWEST_ROWS, Encoded
+from enoughdata._curves.encoding import FEWEST_ROWS
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._errors import need_count
 from enoughdata._tables.columns.predicting import Precision, ridge
 from enoughdata._tables.columns.redundancy import thinned
 from enoughdata._tables.columns.relevance import find_relevance
 from enoughdata._tables.columns.sample import Sample, draw_sample
+from enoughdata._tables.columns.statistics import f_test
 from enoughdata._tables.columns.unrelated import find_unrelated
 
-_RATE = 0.05  # The false discovery rate of the screen.
-_FEWEST_FOR_NOISE, _MOSTLY_NOISE = 30, 0.6
-# The rest were chosen on the benchmark's tables, so that neither a linear model nor nearest neighbours lose.
-_SHARES = (0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1)
-_MOST_ROWS, _NEIGHBOURS, _PENALTY = 600, 5, 0.02
-_WEIGHT_OF_OWN_PART, _WEIGHT_OF_RIDGE, _MOST_RIDGE_LOSS = 3, 2, 0.02
-
-
-@dataclass(frozen=True, eq=False)
-class Screen:
-    """The columns whose F-test ``passed``, and whether the p-values show a table that is ``mostly_noise``."""
-
-    passed: np.ndarray
-    mostly_noise: bool
-
-
-def screen(sample: Sample, related: np.ndarray) -> Screen:
-    """Test each column alone. The best one always passes."""
-    p, tested = _p_values(sample.encoded, sample.target), ~sample.encoded.constant
-    passed = np.arange(len(p)) == p.argmin()
-    if not tested.any():
-        return Screen(passed, False)
-    passed[tested] |= false_discovery_control(p[tested]) <= _RATE
-    noise_share = 2 * np.mean(p[tested] > 0.5)  # Storey's estimate: half of noise's p-values are above 0.5.
-    return Screen(passed, (tested & ~related).sum() >= _FEWEST_FOR_NOISE and noise_share > _MOSTLY_NOISE)
-
-
-def pruned(sample: Sample, keep: np.ndarray, protected: np.ndarray, screened: Screen) -> np.ndarray:
-    """``keep`` without its weakest columns, if leave-one-out errors favour that by over a standard error.
-
-    Nearest neighbours suffer from a weak column even if it is related, while a linear model gains a little by
-    it, so both are asked. In a table of mostly noise the first guess is what passed the screen. The ``protected``
-    columns stay.
-    """
-    columns = np.flatnonzero(keep)
-    if len(columns) < 2:
-        return keep
-    rank = np.full(len(keep), len(keep))
-    rank[columns] = np.argsort(np.argsort(-np.where(protected, np.inf, _strengths(sample, columns))[columns]))
-    counts = np.unique(np.round(len(columns) * np.array(_SHARES)).clip(max(1, (protected & keep).sum())))
-    strict = (keep & (screened.passed | protected)) | (rank == 0)
-    candidates = [*(rank < count for count in counts), strict]
-    errors = np.array([_errors(sample, candidate) for candidate in candidates])
-    by_neighbours, by_ridge = np.moveaxis(errors - errors[-1 if screened.mostly_noise else -2], 1, 0)
-    change = by_neighbours + _WEIGHT_OF_RIDGE * by_ridge
-    units = len(np.unique(sample.dependence.units()[:_MOST_ROWS]))
-    worst = change.mean(axis=1) + change.std(axis=1) / np.sqrt(units)
-    worst[by_ridge.mean(axis=1) > _MOST_RIDGE_LOSS] = np.inf
-    return candidates[len(worst) - 1 - int(worst[::-1].argmin())]
-
-
-def _strengths(sample: Sample, columns: np.ndarray) -> np.ndarray:
-    """For every column: what its best feature explains alone, and what it adds to the other ``columns``."""
-    encoded, target = sample.encoded, sample.target
-    features = encoded.features_of(columns)
-    values, strengths = encoded.values[:, features].astype(float), np.zeros(len(encoded.owner))
-    precision, penalty = Precision(values), _PENALTY * max(values.shape)
-    slopes = precision.times(target.T @ values, penalty)
-    diagonal = [precision.block(np.array([feature]), penalty).item() for feature in range(len(features))]
-    alone = ((values.T @ target) ** 2).sum(axis=1) / len(target)
-    strengths[features] = alone + _WEIGHT_OF_OWN_PART * (slopes**2).sum(axis=0) / diagonal
-    return encoded.largest_by_column(strengths)
-
-
-def _p_values(encoded: Encoded, target: np.ndarray) -> np.ndarray:
-    """For each column, the F-test of its best feature against the target, corrected for how many it has."""
-    features = encoded.values
-    directions, lengths, _ = np.linalg.svd(target, full_matrices=False)
-    directions = directions[:, lengths > 1e-4 * lengths[0]]
-    share = ((features.T @ directions) ** 2).sum(axis=1) / np.maximum((features**2).sum(axis=0), 1e-6)
-    used = max(directions.shape[1], 1)
-    spare = max(len(target) - used - 1, 1)
-    p = f_distribution.sf(share / np.maximum(1 - share, 1e-9) * spare / used, used, spare)
-    return 1 - encoded.largest_by_column(1 - p) ** np.bincount(encoded.owner)
-
-
-def _errors(sample: Sample, keep: np.ndarray) -> np.ndarray:
-    """Each row's squared error from its nearest neighbours in other groups, and from ridge regression on the rest."""
-    features, target = (
-        sample.encoded.values[:_MOST_ROWS, keep[sample.encoded.owner]],
-        sample.target[:_MOST_ROWS],
-    )
-    features, target = features - features.mean(axis=0), target - target.mean(axis=0)
-    units = sample.dependence.units()[:_MOST_ROWS]
-    distances = np.where(
-        units[:, None] == units, np.inf, (features**2).sum(axis=1) - 2 * features @ features.T
-    )
-    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
-    return (np.array([target[nearest].mean(axis=1) - target, ridge(features, target)[1]]) ** 2).sum(axis=2)
-
-
-_FOUND_BY_LINES = ("", "trend", "cluster")
+_FOUND_BY_LINES = ("", "trend", "cluster")  # The other tests see what no line or distance does.
 _STRONG = 0.5  # A related column that explains this much of what the best one does always stays.
+_SCREEN_RATE = 0.05  # The false discovery rate of the F-tests.
+_MOSTLY_NOISE = 0.6  # A share of the columns.
+_FEWEST_FOR_NOISE = 30  # Unrelated columns, without which that share says little.
+# The rest were chosen on the benchmark's tables, so that neither a linear model nor nearest neighbours lose.
+_SHARES = (0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1)  # Of the columns, that pruning tries to keep.
+_MOST_ROWS = 600
+_NEIGHBOURS = 5
+_PENALTY = 0.02
+_WEIGHT_OF_OWN_PART = 3
+_WEIGHT_OF_RIDGE = 2
+_MOST_RIDGE_LOSS = 0.02
 
 
 class ColumnSelector(SelectorMixin, BaseEstimator):
@@ -126,13 +45,12 @@ class ColumnSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
         """Choose the columns. ``groups`` and ``time`` say how rows depend on each other."""
         need_count(FEWEST_ROWS, max_rows=self.max_rows)
-        any_array = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
-        if is_time_to_event(np.asarray(y)):
-            X, _ = validate_data(
-                self, X, np.zeros(len(y)), skip_check_array=hasattr(X, "columns"), **any_array
-            )
+        checks = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False, "multi_output": True}
+        checks["skip_check_array"] = hasattr(X, "columns")
+        if is_time_to_event(np.asarray(y)):  # scikit-learn cannot check such a target.
+            X, _ = validate_data(self, X, np.zeros(len(y)), **checks)
         else:
-            X, y = validate_data(self, X, y, skip_check_array=hasattr(X, "columns"), **any_array)
+            X, y = validate_data(self, X, y, **checks)
         sample = draw_sample(
             X,
             y,
@@ -214,26 +132,113 @@ class DropUnrelated(ColumnSelector):
     def _select(self, sample: Sample) -> np.ndarray:
         if not sample.can_be_judged:
             return np.ones(self.n_features_in_, bool)
-        relevance = find_relevance(sample.encoded, sample.target, sample.dependence, sample.rng)
-        safety, screened = find_unrelated(sample, relevance), screen(sample, relevance.related)
+        relevance = find_relevance(sample)
+        safety = find_unrelated(sample, relevance)
+        passed, mostly_noise = _screen(sample, relevance.related)
         keep = ~safety.unrelated & ~sample.row_names
-        # A text's rarer words were never tested, and the other tests see what no line or distance does.
-        protected = (
-            safety.suspected | (safety.doubt == "text") | ~np.isin(relevance.found_by, _FOUND_BY_LINES)
-        )
-        if screened.mostly_noise:
-            hinted = (safety.doubt == "hint") & (not self._prunes)
-            keep &= relevance.related | screened.passed | protected | hinted
-        if self.thin and (related := keep & relevance.related).sum() > 1:
+        is_text = safety.doubt == "text"  # Its rarer words were never tested.
+        protected = safety.suspected | is_text | ~np.isin(relevance.found_by, _FOUND_BY_LINES)
+        if mostly_noise:
+            shows_link = relevance.related | passed | protected
+            if not self._prunes:
+                shows_link |= safety.doubt == "hint"
+            keep &= shows_link
+        related = keep & relevance.related
+        if self.thin and related.sum() > 1:
             keep &= ~related
             keep[thinned(sample.encoded, np.flatnonzero(related), relevance.explains)] = True
-        if self._prunes:
+        if self._prunes and keep.sum() > 1:
             strong = relevance.related & (relevance.explains >= _STRONG * relevance.explains.max())
-            keep = pruned(sample, keep, protected | strong, screened)
-        return keep if keep.any() else ~keep
+            keep = _pruned(sample, keep, protected | strong, passed, mostly_noise)
+        if not keep.any():
+            keep[:] = True
+        return keep
 
 
 class DropUnlinked(DropUnrelated):
     """Keeps every column with a sign of a link, as ``trim`` does. An audit measures this one."""
 
     _prunes = False
+
+
+def _screen(sample: Sample, related: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The columns whose F-test passes Benjamini-Hochberg, and whether the table is mostly noise.
+
+    The best column always passes.
+    """
+    p = _p_values(sample)
+    passed = np.arange(len(p)) == p.argmin()
+    tested = ~sample.encoded.constant
+    if not tested.any():
+        return passed, False
+    passed[tested] |= false_discovery_control(p[tested]) <= _SCREEN_RATE
+    noise_share = 2 * np.mean(p[tested] > 0.5)  # Storey's estimate: half of noise's p-values are above 0.5.
+    return passed, (tested & ~related).sum() >= _FEWEST_FOR_NOISE and noise_share > _MOSTLY_NOISE
+
+
+def _p_values(sample: Sample) -> np.ndarray:
+    """For each column, the F-test of the best of its m features, with Šidák's correction 1 − (1 − p)ᵐ."""
+    encoded = sample.encoded
+    directions, lengths, _ = np.linalg.svd(sample.target, full_matrices=False)
+    directions = directions[:, lengths > 1e-4 * lengths[0]]
+    squares = np.maximum((encoded.values**2).sum(axis=0), 1e-6)
+    explained = ((encoded.values.T @ directions) ** 2).sum(axis=1) / squares
+    p = f_test(explained, max(directions.shape[1], 1), len(directions))
+    return 1 - encoded.largest_by_column(1 - p) ** np.bincount(encoded.owner)
+
+
+def _pruned(
+    sample: Sample, keep: np.ndarray, protected: np.ndarray, passed: np.ndarray, mostly_noise: bool
+) -> np.ndarray:
+    """``keep`` without its weakest columns, if leave-one-out errors favour that by over a standard error.
+
+    Nearest neighbours suffer from a weak column even if it is related, while a linear model gains a little by
+    it, so both are asked. In a table of mostly noise, the set to beat is what ``passed`` the screen. The
+    ``protected`` columns stay.
+    """
+    columns = np.flatnonzero(keep)
+    strengths = np.where(protected, np.inf, _strengths(sample, columns))
+    rank = np.full(len(keep), len(keep))
+    rank[columns] = np.argsort(np.argsort(-strengths[columns]))
+    fewest = max(1, (protected & keep).sum())
+    counts = np.unique(np.round(len(columns) * np.array(_SHARES)).clip(fewest))
+    screened = (keep & (passed | protected)) | (rank == 0)
+    candidates = [*(rank < count for count in counts), screened]
+
+    errors = np.array([_left_out_errors(sample, candidate) for candidate in candidates])
+    to_beat = errors[-1] if mostly_noise else errors[-2]
+    by_neighbours, by_ridge = np.moveaxis(errors - to_beat, 1, 0)
+    change = by_neighbours + _WEIGHT_OF_RIDGE * by_ridge
+    units = len(np.unique(sample.dependence.units()[:_MOST_ROWS]))
+    worst = change.mean(axis=1) + change.std(axis=1) / np.sqrt(units)
+    worst[by_ridge.mean(axis=1) > _MOST_RIDGE_LOSS] = np.inf
+    return candidates[::-1][worst[::-1].argmin()]  # A tie goes to the later one.
+
+
+def _strengths(sample: Sample, columns: np.ndarray) -> np.ndarray:
+    """For every column: what its best feature explains alone, and what it adds to a ridge fit of ``columns``."""
+    encoded = sample.encoded
+    features = encoded.features_of(columns)
+    values = encoded.values[:, features].astype(float)
+    precision = Precision(values)
+    penalty = _PENALTY * max(values.shape)
+    slopes = precision.times(sample.target.T @ values, penalty)
+    diagonal = [precision.block(np.array([feature]), penalty).item() for feature in range(len(features))]
+    alone = ((values.T @ sample.target) ** 2).sum(axis=1) / len(values)
+    strengths = np.zeros(len(encoded.owner))
+    strengths[features] = alone + _WEIGHT_OF_OWN_PART * (slopes**2).sum(axis=0) / diagonal
+    return encoded.largest_by_column(strengths)
+
+
+def _left_out_errors(sample: Sample, keep: np.ndarray) -> np.ndarray:
+    """Each row's squared error from its nearest neighbours in other groups, and from ridge regression on the rest."""
+    features = sample.encoded.values[:_MOST_ROWS, keep[sample.encoded.owner]]
+    features = features - features.mean(axis=0)
+    target = sample.target[:_MOST_ROWS]
+    target = target - target.mean(axis=0)
+    units = sample.dependence.units()[:_MOST_ROWS]
+    distances = (features**2).sum(axis=1) - 2 * features @ features.T  # Squared, less a constant in each row.
+    distances[units[:, None] == units] = np.inf
+    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    residuals = [target[nearest].mean(axis=1) - target, ridge(features, target).residuals]
+    return (np.array(residuals) ** 2).sum(axis=2)

@@ -28,188 +28,22 @@ from enoughdata._tables.columns.predicting import Forest, Precision
 from enoughdata._tables.columns.sample import Sample
 from enoughdata._tables.encoder import TableEncoder
 
-
-def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray, list[Note]]:
-    """Each column's cost from a mapping or a file, and the reader's notes. Costs of other things are passed over.
-
-    ``name`` is what messages call a mapping.
-    """
-    notes: list[Note] = []
-    if isinstance(given, str | PathLike):
-        name = str(given)
-        table = read_table(name)
-        pairs = _pairs(table.frame, name)
-        notes = [note.reworded(f"In {name}: {note}") for note in (*table.warnings, *table.notes)]
-    elif hasattr(given, "items"):
-        pairs = [(str(column), cost) for column, cost in given.items()]
-    else:
-        raise InputError(f"{name} takes each column's cost by its name, such as {{'age': 0, 'mri': 400}}.")
-    costs, absent, listed = [], [], [column for column, _ in pairs]
-    for column in map(str, columns):
-        fits = matches(column, listed)
-        found = list(dict.fromkeys(cost for other, cost in pairs if other in fits))
-        if not found:
-            absent.append(column)
-        elif len(found) > 1:
-            raise InputError(f"{name} gives {column!r} several costs. Keep one.")
-        elif not (isinstance(found[0], Real) and 0 <= float(found[0]) < math.inf):
-            raise InputError(f"In {name}, the cost of {column!r} is {found[0]}. Give a number, 0 or more.")
-        costs += found
-    if absent:
-        raise InputError(
-            f"{name} has no cost for {listing(absent)}. Give every input one; a free one costs 0."
-        )
-    return np.array(costs, float), notes
-
-
-def _pairs(frame: pd.DataFrame, path: str) -> list[tuple[str, Any]]:
-    """Names are in the first column of text. Costs are in the one column of numbers, or in the one called cost."""
-    frame = frame.loc[:, frame.notna().any()]
-    texts = [name for name in frame if not is_numeric(frame[name].dtype)]
-    names = next(iter(texts or frame), None)
-    others = [name for name in frame if name != names]
-    costs = (
-        [name for name in others if fold(name).startswith(("cost", "price"))]
-        or [name for name in others if name not in texts]
-        or others
-    )
-    if len(costs) != 1:
-        raise InputError(
-            f"{path} must have a row for each input, with its name and its cost, under a header such as "
-            f"'column,cost'. It has the columns {listing(frame)}."
-        )
-    amounts = frame[costs[0]]
-    # A total's label or a stray word must not make the other costs text.
-    amounts = (
-        pd.to_numeric(amounts.astype(object), errors="coerce").astype(object).fillna(amounts.astype(object))
-    )
-    return list(zip(map(str, frame[names]), amounts, strict=True))
-
-
 _DEFAULT_LOSS = 0.01
-
-
-def check_max_loss(name: str, max_loss: float | None, metric: Metric | None) -> None:
-    """Refuse a loss that is negative, or as large as the metric's whole range."""
-    if max_loss is not None:
-        need_number(
-            name, max_loss, zero=True, below=metric.range[1] - metric.range[0] if metric else math.inf
-        )
-
-
-def default_loss(metric: Metric, score: float) -> float:
-    """0.01 in a metric that ends at 1 or is a share; in one with a unit, such as RMSE, 1% of the ``score``."""
-    return _DEFAULT_LOSS if 1 in metric.range else float(f"{_DEFAULT_LOSS * abs(score):.2g}")
-
-
-def fewest_enough(columns: int, is_enough: Callable[[int], bool | None], tries: int) -> int:
-    """Bisect, on a log scale, for the fewest columns that are enough. ``is_enough`` gives None to stop.
-
-    Tries that are left over go to the widest gaps between those made, so that the whole curve can be drawn.
-    """
-    tried = {0: False, columns: True}
-    for _ in range(tries):
-        fewest = min(count for count, enough in tried.items() if enough)
-        gaps = [(low, high) for low, high in pairwise(sorted(tried)) if high - low > 1]
-        if not gaps:
-            break
-        low, high = max(gaps, key=lambda gap: (gap[1] == fewest, gap[1] / max(gap[0], 0.5)))
-        count = min(max(round(math.sqrt(max(low, 0.5) * high)), low + 1), high - 1)
-        if (enough := is_enough(count)) is None:
-            break
-        tried[count] = enough
-    return min(count for count, enough in tried.items() if enough)
-
+_SEARCH_FOLDS = 4
+_SEARCH_TRIES = 8  # Numbers of columns that are scored.
+_SEARCH_FOREST = {"n_estimators": 30, "min_samples_leaf": 2, "max_features": 0.5}
 
 _DROPPED_A_ROUND = 0.2
+_CARRIED = 0.5  # Of the earlier rounds' importances, which steadies them.
 _MOST_SHUFFLED = (
     40  # Shuffling costs the square of the width, so more columns are ranked by the trees' splits.
 )
-_FOLDS, _TREES_A_FOLD, _LEAF = 3, 10, 3
 _BY_CHANCE = 10  # Over the rows: an importance that noise seldom reaches.
 _STANDS_IN = 0.3  # A partial correlation, given the other columns.
-_PENALTY = 0.02  # For each row.
-_CARRIED = 0.5  # Of the earlier rounds' importances, which steadies them.
-
-
-def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
-    """The columns' positions, from the most useful to the least; with ``costs``, the most useful for its cost.
-
-    This is backward elimination. Each round drops the fifth of the columns that add least to the others, so of
-    two copies one soon goes and the other then counts in full.
-    """
-    useless = sample.encoded.constant | sample.row_names
-    left, dropped = np.flatnonzero(~useless), np.flatnonzero(useless).tolist()
-    earlier = np.zeros(len(useless))
-    while len(left) > 1:
-        earlier[left] = adds = _importances(sample, left) + _CARRIED * earlier[left]
-        worth = adds if costs is None else _for_cost(adds, costs[left], len(sample.y))
-        order = left[np.argsort(worth, kind="stable")]
-        going = order[: max(1, int(_DROPPED_A_ROUND * len(left)))]
-        if len(going) > 1 and len(left) <= _MOST_SHUFFLED:
-            going = _one_of_each_set(sample, left, going)
-        dropped += going.tolist()
-        left = np.setdiff1d(left, going)
-    return np.array([*dropped, *left][::-1], int)
-
-
-def _one_of_each_set(sample: Sample, columns: np.ndarray, going: np.ndarray) -> np.ndarray:
-    """Columns that stand in for each other each add nothing, so only the first of them may go in one round."""
-    features = sample.encoded.features_of(columns)
-    values, owner = sample.encoded.values[:, features].astype(float), sample.encoded.owner[features]
-    precision = np.linalg.inv(values.T @ values / len(values) + _PENALTY * np.eye(len(features)))
-    partial = np.abs(precision) / np.sqrt(np.outer(*[np.diag(precision)] * 2))
-    chosen: list[int] = []
-    for column in going:
-        if not (partial[np.ix_(owner == column, np.isin(owner, chosen))] > _STANDS_IN).any():
-            chosen.append(column)
-    return np.array(chosen)
-
-
-def _for_cost(adds: np.ndarray, costs: np.ndarray, rows: int) -> np.ndarray:
-    """What each column adds for its cost. A column that adds no more than chance does is no bargain at any price."""
-    costs = np.maximum(costs, 1e-6 * (costs.max() or 1))
-    beyond_chance = adds - _BY_CHANCE / rows
-    return np.where(beyond_chance > 0, beyond_chance / costs, beyond_chance * costs)
-
-
-def _importances(sample: Sample, columns: np.ndarray) -> np.ndarray:
-    """The share of the target's variance that each column adds to the others in a ridge fit, plus that in a forest."""
-    encoded, target, rows = sample.encoded, sample.target, len(sample.y)
-    features = encoded.features_of(columns)
-    values, owner = encoded.values[:, features], np.searchsorted(columns, encoded.owner[features])
-    precision, penalty = Precision(values.astype(float)), _PENALTY * max(rows, len(features))
-    own_parts, by_ridge = precision.times(values, penalty), np.zeros(len(columns))
-    for column, block in enumerate(np.split(np.arange(len(owner)), np.flatnonzero(np.diff(owner)) + 1)):
-        # Without the block b, the squared error rises by β[b]ᵀ P[b, b]⁻¹ β[b], of which chance gives 1 a feature.
-        inverse, slopes = np.linalg.inv(precision.block(block, penalty)), own_parts[:, block].T @ target
-        by_ridge[column] = ((slopes * (inverse @ slopes)).sum() - len(block)) / rows
-        own_parts[:, block] = own_parts[:, block] @ inverse
-    folds = sample.dependence.folds(_FOLDS, sample.rng)
-    if len(columns) > _MOST_SHUFFLED or not np.ptp(folds):
-        forest = Forest(values, target, sample.rng, _FOLDS * _TREES_A_FOLD, _LEAF)
-        return by_ridge + np.bincount(owner, forest.importances)
-    rises = [_error_rise(sample, values, own_parts, owner, folds == fold) for fold in np.unique(folds)]
-    return by_ridge + np.sum(rises, axis=0) / rows
-
-
-def _error_rise(
-    sample: Sample, values: np.ndarray, own_parts: np.ndarray, owner: np.ndarray, held_out: np.ndarray
-) -> np.ndarray:
-    """For each column, the rise in a forest's held-out error when the part that the others lack is shuffled."""
-    forest = Forest(values[~held_out], sample.target[~held_out], sample.rng, _TREES_A_FOLD, _LEAF)
-    values, own_parts, target = values[held_out], own_parts[held_out], sample.target[held_out]
-    predicted = np.zeros((owner.max() + 2, *target.shape))  # As it is, and then with each column shuffled.
-    for tree in forest.trees:
-        versions = np.tile(values, (len(predicted), 1, 1))
-        versions[1 + owner, :, np.arange(len(owner))] += (sample.rng.permutation(own_parts) - own_parts).T
-        predicted += tree.predict(versions.reshape(-1, len(owner))).reshape(predicted.shape)
-    errors = ((predicted / _TREES_A_FOLD - target) ** 2).sum(axis=(1, 2))
-    return errors[1:] - errors[0]
-
-
-_KEEP_ENOUGH_FOLDS, _TRIES = 4, 8
-_FOREST = {"n_estimators": 30, "min_samples_leaf": 2, "max_features": 0.5}
+_PENALTY = 0.02  # Of the ridge fits, for each row.
+_FOLDS = 3
+_TREES_A_FOLD = 10
+_SMALLEST_LEAF = 3
 
 
 class KeepEnough(ColumnSelector):
@@ -271,52 +105,240 @@ class KeepEnough(ColumnSelector):
         self.random_state = random_state
 
     def _task(self) -> str | None:
-        return self.task or (None if self.metric is None else get_metric(self.metric).task)
+        if self.task or self.metric is None:
+            return self.task
+        return get_metric(self.metric).task
 
     def _select(self, sample: Sample) -> np.ndarray:
         if self.k is not None:
             need_count(1, k=self.k)
             if self.max_loss is not None:
                 raise InputError("k and max_loss each settle how many columns stay. Leave one out.")
-        costs = None if self.costs is None else costs_of(sample.frame.columns, self.costs, "costs")[0]
+        costs = None
+        if self.costs is not None:
+            costs, _ = costs_of(sample.frame.columns, self.costs, "costs")
         self.scores_: dict[int, float] = {}
         with threadpool_limits(1):  # Sums that are split over threads round differently.
             self.ranking_ = np.argsort(rank_columns(sample, costs)) + 1
             return self.ranking_ <= (self.k or self._fewest(sample, costs))
 
     def _fewest(self, sample: Sample, costs: np.ndarray | None) -> int:
-        frame, columns = sample.frame, sample.frame.shape[1]
-        folds = sample.dependence.folds(_KEEP_ENOUGH_FOLDS, sample.rng)
+        """How many columns are enough, by cross-validation."""
+        columns = sample.frame.shape[1]
+        folds = sample.folds(_SEARCH_FOLDS)
         if not (sample.can_be_judged and np.ptp(folds)):
             return columns
-        family = "classification" if sample.classes else "regression"
-        kind = choose_task(sample.y, None if is_time_to_event(sample.y) else family)[0]
+        kind = choose_task(sample.y, None if is_time_to_event(sample.y) else sample.family)[0]
         (y,) = kind.for_models(sample.y)
         task = kind.of(y)
-        metric = get_metric(self.metric or ("roc_auc" if task.positive_class else task.metrics[0]))
-        metric = task.adapt_metric(metric)[0]
+        usual_metric = "roc_auc" if task.positive_class else task.metrics[0]
+        metric = task.adapt_metric(get_metric(self.metric or usual_metric))[0]
         check_max_loss("max_loss", self.max_loss, metric)
-        forest = task.estimator("forest", ExtraTreesClassifier(**_FOREST), ExtraTreesRegressor(**_FOREST))
-        model = make_pipeline(TableEncoder(task.family), forest) if self.model is None else self.model
+        model = self.model
+        if model is None:
+            forests = ExtraTreesClassifier(**_SEARCH_FOREST), ExtraTreesRegressor(**_SEARCH_FOREST)
+            model = make_pipeline(TableEncoder(task.family), task.estimator("forest", *forests))
         seed = int(sample.rng.integers(2**31))
         check_abilities(fresh_model(model, seed), metric, weighted=False, validated=False)
         tests = [folds == fold for fold in np.unique(folds)]
         orders = [rank_columns(sample.of_rows(np.flatnonzero(~test)), costs) for test in tests]
+        truth = np.concatenate([y[test] for test in tests])
 
         def score(count: int) -> float:
             responses = []
             for test, order in zip(tests, orders, strict=True):
-                kept = frame.iloc[:, np.sort(order[:count])]
+                kept = sample.frame.iloc[:, np.sort(order[:count])]
                 problem = Problem({"kept": Variant(model, kept)}, y, None, task, metric.response, {})
                 train = np.flatnonzero(~test)
                 fit = Fit("kept", len(train), 0, train, np.flatnonzero(test), seed)
                 responses.append(run_fit(problem, fit, Runner(n_jobs=1)))
-            truth = np.concatenate([y[test] for test in tests])
             self.scores_[count] = task.score(metric, truth, np.concatenate(responses), None)
             return self.scores_[count]
 
         with_all = score(columns)
         loss = default_loss(metric, with_all) if self.max_loss is None else self.max_loss
-        fewest = fewest_enough(columns, lambda count: metric.sign * (with_all - score(count)) <= loss, _TRIES)
+        fewest = fewest_enough(
+            columns, lambda count: metric.sign * (with_all - score(count)) <= loss, _SEARCH_TRIES
+        )
         self.scores_ = dict(sorted(self.scores_.items()))
         return fewest
+
+
+def check_max_loss(name: str, max_loss: float | None, metric: Metric) -> None:
+    """Refuse a loss that is negative, or as large as the metric's whole range."""
+    if max_loss is not None:
+        need_number(name, max_loss, zero=True, below=metric.range[1] - metric.range[0])
+
+
+def default_loss(metric: Metric, score: float) -> float:
+    """0.01 in a metric that ends at 1 or is a share; in one with a unit, such as RMSE, 1% of the ``score``."""
+    if 1 in metric.range:
+        return _DEFAULT_LOSS
+    return float(f"{_DEFAULT_LOSS * abs(score):.2g}")
+
+
+def fewest_enough(columns: int, is_enough: Callable[[int], bool | None], tries: int) -> int:
+    """Bisect, on a log scale, for the fewest columns that are enough. ``is_enough`` gives None to stop.
+
+    Tries that are left over go to the widest gaps between those made, so that the whole curve can be drawn.
+    """
+    tried = {0, columns}
+    fewest = columns
+    for _ in range(tries):
+        gaps = [(low, high) for low, high in pairwise(sorted(tried)) if high - low > 1]
+        if not gaps:
+            break
+        low, high = max(gaps, key=lambda gap: (gap[1] == fewest, gap[1] / max(gap[0], 0.5)))
+        middle = round(math.sqrt(max(low, 0.5) * high))
+        count = min(max(middle, low + 1), high - 1)
+        enough = is_enough(count)
+        if enough is None:
+            break
+        tried.add(count)
+        if enough:
+            fewest = min(fewest, count)
+    return fewest
+
+
+def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
+    """The columns' positions, from the most useful to the least; with ``costs``, the most useful for its cost.
+
+    This is backward elimination. Each round drops the fifth of the columns that add least to the others, so of
+    two copies one soon goes and the other then counts in full.
+    """
+    useless = sample.encoded.constant | sample.row_names
+    left = np.flatnonzero(~useless)
+    dropped = np.flatnonzero(useless).tolist()
+    importances = np.zeros(len(useless))
+    while len(left) > 1:
+        importances[left] = _importances(sample, left) + _CARRIED * importances[left]
+        worth = importances[left]
+        if costs is not None:
+            worth = _for_cost(worth, costs[left], len(sample.y))
+        going = left[np.argsort(worth, kind="stable")][: max(1, int(_DROPPED_A_ROUND * len(left)))]
+        if len(going) > 1 and len(left) <= _MOST_SHUFFLED:
+            going = _one_of_each_set(sample, left, going)
+        dropped += going.tolist()
+        left = np.setdiff1d(left, going)
+    return np.array([*dropped, *left][::-1], int)
+
+
+def _for_cost(adds: np.ndarray, costs: np.ndarray, rows: int) -> np.ndarray:
+    """What each column adds for its cost. A column that adds no more than chance does is no bargain at any price."""
+    costs = np.maximum(costs, 1e-6 * (costs.max() or 1))
+    beyond_chance = adds - _BY_CHANCE / rows
+    return np.where(beyond_chance > 0, beyond_chance / costs, beyond_chance * costs)
+
+
+def _one_of_each_set(sample: Sample, columns: np.ndarray, going: np.ndarray) -> np.ndarray:
+    """Columns that stand in for each other each add nothing, so only the first of them may go in one round."""
+    owner = sample.encoded.owner[sample.encoded.features_of(columns)]
+    correlations = _partial_correlations(sample.encoded.values_of(columns).astype(float))
+    chosen: list[int] = []
+    for column in going:
+        if not (correlations[np.ix_(owner == column, np.isin(owner, chosen))] > _STANDS_IN).any():
+            chosen.append(column)
+    return np.array(chosen)
+
+
+def _partial_correlations(values: np.ndarray) -> np.ndarray:
+    """|P_ij| / √(P_ii P_jj), where P is the inverse of the features' penalised covariance."""
+    precision = np.linalg.inv(values.T @ values / len(values) + _PENALTY * np.eye(values.shape[1]))
+    diagonal = np.diag(precision)
+    return np.abs(precision) / np.sqrt(np.outer(diagonal, diagonal))
+
+
+def _importances(sample: Sample, columns: np.ndarray) -> np.ndarray:
+    """The share of the target's variance that each column adds to the others in a ridge fit, plus that in a forest."""
+    encoded = sample.encoded
+    values = encoded.values_of(columns)
+    owner = np.searchsorted(columns, encoded.owner[encoded.features_of(columns)])
+    precision = Precision(values.astype(float))
+    penalty = _PENALTY * max(values.shape)
+    own_parts = precision.times(values, penalty)
+    by_ridge = np.zeros(len(columns))
+    for position, block in enumerate(encoded.blocks_of(columns)):
+        # Without the block b, the squared error rises by β[b]ᵀ P[b, b]⁻¹ β[b], of which chance gives 1 a feature.
+        inverse = np.linalg.inv(precision.block(block, penalty))
+        slopes = own_parts[:, block].T @ sample.target
+        by_ridge[position] = ((slopes * (inverse @ slopes)).sum() - len(block)) / len(values)
+        own_parts[:, block] = own_parts[:, block] @ inverse
+    folds = sample.folds(_FOLDS)
+    if len(columns) > _MOST_SHUFFLED or not np.ptp(folds):
+        forest = Forest(values, sample.target, sample.rng, _FOLDS * _TREES_A_FOLD, _SMALLEST_LEAF)
+        return by_ridge + np.bincount(owner, forest.importances)
+    rises = [_permutation_importance(sample, values, own_parts, owner, folds == k) for k in np.unique(folds)]
+    return by_ridge + np.sum(rises, axis=0) / len(values)
+
+
+def _permutation_importance(
+    sample: Sample, values: np.ndarray, own_parts: np.ndarray, owner: np.ndarray, test: np.ndarray
+) -> np.ndarray:
+    """For each column, the rise in a forest's held-out error when the part that the others lack is shuffled."""
+    forest = Forest(values[~test], sample.target[~test], sample.rng, _TREES_A_FOLD, _SMALLEST_LEAF)
+    values = values[test]
+    own_parts = own_parts[test]
+    target = sample.target[test]
+    predicted = np.zeros((owner.max() + 2, *target.shape))  # As it is, and then with each column shuffled.
+    for tree in forest.trees:
+        versions = np.tile(values, (len(predicted), 1, 1))
+        versions[1 + owner, :, np.arange(len(owner))] += (sample.rng.permutation(own_parts) - own_parts).T
+        predicted += tree.predict(versions.reshape(-1, len(owner))).reshape(predicted.shape)
+    errors = ((predicted / _TREES_A_FOLD - target) ** 2).sum(axis=(1, 2))
+    return errors[1:] - errors[0]
+
+
+def costs_of(columns: Iterable[Any], given: Any, name: str) -> tuple[np.ndarray, list[Note]]:
+    """Each column's cost from a mapping or a file, and the reader's notes. Costs of other things are passed over.
+
+    ``name`` is what messages call a mapping.
+    """
+    notes = []
+    if isinstance(given, str | PathLike):
+        name = str(given)
+        table = read_table(name)
+        pairs = _names_and_costs(table.frame, name)
+        notes = [note.reworded(f"In {name}: {note}") for note in (*table.warnings, *table.notes)]
+    elif hasattr(given, "items"):
+        pairs = [(str(column), cost) for column, cost in given.items()]
+    else:
+        raise InputError(f"{name} takes each column's cost by its name, such as {{'age': 0, 'mri': 400}}.")
+
+    listed = [column for column, _ in pairs]
+    costs = []
+    absent = []
+    for column in map(str, columns):
+        spellings = matches(column, listed)
+        found = list(dict.fromkeys(cost for other, cost in pairs if other in spellings))
+        if not found:
+            absent.append(column)
+        elif len(found) > 1:
+            raise InputError(f"{name} gives {column!r} several costs. Keep one.")
+        elif not (isinstance(found[0], Real) and 0 <= float(found[0]) < math.inf):
+            raise InputError(f"In {name}, the cost of {column!r} is {found[0]}. Give a number, 0 or more.")
+        costs += found
+    if absent:
+        raise InputError(
+            f"{name} has no cost for {listing(absent)}. Give every input one; a free one costs 0."
+        )
+    return np.array(costs, float), notes
+
+
+def _names_and_costs(frame: pd.DataFrame, path: str) -> list[tuple[str, Any]]:
+    """Names are in the first column of text. Costs are in the one called cost, or in the one column of numbers."""
+    frame = frame.loc[:, frame.notna().any()]
+    texts = [name for name in frame if not is_numeric(frame[name].dtype)]
+    names = next(iter(texts or frame), None)
+    others = [name for name in frame if name != names]
+    called_cost = [name for name in others if fold(name).startswith(("cost", "price"))]
+    numbers = [name for name in others if name not in texts]
+    costs = called_cost or numbers or others
+    if len(costs) != 1:
+        raise InputError(
+            f"{path} must have a row for each input, with its name and its cost, under a header such as "
+            f"'column,cost'. It has the columns {listing(frame)}."
+        )
+    # A total's label or a stray word must not make the other costs text.
+    written = frame[costs[0]].astype(object)
+    amounts = pd.to_numeric(written, errors="coerce").astype(object).fillna(written)
+    return list(zip(map(str, frame[names]), amounts, strict=True))

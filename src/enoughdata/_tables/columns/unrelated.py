@@ -11,82 +11,46 @@ from enoughdata._curves.metrics import Metric
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._tables.columns.predicting import Forest
 from enoughdata._tables.columns.relevance import Relevance
-from enoughdata._tables.columns.sample import Sample, between_cells, beyond_chance, standard_scores, trend
+from enoughdata._tables.columns.sample import Sample
+from enoughdata._tables.columns.statistics import (
+    beyond_chance,
+    eta_squared,
+    r_squared,
+    standard_scores,
+    upper_confidence_bound,
+    wilson_hilferty,
+)
 
-_TREES, _LEAF = 16, 20
-_LARGEST_LEAF = 200
-_PROBES = 64
-
-
-def agreement_in_leaves(
-    sample: Sample, related: np.ndarray, left: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, the variance of the residuals ``left`` that it explains within leaves, and its z-score.
-
-    This is a kernel test of conditional independence. With K counting the trees, grown on the ``related``
-    columns, in which two rows share a leaf, and W = K ∘ (left leftᵀ), a column's statistic is xᵀWx. Pairs within
-    one group are left out. For a column of noise it has the mean −ΣW / n, the variance 2 tr W² and the third
-    moment 8 tr W³, which a scaled χ² matches.
-    """
-    encoded, rows, units = sample.encoded, len(left), sample.dependence.units()
-    known = encoded.values[:, encoded.features_of(np.flatnonzero(related))]
-    leaves = Forest(known, sample.target, sample.rng, _TREES, _LEAF).leaves(known)
-    # A huge leaf, such as a few categories leave, is cut at random so that the pairs stay few.
-    members = sparse.vstack([membership(_cut(leaf)) for leaf in leaves])
-    pairs = (members.T @ members).tocoo()
-    shared = pairs.data * (units[pairs.row] != units[pairs.col])
-    products = sum(direction[pairs.row] * direction[pairs.col] for direction in left.T)
-    weights = sparse.csr_array((shared * products, (pairs.row, pairs.col)), (rows, rows))
-    second = float((weights.data.astype(float) ** 2).sum())
-    if not second:
-        return np.zeros(len(related)), np.zeros(len(related))
-
-    forms = ((weights @ encoded.ranks) * encoded.ranks).sum(axis=0) + weights.sum() / rows
-    probes = weights @ sample.rng.standard_normal((rows, _PROBES), np.float32)
-    third = max(float(((weights @ probes) * probes).sum()) / _PROBES, 1e-3 * second**1.5)
-    features = np.bincount(encoded.owner)
-    z = np.bincount(encoded.owner, forms) / np.sqrt(2 * second * _overlap(encoded.ranks, features))
-    spread = 2 / (
-        9 * features * second**3 / third**2
-    )  # Of the cube root of a χ² over its degrees of freedom.
-    normal = (np.cbrt(1 + 3 * z * np.sqrt(spread)) - 1 + spread) / np.sqrt(spread)
-    return encoded.largest_by_column(forms).clip(0) / shared.sum(), normal
-
-
-def _cut(leaf: np.ndarray) -> np.ndarray:
-    """New codes, under which no leaf has more than `_LARGEST_LEAF` rows. The rows are in random order."""
-    parts = -(-np.bincount(leaf) // _LARGEST_LEAF)
-    return (np.cumsum(parts) - parts)[leaf] + np.arange(len(leaf)) % parts[leaf]
-
-
-def _overlap(ranks: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """The sum of squared correlations among each column's features, which is 1 for a column with one."""
-    blocks = np.split(ranks, np.cumsum(features)[:-1], axis=1)
-    return np.array([((block.T @ block / len(ranks)) ** 2).sum() for block in blocks]).clip(1)
-
-
-NEGLIGIBLE = 0.01  # In accuracy, ROC AUC or R².
+_NEGLIGIBLE = 0.01  # A gain in accuracy, ROC AUC or R².
 _CONFIDENCE = 0.99
-# Keeping a column of noise costs less than losing a measurement, so a quarter of the hints may be false.
-_HINT_RATE, _STRONG_HINT_RATE = 0.25, 0.05
+# False discovery rates. Keeping noise costs less than losing a measurement, so a quarter of the hints may be false.
+_HINT_RATE = 0.25
+_STRONG_HINT_RATE = 0.05
 # A column can matter far more in deep interactions than any test shows, so up to these rows a fifth of the noise is
-# kept for safety's sake, and with more rows less of it. Dozens of columns that look like noise vouch for each other.
-_FAINT_LEVEL, _FAINT_ROWS, _MOST_FAINT, _LEAST_FAINT_GAIN = 0.2, 1000, 50, 0.002
-_JOINT_LEVEL = 0.05
+# kept for safety's sake, and with more rows less of it.
+_FAINT_LEVEL = 0.2
+_FAINT_ROWS = 1000
+_LEAST_FAINT_GAIN = 0.002
+_MOST_FAINT = 50  # Dozens of columns that look like noise vouch for each other.
+_JOINT_LEVEL = 0.05  # Of the test that weak columns add up.
+_LEAST_CORRELATION = 0.1
+_CORRELATION_LEVEL = 0.01
 _EVENTS_SCALE = 4
-_LEAST_CORRELATION, _CORRELATION_LEVEL = 0.1, 0.01
 _METRICS_OF_ROWS = ("accuracy", "error", "log_loss")  # They weigh a class by its size.
+_TREES = 16
+_SMALLEST_LEAF = 20
+_LARGEST_LEAF = 200  # A few categories leave huge leaves, which are cut at random so that the pairs stay few.
+_PROBES = 64  # Random vectors of Hutchinson's estimate of a trace.
 
 
 @dataclass(frozen=True, eq=False)
 class Safety:
-    """For each column: the most that it could add to the score, and the ``doubt`` that keeps it, or ``""``.
+    """For each column: the code of the ``doubt`` that keeps it, or ``""``.
 
     A ``suspected`` column shows a link that falls just short of proof. ``resembles`` is the related column that
     each correlates with most.
     """
 
-    at_most: np.ndarray
     doubt: np.ndarray
     suspected: np.ndarray
     resembles: np.ndarray
@@ -98,92 +62,145 @@ class Safety:
 
 def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None = None) -> Safety:
     """Set each unlinked column against what the related ones leave of the target, on the scale of the metric."""
-    encoded, related = sample.encoded, relevance.related
-    unlinked, count = ~related & ~encoded.constant, len(related)
-    at_most, rates, resembles = np.zeros(count), np.ones(count), np.zeros(count, int)
-    adding_up, correlated, faint = np.zeros((3, count), bool)
+    encoded = sample.encoded
+    related = relevance.related
+    unlinked = ~related & ~encoded.constant
+    at_most = np.zeros(len(related))
+    rates = np.ones(len(related))
+    resembles = np.zeros(len(related), int)
+    adding_up, correlated, faint = np.zeros((3, len(related)), bool)
     if unlinked.any():
-        at_most, p, gains = _gains(sample, relevance, _residuals_in_metric(sample, relevance.left, metric))
-        rates[unlinked] = false_discovery_control(p[unlinked])
+        at_most, p, gains = _gains(sample, related, _residuals_in_metric(sample, relevance.residuals, metric))
+        rates[unlinked] = false_discovery_control(p[unlinked])  # Benjamini-Hochberg.
         adding_up[unlinked] = _adding_up(gains[unlinked])
         level = _FAINT_LEVEL * min(_FAINT_ROWS / len(sample.y), 1) ** 2
         faint = (p < level) & (at_most > _LEAST_FAINT_GAIN) & (unlinked.sum() < _MOST_FAINT)
     if unlinked.any() and related.any():
         resembles, correlated = _closest_related(sample, related)
+
+    # The first that applies counts.
     doubts = {
         "related": related,
         "": encoded.constant,
         "text": np.array(encoded.kinds) == "text",  # Its rarer words were never tested.
         "drifting": relevance.drifting,
         # The signal may lie in an interaction too deep for any of the tests.
-        "nothing found": np.full(count, not related.any()),
+        "nothing_found": np.full(len(related), not related.any()),
         "hint": rates <= _HINT_RATE,
-        "too few rows": at_most >= NEGLIGIBLE,
-        "adding up": adding_up,
+        "too_few_rows": at_most >= _NEGLIGIBLE,
+        "adding_up": adding_up,
         "correlated": correlated,
         "faint": faint,
     }
     doubt = np.select(list(doubts.values()), list(doubts), "")
-    return Safety(at_most, doubt, (doubt == "hint") & (rates <= _STRONG_HINT_RATE), resembles)
+    return Safety(doubt, (doubt == "hint") & (rates <= _STRONG_HINT_RATE), resembles)
 
 
-def _residuals_in_metric(sample: Sample, left: np.ndarray, metric: Metric | None) -> list[np.ndarray]:
-    """Versions of the residuals, scaled so that the variance which a column explains is its gain in the metric.
+def _residuals_in_metric(sample: Sample, residuals: np.ndarray, metric: Metric | None) -> list[np.ndarray]:
+    """Versions of the residuals, scaled so that the variance which a column explains is its gain in the metric."""
+    name = metric and metric.name
+    if is_time_to_event(sample.y):
+        # A log hazard ratio of d a standard deviation explains d² times the share of events of the martingale
+        # residuals, and so gains about that over 8 times the share in concordance. Half of that divisor is safer.
+        return [residuals / np.float32(np.sqrt(min(_EVENTS_SCALE * sample.y["event"].mean(), 1) or 1))]
+    if sample.classes:
+        return [(residuals * _scale_of_classes(sample.y, residuals.shape[1], name)).astype(np.float32)]
+    if name == "mae":
+        return [residuals]
+    # R² is decided by the extreme values that the tests draw in, so the numbers are also taken as they are.
+    raw = standardised(sample.y.reshape(residuals.shape).astype(float)) / np.float32(
+        residuals.shape[1] ** 0.5
+    )
+    slope = (raw * sample.target).sum() / len(raw)
+    return [residuals, raw - slope * (sample.target - residuals)]
+
+
+def _scale_of_classes(y: np.ndarray, directions: int, metric_name: str | None) -> np.ndarray:
+    """The factor on the residuals of classes that turns explained variance into a gain in the metric.
 
     For accuracy that is the gain in the Brier score, times √(classes − 1): a trend can follow only one contrast
     among the classes, while the columns together tell many apart. Where classes count equally, one
     with the share p of the rows is scaled by 1 / p(1 − p), so that the evidence is counted in its events. For two
     classes whose means lie d standard deviations apart, the gain is then d² / 8: the gain in ROC AUC near 0.75.
-    Numbers are taken as they are too, since R² is decided by the extreme values that the tests draw in.
-    A log hazard ratio of d a standard deviation explains d² times the share of events of the martingale residuals,
-    and so gains about that over 8 times the share in concordance. Half of that divisor is used, for safety.
     """
-    name = metric and metric.name
-    if is_time_to_event(sample.y):
-        return [left / np.float32(np.sqrt(min(_EVENTS_SCALE * sample.y["event"].mean(), 1) or 1))]
-    if not sample.classes:
-        raw = standardised(sample.y.reshape(left.shape).astype(float)) / np.float32(left.shape[1] ** 0.5)
-        slope = (raw * sample.target).sum() / len(raw)
-        return [left] if name == "mae" else [left, raw - slope * (sample.target - left)]
-    shares = np.unique(sample.y, return_counts=True)[1] / len(sample.y)
-    spread, even = shares * (1 - shares), (1 - 1 / len(shares)) / len(shares)
-    scale = np.sqrt(spread.sum() * np.sqrt(len(shares) - 1))
+    shares = np.unique(y, return_counts=True)[1] / len(y)
+    variances = shares * (1 - shares)
+    if_balanced = (1 - 1 / len(shares)) / len(shares)
+    scale = np.sqrt(variances.sum() * np.sqrt(len(shares) - 1))
     if len(shares) == 2:
-        scale *= even / spread[0]
-    elif len(shares) == left.shape[1] and name not in (None, *_METRICS_OF_ROWS):
-        scale *= even / spread
-    return [(left * scale).astype(np.float32)]
+        scale *= if_balanced / variances[0]
+    elif len(shares) == directions and metric_name not in (None, *_METRICS_OF_ROWS):
+        scale *= if_balanced / variances
+    return scale
 
 
 def _gains(
-    sample: Sample, relevance: Relevance, residuals: list[np.ndarray]
+    sample: Sample, related: np.ndarray, residuals: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each column: the most that it adds, the p-value of its adding anything, and its trend's gain by shuffle.
 
     A trend counts at its upper confidence bound. Other shapes and interactions count at their estimates, since
     they have so many degrees of freedom that no pilot could bound them.
     """
-    encoded, bounds, scores = sample.encoded, [], []
+    encoded = sample.encoded
+    bounds = []
+    scores = []
     for rows in sample.dependence.shuffles(sample.rng):
-        for left in residuals:
-            shuffled = left[rows]
-            lines, shapes = trend(encoded.ranks, shuffled), between_cells(encoded.cells, shuffled)
-            bounds += [encoded.largest_by_column(_upper_bound(lines)), beyond_chance(shapes)]
+        for version in residuals:
+            shuffled = version[rows]
+            lines = r_squared(encoded.ranks, shuffled)
+            shapes = eta_squared(encoded.cells, shuffled)
+            bounds.append(encoded.largest_by_column(upper_confidence_bound(lines, _CONFIDENCE)))
+            bounds.append(beyond_chance(shapes))
             lines = encoded.largest_by_column(lines)
             # Cube roots make sums of squares nearly normal (Wilson and Hilferty, 1931).
             scores += [standard_scores(np.cbrt(gains))[:, 0] for gains in (lines, shapes)]
-    if relevance.related.any():
-        gain, score = agreement_in_leaves(sample, relevance.related, residuals[0])
+    if related.any():
+        gain, score = _kernel_test(sample, related, residuals[0])
         bounds.append(gain)
         scores.append(score)
-    p = 1 - norm.cdf(np.max(scores, axis=0)) ** len(scores)
+    p = 1 - norm.cdf(np.max(scores, axis=0)) ** len(scores)  # Šidák's correction, for the best of several.
     return np.max(bounds, axis=0), p, lines
 
 
-def _upper_bound(gains: np.ndarray) -> np.ndarray:
-    """Under shuffling a gain is about v·χ², with v = variance / (2 · mean), so its root has the standard error √v."""
-    scale = gains[:, 1:].var(axis=1) / np.maximum(2 * gains[:, 1:].mean(axis=1), 1e-12)
-    return (np.sqrt(beyond_chance(gains)) + norm.ppf(_CONFIDENCE) * np.sqrt(scale)) ** 2
+def _kernel_test(sample: Sample, related: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the variance of the residuals r that it explains within a forest's leaves, and its z-score.
+
+    This is a kernel test of conditional independence. With K counting the trees, grown on the ``related``
+    columns, in which two rows share a leaf, and W = K ∘ (r rᵀ), a column's statistic is xᵀWx. Pairs within
+    one group are left out. For a column of noise it has the mean −ΣW / n, the variance 2 tr W² and the third
+    moment 8 tr W³. A scaled χ² with (tr W²)³ / (tr W³)² degrees of freedom matches those.
+    """
+    encoded = sample.encoded
+    rows = len(residuals)
+    units = sample.dependence.units()
+    known = encoded.values_of(np.flatnonzero(related))
+    leaves = Forest(known, sample.target, sample.rng, _TREES, _SMALLEST_LEAF).leaves(known)
+    members = sparse.vstack([membership(_in_small_leaves(leaf)) for leaf in leaves])
+    pairs = (members.T @ members).tocoo()
+    kernel = pairs.data * (units[pairs.row] != units[pairs.col])
+    products = sum(direction[pairs.row] * direction[pairs.col] for direction in residuals.T)
+    weights = sparse.csr_array((kernel * products, (pairs.row, pairs.col)), (rows, rows))
+    trace_of_square = float((weights.data.astype(float) ** 2).sum())
+    if not trace_of_square:
+        return np.zeros(len(related)), np.zeros(len(related))
+
+    forms = ((weights @ encoded.ranks) * encoded.ranks).sum(axis=0) + weights.sum() / rows
+    probes = weights @ sample.rng.standard_normal((rows, _PROBES), np.float32)
+    trace_of_cube = max(float(((weights @ probes) * probes).sum()) / _PROBES, 1e-3 * trace_of_square**1.5)
+    features = np.bincount(encoded.owner)
+    # The sum of squared correlations among each column's features, which is 1 for a column with one.
+    blocks = np.split(encoded.ranks, np.cumsum(features)[:-1], axis=1)
+    overlap = np.array([((block.T @ block / rows) ** 2).sum() for block in blocks]).clip(1)
+    z = np.bincount(encoded.owner, forms) / np.sqrt(2 * trace_of_square * overlap)
+    variance = 2 / (9 * features * trace_of_square**3 / trace_of_cube**2)
+    return encoded.largest_by_column(forms).clip(0) / kernel.sum(), wilson_hilferty(z, variance)
+
+
+def _in_small_leaves(leaf: np.ndarray) -> np.ndarray:
+    """New codes, under which no leaf has more than `_LARGEST_LEAF` rows. The rows are in random order."""
+    parts = -(-np.bincount(leaf) // _LARGEST_LEAF)
+    return (np.cumsum(parts) - parts)[leaf] + np.arange(len(leaf)) % parts[leaf]
 
 
 def _adding_up(gains: np.ndarray) -> np.ndarray:
@@ -191,10 +208,13 @@ def _adding_up(gains: np.ndarray) -> np.ndarray:
     scores = standard_scores(gains)
     order = np.argsort(scores[:, 0])
     totals = np.cumsum(scores[order], axis=0)
-    p = (totals >= totals[:, :1]).mean(axis=1)
-    if p[-1] > _JOINT_LEVEL or beyond_chance(gains.sum(axis=0, keepdims=True))[0] < NEGLIGIBLE / 2:
+    p = (totals >= totals[:, :1]).mean(
+        axis=1
+    )  # A permutation test of the weakest 1, 2, ... columns together.
+    if p[-1] > _JOINT_LEVEL or beyond_chance(gains.sum(axis=0, keepdims=True))[0] < _NEGLIGIBLE / 2:
         return np.zeros(len(gains), bool)
-    return np.argsort(order) >= np.flatnonzero(np.append(True, p > 0.9))[-1]
+    quiet = np.flatnonzero(np.append(True, p > 0.9))[-1]
+    return np.argsort(order) >= quiet
 
 
 def _closest_related(sample: Sample, related: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -202,11 +222,10 @@ def _closest_related(sample: Sample, related: np.ndarray) -> tuple[np.ndarray, n
 
     What moves with a related column almost always says something about the target, however little shows yet.
     """
-    encoded, known = sample.encoded, sample.encoded.features_of(np.flatnonzero(related))
+    encoded = sample.encoded
+    known = encoded.features_of(np.flatnonzero(related))
     products = np.abs(encoded.ranks.T @ encoded.ranks[:, known])
     correlations = encoded.largest_by_column(products) / len(sample.y)
     by_chance = norm.isf(_CORRELATION_LEVEL / 2 / products.size) / np.sqrt(len(sample.y))
-    return (
-        encoded.owner[known[correlations.argmax(axis=1)]],
-        correlations.max(axis=1) > max(by_chance, _LEAST_CORRELATION),
-    )
+    closest = encoded.owner[known[correlations.argmax(axis=1)]]
+    return closest, correlations.max(axis=1) > max(by_chance, _LEAST_CORRELATION)

@@ -14,7 +14,8 @@ from enoughdata._curves.tasks import choose_task, get_metric
 from enoughdata._errors import InputError, count, listing
 from enoughdata._tables.columns.redundancy import OVERLAPPING, Overlap, find_overlaps
 from enoughdata._tables.columns.relevance import Relevance, find_relevance
-from enoughdata._tables.columns.sample import Sample, draw_sample, linked_sets
+from enoughdata._tables.columns.sample import Sample, draw_sample
+from enoughdata._tables.columns.statistics import linked_sets
 from enoughdata._tables.columns.unrelated import Safety, find_unrelated
 from enoughdata._tables.leaks import columns_that_give_away
 
@@ -22,8 +23,9 @@ VERDICTS = ("necessary", "redundant", "unrelated", "undecided")
 MOST_ROWS = 8000
 # A column adds next to nothing if it adds less than it explains alone, within these shares of the variance.
 _NEXT_TO_NOTHING = (0.005, 0.025)
-_RARE = 0.2
+_RARE = 0.2  # A class with less than this share of the rows is named as the cause of a doubt.
 
+# By the test that found the column related.
 _RELATIONS = {
     "trend": "The target moves with it",
     "shape": "The target varies with it",
@@ -33,13 +35,14 @@ _RELATIONS = {
     "cluster": "It is one of a set of correlated columns that together predict the target",
     "forest": "A forest needs it to predict held-out rows",
 }
+# By the doubt that keeps the column from being unrelated.
 _DOUBTS = {
     "text": "None of its commonest words is linked to the target, but rarer ones may be.",
     "drifting": "It drifts with time, as the target does, so a link can be neither shown nor ruled out.",
-    "nothing found": "No column shows a link to the target, so a subtle one cannot be ruled out.",
+    "nothing_found": "No column shows a link to the target, so a subtle one cannot be ruled out.",
     "hint": "There are signs of a link to the target, though too weak to be sure of.",
-    "too few rows": "No link was found, but there are too few rows to rule out one that matters.",
-    "adding up": "It shows no link alone, but it is one of several faint columns that together do.",
+    "too_few_rows": "No link was found, but there are too few rows to rule out one that matters.",
+    "adding_up": "It shows no link alone, but it is one of several faint columns that together do.",
     "faint": "There is a faint sign of a link, which may well be chance. More rows would tell.",
     "correlated": "It shows no link of its own, but it moves with {partner}, which has one.",
 }
@@ -117,9 +120,12 @@ def find_dimensions(
         The score that dropping the unrelated columns must not lower. By default it is ROC AUC for two classes,
         accuracy for more, and R² for numbers.
     """
-    scorer = None if metric is None else get_metric(metric)
-    y = y if event is None else time_to_event(y, event)
-    task = task or (scorer.task if scorer else None)
+    scorer = None
+    if metric is not None:
+        scorer = get_metric(metric)
+        task = task or scorer.task
+    if event is not None:
+        y = time_to_event(y, event)
     if max_rows < FEWEST_ROWS:
         raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
     with threadpool_limits(1):  # Sums that are split over threads round differently.
@@ -130,71 +136,75 @@ def find_dimensions(
             raise InputError(
                 f"Verdicts need {FEWEST_ROWS} labelled rows, and there are {len(sample.y)}. Add more."
             )
-        # All the targets are checked, since a sample of many classes may look like identifiers.
-        known = plain_target(as_target(y)[has_target(as_target(y))])
-        choose_task(known, None if is_time_to_event(known) else task)[0].of(known)
+        _check_target(as_target(y), task)
         return _judge(sample, scorer)
 
 
+def _check_target(y: np.ndarray, task: str | None) -> None:
+    """Refuse a target that cannot be learned. All rows count, since a sample of many classes looks like names."""
+    known = plain_target(y[has_target(y)])
+    if is_time_to_event(known):
+        task = None
+    choose_task(known, task)[0].of(known)
+
+
 def _judge(sample: Sample, metric: Metric | None) -> Dimensions:
-    encoded, names, rng = sample.encoded, sample.frame.columns, sample.rng
-    relevance = find_relevance(encoded, sample.target, sample.dependence, rng)
+    names = sample.frame.columns
+    relevance = find_relevance(sample)
     safety = find_unrelated(sample, relevance, metric)
-    related = np.flatnonzero(relevance.related & ~sample.identifiers)
-    overlaps = find_overlaps(encoded, sample.target, related, sample.dependence, rng)
+    overlaps = find_overlaps(sample, np.flatnonzero(relevance.related & ~sample.identifiers))
     leaks = [column for column in columns_that_give_away(sample) if not sample.identifiers[column]]
 
-    rows, links = [], []
+    rows = []
+    repeats = []  # Pairs of a redundant column and one that it is recovered from.
     for column in range(len(names)):
-        overlap = overlaps.get(column)
-        verdict, reason = (
-            _of_related(column, relevance, overlap, names)
-            if overlap
-            else _of_other(column, relevance, safety, sample)
-        )
-        partners = overlap.partners if overlap and verdict == "redundant" else []
-        if overlap and overlap.recovered >= OVERLAPPING:
-            links += [(column, partner) for partner in partners]
+        recovered = np.nan
+        partners = []
+        if overlap := overlaps.get(column):
+            verdict, reason = _verdict_on_related(column, relevance, overlap, names)
+            recovered = overlap.recovered
+            if verdict == "redundant":
+                partners = overlap.partners
+        else:
+            verdict, reason = _verdict_on_other(column, relevance, safety, sample)
+        if recovered >= OVERLAPPING:
+            repeats += [(column, partner) for partner in partners]
         rows.append(
-            {
-                "verdict": verdict,
-                "reason": reason,
-                "explains": min(relevance.explains[column], 1),
-                "recovered": overlap.recovered if overlap else np.nan,
-                "recovered_from": names[partners].tolist(),
-            }
+            (verdict, reason, min(relevance.explains[column], 1), recovered, names[partners].tolist())
         )
-    mutual = np.array([link for link in links if rows[link[1]]["verdict"] == "redundant"], int)
-    groups = [names[group].tolist() for group in linked_sets(mutual, len(names))]
-    evidence = pd.DataFrame(rows, index=names)
+
+    evidence = pd.DataFrame(rows, names, ["verdict", "reason", "explains", "recovered", "recovered_from"])
+    is_redundant = (evidence["verdict"] == "redundant").to_numpy()
+    mutual = np.array([(column, partner) for column, partner in repeats if is_redundant[partner]], int)
     return Dimensions(
-        evidence,
-        groups,
-        names[sample.identifiers].tolist(),
-        names[leaks].tolist(),
-        len(sample.y),
-        names[encoded.constant].tolist(),
+        evidence=evidence,
+        groups=[names[group].tolist() for group in linked_sets(mutual, len(names))],
+        identifiers=names[sample.identifiers].tolist(),
+        leaks=names[leaks].tolist(),
+        rows=len(sample.y),
+        constants=names[sample.encoded.constant].tolist(),
     )
 
 
-def _of_related(column: int, relevance: Relevance, overlap: Overlap, names: pd.Index) -> tuple[str, str]:
-    relation = _RELATIONS[relevance.found_by[column]].format(
-        partner=repr(str(names[relevance.partner[column]]))
-    )
+def _verdict_on_related(
+    column: int, relevance: Relevance, overlap: Overlap, names: pd.Index
+) -> tuple[str, str]:
+    """The verdict and its reason, for a column that a test links to the target."""
+    partner = str(names[relevance.partner[column]])
+    relation = _RELATIONS[relevance.found_by[column]].format(partner=repr(partner))
     if overlap.necessary:
         return "necessary", f"{relation}, and the other columns do not make up for it."
     partners = listing(names[overlap.partners], most=6)
     if overlap.recovered >= OVERLAPPING:
-        return (
-            "redundant",
-            f"{relation}, but {overlap.recovered:.0%} of it can be recovered, mainly from {partners}.",
-        )
+        share = f"{overlap.recovered:.0%}"
+        return "redundant", f"{relation}, but {share} of it can be recovered, mainly from {partners}."
     if partners and overlap.adds_at_most < np.clip(relevance.explains[column], *_NEXT_TO_NOTHING):
         return "redundant", f"{relation}, but it adds next to nothing to the others, chiefly {partners}."
     return "undecided", f"{relation}, but there are too few rows to tell whether the others make up for it."
 
 
-def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample) -> tuple[str, str]:
+def _verdict_on_other(column: int, relevance: Relevance, safety: Safety, sample: Sample) -> tuple[str, str]:
+    """The verdict and its reason, for an identifier or a column that no test links to the target."""
     if sample.encoded.constant[column]:
         return "unrelated", "It has the same value in every row."
     if sample.identifiers[column]:
@@ -202,28 +212,23 @@ def _of_other(column: int, relevance: Relevance, safety: Safety, sample: Sample)
             return "unrelated", "It identifies rows, and says nothing about new ones."
         if sample.row_names[column]:
             return "unrelated", "It identifies rows. It follows the target, probably through the rows' order."
-        return (
-            "undecided",
-            "It counts up like a row number yet follows the target: a real trend, or the rows' order.",
-        )
+        reason = "It counts up like a row number yet follows the target: a real trend, or the rows' order."
+        return "undecided", reason
     if safety.unrelated[column]:
-        return (
-            "unrelated",
-            "No test links it to the target, and a link that matters would have shown.",
-        )
+        return "unrelated", "No test links it to the target, and a link that matters would have shown."
     doubt = safety.doubt[column]
-    if doubt == "too few rows" and sample.classes and (events := _rarest(sample.y)) < _RARE * len(sample.y):
-        return (
-            "undecided",
-            f"No link was found, but {count(events, 'row')} of the rarest class cannot rule one out.",
-        )
-    if doubt == "too few rows" and is_time_to_event(sample.y):
-        events = int(sample.y["event"].sum())
-        return "undecided", f"No link was found, but {count(events, 'event')} cannot rule one out."
-    return "undecided", _DOUBTS[doubt].format(
-        partner=repr(str(sample.frame.columns[safety.resembles[column]]))
-    )
+    if doubt == "too_few_rows" and (scarce := _what_is_scarce(sample)):
+        return "undecided", f"No link was found, but {scarce} cannot rule one out."
+    partner = str(sample.frame.columns[safety.resembles[column]])
+    return "undecided", _DOUBTS[doubt].format(partner=repr(partner))
 
 
-def _rarest(y: np.ndarray) -> int:
-    return int(np.unique(y, return_counts=True)[1].min())
+def _what_is_scarce(sample: Sample) -> str | None:
+    """The events, or the rows of a rare class, where those and not all rows limit the tests."""
+    if is_time_to_event(sample.y):
+        return count(int(sample.y["event"].sum()), "event")
+    if sample.classes:
+        rarest = int(np.unique(sample.y, return_counts=True)[1].min())
+        if rarest < _RARE * len(sample.y):
+            return f"{count(rarest, 'row')} of the rarest class"
+    return None
