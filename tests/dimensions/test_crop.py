@@ -19,7 +19,7 @@ from enoughdata._errors import InputError
 from enoughdata._images.crop.basics import Focus, as_classes, left_out_errors, one_hot, sample_rows
 from enoughdata._images.crop.fixed import heaviest, inside
 from enoughdata._images.crop.moving import Search, exact_peaks
-from enoughdata._images.crop.patches import PatchCrop, learn_from_patches, pool_windows
+from enoughdata._images.crop.patches import learn_from_patches, pool_windows
 
 BOX = (40, 6, 56, 22)
 
@@ -59,6 +59,14 @@ def model(*steps):
 @cache
 def following():
     return AutoCrop().fit(*scenes(200, moving=True)[:2])
+
+
+@cache
+def foveating():
+    """A second fit to the images of `following`, through a clone, which could not write to them."""
+    X, y, _ = scenes(200, moving=True)
+    X.flags.writeable = False
+    return clone(Foveate()).fit(X, y)
 
 
 def test_an_inset_that_stays_is_cut_out_exactly():
@@ -194,9 +202,8 @@ def test_it_saves_labels_inside_a_learning_curve():
 
 
 def test_the_same_seed_gives_the_same_windows_and_the_images_are_untouched():
-    X, y, _ = scenes(200, moving=True)
-    X.flags.writeable = False
-    assert np.array_equal(clone(following()).fit(X, y).windows(X), following().windows(X))
+    X, _, _ = scenes(200, moving=True)
+    assert np.array_equal(foveating().windows(X), following().windows(X))
 
 
 @pytest.mark.parametrize(
@@ -235,8 +242,9 @@ def test_foveation_copies_the_window_and_averages_the_rest():
 
 
 def test_foveation_puts_a_moving_window_in_the_middle():
-    X, y, _ = scenes(200, moving=True)
-    seen, sharp = Foveate().fit_transform(X, y), following().transform(X)
+    X, _, _ = scenes(200, moving=True)
+    seen = foveating().transform(X)
+    sharp = following().transform(X)
     down, across = (np.subtract(seen.shape, sharp.shape) // 2)[1:]
     assert np.array_equal(seen[:, down:-down, across:-across], sharp)
 
@@ -260,15 +268,16 @@ def patch_features(count, seed=0):
 
 
 def test_patch_features_give_each_image_its_window():
-    crop, (patches, _, boxes) = PatchCrop().fit(*patch_features(45)[:2]), patch_features(30, seed=1)
-    assert overlap(crop.focus_.windows(patches), boxes) > 0.75
-    assert crop.transform(patches)[:, 11].mean() > 2.5
+    patches, _, boxes = patch_features(30, seed=1)
+    windows = learn_from_patches(*patch_features(45)[:2]).windows(patches)
+    assert overlap(windows, boxes) > 0.75
+    assert pool_windows(patches, windows)[:, 11].mean() > 2.5
 
 
 def test_patch_features_with_shuffled_labels_stay_whole():
     patches, y, _ = patch_features(45)
-    crop = PatchCrop().fit(patches, np.random.default_rng(0).permutation(y))
-    assert np.allclose(crop.transform(patches), patches.mean(axis=(1, 2), dtype=float), atol=1e-6)
+    windows = learn_from_patches(patches, np.random.default_rng(0).permutation(y)).windows(patches)
+    assert np.allclose(pool_windows(patches, windows), patches.mean(axis=(1, 2), dtype=float), atol=1e-6)
 
 
 def test_a_patch_counts_by_how_much_of_it_the_window_covers():

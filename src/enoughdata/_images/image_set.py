@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import ceil, prod
 from time import process_time
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError
+from enoughdata._images.crop.basics import without_alpha
 from enoughdata._io.images.files import ImageFiles, digests_of
 from enoughdata._io.images.pixels import resized, unit_pixels
 from enoughdata._running.runner import Arrays, Runner, for_each_item
@@ -19,8 +21,10 @@ from enoughdata.dimensions._pixels import BoxCase, treat_boxes
 from enoughdata.networks._encoders import ImageEncoder
 
 _ZOOM = 4  # A box may be enlarged to fill a view, so its photo is decoded this much larger.
-_SAMPLED_FOR_COLOUR = 64
+_SAMPLED_FOR_COLOUR = 64  # Images that show whether the set is grey.
 _THUMBNAIL_SIDE = 12
+
+Make = Callable[[list[np.ndarray]], Arrays]  # From some images to arrays with one entry for each.
 
 
 @dataclass(frozen=True)
@@ -44,23 +48,28 @@ class View:
     @property
     def values(self) -> int:
         """The numbers in one image."""
-        return self.height * self.width * (1 if self.grey else 3)
+        return prod(self.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one image."""
+        if self.grey:
+            return self.height, self.width
+        return self.height, self.width, 3
 
     def of(self, image: Any, box: np.ndarray) -> np.ndarray:
-        """One image as uint8, of shape (height, width) if grey and else (height, width, 3)."""
-        pixels = np.atleast_3d(unit_pixels(image))
-        pixels = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
+        """One image in this view, as uint8."""
+        pixels = without_alpha(unit_pixels(image))
         if self.case != "original":
-            pixels = treat_boxes(
-                [pixels], [box * np.tile(pixels.shape[1::-1], 2)], self.case, size=self.side
-            )[0]
+            in_pixels = box * np.tile(pixels.shape[1::-1], 2)
+            pixels = treat_boxes([pixels], [in_pixels], self.case, size=self.side)[0]
         if self.detail is not None:
-            pixels = resized(
-                pixels, *(-(-edge * self.detail // self.side) for edge in (self.height, self.width))
-            )
+            shrunk = [ceil(edge * self.detail / self.side) for edge in (self.height, self.width)]
+            pixels = resized(pixels, *shrunk)
         pixels = np.round(255 * resized(pixels, self.height, self.width))
-        shaped = pixels.mean(axis=2) if self.grey else np.broadcast_to(pixels, (self.height, self.width, 3))
-        return shaped.astype(np.uint8)
+        if self.grey:
+            pixels = pixels.mean(axis=2)
+        return np.broadcast_to(pixels, self.shape).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +109,8 @@ class ViewedImages:
 
 @dataclass(frozen=True, eq=False)
 class _Chained:
+    """Two sequences of images as one."""
+
     first: Any
     second: Any
 
@@ -107,7 +118,13 @@ class _Chained:
         return len(self.first) + len(self.second)
 
     def __getitem__(self, row: int) -> Any:
-        return self.first[row] if row < len(self.first) else self.second[row - len(self.first)]
+        images, row = self.located(row)
+        return images[row]
+
+    def located(self, row: int) -> tuple[Any, int]:
+        if row < len(self.first):
+            return self.first, row
+        return self.second, row - len(self.first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +152,18 @@ class ImageSet:
 
     def followed_by(self, other: "ImageSet") -> "ImageSet":
         """Both sets as one."""
-        by_image = (
-            np.concatenate([getattr(self, n), getattr(other, n)]) for n in ("digests", "sizes", "boxes")
+        return ImageSet(
+            _Chained(self.images, other.images),
+            np.concatenate([self.digests, other.digests]),
+            np.concatenate([self.sizes, other.sizes]),
+            np.concatenate([self.boxes, other.boxes]),
         )
-        return ImageSet(_Chained(self.images, other.images), *by_image)
 
     def located(self, row: int) -> tuple[Any, int]:
         """The sequence that an image came from, and its place there."""
         images = self.images
         while isinstance(images, _Chained):
-            images, row = (
-                (images.first, row) if row < len(images.first) else (images.second, row - len(images.first))
-            )
+            images, row = images.located(row)
         return images, row
 
     def has_box(self, rows: np.ndarray) -> np.ndarray:
@@ -156,19 +173,18 @@ class ImageSet:
     def is_grey(self) -> bool:
         """Whether no image of a sample has any colour."""
         small = _reduced(self.images, 32)
-        sample = (
-            np.atleast_3d(unit_pixels(small[row]))
-            for row in np.argsort(self.digests)[:_SAMPLED_FOR_COLOUR].tolist()
-        )
-        return all(image.shape[2] < 3 or not np.ptp(image[..., :3], axis=2).any() for image in sample)
+        rows = np.argsort(self.digests)[:_SAMPLED_FOR_COLOUR].tolist()
+        return not any(np.ptp(without_alpha(unit_pixels(small[row])), axis=2).any() for row in rows)
 
     def thumbnails(self, rows: np.ndarray) -> np.ndarray:
         """Tiny square versions in colour, in which resizing and saving again leave little trace."""
         small = _reduced(self.images, 2 * _THUMBNAIL_SIDE)
         found = np.empty((len(rows), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, 3), np.uint8)
         for place, row in enumerate(rows.tolist()):
-            pixels = np.atleast_3d(np.round(255 * unit_pixels(small[row])).astype(np.uint8))
-            image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+            pixels = without_alpha(np.round(255 * unit_pixels(small[row])).astype(np.uint8))
+            if pixels.shape[2] == 1:
+                pixels = pixels[..., 0]
+            image = Image.fromarray(pixels)
             thumbnail = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
             found[place] = np.atleast_3d(np.asarray(thumbnail))
         return found
@@ -180,7 +196,9 @@ class ImageSet:
 
     def seen(self, rows: np.ndarray, view: View) -> ViewedImages:
         """Some of the images. A JPEG is decoded no larger than the view needs."""
-        side = view.side if view.case == "original" else _ZOOM * view.side
+        side = view.side
+        if view.case != "original":
+            side *= _ZOOM
         return ViewedImages(_reduced(self.images, side), rows, self.digests[rows], self.boxes[rows], view)
 
 
@@ -188,7 +206,9 @@ def _reduced(images: Any, side: int) -> Any:
     """The images, with files decoded at a shorter side of ``side``."""
     if isinstance(images, _Chained):
         return _Chained(_reduced(images.first, side), _reduced(images.second, side))
-    return images.reduced(side) if isinstance(images, ImageFiles) else images
+    if isinstance(images, ImageFiles):
+        return images.reduced(side)
+    return images
 
 
 def _as_shares(boxes: Any, sizes: np.ndarray) -> np.ndarray:
@@ -201,16 +221,14 @@ def _as_shares(boxes: Any, sizes: np.ndarray) -> np.ndarray:
         shares = np.clip(np.asarray(boxes, float).reshape(len(sizes), 4) / np.tile(sizes, 2), 0, 1)
     except (TypeError, ValueError) as error:
         raise InputError(wanted) from error
-    if (empty := (shares[:, 2:] <= shares[:, :2]).any(axis=1)).any():
+    empty = (shares[:, 2:] <= shares[:, :2]).any(axis=1)
+    if empty.any():
         raise InputError(f"Box {empty.argmax()} is empty or outside its image. {wanted}")
     return shares
 
 
-Make = Callable[[list[np.ndarray]], Arrays]
-
-
-def thumbnails(images: list[np.ndarray]) -> Arrays:
-    """The pixels themselves."""
+def stacked(images: list[np.ndarray]) -> Arrays:
+    """The pixels themselves as ``inputs``."""
     return {"inputs": np.stack(images)}
 
 
@@ -221,14 +239,15 @@ def encoded(encoder: ImageEncoder, keep_tokens: bool, images: list[np.ndarray]) 
         start = process_time()
         pooled, patches = encoder.encode(images)
     assert patches is not None
-    tokens = np.concatenate(
-        [pooled[:, None], patches.reshape(len(images), -1, patches.shape[-1])], 1, dtype=np.float16
-    )
+    patches = patches.reshape(len(images), -1, patches.shape[-1])
+    tokens = np.concatenate([pooled[:, None], patches], axis=1, dtype=np.float16)
     made = {
         "inputs": joined(tokens[:, 0], tokens[:, 1:].mean(axis=1, dtype=np.float32)),
         "seconds": np.full(len(images), (process_time() - start) / len(images)),
     }
-    return made | {"tokens": tokens} if keep_tokens else made
+    if keep_tokens:
+        made["tokens"] = tokens
+    return made
 
 
 def joined(summary: np.ndarray, mean_patch: np.ndarray) -> np.ndarray:

@@ -20,7 +20,16 @@ from enoughdata._texts.corpus import WORD
 from enoughdata._texts.filler import DropFiller
 from enoughdata.networks._encoders import SentenceEncoder
 
-_TEXTS_A_CHUNK = 256
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_TFIDF = "a linear model on the TF-IDF of words and word pairs"
+DESCRIPTIONS = {
+    "auto": _TFIDF,
+    "tfidf": _TFIDF,
+    "encoder": "a linear model on a sentence encoder's embeddings",
+}
+_TEXTS_A_CHUNK = 256  # Embedded in one call of a worker.
+_MOST_FEATURES = 100_000
+_PENALTY = 0.1  # Rows have length 1, for which scikit-learn's default of 1 underfits.
 
 
 def embed(
@@ -45,17 +54,6 @@ def embed(
     return embeddings, sum(int(arrays["cut"]) for arrays in found.values())
 
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_TFIDF = "a linear model on the TF-IDF of words and word pairs"
-DESCRIPTIONS = {
-    "auto": _TFIDF,
-    "tfidf": _TFIDF,
-    "encoder": "a linear model on a sentence encoder's embeddings",
-}
-_MOST_FEATURES = 100_000
-_PENALTY = 0.1  # Rows have length 1, for which scikit-learn's default of 1 underfits.
-
-
 def offline_remedy() -> str:
     """What to do where an encoder cannot be had."""
     return f"Or use {option('model', 'tfidf')}, which needs no download."
@@ -70,13 +68,16 @@ def encoder_named(model: Any) -> str | None:
     """The encoder that ``model`` asks for: by ``encoder``, by a name on Hugging Face, or by a folder."""
     if not isinstance(model, str):
         return None
-    if (name := model.strip().lower()) in DESCRIPTIONS:
-        return DEFAULT_ENCODER if name == "encoder" else None
-    return model if names_encoder(model) else None
+    name = model.strip().lower()
+    if name == "encoder":
+        return DEFAULT_ENCODER
+    if name not in DESCRIPTIONS and names_encoder(model):
+        return model
+    return None
 
 
 def words_and_pairs(text: str) -> list[str]:
-    """A text without a word has one empty term, so that no vocabulary is empty."""
+    """A text's unigrams and bigrams. One without a word has an empty term, so that no vocabulary is empty."""
     words = WORD.findall(text.casefold())
     return [*words, *map(" ".join, pairwise(words))] or [""]
 
@@ -87,7 +88,7 @@ def tfidf() -> TfidfVectorizer:
 
 
 def tfidf_model(task: type[Task]) -> Pipeline:
-    """The default."""
+    """The default model: a linear one on TF-IDF."""
     head = task.estimator("linear", LogisticRegression(C=1 / _PENALTY, max_iter=1000), Ridge())
     return Pipeline([("encode", tfidf()), ("model", head)])
 

@@ -1,6 +1,8 @@
 """The audit's verdicts on words and phrases, with examples."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,14 @@ from enoughdata._results.results import DataFacts, Results
 from enoughdata._running.runner import Runner
 from enoughdata._texts.corpus import FEWEST_TEXTS, MOST_ROWS, WORD, Filler, TextSample, draw_texts
 from enoughdata._texts.filler import Evidence, weigh
+
+_TRIAL_ROWS = 500  # Judged first under a budget, to see how many more fit.
+_LEAK_ROWS = 2000
+_GIVES_AWAY = 0.8  # The squared correlation of a term with the target.
+_MOST_DESCRIBED = 300  # Of each verdict's words.
+_EXAMPLES = 5
+_CANDIDATES = 300  # The texts that examples are chosen from.
+_LONGEST_EXAMPLE = 400  # In characters.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,41 +89,30 @@ class TermFindings(InputFindings):
 TextResults = Results[TermFindings, TextFacts]
 
 
-_TRIAL_ROWS, _LEAK_ROWS = 500, 2000
-_MOST_DESCRIBED = 300  # Of each verdict's words.
-_EXAMPLES, _CANDIDATES, _LONGEST_EXAMPLE = 5, 300, 400
-_GIVES_AWAY = 0.8
-
-
 def judge_terms(train: Examples, task: str, seed: int, runner: Runner) -> TermFindings:
-    """The findings, but for the cost."""
-    texts = train.frame.iloc[:, 0].tolist()
-    wanted = min(len(texts), MOST_ROWS)
+    """A verdict on each term. What the filler costs is measured later."""
+    wanted = min(len(train.y), MOST_ROWS)
 
     def judge(rows: int) -> dict[str, Any]:
-        options = {"groups": train.groups, "time": train.time, "task": task, "random_state": seed}
-        sample = draw_texts(texts, train.y, most_rows=rows, **options)
+        sample = _draw(train, task, seed, rows)
         evidence = weigh(sample.fresh, sample.target, sample.dependence.units())
         return plain(_findings(sample, evidence, cut_short=rows < wanted))
 
-    depends_on = [texts, train.y, train.groups, train.time, task, seed]
+    depends_on = [train.frame.iloc[:, 0].tolist(), train.y, train.groups, train.time, task, seed]
     found = runner.remembered("terms", depends_on, runner.as_much_as_fits(judge, wanted, _TRIAL_ROWS))
     return typed(found, TermFindings)
 
 
 def terms_that_give_away(train: Examples, task: str, seed: int) -> list[str]:
     """The words and phrases that alone predict a class or the target almost perfectly."""
+    return _leaks(_draw(train, task, seed, _LEAK_ROWS))
+
+
+def _draw(train: Examples, task: str, seed: int, rows: int) -> TextSample:
     texts = train.frame.iloc[:, 0].tolist()
-    sample = draw_texts(
-        texts,
-        train.y,
-        most_rows=_LEAK_ROWS,
-        groups=train.groups,
-        time=train.time,
-        task=task,
-        random_state=seed,
+    return draw_texts(
+        texts, train.y, groups=train.groups, time=train.time, task=task, most_rows=rows, random_state=seed
     )
-    return _leaks(sample)
 
 
 def _leaks(sample: TextSample) -> list[str]:
@@ -127,26 +126,15 @@ def _leaks(sample: TextSample) -> list[str]:
 
 
 def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFindings:
-    corpus, tested, verdicts = sample.corpus, evidence.commonest_first(), evidence.verdicts
-    is_phrase, words = corpus.is_phrase, max(len(corpus.ids), 1)
-    # Necessary words come strongest first, and all others commonest first.
-    order = tested[np.argsort(-evidence.explains[tested] * evidence.related[tested], kind="stable")]
-    described = is_phrase.copy()
-    for verdict in np.unique(verdicts):
-        described[order[verdicts[order] == verdict][:_MOST_DESCRIBED]] = True
-    order, has = order[described[order]], sparse.csc_array(corpus.counts() > 0)
+    corpus = sample.corpus
+    tested = evidence.commonest_first()
+    verdicts = evidence.verdicts
+    is_phrase = corpus.is_phrase
+    words = max(len(corpus.ids), 1)
     unrelated = evidence.unrelated[corpus.ids]
     findings = TermFindings(
         verdicts={corpus.terms[term]: verdicts[term] for term in tested},
-        evidence={
-            corpus.terms[term]: TermEvidence(
-                evidence.texts[term],
-                evidence.shift[term],
-                evidence.bound[term],
-                _leaning(sample, has[:, [term]].indices) if evidence.alone[term] else None,
-            )
-            for term in order
-        },
+        evidence=_described(sample, evidence),
         phrases={
             corpus.terms[term]: _as_written(sample, term) for term in np.flatnonzero(is_phrase).tolist()
         },
@@ -164,12 +152,35 @@ def _findings(sample: TextSample, evidence: Evidence, cut_short: bool) -> TermFi
     return replace(findings, examples=_examples(sample, findings.filler()))
 
 
-def _leaning(sample: TextSample, rows: np.ndarray) -> str | None:
+def _described(sample: TextSample, evidence: Evidence) -> dict[str, TermEvidence]:
+    """Every phrase, and the first words of each verdict: necessary ones strongest first, others commonest first."""
+    corpus = sample.corpus
+    tested = evidence.commonest_first()
+    order = tested[np.argsort(-evidence.explains[tested] * evidence.related[tested], kind="stable")]
+    verdicts = evidence.verdicts[order]
+    is_described = corpus.is_phrase
+    for verdict in np.unique(verdicts):
+        is_described[order[verdicts == verdict][:_MOST_DESCRIBED]] = True
+    has = sparse.csc_array(corpus.counts() > 0)
+    described = {}
+    for term in order[is_described[order]]:
+        leans = None
+        if evidence.alone[term]:
+            leans = _leaning(sample, has[:, [term]].indices)
+        described[corpus.terms[term]] = TermEvidence(
+            evidence.texts[term], evidence.shift[term], evidence.bound[term], leans
+        )
+    return described
+
+
+def _leaning(sample: TextSample, rows: np.ndarray) -> str:
     """The class that gains most among these rows, or the way that a number moves."""
     if sample.classes:
         names, codes = np.unique(sample.y, return_inverse=True)
         gain = np.bincount(codes[rows], minlength=len(names)) / len(rows) - np.bincount(codes) / len(codes)
-        return str(names[gain.argmax()]) if gain.any() else "by its count"
+        if not gain.any():
+            return "by its count"
+        return str(names[gain.argmax()])
     if sample.y.ndim > 1:
         return "the outputs"
     return "higher" if sample.target[rows].mean() > 0 else "lower"
@@ -178,7 +189,8 @@ def _leaning(sample: TextSample, rows: np.ndarray) -> str | None:
 def _as_written(sample: TextSample, phrase: int) -> str:
     """A phrase with the capitals and punctuation of its first occurrence."""
     corpus = sample.corpus
-    if not len(places := np.flatnonzero(corpus.ids == phrase)):
+    places = np.flatnonzero(corpus.ids == phrase)
+    if not len(places):
         return corpus.terms[phrase]
     row = corpus.owner[places[0]]
     first = places[0] - np.searchsorted(corpus.owner, row)
@@ -187,13 +199,16 @@ def _as_written(sample: TextSample, phrase: int) -> str:
 
 
 def _examples(sample: TextSample, filler: Filler) -> list[MarkedText]:
-    """Texts with filler, short ones if there are any, with their labels in turn. Every second piece goes."""
-    texts, queue, seen = sample.texts[:_CANDIDATES], [], dict[Any, int]()
+    """Texts with filler, short ones if there are any, with their labels in turn."""
+    texts = sample.texts[:_CANDIDATES]
+    turns: Counter[Any] = Counter()
+    queue = []
     for row, spans in enumerate(filler.spans(texts)):
         if spans:
-            kind = len(texts[row]) > _LONGEST_EXAMPLE, sample.y[row] if sample.classes else None
-            seen[kind] = seen.get(kind, 0) + 1
-            queue.append((kind[0], seen[kind], row, spans))
+            is_long = len(texts[row]) > _LONGEST_EXAMPLE
+            label = sample.y[row] if sample.classes else None
+            turns[is_long, label] += 1
+            queue.append((is_long, turns[is_long, label], row, spans))
     return [
         MarkedText(_label(sample, row), list(map(without_contact_details, _pieces(texts[row], spans))))
         for _, _, row, spans in sorted(queue)[:_EXAMPLES]
@@ -201,18 +216,19 @@ def _examples(sample: TextSample, filler: Filler) -> list[MarkedText]:
 
 
 def _label(sample: TextSample, row: int) -> str:
-    return str(sample.y[row]) if sample.classes else ", ".join(f"{y:g}" for y in np.ravel(sample.y[row]))
+    if sample.classes:
+        return str(sample.y[row])
+    return ", ".join(f"{y:g}" for y in np.ravel(sample.y[row]))
 
 
 def _pieces(text: str, spans: list[tuple[int, int]]) -> list[str]:
-    """Of a long text, the stretch around its longest cut."""
+    """The text in pieces, of which every second is cut. Of a long text, only the stretch around its longest cut."""
     longest = max(spans, key=lambda span: span[1] - span[0])[0]
     start = max(min(longest - _LONGEST_EXAMPLE // 2, len(text) - _LONGEST_EXAMPLE), 0)
     end = start + _LONGEST_EXAMPLE
-    inside = [
-        min(max(edge, start), end) for span in spans if span[1] > start and span[0] < end for edge in span
-    ]
-    pieces = [text[a:b] for a, b in zip([start, *inside], [*inside, end], strict=True)]
+    shown = [span for span in spans if span[1] > start and span[0] < end]
+    edges = np.clip([start, *np.ravel(shown), end], start, end)
+    pieces = [text[first:last] for first, last in pairwise(edges)]
     if start > 0:
         pieces[0] = f"…{pieces[0]}"
     if end < len(text):

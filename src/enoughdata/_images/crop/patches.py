@@ -8,12 +8,10 @@ import hashlib
 from collections import OrderedDict
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import linalg, ndimage
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from enoughdata._errors import InputError
 from enoughdata._images.crop.basics import (
@@ -21,60 +19,32 @@ from enoughdata._images.crop.basics import (
     WHOLE,
     Focus,
     StillFocus,
-    advantage,
     as_classes,
     blind_errors,
     left_out_errors,
     one_hot,
+    paired_t,
     read,
     sample_rows,
 )
 from enoughdata._io.images.pixels import resized
 from enoughdata.networks._encoders import ImageEncoder
 
-_REMEDY = "Or leave encoder out: AutoCrop then learns from the pixels, with no download."
-_MOST_BYTES = 256 * 2**20
-_PATCHES_A_SIDE = 8
-
-_remembered: OrderedDict[tuple[Any, ...], np.ndarray] = OrderedDict()
-_lock = Lock()
-
-
-def encoder_named(name: Any, device: str) -> ImageEncoder:
-    """The encoder at the resolution that gives a grid of 8 × 8 patches."""
-    config = ImageEncoder(str(name), device=device, remedy=_REMEDY).load().network.config
-    patch = getattr(getattr(config, "vision_config", config), "patch_size", None)
-    # Networks that shrink the image in stages all end at a 32nd of its side.
-    stride = patch if isinstance(patch, int) and patch >= 8 else 32
-    return ImageEncoder(str(name), _PATCHES_A_SIDE * stride, device, _REMEDY)
-
-
-def patches_of(encoder: ImageEncoder, images: Any, rows: Any) -> np.ndarray:
-    """The features of these rows, of shape (n, 8, 8, D)."""
-    grids: list[np.ndarray] = []
-    model = encoder.key
-    for start in range(0, len(rows), 16):
-        chunk = [np.ascontiguousarray(read(images, row)) for row in rows[start : start + 16]]
-        keys = [(model, image.shape, image.dtype, hashlib.sha256(image.data).digest()) for image in chunk]
-        with _lock:
-            if new := {key: image for key, image in zip(keys, chunk, strict=True) if key not in _remembered}:
-                patches = encoder.encode(list(new.values())).patches
-                assert patches is not None
-                _remembered.update(zip(new, map(np.copy, patches), strict=True))
-            for key in keys:
-                _remembered.move_to_end(key)
-                grids.append(_remembered[key])
-            while len(_remembered) * grids[0].nbytes > _MOST_BYTES:
-                _remembered.popitem(last=False)
-    return np.stack(grids)
-
-
 MOST_IMAGES = 600
 _FEWEST_IMAGES = 8
-_MOST_NUMBERS = 20_000_000
+_MOST_NUMBERS = 20_000_000  # In the features that are learned from.
 # Chosen on the even-numbered photos of four Stanford Dogs breeds; the benchmark scores the others.
-_LABEL_PENALTY, _SUPPORT_PENALTY, _LEVEL = 3, 10, 0.55
-_FINE = 32
+_LABEL_PENALTY = 3
+_SUPPORT_PENALTY = 10
+_LEVEL = 0.55  # The share of the highest relevance that outlines an island.
+_FINE = 32  # The side of the grid on which it is outlined.
+_PATCHES_A_SIDE = 8
+_MOST_BYTES = 256 * 2**20  # Of remembered features.
+_REMEDY = "Or leave encoder out: AutoCrop then learns from the pixels, with no download."
+
+# The features of the images that were used last. The fits of a learning curve share most of their images.
+_remembered: OrderedDict[tuple[Any, ...], np.ndarray] = OrderedDict()
+_lock = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,17 +79,18 @@ def learn_from_patches(
     if len(rows) < _FEWEST_IMAGES:
         return NO_FOCUS
     sample = _directions(patches[rows])
-    means = sample.mean(axis=(1, 2))
-    on_whole = left_out_errors(means, classes)
-    if advantage(on_whole, blind_errors(classes)) < 2.5:
+    on_whole = left_out_errors(sample.mean(axis=(1, 2)), classes)
+    if paired_t(on_whole, blind_errors(classes)) < 2.5:
         return NO_FOCUS
     focus = _foreground(sample, classes)
     relevance = focus.relevance(sample)
     windows = np.array([_around_island(one) for one in relevance])
-    harmful = advantage(on_whole, left_out_errors(pool_windows(sample, windows), classes)) > 2
-    if harmful or np.prod(windows[:, 2:] - windows[:, :2], axis=1).mean() > 0.9:
+    harmful = paired_t(on_whole, left_out_errors(pool_windows(sample, windows), classes)) > 2
+    covers_nearly_all = np.prod(windows[:, 2:] - windows[:, :2], axis=1).mean() > 0.9
+    if harmful or covers_nearly_all:
         return StillFocus(WHOLE, relevance.mean(axis=0))
     usual = np.median(windows, axis=0)
+    # The window is fixed if nine in ten lie within half a patch of the usual one.
     if np.quantile(np.abs(windows - usual).max(axis=1), 0.9) <= 0.5 / max(patches.shape[1:3]):
         return StillFocus(usual, relevance.mean(axis=0))
     return focus
@@ -140,37 +111,43 @@ def pool_windows(patches: np.ndarray, windows: np.ndarray) -> np.ndarray:
     )
 
 
-class PatchCrop(TransformerMixin, BaseEstimator):
-    """`AutoCrop` for stored patch features: (n, rows, columns, D) to the mean patch in each window, (n, D).
+def encoder_named(name: Any, device: str) -> ImageEncoder:
+    """The encoder at the resolution that gives a grid of 8 × 8 patches."""
+    config = ImageEncoder(str(name), device=device, remedy=_REMEDY).load().network.config
+    patch = getattr(getattr(config, "vision_config", config), "patch_size", None)
+    # Networks that shrink the image in stages all end at a 32nd of its side.
+    stride = patch if isinstance(patch, int) and patch >= 8 else 32
+    return ImageEncoder(str(name), _PATCHES_A_SIDE * stride, device, _REMEDY)
 
-    With ``crop=False`` it is the mean of all patches, the baseline to compare with.
-    """
 
-    def __init__(self, random_state: int | None = 0, *, task: str | None = None, crop: bool = True) -> None:
-        self.random_state = random_state
-        self.task = task
-        self.crop = crop
-
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn the windows."""
-        self.focus_ = (
-            learn_from_patches(X, y, self.task, self.random_state, groups) if self.crop else NO_FOCUS
-        )
-        self.decision_ = self.focus_.decision
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """The mean patch in each image's window."""
-        check_is_fitted(self)
-        patches = _checked(X)
-        return pool_windows(patches, self.focus_.windows(patches))
+def encode_patches(encoder: ImageEncoder, images: Any, rows: Any) -> np.ndarray:
+    """The features of these rows, of shape (n, 8, 8, D). An image that was seen lately is not encoded again."""
+    grids: list[np.ndarray] = []
+    model = encoder.key
+    for start in range(0, len(rows), 16):
+        chunk = [np.ascontiguousarray(read(images, row)) for row in rows[start : start + 16]]
+        keys = [(model, image.shape, image.dtype, hashlib.sha256(image.data).digest()) for image in chunk]
+        with _lock:
+            new = {key: image for key, image in zip(keys, chunk, strict=True) if key not in _remembered}
+            if new:
+                patches = encoder.encode(list(new.values())).patches
+                assert patches is not None
+                _remembered.update(zip(new, map(np.copy, patches), strict=True))
+            for key in keys:
+                _remembered.move_to_end(key)
+                grids.append(_remembered[key])
+            while len(_remembered) * grids[0].nbytes > _MOST_BYTES:
+                _remembered.popitem(last=False)
+    return np.stack(grids)
 
 
 def _foreground(sample: np.ndarray, classes: np.ndarray) -> PatchFocus:
+    """A ridge regression of each patch's support on its features, scaled so that the top 1% of them reach 1."""
     centre = sample.mean(axis=(0, 1, 2))
     patches = (sample - centre).reshape(len(sample), -1, len(centre))
     support = _support(patches, classes)
-    flat, wanted = patches.reshape(-1, len(centre)), support.ravel() - support.mean()
+    flat = patches.reshape(-1, len(centre))
+    wanted = support.ravel() - support.mean()
     scatter = (flat.T @ flat).astype(float)
     scatter[np.diag_indices(len(centre))] += _SUPPORT_PENALTY * scatter.trace() / len(centre)
     weights = linalg.solve(scatter, flat.T @ wanted, assume_a="pos").astype(np.float32)
@@ -185,7 +162,8 @@ def _support(patches: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
     With A = (XXᵀ + λI)⁻¹ and α = AY, leaving out image i changes α to α − A_·i α_i / A_ii.
     """
-    means, target = patches.mean(axis=1).astype(float), one_hot(classes)
+    means = patches.mean(axis=1).astype(float)
+    target = one_hot(classes)
     gram = means @ means.T
     inverse = np.linalg.inv(gram + _LABEL_PENALTY * gram.trace() / len(gram) * np.eye(len(gram)))
     duals = inverse @ target @ target.T
@@ -195,6 +173,7 @@ def _support(patches: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _around_island(relevance: np.ndarray) -> np.ndarray:
+    """The window around the connected set of relevant patches that has the most relevance in all."""
     fine = resized(relevance, _FINE, _FINE)
     islands, _ = ndimage.label(fine >= _LEVEL * fine.max())
     heaviest = np.bincount(islands.ravel(), fine.ravel())[1:].argmax()
@@ -203,6 +182,7 @@ def _around_island(relevance: np.ndarray) -> np.ndarray:
 
 
 def _directions(patches: np.ndarray) -> np.ndarray:
+    """Each patch's features, scaled to length 1."""
     patches = patches.astype(np.float32)
     patches /= np.sqrt(np.einsum("...d,...d->...", patches, patches))[..., None] + 1e-12
     return patches

@@ -16,16 +16,11 @@ from enoughdata._images.crop.basics import (
     WHOLE,
     Focus,
     StillFocus,
-    advantage,
     as_classes,
     as_images,
     as_type,
     blind_errors,
-    cell_size,
     full_scale,
-    left_out_errors,
-    measure_cues,
-    pooled,
     read,
     resampled,
     sample_rows,
@@ -33,144 +28,20 @@ from enoughdata._images.crop.basics import (
     typical_shape,
     with_channels,
 )
-from enoughdata._images.crop.fixed import (
-    Box,
-    Evidence,
-    area,
-    find_frame,
-    find_window,
-    heaviest,
-    inside,
-    intersection,
-    weigh_evidence,
-)
-from enoughdata._images.crop.moving import CORE, RADII, TemplateFocus, around, learn_finders
+from enoughdata._images.crop.fixed import fixed_window, weigh_evidence
+from enoughdata._images.crop.moving import moving_focus
 from enoughdata._images.crop.patches import (
     MOST_IMAGES,
     PatchFocus,
+    encode_patches,
     encoder_named,
     learn_from_patches,
-    patches_of,
 )
 
-_LONGEST_SIDE, _SHORTEST_SIDE = 128, 8
-_MOST_IMAGES, _MOST_TO_FOLLOW, _FEWEST_TO_FOLLOW = 1000, 640, 40
-# In standard errors or deviations: what counts as a sign, and what as clear.
-_SIGN, _CLEAR = 2.0, 3.0
-
-
-def learn_from_pixels(
-    images: Any, y: Any, task: str | None = None, random_state: int | None = 0, groups: Any = None
-) -> Focus:
-    """The focus for an array or sequence of images."""
-    images, rng = as_images(images), np.random.default_rng(random_state)
-    height, width, channels = typical_shape(images)
-    rows, classes = sample_rows(as_classes(y, len(images), task, groups), _MOST_IMAGES, rng)
-    shrink = min(1, _LONGEST_SIDE / max(height, width))
-    shape = max(1, round(height * shrink)), max(1, round(width * shrink)), channels
-    small = thumbnails(images, rows, shape)
-    if not len(rows) or min(shape[:2]) < _SHORTEST_SIDE or small.min() == small.max():
-        return NO_FOCUS
-    span = np.array([small.min(), small.max()])
-    small -= span[0]
-    small /= span[1] - span[0]
-
-    evidence = weigh_evidence(measure_cues(small), classes, rng)
-    box, errors = _still_window(small, classes, evidence)
-    window = WHOLE if box is None else np.array(box) / np.tile(shape[1::-1], 2)
-    # Pixels that explain a quarter of the labels' variance where they stand belong to an object that stays.
-    stays = errors.sum() < 0.75 * blind_errors(classes).sum()
-    if not stays and (moving := _following(small, classes, errors, rng)):
-        return replace(moving, span=span)
-    return StillFocus(window, evidence.relevance())
-
-
-def _still_window(
-    small: np.ndarray, classes: np.ndarray, evidence: Evidence
-) -> tuple[Box | None, np.ndarray]:
-    """The window in pixels, if cropping to one is safe and worth it, and the errors of what is kept."""
-    cell = cell_size(*small.shape[1:3])
-    on_whole = _errors(small, classes, cell)
-    if (box := _proposal(small, classes, evidence)) is None:
-        return None, on_whole
-    on_window = _errors(small[:, *inside(box)], classes, cell)
-    variance = small[:200].var(axis=0).sum(axis=2)
-    kept = max(area(box) / variance.size, variance[inside(box)].sum() / (variance.sum() + 1e-12))
-    outside = evidence.of(~evidence.mask(_scaled(box, 1 / cell)))
-    # A small window with nothing outside it is taken unless it clearly harms. Any other has to prove itself.
-    needed = -_SIGN if kept <= 0.3 and outside < _CLEAR else _CLEAR
-    return (box, on_window) if advantage(on_window, on_whole) > needed else (None, on_whole)
-
-
-def _proposal(small: np.ndarray, classes: np.ndarray, evidence: Evidence) -> Box | None:
-    """The window that the labels point to, or the frame that all images share if the labels agree with it."""
-    cell, frame = cell_size(*small.shape[1:3]), find_frame(small)
-    found = find_window(evidence)
-    box = None if found is None else _scaled(found, cell)
-    if frame is None:
-        return box
-    cells = evidence.mask(_scaled(frame, 1 / cell))
-    within, outside = evidence.of(cells), evidence.of(~cells)
-    if within < max(_SIGN, outside) or (box is not None and outside > _CLEAR):
-        return box
-    if box is None or area(intersection(box, frame)) >= max(area(frame) / 4, area(box) / 2):
-        return frame
-    return min(frame, box, key=lambda one: _errors(small[:, *inside(one)], classes, cell).sum())
-
-
-def _following(
-    small: np.ndarray, classes: np.ndarray, rival: np.ndarray, rng: np.random.Generator
-) -> TemplateFocus | None:
-    """A focus that follows the object, if it clearly beats ``rival`` on images that it was not learned from."""
-    if len(classes) < _FEWEST_TO_FOLLOW:
-        return None
-    rows, labels = sample_rows(classes, min(_MOST_TO_FOLLOW, len(classes) * 3 // 4), rng)
-    finders = learn_finders(small[rows], labels, rival[rows], rng) if len(rows) else []
-    if not finders:
-        return None
-    unseen, cell = np.setdiff1d(np.arange(len(classes)), rows), int(finders[0].cell)
-    radius = min(max(RADII) * cell, (min(small.shape[1:3]) - 1) // 2)
-    core = slice(max(radius - CORE * cell, 0), radius + CORE * cell + 1)
-    finder, aligned = min(
-        ((finder, _aligned(small, finder, radius)) for finder in finders),
-        key=lambda pair: _errors(pair[1][:, core, core], classes, cell)[unseen].sum(),
-    )
-    boxes = _windows_around_peak(aligned[rows], labels, rng)
-    tried = [(box, _errors(aligned[:, *inside(box)], classes, cell)) for box in boxes]
-    if not tried:
-        return None
-    box, errors = min(tried, key=lambda pair: pair[1][unseen].sum())
-    # Two views that both show nothing differ by little, however steadily.
-    if advantage(errors[unseen], rival[unseen]) < _SIGN or errors[unseen].sum() > 0.98 * rival[unseen].sum():
-        return None
-    return replace(finder, offsets=np.array(box) - radius)
-
-
-def _aligned(small: np.ndarray, finder: TemplateFocus, radius: int) -> np.ndarray:
-    centres = np.concatenate(
-        [finder.centres(small[start : start + 32]) for start in range(0, len(small), 32)]
-    )
-    return np.moveaxis(around(np.moveaxis(small, 3, 1), centres, radius, repeat_rim=True), 1, 3)
-
-
-def _windows_around_peak(aligned: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> list[Box]:
-    """Once aligned, the object stays in place, and its window is found as a fixed one is; tighter ones follow."""
-    halved = np.moveaxis(pooled(np.moveaxis(aligned, 3, 1), step := 1 + (aligned.shape[1] > 40)), 1, 3)
-    evidence = weigh_evidence(measure_cues(halved), classes, rng)
-    if (found := find_window(evidence)) is None:
-        return []
-    relevance = evidence.relevance()
-    boxes = [found, *(heaviest(relevance - level * relevance.max()) for level in (0.1, 0.2, 0.3, 0.45))]
-    return [_scaled(box, step * cell_size(*halved.shape[1:3])) for box in dict.fromkeys(boxes)]
-
-
-def _errors(small: np.ndarray, classes: np.ndarray, cell: int) -> np.ndarray:
-    return left_out_errors(pooled(np.moveaxis(small, 3, 1), min(cell, *small.shape[1:3])), classes)
-
-
-def _scaled(box: Box, factor: float) -> Box:
-    left, top, right, bottom = (round(side * factor) for side in box)
-    return left, top, right, bottom
+# Of the thumbnails that windows are learned from, where there is no encoder.
+_MOST_THUMBNAILS = 1000
+_LONGEST_SIDE = 128
+_SHORTEST_SIDE = 8
 
 
 class AutoCrop(TransformerMixin, BaseEstimator):
@@ -229,23 +100,29 @@ class AutoCrop(TransformerMixin, BaseEstimator):
         self._extent = np.array([height, width])
         self._window = np.median(windows, axis=0)
         sides = np.rint(np.median(windows[:, 2:] - windows[:, :2], axis=0)[::-1] * self._extent)
-        self._sides = np.full(2, self.size) if self.size else np.maximum(sides, 1).astype(int)
-        grid = [len(edges) - 1 for edges in self._grid(self._window, (height, width))]
-        self.shape_ = (*grid, channels) if first.ndim == 3 or channels > 1 else tuple(grid)
+        self._sides = np.maximum(sides, 1).astype(int)
+        if self.size:
+            self._sides[:] = self.size
+        self.shape_ = tuple(len(edges) - 1 for edges in self._grid(self._window, (height, width)))
+        if first.ndim == 3 or channels > 1:
+            self.shape_ += (channels,)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The images, each cut down to its window."""
         check_is_fitted(self)
         images = as_images(X)
-        shares, dtype = self._apply(self.focus_.windows, images), read(images, 0).dtype
-        made = np.empty((len(images), *self.shape_[:2], (*self.shape_, 1)[2]), dtype)
-        for row, window in enumerate(shares):
-            image = with_channels(read(images, row), made.shape[3])
+        dtype = read(images, 0).dtype
+        height, width, channels = (*self.shape_, 1)[:3]
+        made = np.empty((len(images), height, width, channels), dtype)
+        for row, window in enumerate(self._apply(self.focus_.windows, images)):
+            image = with_channels(read(images, row), channels)
             kept = resampled(image, *self._grid(window, image.shape[:2]))
             if full_scale(image.dtype) != full_scale(dtype):
                 kept = kept * (full_scale(dtype) / full_scale(image.dtype))
-            made[row] = kept if kept.dtype == dtype else as_type(kept, dtype)
+            if kept.dtype != dtype:
+                kept = as_type(kept, dtype)
+            made[row] = kept
         return made.reshape(len(images), *self.shape_)
 
     def windows(self, X: Any) -> np.ndarray:
@@ -273,15 +150,16 @@ class AutoCrop(TransformerMixin, BaseEstimator):
         self._encoder = encoder_named(self.encoder, self.device)
         if not len(rows):
             return NO_FOCUS, NO_FOCUS.window[None]
-        patches = patches_of(self._encoder, images, rows)
+        patches = encode_patches(self._encoder, images, rows)
         focus = learn_from_patches(patches, classes, "classification", self.random_state)
         return focus, focus.windows(patches)
 
     def _apply(self, method: Callable[[Any], np.ndarray], images: Any) -> np.ndarray:
+        """A method of the focus, given the images or their patch features, whichever it was learned from."""
         if not isinstance(self.focus_, PatchFocus):
             return method(images)
         chunks = (range(len(images))[start : start + 256] for start in range(0, len(images), 256))
-        return np.concatenate([method(patches_of(self._encoder, images, rows)) for rows in chunks])
+        return np.concatenate([method(encode_patches(self._encoder, images, rows)) for rows in chunks])
 
     def _grid(self, window: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
         """The edges of the output's rows and of its columns, in the pixels of an image of this shape."""
@@ -332,9 +210,15 @@ class Foveate(AutoCrop):
         if self.window is None:
             return super()._learn(images, y, groups)
         height, width, _ = typical_shape(images)
-        box, extent = np.asarray(self.window), np.array([width, height] * 2)
-        proper = box.shape == (4,) and box.dtype.kind in "iuf" and (box[2:] - box[:2] >= 1).all()
-        if not (proper and (box >= 0).all() and (box <= extent).all() and (box[2:] > box[:2]).all()):
+        box = np.asarray(self.window)
+        extent = np.array([width, height] * 2)
+        is_four_numbers = box.shape == (4,) and box.dtype.kind in "iuf"
+        if not (
+            is_four_numbers
+            and (box >= 0).all()
+            and (box <= extent).all()
+            and (box[2:] >= box[:2].astype(float) + 1).all()
+        ):
             raise InputError(
                 f"window={self.window!r} is no box in images {width} wide and {height} high. "
                 "Give left, top, right and bottom in pixels."
@@ -345,25 +229,48 @@ class Foveate(AutoCrop):
         return StillFocus(box / extent, marked), (box / extent)[None]
 
     def _grid(self, window: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+        # In pixels: above and to the left of the usual window, then below and to the right.
         margins = np.array([self._window[1::-1], 1 - self._window[:1:-1]]) * self._extent
         if self.decision_ == "moving":
             margins[:] = margins.mean(axis=0)
-        bands = np.ceil(margins.round() / self.coarseness).astype(int).T
-        return [
-            np.r_[
-                np.linspace(0, sharp[0], before + 1)[:-1],
-                sharp,
-                np.linspace(sharp[-1], length, after + 1)[1:],
-            ]
-            for sharp, length, (before, after) in zip(
-                super()._grid(window, shape), shape, bands, strict=False
-            )
-        ]
+        bands = np.ceil(margins.round() / self.coarseness).astype(int)
+        grid = []
+        for axis, sharp in enumerate(super()._grid(window, shape)):
+            before = np.linspace(0, sharp[0], bands[0, axis] + 1)[:-1]
+            after = np.linspace(sharp[-1], shape[axis], bands[1, axis] + 1)[1:]
+            grid.append(np.concatenate([before, sharp, after]))
+        return grid
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.window is None
         return tags
+
+
+def learn_from_pixels(images: Any, y: Any, task: str | None, random_state: int | None, groups: Any) -> Focus:
+    """A fixed window, a moving one or the whole image, whichever predicts the labels best."""
+    rng = np.random.default_rng(random_state)
+    height, width, channels = typical_shape(images)
+    rows, classes = sample_rows(as_classes(y, len(images), task, groups), _MOST_THUMBNAILS, rng)
+    shrink = min(1, _LONGEST_SIDE / max(height, width))
+    shape = max(1, round(height * shrink)), max(1, round(width * shrink)), channels
+    small = thumbnails(images, rows, shape)
+    if not len(rows) or min(shape[:2]) < _SHORTEST_SIDE or small.min() == small.max():
+        return NO_FOCUS
+    span = np.array([small.min(), small.max()])
+    small -= span[0]
+    small /= span[1] - span[0]
+
+    evidence = weigh_evidence(small, classes, rng)
+    box, errors = fixed_window(small, classes, evidence)
+    # Pixels that explain a quarter of the labels' variance where they stand belong to an object that stays.
+    if errors.sum() >= 0.75 * blind_errors(classes).sum():
+        moving = moving_focus(small, classes, errors, rng)
+        if moving is not None:
+            return replace(moving, span=span)
+    if box is None:
+        return StillFocus(WHOLE, evidence.relevance())
+    return StillFocus(np.array(box) / np.tile(shape[1::-1], 2), evidence.relevance())
 
 
 def in_pixels(window: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

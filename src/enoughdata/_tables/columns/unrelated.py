@@ -98,7 +98,7 @@ def find_unrelated(sample: Sample, relevance: Relevance, metric: Metric | None =
 
 def _residuals_in_metric(sample: Sample, residuals: np.ndarray, metric: Metric | None) -> list[np.ndarray]:
     """Versions of the residuals, scaled so that the variance which a column explains is its gain in the metric."""
-    name = metric and metric.name
+    name = metric.name if metric else None
     if is_time_to_event(sample.y):
         # A log hazard ratio of d a standard deviation explains d² times the share of events of the martingale
         # residuals, and so gains about that over 8 times the share in concordance. Half of that divisor is safer.
