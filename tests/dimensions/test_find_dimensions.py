@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import enoughdata as ed
+from enoughdata._tables.columns import statistics
 
 RELATED = ["necessary", "redundant"]
 
@@ -230,3 +232,46 @@ def test_interchangeable_columns_are_redundant_at_any_width(rows, columns):
     assert set(ed.find_dimensions(X, cause + rng.normal(size=rows) / 3).verdicts) == {"redundant"}
     verdicts = ed.find_dimensions(X.assign(own=own), cause + own).verdicts
     assert verdicts.index[verdicts == "necessary"].tolist() == ["own"]
+
+
+def test_the_shares_and_f_tests_are_scipys():
+    rng = np.random.default_rng(0)
+    cells = rng.integers(3, size=(60, 1))
+    x = stats.zscore(cells + rng.normal(size=(60, 1)))
+    y = stats.zscore(x / 3 + rng.normal(size=(60, 1)))
+
+    line = stats.linregress(x[:, 0], y[:, 0])
+    r_squared = statistics.r_squared(x, y[:, None])
+    assert r_squared.item() == pytest.approx(line.rvalue**2)
+    assert statistics.f_test(r_squared, 1, 60).item() == pytest.approx(line.pvalue)
+
+    anova = stats.f_oneway(*(y[cells == cell] for cell in range(3)))
+    explained, p = statistics.analysis_of_variance(cells, y)
+    assert p.item() == pytest.approx(anova.pvalue)
+    assert statistics.eta_squared(cells, y[:, None]).item() == pytest.approx(explained.item())
+
+
+def test_the_mann_whitney_share_and_its_error_are_scipys():
+    values = np.random.default_rng(0).normal(size=50)
+    marked = np.arange(50) < 20
+    test = stats.mannwhitneyu(values[marked], values[~marked], use_continuity=False, method="asymptotic")
+    share, error = statistics.mann_whitney(values, marked)
+    assert share == pytest.approx(test.statistic / (20 * 30))
+    assert 2 * stats.norm.sf(abs(share - 0.5) / error) == pytest.approx(test.pvalue)
+
+
+@pytest.mark.parametrize("freedom", [5, 50])
+def test_wilson_and_hilferty_turn_chi_squared_into_normal_scores(freedom):
+    levels = np.array([0.1, 0.5, 0.9, 0.99])
+    z = (stats.chi2.ppf(levels, freedom) - freedom) / np.sqrt(2 * freedom)
+    assert statistics.wilson_hilferty(z, 2 / (9 * freedom)) == pytest.approx(stats.norm.ppf(levels), abs=0.02)
+
+
+def test_westfall_and_young_hold_each_test_to_itself_and_the_weaker_ones():
+    scores = np.array([[1, 2, 0, 0], [3, 0, 4, 0], [2, 0, 0, 5]])
+    # The weakest is matched in two versions by itself, but no test's p-value is below a stronger one's.
+    assert statistics.westfall_young(scores).tolist() == [0.75, 0.75, 0.75]
+    scores[1, 0] = 9
+    assert statistics.westfall_young(scores).tolist() == [0.75, 0.25, 0.75]
+    scores[2, 0] = 8
+    assert statistics.westfall_young(scores).tolist() == [0.5, 0.25, 0.25]
