@@ -39,7 +39,7 @@ import enoughdata as ed
 from enoughdata._curves.arguments import design
 from enoughdata._curves.curve import Curve, Evidence
 from enoughdata._curves.models import Variant
-from enoughdata._curves.pilot import measure_pilot
+from enoughdata._curves.pilot import measure_design
 from enoughdata._curves.tasks._task import METRICS, TASKS
 from enoughdata._forecast.trend import (
     CONSTANTS_FILE,
@@ -432,7 +432,7 @@ def gains(shared: Path) -> None:
         for name, (X, model) in variants.items():
             model = model_named(model, world.kind)
             planned = design({name: Variant(model, X[rows])}, world.y[rows], metric=metric, rotate=True)
-            curves[name] = measure_pilot(planned, runner, name)
+            curves[name] = measure_design(planned, runner, name)
             task = planned.problem.task
             model.fit(X[rows], world.y[rows])
             response = task.respond(model, X[world.test], planned.metric.response, world.y[rows])

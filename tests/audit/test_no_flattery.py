@@ -226,3 +226,19 @@ def test_the_effective_dimension_doubts_copies_across_its_split(noise):
     copied = np.tile(X[:, :3], (3, 1)) + np.random.default_rng(0).normal(0, noise, (300, 3))
     assert "duplicates" in doubts()
     assert "duplicates" not in doubts(groups=np.arange(300) % 100)
+
+
+def test_no_goal_is_called_met_if_the_check_for_leaks_fails(monkeypatch):
+    assert audit(X, X[:, 0] > 0, "linear").decision.action == "enough"
+    monkeypatch.setattr("enoughdata._tables.kind.give_aways", lambda *_: 1 / 0)
+    assert audit(X, X[:, 0] > 0, "linear").decision.action == "cannot_tell"
+
+
+def test_a_trusted_column_is_not_dropped_as_an_identifier():
+    table = pd.DataFrame(X).add_prefix("x").assign(id=np.arange(100))
+    found = ed.audit(
+        table, table.id + 20 * X[:, 0] > 50, "linear", only="inputs", trust="id", repeats=1, n_jobs=1
+    )
+    assert found.dimensions.identifiers == []
+    assert found.dimensions.verdicts["id"] != "unrelated"
+    assert "identifier_input" not in [note.code for note in found.warnings]

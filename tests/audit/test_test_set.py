@@ -109,3 +109,10 @@ def test_the_warning_of_few_rows_counts_the_test_set(trained, tested, warned):
     report = ed.audit(X[:trained], y[:trained], test=(X[trained:], y[trained:]), **QUICK)
     few = [note for note in report.warnings if note.code == "few_rows"]
     assert [f" {tested} " in note for note in few] == [True] * warned
+
+
+def test_the_warning_of_few_rows_counts_only_the_latest_where_rows_are_in_time():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    report = ed.audit(X, X[:, 0] > 0, time=np.arange(500), **QUICK)
+    (few,) = [note for note in report.warnings if note.code == "few_rows"]
+    assert " 100 " in few

@@ -11,7 +11,7 @@ import pandas as pd
 
 from enoughdata._curves.curve import Curve, Evidence, Interval, ScoreAt, Trivial
 from enoughdata._curves.metrics import CHECKED_METRICS, Metric
-from enoughdata._curves.pilot import guess_scores, measure_pilot
+from enoughdata._curves.pilot import guess_scores, measure_design
 from enoughdata._curves.predictions import Responses
 from enoughdata._curves.tasks import METRICS
 from enoughdata._curves.tasks.multilabel import MultiLabel, f1
@@ -42,7 +42,7 @@ _CLIMBING = 0.1  # A part still climbs if it is expected to close this share of 
 
 def measure_curve(experiment: Experiment, have: int, runner: Runner) -> Curve:
     """Fit the model at every size. ``have`` counts the labelled examples, of which the experiment may hold a sample."""
-    curve = measure_pilot(
+    curve = measure_design(
         experiment.design, runner.within(experiment.kind.curve_share), "Measuring the curve", have
     )
     responses = curve.responses
@@ -81,7 +81,10 @@ def first_answer(results: AnyResults) -> str:
 
 
 def with_trimming(curve: Curve, trimming: Gain | None) -> Curve:
-    """The curve with the trimmed score among its evidence, if that is clearly better: more examples gain it in time."""
+    """Add the score without wasteful inputs to the curve's evidence, if it is clearly better.
+
+    With more examples, the model on all inputs is expected to approach that score.
+    """
     if not (trimming and trimming.now and trimming.change.exceeds(0, curve.metric.sign)):
         return curve
     trimmed = np.clip(curve.mean[-1] + trimming.score_after - trimming.score_before, *curve.metric.range)

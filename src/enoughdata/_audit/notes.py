@@ -21,15 +21,12 @@ _SHORTEST_SECRET = 6
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 
 
-def data_notes(experiment: Experiment) -> list[Note]:
-    """What a reader should know about the data before believing its curve."""
+def data_notes(experiment: Experiment, tested: int) -> list[Note]:
+    """What a reader should know about the data before believing its curve. ``tested`` counts its distinct test rows."""
     noun = experiment.kind.noun
     train = experiment.dataset.train
     groups = experiment.design.draws[0].structure.groups
     notes = []
-    tested = len(
-        experiment.dataset.parts[-1]
-    )  # The test set if one is given. Otherwise each row takes a turn.
     if tested < _FEW_ROWS:
         said = f"With only {count(tested, noun)} to test on, every figure here is rough."
         notes.append(Note.warning("few_rows", said))

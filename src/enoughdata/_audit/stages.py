@@ -159,10 +159,10 @@ def audit_purpose(options: AuditOptions) -> Purpose:
 
 
 def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report:
-    """Measure the curve, run the chosen stages and decide. Only the curve's failure ends the audit."""
+    """Check for leaks, measure the curve, run the chosen stages and decide. A stage may fail; the curve may not."""
     stages = chosen_stages(options.only)
     with WholeRun(1 + sum(stage.time for stage in stages), show=runner.progress) as progress:
-        runner.whole = progress
+        runner.progress_bar = progress
         whole = plan_experiment(dataset, options)
         log = StageLog()
         if is_pairwise(whole.design.models["all"]):
@@ -170,9 +170,7 @@ def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report
             said = "The columns of a precomputed kernel are examples, so only its curve was judged."
             log.notes.append(Note.info("precomputed_kernel", said))
         names = {stage.name for stage in stages if stage.name}
-        log.notes.extend(
-            log.attempt("what gives the target away", partial(whole.kind.give_aways, whole)) or []
-        )
+        _check_for_leaks(whole, log)
         pool = pool_size(whole, "labels" in names, log)
 
         progress.begin(1, count_rounds(whole.design))
@@ -192,9 +190,9 @@ def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report
 
     results = replace(results, notes=_all_notes(audit, results), method=_method(audit, results.curve))
     results = with_decision(results, whole.kind, options.forecast)
-    return Report(
-        results, identifiers_of(results.labels, whole) if isinstance(results.labels, LabelFindings) else {}
-    )
+    if isinstance(results.labels, LabelFindings):
+        return Report(results, identifiers_of(results.labels, whole))
+    return Report(results, {})
 
 
 def chosen_stages(only: str | Sequence[str] | None) -> list[Stage]:
@@ -210,6 +208,15 @@ def chosen_stages(only: str | Sequence[str] | None) -> list[Stage]:
         if name not in known:
             raise InputError(f"There is no stage {name!r} for {option('only')}. {suggest(name, known)}")
     return [stage for stage in STAGES if stage.name is None or stage.name in names]
+
+
+def _check_for_leaks(experiment: Experiment, log: StageLog) -> None:
+    """Note an alarm for each input that may give the target away. A check that fails has cleared nothing."""
+    alarms = log.attempt("what gives the target away", partial(experiment.kind.leak_alarms, experiment))
+    if alarms is None:
+        said = "The check for inputs that give the target away failed, so the scores may be too good."
+        alarms = [Note.alarm("leaks_unchecked", said)]
+    log.notes.extend(alarms)
 
 
 def _with_curve_alone(audit: Audit) -> AnyResults:
@@ -250,7 +257,7 @@ def _all_notes(audit: Audit, results: AnyResults) -> list[Note]:
         *skill_notes(results),
         *of_goal,
         *audit.experiment.dataset.notes,
-        *data_notes(audit.whole),
+        *data_notes(audit.whole, results.curve.responses.tested),
         *audit.log.notes,
     ]
     return for_sharing(notes, audit.whole.dataset)

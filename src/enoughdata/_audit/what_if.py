@@ -172,7 +172,8 @@ def run_what_if(
     curves = measure_curves(design.of(own), runner, label="Your model")
     by_theory = measure_curves(theory.of(linear), runner, label="The linear model")
     ridge = {name: by_theory.pop(f"ridge {name}") for name in penalties}
-    notes = [*experiment.dataset.notes, *data_notes(experiment)]
+    tested = np.unique(np.concatenate([draw.test for draw in design.draws if draw.test is not None]))
+    notes = [*experiment.dataset.notes, *data_notes(experiment, len(tested))]
     return WhatIf(compare(curves), penalties, by_theory, ridge, notes)
 
 

@@ -59,13 +59,13 @@ def design(
     given = build_models(variants, seed)
     variants = {name: _labelled(variant, known, given[name], notes) for name, variant in variants.items()}
 
-    scorer = None if metric is None else get_metric(metric)
+    chosen_metric = None if metric is None else get_metric(metric)
     example = next(iter(given.values()))
     parts = [y, *held_out_targets(variants)]
-    if holds_classes(y, task, scorer, example):
+    if holds_classes(y, task, chosen_metric, example):
         parts = as_classes(parts, targets.names)
         task = "classification"
-    chosen, _ = choose_task(parts[0], task, scorer, example)
+    chosen, _ = choose_task(parts[0], task, chosen_metric, example)
     if issubclass(chosen, MultiLabel):
         parts = list(chosen.for_models(*parts))
 

@@ -149,17 +149,17 @@ def plan_design(
     fitted_task = task.of(y, *held_out_targets(variants))
     if isinstance(fitted_task, MultiLabel) and label_names:
         fitted_task = replace(fitted_task, labels=tuple(label_names))
-    scorer, notes = _metric_for(fitted_task, metric)
+    chosen_metric, notes = _metric_for(fitted_task, metric)
     if per_class and (y.ndim > 1 or not fitted_task.class_names):
         raise InputError(
             f"per_class=True needs one class a row, and this is a {task.name} task. Leave it out."
         )
 
-    needed = scorer
+    needed = chosen_metric
     if isinstance(
         fitted_task, MultiLabel
     ):  # The numbers that a regressor predicts for labels are scores too.
-        needed = replace(scorer, response="predict")
+        needed = replace(chosen_metric, response="predict")
     for name, model in models.items():
         variant = variants[name]
         if is_pairwise(model):
@@ -172,7 +172,7 @@ def plan_design(
     test_rows = 0
     if not next(iter(variants.values())).test:
         test_rows = count_test_rows(len(y), test_fraction)
-        fitted_task.check_testable(y, scorer)
+        fitted_task.check_testable(y, chosen_metric)
     rotations: list[list[Draw]] = []
     if rotate and test_rows and structure.time is None:
         draws, rotations = plan_folds(structure, repeats, seed, test_rows)
@@ -185,12 +185,12 @@ def plan_design(
         y,
         sample_weight,
         fitted_task,
-        response=cast(Response, str(scorer.response)),
+        response=cast(Response, str(chosen_metric.response)),
         dependence={name: values for name, values in dependence.items() if values is not None},
         config={name: get_config()[name] for name in _SETTINGS},
     )
     sizes = choose_sizes(sizes, [*draws, *chain(*rotations)], per_class)
-    return Design(problem, models, scorer, draws, sizes, per_class, notes, rotations)
+    return Design(problem, models, chosen_metric, draws, sizes, per_class, notes, rotations)
 
 
 def build_models(variants: Mapping[str, Variant], seed: int) -> dict[str, Any]:

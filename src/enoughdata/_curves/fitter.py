@@ -33,7 +33,7 @@ def measure_curves(design: Design, runner: Runner, *, label: str = "Fitting") ->
     def score(fit: Fit, response: np.ndarray) -> None:
         row = np.searchsorted(design.sizes, fit.size)
         try:
-            scores[fit.variant][row, fit.repeat] = design.score(fit, response)
+            scores[fit.variant][row, fit.split] = design.score(fit, response)
         except Exception as error:
             fitter.logs[fit.variant].fail_scoring(error)
 
@@ -116,7 +116,7 @@ class Fitter:
         """A job for each batch. A variant that has no fit yet gets its smallest one, whatever the budget."""
         without_fit = {name for name, log in self.logs.items() if not log.done}
         jobs = []
-        for batch in sorted(batches, key=lambda batch: (batch[0].size, batch[0].repeat)):
+        for batch in sorted(batches, key=lambda batch: (batch[0].size, batch[0].split)):
             variants = tuple(fit.variant for fit in batch)
             call = partial(fit_and_predict, self._design.problem.needed_by(batch), batch)
             is_required = not without_fit.isdisjoint(variants)

@@ -41,6 +41,8 @@ class Fit:
 
     Attributes
     ----------
+    split
+        The number of the split into training and test rows, which all sizes and variants share.
     train, test
         Rows of the variant. Without ``test`` rows, the variant's own test set is used.
     rescored
@@ -51,7 +53,7 @@ class Fit:
 
     variant: str
     size: int
-    repeat: int
+    split: int
     train: np.ndarray
     test: np.ndarray | None
     seed: int

@@ -1,4 +1,8 @@
-"""Measuring an audit's curve: every row tested, and small data repeated until its score settles."""
+"""Measuring an audit's curve on the user's pilot: the few labelled examples that they have so far.
+
+Small data gets k-fold cross-validation, so that every row is tested. One such round of k splits is a *rotation*,
+and counts as one repeat. More rotations follow until the score settles.
+"""
 
 import math
 from collections import defaultdict
@@ -35,7 +39,7 @@ _UNSETTLED_NOTE = Note.warning(
 )
 
 
-def measure_pilot(design: Design, runner: Runner, label: str, have: int | None = None) -> Curve:
+def measure_design(design: Design, runner: Runner, label: str, have: int | None = None) -> Curve:
     """The curve of a design with one variant.
 
     ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
@@ -104,7 +108,7 @@ class _Measuring:
             for split, draw in enumerate(draws if size == design.sizes[-1] else draws[:smaller])
             if (size, split) not in self._planned
         ]
-        self._planned.update((fit.size, fit.repeat) for fit in fits)
+        self._planned.update((fit.size, fit.split) for fit in fits)
         self._fitter.run(fits, self._record)
 
     def curve(self, facts: Facts) -> Curve:
@@ -116,10 +120,7 @@ class _Measuring:
         }
         training = {size: _in_order(fits) for size, fits in self._training.items()}
         probabilities = _in_order(
-            [
-                Predictions(fit.repeat, np.asarray(fit.test), p)
-                for fit, p in self._fitter.probabilities.items()
-            ]
+            [Predictions(fit.split, np.asarray(fit.test), p) for fit, p in self._fitter.probabilities.items()]
         )
         responses = Responses(self.scorer, held_out, self._training_scorer, training, facts, probabilities)
         log = deepcopy(self.log)
@@ -145,10 +146,10 @@ class _Measuring:
     def _record(self, fit: Fit, response: np.ndarray) -> None:
         if fit.rescored is not None:
             response, own = np.split(response, [-len(fit.rescored)])
-            self._training[fit.size].append(Predictions(fit.repeat, fit.rescored, own))
-        repeat = int(np.searchsorted(self._first_split, fit.repeat, "right")) - 1
+            self._training[fit.size].append(Predictions(fit.split, fit.rescored, own))
+        repeat = int(np.searchsorted(self._first_split, fit.split, "right")) - 1
         rows = np.arange(len(response)) if fit.test is None else fit.test
-        self._held_out[fit.size, repeat].append(Predictions(fit.repeat, rows, response))
+        self._held_out[fit.size, repeat].append(Predictions(fit.split, rows, response))
 
 
 def _in_order(fits: Sequence[Predictions]) -> list[Predictions]:

@@ -41,7 +41,7 @@ class _Generation:
 
 
 class StoredFits:
-    """Recalls and keeps outcomes. It holds responses, not scores, so that a new metric needs no new fit.
+    """Recalls and keeps outcomes. It holds responses, not scores, so metrics of one kind of prediction share fits.
 
     ``notes`` says, by variant, why stored fits were not used.
     """
@@ -92,7 +92,7 @@ class StoredFits:
 
     def as_witness(self, fit: Fit) -> Fit:
         """The fit to make in place of ``fit``. A witness also gives probabilities, in which a small change shows."""
-        needs_witness = fit.variant in self._generations and fit.repeat == 0
+        needs_witness = fit.variant in self._generations and fit.split == 0
         return replace(fit, with_probabilities=True) if needs_witness else fit
 
     def keep(self, fit: Fit, outcome: Outcome) -> None:
@@ -101,7 +101,7 @@ class StoredFits:
             return
         generation = self._generations.get(fit.variant)
         # The first witness is written before any fit, so that a killed run leaves no fit without one.
-        if generation and (not generation.seconds or fit.repeat == 0):
+        if generation and (not generation.seconds or fit.split == 0):
             self._keep_witness(fit, outcome, generation)
         self._store.put(self._key(fit), _as_entry(outcome))
 
@@ -192,7 +192,7 @@ class StoredFits:
         fit = Fit(
             variant=name,
             size=len(witness["train"]),
-            repeat=0,
+            split=0,
             train=witness["train"],
             test=witness.get("test"),
             seed=int(witness["seed"]),

@@ -73,10 +73,12 @@ class AuditOptions:
         if self.review_cost is not None:
             need_number(option("review_cost").removesuffix("="), self.review_cost, zero=True)
         tasks = TASKS.values() if self.task is None else [task_named(self.task)]
-        self.forecast.check_goal([self.scorer] if self.scorer else [task.metrics[0] for task in tasks])
+        self.forecast.check_goal(
+            [self.chosen_metric] if self.chosen_metric else [task.metrics[0] for task in tasks]
+        )
 
     @property
-    def scorer(self) -> Metric | None:
+    def chosen_metric(self) -> Metric | None:
         """The metric, if one was chosen."""
         return None if self.metric is None else get_metric(self.metric)
 

@@ -51,15 +51,15 @@ _ENOUGH_LABELS = {
 def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions) -> Decision:
     """What to do next. ``trims`` are the ways of dropping wasteful inputs that the kind of input has measured."""
     changes = [option for option in (*trims, review_option(results), rival_option(results)) if option]
-    labels = None
+    more_labels = None
     if results.forecast and results.beats_guessing and not _is_too_short(results.forecast):
-        labels = label_option(results, results.forecast, terms.label_cost)
+        more_labels = label_option(results, results.forecast, terms.label_cost)
     picked = None
     if results.picking and results.beats_guessing:
-        picked = pick_option(results.picking, labels)
+        picked = pick_option(results.picking, more_labels)
 
-    reason, chosen = _first_rule_that_applies(results, labels, changes)
-    if picked and chosen and chosen is labels and _should_pick(results, picked):
+    reason, chosen = _first_rule_that_applies(results, more_labels, changes)
+    if picked and chosen and chosen is more_labels and _should_pick(results, picked):
         chosen = picked
         if reason in (Reason.BATCH, Reason.FIRST_BATCH):
             reason = Reason.PICKED_BATCH
@@ -67,7 +67,7 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
         reason = Reason.TOO_GOOD
         chosen = None
 
-    options = [option for option in (labels, picked, *changes) if option and option is not chosen]
+    options = [option for option in (more_labels, picked, *changes) if option and option is not chosen]
     if chosen:
         options.insert(0, chosen)
     return Decision(
@@ -81,7 +81,7 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
 
 
 def _first_rule_that_applies(
-    results: AnyResults, labels: Option | None, changes: Sequence[Option]
+    results: AnyResults, more_labels: Option | None, changes: Sequence[Option]
 ) -> tuple[Reason, Option | None]:
     """The reason, and the option that it is about. A clear gain that needs no labels comes before buying any."""
     change = _best_clear_gain(results, changes)
@@ -99,11 +99,11 @@ def _first_rule_that_applies(
         return Reason.WORSENING, None
     if results.forecast is None:
         return Reason.NO_FORECAST, None
-    if labels is None:
+    if more_labels is None:
         return Reason.CURVE_TOO_SHORT, None
     if results.goal is None:
-        return _reason_without_goal(results, labels), labels
-    return _reason_for_labels(results, results.forecast, labels), labels
+        return _reason_without_goal(results, more_labels), more_labels
+    return _reason_for_labels(results, results.forecast, more_labels), more_labels
 
 
 def _best_clear_gain(results: AnyResults, changes: Sequence[Option]) -> Option | None:
@@ -128,22 +128,22 @@ def _urgent_review(results: AnyResults, changes: Sequence[Option]) -> Option | N
     return next((review for review in reviews if not results.is_loss(review.gain)), None)
 
 
-def _reason_without_goal(results: AnyResults, labels: Option) -> Reason:
-    if is_worthwhile(labels.gain.value, results):
+def _reason_without_goal(results: AnyResults, more_labels: Option) -> Reason:
+    if is_worthwhile(more_labels.gain.value, results):
         return Reason.WORTHWHILE_GAIN
-    at_best = max(labels.gain.low, labels.gain.high, key=lambda end: results.sign * end)
+    at_best = max(more_labels.gain.low, more_labels.gain.high, key=lambda end: results.sign * end)
     if is_worthwhile(at_best / _LITTLE, results):
         return Reason.UNCLEAR_GAIN
     return Reason.LITTLE_GAIN
 
 
-def _reason_for_labels(results: AnyResults, forecast: Forecast, labels: Option) -> Reason:
+def _reason_for_labels(results: AnyResults, forecast: Forecast, more_labels: Option) -> Reason:
     plan = forecast.goal_plan
     needed = forecast.size_for_goal
-    assert plan and needed and labels.amount  # noqa: PT018
+    assert plan and needed and more_labels.amount  # noqa: PT018
 
     # Where today's score is at the goal, labels that add nothing to it only tell whether that was luck.
-    labels_add_nothing = plan.batches == () or not is_worthwhile(labels.gain.value, results)
+    labels_add_nothing = plan.batches == () or not is_worthwhile(more_labels.gain.value, results)
     if plan.more == 0 or (results.reaches_goal(results.now.value) and labels_add_nothing):
         return Reason.LABELS_UNUSED if results.now.n < forecast.have else Reason.PROBABLY_MET
 
@@ -154,11 +154,11 @@ def _reason_for_labels(results: AnyResults, forecast: Forecast, labels: Option) 
 
     if plan.chance < _UNLIKELY:
         return Reason.OUT_OF_REACH
-    if plan.chance < LIKELY or (plan.more is None and not results.is_gain(labels.gain)):
+    if plan.chance < LIKELY or (plan.more is None and not results.is_gain(more_labels.gain)):
         return Reason.DOUBTFUL
-    if needed.value > forecast.have + labels.amount:
+    if needed.value > forecast.have + more_labels.amount:
         return Reason.FAR
-    if plan.more and plan.more <= labels.amount:
+    if plan.more and plan.more <= more_labels.amount:
         return Reason.BATCH
     return Reason.FIRST_BATCH
 

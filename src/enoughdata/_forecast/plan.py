@@ -16,7 +16,7 @@ class Plan:
     Attributes
     ----------
     chance
-        The probability that any size up to 100 times the largest measured one reaches the goal.
+        The probability that any size up to 100 times the present one reaches the goal.
     more
         The examples to add for the wanted ``confidence``; None if no size gives that much.
     batches

@@ -44,7 +44,7 @@ def from_files(request: FileRequest, purpose: Purpose) -> Dataset:
     name = purpose.kind or next(name for name in KINDS if kind_named(name).recognises_files(request))
     kind = kind_named(name)
     _refuse_options_of_others(name, request)
-    dataset = _fit_for(purpose, replace(kind.read_files(request), kind=name), request)
+    dataset = _checked_and_independent(purpose, replace(kind.read_files(request), kind=name), request)
     return _with_pool(dataset, lambda: kind.pool_from_files(request, dataset), request, purpose)
 
 
@@ -53,7 +53,7 @@ def from_arrays(request: PythonRequest, purpose: Purpose) -> Dataset:
     name = purpose.kind or next(name for name in KINDS if kind_named(name).recognises_arrays(request))
     kind = kind_named(name)
     _refuse_options_of_others(name, request)
-    dataset = _fit_for(purpose, replace(kind.read_arrays(request), kind=name), request)
+    dataset = _checked_and_independent(purpose, replace(kind.read_arrays(request), kind=name), request)
     return _with_pool(dataset, lambda: kind.pool_from_arrays(request, dataset), request, purpose)
 
 
@@ -69,7 +69,7 @@ def _refuse_options_of_others(own: str, request: Request) -> None:
                 )
 
 
-def _fit_for(purpose: Purpose, dataset: Dataset, request: Request) -> Dataset:
+def _checked_and_independent(purpose: Purpose, dataset: Dataset, request: Request) -> Dataset:
     """Refuse too few examples. Where there will be scores, make the examples independent."""
     kind = kind_named(dataset.kind)
     options = request.options
@@ -92,7 +92,7 @@ def _fit_for(purpose: Purpose, dataset: Dataset, request: Request) -> Dataset:
 
 
 def _with_pool(dataset: Dataset, read: Callable[[], Items], request: Request, purpose: Purpose) -> Dataset:
-    """A fault in a pool that was given or is needed is raised. Any other pool is done without."""
+    """Add the unlabelled examples. If those were not asked for and cannot be read, go on without them."""
     is_given = request.pool is not None
     if not (is_given or purpose.picks):
         try:

@@ -11,7 +11,7 @@ from enoughdata._curves.curve import Curve
 from enoughdata._curves.design import Design, plan_design
 from enoughdata._curves.fitter import FitLog
 from enoughdata._curves.models import Variant
-from enoughdata._curves.pilot import measure_pilot
+from enoughdata._curves.pilot import measure_design
 from enoughdata._curves.splits import count_test_rows, group_codes, time_ranks
 from enoughdata._curves.targets import MOST_GUESSED_CLASSES, as_classes
 from enoughdata._curves.tasks import choose_task, holds_classes, task_named
@@ -44,7 +44,7 @@ class StageLog:
     refits: list[FitLog] = field(default_factory=list)  # Of the fits that belong to no curve.
 
     def attempt(self, what: str, step: Callable[[], Result]) -> Result | None:
-        """The step's result, or None and a warning. Only a failure of the store or the workers ends the audit."""
+        """The step's result, or None and a warning. A failure of the store or the workers is still raised."""
         try:
             return step()
         except OutOfTimeError:
@@ -62,7 +62,7 @@ class StageLog:
         """The curve of a design with one variant, in that share of the time that is left."""
         if runner.out_of_time:
             raise OutOfTimeError
-        curve = measure_pilot(design, runner.within(share), f"Measuring {what}")
+        curve = measure_design(design, runner.within(share), f"Measuring {what}")
         self.curves.append(curve)
         return curve
 
@@ -130,18 +130,18 @@ def plan_fits(
     ``build`` gives the model for a task, and what a report calls it. An unfitted ``own_model`` of the user's
     may settle the task.
     """
-    if holds_classes(dataset.train.y, options.task, options.scorer, own_model):
+    if holds_classes(dataset.train.y, options.task, options.chosen_metric, own_model):
         classes = as_classes([part.y for part in dataset.parts], dataset.label_names)
         said = "Each row of the target has a single 1, so its columns were taken for classes."
         dataset = dataset.with_targets(classes).noting(Note.info("one_hot_target", said))
         options = replace(options, task="classification")
-    task, guessed = choose_task(dataset.train.y, options.task, options.scorer, own_model)
+    task, guessed = choose_task(dataset.train.y, options.task, options.chosen_metric, own_model)
     if guessed:
         if are_class_codes(dataset.train.y, dataset.columns.get("y", ""), dataset.train.frame):
             task = task_named("classification")
         dataset = dataset.noting(*_notes_on_guess(dataset.train.y, task))
-    options.forecast.read_goal(options.scorer or task.metrics[0])
-    options.planning.check(options.scorer or task.metrics[0])
+    options.forecast.read_goal(options.chosen_metric or task.metrics[0])
+    options.planning.check(options.chosen_metric or task.metrics[0])
     dataset = dataset.with_targets(task.for_models(*(part.y for part in dataset.parts)))
     model, description = build(task)
     planned = design_of(dataset, options, task, model)

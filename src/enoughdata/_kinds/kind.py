@@ -117,7 +117,7 @@ class Kind(View, ABC):
         """The facts, with what this kind adds to them."""
         return facts
 
-    def give_aways(self, experiment: Experiment) -> list[Note]:
+    def leak_alarms(self, experiment: Experiment) -> list[Note]:
         """An alarm for each input that may let the model cheat. It runs in every audit."""
         return []
 

@@ -148,7 +148,7 @@ class Results(Generic[Findings, Data]):
 
     @property
     def now(self) -> ScoreAt:
-        """The score with the examples in hand."""
+        """The score with all examples in hand. An audit's curve ends below them, so there it is a short forecast."""
         assert self.curve.now is not None
         return self.curve.now
 

@@ -88,7 +88,7 @@ class Runner:
         self.device = device
         self.progress = progress
         self.jobs: int = effective_n_jobs(n_jobs)
-        self.whole: WholeRun | None = None  # The one bar of a run that has several stages.
+        self.progress_bar: WholeRun | None = None  # The one bar of a run that has several stages.
         self.checked: dict[str, Any] = {}  # What the check of its stored fits found, by model.
         self.reused: Counter[str] = Counter()  # How many results came from the store, by label.
         self._scheduler = scheduler
@@ -292,14 +292,14 @@ class Runner:
 
     def counting(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """Show the progress of some steps, as part of the whole run's if it has one."""
-        if self.whole:
-            return self.whole.counting(label, total)
+        if self.progress_bar:
+            return self.progress_bar.counting(label, total)
         return counting(label, total, show=self.progress)
 
     def say(self, text: str) -> None:
         """Tell whoever is waiting something that cannot wait for the report."""
-        if self.whole:
-            self.whole.say(text)
+        if self.progress_bar:
+            self.progress_bar.say(text)
         elif self.progress:
             print(text, file=sys.stderr, flush=True)
 
@@ -307,7 +307,7 @@ class Runner:
         """The same runner, showing no progress."""
         runner = copy(self)
         runner.progress = False
-        runner.whole = None
+        runner.progress_bar = None
         return runner
 
     def _feed(

@@ -35,7 +35,7 @@ from enoughdata._tables.leaks import give_aways
 from enoughdata._tables.models import DESCRIPTIONS, build_model, named_model
 from enoughdata._tables.results import ColumnFindings, TableResults
 from enoughdata._tables.view import TableView
-from enoughdata._tables.waste import begin_verdicts, with_costs
+from enoughdata._tables.waste import begin_verdicts, with_gains
 
 _VERDICT_SHARE = 0.5  # Of the time that a budget has left.
 _SHOWN_COLUMNS = 8  # When a row is put in words.
@@ -81,7 +81,7 @@ class Tables(TableView, Kind):
         check_max_loss(option("max_loss"), options.max_loss, experiment.design.metric)
         return experiment
 
-    def give_aways(self, experiment: Experiment) -> list[Note]:
+    def leak_alarms(self, experiment: Experiment) -> list[Note]:
         options = experiment.options
         return give_aways(experiment.dataset, experiment.task, options.trust, options.seed)
 
@@ -94,7 +94,7 @@ class Tables(TableView, Kind):
     ) -> ColumnFindings:
         if self._verdicts is None:
             self._verdicts = begin_verdicts(experiment, runner.within(_VERDICT_SHARE))
-        return with_costs(self._verdicts(), experiment, curve, runner, log, self._costs)
+        return with_gains(self._verdicts(), experiment, curve, runner, log, self._costs)
 
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:
         def design(name: str, runner: Runner) -> Design:

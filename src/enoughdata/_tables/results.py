@@ -16,6 +16,11 @@ class ColumnEvidence:
     recovered: float | None
     recovered_from: list[str]
 
+    @property
+    def is_linked(self) -> bool:
+        """Whether a test links the column to the target."""
+        return self.recovered is not None
+
 
 @dataclass(frozen=True)
 class KeptColumns:

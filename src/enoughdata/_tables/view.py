@@ -71,7 +71,7 @@ class TableView(View):
             if findings.thinning:
                 said.append(effect(findings.thinning, results, "Keeping fewer of those", "keep them all"))
         if undecided := len(findings.named("undecided")):
-            said.append(f"There are too few rows to judge {count(undecided, 'column')}.")
+            said.append(f"{count(undecided, 'column')} could not be judged.")
         return said
 
     def trims(self, results: TableResults) -> list[Option]:
@@ -82,7 +82,7 @@ class TableView(View):
         unrelated = len(findings.named("unrelated"))
         found = []
         # The cost was measured with a selector, which may drop these too.
-        doubtful = sum(findings.evidence[name].recovered is None for name in findings.named("undecided"))
+        doubtful = sum(not findings.evidence[name].is_linked for name in findings.named("undecided"))
         if cost and unrelated and doubtful <= _FEW_DOUBTFUL * unrelated:
             how = "The command 'enoughdata trim' writes the table without the unrelated columns."
             found.append(as_option(cost, Action.TRIM, unrelated, f"Drop {count(unrelated, 'column')}", how))

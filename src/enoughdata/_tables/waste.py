@@ -1,7 +1,7 @@
 """What wastes a table's labels: the verdicts on its columns, and what the model scores without some."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -38,6 +38,7 @@ from enoughdata._tables.results import ColumnFindings, KeptColumns, SmallestSet
 _TRIAL_ROWS = 300  # Under a budget, the verdicts are timed on so many first.
 _COST_SHARE = 0.7  # Of the time that a budget has left.
 _SMALLEST_SHARE = 0.7
+_TRUSTED = "It looks like an identifier, so it was not tested. You vouched for it, so it stays."
 _KEPT = "No test links it to the target, but your model scored worse without it and the others like it."
 
 # Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
@@ -92,7 +93,7 @@ def _summary(found: Dimensions, cut_short: bool) -> dict[str, Any]:
     )
 
 
-def with_costs(
+def with_gains(
     findings: ColumnFindings,
     experiment: Experiment,
     curve: Curve,
@@ -107,6 +108,7 @@ def with_costs(
     if findings.cut_short:
         said = f"The time budget allowed the verdicts only {findings.rows:,} rows."
         log.notes.append(Note.warning("out_of_time", said))
+    findings = _with_trusted(findings, experiment.options.trust)
     subsets = Subsets(experiment, curve, runner, log)
     if _hurts_to_drop(findings, subsets, experiment, curve, log):
         findings = _with_unrelated_kept(findings)
@@ -134,6 +136,19 @@ def with_costs(
     return replace(findings, ranking=ranking, smallest=smallest)
 
 
+def _with_trusted(findings: ColumnFindings, trusted: Collection[str]) -> ColumnFindings:
+    """A column that the user vouches for is no identifier and no leak, and is not dropped as one."""
+    real = [name for name in findings.identifiers if name in trusted]
+    return replace(
+        findings,
+        identifiers=[name for name in findings.identifiers if name not in trusted],
+        leaks=[name for name in findings.leaks if name not in trusted],
+        verdicts=findings.verdicts | dict.fromkeys(real, "undecided"),
+        evidence=findings.evidence
+        | {name: replace(findings.evidence[name], reason=_TRUSTED) for name in real},
+    )
+
+
 def _hurts_to_drop(
     findings: ColumnFindings, subsets: "Subsets", experiment: Experiment, curve: Curve, log: StageLog
 ) -> bool:
@@ -152,7 +167,7 @@ def _hurts_to_drop(
 
 
 def _with_unrelated_kept(findings: ColumnFindings) -> ColumnFindings:
-    """The findings, with the columns that the tests cleared taken back."""
+    """Mark the unrelated columns as undecided, since dropping them hurts the model."""
     kept = findings.tested_unrelated
     return replace(
         findings,
@@ -234,7 +249,7 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
 
 def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
-    unlinked = np.mean([evidence.recovered is None for evidence in findings.evidence.values()])
+    unlinked = np.mean([not evidence.is_linked for evidence in findings.evidence.values()])
     few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
     if unlinked < _MINOR_SHARE:
         trimmed = few

@@ -106,7 +106,7 @@ class Texts(TextView, Kind):
     def describe(self, facts: DataFacts, dataset: Dataset) -> TextFacts:
         return TextFacts(**vars(facts), text_column=read.text_column(dataset))
 
-    def give_aways(self, experiment: Experiment) -> list[Note]:
+    def leak_alarms(self, experiment: Experiment) -> list[Note]:
         if experiment.task.name == "multilabel":
             return []  # A label is then often just the name of a thing in the text.
         options = experiment.options

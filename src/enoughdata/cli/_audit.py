@@ -152,7 +152,7 @@ def audit(
     last = LastAudit(arguments)
     if out.is_dir():
         with locked(out):
-            if last.repeat():
+            if last.reprint_if_unchanged():
                 return
     if budget is None and scheduler is None:
         _start_workers(jobs)

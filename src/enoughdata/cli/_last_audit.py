@@ -30,7 +30,7 @@ class LastAudit:
         with suppress(OSError):
             self._stamp = _stamp(arguments)
 
-    def repeat(self) -> bool:
+    def reprint_if_unchanged(self) -> bool:
         """Print it again, if it stands and its files are as it left them."""
         try:
             note = json.loads((self._out / _NOTE).read_bytes())

@@ -315,8 +315,8 @@ def _typed_columns(
 
     If it then still has two, that is an error where the reading ``refuses``, and otherwise it stays text.
     """
-    labels = {fit for name in labels for fit in matches(name, cells.names)}
-    skip = {fit for name in skip for fit in matches(name, cells.names)}
+    labels = {match for name in labels for match in matches(name, cells.names)}
+    skip = {match for name in skip for match in matches(name, cells.names)}
     positions = _positions(cells.names, source, skip)
     conventions = conventions or Conventions()
     typed: dict[str, Values] = {}
