@@ -229,9 +229,9 @@ def test_the_effective_dimension_doubts_copies_across_its_split(noise):
 
 
 def test_no_goal_is_called_met_if_the_check_for_leaks_fails(monkeypatch):
-    assert audit(X, X[:, 0] > 0, "linear").decision.action == "enough"
+    assert audit(X, X.sum(axis=1) > 0, "linear").decision.action == "enough"
     monkeypatch.setattr("enoughdata._tables.kind.give_aways", lambda *_: 1 / 0)
-    assert audit(X, X[:, 0] > 0, "linear").decision.action == "cannot_tell"
+    assert audit(X, X.sum(axis=1) > 0, "linear").decision.action == "cannot_tell"
 
 
 def test_a_trusted_column_is_not_dropped_as_an_identifier():
