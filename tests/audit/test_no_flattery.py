@@ -242,3 +242,68 @@ def test_a_trusted_column_is_not_dropped_as_an_identifier():
     assert found.dimensions.identifiers == []
     assert found.dimensions.verdicts["id"] != "unrelated"
     assert "identifier_input" not in [note.code for note in found.warnings]
+
+
+def patients(ids):
+    """40 patients with a coin-flip label each, and four visits that are alike without being copies."""
+    rng = np.random.default_rng(3)
+    patient = np.repeat(np.arange(40), 4)
+    table = pd.DataFrame(rng.normal(size=(40, 30))[patient] + rng.normal(0, 0.5, (160, 30))).add_prefix("x")
+    return table.assign(label=rng.integers(2, size=40)[patient], **ids(patient))
+
+
+@pytest.mark.parametrize("ignore", [(), "who"])
+@pytest.mark.parametrize(
+    "spelling", [lambda patient: 37 * patient, lambda patient: [f"P{n}" for n in patient]]
+)
+def test_an_identifier_of_any_name_becomes_the_group_if_it_fixes_the_target(spelling, ignore):
+    table = patients(lambda patient: {"who": spelling(patient), "scanner_id": np.arange(160) % 11})
+    report = audit(table, "label", goal=0.8, ignore=ignore)
+    assert data(report)["roles"]["groups"] == "who"
+    assert report.decision.action != "enough"
+
+
+def test_a_whole_number_that_decides_the_target_is_no_identifier():
+    age = np.tile(np.arange(20, 70), 4)
+    table = pd.DataFrame({"age": age, "x": RNG.normal(size=200), "label": abs(age - 45) < 12})
+    assert data(audit(table, "label"))["groups"] is None
+
+
+def test_copies_make_no_identifier_of_a_whole_number():
+    table = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(weight=np.random.default_rng(4).permutation(9000)[:100], label=Y)
+    )
+    report = audit(pd.concat([table, table]), "label")
+    assert (data(report)["groups"], data(report)["rows"]) == (None, 100)
+
+
+def test_patients_that_cross_the_given_groups_raise_an_alarm():
+    table = patients(lambda patient: {"patient_id": 37 * patient, "visit": np.arange(160) // 2})
+    report = audit(table, "label", groups="visit", ignore="patient_id")
+    assert [note.code for note in report.warnings if note.level == "alarm"] == ["units_split"]
+    assert report.decision.action != "enough"
+
+
+def test_blank_identifiers_in_a_shuffled_table_are_refused():
+    table = patients(lambda patient: {"patient_id": [f"P{n}" for n in patient]}).sample(
+        frac=1, random_state=0
+    )
+    table["patient_id"] = table.patient_id.mask(np.arange(160) % 2 == 0)
+    with pytest.raises(ed.InputError, match="blank in 80 rows"):
+        audit(table, "label")
+
+
+def test_a_report_quotes_no_title_no_odd_birth_date_and_no_person_of_a_slice(run_cli, tmp_path):
+    born = [f"19{50 + row % 40}-03-{1 + row % 27:02}" for row in range(100)]
+    born[5] = "c. 1931 Smith"
+    doctors = np.tile(["ann@x.org", "bob@x.org"], 50)
+    table = pd.DataFrame(X).add_prefix("x").assign(dob=born, seen_by=doctors, label=Y)
+    (tmp_path / "data.csv").write_text("Report for Alice Example\n" + table.to_csv(index=False))
+    flags = ["--slice", "seen_by", "--model", "linear", "--only", "forecast", "--repeats", 1, "--jobs", 1]
+    assert run_cli("audit", tmp_path / "data.csv", *flags, "--out", tmp_path / "out")[0] == 0
+    shared = (tmp_path / "out" / "report.json").read_text()
+    assert {"skipped_title", "stray_values"} <= {note["code"] for note in json.loads(shared)["notes"]}
+    assert len(json.loads(shared)["forecast"]["slices"]) == 2
+    assert not re.search("Alice|Smith|x.org", shared)

@@ -20,9 +20,11 @@ from enoughdata._forecast.answers import answered, backtest, shape_of, shown_in_
 from enoughdata._forecast.distribution import FEWEST_SIZES, REACH
 from enoughdata._forecast.forecast import MULTIPLES, Forecast, PartForecast
 from enoughdata._forecast.trend import TrendDistribution, scale_of
+from enoughdata._io.identifiers import names_a_person
 from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._notes import Note
 from enoughdata._plots.style import metric_label
+from enoughdata._printable import without_contact_details
 from enoughdata._report import numbers as show
 from enoughdata._results.findings import Gain
 from enoughdata._results.results import AnyResults
@@ -200,9 +202,12 @@ def _label_forecasts(
 def _slice_forecasts(experiment: Experiment, curve: Curve, evidence: Evidence) -> list[PartForecast]:
     """Of each slice's score."""
     slices = experiment.dataset.parts[-1].slices
+    are_people = names_a_person(experiment.dataset.columns.get("slice_by", ""))
     parts = []
-    for name in _commonest(slices):
+    for rank, name in enumerate(_commonest(slices), 1):
         is_inside = slices == name
+        if are_people or without_contact_details(str(name)) != str(name):  # The report gets sent on.
+            name = f"Unnamed {rank}"
         responses = curve.responses.on_rows(is_inside, curve.responses.scorer)
         parts.append(_part_forecast(str(name), responses, int(is_inside.sum()), curve, evidence))
     return _by_expected_gain(parts, curve.metric)

@@ -18,6 +18,9 @@ _FEW_GROUPS = 20
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|URL|URI|DSN", re.IGNORECASE)
 _SHORTEST_SECRET = 6
+# The codes of the readers' notes that quote what never became a value of the data set.
+_ODD_CELLS = ("stray_values", "read_as_text")
+_LINES_AROUND = ("skipped_title", "skipped_footer")
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 
 
@@ -65,6 +68,8 @@ def skill_notes(results: AnyResults) -> list[Note]:
 def for_sharing(notes: list[Note], dataset: Dataset) -> list[Note]:
     """The notes as a report holds them: each once, the alarms first, and without identifiers or secrets."""
     private = _private_values(dataset)
+    for note in notes:
+        private |= _unread_cells(note, dataset)
     shareable = dict.fromkeys(note.reworded(_redacted(note, private)) for note in notes)
     return sorted(shareable, key=lambda note: note.level is not Level.ALARM)
 
@@ -84,6 +89,20 @@ def _private_values(dataset: Dataset) -> set[str]:
         if part.groups is not None:
             values.update(name for name in part.groups if isinstance(name, str))
     return {value.strip().casefold() for value in values} - {value.casefold() for value in public}
+
+
+def _unread_cells(note: Note, dataset: Dataset) -> set[str]:
+    """What a reader's note quotes of the lines around the table, or of odd cells in a column that may identify."""
+    quoted = {quote[2] for quote in _QUOTED.finditer(note)}
+    if note.code in _ODD_CELLS:
+        table = dataset.train.all_columns()
+        columns = [name for name in table if str(name) in quoted]
+        if not any(may_identify(table[name]) for name in columns):
+            return set()
+        quoted -= set(map(str, columns))
+    elif note.code not in _LINES_AROUND:
+        return set()
+    return {text.strip().casefold() for text in quoted}
 
 
 def _redacted(sentence: str, private: Set[str]) -> str:

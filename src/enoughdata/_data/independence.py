@@ -15,26 +15,38 @@ from enoughdata._curves.splits import group_codes, time_ranks
 from enoughdata._curves.targets import MOST_GUESSED_CLASSES
 from enoughdata._data.dataset import Dataset, Examples, kept_apart
 from enoughdata._errors import InputError, count, option, remedy
-from enoughdata._io.columns import as_strings, matches
-from enoughdata._io.identifiers import names_units, repeating_identifiers
+from enoughdata._io.columns import as_strings, is_numeric
+from enoughdata._io.identifiers import chance_to_differ, filled_down, names_units, target_codes, unit_columns
 from enoughdata._notes import Note
 
 # Where more of the sets of copies than this have several labels, the copies were labelled one by one.
 _MOST_DISAGREEING = 0.1
+_MOST_CROSSING = 0.05  # Of the rows.
 _NEARLY_ALL = 0.9  # Of a class.
 
 
 def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_input: bool) -> Dataset:
     """The data set with a repeating identifier as its groups, if it has one and no groups were given.
 
-    An identifier that was left out of the inputs counts too. The column stops being an input, unless ``keep_input``.
+    An identifier that was left out of the inputs counts too. The column stops being an input, unless ``keep_input``
+    or it may be a quantity.
+    Another identifier that the groups do not keep together raises an alarm.
     """
-    if dataset.train.groups is not None:
+    train = dataset.train
+    units = unit_columns(train.all_columns(), train.y, trusted, no_inputs=train.others.columns)
+    groups = train.groups
+    if groups is None and units:
+        chosen = units.pop(0)
+        groups = chosen.groups()
+        may_be_a_quantity = is_numeric(chosen.column.dtype) and not names_units(chosen.name)
+        dataset = _with_groups(dataset, chosen.name, keep_input or may_be_a_quantity)
+    if groups is None:
         return dataset
-    names = unit_columns(dataset, trusted)
-    if not names:
-        return dataset
-    name = names[0]
+    split = [unit.name for unit in units if unit.is_telling and _crosses(unit.column, groups)]
+    return dataset.noting(*map(_about_split_units, split))
+
+
+def _with_groups(dataset: Dataset, name: object, keep_input: bool) -> Dataset:
     if name in dataset.train.frame:
         dataset = replace(dataset, unlabelled=_grouped_by(dataset.unlabelled, name, keep_input))
     dataset = dataset.with_parts([_grouped_by(part, name, keep_input) for part in dataset.parts])
@@ -48,38 +60,26 @@ def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_in
     return kept_apart(dataset.noting(Note.info("grouped_by_identifier", said)))
 
 
-def unit_columns(dataset: Dataset, trusted: Collection[str]) -> list[object]:
-    """The columns, inputs or not, that name a unit with several rows. The best group comes first."""
-    train = dataset.train
-    table = train.all_columns()
-    for name in filter(names_units, table.columns):
-        table[name] = _filled_down(table[name])
-    vouched_for = {match for name in trusted for match in matches(name, list(map(str, table.columns)))}
-    return [
-        name
-        for name in repeating_identifiers(table, by_name_only=train.others.columns)
-        if str(name) not in vouched_for and not _is_the_target(table[name], train.y)
-    ]
+def _crosses(units: pd.Series, groups: np.ndarray) -> bool:
+    """Whether more than a few rows belong to a unit that lies in several groups."""
+    groups_of_unit = pd.Series(group_codes(groups)).groupby(units.to_numpy()).transform("nunique")
+    return bool((groups_of_unit > 1).mean() > _MOST_CROSSING)
 
 
-def _filled_down(column: pd.Series) -> pd.Series:
-    """People often write an ID on the first of its rows alone. A blank that is no such row costs little this way."""
-    return column.ffill().bfill()
-
-
-def _is_the_target(column: pd.Series, y: np.ndarray) -> bool:
-    """Whether the column has one value for each class. As a group, it would hide each tested class from the model."""
-    if not _holds_classes(y):
-        return False
-    pairs = pd.DataFrame({"unit": as_strings(column), "y": y}).drop_duplicates()
-    return pairs["y"].is_unique
+def _about_split_units(name: object) -> Note:
+    return Note.alarm(
+        "units_split",
+        f"Column {str(name)!r} looks like the ID of a patient, customer or other unit, whose rows lie in several "
+        f"groups. So the model is tested on units that it has seen. Keep them together with {option('groups', name)}. "
+        f"If the model will only meet these same ones, pass {option('trust', name)}.",
+    )
 
 
 def _grouped_by(part: Examples, name: object, keep_input: bool) -> Examples:
     table = part.all_columns()
     if name not in table:
         return part
-    part = replace(part, groups=as_strings(_filled_down(table[name])))
+    part = replace(part, groups=as_strings(filled_down(table[name])))
     if keep_input or name not in part.frame or part.frame.shape[1] == 1:
         return part
     frame = part.frame.drop(columns=[name])
@@ -112,7 +112,7 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
         numbers[0] = numbers[0][~is_tested]
         notes.append(f"Left out {count(is_tested.sum(), f'training {noun}')} with a copy in the test set.")
 
-    labels = _label_codes(y)
+    labels = target_codes(y)
     if _labels_agree(copies, labels):
         before = sum(map(len, parts))
         parts = [part.where(_one_of_each(part, own)) for part, own in zip(parts, numbers, strict=True)]
@@ -149,12 +149,6 @@ def without_whole_classes(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(is_class, -1 - np.arange(len(y)), copies)
 
 
-def _label_codes(y: np.ndarray) -> np.ndarray:
-    """One number for each distinct target, whatever its shape."""
-    table = pd.DataFrame(y if y.dtype.names else y.reshape(len(y), -1))
-    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-
-
 def _labels_agree(copies: np.ndarray, labels: np.ndarray) -> bool:
     """Whether nearly every set of copies has one label, and clearly more often than strangers would.
 
@@ -162,8 +156,7 @@ def _labels_agree(copies: np.ndarray, labels: np.ndarray) -> bool:
     """
     sets = pd.Series(labels).groupby(copies)
     disagreeing = (sets.nunique()[sets.size() > 1] > 1).mean()
-    by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
-    return bool(disagreeing <= min(_MOST_DISAGREEING, by_chance / 3))
+    return bool(disagreeing <= min(_MOST_DISAGREEING, chance_to_differ(labels) / 3))
 
 
 def _one_of_each(part: Examples, copies: np.ndarray) -> np.ndarray:
@@ -172,7 +165,7 @@ def _one_of_each(part: Examples, copies: np.ndarray) -> np.ndarray:
     A set within one of the user's groups, such as a patient's similar visits, is on one side already. Only its
     exact copies go.
     """
-    table = pd.DataFrame({"copies": copies, "label": _label_codes(part.y)})
+    table = pd.DataFrame({"copies": copies, "label": target_codes(part.y)})
     if part.groups is not None:
         is_in_one_group = pd.Series(group_codes(part.groups)).groupby(copies).transform("nunique") == 1
         inputs = pd.util.hash_pandas_object(

@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from enoughdata._io.columns import Kind, as_levels, as_numbers, column_type
+from enoughdata._errors import InputError, option
+from enoughdata._io.columns import Kind, as_levels, as_numbers, as_strings, column_type, matches
 
 _FEWEST_ROWS = 20  # In fewer rows, values may all differ by chance.
 _UNIQUE_SHARE = 0.95  # With this share of distinct values, a column names rows.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|unnamed)($|[\W_\d])|^(key|index|idx|row)$)|[a-z]I[Dd]$")
 
 _ID_WORD = r"(id|no|nr|num|number|code|key)"
-_SURELY_A_UNIT = re.compile(rf"(patient|subj|subject|participant|speaker) ?{_ID_WORD}?")
-_MAYBE_A_UNIT = re.compile(
-    rf"(pat|pt|person|customer|client|user|member|animal|household|mrn|pid|e ?mail) ?{_ID_WORD}?"
+_SURELY_A_PERSON = re.compile(rf"(patient|u?subj|subject|participant|speaker) ?({_ID_WORD}|name)?")
+_MAYBE_A_PERSON = re.compile(
+    rf"(pat|pt|person|customer|client|user|member|animal|household|hh|mrn|pid|e ?mail) ?({_ID_WORD}|name)?"
+    rf"|(case|study|record|account|hospital|nhs) ?(no|nr|num|number)|(case|study|record)id|eid|rid|seqn"
 )
 # These name who labelled a row, or its label, and not what the row is about.
 _NO_UNIT = re.compile(r"annotat|labell?er|rater|worker|reviewer|label|class|^session id$|^view id$")
@@ -23,7 +26,10 @@ _NO_UNIT = re.compile(r"annotat|labell?er|rater|worker|reviewer|label|class|^ses
 _FEWEST_SURE_UNITS = 5
 _FEWEST_NAMED_UNITS = 10
 _FEWEST_UNITS = 20
+_FEWEST_REPEATS = 0.3  # The share of rows that repeat an earlier label, where the name is no sign.
 _MOST_ROWS_A_UNIT = 50
+_MOST_ROWS_A_SMALL_UNIT = 10  # On average. A category with more rows may well decide the target.
+_MOST_UNKNOWN = 0.05  # The share of rows whose unit may be unknown.
 _MOST_COMPARED_COLUMNS = 200  # Each is set against each, so a wider table is judged by its names alone.
 
 _PERSONAL_NAME = re.compile(
@@ -64,26 +70,70 @@ def name_in_words(name: object) -> str:
     return " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", str(name))).strip().lower()
 
 
-def repeating_identifiers(frame: pd.DataFrame, by_name_only: Collection[object] = ()) -> list[object]:
-    """The columns that name a patient, customer or other unit with several rows. The best group comes first.
+@dataclass(frozen=True, eq=False)
+class UnitColumn:
+    """A column that names a patient, customer or other unit with several rows.
 
-    Such a column holds labels that recur. It is named like an ID, or it fixes other columns, as a person fixes
-    their sex and their year of birth. For the columns in ``by_name_only``, only the first sign counts.
+    It ``is_telling`` if it names people or fixes the target, so that a unit on both sides of a split flatters a score.
     """
+
+    name: object
+    column: pd.Series
+    is_telling: bool
+
+    def groups(self) -> np.ndarray:
+        """Each row's unit. Blank cells are refused, unless they are few or plainly continue the row above."""
+        groups = as_strings(filled_down(self.column))
+        runs = 1 + (groups[1:] != groups[:-1]).sum()
+        is_blank = self.column.isna()
+        if runs > len(set(groups)) and is_blank.mean() > _MOST_UNKNOWN:
+            raise InputError(
+                f"Column {str(self.name)!r} looks like the ID of a patient, customer or other unit, but is blank in "
+                f"{is_blank.sum():,} rows. Those cannot be kept with the rest of their unit. Fill them in, or pass "
+                f"{option('trust', self.name)} if the rows are independent."
+            )
+        return groups
+
+
+def filled_down(column: pd.Series) -> pd.Series:
+    """The column with each blank taken from the row above. People often write an ID on the first of its rows alone."""
+    return column.ffill().bfill()
+
+
+def unit_columns(
+    frame: pd.DataFrame,
+    target: np.ndarray | None = None,
+    trusted: Collection[str] = (),
+    no_inputs: Collection[object] = (),
+) -> list[UnitColumn]:
+    """The columns that name a unit with several rows, but for the ``trusted`` ones. The best group comes first.
+
+    Such a column holds labels that recur, and shows one of three signs. It is named like an ID. Or it fixes the
+    ``target``. Or it is an input that fixes two others, as a person fixes their sex and their year of birth.
+    """
+    vouched_for = {match for name in trusted for match in matches(name, list(map(str, frame.columns)))}
     is_narrow = frame.shape[1] <= _MOST_COMPARED_COLUMNS
-    compared = [name for name in frame if is_narrow and name not in by_name_only]
-    codes = {name: as_levels(frame[name])[0] for name in compared}
-    units = {}
-    for name, column in frame.loc[:, ~_has_fractions(frame)].items():
+    codes = {name: as_levels(frame[name])[0] for name in frame if is_narrow and name not in no_inputs}
+    ranked = []
+    for name, given in frame.loc[:, ~_has_fractions(frame)].items():
         fewest = _fewest_units(name)
-        if not (fewest or name in codes) or _NO_UNIT.search(name_in_words(name)) or not _holds_labels(column):
+        if str(name) in vouched_for or _NO_UNIT.search(name_in_words(name)) or not (fewest or is_narrow):
+            continue
+        column = filled_down(given) if fewest else given
+        if not _holds_labels(column):
             continue
         count = len(as_levels(column.dropna())[1])
         if not (fewest or _FEWEST_UNITS) <= count < _UNIQUE_SHARE * column.count():
             continue
-        if fewest or _fixes_traits(frame, name, codes):
-            units[name] = count
-    return sorted(units, key=lambda name: (not _names_a_person(name), units[name]))
+        if target is not None and _is_the_target(column, target):
+            continue
+        fixes_target = target is not None and _fixes_target(given, target)
+        if fixes_target and len(_fixed_by(as_levels(given)[0], codes)) == len(codes):
+            fixes_target = False  # The rows are copies.
+        if fewest or fixes_target or (name in codes and _fixes_traits(frame, name, codes)):
+            unit = UnitColumn(name, given, is_telling=fixes_target or names_a_person(name))
+            ranked.append(((not unit.is_telling, count), unit))
+    return [unit for _, unit in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def names_units(name: object) -> bool:
@@ -120,18 +170,19 @@ def _has_fractions(frame: pd.DataFrame) -> np.ndarray:
 
 def _fewest_units(name: object) -> int | None:
     """How many distinct values a column of this name needs to count as an identifier. None if the name is no sign."""
-    if _SURELY_A_UNIT.fullmatch(name_in_words(name)):
+    if _SURELY_A_PERSON.fullmatch(name_in_words(name)):
         return _FEWEST_SURE_UNITS
     if named_as_identifier(name):
         return _FEWEST_NAMED_UNITS
-    if _MAYBE_A_UNIT.fullmatch(name_in_words(name)):
+    if _MAYBE_A_PERSON.fullmatch(name_in_words(name)):
         return _FEWEST_UNITS
     return None
 
 
-def _names_a_person(name: object) -> bool:
+def names_a_person(name: object) -> bool:
+    """Whether a column's name says that it tells patients, customers or the like apart."""
     words = name_in_words(name)
-    return bool(_SURELY_A_UNIT.fullmatch(words) or _MAYBE_A_UNIT.fullmatch(words))
+    return bool(_SURELY_A_PERSON.fullmatch(words) or _MAYBE_A_PERSON.fullmatch(words))
 
 
 def _holds_labels(column: pd.Series) -> bool:
@@ -139,14 +190,56 @@ def _holds_labels(column: pd.Series) -> bool:
     return kind == "category" or (kind == "number" and not np.any(as_numbers(column) % 1 > 0))
 
 
+def target_codes(target: np.ndarray) -> np.ndarray:
+    """One number for each distinct target, whatever its shape. Single numbers keep their order."""
+    if target.ndim == 1 and target.dtype.kind in "iufb":
+        return np.unique(target, return_inverse=True)[1]
+    table = pd.DataFrame(target if target.dtype.names else target.reshape(len(target), -1))
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+
+
+def chance_to_differ(codes: np.ndarray) -> float:
+    """The probability that two rows drawn at random have different codes."""
+    return float(1 - np.square(np.bincount(codes) / len(codes)).sum())
+
+
+def _is_the_target(column: pd.Series, target: np.ndarray) -> bool:
+    """Whether the column has one value for each class. As a group, it would hide each tested class from the model."""
+    codes = target_codes(target)
+    is_quantity = target.dtype.kind in "iuf" and codes.max() >= _FEWEST_UNITS
+    if target.ndim > 1 or target.dtype.names or is_quantity:
+        return False
+    return pd.DataFrame({"unit": as_strings(column), "class": codes}).drop_duplicates()["class"].is_unique
+
+
+def _fixes_target(column: pd.Series, target: np.ndarray) -> bool:
+    """Whether the column has many small units, whose rows share their target far more often than strangers do."""
+    is_known = column.notna().to_numpy()
+    column = column[is_known]
+    codes = target_codes(target[is_known])
+    own = as_levels(column)[0]
+    first = np.unique(own, return_index=True)[1]
+    repeats = len(own) - len(first)
+    if repeats < _FEWEST_REPEATS * len(own) or len(own) > _MOST_ROWS_A_SMALL_UNIT * len(first):
+        return False
+    expected = repeats * chance_to_differ(codes)
+    differing = (codes != codes[first][own]).sum()
+    if expected < 10 or differing > expected / 10:
+        return False
+    if column_type(column) != "number":
+        return True
+    # A measurement may decide the target too. Then, unlike with IDs, neighbouring values have like targets.
+    by_value = codes[first][np.argsort(as_numbers(column)[first])]
+    return bool(np.square(np.diff(by_value)).mean() > by_value.var())
+
+
 def _fixes_traits(frame: pd.DataFrame, name: object, codes: dict[object, np.ndarray]) -> bool:
     """Whether rows with one label agree on two other columns that the label does not simply rise or fall with."""
     own = codes[name]
-    first = np.unique(own, return_index=True)[1][own]  # For each row, the first that has its label.
-    is_later = first != np.arange(len(own))
-    if is_later.mean() < 0.3 or len(own) > _MOST_ROWS_A_UNIT * (own.max() + 1):
+    units = own.max() + 1
+    if len(own) - units < _FEWEST_REPEATS * len(own) or len(own) > _MOST_ROWS_A_UNIT * units:
         return False
-    fixed = [other for other, values in codes.items() if np.mean((values == values[first])[is_later]) > 0.99]
+    fixed = _fixed_by(own, codes)
     if len(fixed) == len(codes):  # The rows are copies.
         return False
     traits = [
@@ -157,6 +250,13 @@ def _fixes_traits(frame: pd.DataFrame, name: object, codes: dict[object, np.ndar
         and not _in_step(frame[name], frame[other])
     ]
     return len(traits) >= 2
+
+
+def _fixed_by(own: np.ndarray, codes: dict[object, np.ndarray]) -> list[object]:
+    """The columns, given by their ``codes``, on which rows with the same code in ``own`` agree."""
+    first = np.unique(own, return_index=True)[1][own]  # For each row, the first that has its code.
+    is_later = first != np.arange(len(own))
+    return [name for name, values in codes.items() if np.mean((values == values[first])[is_later]) > 0.99]
 
 
 def _in_step(column: pd.Series, other: pd.Series) -> bool:

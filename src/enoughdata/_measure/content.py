@@ -22,9 +22,9 @@ from enoughdata._curves.copies import (
 )
 from enoughdata._errors import option
 from enoughdata._io.bytes import reading
-from enoughdata._io.columns import as_frame, as_strings, column_type, matches
+from enoughdata._io.columns import as_frame, as_strings, column_type
 from enoughdata._io.formats.detection import has_image_suffix
-from enoughdata._io.identifiers import identifiers_in, names_units, repeating_identifiers
+from enoughdata._io.identifiers import identifiers_in, unit_columns
 from enoughdata._notes import Note
 
 _THUMBNAIL = (12, 12)
@@ -119,16 +119,11 @@ def identifier_to_group_by(
     frame: pd.DataFrame, trusted: Collection[str], target: pd.Series | None = None
 ) -> Any:
     """The column that names a patient or other unit with several rows, if any does and is not ``trusted``."""
-    frame = frame.drop(columns=[fit for name in trusted for fit in matches(name, map(str, frame.columns))])
-    for name in filter(names_units, frame.columns):
-        frame[name] = frame[name].ffill().bfill()  # People often write an ID on the first of its rows alone.
-    for name in repeating_identifiers(frame):
-        # As the group, a column with one value for each class would hide the tested classes from the model.
-        if target is None or target.groupby(frame[name], observed=True).nunique().max() > 1:
-            return name
-        if target.nunique() < frame[name].nunique() or target.dtype.kind == "f":
-            return name
-    return None
+    units = unit_columns(frame, None if target is None else target.to_numpy(), trusted)
+    if not units:
+        return None
+    units[0].groups()  # It refuses blanks that cannot be filled in.
+    return units[0].name
 
 
 def grouping_note(column: object) -> Note:

@@ -21,7 +21,7 @@ from enoughdata._curves.tasks._task import Task, are_class_codes
 from enoughdata._curves.tasks.classification import Classification
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._io.columns import find_column, is_numeric
-from enoughdata._io.identifiers import names_units, repeating_identifiers
+from enoughdata._io.identifiers import names_units, unit_columns
 from enoughdata._io.marks import without_marks
 from enoughdata._io.tables.files import read_together
 from enoughdata._io.tables.frames import typed_together
@@ -261,12 +261,10 @@ def read_predictions(
     names = [find_column(name, frame.columns, path.name) for name in predictions]
     others = [name for name in frame if name not in (*roles.values(), *names)]
     if group is None:
-        units = repeating_identifiers(frame[others], by_name_only=others)
+        units = unit_columns(frame[others], no_inputs=others)
         if units:
-            roles["groups"] = str(units[0])
-            text = (
-                f"Rows with one value of {units[0]!r} were taken to belong together; --group names another."
-            )
+            roles["groups"] = str(units[0].name)
+            text = f"Rows with one value of {units[0].name!r} were taken to belong together; --group names another."
             notes.append(Note.info("group_guessed", text))
     if event is None:
         labels = without_marks([frame[roles["y"]]], roles["y"], options.marks)
