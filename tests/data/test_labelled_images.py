@@ -8,7 +8,7 @@ from public_data import digits, dog_files, grey, idx, mnist_files, npz, pack, ti
 from requests_for import kind_at
 
 from enoughdata._errors import InputError
-from enoughdata._io.class_folders import sort_into_classes
+from enoughdata._io.class_folders import sort_into_classes, unlabelled_files
 from enoughdata.data import read_labelled_images
 
 PETS = {"cat/1.png": grey(1), "cat/2.png": grey(2), "dog/1.png": grey(3)}
@@ -30,7 +30,6 @@ def summary(found):
         "train/a/1=a train/b/1=b valid/a/1=a test/b/1=b*",
         "seg_train/seg_train/a/1=a seg_train/seg_train/b/1=b seg_test/seg_test/b/1=b* seg_pred/seg_pred/1=-",
         "Training/Cat/1=cat Training/dog/1=dog Testing/cat/1=cat*",
-        "train/neg/1=neg train/pos/1=pos train/unsup/1=- test/pos/1=pos*",
         "a/train/1=a a/test/1=a* b/train/1=b b/test/1=b*",
         "images/a/1=a images/b/1=b masks/a/1=-",
         "mask/1=mask no_mask/1=no_mask",
@@ -44,6 +43,23 @@ def test_class_folders(layout):
     assert dict.fromkeys(expected, "-") | read == expected
     assert bool(found.warnings) == ("-" in expected.values())
     assert any(note.code == "test_set_found" for note in found.notes) == ("*" in layout)
+
+
+@pytest.mark.parametrize(
+    ("labelled", "unlabelled"),
+    [
+        ("train/a/1 train/b/1 test/b/1", "train/unsup/1"),
+        ("train/a/1 train/b/1 test/b/1", "Unlabeled/1"),
+        ("labelled/a/1 labelled/b/1", "unlabelled_images/day/1"),
+        ("unlabelled/a/1 unlabelled/b/1", ""),
+    ],
+)
+def test_a_folder_of_unlabelled_files_is_no_class(labelled, unlabelled):
+    names = f"{labelled} {unlabelled}".split()
+    found = sort_into_classes(names, "here")
+    assert set(found.names) == set(labelled.split())
+    assert set(found.labels) == {"a", "b"}
+    assert unlabelled_files(names, None) == set(unlabelled.split())
 
 
 @pytest.mark.parametrize("names", ["1 2", "a/1 a/2", "train/1 test/1", "images/train/1 images/val/1"])

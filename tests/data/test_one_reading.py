@@ -62,6 +62,11 @@ def dataset_of(request, tmp_path):
         ([-2.5, 0.5, 3.5], [-999]),
         (["yes", "no"], ["NA"]),
         (["yes", "no"], ["N/A", "null", "NaN", "Unlabeled"]),
+        (["yes", "no"], ["#VALUE!", "#NAME?", "???", "N/A."]),
+        (["approved", "denied", "pending"], []),
+        ([0, 128, 255], []),
+        ([0, 255], []),
+        ([19.5, 450, 999], []),
         (["cat", "dog"], ["-1"]),
         (["EU", "NA"], ["not labelled"]),
         ([-1, 1], []),
@@ -79,7 +84,16 @@ def test_marks_are_no_labels(dataset_of, labels, marks):
 
 @pytest.mark.parametrize(
     ("labels", "doubtful"),
-    [([0, 1], -1), ([1, 2, 3], 99), (["EU", "AS"], "NA"), (["cat", "dog"], "None"), (["a", "b"], "skipped")],
+    [
+        ([0, 1], -1),
+        ([1, 2, 3], 99),
+        ([0, 1, 2], 255),
+        ([41.5, 50.25, 62.5], 9999),
+        (["yes", "no"], "pending"),
+        (["EU", "AS"], "NA"),
+        (["cat", "dog"], "None"),
+        (["a", "b"], "skipped"),
+    ],
 )
 def test_what_may_be_a_class_stops_the_run_until_settled(dataset_of, labels, doubtful):
     with pytest.raises(ed.InputError, match=f"'{doubtful}' .*may mean no label.*no_label='{doubtful}'"):
@@ -125,6 +139,81 @@ def test_pick_takes_marked_rows_for_the_pool(run_cli, tmp_path):
     assert set(pd.read_csv(tmp_path / "batch.csv").x) <= set(table.x[table.label == -1])
     picks = ed.pick(table, "label", None, 5, no_label=-1, **QUICK)
     assert set(table.label[picks.rows]) == {-1}
+
+
+@pytest.mark.parametrize("suffix", ["png", "txt"])
+@pytest.mark.parametrize("folder", ["unlabeled", "todo"])
+def test_every_command_takes_a_folder_without_labels_for_the_pool(run_cli, tmp_path, folder, suffix):
+    rng = np.random.default_rng(0)
+    files = {}
+    for row, label in enumerate(["a", "b", folder] * 20):
+        content = " ".join(f"word{number}" for number in rng.integers(50, size=12)).encode()
+        if suffix == "png":
+            content = encoded(rng.integers(255, size=(8, 8), dtype=np.uint8))
+        files[f"data/{label}/{row}.{suffix}"] = content
+    data = pack(tmp_path, files) / "data"
+    assert set(read_request(FileRequest(data, Roles(), AuditOptions("linear"))).train.y) == {"a", "b"}
+
+    assert run_cli("subsets", data, "--repeats", 1, "--out", tmp_path / "subsets")[0] == 0
+    assert {file.parent.name for file in (tmp_path / "subsets").rglob(f"*.{suffix}")} == {"a", "b"}
+
+    model = "linear" if suffix == "png" else "tfidf"
+    command = ("pick", data, "--n", 3, "--model", model, "--jobs", 1)
+    assert run_cli(*command, "--out", tmp_path / "batch.csv")[0] == 0
+    picked = pd.read_csv(tmp_path / "batch.csv")["file"]
+    assert [name.split("/")[1] for name in picked] == [folder] * 3
+
+
+def split_table():
+    return table_of(["yes", "no"]).assign(
+        x=np.arange(60) / 4, Split=["Train"] * 30 + ["val"] * 10 + ["test"] * 20
+    )
+
+
+@pytest.mark.parametrize("door", ["file", "frame", "frame and labels", "images"])
+def test_a_split_column_gives_the_test_set_unless_it_is_ignored(tmp_path, door):
+    table = split_table()
+    if door == "images":
+        table["x"] = [f"{row}.png" for row in table.index]
+        pack(tmp_path, {name: encoded(np.full((8, 8), row, np.uint8)) for row, name in table.x.items()})
+    table.to_csv(tmp_path / "data.csv", index=False)
+
+    def read(*ignore):
+        options = AuditOptions("linear")
+        if door == "frame":
+            return read_request(PythonRequest(table, Roles("label", ignore=ignore), options))
+        if door == "frame and labels":
+            roles = Roles(table["label"].tolist(), ignore=ignore)
+            return read_request(PythonRequest(table.drop(columns="label"), roles, options))
+        return read_request(FileRequest(tmp_path / "data.csv", Roles("label", ignore=ignore), options))
+
+    dataset = read()
+    assert dataset.train.rows.tolist() == list(range(40))
+    assert len(dataset.test) == 20
+    assert "Split" not in dataset.frame
+    assert {"ready_splits", "test_set_found"} & {note.code for note in dataset.notes}
+    mixed = read("split")
+    assert mixed.test is None
+    assert len(mixed.train) == 60
+
+
+def test_subsets_are_tested_on_the_rows_that_an_audit_tests_on(run_cli, tmp_path):
+    split_table().to_csv(tmp_path / "data.csv", index=False)
+    assert run_cli("subsets", tmp_path / "data.csv", "--repeats", 1, "--out", tmp_path / "out")[0] == 0
+    tested = pd.read_csv(pd.read_csv(tmp_path / "out" / "manifest.csv").test[0])
+    assert tested.Split.tolist() == ["test"] * 20
+
+
+def test_the_labels_of_every_split_are_checked():
+    checked = ed.check_labels(split_table(), "label", **QUICK)
+    assert np.isfinite(checked.confidence).sum() == 60
+
+
+def test_a_split_of_marks_is_not_tested_on():
+    table = split_table()
+    table.loc[table.Split == "test", "label"] = "unlabelled"
+    dataset = read_request(PythonRequest(table, Roles("label"), AuditOptions()))
+    assert dataset.test.rows.tolist() == list(range(30, 40))
 
 
 def test_a_table_of_images_has_its_marked_rows_for_the_pool(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from shlex import quote
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +20,9 @@ from enoughdata._curves.targets import (
     time_to_event,
 )
 from enoughdata._data.origin import Origin
-from enoughdata._errors import InputError, count, listing, option
+from enoughdata._errors import InputError, count, listing, option, remedy
 from enoughdata._io.batches import ADDED_COLUMNS, REASON, was_picked
+from enoughdata._io.class_folders import splits_in, tested_split
 from enoughdata._io.columns import as_frame, as_strings, find_column
 from enoughdata._io.marks import without_marks
 from enoughdata._io.tables.frames import typed_together
@@ -231,7 +233,8 @@ class Rows:
 class Reading:
     """The tables that a reader found. The ``test`` rows also take each role whose column they share with ``train``.
 
-    ``task``, ``exact_labels`` and ``no_label`` are the user's choices on how to read the labels.
+    ``task``, ``exact_labels`` and ``no_label`` are the user's choices on how to read the labels. ``split`` is an
+    ignored column of ``train`` that says which of its rows are for testing.
     """
 
     train: Rows
@@ -242,6 +245,7 @@ class Reading:
     exact_labels: bool = False
     no_label: Any = None
     lines: np.ndarray | None = None
+    split: str | None = None
 
 
 def make_dataset(reading: Reading, noun: str) -> Dataset:
@@ -255,6 +259,8 @@ def make_dataset(reading: Reading, noun: str) -> Dataset:
         lines=reading.lines,
     )
     unlabelled = len(dataset.unlabelled)
+    if reading.split is not None:
+        dataset = _by_split(dataset, reading, noun)
     if reading.test is not None:
         tested = _dataset_of(_with_shared_roles(reading.test, dataset.columns), targets.parts[1])
         test = _with_same_inputs(tested.train, dataset.train, reading.test.name)
@@ -268,6 +274,30 @@ def make_dataset(reading: Reading, noun: str) -> Dataset:
         dataset = dataset.with_targets([part.y.astype(np.int64) for part in dataset.parts])
     said = f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
     return dataset.noting(Note.info(UNLABELLED, said))
+
+
+def _by_split(dataset: Dataset, reading: Reading, noun: str) -> Dataset:
+    """Train on all labelled rows but those of the split that serves as the test set. A given test set replaces it."""
+    column = str(reading.split)
+    splits = splits_in(dataset.train.others[column])
+    tested = tested_split(splits)
+    if tested is None:
+        said = f"Left out column {column!r}, which names splits but no test set with labels."
+        return dataset.noting(Note.info("split_column_left_out", said))
+
+    def part(keep: np.ndarray) -> Examples:
+        examples = dataset.train.where(keep)
+        return replace(examples, picked=_as_picked(examples.picked, np.ones(len(examples), bool)))
+
+    said = f"Trained on all but the {tested} rows of column {column!r}"
+    if reading.test is None:
+        said += ", and tested on those"
+    flag = remedy(cli=f"--ignore {quote(column)}", python=f"ignore={column!r}")
+    note = Note.info("ready_splits", f"{said}; {flag} mixes the splits.")
+    trained = replace(dataset, train=part(splits != tested)).noting(note)
+    if reading.test is not None:
+        return trained
+    return _with_test(trained, part(splits == tested), noun, reading.exact_labels)
 
 
 def _read_targets(reading: Reading) -> Targets:

@@ -18,10 +18,9 @@ from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
 from enoughdata._errors import InputError, listing
 from enoughdata._io.batches import ADDED_COLUMNS
-from enoughdata._io.columns import find_column, matches
-from enoughdata._io.folders import parquet_shards
+from enoughdata._io.class_folders import split_column
+from enoughdata._io.columns import as_frame, find_column, matches
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column, tool_of
-from enoughdata._io.formats.parquet import SPLIT
 from enoughdata._io.tables.files import Table, read_together
 from enoughdata._io.tables.frames import tidy_frames, with_joint_target
 from enoughdata._io.tables.source import ReadOptions
@@ -85,9 +84,7 @@ class FileRequest:
         if self.test:
             test = Rows(frames[1], Roles(roles.y), self.test.name)
         reading = self.reading(train, test, notes, Origin(self.name, self.flags))
-        if SPLIT in frames[0] and SPLIT not in roles.named.values() and parquet_shards(self.path):
-            reading = _by_split(reading)
-        return replace(reading, lines=tables[0].lines)
+        return replace(_with_own_split(reading), lines=tables[0].lines)
 
     def read_beside(self, other: Path | None) -> tuple[list[Table], list[Note]]:
         """The table and perhaps another, typed together, and the notes."""
@@ -106,7 +103,8 @@ class FileRequest:
 class PythonRequest:
     """The arguments of :func:`enoughdata.audit` that say what the data is.
 
-    Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made.
+    Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made. With
+    ``mixes_splits``, a column such as ``split`` sets no rows aside for testing.
     """
 
     X: Any
@@ -118,6 +116,7 @@ class PythonRequest:
     pool: Any = None
     pool_groups: Any = None
     exact_labels: bool = False
+    mixes_splits: bool = False
 
     name = "X"
 
@@ -174,7 +173,10 @@ class PythonRequest:
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        return self.reading(train, test[0] if test else None, notes)
+        reading = _with_own_split(self.reading(train, test[0] if test else None, notes))
+        if self.mixes_splits:
+            return replace(reading, split=None)
+        return reading
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):
@@ -241,23 +243,17 @@ def _for_export(frame: pd.DataFrame, roles: Roles, text: str | None, notes: list
     return replace(roles, ignore=(*roles.ignore, *unused))
 
 
-def _by_split(reading: Reading) -> Reading:
-    """Of Parquet files that are named after their splits, train on all but the one that serves as the test set."""
-    frame = reading.train.X
-    splits = frame[SPLIT]
-    roles = replace(reading.train.roles, ignore=(*reading.train.roles.ignore, SPLIT))
-    labelled = set(splits[reading.train.target().notna()])
-    tested = next((name for name in _TEST_SPLITS if {name, "train"} <= labelled), None)
-    if tested is None:
-        return replace(reading, train=replace(reading.train, roles=roles))
-    said = f"Trained on all but the {tested} files."
-    test = reading.test
-    if test is None:
-        said = f"Trained on all but the {tested} files, and tested on those."
-        test = Rows(frame[splits == tested], Roles(roles.y), f"the {tested} files")
-    trained = frame[splits.isin(["train", "validation"]) & (splits != tested)]
-    train = Rows(trained, roles, reading.train.name, trained.index.to_numpy())
-    return replace(reading, train=train, test=test, notes=[*reading.notes, Note.info("ready_splits", said)])
+def _with_own_split(reading: Reading) -> Reading:
+    """Take a column of ``train``, ``test`` and the like for the data's own split, unless the user has named it."""
+    train = reading.train
+    if not hasattr(train.X, "columns"):
+        return reading
+    roles = train.roles
+    split = split_column(as_frame(train.X))
+    if split is None or any(matches(str(name), [split]) for name in (*roles.named.values(), *roles.ignore)):
+        return reading
+    train = replace(train, roles=replace(roles, ignore=(*roles.ignore, split)))
+    return replace(reading, train=train, split=split)
 
 
 def _array_on_host(X: Any) -> Any:

@@ -23,6 +23,7 @@ from enoughdata._errors import InputError, listing, need_count, option
 from enoughdata._images.image_set import ImageSet
 from enoughdata._io.batches import REASON, file_was_picked
 from enoughdata._io.bytes import open_unpacked, reading, unzipping
+from enoughdata._io.class_folders import split_column, unlabelled_files
 from enoughdata._io.columns import find_column
 from enoughdata._io.folders import (
     TEXT_SUFFIXES,
@@ -149,6 +150,9 @@ def read_files(request: FileRequest) -> Dataset:
         )
     names = [*replace(roles, y=None).named.values(), *roles.ignore]
     used = [find_column(name, () if found.frame is None else found.frame, path.name) for name in names]
+    if found.frame is not None and split_column(found.frame) in used:
+        unsplit = tuple(note for note in found.notes if note.code != "test_set_found")
+        found = replace(found, is_test=None, notes=unsplit)
     images = ImageSet.of(found.images, found.boxes)
     notes = [*found.warnings, *found.notes]
 
@@ -308,11 +312,23 @@ def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
         groups = groups_of_pool(frame.loc[rows], dataset)
         pool = Items(np.arange(len(images)), rows, groups, ImageSet.of(images), notes=notes)
         return replace(pool, path=path, is_table=True, column=column)
-    if request.pool is None:
+    if request.pool is not None:
+        images = _loose_images(path, dataset, request, notes)
+    elif files := _unlabelled_images(path, request):
+        images, notes = images_among(files, path, options)
+    else:
         return replace(dataset.items(dataset.unlabelled), path=path)
-    images = _loose_images(path, dataset, request, notes)
     every = np.arange(len(images))
     return Items(every, every, media=ImageSet.of(images), path=path, notes=notes)
+
+
+def _unlabelled_images(path: Path, request: FileRequest) -> dict[str, Member]:
+    """The image files that lie beside the classes' folders, in one such as ``unlabelled``."""
+    if not is_collection(path):
+        return {}
+    files, _ = list_data(path, SUFFIXES, request.read_options)
+    unlabelled = unlabelled_files(filter(is_image, files), request.read_options.marks)
+    return {name: files[name] for name in sorted(unlabelled)}
 
 
 def _loose_images(path: Path, dataset: Dataset, request: FileRequest, notes: list[Note]) -> Any:

@@ -1,19 +1,23 @@
-"""Telling classes, and a ready-made test set, from the folders that files lie in."""
+"""Telling classes from the folders that files lie in, and a ready-made test set from those or from a column."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from posixpath import commonpath, dirname
 
 import numpy as np
+import pandas as pd
 
 from enoughdata._errors import InputError, listing
 from enoughdata._io.columns import case_matters, fold
+from enoughdata._io.marks import without_marks
 from enoughdata._notes import Level, Note
 
 _SPLITS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val|valid|validation|dev|eval"}
 _CONTENT = re.compile(r"(?i)(jpeg)?images?|imgs?|photos?")
 _BESIDE_CONTENT = re.compile(r"(?i)annotations?|labels?|masks?|segmentation\w*|trimaps?|thumbnails?")
-_UNLABELLED = re.compile(r"(?i)unsup|unlabell?ed")
+_UNLABELLED = re.compile(r"(?i)_*(unsup|unlabell?ed)([ _-]\w+)?")
+_SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +64,17 @@ def sort_into_classes(
     """
     names = list(names)
     notes: list[Note] = []
-    top = _unwrapped(_tree(names))
-    if splits := _splits(top):
-        labels, tested = _from_splits(splits, listed or {}, notes)
-    else:
-        labels = _labels(top, notes)
-        tested = _tested_within_classes(top, notes)
+    unlabelled = _in_unlabelled_folders(names)
+    names = [name for name in names if name not in unlabelled]
+    labels, tested = _labels_and_tested(names, listed or {}, notes)
     if len(set(labels.values())) < 2:
         raise InputError(
             f"{where} needs one subfolder for each class, but its {noun} do not lie in two or more. Sort them "
             "into such folders, or give a table of them with their labels."
         )
+    if unlabelled:
+        text = f"Left out {noun} that have no label yet: {listing(sorted(unlabelled), most=3)}."
+        notes.append(Note.info("unlabelled_folder", text))
     if left_out := [name for name in names if name not in labels]:
         text = f"Left out {noun} that are in no class's folder: {listing(left_out, most=3)}."
         notes.append(Note.warning("outside_class_folders", text))
@@ -91,11 +95,63 @@ def sort_into_classes(
     return Classes(tuple(kept), classes, is_test, guesses, warnings)
 
 
+def unlabelled_files(names: Iterable[str], marks: Collection[str] | None) -> set[str]:
+    """The files in a folder such as ``unlabelled``, or in a class's folder whose name is a mark for no label.
+
+    ``marks`` are the user's own, or None for the usual ones.
+    """
+    names = list(names)
+    unlabelled = _in_unlabelled_folders(names)
+    labels, _ = _labels_and_tested([name for name in names if name not in unlabelled], {}, [])
+    (classes,), _ = without_marks([pd.Series(labels, dtype=object)], "class", marks)
+    return unlabelled.union(classes.index[classes.isna()])
+
+
 def split_named(name: str) -> str | None:
     """``train``, ``test`` or ``validation``, if one of the words of ``name`` says so and no other differs."""
     words = re.findall(r"[a-z]+", re.sub(r"(?i)(set|data)\b", "", name).lower())
     fits = {split for split, pattern in _SPLITS.items() for word in words if re.fullmatch(pattern, word)}
     return fits.pop() if len(fits) == 1 else None
+
+
+def tested_split(splits: Collection[str | None]) -> str | None:
+    """Which of the ready-made splits is the test set: ``test``, or else ``validation``. It needs ``train``."""
+    return next((split for split in ("test", "validation") if {split, "train"} <= set(splits)), None)
+
+
+def split_column(frame: pd.DataFrame) -> str | None:
+    """The column that says of each row whether it is for training, validation or testing, if there is one."""
+    for name, column in frame.items():
+        if isinstance(name, str) and fold(name) in _SPLIT_COLUMNS:
+            values = column.dropna().astype(str).unique()
+            splits = [value for value in values if value.strip() and not _UNLABELLED.fullmatch(value)]
+            if splits and all(map(split_named, splits)):
+                return name
+    return None
+
+
+def splits_in(column: pd.Series) -> np.ndarray:
+    """The split that each cell of such a column names, or None."""
+    named = {value: split_named(str(value)) for value in column.dropna().unique()}
+    return np.array([named.get(value) for value in column], object)
+
+
+def _in_unlabelled_folders(names: list[str]) -> set[str]:
+    """The files below a folder such as ``unlabelled``, unless that only wraps all of them."""
+    folders = set(map(dirname, names))
+    wrappers = commonpath(folders) if folders else ""
+    below = {folder: folder.removeprefix(wrappers).split("/") for folder in folders}
+    return {name for name in names if any(map(_UNLABELLED.fullmatch, below[dirname(name)]))}
+
+
+def _labels_and_tested(
+    names: list[str], listed: Mapping[str, str], notes: list[Note]
+) -> tuple[dict[str, str], set[str]]:
+    """The label of each file that lies in a class's folder, and the files of a ready-made test set."""
+    top = _unwrapped(_tree(names))
+    if splits := _splits(top):
+        return _from_splits(splits, listed, notes)
+    return _labels(top, notes), _tested_within_classes(top, notes)
 
 
 def _tree(names: list[str]) -> _Folder:
@@ -183,8 +239,7 @@ def _labels(folder: _Folder, notes: list[Note]) -> dict[str, str]:
 
 
 def _by_subfolder(folder: _Folder) -> dict[str, str]:
-    classes = {label: inner for label, inner in folder.folders.items() if not _UNLABELLED.fullmatch(label)}
-    return {name: label for label, inner in classes.items() for name in inner.all_files()}
+    return {name: label for label, inner in folder.folders.items() for name in inner.all_files()}
 
 
 def _tested_within_classes(top: _Folder, notes: list[Note]) -> set[str]:

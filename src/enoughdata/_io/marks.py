@@ -16,15 +16,26 @@ from enoughdata._notes import Note
 Label = str | float
 
 NO_LABEL_WORDS = (
-    r"\??|n/a|#n/a|n\.a\.|<na>|nan|null|\\n|tbd|to ?do"
-    r"|(?:un|not(?:[ _-]yet)?[ _-]?)(?:labell?ed|annotated)|no[ _-]?label"
+    r"\?*|#(?:value|ref|div/0|num|null|spill|calc|error)!|#name\?"
+    r"|(?:n/a|#n/a|n\.a|<na>|nan|null|\\n|tbd|to[ _-]?do"
+    r"|(?:un|not(?:[ _-]yet)?[ _-]?)(?:labell?ed|annotated)|no[ _-]?label)\.?"
+)
+# A word for unfinished work is a class among the states of an order or a claim, and is suspect elsewhere.
+_UNFINISHED = (
+    r"(?:pending|awaiting|needs)(?:[ _-](?:review|label))?|in[ _-](?:progress|review)|wip|tbc"
+    r"|(?:un|not[ _-])(?:reviewed|checked)|to[ _-](?:be[ _-])?(?:label|review|check|annotat)(?:e|l?ed)?"
+)
+_STATE = re.compile(
+    r"(?i).{3,}ed|new|open|(in)?active|(un)?paid|done|complete|success(ful)?|fail(ure)?|pass|won|lost|sent|sold"
+    r"|accept|approve|reject|current|late|overdue|draft"
 )
 _MAY_BE_CLASSES = re.compile(r"(?i)-{1,3}|[–—.]|missing|skip(?:ped)?")
-_USUALLY_CLASSES = re.compile(r"(?i)none|nil|unknown")
+_USUALLY_CLASSES = re.compile(rf"(?i)none|nil|unknown|unsure|not sure|unclear|{_UNFINISHED}")
 _REGION = re.compile(r"(?!NO$|OK$)[A-Z]{2}|EMEA|APAC|LATAM")
-_NEGATIVE_MARKS = (-9999, -999, -100, -99, -9, -1)
-_SURVEY_MARKS = (99, 999, 9999)
-_MOST_CLASSES = 20  # Beside codes up to this, a 99 is far off.
+_NEGATIVE_MARKS = (-99999, -9999, -999, -100, -99, -9, -1)
+# The codes of surveys and instruments, and the largest values of one byte and of two.
+_HIGH_MARKS = (98, 99, 998, 999, 999.9, 9998, 9999, 9999.9, 99999, 999999, 255, 65535)
+_FAR_ABOVE = 4  # Such a code is suspect if it is this many times as large as any other value.
 _TAIL_SHARE = 0.02  # A -1 that is rarer may be the low end of a quantity.
 _EMPTY_LIST = "[]"
 # A last run of empty lists is suspect if it is this long, and this unlikely.
@@ -97,7 +108,7 @@ def _as_cells(part: Any) -> np.ndarray:
 
 
 def _are_plain_numbers(cells: np.ndarray) -> bool:
-    return cells.dtype.kind in "biuf" and not np.isin(cells, (*_NEGATIVE_MARKS, *_SURVEY_MARKS)).any()
+    return cells.dtype.kind in "biuf" and not np.isin(cells, (*_NEGATIVE_MARKS, *_HIGH_MARKS)).any()
 
 
 def _rows_by_value(cells: Sequence[np.ndarray]) -> dict[Any, int]:
@@ -196,6 +207,10 @@ def _is_doubtful(word: str, words: list[str]) -> bool:
         return any(map(_REGION.fullmatch, others))
     if word == "None":  # Python's, unless it is written like the other classes.
         return all(other.islower() or other in ("True", "False") for other in others)
+    if re.fullmatch(_UNFINISHED, word, re.IGNORECASE):
+        classes = [other for other in others if not re.fullmatch(_UNFINISHED, other, re.IGNORECASE)]
+        states = [other for other in classes if _STATE.fullmatch(other)]
+        return not states or 2 * len(states) < len(classes)
     is_symbol = any(not other[:1].isalnum() for other in others)  # As "-" is beside "+".
     return bool(_MAY_BE_CLASSES.fullmatch(word)) and not is_symbol
 
@@ -214,9 +229,7 @@ def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
         return _Marks(sure, [])
 
     are_whole = not (rest % 1).any()
-    doubtful: list[Label] = []
-    if are_whole and rest[-1] in _SURVEY_MARKS and rest[-2] <= _MOST_CLASSES and not is_quantity:
-        doubtful.append(float(rest[-1]))
+    doubtful = _codes_far_above(rest)
     if rest[0] != -1 or rest[1] < 0:
         return _Marks(sure, doubtful)
     if rest.tolist() == [-1, 0, 1]:  # Negative, neutral and positive; or no and yes with gaps.
@@ -227,6 +240,15 @@ def _marks_among_numbers(counts: dict[float, int], is_quantity: bool) -> _Marks:
             doubtful.append(-1.0)
         return _Marks(sure, doubtful)
     return _Marks([*sure, -1.0], doubtful)
+
+
+def _codes_far_above(values: np.ndarray) -> list[Label]:
+    """Codes such as 255 and 9999 that lie far above the other distinct values, of which there must be several."""
+    is_code = np.isin(values, _HIGH_MARKS)
+    others = values[~is_code]
+    if len(others) < 2:
+        return []
+    return [float(code) for code in values[is_code] if code > _FAR_ABOVE * abs(others).max()]
 
 
 def _spelled(label: Label) -> str:

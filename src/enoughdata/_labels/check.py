@@ -348,7 +348,9 @@ def check_labels(
         image_size=image_size,
         no_label=no_label,
     )
-    request = PythonRequest(X, Roles(y, groups, ignore=as_names(ignore)), options, text=text)
+    request = PythonRequest(
+        X, Roles(y, groups, ignore=as_names(ignore)), options, text=text, mixes_splits=True
+    )
     experiment = plan_experiment(from_arrays(request, Purpose("Checking labels")), options)
     if reason := unsupported(experiment, "Checking labels", needs_probabilities=True):
         raise InputError(reason)

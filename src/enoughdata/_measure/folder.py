@@ -11,7 +11,7 @@ import numpy as np
 
 from enoughdata._errors import InputError, count
 from enoughdata._io.bytes import decode
-from enoughdata._io.class_folders import split_named
+from enoughdata._io.class_folders import split_named, unlabelled_files
 from enoughdata._io.columns import matches
 from enoughdata._io.folders import TEXT_SUFFIXES, is_text, list_loose
 from enoughdata._io.formats.detection import link_all
@@ -64,6 +64,10 @@ def read_folder(path: Path, options: ItemOptions, out: Path, read_file: ReadFile
     parts = _by_item(sorted(set(files) - set(about_all)))
     listings = _read_listings(root, about_all, options, read_file)
     parts, notes = _as_listed(parts, listings)
+    if unlabelled := _unlabelled(parts, listings, options):
+        parts = {key: files for key, files in parts.items() if key not in unlabelled}
+        said = f"Left out {count(len(unlabelled), 'example')} without a label, such as {min(unlabelled)!r}."
+        notes.append(Note.info("unlabelled_folder", said))
     members = list(parts.values())
     indexes = [_Index(name, items, _examples_of(name, items, members)) for name, items in listings.items()]
     indexes = [index for index in indexes if (index.examples >= 0).any()]
@@ -198,6 +202,19 @@ def _as_listed(
         said = f"Left out {count(unlisted, 'example')} without a labelled row in the metadata."
         notes.append(Note.info("unlabelled_left_out", said))
     return dict(sorted((listed | elsewhere).items())), notes
+
+
+def _unlabelled(parts: dict[str, list[str]], listings: Mapping[str, Items], options: ItemOptions) -> set[str]:
+    """The examples in a folder such as ``unlabelled``, except those that a list names and so may label."""
+    are_classes = options.group != "folder" and not options.target
+    unlabelled = unlabelled_files(parts, options.reading.marks if are_classes else ())
+    if not unlabelled:
+        return unlabelled
+    keys = list(parts)
+    for name, items in listings.items():
+        examples = _examples_of(name, items, list(parts.values()))
+        unlabelled -= {keys[example] for example in examples if example >= 0}
+    return unlabelled
 
 
 def _examples_of(name: str, items: Items, members: Sequence[list[str]]) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 from enoughdata._curves.arguments import check_groups
 from enoughdata._errors import count
 from enoughdata._io.bytes import COMPRESSED
-from enoughdata._io.class_folders import split_named
+from enoughdata._io.class_folders import split_column, splits_in, tested_split
 from enoughdata._io.columns import find_column, fold, matches
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
 from enoughdata._io.formats.json import JsonLines, array_copier
@@ -48,7 +48,6 @@ TABLE_SUFFIXES = (
     ".ndjson",
 )
 _TARGETS = ("label", "labels", "class", "target", "category", "y")
-_SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 _SAMPLE = 20
 
 
@@ -107,7 +106,7 @@ def read_rows(path: Path, options: ItemOptions) -> Items:
         check_groups(frame[group], np.isin(np.arange(len(frame)), kept), path.name)
     columns = _texts_by_column(frame.iloc[kept])
     files = named_files(columns, [path.parent, *options.folders], len(kept))
-    split = _split_column(frame)
+    split = split_column(frame)
     no_inputs = [name for name in (target, split) if name]
     no_inputs += [*bookkeeping(frame), *files.columns]
     inputs = frame.drop(columns=no_inputs)
@@ -117,7 +116,7 @@ def read_rows(path: Path, options: ItemOptions) -> Items:
             notes.append(grouping_note(group))
     groups = _groups(frame[group].ffill().bfill().iloc[kept]) if group else None
     frame = frame.iloc[kept]
-    held_out, set_apart = own_splits([split_named(name) for name in frame[split]] if split else [])
+    held_out, set_apart = _own_splits(splits_in(frame[split]).tolist() if split else [])
 
     def write(rows: np.ndarray, place: Path, tested: Tested | None) -> Path:
         records.write(kept[np.concatenate([rows, tested.rows if tested else NO_ROWS])], place)
@@ -174,12 +173,12 @@ def _labelled(frame: pd.DataFrame, target: str | None, options: ItemOptions) -> 
     return np.flatnonzero(frame[target].notna())
 
 
-def _split_column(frame: pd.DataFrame) -> str | None:
-    """The column that says of each row whether it is for training, validation or testing, if there is one."""
-    for name in frame:
-        if fold(name) in _SPLIT_COLUMNS and all(split_named(str(value)) for value in frame[name].unique()):
-            return name
-    return None
+def _own_splits(splits: list[str | None]) -> tuple[np.ndarray | None, np.ndarray]:
+    """The rows that an audit tests on, and those of a third split, which a script may need for itself."""
+    held_out, set_apart = own_splits(splits)
+    if held_out is not None and len(set_apart) and tested_split(splits) == "test":
+        return set_apart, held_out
+    return held_out, set_apart
 
 
 def _values(column: pd.Series) -> list[Any]:

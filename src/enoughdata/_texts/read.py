@@ -18,7 +18,7 @@ from enoughdata._errors import InputError, listing, option
 from enoughdata._files import check_new_place, new_folder
 from enoughdata._io.batches import file_was_picked
 from enoughdata._io.bytes import BOM
-from enoughdata._io.class_folders import sort_into_classes
+from enoughdata._io.class_folders import sort_into_classes, unlabelled_files
 from enoughdata._io.columns import as_frame, as_strings, column_type, find_column, matches
 from enoughdata._io.folders import TEXT_SUFFIXES, is_collection, is_text, list_data
 from enoughdata._io.tables.files import read_table
@@ -148,13 +148,18 @@ def _read_folders(request: FileRequest) -> Reading:
 
 def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
     """Text files at any depth of a folder or archive, or a table's column."""
+    path = request.pool or request.path
+    if is_collection(path.expanduser()):
+        files, notes = read_text_files(path, request.read_options)
+        if request.pool is None:
+            unlabelled = unlabelled_files(files, request.read_options.marks)
+            files = {name: files[name] for name in sorted(unlabelled)}
+            notes = []  # They were given with the labelled files.
+        pool = Items(None, np.arange(len(files)), media=list(files), path=path, notes=notes)
+        return _with_texts(pool, [file.text for file in files.values()])
     if request.pool is None:
         table = dataset.unlabelled.frame
         pool = replace(dataset.items(dataset.unlabelled), path=request.path)
-    elif is_collection(request.pool.expanduser()):
-        files, notes = read_text_files(request.pool, request.read_options)
-        pool = Items(None, np.arange(len(files)), media=list(files), path=request.pool, notes=notes)
-        return _with_texts(pool, [file.text for file in files.values()])
     else:
         read = read_table(request.pool, request.read_options, skip=[text_column(dataset), *dataset.ignored])
         table = read.frame

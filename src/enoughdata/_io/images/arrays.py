@@ -11,10 +11,10 @@ import numpy as np
 
 from enoughdata._errors import InputError, listing, option
 from enoughdata._io.bytes import decode, open_unpacked, reading
-from enoughdata._io.class_folders import split_named
+from enoughdata._io.class_folders import split_named, tested_split
 from enoughdata._io.folders import Directory, Member
 from enoughdata._io.formats.arrays import cifar_arrays, cifar_files, idx_from, is_idx, read_idx, read_npz
-from enoughdata._io.images.files import LabelledImages, column_option, is_image, tested_split
+from enoughdata._io.images.files import LabelledImages, column_option, is_image
 from enoughdata._io.images.pixels import Range, as_pixels
 from enoughdata._io.limits import Limits
 from enoughdata._notes import Note

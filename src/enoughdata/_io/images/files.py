@@ -235,11 +235,6 @@ def column_option() -> str:
     return remedy(cli="--image-column", python="column=")
 
 
-def tested_split(splits: set[str | None]) -> str | None:
-    """Which of the ready-made splits is the test set. Beside a test set, validation rows are trained on."""
-    return next((split for split in ("test", "validation") if {split, "train"} <= splits), None)
-
-
 def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:_DIGEST_BYTES]
 

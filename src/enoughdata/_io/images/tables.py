@@ -15,7 +15,7 @@ import pandas as pd
 from enoughdata._errors import InputError, listing, option
 from enoughdata._io.batches import ADDED_COLUMNS
 from enoughdata._io.bytes import reading, stamp
-from enoughdata._io.class_folders import split_named
+from enoughdata._io.class_folders import split_column, splits_in, tested_split
 from enoughdata._io.columns import find_column, fold, tidy
 from enoughdata._io.folders import (
     Directory,
@@ -36,7 +36,6 @@ from enoughdata._io.images.files import (
     column_option,
     images_among,
     is_image,
-    tested_split,
     without_suffix,
 )
 from enoughdata._io.images.pixels import SUFFIXES
@@ -47,7 +46,6 @@ from enoughdata._io.tables.source import ReadOptions, Source
 from enoughdata._notes import Note
 
 _NAMES_OF_LABELS = ("label", "labels", "class", "target", "category")
-_NAMES_OF_SPLITS = ("split", "set", "subset", "partition")
 _SAMPLE = 50  # The values that show whether a column names images.
 _FEW_COLUMNS = 3  # A table of no more has little to learn from beside its images.
 
@@ -83,7 +81,7 @@ def from_table(
     table = read_table(path, options, labels=[target] if target else [])
     notes: list[Note] = []
     column = _choose_images(table.frame, column, path, notes)
-    splits = _split_column(table.frame)
+    splits = split_column(table.frame)
     if target is None:
         target = _choose_labels(table.frame, (column, splits), path, notes)
         table = read_table(path, options, labels=[target])
@@ -105,7 +103,7 @@ def from_table(
 
     is_test = None
     if splits not in (None, target):
-        named = np.array([split_named(str(value)) for value in frame[splits]])
+        named = splits_in(frame[splits])
         if tested := tested_split(set(named)):
             is_test = named == tested
             text = f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest."
@@ -216,13 +214,6 @@ def _choose_labels(frame: pd.DataFrame, taken: tuple[str | None, ...], path: Pat
     text = f"Took column {fits[0]!r} as the labels; {option('target')} chooses another."
     notes.append(Note.info("target_guessed", text))
     return fits[0]
-
-
-def _split_column(frame: pd.DataFrame) -> str | None:
-    for name in frame.select_dtypes("category"):
-        if fold(name) in _NAMES_OF_SPLITS and all(map(split_named, frame[name].cat.categories)):
-            return name
-    return None
 
 
 # From a column's entries to files
