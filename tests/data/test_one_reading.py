@@ -209,6 +209,11 @@ def test_the_labels_of_every_split_are_checked():
     assert np.isfinite(checked.confidence).sum() == 60
 
 
+def test_what_if_uses_the_rows_of_every_split():
+    result = ed.what_if(split_table(), "label", added=2, sizes=[10, 20], repeats=2, **QUICK)
+    assert "split_column_left_out" in [note.code for note in result.notes]
+
+
 def test_a_split_of_marks_is_not_tested_on():
     table = split_table()
     table.loc[table.Split == "test", "label"] = "unlabelled"

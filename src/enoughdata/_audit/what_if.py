@@ -127,7 +127,7 @@ def what_if(
     options = AuditOptions(
         model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats, no_label=no_label
     )
-    dataset = from_arrays(PythonRequest(X, Roles(y, groups, time), options), WHAT_IF)
+    dataset = from_arrays(PythonRequest(X, Roles(y, groups, time), options, mixes_splits=True), WHAT_IF)
     experiment = plan_experiment(dataset, options)
     counts = np.atleast_1d(added).tolist()
     with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:

@@ -34,7 +34,8 @@ _TEST_SPLITS = ("test", "validation")  # The first of these that has labels is t
 class FileRequest:
     """The command's arguments that say what the data is. ``roles`` may leave the target unnamed.
 
-    ``flags`` holds the flags for reading a file that were given. ``boxes`` is a path, or False for none.
+    ``flags`` holds the flags for reading a file that were given. ``boxes`` is a path, or False for none. With
+    ``mixes_splits``, a column such as ``split`` sets no rows aside for testing.
     """
 
     path: Path
@@ -46,6 +47,7 @@ class FileRequest:
     image_column: str | None = None
     boxes: Any = None
     pool: Path | None = None
+    mixes_splits: bool = False
 
     def __post_init__(self) -> None:
         if self.text is not None and self.image_column is not None:
@@ -84,7 +86,7 @@ class FileRequest:
         if self.test:
             test = Rows(frames[1], Roles(roles.y), self.test.name)
         reading = self.reading(train, test, notes, Origin(self.name, self.flags))
-        return replace(_with_own_split(reading), lines=tables[0].lines)
+        return replace(_with_own_split(reading, self.mixes_splits), lines=tables[0].lines)
 
     def read_beside(self, other: Path | None) -> tuple[list[Table], list[Note]]:
         """The table and perhaps another, typed together, and the notes."""
@@ -103,8 +105,8 @@ class FileRequest:
 class PythonRequest:
     """The arguments of :func:`enoughdata.audit` that say what the data is.
 
-    Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made. With
-    ``mixes_splits``, a column such as ``split`` sets no rows aside for testing.
+    Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made.
+    ``mixes_splits`` is as in `FileRequest`.
     """
 
     X: Any
@@ -173,10 +175,8 @@ class PythonRequest:
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        reading = _with_own_split(self.reading(train, test[0] if test else None, notes))
-        if self.mixes_splits:
-            return replace(reading, split=None)
-        return reading
+        reading = self.reading(train, test[0] if test else None, notes)
+        return _with_own_split(reading, self.mixes_splits)
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):
@@ -243,7 +243,7 @@ def _for_export(frame: pd.DataFrame, roles: Roles, text: str | None, notes: list
     return replace(roles, ignore=(*roles.ignore, *unused))
 
 
-def _with_own_split(reading: Reading) -> Reading:
+def _with_own_split(reading: Reading, mixes: bool) -> Reading:
     """Take a column of ``train``, ``test`` and the like for the data's own split, unless the user has named it."""
     train = reading.train
     if not hasattr(train.X, "columns"):
@@ -253,6 +253,11 @@ def _with_own_split(reading: Reading) -> Reading:
     if split is None or any(matches(str(name), [split]) for name in (*roles.named.values(), *roles.ignore)):
         return reading
     train = replace(train, roles=replace(roles, ignore=(*roles.ignore, split)))
+    if mixes:
+        note = Note.info(
+            "split_column_left_out", f"Left out column {split!r}, and used the rows of all splits."
+        )
+        return replace(reading, train=train, notes=[*reading.notes, note])
     return replace(reading, train=train, split=split)
 
 

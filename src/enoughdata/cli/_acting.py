@@ -150,7 +150,9 @@ def what_if(
         locked(out),
         Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,
     ):
-        request = FileRequest(data, roles, AuditOptions(model, metric, task, seed), reading)
+        request = FileRequest(
+            data, roles, AuditOptions(model, metric, task, seed), reading, mixes_splits=True
+        )
         experiment = plan_experiment(from_files(request, WHAT_IF), request.options)
         result = run_what_if(experiment, add or ADDED, related_share, runner, request.read_options)
         figure = Figure(figsize=(11.5, 4.4), layout="constrained")
