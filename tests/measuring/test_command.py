@@ -110,12 +110,12 @@ def sizes_run(measure, no_page):
     return run
 
 
-def test_a_new_question_repeats_only_the_cheapest_run(sizes_run):
+def test_a_new_question_repeats_only_two_runs(sizes_run):
     assert sizes_run() == [16, 36, 64]
     Path("train.py").touch()
-    assert sizes_run("--goal", "0.9") == [16]
+    assert sizes_run("--goal", "0.9") == [16, 64]
     assert sizes_run("--reuse") == []
-    assert sorted(sizes_run("--repeats", 2, "--jobs", 2)) == [16, 16, 36, 64]
+    assert sorted(sizes_run("--repeats", 2, "--jobs", 2)) == [16, 16, 36, 64, 64]
     assert sizes_run("--fresh") == sizes_run("--cache-key", "v2") == [16, 36, 64]
     assert sizes_run("--cache-key", "v2") == []
     Path("items.txt").write_text(Path("items.txt").read_text().upper())
@@ -141,7 +141,7 @@ def test_a_change_that_the_command_does_not_name_is_found(place, smallest, sizes
         )
     sizes_run()
     assert report()["curve"]["now"]["value"] == 0.625
-    assert sizes_run() == [16]
+    assert sizes_run() == [16, 64]
 
 
 def test_a_change_far_from_the_script_is_found_when_a_size_is_added(sizes_run, tmp_path):
@@ -151,6 +151,15 @@ def test_a_change_far_from_the_script_is_found_when_a_size_is_added(sizes_run, t
     (tmp_path / "far").write_text("0.5")
     assert sizes_run("--sizes", "20") == [16, 16, 20, 36, 64]
     assert max(map(max, report()["curve"]["scores"])) < 0.5
+
+
+def test_a_distant_change_that_acts_only_on_many_items_is_found(sizes_run, tmp_path):
+    script("print(1 - min(n, int(open('../cap').read())) ** -0.5)")
+    (tmp_path / "cap").write_text("25")
+    sizes_run()
+    (tmp_path / "cap").write_text("300")
+    sizes_run()
+    assert report()["curve"]["scores"] == [[1 - 1 / k] for k in (4, 6, 8)]
 
 
 def test_the_files_that_items_name_count(sizes_run):
@@ -179,7 +188,13 @@ def test_no_checkpoint_score_or_edited_file_is_lost(measure, sizes_run):
     Path("out/subsets/test-set.txt").write_text("my test set")
     sizes_run(command=COMMAND + " {out}")
     assert measure(command=COMMAND.replace("train.py", "trian.py"))[0] == 2
-    assert sorted(file.read_text() for file in Path("out").rglob("model.pt")) == ["16", "16", "36", "64"]
+    assert sorted(file.read_text() for file in Path("out").rglob("model.pt")) == [
+        "16",
+        "16",
+        "36",
+        "64",
+        "64",
+    ]
     assert {file.read_text() for file in Path("out/earlier").glob("*/*")} == {"my notes", "my test set"}
 
 
@@ -208,7 +223,7 @@ def test_a_file_that_the_command_makes_is_not_one_of_its_inputs(measure, no_page
     script("open(sys.argv[4], 'w').write(str(time.time())); print(score)")
     for _ in range(2):
         measure(command=f"{COMMAND} model.pt")
-    assert len(calls()) == 4
+    assert len(calls()) == 5
 
 
 def test_the_score_can_be_named_later(measure, no_page):
@@ -227,7 +242,7 @@ def test_a_failure_shows_its_log_and_the_other_runs_stand(measure, no_page):
     assert "1 run failed, with 20 items" in out
     Path("mended").touch()
     measure("--sizes", "20")
-    assert calls()[4:] == ["16 0", "20 0"]
+    assert calls()[4:] == ["16 0", "64 0", "20 0"]
 
 
 def test_a_broken_script_stops_after_one_curve(measure):
@@ -261,7 +276,7 @@ def test_a_stop_ends_the_children_and_loses_no_run(name, status, measure, no_pag
     assert soon(all_ended)
     Path("hang").unlink()
     assert measure()[0] == 0
-    assert calls() == ["16 0", "36 0", "64 0", "16 0", "64 0"]
+    assert calls() == ["16 0", "36 0", "64 0", "16 0", "36 0", "64 0"]
 
 
 def test_a_scheduler_gives_the_same_scores(measure, no_page):

@@ -134,6 +134,33 @@ def test_a_store_does_not_answer_for_a_training_that_has_changed(tmp_path, monke
 
 
 @pytest.mark.parametrize(
+    ("seconds_an_item", "budget", "checked"), [(0.1, None, 160), (60, None, 80), (0.1, 50, 40)]
+)
+def test_a_note_tells_up_to_which_size_stored_runs_were_checked(
+    seconds_an_item, budget, checked, tmp_path, monkeypatch
+):
+    for module in ("_running.budget", "_measure.function"):
+        monkeypatch.setattr(f"enoughdata.{module}.monotonic", lambda: seconds_an_item * sum(trained()))
+    log = tmp_path / "trained"
+    log.touch()
+
+    def trained():
+        return [int(n) for n in log.read_text().split()]
+
+    def logged(train, test, seed):
+        log.write_text(f"{log.read_text()} {len(train)}")
+        return law(train, test, seed) + seed / 1000
+
+    options = {"sizes": [20, 40, 80, 160], "store": tmp_path / "store", "progress": False}
+    ed.measure(logged, range(200), "loss", **options)
+    curve = ed.measure(logged, range(200), "loss", budget=budget, **options)
+    notes = [str(note) for note in curve.warnings if note.code == "reused_partly_checked"]
+    assert (curve.reused, trained()[12:14]) == (12, [20, checked])
+    assert len(notes) == (checked < 160)
+    assert all(f"up to {checked} items" in note and "reuse=False" in note for note in notes)
+
+
+@pytest.mark.parametrize(
     "form", [pd.DataFrame, np.asarray, lambda rows: [(row.reshape(8, 8), 1) for row in rows]]
 )
 def test_copies_stay_on_one_side_and_count_once(form):

@@ -90,8 +90,8 @@ def measure(
     budget
         Seconds. If not all runs fit, those that tighten the forecast most are chosen. A run is never cut off.
     store
-        A folder or file that keeps finished runs. Before they are reused, the cheapest is repeated and must give
-        its old score.
+        A folder or file that keeps finished runs. Before they are reused, the cheapest and the largest that takes
+        little time are repeated, and must give their old scores.
     reuse
         True vouches that the training is unchanged and skips that check, which a training that never gives the
         same score twice cannot pass. False makes all runs again.

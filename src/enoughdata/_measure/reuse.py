@@ -2,7 +2,8 @@
 
 A run's key covers what can be named beforehand: the command or function, and the items. It cannot cover all that
 the training reads. So the cheapest stored run is made again, and must give its old score. A change may show only
-with more data, so the largest is repeated too if any code, setting or variable nearby has changed.
+with more data, so the largest affordable run is repeated too. If any code, setting or variable nearby has changed,
+that is the largest of all.
 
 The runs that one measurement made or checked are a *series*, which remembers those surroundings.
 """
@@ -26,6 +27,10 @@ from enoughdata._notes import Note
 from enoughdata._running.budget import Job
 from enoughdata._running.runner import Runner
 from enoughdata._running.store import FILE_NAME, Check, check_by_repeating
+
+# A run is affordable if it took at most this long, or at most this share of all stored runs' time.
+_AFFORDABLE_SECONDS = 30.0
+_AFFORDABLE_SHARE = 0.1
 
 _CODE = re.compile(r"(?i)\.(py|sh|bash|r|jl|lua|js|m|c|cpp|cu|rs|so|bat|ps1)$")
 _SETTINGS = re.compile(r"(?i)\.(yaml|yml|json|jsonnet|toml|cfg|conf|ini|gin|env|txt|j2)$")
@@ -61,6 +66,9 @@ class StoredRuns:
         self._series = uuid.uuid4().hex
         self._at_start = self._files() | _variables()
         self._repeats: dict[Run, Outcome] = {}
+        self._partly_checked: list[
+            int
+        ] = []  # The largest size repeated, of each series that has larger ones.
         self.reused = 0
 
     def recall(self, runs: Iterable[Run]) -> dict[Run, Outcome]:
@@ -70,6 +78,10 @@ class StoredRuns:
             if self._reuse or (self._reuse is None and self._still_holds(series, stored)):
                 valid |= stored
             else:
+                if self._reuse is None:
+                    self._runner.say(
+                        "The training has changed since the stored runs, so they are made again."
+                    )
                 self._store.put(f"series {series}", {"outdated": True})
         self.reused = len(valid)
         recalled = self._repeats | valid
@@ -97,6 +109,13 @@ class StoredRuns:
                 "as you vouched that nothing has changed."
             )
             notes.append(Note.info("reused_unchecked", said))
+        if self._partly_checked:
+            said = (
+                f"The stored runs were shown to hold only up to {min(self._partly_checked):,} items, as larger ones "
+                "take long to repeat. If you changed something that acts only on more items, such as a cap on "
+                f"their number, run this again with {_fresh()}."
+            )
+            notes.append(Note.warning("reused_partly_checked", said))
         now = self._files()
         edited = [name for name, old in self._at_start.items() if _is_code(name) and now.get(name) != old]
         if edited:
@@ -133,29 +152,47 @@ class StoredRuns:
         telling = [run for run in stored if times[scores[run]] == 1 and scores[run] != 0]
         cheapest = min(telling or stored)
         largest = max(stored)
+        changed = self._changed_since(series)
+        if not self._gives_again(cheapest, scores[cheapest], changed):
+            return False
+        if largest.n == cheapest.n:
+            return True
+        if changed or not telling:
+            cause = f"{_listed(changed)} changed" if changed else "The score says little"
+            self._runner.say(
+                f"{cause}, so the run with {largest.n:,} items is repeated too. {_vouch()} skips this."
+            )
+            return _same(self._repeated(largest), scores[largest])
+        witness = max([cheapest, *self._affordable(stored)])
+        if witness.n > cheapest.n and not self._gives_again(witness, scores[witness], changed):
+            return False
+        if witness.n < largest.n:
+            self._partly_checked.append(witness.n)
+        return True
 
+    def _affordable(self, stored: dict[Run, Outcome]) -> list[Run]:
+        """The runs that cost little to repeat, also beside what is left of a budget."""
+        total = sum(outcome.seconds for outcome in stored.values())
+        limit = max(_AFFORDABLE_SECONDS, _AFFORDABLE_SHARE * total)
+        limit = min(limit, _AFFORDABLE_SHARE * self._runner.seconds_left)
+        return [run for run, outcome in stored.items() if outcome.seconds <= limit]
+
+    def _gives_again(self, run: Run, score: float, changed: list[str]) -> bool:
+        """Whether the run still gives its score. It is an error if it gives another each time."""
         say = self._runner.say
         repeated: list[float] = []
 
-        def repeat_cheapest() -> float:
+        def repeat() -> float:
             if repeated:
                 say("Its score differs. Repeating it once more, to tell a change from chance.")
-            repeated.append(self._repeated(cheapest))
+            repeated.append(self._repeated(run))
             return repeated[-1]
 
-        say(f"Repeating the run with {cheapest.n:,} items, to check that the stored runs still hold.")
-        check = check_by_repeating(scores[cheapest], repeat_cheapest, _same)
-        changed = self._changed_since(series)
+        say(f"Repeating the run with {run.n:,} items, to check that the stored runs still hold.")
+        check = check_by_repeating(score, repeat, _same)
         if check is Check.UNREPEATABLE:
-            raise _cannot_tell(cheapest, [scores[cheapest], *repeated], changed)
-        holds = check is Check.SAME
-        if holds and largest.n > cheapest.n and (changed or not telling):
-            cause = f"{_listed(changed)} changed" if changed else "The score says little"
-            say(f"{cause}, so the run with {largest.n:,} items is repeated too. {_vouch()} skips this.")
-            holds = _same(self._repeated(largest), scores[largest])
-        if not holds:
-            say("The training has changed since the stored runs, so they are made again.")
-        return holds
+            raise _cannot_tell(run, [score, *repeated], changed)
+        return check is Check.SAME
 
     def _repeated(self, run: Run) -> float:
         """The run's score when it is made now, where the others are made."""

@@ -42,6 +42,13 @@ _FILLERS = {
     "set",
     "epoch",
     "coco",
+    "data",
+    "dataset",
+    "model",
+    "overall",
+    "of",
+    "on",
+    "the",
 }
 _SHAPES = {"bbox": "box", "box": "box", "segm": "mask", "mask": "mask", "keypoints": "pose", "pose": "pose"}
 _SHAPE_LETTERS = {"(b)": " box", "(m)": " mask", "(p)": " pose", "(%)": ""}
@@ -49,7 +56,6 @@ _GENERIC = ("score", "scores", "value", "result", "y", "")
 _SYNONYMS = {
     r"acc|(top_?1_)?acc(uracy)?|acc(uracy)?_?(top)?_?1|top_?1|(sparse_)?categorical_accuracy": "accuracy",
     r"auc|auroc|auc_roc": "roc_auc",
-    r"f1_score": "f1",
     r"m?ap|(mean_)?average_precision": "map",
 }
 
@@ -76,6 +82,7 @@ class _Name:
     @classmethod
     def parse(cls, text: str) -> "_Name":
         plain = re.sub(r"#\d+$", "", text.rpartition(" - ")[2].strip().lower())
+        plain = re.sub(r"(_\d+)?'s\b", "", plain)  # LightGBM prints "valid_1's auc".
         for letter, shape in _SHAPE_LETTERS.items():
             plain = plain.replace(letter, shape)
         words = re.findall(r"(?:[^\W_]|\.(?=\d))+", plain)
@@ -97,6 +104,7 @@ class _Name:
 
 def _measure(spelt: str) -> str:
     """One name for all spellings. A bare mAP is COCO's, over overlaps from 0.5 to 0.95. A bare BLEU is BLEU-4."""
+    spelt = spelt.removesuffix("_score")
     if overlaps := re.fullmatch(r"m?ap_?(?:iou_)?([\d._]+)", spelt):
         numbers = [float(number) for number in re.findall(r"\d*\.?\d+", overlaps[1])]
         percents = [round(100 * number if number < 1 else number) for number in numbers]
@@ -123,6 +131,11 @@ def is_of_training(name: str) -> bool:
     return _Name.parse(name).split in TRAINING
 
 
+def is_held_out(name: str) -> bool:
+    """Whether a name says that it is of test or validation data."""
+    return _Name.parse(name).split in HELD_OUT
+
+
 def score_names(names: Iterable[str], typed: str | None) -> list[str]:
     """Those of the columns or keys that fit the metric best, as it was ``typed``. With None, any that is known."""
     parsed = [_Name.parse(name) for name in names]
@@ -138,6 +151,10 @@ def score_names(names: Iterable[str], typed: str | None) -> list[str]:
         return [name.text for name in plain or known or generic]
     wanted = _Name.parse(typed)
     fits = [name for name in parsed if name.fits(wanted)]
+    if any(common_metric(name.text) for name in parsed):
+        generic = [
+            name for name in generic if name.spelt == "score"
+        ]  # A "mean" may be that of the other metric.
     if wanted.split:
         fits = _preferring(fits, lambda name: name.text == typed)
     # A bare "loss" beside "eval_loss" is the training loss.

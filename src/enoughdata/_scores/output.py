@@ -13,30 +13,34 @@ import numpy as np
 
 from enoughdata._errors import InputError, listing, remedy
 from enoughdata._io.bytes import decode
-from enoughdata._scores.metric import HELD_OUT, TRAINING, score_names
+from enoughdata._scores.metric import HELD_OUT, TRAINING, common_metric, is_held_out, score_names
 
 Pairs = list[tuple[str, float]]
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 _WRAPPER = r"(?:tensor|array|(?:np|numpy|jnp)\.\w+)\(\[?"
-_VALUE = rf"""(?:{_WRAPPER})?["']?(?P<number>{_NUMBER})(?!\w|[.,/:]\d)["']? ?(?P<percent>%?)"""
+_VALUE = rf"""(?:{_WRAPPER})?["']?(?P<number>{_NUMBER})(?!\w|[.,/:]\d)["']?(?P<percent> ?%)?"""
 _BARE = re.compile(rf"{_VALUE}(?:\]?(?:, \w+=.*)?\))?", re.I)
-# Words before a name that make it another: "balanced accuracy" and "top-5 accuracy" are not the accuracy.
-_QUALIFIERS = (
-    *TRAINING,
-    *HELD_OUT,
-    r"set|best|final|mean|avg|average|balanced|macro|micro|weighted|pixel|class|per-class|token",
-    r"baseline|majority|chance|random|box|bbox|mask|segm|log|word|character|squared|absolute|root",
-    r"top[- _]?\d+",
+_BEFORE_A_VALUE = r"(?:\s*[:=]\s*|\s+(?:is |was )?)"
+_VALUE_AHEAD = rf"""{_BEFORE_A_VALUE}(?:{_WRAPPER})?["']?{_NUMBER}(?!\w)"""
+# What a name does not reach back past.
+_BREAKS = (
+    r"[,;|\t]|[.!](?=\s)|\s-+(?=\s)",
+    r"\b\d+/\d+|\d\d:\d\d:[\d.]+|(?<![\w.])[\d.]+m?s\b",  # A count such as 3/10, the time of day, or a duration.
+    r"\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:)?",  # The start of a logger's line.
 )
-_NAME = r"[a-z](?:[\w/@.()\[\]-]|(?<=\d):(?=[\d.]+\]?[ :=]))*"
-_NAMED = re.compile(
-    rf"""(?<![\w.])(?P<name>(?:(?:{"|".join(_QUALIFIERS)}) )*{_NAME})["']?(?:\s*[:=]\s*|\s+){_VALUE}""", re.I
-)
+# Brackets before a value are a part of its name, as in "mAP (IoU=0.5): 0.8", whatever they hold.
+_BRACKETS = rf"[(\[][^()\[\]]*[)\]](?={_VALUE_AHEAD})"
+_PARTS = re.compile(rf"{_BEFORE_A_VALUE}{_VALUE}|{_BRACKETS}|(?P<break>{'|'.join(_BREAKS)})", re.I)
+_COUNTER = re.compile(r"(?i)\b(epoch|step|iter|iteration|round|run|seed|size|n)$")
 _SPLITS = "|".join((*TRAINING, *HELD_OUT))
-_HEADING = re.compile(rf"\b({_SPLITS})(?:(?: \w+)?\s*[:\])|]| (?:set |loss|acc|epoch))", re.I)
+_HEADING = re.compile(
+    rf"\b({_SPLITS})(?=(?:'s| \d+)?(?: [a-z]\w*){{0,3}}\s*[:\])|]| (?:set |data |loss|acc|epoch))", re.I
+)
 _TRAILING_SPLIT = re.compile(rf" ?(?:\(|on (?:the )?)({_SPLITS})\b(?! ?[:=])", re.I)
-_SIGNS_OF_A_STEP = {"grad_norm", "learning_rate", "lr"}
+_SIGNS_OF_A_STEP = re.compile(r"(?i)\b(epoch|step|iter|iteration|grad_norm|learning_rate|lr)\b")
+# A bar of tqdm or Lightning, or a line of Keras, whose fit and evaluate print alike.
+_PROGRESS = re.compile(r"\d%\||\d ?(it/s|s/it|[mu]?s/step)\b|\bv_num\b|\bloss: \S+ - | - loss: \S+$")
 _LONGEST_LINE = 100_000
 _MOST_LINES = 2000
 _MOST_KEYS_SHOWN = 40
@@ -54,15 +58,44 @@ def read_score(output: str, metric: str | None, key: str | None = None) -> float
         return _value(bare)
     values = _numbered_apart(_last_record(lines))
     if key is not None:
-        if key not in values:
-            raise _refusal([], list(values), key or metric, lines[-1])
-        return values[key]
-    fits = score_names(values, metric)
-    if fits == ["loss"] and _SIGNS_OF_A_STEP & values.keys():
-        fits = []  # It is the loss of one training step.
+        fits = _names_of_key(list(values), key)
+    else:
+        fits = score_names(values, metric)
+        doubtful = _perhaps_of_training(list(values), lines[-1])
+        if fits and doubtful.issuperset(fits):
+            raise _doubt(fits)
     if len(fits) == 1:
         return values[fits[0]]
-    raise _refusal(fits, list(values), metric, lines[-1])
+    raise _refusal(fits, list(values), key or metric, lines[-1])
+
+
+def _names_of_key(names: list[str], key: str) -> list[str]:
+    """The key itself. A count within it may differ from run to run, as in ``accuracy with 100 items``."""
+    if key in names:
+        return [key]
+    count = re.compile(r" \d+ ")
+    return [name for name in names if count.split(name) == count.split(key)]
+
+
+def _perhaps_of_training(names: list[str], line: str) -> set[str]:
+    """The names that do not say their data, in a record of how the training goes."""
+    unsaid = [name for name in names if not is_held_out(name)]
+    if _PROGRESS.search(line):
+        return set(unsaid)
+    losses = [name for name in score_names(unsaid, "loss") if common_metric(name)]
+    if losses and _SIGNS_OF_A_STEP.search(" ".join([line, *names])):
+        return {*losses, *score_names(unsaid, "accuracy")}
+    return set()
+
+
+def _doubt(fits: list[str]) -> InputError:
+    advice = remedy(
+        cli="Print the test score last or, if this is it, name it with --score-key.",
+        python="Return the test score alone.",
+    )
+    return InputError(
+        f"{listing(fits)} may be of the training data, as it stands in a progress line. {advice}"
+    )
 
 
 def _refusal(fits: list[str], names: list[str], wanted: str | None, line: str) -> InputError:
@@ -108,15 +141,37 @@ def _numbered_apart(pairs: Pairs) -> dict[str, float]:
 
 
 def _pairs_in(line: str) -> Iterator[tuple[str, float]]:
-    """Names with numbers, such as ``mAP: 0.61``. A heading, as in ``train: loss 0.2``, holds until the next."""
-    for found in _NAMED.finditer(line):
-        name = found["name"]
-        split = _last_heading(line[: found.end("name") + 1])
+    """Each number with the whole phrase before it. A heading, as in ``train: loss 0.2``, holds until the next."""
+    start = 0
+    for found in _PARTS.finditer(line):
+        if found["break"]:
+            start = max(start, found.end())
+        if not found["number"]:
+            continue
+        name = re.sub(r"""^\W+|["']$""", "", line[start : found.start()])
+        if _continues_name(name, found):
+            continue
+        start = found.end()
+        split = _last_heading(line[: found.start() + 1])
         if trailing := _TRAILING_SPLIT.match(line, found.end()):
             split = trailing[1]
+            start = trailing.end()
+        if not name:
+            continue
         if split and not re.search(rf"(?i)(?<![a-z])({_SPLITS})(?![a-z])", name):
             name = f"{split} {name}"
         yield name, _value(found)
+
+
+def _continues_name(name: str, found: re.Match[str]) -> bool:
+    """Whether a number is a part of the name, as in ``mAP 50: 0.8``, ``mAP @ 0.5`` and ``top 5 accuracy``."""
+    after = found.string[found.end("number") :]
+    if name.endswith("@") or re.match(r"-\d|\s*[:=]\s*[\d.]", after):
+        return True
+    if re.search(r"\d$", name) and re.match(r":\d", found[0]):  # The 0.95 of "mAP@0.5:0.95 0.61".
+        return re.match(_VALUE_AHEAD, after) is not None
+    is_whole_word = re.fullmatch(r" \d+", found[0]) and re.match(r"[)\]:]? \w", after)
+    return bool(name and is_whole_word and not _COUNTER.search(name))
 
 
 def _last_heading(text: str) -> str:
