@@ -114,6 +114,7 @@ def test_a_score_that_is_no_number_is_not_replaced_by_another():
     ("output", "metric", "named"),
     [
         ("Epoch 3 done", "mAP", "'Epoch'"),
+        pytest.param("acc: 0.5, " * 5000, "accuracy", "There is no score", id="too long"),
         ("", "mAP", "There is no score"),
         ("Saved to runs/7", "mAP", "There is no score"),
         ("mAP: 0,61", "mAP", "There is no score"),

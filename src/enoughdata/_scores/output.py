@@ -17,7 +17,7 @@ from enoughdata._scores.metric import HELD_OUT, TRAINING, common_metric, is_held
 
 Pairs = list[tuple[str, float]]
 
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 _WRAPPER = r"(?:tensor|array|(?:np|numpy|jnp)\.\w+)\(\[?"
 _VALUE = rf"""(?:{_WRAPPER})?["']?(?P<number>{_NUMBER})(?!\w|[.,/:]\d)["']?(?P<percent> ?%)?"""
 _BARE = re.compile(rf"{_VALUE}(?:\]?(?:, \w+=.*)?\))?", re.I)
@@ -42,6 +42,7 @@ _SIGNS_OF_A_STEP = re.compile(r"(?i)\b(epoch|step|iter|iteration|grad_norm|learn
 # A bar of tqdm or Lightning, or a line of Keras, whose fit and evaluate print alike.
 _PROGRESS = re.compile(r"\d%\||\d ?(it/s|s/it|[mu]?s/step)\b|\bv_num\b|\bloss: \S+ - | - loss: \S+$")
 _LONGEST_LINE = 100_000
+_LONGEST_PHRASES = 5000  # A longer line counts only as a dictionary.
 _MOST_LINES = 2000
 _MOST_KEYS_SHOWN = 40
 
@@ -142,6 +143,8 @@ def _numbered_apart(pairs: Pairs) -> dict[str, float]:
 
 def _pairs_in(line: str) -> Iterator[tuple[str, float]]:
     """Each number with the whole phrase before it. A heading, as in ``train: loss 0.2``, holds until the next."""
+    if len(line) > _LONGEST_PHRASES:
+        return
     start = 0
     for found in _PARTS.finditer(line):
         if found["break"]:
