@@ -20,7 +20,9 @@ detector: .venv/.installed-dev
 	$(BIN)/enoughdata measure enoughdata-shapes --metric mAP --goal 0.9 --repeats 2 --out enoughdata-detector \
 		--command "$(BIN)/python examples/detector/train.py {train} {test} {seed}"
 
+# The tests start many processes, and each would compile the source again where Python may not cache it.
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev

@@ -27,7 +27,7 @@ from worlds import BUNDLED, FILES, REGRESSIONS, load_table
 
 import enoughdata as ed
 from enoughdata._curves.arguments import design
-from enoughdata._io.identifiers import repeating_identifiers
+from enoughdata._io.identifiers import unit_columns
 from enoughdata._tables.leaks import follow_up_times
 from enoughdata.dimensions import add_columns
 
@@ -218,7 +218,7 @@ def false_warnings(shared: Path) -> None:
         for rows in (100, 300, PILOT, len(table.y)):
             X = table.X[:rows]
             y = table.y[:rows].astype(str)
-            named = repeating_identifiers(X)
+            named = [unit.name for unit in unit_columns(X, np.asarray(table.y[:rows]))]
             if table.kind == "binary":
                 named += follow_up_times(X, y, "1", table.target)
             if named:

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 # An encoder that happens to be installed would be tried as a rival model.
 os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no encoders"))
 matplotlib.use("agg")
+# With PyTorch and the other libraries loaded, each full collection of garbage walks millions of objects.
+gc.set_threshold(100_000, 50, 100)
 
 
 @pytest.fixture(autouse=True, scope="session")

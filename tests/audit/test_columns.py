@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 
 import enoughdata as ed
-from enoughdata._io.identifiers import repeating_identifiers
+from enoughdata._io.identifiers import unit_columns
 from enoughdata._tables.columns.keep_enough import costs_of
 from enoughdata._tables.leaks import follow_up_times
 
@@ -114,6 +114,10 @@ def test_the_users_model_has_the_last_word_and_trim_obeys_it(run_cli, priced, tm
     assert "no ranking" in run_cli(*trim, "--keep", 2)[2]
 
 
+def unit_names(frame):
+    return [unit.name for unit in unit_columns(frame)]
+
+
 @pytest.fixture(scope="module")
 def visits():
     rng = np.random.default_rng(0)
@@ -143,15 +147,15 @@ def test_an_audit_warns_of_a_patients_id_and_of_follow_up(visits):
 @pytest.mark.parametrize("name", ["PatientID", "subject", "patno", "v1"])
 def test_a_repeating_identifier_is_known_by_its_name_or_by_what_it_fixes(visits, name):
     frame = visits.rename(columns={"id": name})
-    assert repeating_identifiers(frame) == [name]
-    assert repeating_identifiers(frame[[name, "risk"]]) == ([] if name == "v1" else [name])
+    assert unit_names(frame) == [name]
+    assert unit_names(frame[[name, "risk"]]) == ([] if name == "v1" else [name])
 
 
 def test_a_quantity_and_its_functions_are_no_identifier(visits):
     frame = visits[["age", "risk"]].assign(
         squared=visits.age**2, decade=visits.age // 10, ward_id=visits.id % 4
     )
-    assert repeating_identifiers(frame) == []
+    assert unit_names(frame) == []
 
 
 @pytest.mark.parametrize(

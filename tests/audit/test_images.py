@@ -206,7 +206,7 @@ def test_an_interrupted_run_resumes_and_added_images_repeat_no_work(tmp_path):
         if next(calls) == 2:
             raise KeyboardInterrupt
         made.extend(views)
-        return _features.thumbnails(views)
+        return _features.stacked(views)
 
     def look(rows):
         seen = ImageSet.of(images[rows]).seen(np.arange(len(rows)), View(32, 32, grey=True))
