@@ -307,3 +307,11 @@ def test_a_report_quotes_no_title_no_odd_birth_date_and_no_person_of_a_slice(run
     assert {"skipped_title", "stray_values"} <= {note["code"] for note in json.loads(shared)["notes"]}
     assert len(json.loads(shared)["forecast"]["slices"]) == 2
     assert not re.search("Alice|Smith|x.org", shared)
+
+
+def test_an_earlier_models_guesses_meet_no_goal_unless_they_are_trusted():
+    guesses = Y ^ (np.arange(100) % 10 == 0)
+    table = pd.DataFrame(X).add_prefix("x").assign(predicted_label=guesses, label=Y)
+    doubted = audit(table, "label", "linear")
+    assert (doubted.warnings[0].code, doubted.decision.action) == ("earlier_guesses", "cannot_tell")
+    assert audit(table, "label", "linear", trust="predicted_label").decision.action == "enough"

@@ -75,9 +75,8 @@ def forecast_file(path: Path, given: FileOptions, options: ForecastOptions) -> A
     table, scale = _scores(sheet, scored, metric, given)
 
     of_reader = sheet.notes
-    if (
-        sizes.notes
-    ):  # The sizes were read in another way, so the reader's remarks on their column no longer hold.
+    if sizes.notes:
+        # The sizes were read in another way, so the reader's remarks on their column no longer hold.
         of_reader = [note for note in of_reader if repr(size) not in note]
     notes = [*of_reader, *of_columns, *of_rows, *sizes.notes, *scale.notes]
     has_score = np.isfinite(table).any(axis=0)
