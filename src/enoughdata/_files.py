@@ -148,7 +148,7 @@ def write_outputs(
             folder / name
             for name in dict.fromkeys([*outdated, *files])
             if (folder / name).is_file()
-            and _digest(folder / name) not in (written.get(name), digests.get(name))
+            and file_digest(folder / name) not in (written.get(name), digests.get(name))
             and not _is_among(folder / name, inputs)
         ]
         record = {"subject": subject or earlier_subject, "files": written | digests}
@@ -258,7 +258,8 @@ def _as_bytes(content: str | bytes) -> bytes:
     return content.encode(errors="replace") if isinstance(content, str) else content
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

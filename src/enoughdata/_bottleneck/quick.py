@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from enoughdata._arrays import as_features, as_held_out_features
 from enoughdata._bottleneck.result import Predictions, Sets
+from enoughdata._running.executor import on_one_thread
 
 _BATCH = 128
 _RATE = 0.02
@@ -51,7 +51,7 @@ class OnFixedFeatures:
 
         rng = np.random.default_rng([seed, 0])
         heads = Heads.draw([self.features, 2 * self._hidden, self._outputs], min(restarts, 2), rng)
-        with threadpool_limits(1):
+        with on_one_thread():
             best = heads.only(int(self._train(heads, rng).argmin()))
             self.baseline = self._predictions(best, neighbours=False)
             self._directions = _steepest_directions(best, self._X["train"])
@@ -68,7 +68,7 @@ class OnFixedFeatures:
         spread = (self._X["train"] @ directions).std(axis=0)
         heads.weights[0][::restarts] = directions / np.maximum(spread, 0.1)
         heads.narrow_to(np.repeat(widths, restarts))
-        with threadpool_limits(1):
+        with on_one_thread():
             losses = self._train(heads, rng).reshape(len(widths), restarts)
             best = restarts * np.arange(len(widths)) + losses.argmin(axis=1)
             return [self._predictions(heads.only(index), neighbours=True) for index in best]

@@ -62,6 +62,10 @@ class Scorer:
                 return float(np.nanmean(areas))
         return self.score(*_joined(fits))
 
+    def deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+        """Bootstrap deviations of the pooled score, from the luck of the tested rows and of the fits together."""
+        return self.row_deviations(fits) + self._fit_deviations(fits)
+
     def row_deviations(
         self, fits: Sequence[Predictions], resamples: int = RESAMPLES, seed: int = 0
     ) -> np.ndarray:
@@ -84,7 +88,7 @@ class Scorer:
             scores[resample] = self._or_nan(rows[taken], response[taken])
         return _centred(scores) * np.sqrt(share)
 
-    def fit_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
+    def _fit_deviations(self, fits: Sequence[Predictions]) -> np.ndarray:
         """The same for the luck of the fits, by a wild bootstrap. A split has the same multipliers in every curve."""
         multipliers = [np.random.default_rng([1, fit.split]).standard_normal(RESAMPLES) for fit in fits]
         return _centred(self._each(fits)) @ multipliers / np.sqrt(len(fits) * max(len(fits) - 1, 1))
@@ -178,7 +182,7 @@ class Responses:
 
     def curve(self, **summary: Any) -> Curve:
         """The curve whose repeats are the cells' pooled scores. ``summary`` is for `Curve`."""
-        return Curve(*self.table(), self.scorer.metric, **summary)._with(_responses=self)
+        return Curve(*self._table, self.scorer.metric, **summary)._with(_responses=self)
 
     def table(self, failed: Callable[[Exception, int], None] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The sizes, and each cell's pooled score. ``failed`` hears of a cell that has none, and of its fits."""
@@ -213,8 +217,12 @@ class Responses:
         return replace(self, scorer=scorer, held_out=held_out)
 
     @cached_property
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.table()
+
+    @cached_property
     def _scores(self) -> dict[Cell, float]:
-        sizes, scores = self.table()
+        sizes, scores = self._table
         return {
             (int(sizes[row]), int(repeat)): scores[row, repeat]
             for row, repeat in np.argwhere(np.isfinite(scores))
@@ -247,10 +255,7 @@ class Responses:
     @cached_property
     def deviations(self) -> np.ndarray:
         """Of shape (sizes, resamples): how far the mean scores might have moved with other rows and splits."""
-        by_size = map(self.at, self.sizes)
-        return np.array(
-            [self.scorer.row_deviations(fits) + self.scorer.fit_deviations(fits) for fits in by_size]
-        )
+        return np.array([self.scorer.deviations(self.at(size)) for size in self.sizes])
 
     @cached_property
     def sampling_error(self) -> float:

@@ -6,7 +6,6 @@ code are reused, one of them, the *witness*, is made again. If it comes out diff
 *generation*, whose keys differ from those of the last.
 """
 
-import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,6 +18,7 @@ import numpy as np
 from enoughdata._curves.fitting import Fit, Outcome, Problem, fit_and_predict
 from enoughdata._curves.models import is_factory, parts_of, requested_device
 from enoughdata._errors import remedy
+from enoughdata._files import file_digest
 from enoughdata._notes import Note
 from enoughdata._running.fingerprint import UnprovableError, fingerprint, fingerprint_rows, holds_outside_code
 from enoughdata._running.libraries import environment, release_of
@@ -264,6 +264,5 @@ def _files_named(model: Any) -> list[str]:
         if hasattr(part, "get_params") and not isinstance(part, type) and release_of(type(part).__module__):
             for value in part.get_params(deep=False).values():
                 if isinstance(value, str | os.PathLike) and Path(value).suffix and os.path.isfile(value):  # noqa: PTH113
-                    with Path(value).open("rb") as file:
-                        digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+                    digests.append(file_digest(Path(value)))
     return digests

@@ -29,8 +29,7 @@ def grouped_by_identifier(dataset: Dataset, trusted: Collection[str], *, keep_in
     """The data set with a repeating identifier as its groups, if it has one and no groups were given.
 
     An identifier that was left out of the inputs counts too. The column stops being an input, unless ``keep_input``
-    or it may be a quantity.
-    Another identifier that the groups do not keep together raises an alarm.
+    or it may be a quantity. Another identifier that the groups do not keep together raises an alarm.
     """
     train = dataset.train
     units = unit_columns(train.all_columns(), train.y, trusted, no_inputs=train.others.columns)
@@ -96,8 +95,7 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
     copies = without_whole_classes(copies, y)
     if len(np.unique(copies)) == len(copies):
         return dataset
-    keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
-    if_not = f"If they are different examples that only look alike, pass {keep_them}."
+    if_not = if_no_copies()
 
     parts = dataset.parts
     notes = []
@@ -131,6 +129,12 @@ def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Data
     if notes:
         dataset = dataset.noting(Note.info("copies", " ".join([*notes, if_not])))
     return dataset.with_parts(parts)
+
+
+def if_no_copies() -> str:
+    """The sentence that says how to keep examples that were taken for copies."""
+    keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
+    return f"If they are different examples that only look alike, pass {keep_them}."
 
 
 def _holds_classes(y: np.ndarray) -> bool:

@@ -13,9 +13,8 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import InputError
-from enoughdata._images.crop.basics import without_alpha
 from enoughdata._io.images.files import ImageFiles, digests_of
-from enoughdata._io.images.pixels import resized, unit_pixels
+from enoughdata._io.images.pixels import resized, unit_pixels, without_alpha
 from enoughdata._running.runner import Arrays, Runner, for_each_item
 from enoughdata.dimensions._pixels import BoxCase, treat_boxes
 from enoughdata.networks._encoders import ImageEncoder

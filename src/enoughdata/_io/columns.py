@@ -48,6 +48,12 @@ def matches(name: str, columns: Iterable[str]) -> list[str]:
     return [column for column in known if fold(column) == fold(name)]
 
 
+def all_matches(names: Iterable[str], columns: Iterable[object]) -> set[str]:
+    """The columns, as strings, that `matches` finds for any of the ``names``."""
+    known = list(map(str, columns))
+    return {match for name in names for match in matches(name, known)}
+
+
 def find_column(name: str, columns: Iterable[str], source: object) -> str:
     """The one column of the file ``source`` that the user means by ``name``."""
     known = list(columns)

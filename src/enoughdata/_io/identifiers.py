@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, option
-from enoughdata._io.columns import Kind, as_levels, as_numbers, as_strings, column_type, matches
+from enoughdata._io.columns import Kind, all_matches, as_levels, as_numbers, as_strings, column_type
 
 _FEWEST_ROWS = 20  # In fewer rows, values may all differ by chance.
 _UNIQUE_SHARE = 0.95  # With this share of distinct values, a column names rows.
@@ -111,7 +111,8 @@ def unit_columns(
     Such a column holds labels that recur, and shows one of three signs. It is named like an ID. Or it fixes the
     ``target``. Or it is an input that fixes two others, as a person fixes their sex and their year of birth.
     """
-    vouched_for = {match for name in trusted for match in matches(name, list(map(str, frame.columns)))}
+    vouched_for = all_matches(trusted, frame.columns)
+    classes = None if target is None else _class_codes(target)
     is_narrow = frame.shape[1] <= _MOST_COMPARED_COLUMNS
     codes = {name: as_levels(frame[name])[0] for name in frame if is_narrow and name not in no_inputs}
     ranked = []
@@ -125,7 +126,7 @@ def unit_columns(
         count = len(as_levels(column.dropna())[1])
         if not (fewest or _FEWEST_UNITS) <= count < _UNIQUE_SHARE * column.count():
             continue
-        if target is not None and _is_the_target(column, target):
+        if classes is not None and _is_the_target(column, classes):
             continue
         fixes_target = target is not None and _fixes_target(given, target)
         if fixes_target and len(_fixed_by(as_levels(given)[0], codes)) == len(codes):
@@ -203,25 +204,30 @@ def chance_to_differ(codes: np.ndarray) -> float:
     return float(1 - np.square(np.bincount(codes) / len(codes)).sum())
 
 
-def _is_the_target(column: pd.Series, target: np.ndarray) -> bool:
-    """Whether the column has one value for each class. As a group, it would hide each tested class from the model."""
+def _class_codes(target: np.ndarray) -> np.ndarray | None:
+    """A number for each row's class, or None if the target is no single class."""
+    if target.ndim > 1 or target.dtype.names:
+        return None
     codes = target_codes(target)
-    is_quantity = target.dtype.kind in "iuf" and codes.max() >= _FEWEST_UNITS
-    if target.ndim > 1 or target.dtype.names or is_quantity:
-        return False
-    return pd.DataFrame({"unit": as_strings(column), "class": codes}).drop_duplicates()["class"].is_unique
+    is_quantity = target.dtype.kind in "iuf" and codes.max(initial=0) >= _FEWEST_UNITS
+    return None if is_quantity else codes
+
+
+def _is_the_target(column: pd.Series, classes: np.ndarray) -> bool:
+    """Whether the column has one value for each class. As a group, it would hide each tested class from the model."""
+    return pd.DataFrame({"unit": as_strings(column), "class": classes}).drop_duplicates()["class"].is_unique
 
 
 def _fixes_target(column: pd.Series, target: np.ndarray) -> bool:
     """Whether the column has many small units, whose rows share their target far more often than strangers do."""
     is_known = column.notna().to_numpy()
     column = column[is_known]
-    codes = target_codes(target[is_known])
     own = as_levels(column)[0]
     first = np.unique(own, return_index=True)[1]
     repeats = len(own) - len(first)
     if repeats < _FEWEST_REPEATS * len(own) or len(own) > _MOST_ROWS_A_SMALL_UNIT * len(first):
         return False
+    codes = target_codes(target[is_known])
     expected = repeats * chance_to_differ(codes)
     differing = (codes != codes[first][own]).sum()
     if expected < 10 or differing > expected / 10:

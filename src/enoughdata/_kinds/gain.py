@@ -66,9 +66,8 @@ def change_at_end(before: Curve, after: Curve) -> Estimate:
 
 def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
     """The change in the score from some fits to others, which were tested on the same rows."""
-    old_deviations = scorer.row_deviations(old) + scorer.fit_deviations(old)
-    new_deviations = scorer.row_deviations(new) + scorer.fit_deviations(new)
-    return with_interval(scorer.pooled(new) - scorer.pooled(old), (new_deviations - old_deviations).std())
+    error = (scorer.deviations(new) - scorer.deviations(old)).std()
+    return with_interval(scorer.pooled(new) - scorer.pooled(old), error)
 
 
 def with_interval(value: float, standard_error: float) -> Estimate:

@@ -203,9 +203,8 @@ def replay(refitter: Refitter, scorer: Scorer) -> Replay | None:
         if not both:
             return None
         old, new = zip(*both, strict=True)
-        was, now = (scorer.row_deviations(fits) + scorer.fit_deviations(fits) for fits in (old, new))
         leads.append(scorer.pooled(new) - scorer.pooled(old))
-        deviations.append(now - was)
+        deviations.append(scorer.deviations(new) - scorer.deviations(old))
     lead = float(np.mean(leads))
     error = float(np.mean(deviations, axis=0).std())
     family = "numbers"

@@ -187,7 +187,7 @@ def _as_listed(
         if PurePosixPath(name).stem != "metadata" or not columns:
             continue
         covered.append(name.removesuffix(PurePosixPath(name).name))
-        for examples in zip(*(_named(name, values, members) for values in columns), strict=True):
+        for examples in zip(*map(_namer(name, members), columns), strict=True):
             if examples[0] >= 0:
                 files = listed.setdefault(keys[examples[0]], [])
                 files += [file for row in examples if row >= 0 for file in members[row] if file not in files]
@@ -220,8 +220,9 @@ def _unlabelled(parts: dict[str, list[str]], listings: Mapping[str, Items], opti
 def _examples_of(name: str, items: Items, members: Sequence[list[str]]) -> np.ndarray:
     """The example of each row of a list, or -1. It goes by the column that names the most examples."""
     best = np.full(len(items), -1)
+    named = _namer(name, members)
     for values in items.columns.values():
-        examples = _named(name, values, members)
+        examples = named(values)
         distinct = len(np.unique(examples[examples >= 0]))
         # A column of classes may name a few files by chance, as 0 and 1 do.
         names_many = distinct > max(len(np.unique(best)) - 1, len(values) / 100)
@@ -230,8 +231,11 @@ def _examples_of(name: str, items: Items, members: Sequence[list[str]]) -> np.nd
     return best
 
 
-def _named(index: str, values: Sequence[Any], members: Sequence[list[str]]) -> np.ndarray:
-    """The example that each value names: by a path from the index's folder, or by an ending that only one has."""
+def _namer(index: str, members: Sequence[list[str]]) -> Callable[[Sequence[Any]], np.ndarray]:
+    """A function that gives the example that each value of a column names, or -1.
+
+    A value names one by a path from the index's folder, or by an ending that only one has.
+    """
     endings: dict[str, set[int]] = defaultdict(set)
     paths = {}
     for row, files in enumerate(members):
@@ -254,7 +258,7 @@ def _named(index: str, values: Sequence[Any], members: Sequence[list[str]]) -> n
                 return min(rows)
         return -1
 
-    return np.array(list(map(example, values)), int)
+    return lambda values: np.array(list(map(example, values)), int)
 
 
 def _from_indexes(indexes: Sequence[_Index], total: int, of: Callable[[Items], Any]) -> list[Any] | None:

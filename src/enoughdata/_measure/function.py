@@ -21,6 +21,7 @@ from enoughdata._curves.curve import Curve
 from enoughdata._curves.metrics import Metric
 from enoughdata._data.dataset import as_names
 from enoughdata._errors import InputError, describe
+from enoughdata._io.identifiers import filled_down
 from enoughdata._measure.content import (
     Content,
     content_in_memory,
@@ -174,7 +175,7 @@ def _examples(
     elif content.frame is not None:
         column = identifier_to_group_by(content.frame, trusted)
         if column is not None:
-            groups = content.frame[column].ffill().bfill().tolist()
+            groups = filled_down(content.frame[column]).tolist()
             notes.append(grouping_note(column))
     copies, sources = find_copies(Content() if keep_copies else content, total + tested, tested)
     classes = None if labels is None else [_classes(own) for own in labels]

@@ -18,8 +18,8 @@ from enoughdata._curves.splits import (
     draw_repeats,
     group_codes,
 )
-from enoughdata._data.independence import without_whole_classes
-from enoughdata._errors import InputError, count, need_count, option, remedy
+from enoughdata._data.independence import if_no_copies, without_whole_classes
+from enoughdata._errors import InputError, count, need_count, option
 from enoughdata._notes import Note
 
 FEWEST_ITEMS = 10
@@ -136,7 +136,7 @@ def make_plan(
     if len(firsts) < len(pool):
         said = (
             f"The {count(len(pool), examples.noun)} include exact, near or augmented copies, and count as "
-            f"{len(firsts):,}. Copies stay on one side of the split. {_if_no_copies()}"
+            f"{len(firsts):,}. Copies stay on one side of the split. {if_no_copies()}"
         )
         notes.append(Note.warning("copies_kept_together", said))
     if len(firsts) < FEWEST_ITEMS:
@@ -175,11 +175,6 @@ def _with_classes_apart(examples: Examples) -> Examples:
     return replace(examples, copies=without_whole_classes(examples.copies, classes))
 
 
-def _if_no_copies() -> str:
-    keep_them = remedy(cli="--keep-copies", python="keep_copies=True")
-    return f"If they are different examples that only look alike, pass {keep_them}."
-
-
 def _groups(examples: Examples) -> np.ndarray | None:
     """Each item's group, if there are any. Groups that share a copy or a source become one."""
     numberings = [examples.copies, examples.sources]
@@ -200,7 +195,7 @@ def _apart_from_test(
     if is_copy.any():
         said = (
             f"Left out {count(is_copy.sum(), f'training {examples.noun}')} with an exact, near or augmented copy "
-            f"in the test set. {_if_no_copies()}"
+            f"in the test set. {if_no_copies()}"
         )
         notes.append(Note.warning("copies_left_out", said))
     pool = pool[~is_copy]

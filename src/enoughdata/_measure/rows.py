@@ -17,6 +17,7 @@ from enoughdata._io.class_folders import split_column, splits_in, tested_split
 from enoughdata._io.columns import find_column, fold, matches
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
 from enoughdata._io.formats.json import JsonLines, array_copier
+from enoughdata._io.identifiers import filled_down
 from enoughdata._io.tables.files import format_suffix, open_table, read_table
 from enoughdata._io.tables.source import RowCopier, Source, open_text
 from enoughdata._measure.content import Content, grouping_note, identifier_to_group_by, named_files
@@ -114,7 +115,7 @@ def read_rows(path: Path, options: ItemOptions) -> Items:
         group = item_column(frame) or identifier_to_group_by(inputs, options.trust, frame.get(target))
         if group:
             notes.append(grouping_note(group))
-    groups = _groups(frame[group].ffill().bfill().iloc[kept]) if group else None
+    groups = _groups(filled_down(frame[group]).iloc[kept]) if group else None
     frame = frame.iloc[kept]
     held_out, set_apart = _own_splits(splits_in(frame[split]).tolist() if split else [])
 

@@ -13,7 +13,7 @@ from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks._task import Task
 from enoughdata._data.dataset import Dataset
 from enoughdata._errors import listing, option
-from enoughdata._io.columns import as_numbers, as_strings, column_type, matches
+from enoughdata._io.columns import all_matches, as_numbers, as_strings, column_type
 from enoughdata._io.identifiers import name_in_words
 from enoughdata._notes import Note
 from enoughdata._tables.columns.sample import Encoded, Sample, draw_sample
@@ -45,7 +45,7 @@ _SHORTER = 0.6  # The chance that a row with the event has the shorter time.
 def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int) -> list[Note]:
     """An alarm for each way in which a column lets the model cheat. None needs a fit of the model."""
     train = dataset.train
-    vouched_for = {match for name in trusted for match in matches(name, list(map(str, train.frame.columns)))}
+    vouched_for = all_matches(trusted, train.frame.columns)
     frame = train.frame.loc[:, [str(name) not in vouched_for for name in train.frame]]
     if not frame.shape[1]:
         return []

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from enoughdata._files import REPORT_FILES, to_json, write_outputs, write_text
+from enoughdata._files import REPORT_FILES, file_digest, to_json, write_outputs, write_text
 from enoughdata._running.libraries import PYTHON, own_source
 
 _NOTE = ".last-audit.json"
@@ -54,7 +53,7 @@ class LastAudit:
 
     def _outputs(self) -> list[Any]:
         written = [self._out / name for name in REPORT_FILES if (self._out / name).exists()]
-        return [*_digests(written), (self._out / "fits.sqlite").stat().st_mtime_ns]
+        return [*map(file_digest, written), (self._out / "fits.sqlite").stat().st_mtime_ns]
 
 
 def _stamp(arguments: dict[str, Any]) -> str | None:
@@ -69,13 +68,5 @@ def _stamp(arguments: dict[str, Any]) -> str | None:
     console = Console()
     screen = (console.is_terminal, console.width, console.color_system, console.encoding)
     installed = [info.name for place in sys.path for info in sorted(Path(place).glob("*.dist-info"))]
-    known = [arguments, _digests(files), PYTHON, own_source(), installed, screen]
+    known = [arguments, list(map(file_digest, files)), PYTHON, own_source(), installed, screen]
     return hashlib.sha256(ascii(known).encode()).hexdigest()
-
-
-def _digests(files: Iterable[Path]) -> list[str]:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from enoughdata._errors import InputError, need_count
-from enoughdata._io.images.pixels import resized, unit_pixels
+from enoughdata._io.images.pixels import resized, unit_pixels, without_alpha
 from enoughdata.networks._pretrained import Pretrained, load_pretrained, pretrained_digest, quietly
 
 # ImageNet's normalisation of pixels from 0 to 1, for a model that states none.
@@ -168,9 +168,8 @@ def _as_processed(model: Pretrained) -> tuple[np.ndarray, np.ndarray]:
 
 def _as_rgb(image: Any, size: int) -> np.ndarray:
     """One image as (size, size, 3) float32 from 0 to 1."""
-    image = np.atleast_3d(unit_pixels(image))
-    channels = 3 if image.shape[2] >= 3 else 1  # Without any alpha channel.
-    return np.broadcast_to(resized(image[..., :channels], size, size), (size, size, 3))
+    colours = without_alpha(unit_pixels(image))
+    return np.broadcast_to(resized(colours, size, size), (size, size, 3))
 
 
 def _first_line(error: Exception) -> str:

@@ -104,8 +104,9 @@ class RiskModel:
             return cls(mean + spread * _Z, timed)
 
         event_share = min(event_share, 0.999)
-        if with_spread(50).concordance <= concordance:
-            return with_spread(50)
+        widest = with_spread(50)
+        if widest.concordance <= concordance:
+            return widest
         return with_spread(
             brentq(lambda spread: with_spread(spread).concordance - concordance, 0, 50, xtol=1e-9)
         )

@@ -20,7 +20,7 @@ from enoughdata._curves.targets import (
 )
 from enoughdata._curves.tasks import choose_task
 from enoughdata._errors import InputError
-from enoughdata._io.images.pixels import LUMA, as_seen
+from enoughdata._io.images.pixels import LUMA, as_seen, without_alpha
 
 Decision = Literal["fixed", "moving", "whole"]
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
@@ -124,12 +124,6 @@ def full_scale(dtype: np.dtype) -> int:
     if dtype in (np.uint8, np.uint16):
         return np.iinfo(dtype).max
     return 1
-
-
-def without_alpha(image: np.ndarray) -> np.ndarray:
-    """A view of an image's colours as (H, W, 1) or (H, W, 3)."""
-    image = np.atleast_3d(image)
-    return image[..., : 3 if image.shape[2] >= 3 else 1]
 
 
 def with_channels(image: np.ndarray, count: int) -> np.ndarray:

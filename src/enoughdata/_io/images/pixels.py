@@ -233,6 +233,12 @@ def unit_pixels(image: Any) -> np.ndarray:
     return image.astype(np.float32) / np.float32(white)
 
 
+def without_alpha(image: np.ndarray) -> np.ndarray:
+    """A view of an image's colours as (H, W, 1) or (H, W, 3)."""
+    image = np.atleast_3d(image)
+    return image[..., : 3 if image.shape[2] >= 3 else 1]
+
+
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
     """An image of `unit_pixels` at another size, by bicubic interpolation."""
     if image.shape[:2] == (height, width):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from enoughdata._errors import InputError, remedy
 from enoughdata._files import check_new_place, replacing
 from enoughdata._io.bytes import COMPRESSED, decompressor, reading, unzipping
-from enoughdata._io.columns import find_column, matches, spelled_like
+from enoughdata._io.columns import all_matches, find_column, spelled_like
 from enoughdata._io.folders import cvat_annotations, doccano_parts, parquet_shards
 from enoughdata._io.formats.arff import is_arff, read_arff
 from enoughdata._io.formats.csv import Delimited
@@ -315,8 +315,8 @@ def _typed_columns(
 
     If it then still has two, that is an error where the reading ``refuses``, and otherwise it stays text.
     """
-    labels = {match for name in labels for match in matches(name, cells.names)}
-    skip = {match for name in skip for match in matches(name, cells.names)}
+    labels = all_matches(labels, cells.names)
+    skip = all_matches(skip, cells.names)
     positions = _positions(cells.names, source, skip)
     conventions = conventions or Conventions()
     typed: dict[str, Values] = {}

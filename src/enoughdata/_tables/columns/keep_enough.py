@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 from enoughdata._curves.fitting import Fit, Problem, run_fit
 from enoughdata._curves.metrics import Metric
@@ -22,6 +21,7 @@ from enoughdata._errors import InputError, listing, need_count, need_number
 from enoughdata._io.columns import fold, is_numeric, matches
 from enoughdata._io.tables.files import read_table
 from enoughdata._notes import Note
+from enoughdata._running.executor import on_one_thread
 from enoughdata._running.runner import Runner
 from enoughdata._tables.columns.drop_unrelated import ColumnSelector
 from enoughdata._tables.columns.predicting import Forest, Precision
@@ -118,7 +118,7 @@ class KeepEnough(ColumnSelector):
         if self.costs is not None:
             costs, _ = costs_of(sample.frame.columns, self.costs, "costs")
         self.scores_: dict[int, float] = {}
-        with threadpool_limits(1):  # Sums that are split over threads round differently.
+        with on_one_thread():
             self.ranking_ = np.argsort(rank_columns(sample, costs)) + 1
             return self.ranking_ <= (self.k or self._fewest(sample, costs))
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from enoughdata._curves.encoding import FEWEST_ROWS
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.targets import as_target, has_target, is_time_to_event, plain_target, time_to_event
 from enoughdata._curves.tasks import choose_task, get_metric
 from enoughdata._errors import InputError, count, listing
+from enoughdata._running.executor import on_one_thread
 from enoughdata._tables.columns.redundancy import OVERLAPPING, Overlap, find_overlaps
 from enoughdata._tables.columns.relevance import Relevance, find_relevance
 from enoughdata._tables.columns.sample import Sample, draw_sample
@@ -128,7 +128,7 @@ def find_dimensions(
         y = time_to_event(y, event)
     if max_rows < FEWEST_ROWS:
         raise InputError(f"max_rows must be {FEWEST_ROWS} or more; got {max_rows}.")
-    with threadpool_limits(1):  # Sums that are split over threads round differently.
+    with on_one_thread():
         sample = draw_sample(
             X, y, groups=groups, time=time, task=task, most_rows=max_rows, random_state=random_state
         )
