@@ -9,12 +9,18 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets, ensemble, linear_model, naive_bayes, neighbors, svm, tree
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import datasets, ensemble, linear_model, naive_bayes, neighbors, neural_network, svm, tree
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier, XGBRegressor
 
 from enoughdata._curves.tasks.classification import Classification
 from enoughdata._images.models import linear_steps
+from enoughdata._tables.models import BlendClassifier, BlendRegressor
 from enoughdata._texts.models import DEFAULT_ENCODER, embedding_head, tfidf_model
 from enoughdata.data import load_cifar, load_mnist, load_sst
 from enoughdata.networks._encoders import ImageEncoder, SentenceEncoder
@@ -54,13 +60,19 @@ class Population:
         """The world's test rows: the first third, from 1,500 to 4,000."""
         return np.arange(np.clip(len(self.y) // 3, 1500, 4000))
 
+    def order(self, *seed: int) -> np.ndarray:
+        """The other rows, in an order in which they might be labelled."""
+        rng = np.random.default_rng([crc32(self.source.encode()), *seed])
+        return rng.permutation(np.arange(len(self.test), len(self.y)))
+
+    def has_enough_events(self, rows: np.ndarray) -> bool:
+        """Whether a pilot of two classes has enough of each to be audited."""
+        return self.kind != "binary" or np.bincount(self.y[rows], minlength=2).min() >= FEWEST_EVENTS
+
     def arrivals(self, size: int, draw: int) -> np.ndarray | None:
-        """The other rows in the order of their labelling, or None if the pilot of that size has too few events."""
-        rng = np.random.default_rng([crc32(self.source.encode()), size, draw])
-        rows = rng.permutation(np.arange(len(self.test), len(self.y)))
-        if self.kind == "binary" and np.bincount(self.y[rows[:size]], minlength=2).min() < FEWEST_EVENTS:
-            return None
-        return rows
+        """An `order`, or None if its pilot of that size has too few events."""
+        rows = self.order(size, draw)
+        return rows if self.has_enough_events(rows[:size]) else None
 
     def with_noise(self, columns: int) -> "Population":
         """The same rows, with unrelated columns."""
@@ -92,33 +104,67 @@ def simulated() -> Iterator[Population]:
             yield Population(f"gaussian {kind} {columns} {noise}", f"gaussian {columns}", kind, X, target)
 
 
+def _scaled(classifier: Any, regressor: Any) -> tuple[Any, Any]:
+    """Both behind standardised inputs, and the regressor with a standardised target too."""
+    regressor = TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
+    return make_pipeline(StandardScaler(), classifier), make_pipeline(StandardScaler(), regressor)
+
+
+_NETWORK = {"hidden_layer_sizes": 32, "learning_rate_init": 0.01, "max_iter": 60, "random_state": 0}
+
+# By family, and then by name: a classifier and a regressor. Settings that are not given are the library's defaults.
+FAMILIES = {
+    "linear": {
+        "linear": _scaled(linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
+        "weak penalty": _scaled(
+            linear_model.LogisticRegression(C=100, max_iter=200), linear_model.Ridge(0.01)
+        ),
+    },
+    "shrunk linear": {
+        "strong penalty": _scaled(
+            linear_model.LogisticRegression(C=0.05), linear_model.RidgeCV(np.geomspace(1e-3, 1e4, 15))
+        ),
+        "lasso": _scaled(LinearDiscriminantAnalysis("lsqr", shrinkage=0.3), linear_model.Lasso(0.05)),
+    },
+    "Bayes": {"bayes": _scaled(naive_bayes.GaussianNB(), linear_model.BayesianRidge())},
+    "neighbours": {"knn": _scaled(neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor())},
+    "SVM": {"svm": _scaled(svm.SVC(), svm.SVR())},
+    "tree": {
+        "shallow tree": (
+            tree.DecisionTreeClassifier(max_depth=4, random_state=0),
+            tree.DecisionTreeRegressor(max_depth=4, random_state=0),
+        ),
+        "tree": (
+            tree.DecisionTreeClassifier(min_samples_leaf=2, random_state=0),
+            tree.DecisionTreeRegressor(min_samples_leaf=2, random_state=0),
+        ),
+    },
+    "forest": {
+        "trees": (
+            ensemble.ExtraTreesClassifier(25, random_state=0),
+            ensemble.ExtraTreesRegressor(25, random_state=0),
+        ),
+        "forest": (
+            ensemble.RandomForestClassifier(50, random_state=0),
+            ensemble.RandomForestRegressor(40, random_state=0),
+        ),
+    },
+    "boosting": {
+        "lightgbm": (LGBMClassifier(verbose=-1, n_jobs=1), LGBMRegressor(verbose=-1, n_jobs=1)),
+        "xgboost": (XGBClassifier(n_jobs=1), XGBRegressor(n_jobs=1)),
+    },
+    "network": {
+        "network": _scaled(neural_network.MLPClassifier(**_NETWORK), neural_network.MLPRegressor(**_NETWORK))
+    },
+    "auto": {"auto": _scaled(BlendClassifier(), BlendRegressor())},
+}
+MODELS = {name: pair for family in FAMILIES.values() for name, pair in family.items()}
+
+
 def model_named(name: str, kind: str) -> Any:
     """A new model for that kind of target."""
-    classifier, regressor = {
-        "linear": (linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
-        "tuned": (
-            linear_model.LogisticRegression(C=0.1, max_iter=1000),
-            linear_model.RidgeCV(np.geomspace(1e-3, 1e4, 15)),
-        ),
-        "trees": (ensemble.ExtraTreesClassifier(25), ensemble.ExtraTreesRegressor(25)),
-        "forest": (
-            ensemble.RandomForestClassifier(25, min_samples_leaf=3),
-            ensemble.RandomForestRegressor(25, min_samples_leaf=3, max_features=0.33),
-        ),
-        "boosting": (
-            ensemble.HistGradientBoostingClassifier(max_iter=40, min_samples_leaf=5, early_stopping=False),
-            ensemble.HistGradientBoostingRegressor(max_iter=40, min_samples_leaf=5, early_stopping=False),
-        ),
-        "knn": (neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor()),
-        "tree": (tree.DecisionTreeClassifier(max_depth=6), tree.DecisionTreeRegressor(max_depth=6)),
-        "plain": (naive_bayes.GaussianNB(var_smoothing=0.01), svm.SVR()),
-    }[name]
-    model = regressor if kind == "number" else classifier
-    if "random_state" in model.get_params():
-        model.set_params(random_state=0)
-    return (
-        model if name in ("trees", "forest", "boosting", "tree") else make_pipeline(StandardScaler(), model)
-    )
+    classifier, regressor = MODELS[name]
+    return clone(regressor if kind == "number" else classifier)
 
 
 def protocol(populations: list[Population]) -> Iterator[tuple[Population, str, int, int]]:
