@@ -18,6 +18,7 @@ from enoughdata._data.request import PythonRequest
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._notes import Note
+from enoughdata._results.rounds import Progress
 from enoughdata._running.runner import Runner
 from enoughdata.dimensions import add_columns
 
@@ -36,6 +37,7 @@ def audit(
     model: Any = None,
     goal: float | str | None = None,
     *,
+    previous: Report | str | PathLike[str] | None = None,
     only: str | Sequence[str] | None = None,
     at: int | Sequence[int] | None = None,
     metric: str | Metric | None = None,
@@ -65,6 +67,7 @@ def audit(
     label_cost: float | None = None,
     review_cost: float | None = None,
     penalty: float | None = None,
+    spend: float | None = None,
     rounds: int = 3,
     currency: str | None = None,
     width: float | None = None,
@@ -103,6 +106,8 @@ def audit(
         ``"encoder"``, or a pretrained one by its name on Hugging Face or its folder.
     goal
         The score that you want to reach.
+    previous
+        The last round's report, or its folder.
     only
         The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals),
         ``"dimension"`` and ``"planning"``. The curve is always measured.
@@ -140,6 +145,8 @@ def audit(
         audit then looks for the cheapest set that is enough.
     confidence, label_cost, penalty, rounds
         The terms of the plan for collecting labels; see :meth:`Forecast.plan`. A ``label_cost`` alone prices them.
+    spend
+        The money for the whole campaign, from its first round on. It needs a ``label_cost``.
     review_cost
         The price of a second look at one suspect label.
     currency
@@ -183,13 +190,23 @@ def audit(
         no_label=no_label,
         trust=tuple(map(str, as_names(trust))),
         keep_copies=keep_copies,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
     roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
     request = PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels)
     with runner:
-        return run_audit(from_arrays(request, audit_purpose(options)), options, runner)
+        dataset = from_arrays(request, audit_purpose(options))
+        return run_audit(dataset, options, runner, _progress(previous, len(dataset.train)))
+
+
+def _progress(previous: Report | str | PathLike[str] | None, rows: int) -> Progress | None:
+    if previous is None:
+        return None
+    last = (previous if isinstance(previous, Report) else Report.load(previous))._results
+    if rows < last.have:
+        return None
+    return Progress(last, is_new_round=rows > last.have, bought=rows - last.have)
 
 
 def run_demo(runner: Runner) -> Report:

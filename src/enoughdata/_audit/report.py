@@ -29,6 +29,7 @@ from enoughdata._results.decision import Decision
 from enoughdata._results.findings import InputFindings, LabelFindings, Planning
 from enoughdata._results.json import FORMAT_VERSION, Document, from_document, to_document
 from enoughdata._results.results import MEASURED, AnyResults, DataFacts, Results
+from enoughdata._results.rounds import Round
 from enoughdata._results.upgrade import upgrade
 from enoughdata._running.runner import Runner
 from enoughdata._scores.view import ScoresView
@@ -55,6 +56,11 @@ class Report:
         """What to do next: the ``action``, the ``sentence`` that says it, and the ``options`` that were measured."""
         assert self._results.decision is not None
         return self._results.decision
+
+    @property
+    def rounds(self) -> list[Round]:
+        """The campaign, oldest round first and this one last: ``rows``, ``score``, ``expected``, ``spent``, advice."""
+        return self._results.rounds
 
     @property
     def curve(self) -> Curve:
@@ -194,8 +200,7 @@ def _results_in(document: Document) -> AnyResults:
     results = from_document(document, kind.results)
     if results.decision is not None:
         return results
-    plan = results.forecast and results.forecast.goal_plan
-    return with_decision(results, kind, ForecastOptions(label_cost=plan.label_cost if plan else None))
+    return with_decision(results, kind, ForecastOptions(label_cost=results.label_cost))
 
 
 def _from_json(document: Document, identifiers: Identifiers) -> Report:

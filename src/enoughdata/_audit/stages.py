@@ -30,6 +30,7 @@ from enoughdata._notes import Note
 from enoughdata._report.advice import with_decision
 from enoughdata._results.findings import Bottleneck, Gain, LabelFindings, LeftOut
 from enoughdata._results.results import AnyResults, DataFacts, Method, Results
+from enoughdata._results.rounds import Progress, in_campaign
 from enoughdata._running.progress import WholeRun
 from enoughdata._running.runner import Runner
 
@@ -158,7 +159,9 @@ def audit_purpose(options: AuditOptions) -> Purpose:
     return Purpose(wants_pool=any(stage.name == "labels" for stage in chosen_stages(options.only)))
 
 
-def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report:
+def run_audit(
+    dataset: Dataset, options: AuditOptions, runner: Runner, since: Progress | None = None
+) -> Report:
     """Check for leaks, measure the curve, run the chosen stages and decide. A stage may fail; the curve may not."""
     stages = chosen_stages(options.only)
     with WholeRun(1 + sum(stage.time for stage in stages), show=runner.progress) as progress:
@@ -180,7 +183,7 @@ def run_audit(dataset: Dataset, options: AuditOptions, runner: Runner) -> Report
                 "what the inputs waste",
                 partial(audit.experiment.kind.begin_inputs, audit.experiment, runner),
             )
-        results = _with_curve_alone(audit)
+        results = in_campaign(_with_curve_alone(audit), options.forecast.label_cost, since)
         if names != {"forecast"} and results.curve.reused < results.curve.responses.fits:
             progress.say(first_answer(results))
 
@@ -230,6 +233,7 @@ def _with_curve_alone(audit: Audit) -> AnyResults:
         data=audit.experiment.kind.describe(_data_facts(audit.whole), audit.experiment.dataset),
         goal=audit.experiment.goal,
         curve=curve,
+        method=_method(audit, curve),
     )
 
 
@@ -256,6 +260,7 @@ def _all_notes(audit: Audit, results: AnyResults) -> list[Note]:
     notes = [
         *skill_notes(results),
         *of_goal,
+        *audit.whole.options.forecast.notes_on_budget(audit.runner.has_budget),
         *audit.experiment.dataset.notes,
         *data_notes(audit.whole, results.curve.responses.tested),
         *audit.log.notes,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata._curves.metrics import Metric
-from enoughdata._errors import InputError, option
+from enoughdata._errors import InputError, need_number, option
 from enoughdata._forecast.distribution import check_goal
 from enoughdata._forecast.plan import check_plan_options, read_confidence
 from enoughdata._notes import Note
@@ -25,12 +25,19 @@ class ForecastOptions:
     rounds: int = 3
     at: Any = None
     currency: str | None = None
+    spend: float | None = None  # The money for the whole campaign, from its first round on.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "confidence", read_confidence(self.confidence))
         check_plan_options(self.label_cost, self.penalty, self.rounds)
         if self.goal is None and self.penalty is not None:
             raise InputError(f"A penalty is for missing a goal. Give one, such as {option('goal', 0.9)}.")
+        if self.spend is not None:
+            need_number(option("spend").removesuffix("="), self.spend)
+            if self.label_cost is None:
+                raise InputError(
+                    f"To spend money on labels, give their price, such as {option('label_cost', 0.5)}."
+                )
         if self.currency is not None and not (isinstance(self.currency, str) and self.currency.strip()):
             raise InputError(f"A currency is a sign or a name, such as $ or EUR; got {self.currency!r}.")
         for n in self.sizes:
@@ -43,6 +50,13 @@ class ForecastOptions:
     def sizes(self) -> list[Any]:
         """``at`` as a list."""
         return [] if self.at is None else np.ravel(np.array(self.at, object)).tolist()
+
+    def notes_on_budget(self, has_budget: bool) -> list[Note]:
+        """Beside a price, a time budget may have been meant as money."""
+        if not has_budget or self.label_cost is None or self.spend is not None:
+            return []
+        said = f"{option('budget')} is a time limit in seconds. The money for labels is {option('spend')}."
+        return [Note.info("budget_is_time", said)]
 
     def check_goal(self, metrics: Sequence[Metric]) -> None:
         """Refuse a goal that none of these metrics can take."""

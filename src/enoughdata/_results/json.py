@@ -39,11 +39,13 @@ def to_document(results: AnyResults) -> Document:
         "greater_is_better": metric.greater_is_better,
         "metric_range": metric.range,
         **_fields(results),
+        "rounds": results.rounds,
         "effective_dimension": results.effective_dimension,
         "warnings": results.notes,
         "alarms": results.alarms,
         "notes": [{"code": note.code, "level": note.level, "text": note.text} for note in results.notes],
     }
+    del document["earlier"]
     writers: dict[type, Callable[[Any], Any]] = {
         Curve: _curve_keys,
         Forecast: _forecast_keys,
@@ -60,7 +62,7 @@ def from_document(document: Document, kind: type[AnyResults]) -> AnyResults:
     for owner in (document, *document.get("models", [])):
         if owner["forecast"] is not None:
             owner["forecast"] = {**owner["forecast"], "curve": owner["curve"]}
-    return converter.structure(document, kind)
+    return converter.structure(document | {"earlier": document.get("rounds", [])[:-1]}, kind)
 
 
 def typed(values: Any, kind: type[Result]) -> Result:

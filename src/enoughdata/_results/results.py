@@ -21,6 +21,7 @@ from enoughdata._results.findings import (
     Picking,
     Planning,
 )
+from enoughdata._results.rounds import Round
 
 MEASURED = "measured"  # The kind of a report of scores alone, from `measure` or `forecast`.
 NO_SKILL = "no_skill"  # The code of the note that the model does not beat guessing.
@@ -103,6 +104,9 @@ class Results(Generic[Findings, Data]):
     ----------
     unit
         What a size counts, in the singular, such as ``row`` or ``hour``.
+    earlier, spent, expected, label_cost
+        The campaign's earlier rounds, oldest first; and this round's fields of those names, as in `Round`. They are
+        set before the curve is forecast.
     zero_shot
         The score without any training, if it was given.
     sampling_error
@@ -117,6 +121,11 @@ class Results(Generic[Findings, Data]):
     data: Data
     goal: float | None = None
     curve: Curve
+
+    earlier: list[Round] = field(default_factory=list)
+    spent: float | None = None
+    expected: Estimate | None = None
+    label_cost: float | None = None
 
     forecast: Forecast | None = None
     dimensions: Findings | None = None
@@ -151,6 +160,39 @@ class Results(Generic[Findings, Data]):
         """The score with all examples in hand. An audit's curve ends below them, so there it is a short forecast."""
         assert self.curve.now is not None
         return self.curve.now
+
+    @property
+    def have(self) -> float:
+        """The labelled examples in hand. For scores alone that need not be a whole number, as of hours."""
+        if self.kind == MEASURED and self.forecast:
+            return self.forecast.have
+        return self.data.rows
+
+    @property
+    def model(self) -> str | None:
+        """What the report calls the model, if anything."""
+        if self.models:
+            return self.models[0].name
+        return self.method.model if self.method else None
+
+    @property
+    def rounds(self) -> list[Round]:
+        """The ``earlier`` rounds and this one, once it has its decision."""
+        decision = self.decision
+        assert decision is not None
+        this = Round(
+            rows=self.have,
+            score=Estimate(self.now.value, self.now.low, self.now.high),
+            expected=self.expected,
+            spent=self.spent,
+            action=decision.action,
+            amount=decision.options[0].amount if decision.is_about_first_option else None,
+            sentence=decision.sentence,
+            metric=self.metric,
+            model=self.model,
+            label_cost=self.label_cost,
+        )
+        return [*self.earlier, this]
 
     @property
     def findings(self) -> Findings:

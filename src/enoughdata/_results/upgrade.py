@@ -39,6 +39,7 @@ def upgrade(stored: Document) -> Document:
     _add_kept(document)
     _add_notes(document)
     _add_goal(document)
+    _add_price(document)
     _add_reason(document.get("decision"))
     for owner in (document, *document.get("models", [])):
         _add_distribution(owner, document)
@@ -103,6 +104,15 @@ def _add_goal(document: Document) -> None:
         document.setdefault("goal", forecast["goal"])
         if not forecast.get("points"):
             document["forecast"] = None
+
+
+def _add_price(document: Document) -> None:
+    """Every report was a first round, and only its plan held the price of a label."""
+    if "label_cost" in document:
+        return
+    plan = (document["forecast"] or {}).get("plan") or {}
+    document["label_cost"] = plan.get("label_cost")
+    document["spent"] = None if document["label_cost"] is None else 0
 
 
 def _add_reason(decision: Document | None) -> None:

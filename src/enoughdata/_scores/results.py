@@ -34,6 +34,7 @@ from enoughdata._results.results import (
     ModelForecast,
     Results,
 )
+from enoughdata._results.rounds import in_campaign
 from enoughdata._scores.models import crossing
 from enoughdata._scores.view import ScoresView
 
@@ -114,6 +115,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         notes=[*scores.notes, *of_goal, *doubts_of_bare_scores(best.forecast), luck],
         method=scores.method,
     )
+    results = in_campaign(results, options.label_cost, None)
     return with_decision(results, ScoresView(results.unit), options)
 
 

@@ -99,6 +99,7 @@ def audit(
         float | None, option("AMOUNT", "The price of a second look at one suspect label.", under=PLAN)
     ] = None,
     penalty: options.Penalty = None,
+    spend: options.Spend = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
     width: Annotated[
@@ -192,7 +193,7 @@ def audit(
         only=only or None,
         trust=tuple(trust or ()),
         keep_copies=keep_copies,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency),
+        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend),
         planning=PlanningOptions(width, gap, power, parameters, horizon),
     )
     roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()), event)

@@ -118,6 +118,7 @@ def measure(
     confidence: options.Confidence = 0.8,
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
+    spend: options.Spend = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
 ) -> None:
@@ -153,7 +154,7 @@ def measure(
         reserve=monotonic() - start + min(_SECONDS_TO_WRITE, (budget or 0) / 10),
         progress=True,
     )
-    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend)
     is_negative_goal = goal is not None and goal.startswith("-")
     if not is_negative_goal:  # Scores may prove to be negated, and then such a goal is too.
         asked.check_goal([running.metric])
@@ -284,6 +285,7 @@ def forecast(
     confidence: options.Confidence = 0.8,
     label_cost: options.LabelCost = None,
     penalty: options.Penalty = None,
+    spend: options.Spend = None,
     rounds: options.Rounds = 3,
     currency: options.Currency = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON in place of sentences.")] = False,
@@ -311,7 +313,7 @@ def forecast(
         have=have,
         reading=reading,
     )
-    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency)
+    asked = ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend)
     results = forecast_file(measurements, given, asked)
     saved = []
     if out is not None:

@@ -123,6 +123,9 @@ Penalty = Annotated[
     float | None,
     option("AMOUNT", "What missing the goal would cost. It gives the cheapest plan.", under=PLAN),
 ]
+Spend = Annotated[
+    float | None, option("AMOUNT", "The money for the whole campaign, from its first round on.", under=PLAN)
+]
 Rounds = Annotated[
     int, option("N", "The most batches of labels that there is time for.", under=PLAN, default=True)
 ]
