@@ -42,7 +42,10 @@ def test_the_smallest_set_is_measured_with_its_loss(priced):
     assert (ranking[1], set(ranking[3:]), smallest.saving) == ("b", {"n0", "n1"}, None)
     assert smallest.change.low < -1 / 5.16 < smallest.change.high < -0.1
     assert [step.score for step in smallest.steps[1:]] == pytest.approx([0.97] * 4, abs=0.01)
-    assert [option.amount for option in report.decision.options if "Keep only" in option.what] == [4]
+    (option,) = (option for option in report.decision.options if "Keep only" in option.what)
+    assert option.amount == 4
+    assert option.score.value == pytest.approx(report.curve.now.value + smallest.change.value)
+    assert option.score.low < 4 / 5.16 < option.score.high
     assert "How many columns are enough?" in report.to_html()
 
 
@@ -112,6 +115,14 @@ def test_the_users_model_has_the_last_word_and_trim_obeys_it(run_cli, priced, tm
         assert pd.read_csv(tmp_path / "trimmed.csv").columns.tolist() == ["scan", "b", "n0", "y"]
         (tmp_path / "trimmed.csv").unlink()
     assert "no ranking" in run_cli(*trim, "--keep", 2)[2]
+
+
+def test_a_trusted_column_is_known_in_another_case(priced):
+    table = priced[["scan", "b", "y"]].assign(**{"Sample ID": np.arange(300)})
+    doubted = ed.audit(table, "y", "linear", **QUICK).dimensions
+    trusted = ed.audit(table, "y", "linear", trust="sample id", **QUICK).dimensions
+    assert (doubted.identifiers, doubted.verdicts["Sample ID"]) == (["Sample ID"], "unrelated")
+    assert (trusted.identifiers, trusted.verdicts["Sample ID"]) == ([], "undecided")
 
 
 def unit_names(frame):

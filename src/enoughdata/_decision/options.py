@@ -75,7 +75,10 @@ def review_option(results: AnyResults) -> Option | None:
         return None
     amount = len(found.suspects)
     cost = None if found.review_cost is None else amount * found.review_cost
-    return Option(action=Action.RELABEL, amount=amount, gain=found.review, cost=cost)
+    review = Option(
+        action=Action.RELABEL, amount=amount, gain=found.review, cost=cost, model_gain=found.model_gain
+    )
+    return with_score(review, results)
 
 
 def rival_option(results: AnyResults) -> Option | None:
@@ -93,6 +96,18 @@ def as_option(
 ) -> Option:
     """A measured change as an option."""
     return Option(action=action, amount=amount, gain=gain.change, score=gain.now, what=what, how=how)
+
+
+def with_score(option: Option, results: AnyResults) -> Option:
+    """The option with the score after it, if it has none: the score now plus its gain, with the doubts of both."""
+    if option.score is not None:
+        return option
+    now = results.now
+    gain = option.gain
+    value = now.value + gain.value
+    low = value - math.hypot(now.value - now.low, gain.value - gain.low)
+    high = value + math.hypot(now.high - now.value, gain.high - gain.value)
+    return replace(option, score=Estimate(*np.clip([value, low, high], *results.curve.metric.range).tolist()))
 
 
 def is_worthwhile(change: float, results: AnyResults) -> bool:

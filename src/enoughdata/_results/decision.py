@@ -77,6 +77,9 @@ class Option:
         For picked labels: how many fewer they are than random ones with the same gain.
     model
         For ``change_model``: the name that chooses the rival.
+    model_gain
+        For ``relabel``: the part of the ``gain`` that is a better model. The rest is right answers that wrong labels
+        had counted as mistakes.
     """
 
     action: Action
@@ -91,6 +94,7 @@ class Option:
     events: int | None = None
     saved: Estimate | None = None
     model: str | None = None
+    model_gain: Estimate | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,8 @@ class LabelFindings:
     """The ``share`` of wrong labels among those ``checked``, and the ``suspects``, worst first.
 
     Where right labels ``overlap`` too much to tell them from wrong ones, only the share's high end means much.
-    ``review`` is the change in the score from training without the suspects, if that was measured.
+    ``review`` is the change in the measured score once the suspects are reviewed, if that was priced, and
+    ``model_gain`` is the part of it that is a better model.
     """
 
     left_out: None = None
@@ -56,6 +57,7 @@ class LabelFindings:
     suspects: list[Suspect]
     confused: list[Confusion]
     review: Estimate | None = None
+    model_gain: Estimate | None = None
     review_cost: float | None = None
 
     @property

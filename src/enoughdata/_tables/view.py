@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from enoughdata._curves.curve import Curve
-from enoughdata._decision.options import as_option
+from enoughdata._decision.options import as_option, with_score
 from enoughdata._errors import count, listing
 from enoughdata._plots.style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
 from enoughdata._report import numbers as show
@@ -103,7 +103,7 @@ class TableView(View):
                     how=f"The command 'enoughdata trim --keep {kept}' writes the table without the others.",
                 )
             )
-        return found
+        return [with_score(option, results) for option in found]
 
     def drawings(self, results: TableResults) -> dict[str, Drawing]:
         cost = results.findings.cost

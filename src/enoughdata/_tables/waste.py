@@ -21,7 +21,7 @@ from enoughdata._data.options import PrefixedModel
 from enoughdata._errors import count, listing, option
 from enoughdata._files import plain
 from enoughdata._forecast.distribution import FEWEST_SIZES
-from enoughdata._io.columns import as_frame, as_levels
+from enoughdata._io.columns import all_matches, as_frame, as_levels
 from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog
 from enoughdata._kinds.gain import change_at_end, measure_gain
 from enoughdata._notes import Note
@@ -138,6 +138,7 @@ def with_gains(
 
 def _with_trusted(findings: ColumnFindings, trusted: Collection[str]) -> ColumnFindings:
     """A column that the user vouches for is no identifier and no leak, and is not dropped as one."""
+    trusted = all_matches(trusted, findings.verdicts)
     real = [name for name in findings.identifiers if name in trusted]
     return replace(
         findings,
