@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from enoughdata import size as size
     from enoughdata._audit.audit import audit as audit
+    from enoughdata._audit.pick import pick as pick
     from enoughdata._audit.report import Report as Report
     from enoughdata._audit.what_if import WhatIf as WhatIf
     from enoughdata._audit.what_if import what_if as what_if
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from enoughdata._labels.check import LabelCheck as LabelCheck
     from enoughdata._labels.check import check_labels as check_labels
     from enoughdata._labels.pick import Picks as Picks
-    from enoughdata._labels.pick import pick as pick
     from enoughdata._measure.function import measure as measure
     from enoughdata._tables.columns.drop_unrelated import DropUnrelated as DropUnrelated
     from enoughdata._tables.columns.keep_enough import KeepEnough as KeepEnough
@@ -64,7 +64,7 @@ _HOMES = {
     "learning_curve": "_curves.learning_curve",
     "learning_curves": "_curves.learning_curve",
     "measure": "_measure.function",
-    "pick": "_labels.pick",
+    "pick": "_audit.pick",
     "what_if": "_audit.what_if",
 }
 __all__ = list(_HOMES)

@@ -160,6 +160,12 @@ def write_outputs(
         return set_aside(in_the_way, folder)
 
 
+def is_edited(path: Path) -> bool:
+    """Whether a file that `write_outputs` wrote has been changed since."""
+    _, written = _read_record(path.parent)
+    return path.name in written and path.is_file() and file_digest(path) != written[path.name]
+
+
 def holds_results(folder: Path) -> bool:
     """Whether a report was written into ``folder``, which then is no part of the data around it."""
     return (folder / "report.json").exists() and (folder / "report.html").exists()

@@ -7,18 +7,28 @@ from typing import Any
 
 from sklearn.datasets import load_breast_cancer
 
+from enoughdata._audit.campaign import (
+    Past,
+    Previous,
+    audit_options,
+    enter,
+    forgotten_in_python,
+    remembering,
+    roles_of,
+)
 from enoughdata._audit.report import Report
 from enoughdata._audit.stages import audit_purpose, run_audit
+from enoughdata._campaign.settings import NAMES, Settings, among, given
 from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.metrics import Metric
-from enoughdata._data.dataset import Roles, as_names
+from enoughdata._data.additions import Additions
+from enoughdata._data.dataset import Dataset, Roles, as_names
 from enoughdata._data.options import AuditOptions, PlanningOptions
 from enoughdata._data.origin import Origin
 from enoughdata._data.request import PythonRequest
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._kinds.door import Purpose, from_arrays
+from enoughdata._kinds.door import Amend, Purpose, from_arrays
 from enoughdata._notes import Note
-from enoughdata._results.rounds import Progress
 from enoughdata._running.runner import Runner
 from enoughdata.dimensions import add_columns
 
@@ -37,7 +47,8 @@ def audit(
     model: Any = None,
     goal: float | str | None = None,
     *,
-    previous: Report | str | PathLike[str] | None = None,
+    previous: Previous = None,
+    forget: str | Sequence[str] = (),
     only: str | Sequence[str] | None = None,
     at: int | Sequence[int] | None = None,
     metric: str | Metric | None = None,
@@ -63,12 +74,12 @@ def audit(
     column_costs: Mapping[Any, float] | str | PathLike[str] | None = None,
     sizes: Any = None,
     repeats: int = 5,
-    confidence: float = 0.8,
+    confidence: float | None = None,
     label_cost: float | None = None,
     review_cost: float | None = None,
     penalty: float | None = None,
     spend: float | None = None,
-    rounds: int = 3,
+    rounds: int | None = None,
     currency: str | None = None,
     width: float | None = None,
     gap: float | None = None,
@@ -107,7 +118,10 @@ def audit(
     goal
         The score that you want to reach.
     previous
-        The last round's report, or its folder.
+        The last round's report, or its folder. If it was of a part of these rows, this is the next round: it keeps
+        the earlier ones in ``rounds``, and the model, goal, prices and named columns apply unless given again.
+    forget
+        The names of remembered parameters to go without, such as ``"goal"``.
     only
         The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals),
         ``"dimension"`` and ``"planning"``. The curve is always measured.
@@ -163,6 +177,8 @@ def audit(
 
     The other parameters are those of :func:`learning_curve`.
     """
+    arguments = dict(locals()) | {"ignore": as_names(ignore), "trust": as_names(trust)}
+    typed = given(among(arguments, set(NAMES) - {"pool", "boxes"}))
     runner = Runner(
         store=store,
         cache_key=cache_key,
@@ -173,40 +189,37 @@ def audit(
         budget=budget,
         progress=progress,
     )
-    options = AuditOptions(
-        model=model,
-        metric=metric,
-        task=task,
-        seed=check_seed(random_state),
-        device=device,
-        sizes=sizes,
-        repeats=repeats,
-        image_size=image_size,
-        sample=sample,
-        max_loss=max_loss,
-        column_costs=column_costs,
-        review_cost=review_cost,
-        only=only,
-        no_label=no_label,
-        trust=tuple(map(str, as_names(trust))),
-        keep_copies=keep_copies,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend),
-        planning=PlanningOptions(width, gap, power, parameters, horizon),
-    )
-    roles = Roles(y, groups, time, sample_weight, slice_by, as_names(ignore), event, picked)
-    request = PythonRequest(X, roles, options, test, text, boxes, pool, exact_labels=exact_labels)
+    seed = check_seed(random_state)
+    planning = PlanningOptions(width, gap, power, parameters, horizon)
+
+    def read(settings: Settings, additions: Additions | None, amend: Amend) -> tuple[Dataset, AuditOptions]:
+        options = audit_options(
+            settings,
+            at,
+            seed=seed,
+            device=device,
+            sizes=sizes,
+            repeats=repeats,
+            only=only,
+            no_label=settings.get("no_label"),
+            planning=planning,
+        )
+        request = PythonRequest(
+            X,
+            roles_of(settings),
+            options,
+            test,
+            settings.get("text"),
+            boxes,
+            pool,
+            exact_labels=settings.get("exact_labels", False),
+            additions=additions,
+        )
+        return from_arrays(request, audit_purpose(options), amend), options
+
     with runner:
-        dataset = from_arrays(request, audit_purpose(options))
-        return run_audit(dataset, options, runner, _progress(previous, len(dataset.train)))
-
-
-def _progress(previous: Report | str | PathLike[str] | None, rows: int) -> Progress | None:
-    if previous is None:
-        return None
-    last = (previous if isinstance(previous, Report) else Report.load(previous))._results
-    if rows < last.have:
-        return None
-    return Progress(last, is_new_round=rows > last.have, bought=rows - last.have)
+        entry = enter(Past.of(previous), typed, forgotten_in_python(forget), read)
+        return remembering(entry, run_audit(entry.dataset, entry.options, runner, entry.progress))
 
 
 def run_demo(runner: Runner) -> Report:

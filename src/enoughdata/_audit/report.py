@@ -3,6 +3,7 @@
 import html
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from cattrs import BaseValidationError, transform_error
 
+from enoughdata._campaign.memory import Memory, load_memory, take_over
+from enoughdata._campaign.settings import is_plain
 from enoughdata._curves.curve import Curve
 from enoughdata._errors import InputError, describe
 from enoughdata._files import check_new_place, subject_of, to_json, write_outputs
@@ -23,7 +26,7 @@ from enoughdata._labels.check import Identifiers, LabelCheck, as_csv
 from enoughdata._notes import Note
 from enoughdata._report.advice import with_decision
 from enoughdata._report.sentences import SUSPECTS_FILE
-from enoughdata._report.terminal import as_printed, as_text
+from enoughdata._report.terminal import Runnable, as_printed, as_text
 from enoughdata._report.view import View
 from enoughdata._results.decision import Decision
 from enoughdata._results.findings import InputFindings, LabelFindings, Planning
@@ -47,9 +50,12 @@ class Report:
     :func:`audit` makes one, and :meth:`load` opens one that was saved.
     """
 
-    def __init__(self, results: AnyResults, identifiers: Identifiers | None = None) -> None:
+    def __init__(
+        self, results: AnyResults, identifiers: Identifiers | None = None, memory: Memory | None = None
+    ) -> None:
         self._results = results
         self._identifiers = identifiers or {}  # Of the suspect labels. Only suspects.csv shows them.
+        self._memory = memory  # For the next round. No file that gets sent on shows it.
 
     @property
     def decision(self) -> Decision:
@@ -122,7 +128,8 @@ class Report:
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write ``report.json``, ``report.html``, ``methods.md`` and any ``suspects.csv``; return the page's path.
 
-        An edited file, or a report of other scores, is not replaced. It moves to a subfolder of ``earlier``.
+        An edited file, or a report of other scores, is not replaced. It moves to a subfolder of ``earlier``. What the
+        next round needs goes into ``.campaign``, which is not for sending on.
         """
         write_report(self, Path(folder))
         return Path(folder) / "report.html"
@@ -130,7 +137,13 @@ class Report:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Report":
         """Open a saved report, from its folder or from its ``report.json``."""
-        return cls(load_results(Path(folder)))
+        place = Path(folder)
+        results = load_results(place)
+        with suppress(InputError):
+            memory = load_memory(place.parent if place.is_file() else place)
+            if memory and memory.subject == subject_of_report(results):
+                return cls(results, memory=memory)
+        return cls(results)
 
     def __repr__(self) -> str:
         return as_text(self._results, _view_of(self._results))
@@ -141,8 +154,12 @@ class Report:
         return f'<iframe sandbox srcdoc="{page}" title="Data audit" style="width:100%;height:48rem;border:0"></iframe>'
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A report goes to another process as its JSON, without the predictions behind its curves."""
-        return _from_json, (self.to_dict(), self._identifiers)
+        """A report goes to another process as its JSON, without the predictions behind its curves or the model."""
+        memory = self._memory
+        if memory:
+            settings = {name: value for name, value in memory.settings.items() if is_plain(value)}
+            memory = replace(memory, settings=settings)
+        return _from_json, (self.to_dict(), self._identifiers, memory)
 
 
 def write_report(report: Report, folder: Path, inputs: Sequence[Path] = ()) -> list[Path]:
@@ -153,16 +170,25 @@ def write_report(report: Report, folder: Path, inputs: Sequence[Path] = ()) -> l
         texts["methods.md"] = report.to_methods()
     if isinstance(results.labels, LabelFindings):
         texts[SUSPECTS_FILE] = as_csv(results.labels, report._identifiers)
-    subject = subject_of(results.data, results.curve.sizes, results.curve.scores)
-    return write_outputs(folder, texts, subject=subject, inputs=inputs)
+    memory = report._memory
+    if memory:
+        texts |= memory.as_files(results.data.target or "label")
+    moved = write_outputs(folder, texts, subject=subject_of_report(results), inputs=inputs)
+    return moved + take_over(memory, folder, moved[0].parent if moved else None)
 
 
-def for_terminal(report: Report, folder: Path, *, all_reused: bool = False) -> str:
+def subject_of_report(results: AnyResults) -> str:
+    """What tells a report from one of other data, of another model or of another round."""
+    rounds = [len(results.earlier)] if results.earlier else []
+    return subject_of(results.data, results.curve.sizes, results.curve.scores, *rounds)
+
+
+def for_terminal(report: Report, folder: Path, runnable: Runnable, *, all_reused: bool = False) -> str:
     """What the command prints of a report that it saved in ``folder``; or what it would if it had made no new fit."""
     results = report._results
     if all_reused and results.method:
         results = replace(results, method=replace(results.method, reused=results.method.fits))
-    return as_printed(results, _view_of(results), folder / "report.html")
+    return as_printed(results, _view_of(results), folder / "report.html", runnable)
 
 
 def load_results(place: Path) -> AnyResults:
@@ -186,14 +212,16 @@ def load_results(place: Path) -> AnyResults:
         raise InputError(f"{path} is of a kind of data that this release does not know. Upgrade enoughdata.")
 
     try:
-        return _results_in(upgrade(document))
+        return results_in(upgrade(document))
     except BaseValidationError as error:
         raise InputError(f"{path} is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError(f"{path} is damaged: {describe(error)}. {_REMEDY}") from error
 
 
-def _results_in(document: Document) -> AnyResults:
+def results_in(document: Document) -> AnyResults:
+    """The results in an up-to-date document, which stays as it is."""
+    document = dict(document)
     if document["kind"] == MEASURED:
         return from_document(document, Results[InputFindings, DataFacts])
     kind = kind_named(document["kind"])
@@ -203,8 +231,8 @@ def _results_in(document: Document) -> AnyResults:
     return with_decision(results, kind, ForecastOptions(label_cost=results.label_cost))
 
 
-def _from_json(document: Document, identifiers: Identifiers) -> Report:
-    return Report(_results_in(document), identifiers)
+def _from_json(document: Document, identifiers: Identifiers, memory: Memory | None) -> Report:
+    return Report(results_in(document), identifiers, memory)
 
 
 def _view_of(results: AnyResults) -> View:

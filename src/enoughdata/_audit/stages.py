@@ -26,6 +26,7 @@ from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._kinds.gain import measure_gain
 from enoughdata._kinds.kind import Rival, plan_experiment
 from enoughdata._labels.check import identifiers_of
+from enoughdata._labels.pick import can_pick
 from enoughdata._notes import Note
 from enoughdata._report.advice import with_decision
 from enoughdata._results.findings import Bottleneck, Gain, LabelFindings, LeftOut
@@ -233,8 +234,14 @@ def _with_curve_alone(audit: Audit) -> AnyResults:
         data=audit.experiment.kind.describe(_data_facts(audit.whole), audit.experiment.dataset),
         goal=audit.experiment.goal,
         curve=curve,
+        pool=_pickable(audit.whole),
         method=_method(audit, curve),
     )
+
+
+def _pickable(experiment: Experiment) -> int | None:
+    pool = experiment.dataset.pool
+    return len(pool) if pool and can_pick(experiment) else None
 
 
 def _data_facts(experiment: Experiment) -> DataFacts:

@@ -83,6 +83,8 @@ class Items:
         The file or folder that holds them, and whether ``rows`` are those of a table file.
     column
         That table's column of texts, or of the images' paths.
+    table
+        All its columns, indexed by ``rows``.
     """
 
     X: Any
@@ -93,6 +95,7 @@ class Items:
     path: Path | None = None
     is_table: bool = False
     column: str | None = None
+    table: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -127,6 +130,10 @@ class Dataset:
         Whether the groups only keep copies together, so that a report should not speak of them.
     lines
         For each row of a table file, its line there, or its row in a sheet. ``train.rows`` are positions in it.
+        An example that a campaign has appended has the line 0.
+    added, reviewed
+        Among ``train.rows``: those whose labels came with a returned batch, each with whether a model picked it; and
+        those whose labels a person has looked at again.
     """
 
     kind: str = ""
@@ -142,6 +149,8 @@ class Dataset:
     label_names: tuple[str, ...] = ()
     only_copies_are_grouped: bool = False
     lines: np.ndarray | None = None
+    added: dict[int, bool] = field(default_factory=dict)
+    reviewed: Sequence[int] = ()
 
     @property
     def parts(self) -> list[Examples]:
@@ -246,17 +255,19 @@ class Reading:
     no_label: Any = None
     lines: np.ndarray | None = None
     split: str | None = None
+    added: dict[int, bool] = field(default_factory=dict)  # As in `Dataset`.
 
 
 def make_dataset(reading: Reading, noun: str) -> Dataset:
     """Take each role's column out of the inputs, and type the training and the test labels together."""
-    targets = _read_targets(reading)
+    targets = targets_of(reading)
     dataset = replace(
         _dataset_of(reading.train, targets.parts[0]),
         notes=[*reading.notes, *targets.notes],
         origin=reading.origin,
         label_names=targets.names,
         lines=reading.lines,
+        added=reading.added,
     )
     unlabelled = len(dataset.unlabelled)
     if reading.split is not None:
@@ -300,7 +311,7 @@ def _by_split(dataset: Dataset, reading: Reading, noun: str) -> Dataset:
     return _with_test(trained, part(splits == tested), noun, reading.exact_labels)
 
 
-def _read_targets(reading: Reading) -> Targets:
+def targets_of(reading: Reading) -> Targets:
     """The training and the test targets. Lists of labels must be read together, to get the same columns."""
     given = [rows.target() for rows in (reading.train, reading.test) if rows]
     name = str(getattr(given[0], "name", None) or "y")

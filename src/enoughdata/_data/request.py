@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._arrays import count_rows, is_lazy, on_host
+from enoughdata._data.additions import Additions
 from enoughdata._data.dataset import Dataset, Reading, Roles, Rows
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
@@ -35,7 +36,7 @@ class FileRequest:
     """The command's arguments that say what the data is. ``roles`` may leave the target unnamed.
 
     ``flags`` holds the flags for reading a file that were given. ``boxes`` is a path, or False for none. With
-    ``mixes_splits``, a column such as ``split`` sets no rows aside for testing.
+    ``mixes_splits``, a column such as ``split`` sets no rows aside for testing. ``additions`` are a campaign's.
     """
 
     path: Path
@@ -48,6 +49,7 @@ class FileRequest:
     boxes: Any = None
     pool: Path | None = None
     mixes_splits: bool = False
+    additions: Additions | None = None
 
     def __post_init__(self) -> None:
         if self.text is not None and self.image_column is not None:
@@ -86,7 +88,8 @@ class FileRequest:
         if self.test:
             test = Rows(frames[1], Roles(roles.y), self.test.name)
         reading = self.reading(train, test, notes, Origin(self.name, self.flags))
-        return replace(_with_own_split(reading, self.mixes_splits), lines=tables[0].lines)
+        reading = replace(_with_own_split(reading, self.mixes_splits), lines=tables[0].lines)
+        return self.additions.joined_to(reading) if self.additions else reading
 
     def read_beside(self, other: Path | None) -> tuple[list[Table], list[Note]]:
         """The table and perhaps another, typed together, and the notes."""
@@ -106,7 +109,7 @@ class PythonRequest:
     """The arguments of :func:`enoughdata.audit` that say what the data is.
 
     Data sets of Hugging Face and PyTorch are unpacked into inputs and roles as the request is made.
-    ``mixes_splits`` is as in `FileRequest`.
+    ``mixes_splits`` and ``additions`` are as in `FileRequest`.
     """
 
     X: Any
@@ -119,6 +122,7 @@ class PythonRequest:
     pool_groups: Any = None
     exact_labels: bool = False
     mixes_splits: bool = False
+    additions: Additions | None = None
 
     name = "X"
 
@@ -175,8 +179,8 @@ class PythonRequest:
             Rows(X, replace(rows.roles, y=y), rows.name)
             for rows, X, y in zip(given, frames, targets, strict=True)
         )
-        reading = self.reading(train, test[0] if test else None, notes)
-        return _with_own_split(reading, self.mixes_splits)
+        reading = _with_own_split(self.reading(train, test[0] if test else None, notes), self.mixes_splits)
+        return self.additions.joined_to(reading) if self.additions else reading
 
     def _test_rows(self) -> Rows:
         if isinstance(self.test, tuple) and len(self.test) in (2, 3):

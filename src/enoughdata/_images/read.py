@@ -15,6 +15,7 @@ from PIL import Image
 from enoughdata._arrays import is_lazy, on_host, take
 from enoughdata._curves.arguments import check_lengths
 from enoughdata._curves.targets import as_target, read_targets
+from enoughdata._data.additions import FILE, IMAGE, Additions, cannot_add
 from enoughdata._data.dataset import Dataset, Examples, Items, Reading, Roles, Rows, make_dataset
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
@@ -33,6 +34,7 @@ from enoughdata._io.folders import (
     is_collection,
     is_text,
     list_data,
+    safe_name,
 )
 from enoughdata._io.formats.parquet import holds_files
 from enoughdata._io.identifiers import names_units
@@ -41,7 +43,7 @@ from enoughdata._io.images.files import ImageFiles, LabelledImages, images_among
 from enoughdata._io.images.pixels import SUFFIXES, UNREAD_SUFFIXES, Range, as_pixels, unit_pixels
 from enoughdata._io.images.read import read_labelled_images
 from enoughdata._io.images.tables import images_of_rows, lacks_label, names_images, parquet_files
-from enoughdata._io.limits import USUAL
+from enoughdata._io.limits import USUAL, Limits
 from enoughdata._io.tables.files import read_table
 from enoughdata._kinds.experiment import FEWEST_ROWS
 from enoughdata._notes import Note
@@ -172,10 +174,28 @@ def read_files(request: FileRequest) -> Dataset:
         images = images.followed_by(ImageSet.of(tested.images, tested.boxes))
 
     origin = Origin(path.resolve().name, request.flags, request.image_column, found.value_range)
-    dataset = _dataset_of_images(request.reading(train, test, notes, origin), images)
+    tables = replace(request.reading(train, test, notes, origin), lines=found.lines)
+    if request.additions:
+        tables, images = _with_additions(tables, images, request.additions, request.read_options)
+    dataset = _dataset_of_images(tables, images)
     if found.target and (roles.y or found.frame is not None):
         dataset = replace(dataset, columns=dataset.columns | {"y": found.target})
-    return replace(dataset, lines=found.lines)
+    return dataset
+
+
+def _with_additions(
+    tables: Reading, images: ImageSet, additions: Additions, limits: Limits
+) -> tuple[Reading, ImageSet]:
+    """The images that came back with labels, from the campaign's copies of them."""
+    folder = Directory(additions.folder, limits)
+    names = list(map(safe_name, additions.table[FILE]))
+    files = {name: Member(folder, name) for name in names}
+    more, skipped = images_among(files, Path(additions.folder.name), limits)
+    places = pd.Index(more.names).get_indexer(pd.Index(names))
+    table = additions.table.assign(**{_POSITION: np.where(places < 0, -1, len(images) + places)})
+    own = pd.DataFrame({IMAGE: images.digests[tables.train.X[_POSITION]].astype(str)})
+    tables = replace(additions, table=table).joined_to(tables, additions.find_in(own))
+    return replace(tables, notes=[*tables.notes, *skipped]), images.followed_by(ImageSet.of(more))
 
 
 def _table(found: LabelledImages, columns: list[str], start: int) -> pd.DataFrame:
@@ -202,6 +222,8 @@ def read_arrays(request: PythonRequest) -> Dataset:
         raise InputError(
             "boxes cannot be used with a separate test set, whose images have none. Leave one out."
         )
+    if request.additions:
+        raise cannot_add()
     notes: list[Note] = []
     given, positions, value_range = _as_images(request.X, "X", notes, None)
     check_lengths(_one_a_row(roles.y), X=positions)
@@ -311,7 +333,7 @@ def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
         images, rows, column = images_of_rows(frame, path, request.image_column, options, notes)
         groups = groups_of_pool(frame.loc[rows], dataset)
         pool = Items(np.arange(len(images)), rows, groups, ImageSet.of(images), notes=notes)
-        return replace(pool, path=path, is_table=True, column=column)
+        return replace(pool, path=path, is_table=True, column=column, table=frame)
     if request.pool is not None:
         images = _loose_images(path, dataset, request, notes)
     elif files := _unlabelled_images(path, request):

@@ -12,6 +12,7 @@ from PIL import Image
 from enoughdata._curves.curve import Curve
 from enoughdata._decision.options import as_option
 from enoughdata._images.results import Boxes, ExampleImage, ImageFindings, ImageResults, Resolution
+from enoughdata._report.commands import how_to_trim
 from enoughdata._report.figures import draw_cost
 from enoughdata._report.sentences import effect, multiplier
 from enoughdata._report.view import Drawing, View
@@ -64,7 +65,7 @@ class ImageView(View):
         cost = results.findings.cost
         if cost is None:
             return []
-        how = "'enoughdata trim' writes the cropped images."
+        how = how_to_trim(results, "write the cropped images", "AutoCrop")
         return [as_option(cost, Action.TRIM, None, "Crop away the background", how)]
 
     def drawings(self, results: ImageResults) -> dict[str, Drawing]:

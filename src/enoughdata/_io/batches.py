@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._io.columns import fold
+
 GUESS = "enoughdata_guess"
 REASON = "enoughdata_reason"
 SUMMARY = "enoughdata_summary"
@@ -16,6 +18,7 @@ RANDOM = "random"  # The reason of a row that no model chose.
 # Files have no columns, so their names begin with these.
 PICKED_FILE = "enoughdata-picked-"
 RANDOM_FILE = "enoughdata-random-"
+LISTING = "batch.csv"  # Beside those files.
 
 FORMULA_SIGNS = r"[=+\-@\t\r]"
 _FORMULA = re.compile(rf"\s*{FORMULA_SIGNS}")
@@ -30,6 +33,16 @@ def was_picked(reasons: Iterable[str]) -> np.ndarray:
 def file_was_picked(names: Iterable[str]) -> np.ndarray:
     """For each name of a file, whether a model chose the file."""
     return np.array([PICKED_FILE in name for name in names], bool)
+
+
+def as_key(cell: str) -> str:
+    """What is left of an ID or of a file's name after a spreadsheet or a labelling tool has had it."""
+    key = fold(cell).lstrip("'").replace("\\", "/")
+    if named := re.search(f"({PICKED_FILE}|{RANDOM_FILE}).*", key):
+        return named[0]
+    if whole := re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:[.,]00?)?", key):
+        return whole[1].replace(",", "").lstrip("0") or "0"
+    return key
 
 
 def as_plain_text(cell: str) -> str:

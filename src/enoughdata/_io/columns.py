@@ -30,6 +30,12 @@ _FEWEST_WORDS_IN_TEXT = 3
 _SAMPLE = 1000  # The rows that tell categories from free text.
 
 
+class MissingColumnError(InputError):
+    """A column that was named is not among those ``present``."""
+
+    present: Sequence[str] = ()
+
+
 def tidy(text: str) -> str:
     """``text`` without the differences that nobody can see."""
     return unicodedata.normalize("NFC", text.replace("\N{NO-BREAK SPACE}", " ")).strip(BLANKS)
@@ -61,7 +67,9 @@ def find_column(name: str, columns: Iterable[str], source: object) -> str:
     if len(fits) > 1:
         raise InputError(f"Column {name!r} could be {listing(fits)} in {source}. Type one of them exactly.")
     if not fits:
-        raise InputError(f"Column {name!r} is not in {source}. {suggest(name, known)}")
+        error = MissingColumnError(f"Column {name!r} is not in {source}. {suggest(name, known)}")
+        error.present = known
+        raise error
     return fits[0]
 
 

@@ -39,22 +39,39 @@ class Purpose:
     wants_pool: bool = False
 
 
-def from_files(request: FileRequest, purpose: Purpose) -> Dataset:
+def _as_it_is(dataset: Dataset) -> Dataset:
+    return dataset
+
+
+@dataclass(frozen=True)
+class Amend:
+    """What a campaign does to the ``labelled`` examples as soon as they are read, and later to the ``pool``."""
+
+    labelled: Callable[[Dataset], Dataset] = _as_it_is
+    pool: Callable[[Dataset], Dataset] = _as_it_is
+
+
+_NOTHING = Amend()
+
+
+def from_files(request: FileRequest, purpose: Purpose, amend: Amend = _NOTHING) -> Dataset:
     """Read the files that a command names."""
     name = purpose.kind or next(name for name in KINDS if kind_named(name).recognises_files(request))
     kind = kind_named(name)
     _refuse_options_of_others(name, request)
-    dataset = _checked_and_independent(purpose, replace(kind.read_files(request), kind=name), request)
-    return _with_pool(dataset, lambda: kind.pool_from_files(request, dataset), request, purpose)
+    dataset = amend.labelled(replace(kind.read_files(request), kind=name))
+    dataset = _checked_and_independent(purpose, dataset, request)
+    return amend.pool(_with_pool(dataset, lambda: kind.pool_from_files(request, dataset), request, purpose))
 
 
-def from_arrays(request: PythonRequest, purpose: Purpose) -> Dataset:
+def from_arrays(request: PythonRequest, purpose: Purpose, amend: Amend = _NOTHING) -> Dataset:
     """Read the arrays, frames or data sets that Python code gives."""
     name = purpose.kind or next(name for name in KINDS if kind_named(name).recognises_arrays(request))
     kind = kind_named(name)
     _refuse_options_of_others(name, request)
-    dataset = _checked_and_independent(purpose, replace(kind.read_arrays(request), kind=name), request)
-    return _with_pool(dataset, lambda: kind.pool_from_arrays(request, dataset), request, purpose)
+    dataset = amend.labelled(replace(kind.read_arrays(request), kind=name))
+    dataset = _checked_and_independent(purpose, dataset, request)
+    return amend.pool(_with_pool(dataset, lambda: kind.pool_from_arrays(request, dataset), request, purpose))
 
 
 def _refuse_options_of_others(own: str, request: Request) -> None:

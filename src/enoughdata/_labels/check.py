@@ -30,7 +30,7 @@ from enoughdata._kinds.gain import paired_change
 from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, Split, unsupported, without
 from enoughdata._labels.noise import Noise, chances_wrong, estimate_noise, find_outliers
-from enoughdata._report.sentences import SHOWN_SUSPECTS, wrong_labels
+from enoughdata._report.sentences import SHOWN_SUSPECTS, SUSPECT, VERDICT, wrong_labels
 from enoughdata._results.findings import LEAST_NOISE, Confusion, LabelFindings, Suspect
 from enoughdata._running.runner import Runner
 
@@ -192,6 +192,7 @@ def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> Labe
     items = whole.labelled
     train = whole.dataset.train
     flagged = found.flagged
+    flagged = flagged[~np.isin(train.rows[places[flagged]], whole.dataset.reviewed)]
     suggested = found.suggested[flagged]
     confused = []
     codes = whole.task.strata(train.y)
@@ -208,7 +209,7 @@ def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> Labe
     ]
     lines = whole.dataset.lines
     if lines is not None:
-        suspects = [replace(suspect, line=int(lines[suspect.row])) for suspect in suspects]
+        suspects = [replace(suspect, line=int(lines[suspect.row]) or None) for suspect in suspects]
     for rank, place in enumerate(worst[:SHOWN_SUSPECTS].tolist()):
         suspects[rank] = replace(suspects[rank], picture=kind.picture(items, place))
     return LabelFindings(
@@ -261,6 +262,8 @@ def as_table(findings: LabelFindings) -> pd.DataFrame:
         if any(getattr(suspect, name) for suspect in findings.suspects):
             columns.append(name)
     table = pd.DataFrame([vars(suspect) for suspect in findings.suspects], columns=columns)
+    if "line" in table and table["line"].hasnans:  # Examples from returned batches are in no line.
+        table["line"] = table["line"].astype("Int64").astype(object).fillna("")
     return table.astype({"row": int, "confidence": float})
 
 
@@ -268,9 +271,11 @@ def as_csv(findings: LabelFindings, identifiers: Identifiers) -> str:
     """The content of ``suspects.csv``, which also shows each example that can be put in words."""
     table = as_table(findings).round({"confidence": 3})
     for name, values in identifiers.items():
-        table[f"{name} (yours)" if name in (*table, "example") else name] = values
+        table[f"{name} (yours)" if name in (*table, "example", VERDICT) else name] = values
     if any(suspect.text for suspect in findings.suspects):
         table["example"] = [suspect.text for suspect in findings.suspects]
+    table[VERDICT] = ""
+    table[SUSPECT] = findings.numbers
     return safe_csv(table.to_dict("list"))
 
 

@@ -1,28 +1,24 @@
 """Picking a batch from a pool."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from enoughdata._arrays import take
-from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.fitting import run_fit
 from enoughdata._curves.models import seeded_globals
 from enoughdata._curves.splits import group_codes
 from enoughdata._curves.tasks.multilabel import MultiLabel
-from enoughdata._data.dataset import UNLABELLED, Dataset, Items, Roles, as_names
+from enoughdata._data.dataset import UNLABELLED, Dataset, Items
 from enoughdata._data.options import AuditOptions
-from enoughdata._data.request import PythonRequest
 from enoughdata._errors import InputError, count, describe, need_count, need_number, need_share, option
 from enoughdata._io.batches import RANDOM
-from enoughdata._io.bytes import cache_folder
-from enoughdata._kinds.door import Purpose, from_arrays
+from enoughdata._kinds.door import Purpose
 from enoughdata._kinds.experiment import Experiment
 from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, has_confidence, unsupported
@@ -39,7 +35,6 @@ _SHORTLIST = 2000  # The batch is spread over at least so many of the most doubt
 _SHORTLIST_A_PICK = 5
 _MOST_COMPARED = 2000  # Labelled examples that the batch keeps away from.
 _UNSURE = 0.1  # The least doubt that is given as the reason for a pick.
-_EMBEDDINGS = "embeddings.sqlite"
 
 
 @dataclass(frozen=True)
@@ -94,12 +89,16 @@ class Picks:
         return len(self.rows)
 
 
+def can_pick(experiment: Experiment) -> bool:
+    """Whether the target is one that a batch can be picked for."""
+    return isinstance(experiment.task, MultiLabel) or not unsupported(experiment, "Picking")
+
+
 def plan_picking(dataset: Dataset, options: AuditOptions, size: BatchSize) -> tuple[Experiment, Items]:
     """The experiment and the pool of a data set that was read for `PICKING`, checked before any slow work."""
     experiment = plan_experiment(dataset, options)
-    reason = unsupported(experiment, "Picking")
-    if reason and not isinstance(experiment.task, MultiLabel):
-        raise InputError(reason)
+    if not can_pick(experiment):
+        raise InputError(unsupported(experiment, "Picking"))
     pool = dataset.pool
     assert pool is not None
     if size.n > len(pool):
@@ -318,61 +317,3 @@ def _explaining(doing: str, step: Callable[[], Any]) -> Any:
             f"The model could not {doing} ({describe(error)}). Check that it takes these inputs, with any "
             "encoding or imputation in a pipeline before it."
         ) from error
-
-
-def pick(
-    X: Any,
-    y: Any,
-    pool: Any,
-    n: int,
-    model: Any = None,
-    *,
-    random_share: float = 0.0,
-    sample: int | None = None,
-    task: str | None = None,
-    groups: Any = None,
-    pool_groups: Any = None,
-    ignore: str | Sequence[Any] = (),
-    text: str | None = None,
-    no_label: Any = None,
-    image_size: int | None = None,
-    store: str | PathLike[str] | None = None,
-    device: str | None = None,
-    n_jobs: int | None = -1,
-    random_state: int | None = 0,
-    progress: bool | None = None,
-) -> Picks:
-    """Choose the ``n`` unlabelled examples whose labels should teach the model most.
-
-    Parameters
-    ----------
-    pool
-        Unlabelled examples in the form of ``X``. If it is None, they are the rows of ``X`` without a label.
-    random_share
-        The share of the batch that is drawn at random, for later audits to test on.
-    sample
-        The most examples of the pool that are scored. By default 100,000 rows or texts, or 10,000 if they are
-        images or need an encoder; and more for a large batch.
-    pool_groups
-        Each pool example's group, unless ``groups`` names a column that the pool has. A batch is then whole groups.
-    store
-        Where an encoder's embeddings are kept. By default, in the user's cache.
-
-    The other parameters are those of :func:`audit`.
-    """
-    options = AuditOptions(
-        model,
-        task=task,
-        seed=check_seed(random_state),
-        device=device,
-        image_size=image_size,
-        no_label=no_label,
-    )
-    roles = Roles(y, groups, ignore=as_names(ignore))
-    request = PythonRequest(X, roles, options, text=text, pool=pool, pool_groups=pool_groups)
-    size = BatchSize(n, random_share, sample)
-    experiment, unlabelled = plan_picking(from_arrays(request, PICKING), options, size)
-    if store is None and experiment.kind.is_encoded:
-        store = cache_folder() / _EMBEDDINGS
-    with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
-        return Picker(experiment, unlabelled, runner).pick(size)

@@ -16,7 +16,16 @@ from enoughdata._data.dataset import Items
 from enoughdata._data.request import FileRequest
 from enoughdata._errors import InputError
 from enoughdata._files import PACKINGS, check_new_place, new_folder, plain, replacing, write_text
-from enoughdata._io.batches import ADDED_COLUMNS, GUESS, PICKED_FILE, RANDOM_FILE, REASON, SUMMARY, safe_csv
+from enoughdata._io.batches import (
+    ADDED_COLUMNS,
+    GUESS,
+    LISTING,
+    PICKED_FILE,
+    RANDOM_FILE,
+    REASON,
+    SUMMARY,
+    safe_csv,
+)
 from enoughdata._io.columns import matches
 from enoughdata._io.folders import is_collection
 from enoughdata._io.formats.exports import LABEL_STUDIO, as_texts, tool_of
@@ -43,7 +52,6 @@ from enoughdata._kinds.kind import Kind
 from enoughdata._labels.fits import label_type
 from enoughdata._labels.pick import Picks
 
-_LISTING = "batch.csv"
 _LONGEST_STEM = 40
 
 
@@ -94,8 +102,21 @@ class BatchWriter:
             for source in sorted(self._inputs, key=lambda path: path != place):
                 check_new_place(place, source)
 
-    def write(self, picks: Picks) -> list[str]:
-        """Return the lines to print."""
+    def names(self, picks: Picks) -> dict[str, list[Any]]:
+        """By column, what the batch calls examples that are files or arrays."""
+        if self._pool.is_table:
+            return {}
+        places = pd.Index(self._pool.rows).get_indexer(picks.rows)
+        sources = _sources(self._kind, self._pool, places)
+        if self._out is None:
+            return sources
+        (in_pool,) = sources.values()
+        if self._out.suffix.lower() == ".csv":
+            return _sources(self._kind, self._pool, places, self._out.parent) | {"from": in_pool}
+        return {"file": self._file_names(picks, places), "from": in_pool}
+
+    def write(self, picks: Picks, *, is_remembered: bool = False) -> list[str]:
+        """Return the lines to print. A batch that a campaign remembers needs no marks to come back."""
         self._check_places()  # Picking may have taken an hour.
         places = pd.Index(self._pool.rows).get_indexer(picks.rows)
         guesses = self._guesses(picks)
@@ -105,17 +126,18 @@ class BatchWriter:
         }
         said = []
         out = self._out
+        to_fill_in = f"Write the labels in a column {self._experiment.dataset.columns.get('y', 'label')!r}."
         if out and self._table:
             with replacing(out) as partial:
                 self._table.write_excerpt(Excerpt(picks.rows.tolist(), added), partial, out)
-            said.append(
-                f"Wrote {out}. Once it is labelled, add its rows to your data, with the column {REASON}."
-            )
+            then = f"Once it is labelled, add its rows to your data, with the column {REASON}."
+            said.append(f"Wrote {out}. {to_fill_in if is_remembered else then}")
             if self._kind.field_name == "image" and out.resolve().parent != self._path.resolve().parent:
                 said.append(f"Its paths are those of {self._path.name}, and start from that file's folder.")
         elif out and out.suffix.lower() == ".csv":
             write_text(out, safe_csv(_sources(self._kind, self._pool, places, out.parent) | added))
-            said.append(f"Wrote {out}, which lists them. Keep its column {REASON} with the labels.")
+            then = f"Keep its column {REASON} with the labels."
+            said.append(f"Wrote {out}, which lists them. {to_fill_in if is_remembered else then}")
         elif out:
             self._write_files(out, picks, places, added)
             said.append(f"Wrote {out}. Move each file into its class's folder, and keep its name.")
@@ -134,22 +156,24 @@ class BatchWriter:
             return list(map(spelled, picks.guesses.tolist()))
         return picks.guesses.tolist()
 
-    def _write_files(self, out: Path, picks: Picks, places: np.ndarray, added: dict[str, Any]) -> None:
+    def _file_names(self, picks: Picks, places: np.ndarray) -> list[str]:
         names = []
         digits = len(str(len(picks)))
+        for rank, (place, is_picked) in enumerate(zip(places.tolist(), picks.picked, strict=True), 1):
+            suffix, _ = self._kind.as_file(self._pool, place)
+            stem = PurePosixPath(
+                self._kind.file_name(self._pool, place) or f"row-{self._pool.rows[place]}"
+            ).stem
+            mark = PICKED_FILE if is_picked else RANDOM_FILE
+            names.append(f"{mark}{rank:0{digits}}-{stem.removeprefix(PICKED_FILE)[:_LONGEST_STEM]}{suffix}")
+        return names
+
+    def _write_files(self, out: Path, picks: Picks, places: np.ndarray, added: dict[str, Any]) -> None:
+        names = self.names(picks)
         with new_folder(out) as folder:
-            for rank, (place, is_picked) in enumerate(zip(places.tolist(), picks.picked, strict=True), 1):
-                suffix, content = self._kind.as_file(self._pool, place)
-                stem = PurePosixPath(
-                    self._kind.file_name(self._pool, place) or f"row-{self._pool.rows[place]}"
-                ).stem
-                mark = PICKED_FILE if is_picked else RANDOM_FILE
-                names.append(
-                    f"{mark}{rank:0{digits}}-{stem.removeprefix(PICKED_FILE)[:_LONGEST_STEM]}{suffix}"
-                )
-                (folder / names[-1]).write_bytes(content)
-            (sources,) = _sources(self._kind, self._pool, places).values()
-            write_text(folder / _LISTING, safe_csv({"file": names, "from": sources} | added))
+            for name, place in zip(names["file"], places.tolist(), strict=True):
+                (folder / name).write_bytes(self._kind.as_file(self._pool, place)[1])
+            write_text(folder / LISTING, safe_csv(names | added))
 
 
 def _sources(kind: Kind, pool: Items, places: np.ndarray, start: Path | None = None) -> dict[str, list[Any]]:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from enoughdata._decision.rule import decide
-from enoughdata._errors import remedy
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
-from enoughdata._report.sentences import SUSPECTS_FILE, in_other_units
+from enoughdata._report.commands import with_how
+from enoughdata._report.sentences import in_other_units
 from enoughdata._report.view import View
 from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.results import AnyResults
@@ -15,9 +15,6 @@ from enoughdata._results.results import AnyResults
 _GUESSING = "The model is not clearly better than guessing: {now}, and always guessing {trivial}."
 _CHECK_FIRST = "Check the warning first, since it may make every score here too good."
 _ELSEWHERE = "Try better inputs or another model"
-_HOW_TO_REVIEW = (
-    f"The suspects are in {SUSPECTS_FILE}, worst first. Judge each yourself: a suggestion is only a guess."
-)
 _SENTENCES = {
     Reason.NO_SKILL: (
         f"{_GUESSING} Nothing shows that more labels would help, so check the inputs and the labels first."
@@ -76,38 +73,28 @@ def with_decision(results: AnyResults, view: View, terms: ForecastOptions) -> An
     """The results with their decision, made and put into words."""
     trims = view.trims(results) if results.dimensions else []
     decision = decide(results, trims, terms)
-    decision = replace(decision, options=[_worded(option, results) for option in decision.options])
+    decision = replace(
+        decision, options=[with_how(_worded(option, results), results) for option in decision.options]
+    )
     return replace(results, decision=replace(decision, sentence=_sentence(decision, results)))
 
 
 def _worded(option: Option, results: AnyResults) -> Option:
-    """The option with its ``what`` and ``how``. A way of trimming has them already."""
+    """The option with its ``what``. A way of trimming has that already."""
     unit = results.unit
     match option:
         case Option(action=Action.LABEL, amount=int(amount)):
             verb = "Add" if unit == "token" else "Label"
             return replace(option, what=f"{verb} {show.more(amount, unit)}")
         case Option(action=Action.PICK, amount=int(amount)):
-            return replace(
-                option, what=f"Pick {show.count(amount, unit)} to label", how=_how_to_pick(amount, results)
-            )
+            return replace(option, what=f"Pick {show.count(amount, unit)} to label")
         case Option(action=Action.PICK):
             return replace(option, what=f"Pick new {unit}s instead of drawing as many at random")
         case Option(action=Action.RELABEL, amount=int(amount)):
-            return replace(option, what=f"Review {show.count(amount, 'suspect label')}", how=_HOW_TO_REVIEW)
+            return replace(option, what=f"Review {show.count(amount, 'suspect label')}")
         case Option(action=Action.CHANGE_MODEL):
             return replace(option, what=f"Switch to the model {option.model!r}")
     return option
-
-
-def _how_to_pick(amount: int, results: AnyResults) -> str | None:
-    picking = results.picking
-    if not (picking and picking.helps and amount <= picking.pool):
-        return None
-    command = remedy(
-        cli=f"enoughdata pick DATA --n {amount} --out FILE", python=f"pick(X, y, pool, {amount})"
-    )
-    return f"To pick them, use: {command}. Several smaller batches save more than one."
 
 
 def _sentence(decision: Decision, results: AnyResults) -> str:

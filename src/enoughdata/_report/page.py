@@ -5,7 +5,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from enoughdata._plots.style import figure_of, metric_heading, metric_label, page_axes
-from enoughdata._report import numbers, planning, sentences
+from enoughdata._report import commands, numbers, planning, rounds, sentences
 from enoughdata._report.figures import COLOURED_PARTS, common_drawings
 from enoughdata._report.rendering import embed, render
 from enoughdata._report.view import Drawing, View
@@ -37,6 +37,8 @@ def page(results: AnyResults, view: View) -> str:
         show=numbers,
         say=sentences,
         plan=planning,
+        campaign=rounds,
+        commands=commands,
         price=partial(sentences.price, unit=view.bought),
         # Short names for what the templates use most.
         noun=results.unit,

@@ -15,6 +15,9 @@ from enoughdata._results.findings import Gain, LabelFindings, LawFit, LeftOut, M
 from enoughdata._results.results import AnyResults
 
 SUSPECTS_FILE = "suspects.csv"
+# Its columns for what a review decides, and for which suspect that is about.
+VERDICT = "verdict"
+SUSPECT = "enoughdata_suspect"
 SHOWN_SUSPECTS = 12
 
 _RANGES = "Ranges in brackets hold the true figure 9 times in 10."

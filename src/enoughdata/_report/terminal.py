@@ -1,7 +1,7 @@
 """A report as text for a terminal: the decision first, and all of it on one screen."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rich.console import Console
@@ -14,11 +14,17 @@ from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
 from enoughdata._report import numbers as show
 from enoughdata._report import sentences as say
+from enoughdata._report.commands import split_command
+from enoughdata._report.rounds import outcome, rounds_table
 from enoughdata._report.view import View
 from enoughdata._results.decision import Decision
 from enoughdata._results.results import AnyResults
 
 _WIDEST = 100
+
+Runnable = Callable[
+    [tuple[str, ...]], str
+]  # From the words of a report's command to one for the working folder.
 
 
 def as_text(results: AnyResults, view: View) -> str:
@@ -30,18 +36,20 @@ def as_text(results: AnyResults, view: View) -> str:
     return text.getvalue().rstrip()
 
 
-def as_printed(results: AnyResults, view: View, page: Path) -> str:
+def as_printed(results: AnyResults, view: View, page: Path, runnable: Runnable) -> str:
     """All that the audit command prints, with the colours and the width of its standard output."""
     console = Console(highlight=False)
     with console.capture() as captured:
         console.print()
-        print_results(results, view, console)
+        print_results(results, view, console, runnable)
         for line in [*_source_lines(results, view), f"The full report is {page}"]:
             console.out(printable(line))
     return captured.get()
 
 
-def print_results(results: AnyResults, view: View, console: Console | None = None) -> None:
+def print_results(
+    results: AnyResults, view: View, console: Console | None = None, runnable: Runnable | None = None
+) -> None:
     """The decision, the options, the findings and the notes. Outside a terminal, each sentence stays on one line."""
     console = console or Console(highlight=False)
     if not console.is_terminal:
@@ -52,11 +60,13 @@ def print_results(results: AnyResults, view: View, console: Console | None = Non
     _write(console, [decision.sentence], style="bold")
     _write(console, results.alarms, style="yellow")
     if decision.options:
-        console.print()
-        table = Padding(_table(decision, results.metric, view.bought), (0, 0, 0, 2), expand=False)
-        console.print(table, width=min(console.width, _WIDEST) if console.is_terminal else None, crop=False)
+        _print_table(console, _options_table(decision, results.metric, view.bought))
+    if results.earlier:
+        _print_table(console, rounds_table(results))
     console.print()
-    _write(console, _findings(results, decision, view), indent=2)
+    _write(console, _findings(results, view), indent=2)
+    if decision.is_about_first_option and (how := decision.options[0].how):
+        _print_how(console, how, runnable)
     _write(console, [say.legend(results)], style="dim", indent=2)
     if results.other_notes:
         console.print()
@@ -65,11 +75,22 @@ def print_results(results: AnyResults, view: View, console: Console | None = Non
     console.print()
 
 
-def _findings(results: AnyResults, decision: Decision, view: View) -> list[str]:
+def _print_how(console: Console, how: str, runnable: Runnable | None) -> None:
+    """A command gets a line of its own, which is never broken."""
+    sentence, command = split_command(how)
+    if not (command and runnable):
+        _write(console, [how], indent=2)
+        return
+    _write(console, [sentence], indent=2)
+    console.out(f"    {printable(runnable(command))}")
+
+
+def _findings(results: AnyResults, view: View) -> list[str]:
     """The few sentences that a screen has room for."""
     said = []
     if results.beats_guessing:
         said.append(say.score_now(results))
+    said += outcome(results)
     said += say.outlook(results)
     said += view.remarks(results)
     if results.forecast is None:
@@ -78,8 +99,6 @@ def _findings(results: AnyResults, decision: Decision, view: View) -> list[str]:
     if results.dimensions:
         said += view.waste(results)[:1]
     said += say.label_lines(results)
-    if decision.is_about_first_option and (how := decision.options[0].how):
-        said.append(how)
     return said
 
 
@@ -109,14 +128,23 @@ def print_lines(lines: list[str]) -> None:
     print(*(_text(line).plain for line in lines), sep="\n")
 
 
-def _table(decision: Decision, metric: str, bought: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="underline")
-    for heading in ("Option", f"Change in {metric_label(metric)}", "Cost"):
-        table.add_column(_text(heading), overflow="fold")
+def _options_table(decision: Decision, metric: str, bought: str) -> list[list[str]]:
+    lines = [["Option", f"Change in {metric_label(metric)}", "Cost"]]
     for option in decision.options:
-        cells = option.what, show.difference(option.gain, metric), say.price(option, decision, bought)
+        lines.append([option.what, show.difference(option.gain, metric), say.price(option, decision, bought)])
+    return lines
+
+
+def _print_table(console: Console, lines: list[list[str]]) -> None:
+    """The first line has the headings."""
+    table = Table(box=None, pad_edge=False, header_style="underline")
+    for heading in lines[0]:
+        table.add_column(_text(heading), overflow="fold")
+    for cells in lines[1:]:
         table.add_row(*map(_text, cells))
-    return table
+    width = min(console.width, _WIDEST) if console.is_terminal else None
+    console.print()
+    console.print(Padding(table, (0, 0, 0, 2), expand=False), width=width, crop=False)
 
 
 def _text(sentence: str, style: str = "") -> Text:

@@ -1,5 +1,6 @@
 """What each of an audit's stages finds. The fields are keys of ``report.json``."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from enoughdata._forecast.distribution import NeededSize
 from enoughdata._sample_size import SampleSize
 
 LEAST_NOISE = 0.01
+_CONSONANTS = "bcdfghjklmnpqrstvwxz"  # No spreadsheet takes a word of these for a number or a date.
 _WORTHWHILE_SAVING = 0.15
 
 
@@ -64,6 +66,21 @@ class LabelFindings:
     def is_noisy(self) -> bool:
         """Whether there is clearly more than a stray wrong label."""
         return self.share.low >= LEAST_NOISE
+
+    @property
+    def token(self) -> str:
+        """A word for this list of suspects. It is made from the report alone, so a page may hold it."""
+        listed = [
+            (suspect.row, str(suspect.given), round(suspect.confidence, 6)) for suspect in self.suspects
+        ]
+        digest = hashlib.sha256(ascii(listed).encode()).digest()
+        return "".join(_CONSONANTS[byte % len(_CONSONANTS)] for byte in digest[:6])
+
+    @property
+    def numbers(self) -> list[str]:
+        """What a review calls each suspect, such as ``kqztwb-1``."""
+        token = self.token
+        return [f"{token}-{rank}" for rank in range(1, len(self.suspects) + 1)]
 
 
 @dataclass(frozen=True, kw_only=True)

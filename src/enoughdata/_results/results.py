@@ -107,6 +107,10 @@ class Results(Generic[Findings, Data]):
     earlier, spent, expected, label_cost
         The campaign's earlier rounds, oldest first; and this round's fields of those names, as in `Round`. They are
         set before the curve is forecast.
+    pool
+        How many unlabelled examples `pick` could choose from.
+    settings
+        The goal, prices, model and metric that the user gave, for a next round that has this report alone.
     zero_shot
         The score without any training, if it was given.
     sampling_error
@@ -126,6 +130,8 @@ class Results(Generic[Findings, Data]):
     spent: float | None = None
     expected: Estimate | None = None
     label_cost: float | None = None
+    pool: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
 
     forecast: Forecast | None = None
     dimensions: Findings | None = None

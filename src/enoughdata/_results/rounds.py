@@ -19,8 +19,8 @@ class Round:
     rows, score
         The labelled examples then, and the score with them.
     expected
-        What the round before had forecast for these ``rows``. None in the first round, and where the metric or the
-        model has changed since.
+        What the round before had forecast for these ``rows``. None in the first round, after a mere review, and
+        where the metric or the model has changed since.
     spent
         The money in all since the first round, whose own is 0. None without a price.
     action, amount, sentence
@@ -63,7 +63,7 @@ def in_campaign(results: "AnyResults", label_cost: float | None, progress: Progr
     is_comparable = previous.metric == results.metric and previous.model == results.model
     if progress.is_new_round:
         earlier = previous.rounds
-        expected = previous.forecast and previous.forecast.at(results.have)
+        expected = previous.forecast.at(results.have) if previous.forecast and progress.bought else None
     else:
         earlier = previous.earlier
         expected = previous.expected

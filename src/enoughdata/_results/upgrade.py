@@ -40,6 +40,7 @@ def upgrade(stored: Document) -> Document:
     _add_notes(document)
     _add_goal(document)
     _add_price(document)
+    _add_settings(document)
     _add_reason(document.get("decision"))
     for owner in (document, *document.get("models", [])):
         _add_distribution(owner, document)
@@ -113,6 +114,21 @@ def _add_price(document: Document) -> None:
     plan = (document["forecast"] or {}).get("plan") or {}
     document["label_cost"] = plan.get("label_cost")
     document["spent"] = None if document["label_cost"] is None else 0
+
+
+def _add_settings(document: Document) -> None:
+    """What can be told of the user's settings. The model's name cannot."""
+    if "settings" in document:
+        return
+    plan = (document["forecast"] or {}).get("plan") or {}
+    settings = {
+        "goal": document.get("goal"),
+        "metric": document["metric"] if document["metric"] in METRICS else "own",
+        "label_cost": document["label_cost"],
+        "penalty": plan.get("penalty"),
+        "currency": (document.get("decision") or {}).get("currency"),
+    }
+    document["settings"] = {name: value for name, value in settings.items() if value is not None}
 
 
 def _add_reason(decision: Document | None) -> None:

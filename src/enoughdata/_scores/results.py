@@ -34,7 +34,7 @@ from enoughdata._results.results import (
     ModelForecast,
     Results,
 )
-from enoughdata._results.rounds import in_campaign
+from enoughdata._results.rounds import Progress, in_campaign
 from enoughdata._scores.models import crossing
 from enoughdata._scores.view import ScoresView
 
@@ -116,6 +116,25 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         method=scores.method,
     )
     results = in_campaign(results, options.label_cost, None)
+    return with_decision(results, ScoresView(results.unit), options)
+
+
+def as_next_round(results: AnyResults, previous: AnyResults | None, options: ForecastOptions) -> AnyResults:
+    """The results as a round after ``previous``, if they plainly continue it, or in its place if no larger."""
+    if (
+        previous is None
+        or previous.kind != MEASURED
+        or results.have < previous.have
+        or results.unit == show.SHARE
+    ):
+        return results
+    if (previous.metric, previous.sign, previous.unit) != (results.metric, results.sign, results.unit):
+        return results
+    bought = results.have - previous.have
+    results = in_campaign(results, options.label_cost, Progress(previous, bought > 0, bought))
+    if results.earlier:
+        said = "These scores were taken to continue the last report in the folder. For other data, give another --out."
+        results = replace(results, notes=[*results.notes, Note.info("rounds_continued", said)])
     return with_decision(results, ScoresView(results.unit), options)
 
 

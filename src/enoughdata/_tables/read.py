@@ -31,11 +31,12 @@ def read_arrays(request: PythonRequest) -> Dataset:
 def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
     """A pool's file is typed together with the labelled one."""
     if request.pool is None:
-        return replace(dataset.items(dataset.unlabelled), path=request.path, is_table=True)
+        pool = dataset.items(dataset.unlabelled)
+        return replace(pool, path=request.path, is_table=True, table=request.tables.train.X)
     (_, table), notes = request.read_beside(request.pool)
     pool = _given_pool(table.frame, request.tables.train.X, dataset)
     own_notes = [note for note in notes if request.pool.name in note]
-    return replace(pool, path=request.pool, is_table=True, notes=own_notes)
+    return replace(pool, path=request.pool, is_table=True, table=table.frame, notes=own_notes)
 
 
 def pool_from_arrays(request: PythonRequest, dataset: Dataset) -> Items:

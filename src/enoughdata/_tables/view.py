@@ -8,6 +8,7 @@ from enoughdata._decision.options import as_option, with_score
 from enoughdata._errors import count, listing
 from enoughdata._plots.style import COLOURS, MUTED, literal, metric_label, size_axis, tidy
 from enoughdata._report import numbers as show
+from enoughdata._report.commands import how_to_trim
 from enoughdata._report.figures import draw_cost, score_axis
 from enoughdata._report.numbers import exact, is_share
 from enoughdata._report.sentences import effect
@@ -84,7 +85,7 @@ class TableView(View):
         # The cost was measured with a selector, which may drop these too.
         doubtful = sum(not findings.evidence[name].is_linked for name in findings.named("undecided"))
         if cost and unrelated and doubtful <= _FEW_DOUBTFUL * unrelated:
-            how = "The command 'enoughdata trim' writes the table without the unrelated columns."
+            how = how_to_trim(results, "write the table without the unrelated columns", "DropUnrelated")
             found.append(as_option(cost, Action.TRIM, unrelated, f"Drop {count(unrelated, 'column')}", how))
         elif cost and results.is_gain(cost.change) and not (smallest and results.is_gain(smallest.change)):
             what = f"Train without {count(unrelated + doubtful, 'doubtful column')}"
@@ -100,7 +101,9 @@ class TableView(View):
                     gain=smallest.change,
                     cost=None,
                     what=f"Keep only {kept:,} of the {len(findings.verdicts):,} columns",
-                    how=f"The command 'enoughdata trim --keep {kept}' writes the table without the others.",
+                    how=how_to_trim(
+                        results, "write the table without the others", f"KeepEnough({kept})", kept
+                    ),
                 )
             )
         return [with_score(option, results) for option in found]

@@ -59,6 +59,8 @@ def read_files(request: FileRequest) -> Dataset:
     if not is_collection(request.path.expanduser()):
         return _dataset_of_texts(request.tables, request.text)
     reading = _read_folders(request)
+    if request.additions:
+        reading = request.additions.joined_to(reading)
     return replace(_dataset_of_texts(reading, None), columns={}, media=list(reading.train.X.index))
 
 
@@ -159,12 +161,12 @@ def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
         return _with_texts(pool, [file.text for file in files.values()])
     if request.pool is None:
         table = dataset.unlabelled.frame
-        pool = replace(dataset.items(dataset.unlabelled), path=request.path)
+        pool = replace(dataset.items(dataset.unlabelled), path=request.path, table=request.tables.train.X)
     else:
         read = read_table(request.pool, request.read_options, skip=[text_column(dataset), *dataset.ignored])
         table = read.frame
         pool = Items(None, np.arange(len(table)), groups_of_pool(table, dataset), path=request.pool)
-        pool = replace(pool, notes=[*read.warnings, *read.notes])
+        pool = replace(pool, table=table, notes=[*read.warnings, *read.notes])
     texts = _texts_in(table, dataset)
     return _with_texts(replace(pool, is_table=True, column=str(texts.name)), as_strings(texts))
 

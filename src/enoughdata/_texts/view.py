@@ -8,6 +8,7 @@ from enoughdata._curves.curve import Curve
 from enoughdata._decision.options import as_option
 from enoughdata._errors import count, listing
 from enoughdata._report import numbers as show
+from enoughdata._report.commands import ending_in, is_of_files
 from enoughdata._report.figures import draw_cost
 from enoughdata._report.sentences import effect
 from enoughdata._report.view import Drawing, View
@@ -60,10 +61,9 @@ class TextView(View):
             return []
         unrelated = len(findings.named("unrelated"))
         if results.is_gain(findings.cost.change):
-            how = (
-                "For all of that gain put DropFiller before your model; "
-                "'enoughdata trim' removes only the surest filler."
-            )
+            how = "For all of that gain put DropFiller before your model."
+            if is_of_files(results):
+                how = ending_in(f"{how} To remove only the surest filler,", "trim")
             return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words", how)]
         if unrelated:
             return [as_option(findings.cost, Action.TRIM, unrelated, "Drop the filler words")]

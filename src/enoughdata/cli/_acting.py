@@ -1,26 +1,65 @@
 """``enoughdata pick``, ``enoughdata trim`` and ``enoughdata what-if``."""
 
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from enoughdata._campaign.settings import (
+    CODE,
+    PRIVATE,
+    Settings,
+    among,
+    command_line,
+    path_from,
+    peek,
+    to_forget,
+)
+from enoughdata._errors import InputError, count
 from enoughdata._printable import printable
 from enoughdata.cli import _options as options
-from enoughdata.cli._options import COLUMNS, RUNNING, option
+from enoughdata.cli._campaign import (
+    data_of,
+    file_request,
+    folder_of_campaign,
+    new_place,
+    past_in,
+    typed_settings,
+)
+from enoughdata.cli._options import COLUMNS, option
+
+if TYPE_CHECKING:
+    from enoughdata._audit.campaign import Entry
+    from enoughdata._data.additions import Additions
+    from enoughdata._data.dataset import Dataset
+    from enoughdata._kinds.door import Amend
+    from enoughdata._labels.pick import Picks
 
 _OUT = (
     "Where to write the batch, in the pool's own format. For a pool of files: a folder, an archive, or a .csv that "
-    "lists them. A .json gets Label Studio's tasks."
+    "lists them. A .json gets Label Studio's tasks. By default, a new one in the audit's folder."
 )
+_FROM = (
+    "The last audit's folder, by default enoughdata-report. Its settings apply, and it keeps the batch and any "
+    "embeddings."
+)
+_RANDOM_SHARE = 0.1
 
 
 @options.reads_files
 def pick(
     reading: dict[str, Any],
-    data: Annotated[Path, options.data("The labelled table, images or texts, as for an audit.")],
-    n: Annotated[int, option("N", "How many examples to pick.", "--n")],
-    out: Annotated[Path, option("FILE", _OUT)],
+    data: Annotated[
+        Path | None, options.data("The labelled table, images or texts. By default, the last audit's.")
+    ] = None,
+    n: Annotated[
+        int | None, option("N", "How many examples to pick. By default, as the last audit advised.", "--n")
+    ] = None,
+    out: Annotated[Path | None, option("FILE", _OUT)] = None,
+    audit: Annotated[Path | None, option("DIR", _FROM, "--from", "--store")] = None,
+    forget: options.Forget = None,
     pool: Annotated[
         Path | None, option("DATA", "The unlabelled examples. By default, the rows of DATA without a label.")
     ] = None,
@@ -28,8 +67,13 @@ def pick(
     model: Annotated[str | None, option("NAME", "The model, as for an audit.")] = None,
     task: options.Task = None,
     random_share: Annotated[
-        float, option("SHARE", "How much of the batch is random, for later audits to test on.", default=True)
-    ] = 0.1,
+        float | None,
+        option(
+            "SHARE",
+            "How much of the batch is random, for later audits to test on. By default 0.1, or all of it if the last "
+            "audit advised random labels.",
+        ),
+    ] = None,
     label_studio: Annotated[
         Path | None, option("FILE", "Also write the batch as tasks to import into Label Studio.")
     ] = None,
@@ -44,19 +88,17 @@ def pick(
     ] = None,
     image_column: options.ImageColumn = None,
     image_size: options.ImageSize = None,
-    store: Annotated[
-        Path,
-        option("DIR", "Where embeddings are kept. An audit's folder will do.", under=RUNNING, default=True),
-    ] = Path("enoughdata-report"),
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     device: options.Device = None,
 ) -> None:
     """Write the unlabelled examples that are most worth labelling next."""
-    from enoughdata._data.dataset import Roles
+    arguments = dict(locals())
+    from enoughdata._audit.campaign import NOT_FOR_PICKING, enter
+    from enoughdata._campaign.examples import check_pool, with_batch_file
+    from enoughdata._campaign.memory import save_memory
     from enoughdata._data.options import AuditOptions
-    from enoughdata._data.request import FileRequest
-    from enoughdata._errors import count
+    from enoughdata._files import locked
     from enoughdata._kinds.door import from_files
     from enoughdata._labels.pick import PICKING, BatchSize, Picker, plan_picking
     from enoughdata._labels.writing import BatchWriter
@@ -64,30 +106,80 @@ def pick(
     from enoughdata._running.runner import Runner
     from enoughdata._running.store import FILE_NAME
 
-    chosen = AuditOptions(model, task=task, seed=seed, device=device, image_size=image_size)
-    roles = Roles(target, group, ignore=tuple(ignore or ()))
-    request = FileRequest(data, roles, chosen, reading, text=text, image_column=image_column, pool=pool)
-    size = BatchSize(n, random_share, sample)
-    experiment, unlabelled = plan_picking(from_files(request, PICKING), chosen, size)
-    writer = BatchWriter(request, experiment, unlabelled, out, label_studio)
-    kept = store / FILE_NAME if experiment.kind.is_encoded else None
-    with Runner(store=kept, n_jobs=jobs, device=device, progress=True) as runner:
-        picks = Picker(experiment, unlabelled, runner).pick(size)
-    lead = f"Chose {count(len(picks), experiment.kind.noun)} of the pool's {len(unlabelled):,}."
-    if drawn := int((~picks.picked).sum()):
-        lead += f" Of those, {drawn:,} {'is' if drawn == 1 else 'are'} random and marked so, for audits to test on."
-    print_lines([lead, *writer.write(picks), *(f"- {note}" for note in picks.notes)])
+    folder = folder_of_campaign(audit)
+    typed = typed_settings(arguments | {"data": data_of(data, folder), "sample": None})
+    forgotten = to_forget(forget or ()) | NOT_FOR_PICKING
+    requests = []
+
+    def read(
+        settings: Settings, additions: "Additions | None", amend: "Amend"
+    ) -> tuple["Dataset", AuditOptions]:
+        chosen = AuditOptions(**among(settings, (*CODE, "task", "image_size")), seed=seed, device=device)
+        requests.append(file_request(settings, chosen, additions))
+        return from_files(requests[-1], PICKING, amend), chosen
+
+    with locked(folder) if (folder / PRIVATE).is_dir() else nullcontext():
+        past = past_in(folder, typed["data"], forgotten)
+        entry = enter(past if past and past.memory else None, typed, forgotten, read)
+        memory = past.memory if past and entry.progress else None
+        size = BatchSize(*_amount_and_share(n, random_share, entry), sample)
+        if out is None:
+            out = new_place("pick", folder if memory else Path(), entry.settings)
+        check_pool(entry.dataset)
+        experiment, unlabelled = plan_picking(entry.dataset, entry.options, size)
+        writer = BatchWriter(requests[-1], experiment, unlabelled, out, label_studio)
+        kept = folder / FILE_NAME if experiment.kind.is_encoded else None
+        with Runner(store=kept, n_jobs=jobs, device=device, progress=True) as runner:
+            picks = Picker(experiment, unlabelled, runner).pick(size)
+        said = [_about_batch(picks, len(unlabelled), experiment.kind.noun)]
+        said += writer.write(picks, is_remembered=memory is not None)
+        said += [f"- {note}" for note in picks.notes]
+        if memory:
+            memory = with_batch_file(memory, experiment, picks, writer.names(picks), path_from(folder, out))
+            save_memory(replace(memory, settings=memory.settings | among(typed, ("data", "pool"))), folder)
+            said += ["When it comes back, run:", f"  {command_line('audit', '--add', out, '--out', folder)}"]
+    print_lines(said)
+
+
+def _amount_and_share(n: int | None, random_share: float | None, entry: "Entry") -> tuple[int, float]:
+    """What was asked for, or else what the last audit advised. Picking that it did not measure is not ruled out."""
+    last = entry.progress and entry.progress.previous
+    advice = last.rounds[-1] if last else None
+    is_random = bool(last and advice and advice.action == "label" and (n is None or last.picking))
+    if n is None:
+        if not (advice and advice.amount and advice.action in ("label", "pick")):
+            raise InputError(
+                "Say how many examples to pick, with --n. No audit of this data advised a batch."
+            )
+        n = min(advice.amount, len(entry.dataset.pool or ()) or advice.amount)
+    if random_share is None:
+        random_share = 1 if is_random else _RANDOM_SHARE
+    return n, random_share
+
+
+def _about_batch(picks: "Picks", pool: int, noun: str) -> str:
+    drawn = int((~picks.picked).sum())
+    if drawn == len(picks):
+        return f"Drew {count(drawn, noun)} at random from the pool's {pool:,}."
+    said = f"Chose {count(len(picks), noun)} of the pool's {pool:,}."
+    if drawn:
+        said += f" Of those, {drawn:,} {'is' if drawn == 1 else 'are'} random and marked so, for audits to test on."
+    return said
 
 
 @options.reads_files
 def trim(
     reading: dict[str, Any],
-    data: Annotated[Path, options.data("The audited table, images or texts, or more of the same.")],
-    audit: Annotated[Path, option("DIR", "The folder of an earlier audit.", "--from")],
+    data: Annotated[
+        Path | None, options.data("The audited table, images or texts (the default), or more of the same.")
+    ] = None,
+    audit: Annotated[
+        Path | None, option("DIR", "The folder of an earlier audit. By default, enoughdata-report.", "--from")
+    ] = None,
     out: Annotated[
-        Path,
-        option("PATH", "The new file or folder to write, in the form of DATA."),
-    ],
+        Path | None,
+        option("PATH", "The new file or folder, in the form of DATA. By default, one in the audit's folder."),
+    ] = None,
     keep: Annotated[
         int | None, option("K", "Of a table, keep only the K columns that the audit ranks first.")
     ] = None,
@@ -98,11 +190,26 @@ def trim(
 ) -> None:
     """Write the data without its unrelated columns, backgrounds or words."""
     from enoughdata._audit.report import trim_files
+    from enoughdata._campaign.memory import load_memory, save_memory
+    from enoughdata._files import locked
     from enoughdata._report.terminal import print_lines
     from enoughdata._running.runner import Runner
 
+    folder = folder_of_campaign(audit)
+    data = data_of(data, folder)
+    remembered = peek(folder)
+    is_audited = data.resolve() == remembered.get("data")
+    if out is None:
+        out = new_place("trim", folder, (remembered if is_audited else {}) | reading | {"data": data})
     with Runner(n_jobs=jobs, device=device, progress=True) as runner:
-        print_lines(trim_files(data, audit, out, reading, runner, keep))
+        print_lines(trim_files(data, folder, out, reading, runner, keep))
+    if is_audited:
+        with (
+            suppress(InputError),
+            locked(folder),
+        ):  # The data is written, and the folder need not be writable.
+            if memory := load_memory(folder):
+                save_memory(replace(memory, trimmed=path_from(folder, out)), folder)
 
 
 @options.reads_files

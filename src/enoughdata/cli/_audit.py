@@ -1,27 +1,45 @@
 """``enoughdata audit`` and ``enoughdata demo``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from enoughdata._campaign.settings import LIMITS, PATHS, Settings, among, path_from, peek, to_forget
 from enoughdata._errors import InputError
 from enoughdata._printable import printable
 from enoughdata.cli import _options as options
+from enoughdata.cli._campaign import (
+    USUAL_FOLDER,
+    data_of,
+    file_request,
+    folder_of_campaign,
+    past_in,
+    runnable,
+    typed_settings,
+)
 from enoughdata.cli._options import COLUMNS, IMAGES, PLAN, RUNNING, option
 
 if TYPE_CHECKING:
+    from enoughdata._audit.campaign import Past
     from enoughdata._audit.report import Report
+    from enoughdata._data.additions import Additions
+    from enoughdata._data.dataset import Dataset
+    from enoughdata._data.options import AuditOptions
+    from enoughdata._kinds.door import Amend
     from enoughdata._running.runner import Runner
     from enoughdata.cli._last_audit import LastAudit
 
 _SECONDS_TO_WRITE = 2.0
+_WITH_DEFAULTS = ("confidence", "rounds")  # Settings whose defaults must not replace remembered values.
 _STUDY = "Planning a study"
 _DATA = (
     "A table (CSV, TSV, Excel, Parquet or JSON Lines), which may hold texts or list images; a folder or archive "
-    "with one subfolder of images or text files a class; or images in .npz or IDX files."
+    "with one subfolder of images or text files a class; or images in .npz or IDX files. By default, the last round's."
 )
 _MODELS = (
     "auto (the default), or your own as module:object. Tables: linear, forest, boosting, knn, mlp. Images: linear, "
@@ -32,7 +50,8 @@ _MODELS = (
 @options.reads_files
 def audit(
     reading: dict[str, Any],
-    data: Annotated[Path, options.data(_DATA)],
+    context: typer.Context,
+    data: Annotated[Path | None, options.data(_DATA)] = None,
     target: options.Target = None,
     goal: options.Goal = None,
     metric: options.Metric = None,
@@ -42,7 +61,12 @@ def audit(
     pool: Annotated[
         Path | None, option("DATA", "Unlabelled examples, to learn what picking among them would save.")
     ] = None,
-    out: options.Out = Path("enoughdata-report"),
+    add: Annotated[
+        list[Path] | None,
+        option("FILE", "A batch that came back with labels, or reviewed suspects. Repeat it for more."),
+    ] = None,
+    out: options.Out = USUAL_FOLDER,
+    forget: options.Forget = None,
     only: Annotated[
         list[str] | None,
         option(
@@ -147,69 +171,133 @@ def audit(
     """Say what to do next about the labels of a table, images or texts."""
     arguments = dict(locals())
     start = monotonic()
-    from enoughdata._files import REPORT_FILES, check_not_input, locked
+    from enoughdata._files import locked
     from enoughdata.cli._last_audit import LastAudit
 
-    last = LastAudit(arguments)
-    if out.is_dir():
-        with locked(out):
-            if last.reprint_if_unchanged():
-                return
-    if budget is None and scheduler is None:
-        _start_workers(jobs)
-    from enoughdata._audit.stages import audit_purpose, run_audit
-    from enoughdata._data.dataset import Roles
-    from enoughdata._data.options import AuditOptions, PlanningOptions
-    from enoughdata._data.request import FileRequest
-    from enoughdata._forecast.options import ForecastOptions
-    from enoughdata._kinds.door import from_files
-
+    del arguments["context"]
+    if data is None and not _is_typed(context, "out"):
+        out = folder_of_campaign(None)
+    arguments |= {"out": out, "data": data_of(data, out)}
+    typed = typed_settings(
+        arguments | {name: None for name in _WITH_DEFAULTS if not _is_typed(context, name)}
+    )
+    forgotten = to_forget(forget or ())
     if boxes is not None and no_boxes:
         raise InputError("--boxes and --no-boxes contradict each other. Leave one out.")
-    inputs = [path for path in (data, test, pool, boxes, column_costs) if path]
-    check_not_input([out / name for name in REPORT_FILES], inputs)
-    runner = _runner(
-        out,
-        n_jobs=jobs,
-        scheduler=scheduler,
-        device=device,
-        budget=budget,
-        reserve=monotonic() - start + _SECONDS_TO_WRITE,
-        cache_key=cache_key,
-        reuse=reuse,
+    with locked(out):
+        last = LastAudit(arguments, peek(out) | typed)
+        if last.reprint_if_unchanged():
+            return
+        if budget is None and scheduler is None:
+            _start_workers(jobs)
+        from enoughdata._audit.campaign import audit_options, enter, remembering
+        from enoughdata._audit.stages import audit_purpose, run_audit
+        from enoughdata._data.options import PlanningOptions
+        from enoughdata._files import REPORT_FILES, check_not_input
+        from enoughdata._kinds.door import from_files
+
+        runner = _runner(
+            out,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            device=device,
+            budget=budget,
+            reserve=monotonic() - start + _SECONDS_TO_WRITE,
+            cache_key=cache_key,
+            reuse=reuse,
+        )
+        planning = PlanningOptions(width, gap, power, parameters, horizon)
+
+        def read(
+            settings: Settings, additions: "Additions | None", amend: "Amend"
+        ) -> tuple["Dataset", "AuditOptions"]:
+            check_not_input([out / name for name in REPORT_FILES], list(among(settings, PATHS).values()))
+            chosen = audit_options(
+                settings, at, seed=seed, device=device, repeats=repeats, only=only or None, planning=planning
+            )
+            purpose = replace(audit_purpose(chosen), wants_pool=True)  # The next batch may be drawn from it.
+            return from_files(file_request(settings, chosen, additions), purpose, amend), chosen
+
+        past = past_in(out, typed["data"], forgotten)
+        _refuse_a_batch_as_data(past, typed["data"])
+        past, taken = _with_returned_files(past, add or [], out, typed)
+        with runner:
+            entry = enter(past, typed, forgotten, read)
+            if add and entry.progress is None:
+                raise InputError(
+                    f"{typed['data']} is not the data of the campaign in {out}, so nothing can be added to it. "
+                    "Leave it out, and the last round's data is read."
+                )
+            if entry.settings != last.settings:
+                last = LastAudit(arguments, entry.settings)
+            report = remembering(entry, run_audit(entry.dataset, entry.options, runner, entry.progress))
+            if entry.progress is None:
+                taken = []
+            _write_and_print(report, out, list(among(entry.settings, PATHS).values()), taken, last)
+
+
+def _is_typed(context: typer.Context, parameter: str) -> bool:
+    source = context.get_parameter_source(parameter)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _with_returned_files(
+    past: "Past | None", files: list[Path], out: Path, typed: Settings
+) -> tuple["Past | None", list[str]]:
+    """The last round with the answers in these files, and in the folder's own suspects; and a line on each file."""
+    from enoughdata._campaign.returned import NothingReturnedError, take_in
+    from enoughdata._files import is_edited
+    from enoughdata._io.tables.source import ReadOptions
+    from enoughdata._report.sentences import SUSPECTS_FILE
+
+    if past is None or past.memory is None:
+        if files:
+            raise InputError(
+                f"{out} holds no campaign to add {files[0]} to. Give --out the last audit's folder."
+            )
+        return past, []
+    memory = past.memory
+    settings = memory.settings | typed
+    # Somebody else may have saved the file, so the flags for the format of the user's own do not apply.
+    options = ReadOptions(
+        **among(settings, ("exact_labels", "no_label", *LIMITS)), decimal=typed.get("decimal")
     )
-    chosen = AuditOptions(
-        model=model,
-        metric=metric,
-        task=task,
-        seed=seed,
-        device=device,
-        repeats=repeats,
-        image_size=image_size,
-        sample=sample,
-        max_loss=max_loss,
-        column_costs=column_costs,
-        review_cost=review_cost,
-        only=only or None,
-        trust=tuple(trust or ()),
-        keep_copies=keep_copies,
-        forecast=ForecastOptions(goal, confidence, label_cost, penalty, rounds, at, currency, spend),
-        planning=PlanningOptions(width, gap, power, parameters, horizon),
-    )
-    roles = Roles(target, group, time, weight, slice_by, tuple(ignore or ()), event)
-    request = FileRequest(
-        data, roles, chosen, reading, test, text, image_column, False if no_boxes else boxes, pool
-    )
-    purpose = audit_purpose(chosen)
-    _run(lambda runner: run_audit(from_files(request, purpose), chosen, runner), out, runner, last, inputs)
+    trusted = settings.get("trust", ())
+    said = []
+    own = out / SUSPECTS_FILE
+    if memory.reviews and is_edited(own) and own.resolve() not in map(Path.resolve, files):
+        try:
+            memory, line = take_in(memory, own, options, trusted)
+        except NothingReturnedError as error:
+            line = f"Took nothing from the edited {own}: {error}"
+        said.append(line)
+    for file in files:
+        memory, line = take_in(memory, file, options, trusted)
+        said.append(line)
+    return replace(past, memory=memory, new_verdicts=memory.verdicts - past.memory.verdicts), said
+
+
+def _refuse_a_batch_as_data(past: "Past | None", data: Path) -> None:
+    """Audited by itself, it would be other data and end the campaign."""
+    memory = past and past.memory
+    if (
+        memory
+        and memory.folder
+        and any(batch.place == path_from(memory.folder, data) for batch in memory.batches)
+    ):
+        raise InputError(
+            f"{data} is a batch of this campaign. Give it with --add, or audit it by itself into another --out."
+        )
 
 
 def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) -> None:
     """Audit a built-in table: breast cancer, with 200 noise columns added."""
     _start_workers(jobs)
     from enoughdata._audit.audit import run_demo
+    from enoughdata._files import locked
 
-    _run(run_demo, out, _runner(out, n_jobs=jobs))
+    with locked(out), _runner(out, n_jobs=jobs) as runner:
+        _write_and_print(run_demo(runner), out)
 
 
 def _start_workers(jobs: int) -> None:
@@ -225,22 +313,24 @@ def _runner(out: Path, **options: Any) -> "Runner":
     return Runner(store=out / FILE_NAME, progress=True, **options)
 
 
-def _run(
-    make_report: Callable[["Runner"], "Report"],
+def _write_and_print(
+    report: "Report",
     out: Path,
-    runner: "Runner",
-    last: "LastAudit | None" = None,
     inputs: Sequence[Path] = (),
+    taken: Sequence[str] = (),
+    last: "LastAudit | None" = None,
 ) -> None:
-    """Make the report while the folder is locked, write it there, and print it."""
+    """``taken`` are the lines on the files that came back."""
     from enoughdata._audit.report import for_terminal, write_report
-    from enoughdata._files import locked, moved_note
+    from enoughdata._files import moved_note
 
-    with locked(out), runner:
-        report = make_report(runner)
-        moved = write_report(report, out, inputs)
-        print(for_terminal(report, out), end="")
-        for line in moved_note(moved):
-            print(printable(line))
-        if last:
-            last.keep(report.to_dict(), for_terminal(report, out, all_reused=True))
+    moved = write_report(report, out, inputs)
+    in_folder = cache(partial(runnable, folder=out))
+    for line in taken:
+        print(printable(line))
+    print(for_terminal(report, out, in_folder), end="")
+    for line in moved_note(moved):
+        print(printable(line))
+    if last:
+        printed = for_terminal(report, out, in_folder, all_reused=True)
+        last.keep(report.to_dict(), printed)

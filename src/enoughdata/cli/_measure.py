@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from enoughdata.cli._options import COLUMNS, RUNNING, option
 
 if TYPE_CHECKING:
     from enoughdata._measure.subsets import SplitOptions
+    from enoughdata._results.results import AnyResults
 
 _SUBSETS = "The test set and the subsets"
 _SECONDS_TO_WRITE = 2.0  # Kept from a budget for the report, unless that is over a tenth of it.
@@ -131,7 +133,7 @@ def measure(
     from enoughdata._running.runner import Runner
     from enoughdata._running.store import FILE_NAME
     from enoughdata._scores.metric import resolve_metric
-    from enoughdata._scores.results import save
+    from enoughdata._scores.results import as_next_round, save
     from enoughdata._scores.view import ScoresView
 
     running = RunOptions(
@@ -162,13 +164,27 @@ def measure(
         reading, test, test_fraction, group, target, trust, keep_copies, masks, sizes, repeats, seed
     )
     with locked(out):
+        previous = _last_report(out)
         results, moved = measure_command(items, out, split, running, asked, runner)
+        results = replace(results, notes=[*results.notes, *asked.notes_on_budget(budget is not None)])
+        results = as_next_round(results, previous, asked)
         saved = save(results, out)
     print()
     print_results(results, ScoresView(results.unit))
     assert results.method is not None
     runs = f"{count(results.method.fits, 'run')}, {results.method.reused:,} of them from the store"
     print_lines([f"{items}: {count(results.data.rows, results.unit)}, {runs}", *saved, *moved_note(moved)])
+
+
+def _last_report(folder: Path) -> "AnyResults | None":
+    if not (folder / "report.json").is_file():
+        return None
+    from enoughdata._audit.report import load_results
+
+    try:
+        return load_results(folder)
+    except InputError:
+        return None
 
 
 @options.reads_files
@@ -319,10 +335,11 @@ def forecast(
     if out is not None:
         from enoughdata._files import locked, subject_of
         from enoughdata._scores.output import file_in
-        from enoughdata._scores.results import save
+        from enoughdata._scores.results import as_next_round, save
 
         subject = subject_of(results.curve.sizes, results.curve.scores)
         with locked(out):
+            results = as_next_round(results, _last_report(out), asked)
             saved += save(results, out, [file_in(measurements)], subject)
     if plot is not None:
         from enoughdata._files import check_not_input, moved_note

@@ -74,6 +74,11 @@ Out = Annotated[
     Path, option("DIR", "The folder for the results and the store of finished fits.", default=True)
 ]
 
+Forget = Annotated[
+    list[str] | None,
+    option("NAME", "A remembered flag to go without, such as goal. Repeat it for more; 'all' starts afresh."),
+]
+
 Group = Annotated[
     str | None,
     option("COL", "Rows with one value here, such as a patient, stay on one side of a split.", under=COLUMNS),
