@@ -166,3 +166,29 @@ def test_another_sample_with_the_same_ids_is_other_data(people, columns):
     other = people[100:].assign(id=people.id[:300].to_numpy())
     columns = columns or list(people)
     assert RowFinder(other[columns], fingerprints(people[columns][:100])).find_known() is None
+
+
+@pytest.mark.parametrize("kind", ["images", "texts", "several labels"])
+def test_other_kinds_of_data_continue_too(rows, kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(80) % 2
+    # The largest pixel value, and the third label, come only with the second round.
+    X, y, model = {
+        "images": (
+            (rng.normal(size=(80, 8, 8)) + y[:, None, None]) * np.linspace(1, 3, 80)[:, None, None],
+            y,
+            "linear",
+        ),
+        "texts": (
+            [" ".join(f"w{k}" for k in rng.integers(0, 40, 9) + 15 * label) for label in y],
+            y,
+            "tfidf",
+        ),
+        "several labels": (
+            rows[0][:80],
+            [["b", "c"][: 1 + k % 2] + ["a"] * (k > 60) for k in range(80)],
+            "linear",
+        ),
+    }[kind]
+    first = ed.audit(X[:50], y[:50], model, **QUICK)
+    assert rows_of(ed.audit(X, y, previous=first, **QUICK)) == [50, 80]

@@ -1,6 +1,6 @@
 """One round of a campaign: reading the data with what is remembered, and remembering it for the next."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from enoughdata._campaign.settings import (
     FILE_FORMAT,
     LIMITS,
     LOST,
+    PATHS,
     ROLES,
     TERMS,
     Settings,
@@ -361,7 +362,11 @@ def _is_kept(name: str, value: object) -> bool:
     """Values that go with the rows, such as an array of groups, do not fit the next round's."""
     if name in ROLES:
         return isinstance(value, str)
-    return isinstance(value, Path) or name != "test"
+    return (
+        name not in PATHS
+        or isinstance(value, Path)
+        or (name == "column_costs" and isinstance(value, Mapping))
+    )
 
 
 def _for_sharing(settings: Settings, results: AnyResults) -> Settings:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from enoughdata._arrays import take
 from enoughdata._campaign.memory import Handout, Memory
-from enoughdata._curves.targets import plain_target
+from enoughdata._curves.targets import is_indicator, plain_target
 from enoughdata._data.additions import FILE, IMAGE
 from enoughdata._data.dataset import Dataset, Items
 from enoughdata._data.fingerprints import RowFinder, fingerprints, hashed
@@ -38,7 +38,7 @@ _OPEN_REVIEWS = 5  # The lists of suspects that may still come back.
 def labelled_table(dataset: Dataset) -> pd.DataFrame:
     """What tells the labelled examples apart: a table's columns, a text, or the digest of an image."""
     if _holds_images(dataset):
-        return pd.DataFrame({IMAGE: dataset.media.digests[dataset.train.X].astype(str)})
+        return pd.DataFrame({IMAGE: dataset.media.identities[dataset.train.X].astype(str)})
     return dataset.train.all_columns().drop(columns=list(ADDED_COLUMNS), errors="ignore")
 
 
@@ -52,7 +52,7 @@ def pool_table(dataset: Dataset, pool: Items, places: np.ndarray) -> pd.DataFram
         table = pd.DataFrame(index=range(len(places)))
     inputs = dataset.train.frame
     if _holds_images(dataset):
-        table[IMAGE] = pool.media.digests[pool.X[places]].astype(str)
+        table[IMAGE] = pool.media.identities[pool.X[places]].astype(str)
     elif kind_named(dataset.kind).field_name == "text":
         table[inputs.columns[0]] = take(pool.X, places)
     elif pool.table is None:
@@ -69,7 +69,12 @@ def _is_own(dataset: Dataset) -> np.ndarray:
     return ~np.isin(dataset.train.rows, list(dataset.added))
 
 
-def _label_hashes(y: np.ndarray) -> np.ndarray:
+def _label_hashes(dataset: Dataset) -> np.ndarray:
+    """Where an example has several labels, its hash is the same however many others there are."""
+    y = dataset.train.y
+    if dataset.label_names and is_indicator(y):
+        names = _hashed(list(dataset.label_names))
+        return np.where(y != 0, names, 0).sum(axis=1)
     columns = pd.DataFrame(y if y.dtype.names else y.reshape(len(y), -1))
     return pd.util.hash_pandas_object(fingerprints(columns), index=False).to_numpy()
 
@@ -89,7 +94,7 @@ def share_kept(memory: Memory, dataset: Dataset) -> float | None:
     target = memory.report["data"]["target"]
     if not (target and matches(target, [dataset.columns.get("y", "")])):
         before = pd.Series(np.array(memory.known_labels, np.uint64)[is_found])
-        now = pd.Series(_label_hashes(dataset.train.y[is_own][found[is_found]]))
+        now = pd.Series(_label_hashes(dataset)[is_own][found[is_found]])
         by_chance = (before.value_counts(normalize=True) * now.value_counts(normalize=True)).sum()
         if (before == now).mean() - by_chance < _LEAST_AGREEMENT * (1 - by_chance):
             return None
@@ -192,7 +197,7 @@ def knowing(memory: Memory, dataset: Dataset) -> Memory:
     return replace(
         memory,
         known=fingerprints(table.iloc[sample]),
-        known_labels=_label_hashes(train.y[sample]).tolist(),
+        known_labels=_label_hashes(dataset)[sample].tolist(),
         own=len(own),
         labelled=len(train),
         picked=pd.DataFrame() if train.picked is None else fingerprints(table[train.picked]),

@@ -17,7 +17,6 @@ from enoughdata._data.additions import FILE, IMAGE, Additions
 from enoughdata._errors import InputError, describe, option, remedy
 from enoughdata._files import plain, replacing, set_aside, write_text, writing
 from enoughdata._io.batches import RANDOM, REASON, safe_csv
-from enoughdata._io.tables.grid import spelled
 
 ADDED_FILE = "added-labels.csv"
 CORRECTED_FILE = "corrected-labels.csv"
@@ -160,7 +159,7 @@ class Memory:
                 table[FILE] = [f"{PRIVATE}/{name}" for name in table[FILE]]
             table[target] = added.labels
             table[REASON] = np.where(added.picked, "picked", RANDOM)
-            files[ADDED_FILE] = safe_csv(table.map(spelled, na_action="ignore").fillna("").to_dict("list"))
+            files[ADDED_FILE] = safe_csv(table.mask(table.isna(), "").to_dict("list"))
         changes = [
             {name: values[row] for name, values in review.keys.items()}
             | {"given": review.given[row], "verdict": "drop" if answer is None else answer}

@@ -10,6 +10,7 @@ import shlex
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def in_words(settings: Settings) -> list[str]:
             said.append(remedy(cli=" ".join(option(name, one) for one in value), python=option(name, value)))
         elif isinstance(value, Path) or (name in CODE and isinstance(value, str)):
             said.append(option(name, Path(value).name))
-        elif isinstance(value, str | int | float):
+        elif isinstance(value, str | Real):
             said.append(option(name, int(value) if isinstance(value, float) and value % 1 == 0 else value))
         else:
             said.append(f"the {name.replace('_', ' ')}")
@@ -120,7 +121,7 @@ def is_plain(value: Any) -> bool:
     """Whether JSON holds the value as it is."""
     if isinstance(value, list | tuple):
         return all(map(is_plain, value))
-    return isinstance(value, str | int | float)
+    return isinstance(value, str | Real)
 
 
 def from_stored(stored: Settings, folder: Path) -> Settings:

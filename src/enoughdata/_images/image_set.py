@@ -128,23 +128,29 @@ class _Chained:
 
 @dataclass(frozen=True, eq=False)
 class ImageSet:
-    """``sizes`` are widths and heights. ``boxes`` are in shares of them, and NaN where an image has none."""
+    """``sizes`` are widths and heights. ``boxes`` are in shares of them, and NaN where an image has none.
+
+    ``identities`` are the digests of the images as they were given, which no scaling of an array's values changes.
+    """
 
     images: Any
     digests: np.ndarray
     sizes: np.ndarray
     boxes: np.ndarray
+    identities: np.ndarray
 
     @classmethod
-    def of(cls, images: Any, boxes: Any = None) -> Self:
-        """``boxes`` are left, top, right and bottom in pixels."""
+    def of(cls, images: Any, boxes: Any = None, unscaled: Any = None) -> Self:
+        """``boxes`` are left, top, right and bottom in pixels. ``unscaled`` is an array that they were made from."""
         if isinstance(images, ImageFiles):
             sizes = images.sizes
         elif isinstance(images, np.ndarray):
             sizes = np.tile(images.shape[2:0:-1], (len(images), 1))
         else:
             sizes = np.array([unit_pixels(images[row]).shape[1::-1] for row in range(len(images))])
-        return cls(images, np.array(digests_of(images), "S"), sizes, _as_shares(boxes, sizes))
+        digests = np.array(digests_of(images), "S")
+        identities = digests if unscaled is None else np.array(digests_of(unscaled), "S")
+        return cls(images, digests, sizes, _as_shares(boxes, sizes), identities)
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -156,6 +162,7 @@ class ImageSet:
             np.concatenate([self.digests, other.digests]),
             np.concatenate([self.sizes, other.sizes]),
             np.concatenate([self.boxes, other.boxes]),
+            np.concatenate([self.identities, other.identities]),
         )
 
     def located(self, row: int) -> tuple[Any, int]:

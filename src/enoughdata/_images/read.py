@@ -193,7 +193,7 @@ def _with_additions(
     more, skipped = images_among(files, Path(additions.folder.name), limits)
     places = pd.Index(more.names).get_indexer(pd.Index(names))
     table = additions.table.assign(**{_POSITION: np.where(places < 0, -1, len(images) + places)})
-    own = pd.DataFrame({IMAGE: images.digests[tables.train.X[_POSITION]].astype(str)})
+    own = pd.DataFrame({IMAGE: images.identities[tables.train.X[_POSITION]].astype(str)})
     tables = replace(additions, table=table).joined_to(tables, additions.find_in(own))
     return replace(tables, notes=[*tables.notes, *skipped]), images.followed_by(ImageSet.of(more))
 
@@ -227,7 +227,7 @@ def read_arrays(request: PythonRequest) -> Dataset:
     notes: list[Note] = []
     given, positions, value_range = _as_images(request.X, "X", notes, None)
     check_lengths(_one_a_row(roles.y), X=positions)
-    images = ImageSet.of(given, _of_each_image(request.boxes, positions))
+    images = ImageSet.of(given, _of_each_image(request.boxes, positions), _unscaled(request.X))
     train = Rows(pd.DataFrame({_POSITION: positions}), roles, "X")
     held_out = None
     if test is not None:
@@ -238,6 +238,14 @@ def read_arrays(request: PythonRequest) -> Dataset:
         held_out = Rows(table, Roles(y, sample_weight=weight), "test")
         images = images.followed_by(ImageSet.of(more))
     return _dataset_of_images(request.reading(train, held_out, notes), images)
+
+
+def _unscaled(X: Any) -> np.ndarray | None:
+    """An array whose black and white may move as images are added to it."""
+    if not _is_array(X):
+        return None
+    array = np.asarray(on_host(X))
+    return None if array.dtype == np.uint8 else array
 
 
 def _one_a_row(y: Any) -> np.ndarray:
@@ -389,4 +397,6 @@ def pool_from_arrays(request: PythonRequest, dataset: Dataset) -> Items:
     groups = groups_of_pool(positions, dataset, request.pool_groups)
     if groups is not None:
         groups = take(groups, rows)
-    return Items(positions[rows], rows, groups, ImageSet.of(images), notes=notes)
+    return Items(
+        positions[rows], rows, groups, ImageSet.of(images, unscaled=_unscaled(request.pool)), notes=notes
+    )

@@ -126,7 +126,7 @@ class BatchWriter:
         }
         said = []
         out = self._out
-        to_fill_in = f"Write the labels in a column {self._experiment.dataset.columns.get('y', 'label')!r}."
+        to_fill_in = f"Write the labels under {self._experiment.dataset.columns.get('y', 'label')!r}."
         if out and self._table:
             with replacing(out) as partial:
                 self._table.write_excerpt(Excerpt(picks.rows.tolist(), added), partial, out)

@@ -65,8 +65,8 @@ def print_results(
         _print_table(console, rounds_table(results))
     console.print()
     _write(console, _findings(results, view), indent=2)
-    if decision.is_about_first_option and (how := decision.options[0].how):
-        _print_how(console, how, runnable)
+    if results.advised and results.advised.how:
+        _print_how(console, results.advised.how, runnable)
     _write(console, [say.legend(results)], style="dim", indent=2)
     if results.other_notes:
         console.print()

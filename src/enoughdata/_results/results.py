@@ -9,7 +9,7 @@ from enoughdata._curves.metrics import CHECKED_METRICS
 from enoughdata._data.origin import Origin
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._notes import Level, Note
-from enoughdata._results.decision import Decision
+from enoughdata._results.decision import Decision, Option
 from enoughdata._results.findings import (
     Bottleneck,
     Gain,
@@ -182,6 +182,14 @@ class Results(Generic[Findings, Data]):
         return self.method.model if self.method else None
 
     @property
+    def advised(self) -> Option | None:
+        """The option that the decision recommends. A sentence may also speak of one that it advises against."""
+        decision = self.decision
+        if decision and decision.is_about_first_option and decision.options[0].action is decision.action:
+            return decision.options[0]
+        return None
+
+    @property
     def rounds(self) -> list[Round]:
         """The ``earlier`` rounds and this one, once it has its decision."""
         decision = self.decision
@@ -192,7 +200,7 @@ class Results(Generic[Findings, Data]):
             expected=self.expected,
             spent=self.spent,
             action=decision.action,
-            amount=decision.options[0].amount if decision.is_about_first_option else None,
+            amount=self.advised.amount if self.advised else None,
             sentence=decision.sentence,
             metric=self.metric,
             model=self.model,

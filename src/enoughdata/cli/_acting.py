@@ -71,7 +71,7 @@ def pick(
         option(
             "SHARE",
             "How much of the batch is random, for later audits to test on. By default 0.1, or all of it if the last "
-            "audit advised random labels.",
+            "audit advised against picking.",
         ),
     ] = None,
     label_studio: Annotated[
@@ -137,7 +137,14 @@ def pick(
         if memory:
             memory = with_batch_file(memory, experiment, picks, writer.names(picks), path_from(folder, out))
             save_memory(replace(memory, settings=memory.settings | among(typed, ("data", "pool"))), folder)
-            said += ["When it comes back, run:", f"  {command_line('audit', '--add', out, '--out', folder)}"]
+            said += [
+                "Once it is labelled, run this, with the name of the file that came back:",
+                f"  {command_line('audit', '--add', out, '--out', folder)}",
+            ]
+        else:
+            said.append(
+                f"No audit of this data is in {folder}, so none will remember the batch. --from names one."
+            )
     print_lines(said)
 
 

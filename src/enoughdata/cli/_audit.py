@@ -231,8 +231,8 @@ def audit(
             if entry.settings != last.settings:
                 last = LastAudit(arguments, entry.settings)
             report = remembering(entry, run_audit(entry.dataset, entry.options, runner, entry.progress))
-            if entry.progress is None:
-                taken = []
+            if past and entry.progress is None:
+                taken = [f"This is other data than that of the last report in {out}, so it starts afresh."]
             _write_and_print(report, out, list(among(entry.settings, PATHS).values()), taken, last)
 
 
@@ -320,7 +320,7 @@ def _write_and_print(
     taken: Sequence[str] = (),
     last: "LastAudit | None" = None,
 ) -> None:
-    """``taken`` are the lines on the files that came back."""
+    """``taken`` are the lines on what was taken over from the last round."""
     from enoughdata._audit.report import for_terminal, write_report
     from enoughdata._files import moved_note
 
