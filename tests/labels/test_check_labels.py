@@ -6,6 +6,7 @@ import pytest
 from fake_images import scenes
 from reviews import reviews
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import enoughdata as ed
 from enoughdata._labels.noise import error_floor
@@ -42,6 +43,14 @@ def test_classes_that_overlap_are_not_noise(blobs, spread):
     assert found.confused.mistakes.sum() > 100
     assert found.share.low < 0.01
     assert len(found.suspects) <= 18
+
+
+def test_the_mistakes_of_a_model_that_is_always_sure_are_not_wrong_labels():
+    X = np.random.default_rng(0).normal(size=(2000, 6))
+    y = X.sum(axis=1) > 0
+    assert check(X, y, DecisionTreeClassifier()).share.low < 0.01
+    flipped = check(X, y ^ (np.arange(2000) < 160), DecisionTreeClassifier()).share
+    assert flipped.low < 0.08 < flipped.high
 
 
 def test_a_rare_class_that_nothing_predicts_is_not_flagged_as_a_whole():

@@ -45,21 +45,51 @@ def test_a_review_comes_before_more_labels_and_has_its_price(flipped, tmp_path):
     assert (review.amount, review.cost) == (len(suspects), len(suspects) / 2)
     assert set(suspects.row) >= set(range(50))
     assert "of the labels look wrong" in " ".join(report.warnings)
-    # The model is right already, so only labels that were changed to agree with it could show a gain.
-    assert abs(review.gain.value) < 0.01
     page = report.save(tmp_path).read_text()
     assert ('id="suspects"' in page, 'id="confused"' in page) == (True, True)
     assert pd.read_csv(tmp_path / "suspects.csv").row.tolist() == suspects.row.tolist()
     pd.testing.assert_frame_equal(ed.Report.load(tmp_path).labels.suspects, suspects)
 
 
+def test_a_review_gains_what_the_next_audit_measures_though_the_model_is_right_already(blobs, flipped):
+    report = audit(*flipped)
+    review = row_of(report, "relabel")
+    after = audit(*blobs(500)).curve.now.value
+    assert review.gain.low < after - report.curve.now.value < review.gain.high
+    assert review.gain.value == pytest.approx(0.1, abs=0.02)
+    assert review.score.low < after <= review.score.high
+    assert abs(review.model_gain.value) < 0.01
+    assert all("The model itself should change by" in said for said in (str(report), report.to_html()))
+
+
 def test_a_model_that_wrong_labels_mislead_gains_from_a_review(flipped):
-    gain = row_of(audit(*flipped, KNeighborsClassifier(2, weights="distance")), "relabel").gain
-    assert gain.low > 0.01
+    review = row_of(audit(*flipped, KNeighborsClassifier(2, weights="distance")), "relabel")
+    assert 0.03 < review.model_gain.low < review.model_gain.high < review.gain.value
+
+
+def test_a_review_of_numbers_gains_what_their_errors_cost():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = X.sum(axis=1) + rng.normal(size=300) / 4
+    given = np.concatenate([y[-24:], y[24:]])
+    report = audit(X, given)
+    reviewed = np.where(np.isin(np.arange(300), report.labels.suspects.row), y, given)
+    gain = row_of(report, "relabel").gain
+    assert 0.05 < gain.low < audit(X, reviewed).curve.now.value - report.curve.now.value < gain.high
+
+
+def test_suspects_that_may_all_be_hard_cases_promise_no_gain(blobs):
+    X, y = blobs(300)
+    y[0] = y[1]
+    gain = row_of(audit(X, y), "relabel").gain
+    assert gain.low <= 0 < gain.high
 
 
 def test_the_training_labels_are_checked_beside_a_given_test_set(blobs, flipped):
-    assert set(audit(*flipped, test=blobs(90, seed=1)).labels.suspects.row[:45]) <= set(range(50))
+    report = audit(*flipped, test=blobs(90, seed=1))
+    assert set(report.labels.suspects.row[:45]) <= set(range(50))
+    review = row_of(report, "relabel")
+    assert review.gain == review.model_gain
 
 
 def test_the_page_shows_suspect_images():
@@ -116,14 +146,13 @@ def test_the_chance_of_the_goal_is_said_of_the_random_labels(digits):
     )
 
 
-@pytest.mark.parametrize("family", _replay.LINES)
-def test_a_replay_that_picking_clearly_loses_promises_no_saving(family):
-    lost, even = (_replay.Replay(None, z, family).saving() for z in (-2, 0))
+def test_a_replay_that_picking_clearly_loses_promises_no_saving():
+    lost, even = (_replay.Replay(None, z).saving() for z in (-2, 0))
     assert lost.low < lost.value == 0 < even.value
 
 
 def test_where_picking_saves_nothing_the_report_says_so(digits, monkeypatch):
-    monkeypatch.setitem(_replay.LINES, "decisions", ((0, 0), (-0.5, 0), (0.5, 0)))
+    monkeypatch.setattr(_replay, "LINES", ((0, 0), (-0.5, 0), (0.5, 0)))
     report = digits()
     assert (report.decision.action, row_of(report, "pick").saved.value) == ("label", 0)
     assert "Picking does not clearly help here" in str(report)
@@ -135,7 +164,15 @@ def test_rows_without_a_label_are_a_pool_but_a_few_gaps_are_not():
         audit(X, np.where(np.arange(160) < n, X.sum(axis=1), np.nan), only="labels") for n in (60, 155)
     )
     assert (many.to_dict()["picking"]["pool"], few.to_dict()["picking"]) == (100, None)
-    assert row_of(many, "pick").amount is None
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "r2"])
+def test_random_labels_are_advised_for_rankings_and_numbers(metric):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X[:100].sum(axis=1)
+    report = audit(X[:100], y if metric == "r2" else y > 0, metric=metric, only="forecast", pool=X[100:])
+    assert [option.action for option in report.decision.options] == ["label"]
+    assert all("to label at random" in said for said in (str(report), report.to_html()))
 
 
 def test_a_faulty_pool_is_refused_before_any_fit(blobs):

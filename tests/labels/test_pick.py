@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import enoughdata as ed
-from enoughdata._labels.selection import cover, spread
+from enoughdata._labels.selection import spread
 
 
 def pick(X, y, pool, n, model="linear", **options):
@@ -59,18 +59,24 @@ def test_near_copies_give_way_to_other_doubtful_points():
     assert (spread(points, -np.ones((1, 5), np.float32), 10) < 30).sum() == 1
 
 
-def test_numbers_are_picked_where_labels_are_lacking():
+def test_a_batch_for_numbers_is_random_and_says_so():
     rng = np.random.default_rng(0)
     X, pool = rng.normal(size=(50, 2)), rng.normal(size=(400, 2)) + np.repeat([[0], [6]], 200, axis=0)
-    picks = pick(X, X.sum(axis=1), pool, 10)
-    assert (picks.rows >= 200).sum() >= 7
+    picks = pick(X, X.sum(axis=1), pool, 100, task="regression")
+    assert (picks.reasons, [note.code for note in picks.notes]) == (["random"] * 100, ["random_batch"])
+    assert 35 < (picks.rows >= 200).sum() < 65
     assert picks.guesses[picks.rows >= 200].min() > 3
 
 
-@pytest.mark.parametrize("choose", [spread, cover])
-def test_a_large_batch_holds_each_point_once(choose):
+def test_the_metric_decides_whether_classes_are_picked(blobs):
+    (X, y), (pool, _) = blobs(60, 2), blobs(300, 2, seed=1)
+    assert pick(X, y, pool, 20, metric="f1").picked.all()
+    assert not pick(X, y, pool, 20, metric="roc_auc").picked.any()
+
+
+def test_a_large_batch_holds_each_point_once():
     points = np.random.default_rng(0).normal(size=(620, 3)).astype(np.float32)
-    assert sorted(choose(points[20:], points[:20], 600)) == list(range(600))
+    assert sorted(spread(points[20:], points[:20], 600)) == list(range(600))
 
 
 def test_the_random_share_is_marked_and_the_seed_decides(blobs):

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from enoughdata._curves.curve import Curve
+from enoughdata._curves.curve import Curve, Estimate
+from enoughdata._curves.design import Design
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS, stratified_order
 from enoughdata._kinds.experiment import Experiment, StageLog
-from enoughdata._labels.check import Said, findings_of, out_of_fold, review_gain, second_look, suspect
+from enoughdata._labels.check import Said, findings_of, out_of_fold, second_look, second_opinion, suspect
 from enoughdata._labels.fits import Refitter, unsupported
-from enoughdata._labels.selection import replay
+from enoughdata._labels.review import price_review
+from enoughdata._labels.selection import picking_may_help, replay
 from enoughdata._notes import Note
 from enoughdata._report.sentences import noise_warning
 from enoughdata._results.findings import LabelFindings, LeftOut, Picking
@@ -38,6 +40,7 @@ def measure_labels(
 
     refitter = Refitter(experiment, train.X, runner.within(_SHARE), log.refits)
     found = suspect(refitter, _out_of_fold(refitter, experiment, curve))
+    found = log.attempt("the share of wrong labels", lambda: second_opinion(refitter, found)) or found
     if len(found.rows) <= _MOST_REFITTED_ROWS:
         found = log.attempt("the order of the suspect labels", lambda: second_look(refitter, found)) or found
     places = np.searchsorted(whole.dataset.train.rows, train.rows[found.rows])
@@ -47,11 +50,13 @@ def measure_labels(
     if not (findings.suspects and (findings.is_noisy or is_asked_for)):
         return findings
 
-    rows = _sample(refitter, _MOST_REFITTED_ROWS)
-    scorer = curve.responses.training_scorer
-    with refitter.as_one_step("Measuring what a review would gain"):
-        gain = log.attempt("a review's gain", lambda: review_gain(refitter, rows, scorer))
-    return replace(findings, review=gain)
+    def measure(design: Design) -> Curve:
+        return log.measure_whole(design, "what a review would gain", refitter.runner)
+
+    gain = log.attempt("a review's gain", lambda: price_review(found, experiment, curve, measure))
+    if gain is None:
+        return findings
+    return replace(findings, review=gain.measured, model_gain=gain.model)
 
 
 def _out_of_fold(refitter: Refitter, experiment: Experiment, curve: Curve) -> list[Said]:
@@ -95,6 +100,8 @@ def price_picking(
     experiment: Experiment, pool: int, curve: Curve, runner: Runner, log: StageLog
 ) -> Picking | None:
     """What picking from a pool of that size should save."""
+    if not picking_may_help(experiment):
+        return Picking(pool=pool, lead=None, saving=Estimate(0.0, 0.0, 0.0))
     refitter = Refitter(experiment, experiment.dataset.train.X, runner.within(_SHARE), log.refits)
     with refitter.as_one_step("Replaying picking against random labelling"):
         found = replay(refitter, curve.responses.training_scorer)

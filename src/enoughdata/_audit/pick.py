@@ -10,6 +10,7 @@ from enoughdata._campaign.examples import with_batch
 from enoughdata._campaign.memory import save_memory
 from enoughdata._campaign.settings import Settings, among, given
 from enoughdata._curves.arguments import check_seed
+from enoughdata._curves.metrics import Metric
 from enoughdata._data.additions import Additions
 from enoughdata._data.dataset import Dataset, as_names
 from enoughdata._data.options import AuditOptions
@@ -34,6 +35,7 @@ def pick(
     forget: str | Sequence[str] = (),
     random_share: float = 0.0,
     sample: int | None = None,
+    metric: str | Metric | None = None,
     task: str | None = None,
     groups: Any = None,
     pool_groups: Any = None,
@@ -61,6 +63,8 @@ def pick(
     sample
         The most examples of the pool that are scored. By default 100,000 rows or texts, or 10,000 if they are
         images or need an encoder; and more for a large batch.
+    metric
+        What the model is judged by. For numbers, and for a metric of scores such as ROC AUC, the batch is random.
     pool_groups
         Each pool example's group, unless ``groups`` names a column that the pool has. A batch is then whole groups.
     store
@@ -70,7 +74,7 @@ def pick(
     """
     typed = given(
         {"y": y, "groups": groups, "ignore": as_names(ignore), "text": text, "no_label": no_label}
-        | {"model": model, "task": task, "image_size": image_size}
+        | {"model": model, "metric": metric, "task": task, "image_size": image_size}
     )
     seed = check_seed(random_state)
     size = BatchSize(n, random_share, sample)

@@ -32,6 +32,13 @@ class Estimate:
         """Whether the whole interval lies above ``level``, or with a ``sign`` of -1 below it."""
         return min(sign * (self.low - level), sign * (self.high - level)) > 1e-9
 
+    def plus(self, other: "Estimate") -> "Estimate":
+        """The sum of two estimates whose errors are independent."""
+        value = self.value + other.value
+        below = np.hypot(self.value - self.low, other.value - other.low)
+        above = np.hypot(self.high - self.value, other.high - other.value)
+        return Estimate(value, float(value - below), float(value + above))
+
 
 def check_level(level: float) -> None:
     """Refuse a level that is no probability."""

@@ -1,7 +1,7 @@
 """The things that could be done, each with its gain and its cost."""
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -46,8 +46,10 @@ def _batch_size(forecast: Forecast) -> float:
     return forecast.have
 
 
-def pick_option(picking: Picking, labels: Option | None) -> Option:
+def pick_option(picking: Picking, labels: Option | None) -> Option | None:
     """Picked labels that gain as much as the random ``labels``; or without those, what picking gained in the replay."""
+    if picking.lead is None:
+        return None
     if labels is None or not labels.amount:
         return Option(action=Action.PICK, amount=None, gain=picking.lead)
     # Labels beyond the pool's size cannot be picked, and save nothing.
@@ -102,12 +104,8 @@ def with_score(option: Option, results: AnyResults) -> Option:
     """The option with the score after it, if it has none: the score now plus its gain, with the doubts of both."""
     if option.score is not None:
         return option
-    now = results.now
-    gain = option.gain
-    value = now.value + gain.value
-    low = value - math.hypot(now.value - now.low, gain.value - gain.low)
-    high = value + math.hypot(now.high - now.value, gain.high - gain.value)
-    return replace(option, score=Estimate(*np.clip([value, low, high], *results.curve.metric.range).tolist()))
+    score = np.clip(astuple(results.now.plus(option.gain)), *results.curve.metric.range)
+    return replace(option, score=Estimate(*score.tolist()))
 
 
 def is_worthwhile(change: float, results: AnyResults) -> bool:

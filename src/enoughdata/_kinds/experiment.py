@@ -66,6 +66,13 @@ class StageLog:
         self.curves.append(curve)
         return curve
 
+    def measure_whole(self, design: Design, what: str, runner: Runner) -> Curve:
+        """The same for a design of one size, which is of no use unless there is time for all its fits."""
+        curve = self.measure(design, what, runner, 1)
+        if curve.responses.fits + sum(curve.failures.values()) < len(design.draws):
+            raise OutOfTimeError
+        return curve
+
     def try_to_measure(self, design: Design, what: str, runner: Runner, share: float) -> Curve | None:
         """`measure`, as an `attempt`."""
         return self.attempt(what, lambda: self.measure(design, what, runner, share))

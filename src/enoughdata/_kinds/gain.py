@@ -1,5 +1,6 @@
 """What one curve is worth against another, in score and in labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,10 +8,16 @@ import numpy as np
 from scipy.special import stdtrit
 
 from enoughdata._curves.curve import Curve, Estimate, area_weights, log_size_ratio
+from enoughdata._curves.design import Design
 from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._forecast.trend import FREEDOM, TrendDistribution
 from enoughdata._results.findings import Gain
+
+_ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
+# The user will make one fit on all rows, and not the mean of the folds' fits. That has luck of its own, which no
+# resample shows. `benchmarks/options.py columns --tuning` has the tables on which this factor was set.
+_LUCK_OF_ONE_FIT = 1.2
 
 
 def measure_gain(before: Curve, after: Curve | None, goal: float | None = None) -> Gain | None:
@@ -28,7 +35,8 @@ def measure_gain(before: Curve, after: Curve | None, goal: float | None = None) 
     sizes = other.sizes
     difference = other.mean - base.mean
     deviations = other.responses.deviations - base.responses.deviations
-    change = with_interval(difference[-1], deviations[-1].std())
+    error = _LUCK_OF_ONE_FIT * deviations[-1].std()
+    change = with_interval(difference[-1], error)
     multiplier = _multiplier(base, other, apart=change.low > 0 or change.high < 0)
     area = area_weights(sizes, log=True)
     gain = Gain(
@@ -48,25 +56,44 @@ def measure_gain(before: Curve, after: Curve | None, goal: float | None = None) 
     future = _forecast_with_change(before, other, difference)
     now = future.at(evidence.have)
     change_now = now.value - TrendDistribution.of(before, evidence).at(evidence.have).value
-    error = np.hypot(deviations[-1].std(), (change_now - difference[-1]) / 2)
+    error = np.hypot(error, (change_now - difference[-1]) / 2)
     needed = None if goal is None else future.needed_size(goal, 0.9)
     return replace(gain, change=with_interval(change_now, error), now=now, size_for_goal=needed)
 
 
+def largest_fits(design: Design, curve: Curve) -> Design:
+    """The design of the curve's largest size alone, on the first of its splits."""
+    if design.rotations:
+        draws = list(design.rotations[0])
+        return replace(design, draws=draws, rotations=[draws], sizes=curve.sizes[-1:])
+    tested = len(curve.responses.at(int(curve.sizes[-1]))[0].rows)
+    draws = design.draws[: math.ceil(_ENOUGH_TESTED / tested)]
+    return replace(design, draws=draws, sizes=curve.sizes[-1:])
+
+
 def change_at_end(before: Curve, after: Curve) -> Estimate:
-    """The paired change in the score at the largest size of ``after``, on the splits that both were fitted on."""
+    """The paired change in the score at the largest size of ``after``, on the splits that both were fitted on.
+
+    Both are scored against the labels of ``after``.
+    """
     size = int(after.sizes[-1])
     old = {fit.split: fit for fit in before.responses.at(size)}
     new = {fit.split: fit for fit in after.responses.at(size)}
     splits = sorted(old.keys() & new.keys())
     return paired_change(
-        before.responses.scorer, [old[split] for split in splits], [new[split] for split in splits]
+        after.responses.scorer, [old[split] for split in splits], [new[split] for split in splits]
     )
 
 
 def paired_change(scorer: Scorer, old: Sequence[Predictions], new: Sequence[Predictions]) -> Estimate:
-    """The change in the score from some fits to others, which were tested on the same rows."""
-    error = (scorer.deviations(new) - scorer.deviations(old)).std()
+    """The change in the score from some fits to others, which were tested on the same rows.
+
+    With classes, one more changed answer than was seen is never ruled out.
+    """
+    error = _LUCK_OF_ONE_FIT * (scorer.deviations(new) - scorer.deviations(old)).std()
+    if scorer.rarest is not None:
+        tested = np.unique(np.concatenate([fit.rows for fit in new]))
+        error = math.hypot(error, 1 / len(tested))
     return with_interval(scorer.pooled(new) - scorer.pooled(old), error)
 
 

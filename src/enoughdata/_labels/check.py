@@ -1,20 +1,19 @@
-"""Finding the labels that look wrong, and what reviewing them is worth."""
+"""Finding the labels that look wrong."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 
+from enoughdata._arrays import take
 from enoughdata._curves.arguments import check_seed
 from enoughdata._curves.curve import Estimate
-from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._curves.splits import FOLDS, LARGE_ROWS
 from enoughdata._data.dataset import Roles, as_names
 from enoughdata._data.options import AuditOptions
@@ -26,19 +25,21 @@ from enoughdata._io.identifiers import identifiers_in, names_units
 from enoughdata._io.tables.grid import spelled
 from enoughdata._kinds.door import Purpose, from_arrays
 from enoughdata._kinds.experiment import Experiment
-from enoughdata._kinds.gain import paired_change
 from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, Split, unsupported, without
 from enoughdata._labels.noise import Noise, chances_wrong, estimate_noise, find_outliers
+from enoughdata._labels.selection import as_points
 from enoughdata._report.sentences import SHOWN_SUSPECTS, SUSPECT, VERDICT, wrong_labels
 from enoughdata._results.findings import LEAST_NOISE, Confusion, LabelFindings, Suspect
+from enoughdata._running.executor import on_one_thread
 from enoughdata._running.runner import Runner
 
 _FLAGGED_FROM = 0.25  # A second look is cheaper than a label, and pays well below an even chance.
 _GLARING = 0.99
 _SMALL_ROTATIONS = 2  # How often a small data set is dealt into folds.
-_REVIEW_FOLDS = 4
-_ENOUGH_TESTED = 2000  # Rows, for what a review gains.
+_LINEAR_FOLDS = 3
+_MOST_LINEAR_ROWS = 2000
+_ABOUT_AS_WELL = 0.02  # In accuracy.
 _MOST_PAIRS = 5  # Of classes that are confused.
 _MOST_CHARACTERS = 300
 _MOST_IDENTIFIERS = 3
@@ -97,6 +98,36 @@ def out_of_fold(refitter: Refitter, rows: np.ndarray, folds: int, rotations: int
     return answers(refitter, _rotations(refitter, rows, folds, range(rotations)), "Checking the labels")
 
 
+def second_opinion(refitter: Refitter, first: Suspicion) -> Suspicion:
+    """Where many labels look wrong, judge them again together with a linear model.
+
+    A model that is sure of nearly every answer, such as a deep tree, leaves a floor of its own mistakes. Wrong labels
+    leave one under any model. So the second verdict stands if it finds clearly fewer, and predicts about as well.
+    """
+    if not (first.is_noisy and refitter.has_classes):
+        return first
+    splits = _rotations(refitter, first.rows, _LINEAR_FOLDS, [98])
+    with on_one_thread():
+        _, linear = _mean_by_row([_by_linear_model(refitter, *split) for split in splits])
+    second = suspect(refitter, [(first.rows, (first.predicted + linear) / 2)])
+
+    given = np.asarray(refitter.structure.classes)[first.rows]
+    accuracy = [np.mean(found.predicted.argmax(axis=1) == given) for found in (first, second)]
+    if second.noise.share.value < first.noise.share.low and accuracy[1] >= accuracy[0] - _ABOUT_AS_WELL:
+        return second
+    return first
+
+
+def _by_linear_model(refitter: Refitter, train: np.ndarray, test: np.ndarray) -> Said:
+    train = np.random.default_rng(refitter.seed).permutation(train)[:_MOST_LINEAR_ROWS]
+    X = take(refitter.X, train)
+    y = refitter.y[train]
+    vectors = refitter.kind.vectorizer(X, y, refitter.task.family)
+    known, new = as_points(vectors(X), vectors(take(refitter.X, test)), refitter.seed)
+    model = LogisticRegression(C=30, tol=1e-3, max_iter=1000).fit(known, y)
+    return test, np.asarray(refitter.task.probabilities(model, new, y))
+
+
 def second_look(refitter: Refitter, first: Suspicion) -> Suspicion:
     """Rank again, with models that the likeliest wrong labels did not mislead. The share stays as it was estimated."""
     if not (first.is_noisy and refitter.has_classes):
@@ -148,42 +179,6 @@ def _mean_by_row(said: Iterable[Said]) -> tuple[np.ndarray, np.ndarray]:
     total = np.zeros((len(rows), *values.shape[1:]), values.dtype)
     np.add.at(total, place, values)
     return rows, (total.T / times.astype(values.dtype)).T
-
-
-def review_gain(refitter: Refitter, rows: np.ndarray, scorer: Scorer) -> Estimate | None:
-    """The change in the score from training without the suspects, against the held-out labels as they were given.
-
-    The suspects of each fold's training rows are found without that fold. A fit that leaves out two folds serves both.
-    A review also turns wrong labels into right ones, so it should gain somewhat more.
-    """
-    parts = refitter.folds(rows, _REVIEW_FOLDS, np.random.default_rng([refitter.seed, 5]))
-    if len(parts) < 3:
-        return None
-    outer = range(min(len(parts), math.ceil(_ENOUGH_TESTED / len(parts[0]))))
-    pairs = [pair for pair in combinations(range(len(parts)), 2) if pair[0] in outer]
-    splits = [(without(parts, *pair), np.concatenate([parts[k] for k in pair])) for pair in pairs]
-    inner = dict(zip(pairs, answers(refitter, splits), strict=True))
-
-    def cleaned(fold: int) -> np.ndarray:
-        said = [
-            (some, values, ~np.isin(some, parts[fold]))
-            for pair, (some, values) in inner.items()
-            if fold in pair
-        ]
-        found = suspect(refitter, [(some[kept], values[kept]) for some, values, kept in said])
-        train = without(parts, fold)
-        return train[~np.isin(train, found.rows[found.chance > 0.5])]
-
-    testable = {fold: parts[fold][refitter.is_testable[parts[fold]]] for fold in outer}
-    tests = {fold: test for fold, test in testable.items() if len(test)}
-    before = refitter.run([(without(parts, fold), test) for fold, test in tests.items()])
-    after = refitter.run([(cleaned(fold), test) for fold, test in tests.items()])
-    paired = [
-        (Predictions(fold, test, old.response), Predictions(fold, test, new.response))
-        for (fold, test), old, new in zip(tests.items(), before, after, strict=True)
-        if old and new
-    ]
-    return paired_change(scorer, *zip(*paired, strict=True)) if paired else None
 
 
 def findings_of(found: Suspicion, whole: Experiment, places: np.ndarray) -> LabelFindings:
@@ -364,7 +359,7 @@ def check_labels(
     with Runner(store=store, n_jobs=n_jobs, device=device, progress=progress) as runner:
         refitter = Refitter(experiment, experiment.kind.inputs(experiment.labelled, rows, runner), runner)
         said = out_of_fold(refitter, rows, FOLDS, _SMALL_ROTATIONS if len(rows) < LARGE_ROWS else 1)
-        found = second_look(refitter, suspect(refitter, said))
+        found = second_look(refitter, second_opinion(refitter, suspect(refitter, said)))
     confidence = np.full(1 + np.append(train.rows, experiment.dataset.unlabelled.rows).max(), np.nan)
     confidence[train.rows[found.rows]] = found.chance
     findings = findings_of(found, experiment, found.rows)

@@ -106,7 +106,17 @@ def error_floor(wrong: np.ndarray, least_power: float) -> Estimate:
 
 def chances_wrong(probabilities: np.ndarray, given: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
     """The posterior probability that each label is wrong, if a share ``rate`` are; and the likeliest other class."""
-    return _Mixture(probabilities, given).posterior(rate)
+    mixture = _Mixture(probabilities, given)
+    posterior = mixture.posterior(rate)
+    likeliest = 1 + posterior[:, 1:].argmax(axis=1)
+    return posterior[:, 1:].sum(axis=1), mixture.classes[np.arange(len(given)), likeliest]
+
+
+def other_classes(probabilities: np.ndarray, given: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each label, the likeliest other classes; and the probability of each, should the label be wrong."""
+    mixture = _Mixture(probabilities, given)
+    others = mixture.posterior(rate)[:, 1:]
+    return mixture.classes[:, 1:], others / others.sum(axis=1, keepdims=True)
 
 
 class _Mixture:
@@ -134,8 +144,11 @@ class _Mixture:
         _, without = self._fitted(self.uniform, 1e-3, 1e-3)
         return float(weights[2]), 2 * (best - without)
 
-    def posterior(self, rate: float) -> tuple[np.ndarray, np.ndarray]:
-        """M is learned too, if that predicts the given labels better: mistakes often favour one similar class."""
+    def posterior(self, rate: float) -> np.ndarray:
+        """P(true class | given label, x).
+
+        M is learned too, if that predicts the given labels better: mistakes often favour one similar class.
+        """
         transitions = self.uniform
         for _ in range(2 if self.count > 2 else 1):
             weights, _ = self._fitted(transitions, rate, rate)
@@ -149,8 +162,7 @@ class _Mixture:
                     best = likelihood
                     transitions = learned
         joint = _joint(true, transitions, rate)
-        suggested = np.take_along_axis(self.classes[:, 1:], joint[:, 1:].argmax(axis=1)[:, None], 1)
-        return joint[:, 1:].sum(axis=1) / joint.sum(axis=1), suggested[:, 0]
+        return joint / joint.sum(axis=1, keepdims=True)
 
     def _transitions(self, true: np.ndarray, rate: float, prior: float) -> np.ndarray:
         """Each row's M_kg by expectation-maximisation, from the counts of the other rows and a Dirichlet prior."""

@@ -22,8 +22,9 @@ from enoughdata._kinds.door import Purpose
 from enoughdata._kinds.experiment import Experiment
 from enoughdata._kinds.kind import plan_experiment
 from enoughdata._labels.fits import Refitter, has_confidence, unsupported
-from enoughdata._labels.selection import as_points, cover, doubt, doubt_by_label, spread
+from enoughdata._labels.selection import as_points, doubt, doubt_by_label, picking_may_help, spread
 from enoughdata._notes import Note
+from enoughdata._report.sentences import why_random
 from enoughdata._running.runner import Runner
 
 PICKING = Purpose("Picking", fewest=10, picks=True)
@@ -139,7 +140,10 @@ class Picker:
         self._known = self._vectors(known)
 
         self._has_label_sets = isinstance(self._task, MultiLabel)
-        self._has_doubts = fits.has_classes or self._has_label_sets
+        self._may_help = picking_may_help(experiment)
+        if not self._may_help:
+            metric = experiment.design.metric.name
+            self._notes.append(Note.info("random_batch", f"The batch is random. {why_random(metric)}"))
         self._stand_in = None
         if fits.has_classes and not has_confidence(self._model):
             said = "The model does not say how sure it is, so a linear model's doubts were used."
@@ -153,10 +157,11 @@ class Picker:
         noun = self._kind.noun
         least, each = _SCORED[self._kind.is_light]
         scored = self._shuffled(max(least, each * n) if size.sample is None else max(size.sample, n))
-        at_random = size.at_random
+        at_random = size.at_random if self._may_help else n
         drawn = self._first(self._distinct(scored, at_random), at_random, at_least_one=at_random == n)
         self._seen.update(self._kind.fingerprints(self._pool, drawn))
-        chosen = self._best(scored[~np.isin(scored, drawn)], n - len(drawn), at_least_one=not len(drawn))
+        wanted = n - len(drawn) if self._may_help else 0
+        chosen = self._best(scored[~np.isin(scored, drawn)], wanted, at_least_one=not len(drawn))
         batch = np.concatenate([chosen, drawn])
         if not len(batch):
             raise InputError(
@@ -164,7 +169,7 @@ class Picker:
                 "Give a pool of new ones, or label some at random."
             )
 
-        if len(scored) < len(self._pool):
+        if wanted and len(scored) < len(self._pool):
             said = (
                 f"Picked among a random {len(scored):,} of the pool's {count(len(self._pool), noun)}. "
                 f"{option('sample')} sets how many."
@@ -235,27 +240,25 @@ class Picker:
         return np.concatenate(taken)
 
     def _best(self, rows: np.ndarray, n: int, at_least_one: bool) -> np.ndarray:
-        """About ``n`` rows that are doubtful and unlike each other; for a number, that cover the pool."""
+        """About ``n`` rows that are doubtful and unlike each other."""
         if n < 1 or not len(rows):
             return rows[:0]
-        if self._has_doubts:
-            doubts = self._in_chunks(rows, self._doubts)
-            if self._groups is not None:
-                groups = self._groups[rows]
-                doubts = np.bincount(groups, doubts)[groups] / np.bincount(groups)[groups]
-            rows = rows[np.argsort(-doubts, kind="stable")]
+        doubts = self._in_chunks(rows, self._doubts)
+        if self._groups is not None:
+            groups = self._groups[rows]
+            doubts = np.bincount(groups, doubts)[groups] / np.bincount(groups)[groups]
+        rows = rows[np.argsort(-doubts, kind="stable")]
         rows = self._distinct(rows, max(_SHORTLIST, _SHORTLIST_A_PICK * n))
         if not len(rows):
             return rows
-        choose = spread if self._has_doubts else cover
         vectors = self._vectors(self._kind.inputs(self._pool, rows, self._runner))
         known, points = as_points(self._known, vectors, self._fits.seed)
         if self._groups is None:
-            return rows[choose(points, known, min(n, len(rows)))]
+            return rows[spread(points, known, min(n, len(rows)))]
         units = self._units(rows)
         sizes = np.array(list(map(len, units)))
         centres = np.add.reduceat(points, sizes.cumsum() - sizes) / sizes[:, None].astype(points.dtype)
-        first = choose(centres, known, min(int(np.ceil(n / sizes.mean())), len(units)))
+        first = spread(centres, known, min(int(np.ceil(n / sizes.mean())), len(units)))
         order = [*first, *np.setdiff1d(np.arange(len(units)), first)]
         return self._first(np.concatenate([units[unit] for unit in order]), n, at_least_one)
 
@@ -287,8 +290,7 @@ class Picker:
             return self._explained_labels(rows, sure)
         guesses = self._in_chunks(rows, lambda X: np.asarray(self._model.predict(X)).reshape(-1))
         if not self._fits.has_classes:
-            reason = f"picked: like many {self._kind.noun}s that have no label yet"
-            return guesses.astype(float), [reason] * len(rows)
+            return guesses.astype(float), [RANDOM] * len(rows)
         names = self._task.class_names
         probabilities = self._in_chunks(rows, self._probabilities)
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()

@@ -5,22 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.random_projection import SparseRandomProjection
 
 from enoughdata._arrays import take
 from enoughdata._curves.curve import Estimate
 from enoughdata._curves.predictions import Predictions, Scorer
 from enoughdata._curves.splits import FOLDS, stratified_order
+from enoughdata._curves.tasks.multilabel import MultiLabel
+from enoughdata._kinds.experiment import Experiment
 from enoughdata._kinds.gain import with_interval
-from enoughdata._labels.fits import Refitter, without
+from enoughdata._labels.fits import Refitter, label_type, without
 
 _MOST_DIMENSIONS = 512  # Points with more are projected at random.
 _PROJECTED = 256
 _DECAY = 1.5  # A point one batch further down the order must be e^1.5 times as far from the rest to go first.
 _SPREAD_TOGETHER = 250  # Points chosen before all distances are brought up to date.
-_COVERED_TOGETHER = 200
-_BANDWIDTH = 2  # Of the kernel, in median squared distances to the nearest known point.
 
 BATCHES = 2  # In a replay.
 MOST_Z = 4
@@ -29,11 +28,18 @@ _MOST_ROWS = 2500
 _FEW_ROWS = 600  # Fewer are dealt into folds twice.
 # For the saving's value, low end and high end: the intercept, and the slope on the replay's z-score.
 # `benchmarks/picking.py saving` prints them.
-LINES = {
-    "decisions": ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0)),
-    "scores": ((0.05, 0.0), (-1.0, 0.0), (0.75, 0.0)),
-    "numbers": ((0.12, 0.0), (-1.0, 0.0), (0.7, 0.22)),
-}
+LINES = ((0.49, 0.16), (-0.71, 0.43), (0.93, 0.0))
+
+
+def picking_may_help(experiment: Experiment) -> bool:
+    """Whether the metric judges predicted classes, as accuracy and F1 do, or there are several labels an example.
+
+    Doubtful examples place the border between classes. For a ranking, for probabilities and for numbers, all examples
+    count, and no rule that was tried clearly beat random labels.
+    """
+    if isinstance(experiment.task, MultiLabel):
+        return True
+    return label_type(experiment) == "class" and experiment.design.metric.response == "predict"
 
 
 def doubt(probabilities: np.ndarray) -> np.ndarray:
@@ -98,34 +104,6 @@ def spread(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def cover(points: np.ndarray, known: np.ndarray, n: int) -> np.ndarray:
-    """``n`` of the ``points``, which are in random order. Each adds most to  Σ_x max_s exp(−|x − s|² / h).
-
-    The sum is over the points, and the maximum over those that are ``known`` or chosen: greedy facility location.
-    """
-    blocks = math.ceil(n / _COVERED_TOGETHER)
-    chosen: list[int] = []
-    for block in range(blocks):
-        rows = np.arange(block, len(points), blocks)[: 5 * _COVERED_TOGETHER]
-        near = _nearest(points[rows], np.vstack([known, points[chosen[-len(known) :]]]))
-        width = _BANDWIDTH * np.median(near) + np.float32(1e-6)
-        kernel = np.exp(-euclidean_distances(points[rows], squared=True) / width)
-        covered = np.exp(-near / width)
-        gains = np.maximum(kernel - covered, 0).sum(axis=1)
-        for _ in range(len(range(block, n, blocks))):
-            # Gains only shrink, so one that still leads once it is brought up to date is the best.
-            while True:
-                best = gains.argmax()
-                gain = np.maximum(kernel[best] - covered, 0).sum()
-                if not gain < 0.99 * gains[best]:
-                    break
-                gains[best] = gain
-            gains[best] = -1
-            covered = np.maximum(covered, kernel[best])
-            chosen.append(rows[best])
-    return np.array(chosen)
-
-
 def _directions(points: np.ndarray) -> np.ndarray:
     """Unit vectors. The added coordinate keeps points on one ray apart, as all are in a table of one column."""
     lifted = np.column_stack([points, np.full(len(points), 0.3, points.dtype)])
@@ -147,16 +125,15 @@ class Replay:
 
     lead: Estimate
     z: float
-    family: str
 
-    def saving(self, lines: dict | None = None) -> Estimate:
+    def saving(self, lines: tuple | None = None) -> Estimate:
         """The share of random labels that picked ones spare. It is negative where more of those are needed.
 
         A replay of a few hundred rows is mostly noise, so it only moves the estimate from what is usual. One that
         picking clearly loses promises no saving.
         """
         z = float(np.clip(self.z, -MOST_Z, MOST_Z))
-        value, low, high = (float(np.clip(a + b * z, -1, 0.95)) for a, b in (lines or LINES)[self.family])
+        value, low, high = (float(np.clip(a + b * z, -1, 0.95)) for a, b in lines or LINES)
         if z < -_CLEAR_Z:
             value = min(value, 0.0)
         return Estimate(value, min(low, value), max(high, value))
@@ -186,7 +163,7 @@ def replay(refitter: Refitter, scorer: Scorer) -> Replay | None:
         splits = [(train, np.concatenate(pair)) for train, *pair in zip(bought, tests, orders, strict=True)]
         return refitter.run(splits)
 
-    picked = fitted() if refitter.has_classes else [None] * len(orders)
+    picked = fitted()
     for batch in range(1, BATCHES + 1):
         for k, (order, answer) in enumerate(zip(orders, picked, strict=True)):
             said = None
@@ -207,10 +184,7 @@ def replay(refitter: Refitter, scorer: Scorer) -> Replay | None:
         deviations.append(scorer.deviations(new) - scorer.deviations(old))
     lead = float(np.mean(leads))
     error = float(np.mean(deviations, axis=0).std())
-    family = "numbers"
-    if refitter.has_classes:
-        family = "decisions" if scorer.metric.response == "predict" else "scores"
-    return Replay(with_interval(lead, error), scorer.metric.sign * lead / (error + 1e-12), family)
+    return Replay(with_interval(lead, error), scorer.metric.sign * lead / (error + 1e-12))
 
 
 def _next(
@@ -222,4 +196,4 @@ def _next(
     X = take(refitter.X, train)
     vectors = refitter.kind.vectorizer(X, refitter.y[train], refitter.task.family)
     known, points = as_points(vectors(X), vectors(take(refitter.X, left)), refitter.seed)
-    return left[(cover if said is None else spread)(points, known, n)]
+    return left[spread(points, known, n)]

@@ -261,8 +261,10 @@ def label_lines(results: AnyResults) -> list[str]:
     if results.picking and results.beats_guessing:
         said.append(about_picking(results.picking, results)[0])
     found = results.labels
-    if isinstance(found, LabelFindings) and not found.is_noisy and (found.review or not results.dimensions):
-        said.append(wrong_labels(found))
+    if isinstance(found, LabelFindings):
+        if not found.is_noisy and (found.review or not results.dimensions):
+            said.append(wrong_labels(found))
+        said += about_review(found, results)
     return said
 
 
@@ -285,6 +287,23 @@ def wrong_labels(found: LabelFindings) -> str:
     return f"{said} Of the {found.checked:,} that were checked, {flagged:,} {verb} worth a second look."
 
 
+def about_review(found: LabelFindings, results: AnyResults) -> list[str]:
+    """What a review would do to the measured score, and how much of that is a better model."""
+    if not (found.review and found.model_gain):
+        return []
+    metric = results.metric
+    measured = (
+        f"Reviewing the suspect labels should change the measured {metric_label(metric)} by "
+        f"{show.difference(found.review, metric)}."
+    )
+    if results.method and results.method.test == "given":
+        return [f"{measured} All of that is the model's own change, since your test set keeps its labels."]
+    return [
+        f"{measured} The model itself should change by {show.difference(found.model_gain, metric)}. The rest "
+        "comes from right answers that no longer count as mistakes."
+    ]
+
+
 def noise_warning(found: LabelFindings) -> str:
     """Why wrong labels make the rest of a report too gloomy."""
     return (
@@ -294,10 +313,20 @@ def noise_warning(found: LabelFindings) -> str:
     )
 
 
+def why_random(metric: str) -> str:
+    """Why no batch is picked under this metric."""
+    return (
+        f"Picking saves labels where a model is judged by the classes that it predicts. For {metric_label(metric)} "
+        "it has not been shown to beat chance, and random labels also serve to test on."
+    )
+
+
 def about_picking(picking: Picking, results: AnyResults) -> list[str]:
     """The verdict on picking, and what it rests on."""
     assert results.decision is not None
     examples = show.plural(results.unit)
+    if picking.lead is None:
+        return [f"Choose the {examples} to label at random. {why_random(results.metric)}"]
     saving = show.percent(picking.saving)
     if picking.helps:
         verdict = f"Picking which {examples} to label should save about {saving} of the new labels."

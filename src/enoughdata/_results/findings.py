@@ -88,11 +88,12 @@ class Picking:
     """What picking from a ``pool`` of that size would do.
 
     ``lead`` is how far picked labels led as many random ones in the replay. ``saving`` is the share of random labels
-    that picked ones spare, and is negative where more of those are needed.
+    that picked ones spare, and is negative where more of those are needed. Under a metric that picking does not
+    help, a batch is random: there is no replay, and nothing is saved.
     """
 
     pool: int
-    lead: Estimate
+    lead: Estimate | None
     saving: Estimate
 
     @property

@@ -65,6 +65,7 @@ def pick(
     ] = None,
     target: options.Target = None,
     model: Annotated[str | None, option("NAME", "The model, as for an audit.")] = None,
+    metric: options.Metric = None,
     task: options.Task = None,
     random_share: Annotated[
         float | None,
