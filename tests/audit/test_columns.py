@@ -7,9 +7,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 
 import enoughdata as ed
+from enoughdata._curves.curve import Estimate
 from enoughdata._io.identifiers import unit_columns
 from enoughdata._tables.columns.keep_enough import costs_of
 from enoughdata._tables.leaks import follow_up_times
+from enoughdata._tables.waste import Subsets
 
 QUICK = {"only": "inputs", "n_jobs": 1, "progress": False, "sizes": [60, 120, 240]}
 FLAGS = ["--target", "y", "--model", "linear", "--only", "inputs", "--repeats", "1", "--jobs", "1"]
@@ -47,6 +49,26 @@ def test_the_smallest_set_is_measured_with_its_loss(priced):
     assert option.score.value == pytest.approx(report.curve.now.value + smallest.change.value)
     assert option.score.low < 4 / 5.16 < option.score.high
     assert "How many columns are enough?" in report.to_html()
+
+
+def test_no_set_is_called_enough_while_a_loss_that_matters_is_not_ruled_out():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 6))
+    y = X @ [2, 0.5, 0.5, 0.5, 0.5, 0.5] + rng.logistic(size=150) > 0
+    report = ed.audit(X, y, "linear", **QUICK | {"sizes": [30, 60, 118]})
+    smallest = report.dimensions.smallest
+    assert any(step.change.value > -0.01 for step in smallest.steps[:-1])
+    assert len(smallest.columns) == 6
+    assert not any("Keep only" in option.what for option in report.decision.options)
+    assert "cannot show that a few" in report.to_html()
+
+
+def test_a_loss_that_may_be_chance_keeps_the_columns_without_blaming_them(priced, monkeypatch):
+    monkeypatch.setattr(Subsets, "change_without", lambda *_: Estimate(-0.02, -0.06, 0.02))
+    report = ed.audit(priced, "y", "linear", **QUICK)
+    assert (report.dimensions.kept, report.dimensions.verdicts["n0"]) == ([], "undecided")
+    assert "do not show that your model does as well" in report.dimensions.evidence["n0"].reason
+    assert "scores worse" not in report.to_html()
 
 
 def test_the_ranking_is_made_inside_each_fit():

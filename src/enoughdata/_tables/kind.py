@@ -223,8 +223,12 @@ def _all_but(keep: int, request: TrimRequest, results: TableResults) -> tuple[li
                 said.append(
                     f"In the audit, keeping so many changed the {metric_label(results.metric)} by {change}."
                 )
-        if keep < len(smallest.columns):
-            said.append(f"That is too few: the audit found that the model needs {len(smallest.columns):,}.")
+        enough = len(smallest.columns)
+        too_few = [step.count for step in smallest.steps if smallest.is_too_few(step, results.sign)]
+        if keep < enough and keep <= max(too_few, default=0):
+            said.append(f"That is too few: the audit found {enough:,} to be enough.")
+        elif keep < enough:
+            said.append(f"That may be too few: the audit could not show fewer than {enough:,} to be enough.")
     return ranking[keep:], said
 
 

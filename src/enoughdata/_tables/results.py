@@ -37,9 +37,9 @@ class KeptColumns:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SmallestSet:
-    """The fewest ``columns``, or with costs the cheapest, that lose at most ``tolerance`` in the metric.
+    """The fewest ``columns``, or with costs the cheapest, whose interval rules out a loss of over ``tolerance``.
 
-    They are all the columns if no smaller set is enough.
+    They are all the columns if no smaller set is shown to be enough.
 
     Attributes
     ----------
@@ -61,13 +61,18 @@ class SmallestSet:
     saving: float | None
     steps: list[KeptColumns]
 
+    def is_too_few(self, step: KeptColumns, sign: int) -> bool:
+        """Whether the step surely loses more than the tolerance. ``sign`` is the metric's."""
+        least_change = self.baseline - self.steps[-1].score - sign * self.tolerance
+        return step.change.exceeds(least_change, -sign)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ColumnFindings(InputFindings):
     """As in `Dimensions`. ``thinning`` is the gain from also dropping redundant columns.
 
     ``cut_short`` says that a budget allowed the tests only these ``rows``. The columns in ``kept`` showed no link
-    to the target, but the model scored worse without them, so they are undecided. ``ranking`` has every column,
+    to the target, but the model clearly scored worse without them, so they are undecided. ``ranking`` has every column,
     the most useful first.
     """
 
@@ -88,12 +93,6 @@ class ColumnFindings(InputFindings):
         """The unrelated columns but for identifiers and constants, which no model can need for new rows."""
         exempt = {*self.identifiers, *self.constants}
         return [name for name in self.named("unrelated") if name not in exempt]
-
-    def harmful(self, sign: int) -> list[str]:
-        """The unrelated columns, if the curve without them is clearly worse. ``sign`` is the metric's."""
-        cost = self.cost
-        is_worse = cost and (cost.hurts or cost.change.exceeds(0, -sign))
-        return self.tested_unrelated if is_worse else []
 
 
 TableResults = Results[ColumnFindings, DataFacts]

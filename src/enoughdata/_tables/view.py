@@ -53,6 +53,8 @@ class TableView(View):
             )
         if not said:
             said.append(f"None of your {count(total, 'column')} is known to be safe to drop.")
+        if smallest and len(smallest.columns) == total:
+            said.append(_why_no_smaller_set(smallest, results))
         if cost and results.is_loss(cost.change) and findings.identifiers:
             said.append(
                 f"The model may be reading the target off {listing(findings.identifiers)}, which inflates every score "
@@ -130,15 +132,28 @@ class TableView(View):
         def strongest_first(name: str) -> float:
             return 0 if evidence[name].recovered is None else -evidence[name].explains
 
-        loss = findings.smallest.tolerance if findings.smallest else 0
         return {
             "columns": {
                 verdict: sorted(findings.named(verdict), key=strongest_first) for verdict in VERDICTS
             },
-            "allowed_loss": f"{100 * loss:g} in 100"
-            if is_share(results.metric)
-            else exact(loss, results.metric),
+            "allowed_loss": findings.smallest and _allowed_loss(findings.smallest, results.metric),
         }
+
+
+def _allowed_loss(smallest: SmallestSet, metric: str) -> str:
+    if is_share(metric):
+        return f"{100 * smallest.tolerance:g} in 100"
+    return exact(smallest.tolerance, metric)
+
+
+def _why_no_smaller_set(smallest: SmallestSet, results: TableResults) -> str:
+    loss = _allowed_loss(smallest, results.metric)
+    if all(smallest.is_too_few(step, results.sign) for step in smallest.steps[:-1]):
+        return f"Each smaller set of the best columns that was tried loses more than {loss}."
+    return (
+        "These rows cannot show that a few of the best columns are enough: for each set that was tried, a loss of "
+        f"more than {loss} is not ruled out."
+    )
 
 
 def _draw_smallest(smallest: SmallestSet, results: TableResults, ax: "Axes") -> "Axes":
@@ -158,8 +173,9 @@ def _draw_smallest(smallest: SmallestSet, results: TableResults, ax: "Axes") -> 
         label="Close enough",
     )
     chosen = steps[counts.index(len(smallest.columns))]
-    enough = count(chosen.count, "column is", "columns are")
-    ax.plot(chosen.count, chosen.score, "o", color=COLOURS[1], markersize=9, label=f"{enough} enough")
+    if chosen is not steps[-1]:
+        enough = count(chosen.count, "column is", "columns are")
+        ax.plot(chosen.count, chosen.score, "o", color=COLOURS[1], markersize=9, label=f"{enough} enough")
     ax.legend(frameon=False)
     ax.set_ylabel(literal(label[:1].upper() + label[1:]))
     size_axis(ax, "Columns kept")

@@ -1,6 +1,5 @@
 """What wastes a table's labels: the verdicts on its columns, and what the model scores without some."""
 
-import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ from enoughdata._files import plain
 from enoughdata._forecast.distribution import FEWEST_SIZES
 from enoughdata._io.columns import all_matches, as_frame, as_levels
 from enoughdata._kinds.experiment import Experiment, OutOfTimeError, StageLog
-from enoughdata._kinds.gain import change_at_end, measure_gain
+from enoughdata._kinds.gain import change_at_end, largest_fits, measure_gain
 from enoughdata._notes import Note
 from enoughdata._results.findings import Gain
 from enoughdata._results.json import typed
@@ -40,13 +39,16 @@ _COST_SHARE = 0.7  # Of the time that a budget has left.
 _SMALLEST_SHARE = 0.7
 _TRUSTED = "It looks like an identifier, so it was not tested. You vouched for it, so it stays."
 _KEPT = "No test links it to the target, but your model scored worse without it and the others like it."
+_DOUBTED = (
+    "No test links it to the target, but these rows do not show that your model does as well without it and the "
+    "others like it."
+)
 
 # Thinning, or dropping a small share of the columns, matters where rows are few if at all. The largest fits
 # would double an audit's time for little.
 _MOST_MINOR_ROWS = 2000
 _MINOR_SHARE = 0.1
 
-_ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
 _MOST_RANKED_ROWS = 4000
 # The search for the smallest set trains on this share of the rows that the curve did, within these numbers of tries.
 _SHARE_OF_CURVE = 1 / 3
@@ -110,8 +112,7 @@ def with_gains(
         log.notes.append(Note.warning("out_of_time", said))
     findings = _with_trusted(findings, experiment.options.trust)
     subsets = Subsets(experiment, curve, runner, log)
-    if _hurts_to_drop(findings, subsets, experiment, curve, log):
-        findings = _with_unrelated_kept(findings)
+    findings = _with_models_word(findings, subsets, experiment, curve, log)
     ranking = log.attempt("the ranking of the columns", lambda: subsets.ranking(prices)) or []
 
     curves = {}
@@ -123,8 +124,9 @@ def with_gains(
     cost = measure_gain(curve, curves.get("trimmed"), experiment.goal)
     thinning = measure_gain(curves.get("trimmed", curve), curves.get("thinned"), experiment.goal)
     findings = replace(findings, cost=cost, thinning=thinning)
-    if findings.harmful(curve.metric.sign):
-        findings = _with_unrelated_kept(findings)
+    # These fits also drop undecided columns, so a loss need not be owed to the unrelated ones.
+    if cost and (cost.hurts or cost.change.exceeds(0, -curve.metric.sign)):
+        findings = _as_undecided(findings, findings.tested_unrelated, _DOUBTED)
     if findings.identifiers:
         log.notes.append(_about_identifiers(findings.identifiers))
 
@@ -139,42 +141,44 @@ def with_gains(
 def _with_trusted(findings: ColumnFindings, trusted: Collection[str]) -> ColumnFindings:
     """A column that the user vouches for is no identifier and no leak, and is not dropped as one."""
     trusted = all_matches(trusted, findings.verdicts)
-    real = [name for name in findings.identifiers if name in trusted]
+    findings = _as_undecided(findings, [name for name in findings.identifiers if name in trusted], _TRUSTED)
     return replace(
         findings,
         identifiers=[name for name in findings.identifiers if name not in trusted],
         leaks=[name for name in findings.leaks if name not in trusted],
-        verdicts=findings.verdicts | dict.fromkeys(real, "undecided"),
-        evidence=findings.evidence
-        | {name: replace(findings.evidence[name], reason=_TRUSTED) for name in real},
     )
 
 
-def _hurts_to_drop(
+def _with_models_word(
     findings: ColumnFindings, subsets: "Subsets", experiment: Experiment, curve: Curve, log: StageLog
-) -> bool:
-    """Whether the model is surely worse without the unrelated columns, or seems worse by more than a trifle."""
+) -> ColumnFindings:
+    """The unrelated columns become undecided if the model is worse without them, or seems so by more than a trifle.
+
+    On a small pilot it often seems so by chance. Only a clear loss is reported as one.
+    """
     dropped = findings.tested_unrelated
     if not dropped:
-        return False
+        return findings
     change = log.attempt("the score without the unrelated columns", lambda: subsets.change_without(dropped))
     if change is None:
-        return False
+        return findings
     sign = curve.metric.sign
+    if change.exceeds(0, -sign):
+        return replace(_as_undecided(findings, dropped, _KEPT), kept=dropped)
     tolerance = default_loss(curve.metric, curve.mean[-1])
     if experiment.options.max_loss is not None:
         tolerance = min(tolerance, experiment.options.max_loss)
-    return change.exceeds(0, -sign) or sign * change.value < -tolerance
+    if sign * change.value < -tolerance:
+        return _as_undecided(findings, dropped, _DOUBTED)
+    return findings
 
 
-def _with_unrelated_kept(findings: ColumnFindings) -> ColumnFindings:
-    """Mark the unrelated columns as undecided, since dropping them hurts the model."""
-    kept = findings.tested_unrelated
+def _as_undecided(findings: ColumnFindings, names: list[str], reason: str) -> ColumnFindings:
     return replace(
         findings,
-        kept=[*findings.kept, *kept],
-        verdicts=findings.verdicts | dict.fromkeys(kept, "undecided"),
-        evidence=findings.evidence | {name: replace(findings.evidence[name], reason=_KEPT) for name in kept},
+        verdicts=findings.verdicts | dict.fromkeys(names, "undecided"),
+        evidence=findings.evidence
+        | {name: replace(findings.evidence[name], reason=reason) for name in names},
     )
 
 
@@ -289,15 +293,7 @@ class Subsets:
         self._runner = runner
         self._log = log
         self._size = int(curve.sizes[-1])
-        design = experiment.design
-        if design.rotations:
-            draws = list(design.rotations[0])
-            rotations = [draws]
-        else:
-            tested = len(curve.responses.at(self._size)[0].rows)
-            draws = list(design.draws[: math.ceil(_ENOUGH_TESTED / tested)])
-            rotations = []
-        self._design = replace(design, draws=draws, rotations=rotations, sizes=curve.sizes[-1:])
+        self._design = largest_fits(experiment.design, curve)
         self._names = [str(name) for name in experiment.dataset.train.frame.columns]
 
     def change_without(self, dropped: list[str]) -> Estimate:
@@ -313,7 +309,10 @@ class Subsets:
     def smallest(
         self, ranking: list[str], costs: np.ndarray | None, trimming: Gain | None
     ) -> SmallestSet | None:
-        """The fewest of the ``ranking`` that are enough; or None, if the model loses no more than that to guessing."""
+        """The fewest of the ``ranking`` whose whole interval lies within the loss that is allowed.
+
+        It is None if the model would lose no more than that by guessing.
+        """
         metric = self._design.metric
         columns = len(ranking)
         with_all = float(self._curve.mean[-1])
@@ -338,7 +337,7 @@ class Subsets:
                 said = "The time budget cut short the search for the fewest columns."
                 self._log.notes.append(Note.warning("out_of_time", said))
                 return None
-            return lead - metric.sign * changes[kept].value <= tolerance
+            return changes[kept].exceeds(metric.sign * (lead - tolerance), metric.sign)
 
         fewest = fewest_enough(columns, is_enough, self._tries())
         price = None if costs is None else np.cumsum(costs[[self._names.index(name) for name in ranking]])
@@ -370,10 +369,7 @@ class Subsets:
             {draw.seed: np.sort(kept) for draw, kept in zip(design.draws, columns, strict=True)}
         )
         design = design.of({"kept": replace(variant, model=with_selection(variant.model, selector))})
-        measured = self._log.measure(design, what, self._runner, 1)
-        if measured.responses.fits + sum(measured.failures.values()) < len(design.draws):
-            raise OutOfTimeError
-        return change_at_end(self._curve, measured)
+        return change_at_end(self._curve, self._log.measure_whole(design, what, self._runner))
 
     def _rank(self, rows_by_seed: dict[int, np.ndarray], costs: np.ndarray | None) -> list[np.ndarray]:
         if self._runner.out_of_time:

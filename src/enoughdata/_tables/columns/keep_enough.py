@@ -15,11 +15,13 @@ from sklearn.pipeline import make_pipeline
 from enoughdata._curves.fitting import Fit, Problem, run_fit
 from enoughdata._curves.metrics import Metric
 from enoughdata._curves.models import Variant, check_abilities, fresh_model
+from enoughdata._curves.predictions import Predictions, scorer_of
 from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks import choose_task, get_metric
 from enoughdata._errors import InputError, listing, need_count, need_number
 from enoughdata._io.columns import fold, is_numeric, matches
 from enoughdata._io.tables.files import read_table
+from enoughdata._kinds.gain import paired_change
 from enoughdata._notes import Note
 from enoughdata._running.executor import on_one_thread
 from enoughdata._running.runner import Runner
@@ -47,7 +49,7 @@ _SMALLEST_LEAF = 3
 
 
 class KeepEnough(ColumnSelector):
-    """Keep the ``k`` columns that predict best together, or the fewest that lose at most ``max_loss``.
+    """Keep the ``k`` columns that predict best together, or the fewest that surely lose at most ``max_loss``.
 
     Everything is judged from the training rows alone. It takes arrays, and data frames of mixed columns with
     missing values; a frame stays a frame.
@@ -58,7 +60,8 @@ class KeepEnough(ColumnSelector):
         How many columns to keep. Without it, cross-validation finds the fewest that are enough, and ranks the
         columns anew in each fold.
     max_loss
-        How much worse than with all columns the score may be: by default 0.01, or 1% in a metric with a unit.
+        How much worse than with all columns the score may be: by default 0.01, or 1% in a metric with a unit. The 90%
+        interval of the change must rule out more, so with few rows more columns stay.
     costs
         Each column's cost, by its name or, in an array, its position. The set is then chosen to be cheap.
     metric
@@ -142,24 +145,27 @@ class KeepEnough(ColumnSelector):
         check_abilities(fresh_model(model, seed), metric, weighted=False, validated=False)
         tests = [folds == fold for fold in np.unique(folds)]
         orders = [rank_columns(sample.of_rows(np.flatnonzero(~test)), costs) for test in tests]
-        truth = np.concatenate([y[test] for test in tests])
+        scorer = scorer_of(task, metric, y, None, sample.dependence.units())
 
-        def score(count: int) -> float:
-            responses = []
-            for test, order in zip(tests, orders, strict=True):
+        def fitted(count: int) -> list[Predictions]:
+            fits = []
+            for split, (test, order) in enumerate(zip(tests, orders, strict=True)):
                 kept = sample.frame.iloc[:, np.sort(order[:count])]
                 problem = Problem({"kept": Variant(model, kept)}, y, None, task, metric.response, {})
                 train = np.flatnonzero(~test)
-                fit = Fit("kept", len(train), 0, train, np.flatnonzero(test), seed)
-                responses.append(run_fit(problem, fit, Runner(n_jobs=1)))
-            self.scores_[count] = task.score(metric, truth, np.concatenate(responses), None)
-            return self.scores_[count]
+                rows = np.flatnonzero(test)
+                response = run_fit(problem, Fit("kept", len(train), 0, train, rows, seed), Runner(n_jobs=1))
+                fits.append(Predictions(split, rows, response))
+            self.scores_[count] = scorer.pooled(fits)
+            return fits
 
-        with_all = score(columns)
-        loss = default_loss(metric, with_all) if self.max_loss is None else self.max_loss
-        fewest = fewest_enough(
-            columns, lambda count: metric.sign * (with_all - score(count)) <= loss, _SEARCH_TRIES
-        )
+        with_all = fitted(columns)
+        loss = default_loss(metric, self.scores_[columns]) if self.max_loss is None else self.max_loss
+
+        def is_enough(count: int) -> bool:
+            return paired_change(scorer, with_all, fitted(count)).exceeds(-metric.sign * loss, metric.sign)
+
+        fewest = fewest_enough(columns, is_enough, _SEARCH_TRIES)
         self.scores_ = dict(sorted(self.scores_.items()))
         return fewest
 
