@@ -63,7 +63,8 @@ class Outcomes:
     def draw(self) -> np.ndarray:
         """One outcome. The suspects' chances are estimates, whose common error is drawn first."""
         chance = expit(self._log_odds + _DOUBT_OF_CHANCES * self._rng.standard_normal())
-        chance *= 1 - (1 - self._least_real) * self._rng.triangular(0, 0, 1)
+        shortfall = max(self._rng.triangular(-0.3, 0, 1), 0)  # Mostly small, and none in one draw of four.
+        chance *= 1 - shortfall * (1 - self._least_real)
         is_wrong = self._rng.random(len(chance)) < chance
         choice = self._rng.multinomial(1, self._chances).argmax(axis=1)
         y = self._y.copy()
