@@ -1,8 +1,8 @@
 """Picking: what it gains, whether the promised saving comes true, and how fast it is.
 
     pip install scikit-activeml
-    python benchmarks/picking.py gain tables|encoded|numbers SHARED_DIR CACHE_DIR
-    python benchmarks/picking.py saving tables|encoded SHARED_DIR CACHE_DIR
+    python benchmarks/picking.py gain tables|encoded SHARED_DIR CACHE_DIR
+    python benchmarks/picking.py saving tables|models|encoded SHARED_DIR CACHE_DIR
     python benchmarks/picking.py speed SHARED_DIR
 
 ``--help`` after a command says more.
@@ -22,12 +22,11 @@ import typer
 from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression, QuantileRegressor
-from sklearn.metrics import get_scorer
 from sklearn.preprocessing import scale
-from worlds import PILOT_SIZES, Population, encoded, model_named, results, tables
+from worlds import Population, encoded, model_named, results, tables
 
 import enoughdata as ed
-from enoughdata._curves.pilot import _scorers
+from enoughdata._curves.predictions import scorer_of
 from enoughdata._curves.tasks.classification import Classification
 from enoughdata._data.dataset import Roles
 from enoughdata._data.options import AuditOptions
@@ -47,7 +46,8 @@ POOL = 3000
 Method = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any], np.ndarray]
 
 STEPS = np.arange(7) / 4  # Labels bought, in pilots.
-METRICS = {"binary": ["accuracy", "roc_auc"], "classes": ["accuracy"], "number": ["r2"]}
+PILOT_SIZES = (100, 300, 1000)
+OTHER_MODELS = ("knn", "xgboost", "svm", "lasso", "lightgbm", "shallow tree", "weak penalty")
 
 LARGE_POOL = 1_000_000
 N = 1000
@@ -56,9 +56,8 @@ app = typer.Typer(add_completion=False)
 
 
 def ours(X: np.ndarray, y: np.ndarray, known: np.ndarray, left: np.ndarray, model: Any) -> np.ndarray:
-    task = "regression" if y.dtype.kind == "f" else "classification"
     try:
-        return ed.pick(X[known], y[known], X[left], BATCH, model, task=task, n_jobs=1).rows
+        return ed.pick(X[known], y[known], X[left], BATCH, model, task="classification", n_jobs=1).rows
     except ed.InputError:  # Only copies are left.
         return left[:0]
 
@@ -75,15 +74,9 @@ def rival(
     from skactiveml.classifier import SklearnClassifier
 
     seen = np.concatenate([y[known], np.full(len(left), np.nan)])
-    wrapped = (
-        []
-        if y.dtype.kind == "f"
-        else [SklearnClassifier(clone(model), classes=np.unique(y[known]), random_state=0)]
-    )
+    wrapped = SklearnClassifier(clone(model), classes=np.unique(y[known]), random_state=0)
     strategy = getattr(rivals, name)(random_state=0)
-    return np.subtract(
-        strategy.query(X[np.append(known, left)], seen, *wrapped, batch_size=BATCH), len(known)
-    )
+    return np.subtract(strategy.query(X[np.append(known, left)], seen, wrapped, batch_size=BATCH), len(known))
 
 
 def gain_case(
@@ -110,7 +103,7 @@ def gain_case(
 
     drawn = (np.append(rows[:START], rng.permutation(rows[START:])[: BATCH * BATCHES]) for _ in range(4))
     at_random = np.mean(list(map(score, drawn)))
-    methods = {"ours": ours} | ({} if world.kind == "number" else {"margin": margin})
+    methods = {"ours": ours, "margin": margin}
     methods |= {name: partial(rival, name) for name in names}
     return [
         {"method": name, "random": at_random, "gain": score(bought(m)) - at_random}
@@ -127,11 +120,9 @@ def gain_cases(part: str, shared: Path, cache: Path) -> Iterator[tuple[dict, Any
                 key = {"world": world.name, "model": "head", "draw": draw}
                 yield key, partial(gain_case, world, model, draw, names[:3], False)
         return
-    if part == "numbers":
-        names = ("CoreSet", "TypiClust")
     for draw, name in enumerate(("linear", "trees"), start=50):
         for world in tables(shared):
-            if (world.kind == "number") == (part == "numbers"):
+            if world.kind != "number":
                 key = {"world": world.name, "model": name, "draw": draw}
                 yield key, partial(gain_case, world, model_named(name, world.kind), draw, names, True)
 
@@ -141,7 +132,7 @@ def gain(part: str, shared: Path, cache: Path) -> None:
     """What picked labels gain over random ones, beside margin sampling and scikit-activeml's general strategies.
 
     From 400 labelled rows, each method buys 400 more from a pool of 3,000, in four batches. The gain is the accuracy
-    or R² on the world's test rows, less the mean of four random purchases.
+    on the world's test rows, less the mean of four random purchases.
     """
     warnings.simplefilter("ignore")
     found = results(cache / f"picking-{part}.jsonl", gain_cases(part, shared, cache))
@@ -173,18 +164,15 @@ def saving_case(world: Population, model: Any, size: int, draw: int) -> list[dic
     y = world.y
     pilot = rows[:size]
     pool = rows[size : 5 * size]
-    metrics = METRICS[world.kind]
-    task = "regression" if world.kind == "number" else "classification"
+    task = "classification"
     rng = np.random.default_rng(draw)
 
-    def scores(train: np.ndarray) -> list[float]:
-        fitted = clone(model).fit(X[train], y[train])
-        return [get_scorer(metric)(fitted, X[world.test], y[world.test]) for metric in metrics]
+    def score(train: np.ndarray) -> float:
+        return clone(model).fit(X[train], y[train]).score(X[world.test], y[world.test])
 
     known = pilot
     left = pool
-    start = scores(pilot)
-    picked = [start]
+    picked = [score(pilot)]
     for _ in STEPS[1:]:
         try:
             chosen = ed.pick(X[known], y[known], X[left], size // 4, model, task=task, n_jobs=1).rows
@@ -192,80 +180,75 @@ def saving_case(world: Population, model: Any, size: int, draw: int) -> list[dic
             chosen = np.arange(size // 4)
         known = np.append(known, left[chosen])
         left = np.delete(left, chosen)
-        picked.append(scores(known))
+        picked.append(score(known))
     orders = [np.append(pilot, rng.permutation(pool)) for _ in range(3)]
-    halves = [
-        np.mean([scores(order[: round(size * (1 + k))]) for order in orders], axis=0) for k in STEPS[2::2]
-    ]
-    found = []
-    for metric, own, other in zip(metrics, np.transpose(picked), np.transpose([start, *halves]), strict=True):
-        request = PythonRequest(X[pilot], Roles(y[pilot]), AuditOptions(model, metric, task))
-        experiment = plan_experiment(from_arrays(request, Purpose()), request.options)
-        refitter = Refitter(experiment, X[pilot], Runner(n_jobs=1, progress=False))
-        said = replay(refitter, _scorers(experiment.design)[1])
-        real = real_saving(own, np.interp(STEPS, STEPS[::2], other))
-        found.append(
-            {"family": said.family, "z": said.z, "real": real, "picked": list(own), "drawn": list(other)}
-        )
-    return found
+    halves = [np.mean([score(order[: round(size * (1 + k))]) for order in orders]) for k in STEPS[2::2]]
+    drawn = np.interp(STEPS, STEPS[::2], [picked[0], *halves])
+
+    request = PythonRequest(X[pilot], Roles(y[pilot]), AuditOptions(model, "accuracy", task))
+    experiment = plan_experiment(from_arrays(request, Purpose()), request.options)
+    refitter = Refitter(experiment, X[pilot], Runner(n_jobs=1, progress=False))
+    said = replay(refitter, scorer_of(experiment.task, experiment.design.metric, refitter.y, None, None))
+    return [{"z": said.z, "real": real_saving(np.array(picked), drawn)}]
 
 
-def fitted_lines(found: pd.DataFrame) -> dict:
+def fitted_lines(found: pd.DataFrame) -> tuple:
     """Quantile regressions of the real saving on z, with no negative slope."""
 
-    def line(rows: pd.DataFrame, quantile: float) -> tuple[float, float]:
-        z = rows[["z"]].clip(-MOST_Z, MOST_Z)
-        fit = QuantileRegressor(quantile=quantile, alpha=0.005).fit(z, rows.real)
-        a, b = (fit.intercept_, fit.coef_[0]) if fit.coef_[0] > 0 else (rows.real.quantile(quantile), 0)
-        return round(float(a), 2), round(float(b), 2)
+    def line(quantile: float) -> tuple[float, float]:
+        z = found[["z"]].clip(-MOST_Z, MOST_Z)
+        fit = QuantileRegressor(quantile=quantile, alpha=0.005).fit(z, found.real)
+        if fit.coef_[0] <= 0:
+            return round(float(found.real.quantile(quantile)), 2), 0.0
+        return round(float(fit.intercept_), 2), round(float(fit.coef_[0]), 2)
 
-    return {name: tuple(line(rows, q) for q in (0.5, 0.05, 0.95)) for name, rows in found.groupby("family")}
+    return tuple(map(line, (0.5, 0.05, 0.95)))
 
 
 def saving_cases(part: str, shared: Path, cache: Path) -> Iterator[tuple[dict, Any]]:
     if part == "encoded":
         for world, model in encoded(shared, cache):
             for size in (300, 600):
-                yield {"world": world.name, "size": size}, partial(saving_case, world, model, size, 60)
+                key = {"world": world.name, "model": "head", "size": size}
+                yield key, partial(saving_case, world, model, size, 60)
         return
-    for turn, name in enumerate(("linear", "trees", "linear")):
+    turns = ("linear", "trees", "linear") if part == "tables" else (None, None)
+    for turn, usual in enumerate(turns):
         for position, world in enumerate(tables(shared)):
-            size = PILOT_SIZES[(position + turn) % 3]
-            key = {"world": world.name, "model": name, "size": size}
-            yield key, partial(saving_case, world, model_named(name, world.kind), size, 60 + turn)
+            name = usual or OTHER_MODELS[(position + 3 * turn) % len(OTHER_MODELS)]
+            size = (PILOT_SIZES if usual else (150, 300, 400))[(position + turn) % 3]
+            if world.kind != "number" and not world.is_slow_for(name):
+                key = {"world": world.name, "model": name, "size": size}
+                draw = turn + (60 if usual else 70)
+                yield key, partial(saving_case, world, model_named(name, world.kind), size, draw)
 
 
 @app.command()
 def saving(part: str, shared: Path, cache: Path) -> None:
-    """Whether the interval of what picking should save holds what it really saves.
+    """Whether the interval of what picking should save, by accuracy, holds what it really saves.
 
     The replay sees a pilot of n rows alone. The real saving is 1 − m/n, where m picked labels, in batches of n/4 from a
     pool of 4n, first match the world's score with n more random ones. Both curves are smoothed by isotonic regression.
-    `tables` judges each population by lines that were fitted without it, and prints those that are fitted on all, for
-    `_labels/selection.py`. `encoded` judges the shipped lines.
+    `tables` judges each case by lines that were fitted without its population, and prints those that are fitted on all,
+    for `_labels/selection.py`. `models` and `encoded` judge the shipped lines, on other models and draws.
     """
     warnings.simplefilter("ignore")
-    found = results(cache / f"saving-{part}.jsonl", saving_cases(part, shared, cache)).drop(
-        columns=["picked", "drawn"]
-    )
-    lines = dict.fromkeys(found.world)
+    found = results(cache / f"saving-{part}.jsonl", saving_cases(part, shared, cache))
+    said = []
+    for row in found.itertuples():
+        lines = None
+        if part == "tables":
+            lines = fitted_lines(found[found.world != row.world])
+        said.append(vars(Replay(None, row.z).saving(lines)))
     if part == "tables":
-        lines = {world: fitted_lines(found[found.world != world]) for world in lines}
         print("LINES =", fitted_lines(found))
-    said = [vars(Replay(None, row.z, row.family).saving(lines[row.world])) for row in found.itertuples()]
     found = found.join(pd.DataFrame(said)).eval(
-        "held = low <= real <= high\nwidth = high - low\nsaved = real > 0"
+        "held = low <= real <= high\nwidth = high - low\nsaved = real > 0\nadvised = value >= 0.15"
     )
-    print(found.round(2).to_string())
-    shown = found.astype({"held": float, "saved": float}).assign(advised=found.value >= 0.15)
-    for by in ("family", "advised"):
-        print(
-            shown.groupby(by)[["held", "width", "value", "real", "saved"]]
-            .agg("mean")
-            .round(2)
-            .join(shown.value_counts(by))
-        )
-    print("Held:", found.held.mean().round(3), "of", len(found))
+    measures = ["held", "width", "value", "real", "saved"]
+    for by in ("model", "advised"):
+        print(found.groupby(by)[measures].mean().round(2).join(found.value_counts(by)))
+    print(f"Of {len(found)}:", found[measures].mean().round(3).to_dict(), "median", found.real.median())
 
 
 def seconds(call: Callable) -> float:

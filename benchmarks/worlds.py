@@ -74,6 +74,10 @@ class Population:
         rows = self.order(size, draw)
         return rows if self.has_enough_events(rows[:size]) else None
 
+    def is_slow_for(self, model: str) -> bool:
+        """Boosting grows a tree for each class in every round."""
+        return model in FAMILIES["boosting"] and self.kind == "classes" and self.y.max() >= 5
+
     def with_noise(self, columns: int) -> "Population":
         """The same rows, with unrelated columns."""
         noise = np.random.default_rng(0).normal(size=(len(self.y), columns))
