@@ -146,6 +146,7 @@ CHANGES = {
     ),
     "IDs ruined": lambda table: table.assign(id=1e12),
     "gaps filled": lambda table: table.assign(x1=table.x1.mask(table.index % 5 == 0, 0)),
+    "two typos mended": lambda table: table.replace({table.x0[7]: 0.0, table.id[8]: 1}),
     "trimmed": lambda table: table[["x2", "town"]],
     "renamed": lambda table: table.rename(columns={"x1": "weight", "town": " Town"}),
     "an array": lambda table: pd.DataFrame(table[["x5", "x3", "x4"]].to_numpy()),

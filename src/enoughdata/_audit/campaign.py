@@ -134,7 +134,7 @@ def enter(
             failure = None
         except InputError as error:
             if arrival.is_recognised:
-                raise
+                raise InputError(error if lost else _with_settings(error, attempt)) from error
             failure = error
         if (lenient := _more_lenient(attempt, failure)) is not None:
             attempts.append(lenient)
@@ -142,9 +142,7 @@ def enter(
         return _Arrival(None, typed).enter(read)
 
     # The data cannot be read as the campaign's was. That is a fault only if it is the campaign's.
-    explained = str(failure)
-    if words := in_words(remembered):
-        explained += f" The last round's settings applied: {', '.join(words)}. {_how_to_forget()}"
+    explained = _with_settings(failure, remembered)
     arrival = _Arrival(None, typed, unless_of=past)
     try:
         return arrival.enter(read)
@@ -154,6 +152,14 @@ def enter(
         if not arrival.is_recognised:
             explained = f"{error} As the next round it could not be read either: {explained}"
         raise InputError(explained) from failure
+
+
+def _with_settings(error: InputError, remembered: Settings) -> str:
+    """An error's message, and the settings that may be its cause although the user did not type them."""
+    words = in_words(remembered)
+    if not words:
+        return str(error)
+    return f"{error} The last round's settings applied: {', '.join(words)}. {_how_to_forget()}"
 
 
 def _more_lenient(remembered: Settings, failure: InputError | None) -> Settings | None:

@@ -128,13 +128,12 @@ def with_verdicts(memory: Memory, dataset: Dataset) -> Dataset:
     is_reviewed = np.zeros(len(train), bool)
     is_dropped = np.zeros(len(train), bool)
     corrected = 0
-    for review in memory.reviews:
+    for review in (review for review in memory.reviews if review.answers):
         prints = review.prints.iloc[list(review.answers)]
         answers = list(review.answers.values())
-        as_given = finder.find(
-            prints.assign(**{_LABEL: _hashed([review.given[row] for row in review.answers])})
-        )
-        as_answered = finder.find(prints.assign(**{_LABEL: _hashed(answers)}))
+        given = [review.given[row] for row in review.answers]
+        as_given = finder.find(prints.assign(**{_LABEL: _hashed(given)}), exact=_LABEL)
+        as_answered = finder.find(prints.assign(**{_LABEL: _hashed(answers)}), exact=_LABEL)
         is_reviewed[as_answered[as_answered >= 0]] = True
         for place, answered_at, answer in zip(as_given, as_answered, answers, strict=True):
             if place < 0 or place == answered_at:

@@ -16,6 +16,7 @@ _FLAGS = {"true": "1", "false": "0"}
 
 _LEAST_FOUND = 0.7  # With this share of the known rows, a table holds the same data.
 _NEARLY_UNIQUE = 0.9
+_FEWEST_UNIQUE = 2  # Nearly unique cells that single a row out. One may be a running number.
 _MOST_EDITED = 0.03  # A column with more edited cells is not compared.
 _MOST_ALIKE = 0.25  # Columns in which a larger share of rows repeat another do not tell rows apart.
 
@@ -28,6 +29,8 @@ def fingerprints(table: pd.DataFrame) -> pd.DataFrame:
 
 def hashed(column: pd.Series) -> np.ndarray:
     """A hash of each value that ignores its type, its case, its spaces and a number's last digits."""
+    if column.empty:
+        return np.zeros(0, np.uint64)
     kind = column_type(column)
     if kind == "number":
         return _hashed_numbers(as_numbers(column))
@@ -63,26 +66,38 @@ class RowFinder:
         self._known = known
         self._columns = self._paired_columns()
         self._compared = _most_varied(known[list(self._columns)])
+        self._unique = {
+            name for name in self._compared if known[name].nunique() >= _NEARLY_UNIQUE * len(known)
+        }
         self._rewritten = self._rewritten_columns(0 if is_part else _LEAST_FOUND)
 
-    def find(self, wanted: pd.DataFrame) -> np.ndarray:
-        """The position of each fingerprint's row, or -1. Equal fingerprints get different rows."""
+    def find(self, wanted: pd.DataFrame, exact: str | None = None) -> np.ndarray:
+        """The position of each fingerprint's row, or -1. Equal fingerprints get different rows.
+
+        A row may have one edited cell, in any column but ``exact``, if the others still single it out.
+        """
         columns = {name: name for name in wanted if name in self._table and name not in self._known}
         columns |= {name: own for name, own in self._columns.items() if name in wanted}
         names = [name for name in columns if name not in self._rewritten]
         if not names or not len(wanted):
             return np.full(len(wanted), -1)
-        rows = np.arange(len(self._table))
-        keys = np.zeros(len(rows), np.uint64)
-        wanted_keys = np.zeros(len(wanted), np.uint64)
-        for name in _by_variety(wanted[names])[:_MOST_COMPARED]:
-            wanted_keys = _joined(wanted_keys, wanted[name].to_numpy())
-            keys = _joined(keys, hashed(self._table[columns[name]].iloc[rows]))
-            is_candidate = pd.Index(keys).isin(wanted_keys)
-            rows = rows[is_candidate]
-            keys = keys[is_candidate]
-        found = _numbered(keys).get_indexer(_numbered(wanted_keys))
-        return np.append(rows, -1)[found]
+        names = _by_variety(wanted[names])[:_MOST_COMPARED]
+        wanted = wanted[names if exact in (None, *names) else [*names, exact]]
+        table = self._table[[columns[name] for name in wanted]].set_axis(wanted.columns, axis=1)
+        found = _equal_rows(table, wanted)
+        unique = [name for name in wanted if name in self._unique]
+        for anchor in unique[:_FEWEST_UNIQUE]:  # One edit leaves one of these as it was.
+            missing = np.flatnonzero(found < 0)
+            rows = _equal_rows(table[[anchor]], wanted.iloc[missing][[anchor]])
+            is_free = (rows >= 0) & ~np.isin(rows, found)
+            missing = missing[is_free]
+            rows = rows[is_free]
+            is_equal = fingerprints(table.iloc[rows]) == wanted.iloc[missing].reset_index(drop=True)
+            is_same = ((~is_equal).sum(axis=1) <= 1) & (is_equal[unique].sum(axis=1) >= _FEWEST_UNIQUE)
+            if exact:
+                is_same &= is_equal[exact]
+            found[missing[is_same]] = rows[is_same]
+        return found
 
     def find_known(self) -> np.ndarray | None:
         """As `find` for the known rows, or None if the table is of other data."""
@@ -127,9 +142,22 @@ class RowFinder:
         kept = {}
         for name in self._compared:
             kept[name] = self._known[name].isin(hashed(self._table[self._columns[name]])).mean()
-        unique = [name for name in kept if self._known[name].nunique() >= _NEARLY_UNIQUE * len(self._known)]
-        rows_kept = max((kept[name] for name in unique), default=0)
+        rows_kept = max((kept[name] for name in self._unique), default=0)
         return {name for name in kept if kept[name] < max(least_kept, rows_kept - _MOST_EDITED)}
+
+
+def _equal_rows(table: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
+    """For each fingerprint, the position of a row that has it, or -1. Only rows that may still match are hashed."""
+    rows = np.arange(len(table) if len(wanted) else 0)
+    keys = np.zeros(len(rows), np.uint64)
+    wanted_keys = np.zeros(len(wanted), np.uint64)
+    for name in wanted:
+        wanted_keys = _joined(wanted_keys, wanted[name].to_numpy())
+        keys = _joined(keys, hashed(table[name].iloc[rows]))
+        is_candidate = pd.Index(keys).isin(wanted_keys)
+        rows = rows[is_candidate]
+        keys = keys[is_candidate]
+    return np.append(rows, -1)[_numbered(keys).get_indexer(_numbered(wanted_keys))]
 
 
 def _by_variety(hashes: pd.DataFrame) -> list[str]:
