@@ -2,6 +2,7 @@
 
     python benchmarks/bare_scores.py published CURVES_DIR
     python benchmarks/bare_scores.py dense POPULATIONS_DIR CURVES_DIR
+    python benchmarks/bare_scores.py runs POPULATIONS_DIR CURVES_DIR
     python benchmarks/bare_scores.py metrics TABLES_DIR
 
 ``--help`` after a command says more.
@@ -24,6 +25,7 @@ from joblib import Memory, Parallel, delayed
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -45,7 +47,7 @@ from enoughdata._forecast.answers import COVERAGE_FILE, shape_of
 from enoughdata._forecast.distribution import REACH
 from enoughdata._forecast.extrapolator import Weights, shipped_weights
 from enoughdata._forecast.forecast import Forecast
-from enoughdata._forecast.pooling import score_now, standard_errors
+from enoughdata._forecast.pooling import standard_errors
 from enoughdata._forecast.quantiles import QuantileDistribution, first_reached
 
 EXPONENTS = np.geomspace(0.01, 3, 120)
@@ -174,20 +176,32 @@ def forward_cases(curve: ed.Curve, weights: Weights) -> Iterator[dict]:
             yield {"test": "chance", "said": forecast.chance(goal, n), "happened": truth <= goal}
 
 
-def inverse_cases(curve: ed.Curve, weights: Weights) -> Iterator[dict]:
-    goal = curve.mean[-1]
+def needed_size_case(curve: Curve, shown: Curve, goal: float, weights: Weights) -> Iterator[dict]:
+    """A case, if the curve reaches the goal later and its beginning is clearly short of it."""
     truth = first_reached(curve, goal)
-    for _, shown in views(curve, (2, 4, 8, 16, 32, 64)):
-        stderr = standard_errors(shown)
-        margin = max(0.01, 0 if stderr is None else 2 * stderr[-1])
-        if shown.mean.min() > goal and shown.mean[-1] - goal >= margin:
-            needed = forecast_with(weights, shown).size_for(goal)
-            yield {
-                "test": "inverse",
-                "within_2x": 0.5 <= needed.value / truth <= 2,
-                "inside_interval": needed.low <= truth <= needed.high,
-                "power_law_within_2x": 0.5 <= PowerLaw.fit(shown).size_for(goal) / truth <= 2,
-            }
+    stderr = standard_errors(shown)
+    margin = max(0.01, 0 if stderr is None else 2 * stderr[-1])
+    if truth is None or shown.mean.min() <= goal or shown.mean[-1] - goal < margin:
+        return
+    needed = forecast_with(weights, shown).size_for(goal)
+    yield {
+        "within_2x": 0.5 <= needed.value / truth <= 2,
+        "inside_interval": needed.low <= truth <= needed.high,
+        "later_than_value": truth > needed.value,
+        "power_law_within_2x": 0.5 <= PowerLaw.fit(shown).size_for(goal) / truth <= 2,
+        "six_times_within_2x": 0.5 <= 6 * shown.sizes[-1] / truth <= 2,
+    }
+
+
+def inverse_cases(curve: ed.Curve, weights: Weights) -> Iterator[dict]:
+    """The size needed for the error at the largest size, and for goals that are set without seeing the future."""
+    for factor, shown in views(curve, (2, 4, 8, 16, 32, 64)):
+        for case in needed_size_case(curve, shown, curve.mean[-1], weights):
+            yield case | {"test": "inverse"}
+        if factor == 64:  # Only here does the curve show nearly all the sizes that a forecast considers.
+            for goal in shown.mean[-1] * np.array(GOALS):
+                for case in needed_size_case(curve, shown, goal, weights):
+                    yield case | {"test": "fixed goals"}
 
 
 def plan_cases(curve: ed.Curve, weights: Weights) -> Iterator[dict]:
@@ -244,27 +258,45 @@ def collect(curve: ed.Curve, known: ed.Curve, goal: float, policy) -> tuple[floa
 def score_curves(curves: list[Published], weights: Weights) -> list[dict]:
     rows = []
     for published in curves:
-        tests = [forward_cases, inverse_cases] + [plan_cases] * (published.source == "lcdb")
+        tests = [forward_cases, inverse_cases]
+        if published.source == "lcdb":
+            tests.append(plan_cases)
         rows += [
-            case | {"source": published.source} for test in tests for case in test(published.curve, weights)
+            case | {"source": published.source, "family": published.family}
+            for test in tests
+            for case in test(published.curve, weights)
         ]
     return rows
 
 
 def score_fold(examples: Examples, held_out: list[Published]) -> list[dict]:
-    weights = train(examples.where(~np.isin(examples.family, [c.family for c in held_out])))
+    others = examples.where(~np.isin(examples.family, [c.family for c in held_out]))
+    weights = train(others, shipped_weights()["widening"])
     return score_curves(held_out, {name: values.astype(float) for name, values in weights.items()})
+
+
+def luck_of_families(cases: pd.DataFrame, families: int = 25) -> float:
+    """The bootstrap standard error of the share within a factor of two, for a test on so many families."""
+    totals = cases.groupby("family")["within_2x"].agg(["sum", "size"]).to_numpy()
+    hits, counts = np.random.default_rng(0).choice(totals, (1000, families)).sum(axis=1).T
+    return float(np.std(hits / counts))
 
 
 def summarise(rows: list[dict]) -> None:
     def cases(test: str) -> pd.DataFrame:
-        table = pd.DataFrame([row for row in rows if row["test"] == test]).drop(columns="test")
+        table = pd.DataFrame([row for row in rows if row["test"] == test]).drop(columns=["test", "family"])
         return pd.concat([table, table[table["source"] != "deep"].assign(source="both LCDBs")])
 
     forward = cases("forward").groupby(["source", "factor"]).mean()
     forward["mae_ratio"] = forward["mae"] / forward["baseline_mae"]
     forward["score_ratio"] = forward["score"] / forward["bootstrap_score"]
-    print(forward.round(4).T.to_string(), cases("inverse").groupby("source").mean().round(3), sep="\n\n")
+    print(forward.round(4).T.to_string())
+    for test in ("inverse", "fixed goals"):
+        print(f"\nNeeded size, {test}:\n{cases(test).groupby('source').mean().round(3).to_string()}")
+    inverse = pd.DataFrame([row for row in rows if row["test"] == "inverse" and row["source"] == "lcdb"])
+    print(
+        f"Among 25 families of LCDB 1.0, within_2x has a standard error of {luck_of_families(inverse):.3f}."
+    )
     chance = cases("chance").assign(bin=lambda table: (table["said"] * 10).clip(upper=9).astype(int))
     gaps = (chance["said"] - chance["happened"]).groupby([chance["source"], chance["bin"]]).sum().abs()
     print("\nMean gap between chance and what happened:")
@@ -317,14 +349,18 @@ def models(is_number: bool) -> list[Any]:
     return [RidgeClassifier(), DecisionTreeClassifier(random_state=0), KNeighborsClassifier()]
 
 
-def run_on_table(path: Path, target: str, is_number: bool, seed: int) -> list[tuple]:
-    """For each model and grid, one run's scores on a shared test set and on a fresh one at each size."""
-    rng = np.random.default_rng(seed)
+def read_population(path: Path, target: str, is_number: bool) -> tuple[np.ndarray, np.ndarray]:
     table = pd.read_parquet(path)
     y = table.pop(target)
     y = y.to_numpy(float) if is_number else pd.factorize(y)[0]
     X = pd.get_dummies(table, dtype=float).select_dtypes("number").astype(float)
-    X = scale(X.fillna(X.median()).iloc[:, :100])
+    return scale(X.fillna(X.median()).iloc[:, :100]), y
+
+
+def run_on_table(path: Path, target: str, is_number: bool, seed: int) -> list[tuple]:
+    """For each model and grid, one run's scores on a shared test set and on a fresh one at each size."""
+    rng = np.random.default_rng(seed)
+    X, y = read_population(path, target, is_number)
     runs = []
     pool = np.arange(TEST_POOL, len(y))
     for model, grid, nested in product(models(is_number), GRIDS, (True, False)):
@@ -393,7 +429,7 @@ def score(case: Case) -> Iterator[dict]:
     # An RMSE is scaled to the size of a typical error rate.
     unit = case.curve.mean[-1] / 0.25 if case.curve.metric.name == "rmse" else 1
     for ahead, truth in case.truth.items():
-        said = score_now(case.curve) if ahead == 1 else future.at(ahead * last)
+        said = future.distribution.now() if ahead == 1 else future.at(ahead * last)
         yield {
             "source": case.source,
             "ahead": ahead if len(case.truth) > 1 else "end",
@@ -426,6 +462,65 @@ def dense(populations_dir: Path, curves_dir: Path, cache: Path | None = None) ->
     figures = table.groupby(["source", "ahead"])[["coverage", "error", "score"]].mean().unstack()
     print(figures.round(3).to_string(na_rep=""), end="\n\n")
     print(pd.crosstab(table["source"], table["shape"], normalize="index").round(2).to_string())
+
+
+def train_networks(path: Path, target: str, seed: int) -> list[Curve]:
+    """The test errors of small networks at each checkpoint, against the examples seen. Some overfit in the end."""
+    rng = np.random.default_rng(seed)
+    X, y = read_population(path, target, is_number=False)
+    curves = []
+    for rate in (3e-4, 1e-3, 3e-3, 1e-2):
+        network = MLPClassifier([48], learning_rate_init=rate, batch_size=32, random_state=seed)
+        checkpoints = rng.choice([60, 150, 300])
+        step = rng.choice([64, 256])
+        errors = []
+        for rows in rng.integers(TEST_POOL, len(y), (checkpoints, step)):
+            network.partial_fit(X[rows], y[rows], classes=np.unique(y))
+            errors.append(np.mean(network.predict(X[:TEST_POOL]) != y[:TEST_POOL]))
+        curves.append(Curve(step * np.arange(1, checkpoints + 1), errors, "error"))
+    return curves
+
+
+def best_so_far(curve: Curve) -> Curve:
+    return Curve(curve.sizes, np.minimum.accumulate(curve.mean), curve.metric)
+
+
+def later_points(curve: Curve, shown: Curve) -> pd.DataFrame:
+    """Each later point of a curve beside its forecast, by how many times further it lies."""
+    future = ed.forecast(shown).distribution
+    sizes = curve.sizes[len(shown.sizes) :]
+    truth = curve.mean[len(shown.sizes) :]
+    low, median, high = future.scores(future.doublings(sizes), [0.05, 0.5, 0.95]).T
+    return pd.DataFrame(
+        {
+            "ahead": pd.cut(sizes / shown.sizes[-1], [1, 1.2, 2, np.inf]),
+            "coverage": (low <= truth) & (truth <= high),
+            "worse": truth > high,
+            "error": np.abs(median - truth),
+            "score": list(map(interval_score, low, high, truth)),
+        }
+    )
+
+
+@app.command()
+def runs(populations_dir: Path, curves_dir: Path, cache: Path | None = None) -> None:
+    """Score the shipped forecaster on every later checkpoint of real training runs, none of which it learned from."""
+    train_cached = Memory(cache, verbose=0).cache(train_networks)
+    catalogue = pd.read_csv(populations_dir / "catalogue.csv").query("kind != 'number'")
+    networks = []
+    for seed, table in enumerate(catalogue.to_dict("records")):
+        networks += train_cached(populations_dir / f"{table['name']}.parquet", table["target"], seed)
+    deep = [published.curve for published in read_curves(curves_dir, "deep")]
+
+    tables = []
+    for source, curves in (("networks", networks), ("best so far", networks), ("deep", deep)):
+        for number, curve in enumerate(curves):
+            for factor, shown in views(curve, (2, 8)):
+                points = later_points(curve, best_so_far(shown) if source == "best so far" else shown)
+                tables.append(points.assign(source=source, view=f"{number}/{factor}"))
+    by_view = pd.concat(tables).groupby(["source", "ahead", "view"], observed=True).mean()
+    print(f"{len(networks)} networks and {len(deep)} deep curves. Each beginning counts once in each row.")
+    print(by_view.groupby(["source", "ahead"], observed=True).mean().round(4).to_string())
 
 
 def problems(folder: Path):

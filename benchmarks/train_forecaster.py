@@ -6,13 +6,14 @@ It needs PyTorch, and writes ``src/enoughdata/_forecast/forecaster.npz``.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from simulated_curves import dense_run, run_shape, smooth_curve
 
 from enoughdata import Curve
 from enoughdata._forecast.extrapolator import (
@@ -24,7 +25,7 @@ from enoughdata._forecast.extrapolator import (
     curve_features,
     forward,
 )
-from enoughdata._forecast.pooling import standard_errors
+from enoughdata._forecast.pooling import pool
 
 FEWEST_SHOWN = 5
 TRAINING_SOURCES = ("lcdb", "lcdb11")
@@ -35,6 +36,7 @@ CREDIT = (
 
 SIMULATED = "simulated"
 SIMULATED_CURVES = 3000
+SIMULATED_RUNS = 16000
 MOST_TARGETS = 8
 CALIBRATION_FOLDS = 3
 NETWORKS = 4
@@ -105,45 +107,38 @@ class Examples:
     target: np.ndarray
     weight: np.ndarray
 
+    @classmethod
+    def joined(cls, *parts: "Examples") -> "Examples":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def where(self, keep: np.ndarray) -> "Examples":
         return Examples(*(values[keep] for values in vars(self).values()))
 
 
-def simulated_curves(count: int, rng: np.random.Generator) -> Iterator[Published]:
-    """Smooth curves with little noise, of which the published ones hold too few to teach trust in them.
+@dataclass(frozen=True)
+class Beginning:
+    """The start of a curve, and its errors some doublings ``ahead`` of the largest size shown."""
 
-    Half are plain power laws, with or without a floor. The rest leave a plateau at chance level and then level
-    off, towards a floor or a slower power law.
-    """
-    for _ in range(count):
-        doublings = np.arange(0, rng.uniform(9, 15), rng.choice([0.25, 0.5, 1]))
-        if rng.random() < 0.5:
-            start, exponent = np.exp(rng.uniform(np.log([0.05, 0.08]), np.log([1, 1.1])))
-            floor = start * rng.uniform(0, 0.85) ** 2 * (rng.random() < 0.75)
-            error = floor + (start - floor) * np.exp2(-exponent * doublings)
-        else:
-            start, share, sharpness = rng.uniform([0.4, 0.05, 1], [1, 0.9, 4])
-            fast = rng.uniform(0.4, 1.6)
-            slow = rng.uniform(-0.1, 0.2)
-            past_knee = np.log2(1 + np.exp2(sharpness * (doublings - rng.uniform(-1, 3)))) / sharpness
-            error = start * (
-                (1 - share) * np.exp2(-fast * past_knee) + share * np.exp2(-max(slow, 0) * past_knee)
-            )
-        noise = np.exp(rng.uniform(np.log(2e-4), np.log(0.02))) * (error / error.mean()) ** -rng.uniform(0, 1)
-        repeats = error[:, None] * np.exp(
-            noise[:, None] * rng.standard_normal((len(error), rng.choice([1, 3, 5])))
-        )
-        sizes = np.round(np.exp2(rng.uniform(4, 16) + doublings))
-        yield Published(SIMULATED, SIMULATED, Curve(sizes, repeats.clip(0, 1), "error"))
+    family: str
+    shown: Curve
+    ahead: np.ndarray
+    later: np.ndarray
 
 
-def beginnings(published: Published, rng: np.random.Generator) -> Iterator[tuple[Curve, np.ndarray]]:
+def beginnings(published: Published, rng: np.random.Generator) -> Iterator[Beginning]:
     """Ways in which a user might have measured the start of a curve: the repeats kept, and the sizes shown."""
     curve = published.curve
+
+    def beginning(scores: np.ndarray, shown: np.ndarray) -> Beginning:
+        ahead = np.log2(curve.sizes / curve.sizes[shown[-1]])
+        later = rng.permutation(np.flatnonzero((ahead > 0) & (ahead <= HORIZONS[-1] + 0.1)))[:MOST_TARGETS]
+        start = Curve(curve.sizes[shown], scores[shown], curve.metric)
+        return Beginning(published.family, start, ahead[later], np.nanmean(scores[later], axis=1))
+
     lasts = rng.permutation(np.arange(2, len(curve.sizes) - 1))[: 4 if published.source == SIMULATED else 12]
     for last in lasts:
         shown = np.arange(last + 1)
-        yield curve, shown
+        yield beginning(curve.scores, shown)
         if rng.random() < 0.4 or published.source == SIMULATED:
             continue
         if rng.random() < 0.6:
@@ -158,43 +153,60 @@ def beginnings(published: Published, rng: np.random.Generator) -> Iterator[tuple
         elif rng.random() < 0.2:
             scores = curve.mean[:, None]
         if len(shown) >= 3 and np.isfinite(scores).any(axis=1).all():
-            yield Curve(curve.sizes, scores, curve.metric), shown
+            yield beginning(scores, shown)
 
 
-def make_examples(curves: list[Published], simulated: int = SIMULATED_CURVES, seed: int = 0) -> Examples:
-    """Examples from the published curves and from simulated ones."""
-    rng = np.random.default_rng(seed)
+def sparse_beginnings(curves: list[Published], rng: np.random.Generator) -> Iterator[Beginning]:
+    """Beginnings of the published curves, and of smooth ones that teach trust in a clean power law."""
+    smooth = [Published(SIMULATED, SIMULATED, smooth_curve(rng)) for _ in range(SIMULATED_CURVES)]
+    for published in [*curves, *smooth]:
+        yield from beginnings(published, rng)
+
+
+def dense_beginnings(curves: list[Published], rng: np.random.Generator) -> Iterator[Beginning]:
+    """Simulated runs with many close sizes: one along each published curve, and more along smooth shapes."""
+    for published in curves:
+        sizes = published.curve.sizes
+        doublings = np.log2(sizes / sizes[0])
+        if doublings[-1] > 4:
+            run = dense_run(sizes[0], doublings, published.curve.mean, MOST_TARGETS, rng)
+            yield Beginning(published.family, *run)
+
+    for _ in range(SIMULATED_RUNS):
+        doublings, errors = run_shape(rng)
+        smallest = np.exp2(rng.uniform(4, 22))
+        yield Beginning(SIMULATED, *dense_run(smallest, doublings, errors, MOST_TARGETS, rng))
+
+
+def examples_of(starts: Iterable[Beginning], rng: np.random.Generator) -> Examples:
     rows = []
-    for published in [*curves, *simulated_curves(simulated, rng)]:
-        for curve, shown in beginnings(published, rng):
-            mean = curve.mean
-            stderr = standard_errors(curve)
-            last = shown[-1]
-            # Some examples hide their level, as a loss without bounds such as RMSE must.
-            seen = curve_features(
-                curve.sizes[shown],
-                mean[shown],
-                None if stderr is None else stderr[shown],
-                rng.random() > 0.15,
-            )
-            ahead = np.log2(curve.sizes / curve.sizes[last])
-            later = rng.permutation(np.flatnonzero((ahead > 0.3) & (ahead <= HORIZONS[-1] + 0.1)))[
-                :MOST_TARGETS
-            ]
-            # A curve that is perfect already has an anchor below its resolution, and stays just under it.
-            least = seen.anchor / 2 if mean[last] == 0 else 1e-12
-            target = np.log(np.maximum(mean[later], least) / seen.anchor).clip(LOG_RATIO_RANGE[0], 5)
-            # The loss is on log ratios. Weights that depend on what was seen alone keep the quantiles honest:
-            # these move it towards absolute errors, and make precision count where a curve is clean.
-            weight = (seen.anchor + 0.01) ** 0.75 / (seen.scale + 0.15) ** 0.25
-            if published.source == SIMULATED:
-                weight *= 1.5
-            padded = [
-                np.pad(v, (0, MOST_TARGETS - len(later))) for v in (ahead[later], target, weight + 0 * target)
-            ]
-            rows.append((published.family, seen.features, seen.guesses, seen.scale, *padded))
+    for start in starts:
+        pooled = pool(start.shown)
+        # Some examples hide their level, as a loss without bounds such as RMSE must.
+        seen = curve_features(start.shown, pooled, is_share=rng.random() > 0.15)
+        # A curve that is perfect already has an anchor below its resolution, and stays just under it.
+        least = seen.anchor / 2 if pooled.loss[-1] == 0 else 1e-12
+        target = np.log(np.maximum(start.later, least) / seen.anchor).clip(LOG_RATIO_RANGE[0], 5)
+        # The loss is on log ratios. Weights that depend on what was seen alone keep the quantiles honest:
+        # these move it towards absolute errors, and make precision count where a curve is clean.
+        weight = (seen.anchor + 0.01) ** 0.75 / (seen.scale + 0.15) ** 0.25
+        if start.family == SIMULATED:
+            weight *= 1.5
+        padded = np.zeros((3, MOST_TARGETS))
+        padded[:, : len(target)] = start.ahead, target, np.full(len(target), weight)
+        rows.append((start.family, seen.features, seen.guesses, seen.scale, *padded))
     family, *numbers = map(np.array, zip(*rows, strict=True))
     return Examples(family, *(values.astype(np.float32) for values in numbers))
+
+
+def make_examples(curves: list[Published]) -> Examples:
+    """Examples from the published curves and from simulated ones."""
+    sparse = np.random.default_rng(0)
+    dense = np.random.default_rng(1)
+    return Examples.joined(
+        examples_of(sparse_beginnings(curves, sparse), sparse),
+        examples_of(dense_beginnings(curves, dense), dense),
+    )
 
 
 def at_horizons(quantiles: torch.Tensor, horizon: np.ndarray) -> torch.Tensor:
@@ -210,6 +222,7 @@ def predict(weights: Weights, examples: Examples) -> torch.Tensor:
 
 def fit_networks(examples: Examples, networks: int, seed: int = 0) -> dict[str, torch.Tensor]:
     """Minimise the pinball loss, whose optimum is the true quantile."""
+    torch.set_flush_denormal(True)  # Arithmetic on the tiniest numbers is many times slower.
     generator = torch.Generator().manual_seed(seed)
     rng = np.random.default_rng(seed)
     outputs = 1 + len(HORIZONS) * (examples.guesses.shape[-1] + len(LEVELS))
@@ -269,12 +282,12 @@ def widening(examples: Examples) -> np.ndarray:
     return np.interp(HORIZONS, [1.5, 4], [near, max(near, far)])[:, None]
 
 
-def train(examples: Examples) -> dict[str, np.ndarray]:
-    """The weights as they are shipped."""
-    weights = fit_networks(examples, NETWORKS)
-    return {name: values.numpy().astype(np.float16) for name, values in weights.items()} | {
-        "widening": widening(examples)
-    }
+def train(examples: Examples, factors: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """The weights as they are shipped. ``factors`` replaces the calibration of the widening."""
+    if factors is None:
+        factors = widening(examples)
+    weights = {name: values.numpy() for name, values in fit_networks(examples, NETWORKS).items()}
+    return {name: values.astype(np.float16) for name, values in weights.items()} | {"widening": factors}
 
 
 def main() -> None:

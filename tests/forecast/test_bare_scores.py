@@ -2,13 +2,18 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import enoughdata as ed
 from enoughdata._forecast.answers import answered, doubts_of_bare_scores, shape_of
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import pool, score_now
+from enoughdata._forecast.pooling import pool
+from enoughdata._forecast.quantiles import QuantileDistribution
 
 DENSE, SPARSE = np.arange(100, 6100, 100), 100 * 2 ** np.arange(6)
+CHECKPOINTS = 30 * np.arange(1, 401)
 
 
 def law(n):
@@ -52,9 +57,76 @@ def test_a_single_run_forecasts_its_own_next_measurement(sizes, ahead):
     assert np.mean([one.high - one.low for one in said]) < 0.07
 
 
+def drifting_runs(memory, count=40):
+    """Errors at 400 checkpoints, each of which keeps the share ``memory`` of the noise of the one before."""
+    shocks = np.random.default_rng(0).normal(0, 0.005 * np.sqrt(1 - memory**2), (count, len(CHECKPOINTS)))
+    return 1 - law(CHECKPOINTS) + lfilter([1], [1, -memory], shocks)
+
+
+def later_checkpoints(shown, errors):
+    """Whether each checkpoint of a run's second half is better than the 90% interval, and whether it is worse."""
+    future = ed.forecast(ed.Curve(CHECKPOINTS[:200], shown, "error")).distribution
+    low, high = future.scores(future.doublings(CHECKPOINTS[200:]), [0.05, 0.95]).T
+    return errors[200:] < low, errors[200:] > high
+
+
+def test_correlated_noise_is_not_taken_for_a_trend():
+    misses = np.array([later_checkpoints(errors[:200], errors) for errors in drifting_runs(memory=0.98)])
+    assert misses.any(axis=1).mean() < 0.22
+
+
+@pytest.mark.parametrize("memory", [0, 0.8])
+def test_a_log_of_the_best_score_so_far_does_not_hide_the_noise(memory):
+    runs = drifting_runs(memory)
+    misses = np.array([later_checkpoints(np.minimum.accumulate(errors[:200]), errors) for errors in runs])
+    assert misses.any(axis=1).mean() < 0.15
+    assert misses[:, 1, :20].mean() < 0.2
+
+
+def test_a_clean_dense_power_law_is_trusted():
+    ahead = ed.forecast(ed.Curve(DENSE, law(DENSE), "accuracy")).at(24_000)
+    assert ahead.value == pytest.approx(law(24_000), abs=0.003)  # The score gains 0.019.
+    assert ahead.low < law(24_000) < ahead.high < ahead.low + 0.02
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(
+    sizes=st.sampled_from([SPARSE[:3], SPARSE, DENSE, np.arange(5000, 6001, 200)]),
+    metric=st.sampled_from(["accuracy", "error", "r2", "rmse"]),
+    last=st.sampled_from([0.0, 0.01, 0.3, 0.9, 1.0]),
+    exponent=st.sampled_from([0, 0.3, 1]),
+    noise=st.sampled_from([0, 0.003, 0.05]),
+    repeats=st.sampled_from([1, 2, 5]),
+    shared=st.sampled_from([0, 0.03]),
+)
+def test_the_score_now_is_never_less_sure_than_that_with_twice_the_data(
+    sizes, metric, last, exponent, noise, repeats, shared
+):
+    scores = last * (sizes[-1] / sizes[:, None]) ** exponent
+    scores = (scores + np.random.default_rng(0).normal(0, noise, (len(sizes), repeats))).clip(0, 1)
+    curve = ed.Curve(sizes, 1 - scores if metric in ("accuracy", "r2") else scores, metric)
+    future = QuantileDistribution.of(curve, shared)
+    now = future.now()
+    twice = future.at(2 * sizes[-1])
+    assert now.value == curve.mean[-1]
+    assert now.high - now.low <= twice.high - twice.low
+
+
+def test_a_report_reads_the_score_now_from_its_forecast(run_cli, tmp_path):
+    rows = [f"{n},{law(n) + luck}\n" for n in SPARSE for luck in (-0.01, 0.01)]
+    (tmp_path / "s.csv").write_text("n,accuracy\n" + "".join(rows))
+    run_cli("forecast", tmp_path / "s.csv", "--out", tmp_path / "out")
+    report = ed.Report.load(tmp_path / "out")
+    now = report.curve.now
+    said = report.forecast.at(SPARSE[-1])
+    twice = report.forecast.points[0]
+    assert (now.value, now.low, now.high) == pytest.approx((law(SPARSE[-1]), said.low, said.high))
+    assert 2 * 1.64 * 0.01 < now.high - now.low <= twice.high - twice.low
+
+
 @pytest.mark.parametrize("sizes", [DENSE, SPARSE])
 def test_a_single_runs_score_now_has_an_interval_that_holds(sizes):
-    nows = [score_now(curve) for curve in runs(sizes, law(sizes))]
+    nows = [QuantileDistribution.of(curve).now() for curve in runs(sizes, law(sizes))]
     assert np.mean([now.low <= law(sizes[-1]) <= now.high for now in nows]) > 0.8
     assert np.mean([now.high - now.low for now in nows]) < 0.05
 

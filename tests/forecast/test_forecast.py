@@ -62,7 +62,7 @@ def test_the_three_answers_agree():
         )
     needed = future.size_for(0.09)
     shares = [future.chance(0.09, n) / needed.chance for n in (needed.low, needed.value, needed.high)]
-    assert shares == pytest.approx([0.07, 0.5, 0.97], abs=0.01)
+    assert shares == pytest.approx([0.095, 0.65, 0.995], abs=0.01)
 
 
 def test_a_goal_met_a_goal_out_of_reach_and_a_goal_that_cannot_be():

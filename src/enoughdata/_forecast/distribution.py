@@ -51,7 +51,7 @@ class Distribution(ABC):
 
     @abstractmethod
     def needed_size(self, goal: float, level: float) -> NeededSize:
-        """The median first size that reaches the goal, with its interval at that ``level``."""
+        """The likely first size that reaches the goal, with its interval at that ``level``."""
 
     @abstractmethod
     def reached_by(self, goal: float, have: float) -> tuple[np.ndarray, np.ndarray]:

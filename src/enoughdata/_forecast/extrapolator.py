@@ -21,16 +21,20 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from enoughdata._curves.curve import Curve
-from enoughdata._forecast.pooling import Pooled, standard_errors
+from enoughdata._forecast.pooling import Pooled, loss_of
 
 Weights = Mapping[str, Any]
 WEIGHTS_FILE = files("enoughdata._forecast") / "forecaster.npz"
 
-# Doublings past the largest size at which the networks give quantiles; the last is 128 times that size.
-HORIZONS = np.array([0.5, 1, 2, 3, 4, 5, 6, 7])
+# Doublings past the largest size at which the networks give quantiles; the first is 1% past that size, and
+# the last 128 times it.
+HORIZONS = np.array([1 / 64, 0.5, 1, 2, 3, 4, 5, 6, 7])
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99])
 MEDIAN = len(LEVELS) // 2
 LOG_RATIO_RANGE = (-7.0, 2.0)
+# Sums the gaps between the median and each level. It has a row for each gap between neighbouring levels.
+_GAPS_TO_QUANTILES = np.triu(np.ones((len(LEVELS) - 1, len(LEVELS))), 1)
+_GAPS_TO_QUANTILES[:MEDIAN] -= 1
 
 CHECKED_SPAN = 2.0  # In doublings: the shortest span of sizes that the forecaster was checked on.
 SLOPED_SPAN = 1.0  # The shortest that shows a slope.
@@ -44,6 +48,7 @@ _TAKE_OFF_CHANCE = 0.2
 _LOOK_BACK = np.array([0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8])  # Doublings at which the networks see the loss.
 _LINE_SPANS = (1, 2, 3, 5)  # The last doublings to which a straight line is fitted.
 _LAW_SPANS = {2: 4, 4: 5, 12: 6}  # Those to which a power law is fitted, and the fewest points for each.
+_TEXTURE_SPANS = {1: 5, 3: 8}  # Those whose noise is described, and the fewest points for each.
 _EXPONENTS = np.geomspace(0.01, 3, 32)
 _REFINEMENTS = np.geomspace(1 / 1.2, 1.2, 41)
 
@@ -51,10 +56,9 @@ _REFINEMENTS = np.geomspace(1 / 1.2, 1.2, 41)
 def future_log_ratios(curve: Curve, pooled: Pooled, weights: Weights) -> np.ndarray:
     """Quantiles of ln(future loss / last pooled loss), of shape (horizons, levels).
 
-    The networks' answer is corrected for curves unlike those that they learned from: flat, short or dense ones.
+    The networks' answer is corrected for curves unlike those that they learned from: flat or short ones.
     """
-    stderr = None if standard_errors(curve) is None else pooled.stderr
-    seen = curve_features(pooled.sizes, pooled.loss, stderr, is_share=curve.metric.range == (0, 1))
+    seen = curve_features(curve, pooled, is_share=curve.metric.range == (0, 1))
     quantiles = _network_quantiles(seen, weights)
     median = quantiles[:, [MEDIAN]]
     spread = quantiles - median
@@ -70,8 +74,7 @@ def future_log_ratios(curve: Curve, pooled: Pooled, weights: Weights) -> np.ndar
     median = trust * median + (1 - trust) * _USUAL_SLOPE * horizons
     variance = max(1 - span / CHECKED_SPAN, 0) * (_SLOPE_SPREAD * horizons) ** 2
 
-    if len(pooled.sizes) < len(curve.sizes) or trust < 1:
-        # Pooling hid the noise of one size from the networks, but a later measurement will have it.
+    if trust < 1:  # The networks' spread is scaled down, but a later measurement will still be noisy.
         noise = np.hypot(pooled.noise[-1], pooled.stderr[-1]) / seen.anchor
         variance = variance + np.minimum(noise * np.exp(-median / 2), 1) ** 2
     return median + np.sign(spread) * np.sqrt((trust * spread) ** 2 + variance * ndtri(LEVELS) ** 2)
@@ -134,9 +137,7 @@ def forward(weights: Weights, features: Any, guesses: Any, scale: Any, xp: Modul
     gaps = step * xp.cumsum(xp.exp(by_horizon[..., rules + 1 :].clip(-10, 6) - 3), -2)
 
     median = (trust * guesses).sum(-1)[..., None] / trust.sum(-1)[..., None] + shift
-    below = xp.cumsum(gaps[..., :MEDIAN], -1)[..., list(range(MEDIAN))[::-1]]
-    above = xp.cumsum(gaps[..., MEDIAN:], -1)
-    return median + xp.concatenate([-below, 0 * median, above], -1)
+    return median + gaps @ xp.asarray(_GAPS_TO_QUANTILES, dtype=gaps.dtype)
 
 
 # What the networks see of a curve
@@ -156,15 +157,12 @@ class CurveFeatures:
         The loss at the largest size.
     scale
         How far the log loss moved lately.
-    noise
-        The scatter of the log loss about its trend.
     """
 
     features: np.ndarray
     guesses: np.ndarray
     anchor: float
     scale: float
-    noise: float
 
 
 class _Line(NamedTuple):
@@ -185,14 +183,36 @@ class _PowerLaw(NamedTuple):
     future: np.ndarray
 
 
-def curve_features(
-    sizes: np.ndarray, loss: np.ndarray, stderr: np.ndarray | None, is_share: bool
-) -> CurveFeatures:
+class _Texture(NamedTuple):
+    """How the measured log losses lie about a parabola, before any are pooled.
+
+    Attributes
+    ----------
+    scatter, roughness
+        Their standard deviation, from the residuals and from the differences between neighbouring residuals.
+        The two agree for independent noise. Correlated noise is less rough.
+    worst
+        The largest residual.
+    rises, ties
+        The shares of steps on which the loss rose, and stayed the same. A log of the best score so far never
+        rises, and its ties stand for noise that it hides.
+    """
+
+    points: int
+    scatter: float
+    roughness: float
+    worst: float
+    rises: float
+    ties: float
+
+
+def curve_features(curve: Curve, pooled: Pooled, is_share: bool) -> CurveFeatures:
     """Describe a curve. ``is_share`` says that the loss lies in [0, 1], so that its level means something.
 
     The constants only bring each feature to a range of about -1 to 1.
     """
-    loss = positive(loss)
+    sizes = pooled.sizes
+    loss = positive(pooled.loss)
     anchor = float(loss[-1])
     all_doublings = np.log2(sizes / sizes[-1])
     doublings, log_ratio = _thinned(all_doublings, np.log(loss / anchor))
@@ -211,14 +231,14 @@ def curve_features(
     ]
     guesses = np.column_stack(rules).clip(*LOG_RATIO_RANGE)
 
-    has_repeats = stderr is not None
-    relative_error = np.zeros(3)
-    if stderr is not None:
-        relative_error = np.interp([0, -1, -3], all_doublings, stderr / loss)
-    noise = lines[1].residual
-    if laws[1].freedom:
-        noise = min(noise, laws[1].residual)
-    scale = float(recent(3)[1].std() + relative_error.mean() / 2 + 0.004)
+    measured = np.log(positive(loss_of(curve)) / anchor).clip(-7, 7)
+    textures = [_texture(curve.sizes, measured, span, fewest) for span, fewest in _TEXTURE_SPANS.items()]
+    last_rise = np.flatnonzero(np.diff(measured, prepend=-np.inf) > 0)[-1]
+
+    has_repeats = np.isfinite(curve.scores).sum(axis=1).max() > 1
+    relative_error = has_repeats * np.interp([0, -1, -3], all_doublings, pooled.stderr / loss)
+    noise = max(relative_error.mean(), textures[0].roughness)
+    scale = float(recent(3)[1].std() + noise / 2 + 0.004)
 
     def moves(values: ArrayLike) -> np.ndarray:
         return np.arcsinh(np.ravel(values) / scale)
@@ -242,14 +262,37 @@ def curve_features(
         [has_repeats, np.log(scale) + 2.5, np.log(len(doublings)) - 2, min(-doublings[-2], 3)],
         np.multiply(is_share, level),
         [np.log2(sizes[-1]).clip(4, 18) / 4 - 2.5],
+        errors([(one.scatter, one.roughness, one.worst) for one in textures]) + 1,
+        *([np.log(min(one.points, 500)) - 2, 4 * one.rises - 1, 2 * one.ties**0.5] for one in textures),
+        [np.log(min(len(measured) - last_rise, 200)) - 1, *moves(10 * measured[-1])],
     ]
-    return CurveFeatures(np.concatenate(features, dtype=float), guesses, anchor, scale, float(noise))
+    return CurveFeatures(np.concatenate(features, dtype=float), guesses, anchor, scale)
 
 
 def positive(loss: np.ndarray) -> np.ndarray:
     """Losses that have a logarithm: a perfect score counts as well below the least loss measured."""
     least = min(loss[loss > 0].min(initial=1.0) / 2, max(loss.max(), 1e-3) / 50)
     return np.where(loss > 0, loss, least).clip(1e-100)
+
+
+def _texture(sizes: np.ndarray, log_ratio: np.ndarray, span: float, fewest: int) -> _Texture:
+    """The texture of the last ``span`` doublings."""
+    count = max(int((sizes >= sizes[-1] / 2**span).sum()), fewest)
+    doublings = np.log2(sizes[-count:] / sizes[-1])
+    log_ratio = log_ratio[-count:]
+    basis = np.vander(doublings / doublings[0], 3)
+    residuals = log_ratio - basis @ np.linalg.lstsq(basis, log_ratio, rcond=None)[0]
+    freedom = max(len(residuals) - 3, 1)
+    jumps = np.diff(residuals)
+    steps = np.diff(log_ratio)
+    return _Texture(
+        points=len(residuals),
+        scatter=np.sqrt(residuals @ residuals / freedom),
+        roughness=np.sqrt(jumps @ jumps / freedom / 2),
+        worst=max(residuals.max(), 0),
+        rises=np.mean(steps > 0),
+        ties=np.mean(steps == 0),
+    )
 
 
 def _thinned(doublings: np.ndarray, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

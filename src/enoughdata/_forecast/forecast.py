@@ -118,7 +118,7 @@ class Forecast:
         return self.distribution.chance(goal, n)
 
     def size_for(self, goal: float, level: float = 0.9) -> NeededSize:
-        """The median first size that reaches ``goal``, its interval, and the chance that any size does."""
+        """The likely first size that reaches ``goal``, its interval, and the chance that any size does."""
         check_level(level)
         check_goal(goal, self.curve.metric)
         return self.distribution.needed_size(goal, level)

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from enoughdata._curves.curve import Curve, Estimate, deviations, half_width
+from enoughdata._curves.curve import Curve
 from enoughdata._forecast.distribution import FEWEST_SIZES
 
 _BIN_WIDTH = 0.4  # In doublings. The curves that the forecaster learned from have a size every half doubling.
@@ -39,67 +38,60 @@ def pool(curve: Curve) -> Pooled:
     the noise is the scatter about it.
     """
     doublings = np.log2(curve.sizes)
-    repeated = standard_errors(curve)
-    loss = curve.metric.sign * (perfect_score(curve) - curve.mean)
+    loss = loss_of(curve)
     root = np.sqrt(loss)
-    rows = []
-    for members in _bins(doublings):
-        top = members[-1]
-        offsets = doublings - doublings[top]
+    tops = _bin_tops(doublings)
+    # The arrays below have a row for each bin, and a column for each size.
+    inside = np.searchsorted(tops, np.arange(len(loss))) == np.arange(len(tops))[:, None]
+    average = inside / inside.sum(axis=1, keepdims=True)
+    offsets = doublings - doublings[tops, None]
+    distances = np.abs(offsets)
+    reach = np.sort(distances)[:, :_FEWEST_IN_TREND].max(axis=1).clip(_TREND_REACH)
+    near = distances <= reach[:, None]
 
-        # The parabola through the nearest sizes, as a linear map from their roots to its coefficients.
-        count = max(int((np.abs(offsets) <= _TREND_REACH).sum()), _FEWEST_IN_TREND)
-        near = np.argsort(np.abs(offsets), kind="stable")[:count]
-        inside = np.isin(near, members)
-        basis = np.vander(offsets[near] / np.ptp(offsets[near]), 3, increasing=True)
-        fit = np.linalg.pinv(basis)
+    # The parabola through the near sizes, as a linear map from their roots to its coefficients.
+    scaled = offsets / (near * distances).max(axis=1, keepdims=True)
+    basis = near[..., None] * scaled[..., None] ** np.arange(3)
+    fit = np.linalg.pinv(basis)
 
-        # The mean of the members, plus the parabola's rise from there to the largest of them.
-        weights = inside / inside.sum() + (basis[0] - basis[inside].mean(axis=0)) @ fit
-        level = loss[top] if len(members) == 1 else max(weights @ root[near], 0) ** 2
+    # The mean of the members, plus the parabola's rise from there to the largest of them.
+    rise = [1, 0, 0] - average[:, None] @ basis
+    weights = average + (rise @ fit)[:, 0]
+    level = np.where(inside.sum(axis=1) == 1, loss[tops], (weights @ root).clip(0) ** 2)
 
-        residuals = root[near] - basis @ (fit @ root[near])
-        freedom = len(near) - 2
-        if repeated is None:
-            # d(loss) = 2·root·d(root), and a loss of 0 is still as unsure as the scatter around it.
-            squares = residuals @ residuals
-            squares_of_loss = squares * (4 * level + squares / freedom)
-            noise = math.sqrt((squares_of_loss + (_USUAL_NOISE * level) ** 2) / freedom)
-            stderr = noise * min(float(np.linalg.norm(weights)), 1)
-        else:  # A repeat's scores at close sizes err together, so pooling them is not counted as a gain.
-            noise = stderr = repeated[members].mean()
-        rows.append((curve.sizes[top], level, stderr, noise, freedom))
-    return Pooled(*np.array(rows).T)
+    repeated = standard_errors(curve)
+    if repeated is not None:
+        # A repeat's scores at close sizes err together, so pooling them is not counted as a gain.
+        noise = average @ repeated
+        repeats = np.isfinite(curve.scores).sum(axis=1)[tops]
+        return Pooled(curve.sizes[tops], level, noise, noise, (repeats - 1).clip(1))
+
+    trend = (basis @ (fit @ root)[..., None])[..., 0]
+    squares = ((near * root - trend) ** 2).sum(axis=1)
+    freedom = near.sum(axis=1) - 2
+    # d(loss) = 2·root·d(root), and a loss of 0 is still as unsure as the scatter around it.
+    squares_of_loss = squares * (4 * level + squares / freedom)
+    noise = np.sqrt((squares_of_loss + (_USUAL_NOISE * level) ** 2) / freedom)
+    stderr = noise * np.linalg.norm(weights, axis=1).clip(max=1)
+    return Pooled(curve.sizes[tops], level, stderr, noise, freedom + 1)
 
 
-def _bins(doublings: np.ndarray) -> list[np.ndarray]:
-    """The positions in each bin, from the smallest sizes up. Bins are laid from the largest size down."""
+def _bin_tops(doublings: np.ndarray) -> np.ndarray:
+    """The position of each bin's largest size. Bins are laid from the largest size down."""
     width = min(_BIN_WIDTH, np.ptp(doublings) / _FEWEST_BINS)
-    bins = []
-    end = len(doublings)
-    while end:
-        start = int(np.searchsorted(doublings, doublings[end - 1] - width))
-        bins.append(np.arange(start, end))
-        end = start
-    if len(bins) < FEWEST_SIZES:
-        return [np.array([position]) for position in range(len(doublings))]
-    return bins[::-1]
+    tops = []
+    top = len(doublings) - 1
+    while top >= 0:
+        tops.append(top)
+        top = int(np.searchsorted(doublings, doublings[top] - width)) - 1
+    if len(tops) < FEWEST_SIZES:
+        return np.arange(len(doublings))
+    return np.array(tops[::-1])
 
 
-def score_now(curve: Curve, sampling_error: float = 0.0) -> Estimate:
-    """The mean at the largest size, with Student's 90% interval from the repeats or else from the scatter.
-
-    ``sampling_error`` is a standard error that all repeats share, and which their spread therefore cannot show.
-    """
-    value = trend = float(curve.mean[-1])
-    half = half_width(deviations(curve.scores)[-1], 0.9)
-    if np.isinf(half) and len(curve.sizes) >= FEWEST_SIZES:
-        pooled = pool(curve)
-        half = stdtrit(pooled.freedom[-1] + 1, 0.95) * pooled.noise[-1]
-        trend = perfect_score(curve) - curve.metric.sign * pooled.loss[-1]
-    half = np.hypot(half, ndtri(0.95) * sampling_error)
-    ends = np.clip([min(value - half, trend), max(value + half, trend)], *curve.metric.range)
-    return Estimate(value, *ends.tolist())
+def loss_of(curve: Curve) -> np.ndarray:
+    """The distance of each size's mean from the perfect score."""
+    return curve.metric.sign * (perfect_score(curve) - curve.mean)
 
 
 def perfect_score(curve: Curve) -> float:

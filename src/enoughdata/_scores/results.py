@@ -20,7 +20,6 @@ from enoughdata._forecast.answers import (
 from enoughdata._forecast.distribution import REACH
 from enoughdata._forecast.forecast import MULTIPLES, check_forecastable
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.pooling import score_now
 from enoughdata._forecast.quantiles import QuantileDistribution
 from enoughdata._notes import Note
 from enoughdata._report import numbers as show
@@ -143,7 +142,7 @@ def _forecast_model(
 ) -> ModelForecast:
     """One model's curve with its score now and its shape, and its forecast at the ``sizes``."""
     future = QuantileDistribution.of(curve, error)
-    now = ScoreAt(**asdict(score_now(curve, error)), n=curve.sizes[-1].item())
+    now = ScoreAt(**asdict(future.now()), n=curve.sizes[-1].item())
     described = curve._with(now=now, shape=shape_of(curve, error, future))
     forecast = answered(future, have, options, sizes)
     return ModelForecast(name, described, replace(forecast, reach=REACH * now.n, backtest=backtest(curve)))
