@@ -17,6 +17,8 @@ from enoughdata import InputError, Report
 from enoughdata._campaign.memory import load_memory
 from enoughdata._campaign.returned import take_in
 from enoughdata._io.tables.source import ReadOptions
+from enoughdata._report.commands import split_command
+from enoughdata.cli._campaign import runnable
 
 OUT = "my $report"
 QUICK = ["--repeats", "2", "--jobs", "1"]
@@ -340,14 +342,15 @@ def test_files_come_back_sorted_into_folders_or_listed(run, kind):
     assert (report()["pool"], report()["data"]["classes"]) == (30, 2)
 
 
-def test_the_printed_trim_runs_and_its_table_is_the_same_campaign(run, table):
-    table[:200].to_csv("data.csv", index=False)
-    printed = run(
-        "audit", "data.csv", "--target", "sick", "--model", "knn", "--only", "inputs", "--out", OUT, *QUICK
+def test_the_reports_trim_runs_and_its_table_is_the_same_campaign(run, table):
+    table[["a", "b", "noise0", "noise1", "sick"]].to_csv("data.csv", index=False)
+    run(
+        "audit", "data.csv", "--target", "sick", "--model", "linear", "--only", "inputs", "--out", OUT, *QUICK
     )
-    trim = command_in(printed)
+    how = next(option["how"] for option in report()["decision"]["options"] if option["action"] == "trim")
+    _, *trim = shlex.split(runnable(split_command(how)[1], Path(OUT)))
     run(*trim)
-    assert pd.read_csv(trim[-1]).shape[1] < 20
+    assert list(pd.read_csv(trim[-1])) == ["a", "b", "sick"]
     assert "--target sick" in run("audit", trim[-1], "--out", OUT, *FORECAST)
 
 
@@ -364,3 +367,24 @@ def test_scores_that_continue_the_last_are_the_next_round(run):
     assert (rounds("rows"), rounds("spent")) == ([200, 400], [0, 100])
     assert second.rounds[1].expected == first.forecast.at(400)
     assert len(forecast([50, 100, 200, 400, 800], "f1").rounds) == 1
+
+
+def test_measure_keeps_rounds_and_says_that_a_budget_is_time(run):
+    Path("train.py").write_text("import sys; print(1 - len(open(sys.argv[1]).readlines()) ** -0.5)")
+    command = f"{shlex.quote(sys.executable)} -S train.py {{train}}"
+    flags = ["--metric", "mAP", "--sizes", "16,36,64", "--repeats", 1, "--label-cost", 2, "--budget", 500]
+    for items in (100, 150):
+        Path("items.txt").write_text("".join(f"item{number}\n" for number in range(items)))
+        run("measure", "items.txt", "--command", command, *flags, "--out", OUT)
+    before, now = rounds("rows")
+    assert (now > before, rounds("spent")) == (True, [0, 2 * (now - before)])
+    assert "budget_is_time" in [note["code"] for note in report()["notes"]]
+
+
+def test_a_damaged_memory_is_named_and_can_be_left_behind(run, run_cli, started):
+    Path(OUT, ".campaign", "memory.json").write_text("{")
+    flags = ["audit", "data.csv", "--target", "sick", "--model", "linear", "--out", OUT, *FORECAST]
+    status, _, errors = run_cli(*flags)
+    assert (status, "--forget all" in errors) == (2, True)
+    run(*flags, "--forget", "all")
+    assert Path(OUT, "earlier", "1", ".campaign", "memory.json").read_text() == "{"

@@ -200,7 +200,11 @@ def load_results(place: Path) -> AnyResults:
         raise InputError(f"{path} cannot be read: {error.strerror}. {_REMEDY}") from error
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}. {_REMEDY}") from error
+    return checked_results(document, path)
 
+
+def checked_results(document: Any, path: Path) -> AnyResults:
+    """The results in a document of this or any earlier release, which was read from ``path``."""
     version = document.get("format_version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
@@ -212,16 +216,14 @@ def load_results(place: Path) -> AnyResults:
         raise InputError(f"{path} is of a kind of data that this release does not know. Upgrade enoughdata.")
 
     try:
-        return results_in(upgrade(document))
+        return _results_in(upgrade(document))
     except BaseValidationError as error:
         raise InputError(f"{path} is damaged: {transform_error(error)[0]}. {_REMEDY}") from error
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError(f"{path} is damaged: {describe(error)}. {_REMEDY}") from error
 
 
-def results_in(document: Document) -> AnyResults:
-    """The results in an up-to-date document, which stays as it is."""
-    document = dict(document)
+def _results_in(document: Document) -> AnyResults:
     if document["kind"] == MEASURED:
         return from_document(document, Results[InputFindings, DataFacts])
     kind = kind_named(document["kind"])
@@ -232,7 +234,7 @@ def results_in(document: Document) -> AnyResults:
 
 
 def _from_json(document: Document, identifiers: Identifiers, memory: Memory | None) -> Report:
-    return Report(results_in(document), identifiers, memory)
+    return Report(_results_in(document), identifiers, memory)
 
 
 def _view_of(results: AnyResults) -> View:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from enoughdata._campaign.settings import (
     EVERYTHING,
+    MEMORY_FILE,
     NAMES,
     PATHS,
     PRIVATE,
@@ -57,7 +58,7 @@ def data_of(typed: Path | None, folder: Path) -> Path:
 def past_in(folder: Path, data: Path, forgotten: Iterable[str]) -> "Past | None":
     """The last round in the folder."""
     from enoughdata._audit.campaign import Past
-    from enoughdata._audit.report import load_results, results_in
+    from enoughdata._audit.report import checked_results, load_results
     from enoughdata._campaign.memory import load_memory
 
     if EVERYTHING in forgotten:
@@ -66,7 +67,9 @@ def past_in(folder: Path, data: Path, forgotten: Iterable[str]) -> "Past | None"
     if memory:
         # Cropped images and trimmed texts are not recognised, so nothing may hang on single examples.
         is_trimmed = memory.trimmed == path_from(folder, data) and not (memory.batches or memory.verdicts)
-        return Past(results_in(memory.report), memory, is_assumed=is_trimmed)
+        return Past(
+            checked_results(memory.report, folder / PRIVATE / MEMORY_FILE), memory, is_assumed=is_trimmed
+        )
     try:
         return Past(load_results(folder), None, lends_settings=False)
     except InputError:
