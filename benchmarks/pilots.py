@@ -1,448 +1,288 @@
-"""An audit's forecast, on pilots drawn from large data sets: record them, fit the constants, and score the result.
+"""An audit's forecast, on the pilots that ``corpus.py`` has recorded: fit its constants, and score the result.
 
-    python benchmarks/pilots.py record SHARED_DIR CACHE_DIR
-    python benchmarks/pilots.py train CACHE_DIR
-    python benchmarks/pilots.py score CACHE_DIR
-    python benchmarks/pilots.py gains SHARED_DIR
-
-``--help`` after a command says more.
+python benchmarks/pilots.py train CACHE_DIR
+python benchmarks/pilots.py score CACHE_DIR
 """
 
 import json
-import warnings
+import math
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from itertools import product
 from pathlib import Path
-from time import process_time
-from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 import typer
-from scipy.optimize import brentq, minimize
+from corpus import SPLITS, Audited, read
+from scipy.optimize import minimize
 from scipy.special import stdtrit
-from sklearn.base import clone
-from worlds import (
-    METRIC_FOR,
-    MULTIPLES,
-    PILOT_SIZES,
-    Population,
-    model_named,
-    protocol,
-    simulated,
-    tables,
-    texts_and_images,
-)
+from worlds import FAMILIES
 
-import enoughdata as ed
-from enoughdata._curves.arguments import design
-from enoughdata._curves.curve import Curve, Evidence
-from enoughdata._curves.models import Variant
-from enoughdata._curves.pilot import measure_design
-from enoughdata._curves.tasks._task import METRICS, TASKS
+from enoughdata._forecast.clues import clues_of, scale_of
 from enoughdata._forecast.trend import (
     CONSTANTS_FILE,
     FREEDOM,
-    LINEAR_PARTS,
     Constants,
-    Features,
+    Trend,
     TrendDistribution,
-    features_of,
-    scale_of,
+    term_value,
     trend_of,
+    weighted_sums,
 )
-from enoughdata._kinds.gain import measure_gain
-from enoughdata._running.runner import Runner
-from enoughdata._tables.models import named_model
 
-OTHER_METRICS = {
-    "binary": ("accuracy", "f1", "balanced_accuracy", "log_loss"),
-    "classes": ("f1", "balanced_accuracy", "log_loss"),
-    "number": ("rmse", "mae"),
+# The terms of each parameter, and the round value that a ridge penalty draws each weight towards.
+PRIOR = {
+    "shift": {"1": 0, "no signal": 0},
+    "rate": {
+        **{"closable gap": 0.1, "memorises": 0.05, "slope": 0.1, "slope × gap": 1},
+        **dict.fromkeys(["1", "wide × memorises", "growing", "gap × churn", "tested", "surprise"], 0),
+    },
+    "overfit": {"gap × wide × numbers": 0.5, "gap × probabilities": 0.3, "gap × wide": 0, "speeding up": 0},
+    "catch up": {"waste": 0.4},
+    "decay": {"1": 0.3, "memorises": -0.2, "slope": 0, "growing": 0, "many classes": 0},
+    "spread": {
+        **dict.fromkeys(
+            ["1", "memorises", "ranking", "worse than guessing", "gap × wide", "churn", "noise"], 0
+        ),
+        **dict.fromkeys(["given test", "in time", "picked", "part"], 0),
+    },
+    "skew": {"1": 0},
+    "drift": {"1": -4.5, "churn": 0, "growing": 0, "in time": 0, "picked": 0, "one class": 0},
+    "hope": {"1": -0.7, "slope": 0, "picked": 0},
+    "fear": {"1": -1.1, "slope": 0},
+    "unshared": {"1": -0.4, "churn": 0, "picked": 0, "one class": 0},
 }
-FAR = (30, 100)
-PARTS = ["protocol", "seeds", "models", "metrics", "noise", "shuffled", "simulated", "large", "media"]
-MEDIA_SIZES = {"banking_words": (300,), "banking_embedded": (300, 770), "sst_words": PILOT_SIZES}
-
+# How far a parameter's sum may plausibly move for one standard deviation of a term. The corpus runs no search for
+# wasteful inputs, so "catch up" keeps the weight that was fitted on 26 audits of tables with noise columns.
+PRIOR_SPREAD = {
+    "shift": 0.3,
+    "rate": 0.04,
+    "overfit": 0.1,
+    "catch up": 0.0,
+    "decay": 0.1,
+    "spread": 0.2,
+    "skew": 0.15,
+    "drift": 0.4,
+    "hope": 0.4,
+    "fear": 0.4,
+    "unshared": 0.3,
+}
+PENALTY = 0.01
+# The intervals are a little narrow on populations that were left out of the fit, so their ends are fitted wider.
+LEVELS = np.array([0.045, 0.25, 0.5, 0.75, 0.955])[:, None]
+STUDENT = stdtrit(FREEDOM, np.array([0.05, 0.25, 0.5, 0.75, 0.95]))[:, None]
 # The pinball loss at these levels, so weighted, is mostly the absolute error and the 90% interval's score.
-LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 LEVEL_WEIGHTS = np.array([2, 0.5, 1.5, 0.5, 2])
-# A ridge penalty draws each constant towards 0, or towards its round value here.
-PENALTY = 3e-4
-PRIOR = {"closable gap": 0.15, "slope, gap": 0.5, "decay": 0.2, "always": 0.01, "hope": 0.5, "fear": 0.3}
-COVERAGE = 0.91  # Of the protocol's pilots up to 10 times ahead; on other populations it is a little less.
-OTHERS = ("harm", "decay", "hope", "fear")
-# The linear model has three draws for every one of the others', and coin flips are rarer in life than here.
-WEIGHTS = {"protocol linear": 0.7, "shuffled linear": 0.5, "far": 0.4}
-
-MEASURES = ["coverage", "width", "error", "interval score"]
+GAIN_WEIGHT = 0.7
+WORST_ROOT = math.sqrt(3)  # Of a loss. How much worse than that a model is, matters to nobody.
+FARTHEST = 40  # Times the examples in hand.
+SOURCE_FOLDS = 5
+FAMILY_FOLDS = 3
+FAMILY_OF = {name: family for family, models in FAMILIES.items() for name in models}
+MEASURES = ["coverage", "width", "error", "interval score", "gain's coverage"]
 
 app = typer.Typer(add_completion=False)
 
 
+def forecast_sizes(audit: Audited) -> Iterator[int]:
+    """The sizes with a true score that the audit is judged at."""
+    for size in audit.truth:
+        times = size / audit.evidence.have
+        is_between_doublings = audit.facts["part"] == "campaigns" and round(2 * math.log2(times)) % 2
+        if 1 <= times <= FARTHEST and not is_between_doublings:
+            yield size
+
+
+def cases_of(audits: list[Audited]) -> pd.DataFrame:
+    """One row for each audit and size: its clues, and the roots of the true loss then and now."""
+    rows = []
+    for audit in audits:
+        clues = clues_of(audit.curve, audit.evidence)
+        scale = scale_of(audit.curve, audit.evidence)
+        have = audit.evidence.have
+        roots = {size: min(math.sqrt(scale.loss(score)), WORST_ROOT) for size, score in audit.truth.items()}
+        for size in forecast_sizes(audit):
+            doublings = math.log2(size / audit.curve.sizes[-1])
+            case = {
+                "doublings": doublings,
+                "times": size / have,
+                "root": roots[size],
+                "root now": roots.get(have),
+            }
+            case["weight"] = weight_of(audit, clues, doublings)
+            rows.append(
+                clues | case | dict(zip(("source fold", "family fold"), folds_of(audit.facts), strict=True))
+            )
+    return pd.DataFrame(rows).astype(float)
+
+
+def weight_of(audit: Audited, clues: dict[str, float], doublings: float) -> float:
+    """A case counts by its error relative to what can be known of it, and less if it shares its luck with others."""
+    root = math.sqrt(clues["loss"])
+    doubt = math.hypot(clues["error"], 0.02 + 0.015 * doublings) + 0.15 * max(root - 1, 0)
+    weight = doubt**-0.7 * math.sqrt(min(clues["loss"], 1) + 0.05)
+    if audit.facts["draw"] <= 2:
+        weight *= 0.6
+    if doublings > 4.5:
+        weight *= 0.4
+    return weight * {"campaigns": 0.25, "classes": 0.5, "slices": 0.5}.get(audit.facts["part"], 1)
+
+
+def folds_of(facts: dict) -> tuple[int, int]:
+    """The fold of a series' population, and that of its model's family."""
+    family = FAMILY_OF.get(facts["model"], "linear")
+    return crc32(facts["source"].encode()) % SOURCE_FOLDS, list(FAMILIES).index(family) % FAMILY_FOLDS
+
+
 @dataclass(frozen=True)
-class Pilot:
-    """``model`` is a name for `model_named`, or ``auto``, unless an ``estimator`` is given."""
+class Objective:
+    """The weighted pinball loss of each case: of the forecast score, and of the forecast gain."""
 
-    population: Population
-    model: str
-    size: int
-    draw: int
-    metric: str | None = None
-    seed: int = 0
-    estimator: Any = None
-    multiples: tuple[int, ...] = MULTIPLES
-    stages: tuple[str, ...] = ("forecast",)
+    cases: dict[str, np.ndarray]
 
-
-def pilots_of(part: str, shared: Path, cache: Path) -> Iterator[Pilot]:
-    """The pilots of one part of the benchmark."""
-    worlds = list(tables(shared))
-
-    def in_turn(draw: int, sizes: int = 1) -> Iterator[tuple[Population, int]]:
-        """Every population, at this many of the three sizes."""
-        for position, world in enumerate(worlds):
-            yield from ((world, PILOT_SIZES[(position + draw + k) % 3]) for k in range(sizes))
-
-    if part == "protocol":
-        yield from (Pilot(*pilot, multiples=MULTIPLES + FAR) for pilot in protocol(worlds))
-    elif part == "seeds":
-        for world, model, size, draw in protocol(worlds):
-            if size == 300 and (draw == 30 or (draw == 33 and world in worlds[::2])):
-                yield from (Pilot(world, model, size, draw, seed=seed, multiples=()) for seed in range(1, 5))
-    elif part == "models":
-        for draw, model in enumerate(
-            ("knn", "tree", "tuned", "plain", "auto", "forest", "boosting"), start=40
-        ):
-            for world, size in in_turn(draw):
-                if model not in ("forest", "boosting") or size == 300:
-                    yield Pilot(world, model, size, draw)
-    elif part == "metrics":
-        for draw, model in enumerate(("linear", "linear", "linear", "linear", "knn", "tree"), start=50):
-            for position, (world, size) in enumerate(in_turn(draw)):
-                others = OTHER_METRICS[world.kind]
-                yield Pilot(world, model, size, draw, others[(position + draw) % len(others)])
-    elif part == "noise":
-        for position, (world, size) in enumerate(in_turn(60)):
-            noisy = world.with_noise((60, 150)[position % 2])
-            yield Pilot(noisy, "linear", size, 60, stages=("forecast", "inputs"))
-            yield Pilot(noisy, "linear", PILOT_SIZES[(PILOT_SIZES.index(size) + 1) % 3], 61)
-    elif part == "shuffled":
-        yield from (Pilot(world.shuffled(), "linear", size, 62) for world, size in in_turn(62, sizes=2))
-    elif part == "simulated":
-        for world, size in product(simulated(), PILOT_SIZES):
-            yield Pilot(world, "linear", size, 65)
-            yield Pilot(world, "linear", size, 66, OTHER_METRICS[world.kind][0])
-    elif part == "large":
-        for model, draw in (("linear", 63), ("trees", 64)):
-            yield from (Pilot(world, model, 3000, draw) for world in worlds if len(world.y) == 16_000)
-    elif part == "media":
-        for world, estimator in texts_and_images(shared, cache):
-            for size in MEDIA_SIZES.get(world.name, (100, 300)):
-                multiples = (1, 2, 4, 8) if size == 770 else MULTIPLES
-                yield Pilot(world, "media", size, 70, estimator=estimator, multiples=multiples)
+    def __call__(self, sums: dict[str, np.ndarray]) -> np.ndarray:
+        cases = self.cases
+        trend = trend_of(cases, sums)
+        before, after = trend.for_gain(cases["times"])
+        scores = quantiles(trend, cases["doublings"]).clip(0, WORST_ROOT)
+        gains = quantiles(after, cases["doublings"]) - quantiles(before, cases["unused doublings"])
+        true_gains = cases["root"] - cases["root now"]
+        has_gain = (cases["times"] > 1) & (cases["loss"] < WORST_ROOT**2) & np.isfinite(true_gains)
+        of_gains = np.where(has_gain, pinball(true_gains - gains), 0)
+        weights = 25 * cases["weight"] / cases["weight"].sum()
+        return weights * (pinball(cases["root"] - scores) + GAIN_WEIGHT * of_gains)
 
 
-def audited(pilot: Pilot, rows: np.ndarray) -> dict[str, Any]:
-    """What the audit of the pilot's rows says, and the truth at each multiple of them that the world has."""
-    world = pilot.population
-    metric = METRICS[pilot.metric or METRIC_FOR[pilot.population.kind]]
-    task = TASKS[metric.task].of(world.y)
-    model = pilot.estimator or ("auto" if pilot.model == "auto" else model_named(pilot.model, world.kind))
-    X = pd.DataFrame(world.X) if model == "auto" else world.X
-    given = rows[: pilot.size]
-    start = process_time()
-    options = {"metric": metric.name, "only": pilot.stages, "random_state": pilot.seed}
-    inputs = world.X[given].tolist() if world.X.ndim == 1 else world.X[given]
-    report = ed.audit(inputs, world.y[given], model, n_jobs=1, progress=False, **options).to_dict()
-    seconds = process_time() - start
-    truth = {}
-    for times in pilot.multiples:
-        if times * pilot.size <= len(rows):
-            train = rows[: times * pilot.size]
-            fitted = clone(named_model(model, type(task)) if model == "auto" else model)
-            fitted.fit(X.take(train, axis=0), world.y[train])
-            response = task.respond(fitted, X.take(world.test, axis=0), metric.response, world.y[train])
-            truth[times] = task.score(metric, world.y[world.test], response, None)
+def quantiles(trend: Trend, doublings: np.ndarray) -> np.ndarray:
+    """Of the root of the loss, of shape (levels, cases)."""
+    median, better, worse = trend.root_loss(doublings)
+    return median + STUDENT * np.where(STUDENT < 0, better, worse)
+
+
+def pinball(miss: np.ndarray) -> np.ndarray:
+    return LEVEL_WEIGHTS @ (miss * (LEVELS - (miss < 0)))
+
+
+def fit(table: pd.DataFrame, start: Constants | None = None, prior: Constants = PRIOR) -> Constants:
+    """The weights of least penalised loss. They are searched for in units of their prior spread."""
+    cases = {name: column.to_numpy() for name, column in table.items()}
+    objective = Objective(cases)
+    free = [(parameter, term) for parameter in prior if PRIOR_SPREAD[parameter] for term in prior[parameter]]
+    terms = np.array([term_value(term, cases) for _, term in free])
+    units = np.array([PRIOR_SPREAD[parameter] for parameter, _ in free])
+    units /= np.array(
+        [1 if term == "1" else max(row.std(), 0.02) for (_, term), row in zip(free, terms, strict=True)]
+    )
+    penalties = PENALTY * np.array([0.2 if term == "1" else 1 for _, term in free])
+
+    def constants_at(steps: np.ndarray) -> Constants:
+        constants = {parameter: dict(weights) for parameter, weights in prior.items()}
+        for (parameter, term), change in zip(free, (steps * units).tolist(), strict=True):
+            constants[parameter][term] += change
+        return constants
+
+    def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        """A case's loss depends on its own sums alone, so one finite difference a parameter serves all its terms."""
+        sums = weighted_sums(cases, constants_at(steps))
+        losses = objective(sums)
+        slopes = {name: (objective(sums | {name: sums[name] + 1e-5}) - losses) / 1e-5 for name in dict(free)}
+        gradient = units * np.array([row @ slopes[name] for (name, _), row in zip(free, terms, strict=True)])
+        return losses.sum() + penalties @ steps**2, gradient + 2 * penalties * steps
+
+    first = np.array([(start or prior)[name][term] - prior[name][term] for name, term in free]) / units
+    best = minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", options={"ftol": 2e-5})
     return {
-        **{name: getattr(world, name) for name in ("name", "source", "kind")},
-        **{name: getattr(pilot, name) for name in ("model", "size", "draw", "seed")},
-        **{name: report[name] for name in ("metric", "curve", "method", "warnings")},
-        "points": report["forecast"]["points"],
-        "seconds": seconds,
-        "truth": truth,
+        parameter: {term: round(weight, 3) for term, weight in weights.items()}
+        for parameter, weights in constants_at(best.x).items()
     }
 
 
 @app.command()
-def record(shared: Path, cache: Path, part: list[str] = PARTS) -> None:
-    """Audit pilots drawn from large data sets, and record what the same model then really scores with more rows.
-
-    Each pilot leaves one file in ``CACHE_DIR``, which the commands ``train`` and ``score`` read. Finished ones are
-    kept.
-    """
-    warnings.simplefilter("ignore")
-    for name in part:
-        (folder := cache / name).mkdir(parents=True, exist_ok=True)
-        start = process_time()
-        for pilot in pilots_of(name, shared, cache):
-            world = pilot.population
-            path = folder / f"{world.name} {pilot.model} {pilot.size} {pilot.draw} {pilot.seed}.json"
-            if not path.exists() and (rows := world.arrivals(pilot.size, pilot.draw)) is not None:
-                path.write_text(json.dumps(audited(pilot, rows)))
-        print(f"{name}: {process_time() - start:.0f} s", flush=True)
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    """One audited pilot."""
-
-    part: str
-    facts: dict
-    curve: Curve
-    evidence: Evidence
-    truth: dict[int, float]
-
-
-def records(cache: Path) -> list[Record]:
-    """Every pilot in the cache."""
-    found = []
-    for path in sorted(cache.glob("*/*.json")):
-        facts = json.loads(path.read_text())
-        curve = Curve(facts["curve"]["sizes"], np.array(facts["curve"]["scores"], float), facts["metric"])
-        truth = {int(times): score for times, score in facts["truth"].items()}
-        found.append(Record(path.parent.name, facts, curve, Evidence(**facts["curve"]["evidence"]), truth))
-    return found
-
-
-def cases(pilots: list[Record]) -> pd.DataFrame:
-    """One row for each pilot and multiple: its features, and the true loss."""
-    rows = []
-    for pilot in pilots:
-        features = features_of(pilot.curve, pilot.evidence)
-        scale = scale_of(pilot.curve, pilot.evidence)
-        # Each case counts by its error relative to what can be known of it.
-        doubt = min(2 * features.error * features.level**0.5, 0.5) + 0.15 * min(features.level, 1.5) + 0.05
-        weight = WEIGHTS.get(f"{pilot.part} {pilot.facts['model']}", 1) / doubt
-        rows += [
-            {
-                "features": features,
-                "source": pilot.facts["source"],
-                "doublings": np.log2(times * pilot.facts["size"] / pilot.curve.sizes[-1]),
-                "calibrates": pilot.part == "protocol" and times <= 10,
-                "loss": scale.loss(score),
-                "cap": 1 if pilot.curve.metric.name == "r2" else 3,  # An R² under 0 counts as 0.
-                "weight": weight * (WEIGHTS["far"] if times > 10 else 1),
-            }
-            for times, score in pilot.truth.items()
-        ]
-    return pd.DataFrame(rows)
-
-
-def fit(table: pd.DataFrame, start: Constants | None = None) -> Constants:
-    """The constants of least penalised pinball loss, with the pilot's luck then scaled to give the `COVERAGE`."""
-    features = Features(
-        *(
-            {name: np.array([own[name] for own in field]) for name in field[0]}
-            if isinstance(field[0], dict)
-            else np.array(field)
-            for field in zip(*table.features, strict=True)
-        )
-    )
-    parts = {part: getattr(features, part) for part in LINEAR_PARTS} | {"other": OTHERS}
-    names = [(part, name) for part in parts for name in parts[part]]
-    prior = np.array([0 if part == "spread" else PRIOR.get(name, 0) for part, name in names])
-    doublings, cap, weight = (table[name].to_numpy() for name in ("doublings", "cap", "weight"))
-    truth = np.minimum(table.loss.to_numpy(), cap)
-    t = stdtrit(FREEDOM, LEVELS)[:, None]
-
-    def named(values: np.ndarray) -> Constants:
-        by_name = dict(zip(names, values.tolist(), strict=True))
-        return {part: {name: by_name[part, name] for name in parts[part]} for part in parts}
-
-    def quantiles(values: np.ndarray) -> np.ndarray:
-        trend = trend_of(features, named(values))
-        median, better, worse = trend.root_loss(doublings)
-        roots = median + t * np.hypot(trend.error, np.where(t < 0, better, worse))
-        return np.minimum(roots.clip(0) ** 2, cap)
-
-    def objective(values: np.ndarray) -> float:
-        miss = truth - quantiles(values)
-        pinball = LEVEL_WEIGHTS @ (miss * (LEVELS[:, None] - (miss < 0)))
-        return np.mean(weight * pinball) + PENALTY * np.sum((values - prior) ** 2)
-
-    first = prior if start is None else np.array([start[part][name] for part, name in names])
-    bounds = [(0, None) if part in ("other", "drift") else (None, None) for part, _ in names]
-    best = minimize(objective, first, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-5, "ftol": 1e-7})
-    always = np.array([name == ("spread", "always") for name in names])
-
-    def excess_coverage(shift: float) -> float:
-        low, *_, high = quantiles(best.x + shift * always)
-        return np.mean(((low <= truth) & (truth <= high))[table.calibrates]) - COVERAGE
-
-    return named((best.x + brentq(excess_coverage, -1, 1, xtol=1e-3) * always).round(3))
-
-
-@app.command()
 def train(cache: Path) -> None:
-    """Fit the constants of the audit's forecaster to the pilots that ``record`` left.
-
-    It rewrites ``src/enoughdata/_forecast/trend.json``.
-    """
-    text = json.dumps(fit(cases(records(cache))), indent=2) + "\n"
+    """Fit the forecaster's constants to the whole corpus, and rewrite ``src/enoughdata/_forecast/trend.json``."""
+    text = json.dumps(fit(cases_of(read(cache))), indent=2, ensure_ascii=False) + "\n"
     Path(str(CONSTANTS_FILE)).write_text(text, encoding="utf-8")
     print(text)
 
 
-def judged(said: tuple[float, float, float], truth: float, metric: str) -> dict[str, float]:
+def left_out_constants(cache: Path) -> dict[tuple[int, int], Constants]:
+    """By pair of folds: the constants that were fitted without those populations, and without those models."""
+    path = cache / "left out.json"
+    pairs = list(product(range(SOURCE_FOLDS), range(FAMILY_FOLDS)))
+    if not path.exists() or path.stat().st_mtime < Path(str(CONSTANTS_FILE)).stat().st_mtime:
+        cases = cases_of(read(cache))
+        others = (
+            (cases["source fold"] != source) & (cases["family fold"] != family) for source, family in pairs
+        )
+        path.write_text(json.dumps([fit(cases[is_other]) for is_other in others]))
+    return dict(zip(pairs, json.loads(path.read_text()), strict=True))
+
+
+def judged(audit: Audited, future: TrendDistribution) -> Iterator[dict]:
     """The interval score is the width plus 20 times any miss. An R² under 0 counts as 0."""
-    value, low, high, truth = np.clip([*said, truth], 0 if metric == "r2" else -np.inf, None)
-    miss = max(low - truth, truth - high, 0)
-    return dict(
-        zip(MEASURES, (miss < 1e-9, high - low, abs(value - truth), high - low + 20 * miss), strict=True)
-    )
-
-
-def results(forecasts: dict[Record, TrendDistribution]) -> pd.DataFrame:
-    """One row for each pilot and multiple."""
-    return pd.DataFrame(
-        {name: pilot.facts[name] for name in ("name", "kind", "model", "size", "draw", "metric")}
-        | {"part": pilot.part, "times": times, "truth": truth}
-        | judged(astuple(future.at(times * pilot.facts["size"])), truth, pilot.facts["metric"])
-        for pilot, future in forecasts.items()
-        for times, truth in pilot.truth.items()
-    )
+    metric = audit.curve.metric.name
+    have = audit.evidence.have
+    unit = audit.facts["spread"] if metric in ("rmse", "mae") else 1
+    least = 0 if metric == "r2" else -np.inf
+    for size in forecast_sizes(audit):
+        value, low, high, truth = np.maximum([*astuple(future.at(size)), audit.truth[size]], least) / unit
+        miss = max(low - truth, truth - high, 0)
+        holds_gain = np.nan
+        if size > have and have in audit.truth:
+            gain = future.gain(have, size)
+            holds_gain = gain.low - 1e-9 <= audit.truth[size] - audit.truth[have] <= gain.high + 1e-9
+        measures = miss < 1e-9, high - low, abs(value - truth), high - low + 20 * miss, float(holds_gain)
+        facts = audit.facts | {"times": size / have, "family": FAMILY_OF.get(audit.facts["model"])}
+        yield facts | dict(zip(MEASURES, measures, strict=True))
 
 
 def show(title: str, table: pd.DataFrame, by: str | list[str]) -> None:
     grouped = table.groupby(by)
-    print(f"\n{title}\n{grouped[MEASURES].mean().assign(cases=grouped.size()).round(4).to_string()}")
+    summary = grouped[MEASURES].mean().assign(cases=grouped.size())
+    summary.loc["all"] = [*table[MEASURES].mean(), len(table)]
+    print(f"\n{title}\n{summary.round(3).to_string()}")
 
 
-def goals(forecasts: dict[Record, TrendDistribution]) -> None:
-    """Goals just out of reach now; and chances at 4×, of goals around the score now."""
-    met = [future.met_from(min(pilot.truth[1] + 0.02, 1)) is not None for pilot, future in forecasts.items()]
+def goals(futures: dict[Audited, TrendDistribution]) -> None:
+    """Goals just out of reach now; and the chances at 4× of goals around the score now."""
+    met = []
+    chances = []
+    for audit, future in futures.items():
+        have = audit.evidence.have
+        if audit.curve.metric.best != 1 or not {have, 4 * have} <= audit.truth.keys():
+            continue
+        met.append(future.met_from(min(audit.truth[have] + 0.02, 1)) is not None)
+        aims = audit.curve.mean[-1] + np.array([-0.05, -0.02, 0, 0.02, 0.05, 0.1])
+        for goal in aims[(aims > 0) & (aims < 1)]:
+            chances.append((future.chance(goal, 4 * have), audit.truth[4 * have] >= goal))
     print(f"\nCalled met when 0.02 short: {np.mean(met):.1%} of {len(met)}")
-    gains = [
-        (future.gain(future.have, times * future.have), pilot.truth[times] - pilot.truth[1])
-        for pilot, future in forecasts.items()
-        for times in (2, 4)
-        if times in pilot.truth
-    ]
-    print(f"Coverage of the gain at 2× and 4×: {np.mean([g.low <= true <= g.high for g, true in gains]):.1%}")
-    chances = pd.DataFrame(
-        {"chance": future.chance(goal, 4 * future.have), "reached": pilot.truth[4] >= goal}
-        for pilot, future in forecasts.items()
-        for goal in pilot.curve.mean[-1] + np.array([-0.05, -0.02, 0, 0.02, 0.05, 0.1])
-        if 4 in pilot.truth and 0 < goal < 1
-    )
-    bins = chances.groupby(pd.cut(chances.chance, np.linspace(0, 1, 6), include_lowest=True), observed=True)
-    print(bins.mean().assign(cases=bins.size()).round(3).to_string())
-
-
-def swings(forecasts: dict[Record, TrendDistribution]) -> None:
-    """The highest chance at 4× less the lowest, over five seeds. It is greatest for a goal at the median."""
-    by_pilot: dict[tuple, list[Record]] = {}
-    for pilot in forecasts:
-        by_pilot.setdefault(tuple(pilot.facts[key] for key in ("model", "name", "size", "draw")), []).append(
-            pilot
-        )
-    rows = []
-    for (model, _, size, _), seeds in by_pilot.items():
-        if len(seeds) == 5:
-            futures = [forecasts[pilot] for pilot in seeds]
-            truth = next(p.truth for p in seeds if p.truth)
-            median = np.mean([future.at(4 * size).value for future in futures])
-            aims = {
-                "the truth at 4×": truth[4],
-                "0.02 past the truth now": truth[1] + 0.02,
-                "the median": median,
-            }
-            rows.append(
-                {"model": model}
-                | {
-                    name: np.ptp([f.chance(min(aim, 1), 4 * size) for f in futures])
-                    for name, aim in aims.items()
-                }
-            )
-    if rows:
-        table = pd.DataFrame(rows).set_index("model")
-        print(
-            f"\nSwing of {len(table)} pilots, by goal\n{table.groupby('model').mean().round(3).to_string()}"
-        )
-        print(table.mean().round(3).to_string())
+    table = pd.DataFrame(chances, columns=["chance", "reached"])
+    print(table.groupby((5 * table.chance).clip(upper=4).astype(int)).mean().round(3).to_string(index=False))
 
 
 @app.command()
 def score(cache: Path) -> None:
-    """How well an audit's forecast holds, on the pilots that ``record`` left.
-
-    Each population is forecast with constants that were fitted without it.
-    """
-    pilots = records(cache)
-    known = cases(pilots)
-    everything = fit(known)
-    without = {source: fit(known[known.source != source], everything) for source in known.source.unique()}
-
-    def forecast(pilot: Record, **changes: object) -> TrendDistribution:
-        return TrendDistribution.of(
-            pilot.curve, replace(pilot.evidence, **changes), without[pilot.facts["source"]]
-        )
-
-    forecasts = {pilot: forecast(pilot) for pilot in pilots}
-    table = results(forecasts)
-    near = table[table.times <= MULTIPLES[-1]]
-    protocol = near[near.part == "protocol"]
-    for by in ("times", "kind", "size", "model"):
-        show(f"The protocol, by {by}", protocol, by)
-    goals({pilot: future for pilot, future in forecasts.items() if pilot.part == "protocol"})
-    swings(forecasts)
-    show("Further ahead", table[table.times > MULTIPLES[-1]], "times")
-    show("Other pilots", near[~near.part.isin(["protocol", "metrics", "media"])], ["part", "model"])
-    show("Other metrics", near[near.part == "metrics"], "metric")
+    """How well the forecasts hold. Each one's constants saw neither its population nor its model's family."""
+    constants = left_out_constants(cache)
+    futures = {
+        audit: TrendDistribution.of(audit.curve, audit.evidence, constants[folds_of(audit.facts)])
+        for audit in read(cache)
+    }
+    table = pd.DataFrame(row for audit, future in futures.items() for row in judged(audit, future))
+    table["ahead"] = np.exp2(np.log2(table.times).round()).astype(int)
+    near = table[table.ahead <= 16]
+    any_model = near[near.part == "models"]
+    usual = any_model[any_model.metric.isin(["roc_auc", "accuracy", "r2", "balanced_accuracy", "rmse"])]
+    show("Any model, by the five usual metrics", usual, "ahead")
+    show("The same, by family", usual, "family")
+    show("Every table, by metric", near[near.part.isin(["models", "other targets", *SPLITS])], "metric")
+    show("A linear model and extra trees", near[near.part == "protocol"], "ahead")
+    show("By part of the corpus", near, "part")
     show("Texts and images", near[near.part == "media"], "name")
-    if trimmed := [pilot for pilot in pilots if pilot.evidence.trimmed is not None]:
-        show("Where trimming clearly helps", results({pilot: forecasts[pilot] for pilot in trimmed}), "part")
-        show("The same, not knowing it", results({p: forecast(p, trimmed=None) for p in trimmed}), "part")
-
-
-@app.command()
-def gains(shared: Path) -> None:
-    """Whether the interval of a change's gain holds what the change really does to a model trained on the pilot.
-
-    The changes are from five nearest neighbours to a linear model, and taking 60 noise columns from the linear model.
-    """
-    warnings.simplefilter("ignore")
-    found = []
-    runner = Runner(n_jobs=1, progress=False)
-    for position, world in enumerate(tables(shared)):
-        size = PILOT_SIZES[position % 2]
-        if (rows := world.arrivals(size, 80)) is None:
-            continue
-        rows = rows[:size]
-        metric = METRIC_FOR[world.kind]
-        curves = {}
-        truths = {}
-        variants = {
-            "clean": (world.X, "linear"),
-            "model": (world.X, "knn"),
-            "noise": (world.with_noise(60).X, "linear"),
-        }
-        for name, (X, model) in variants.items():
-            model = model_named(model, world.kind)
-            planned = design({name: Variant(model, X[rows])}, world.y[rows], metric=metric, rotate=True)
-            curves[name] = measure_design(planned, runner, name)
-            task = planned.problem.task
-            model.fit(X[rows], world.y[rows])
-            response = task.respond(model, X[world.test], planned.metric.response, world.y[rows])
-            truths[name] = task.score(planned.metric, world.y[world.test], response, None)
-        for name in ("model", "noise"):
-            change = measure_gain(curves[name], curves["clean"]).change
-            found.append(
-                {"change": name} | judged(astuple(change), truths["clean"] - truths[name], "difference")
-            )
-    show("The change in the score now", pd.DataFrame(found), "change")
+    show("Further ahead", table[table.ahead > 16], "ahead")
+    goals({audit: future for audit, future in futures.items() if audit.facts["part"] == "models"})
 
 
 if __name__ == "__main__":

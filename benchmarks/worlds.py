@@ -87,6 +87,37 @@ class Population:
         """The same rows, with labels that nothing predicts."""
         return replace(self, name=f"{self.name}+shuffled", y=np.random.default_rng(0).permutation(self.y))
 
+    def with_rare_classes(self) -> "Population":
+        """Of two classes, the rarer is cut to a twentieth of the rows. Of more, the k-th keeps one row in k."""
+        counts = np.bincount(self.y)
+        share = 1 / (1 + np.argsort(np.argsort(-counts)))
+        if self.kind == "binary":
+            share[counts.argmin()] = counts.max() / counts.min() / 19
+        kept = np.random.default_rng(0).random(len(self.y)) < share[self.y]
+        return replace(self, name=f"{self.name}+rare", X=self.X[kept], y=self.y[kept])
+
+    def with_other_target(self, seed: int) -> "Population":
+        """Another task on the same rows: a random column is predicted from most of the others."""
+        rng = np.random.default_rng([crc32(self.source.encode()), seed])
+        commonest = np.array([np.unique(column, return_counts=True)[1].max() for column in self.X.T])
+        target = rng.choice(np.flatnonzero(commonest < 0.85 * len(self.y)))
+        correlation = np.abs(np.nan_to_num(np.corrcoef(self.X[:3000].T)[target]))
+        X = self.X[:, (correlation < 0.9) & (rng.random(self.X.shape[1]) < 0.8)]
+        if self.kind != "classes":
+            X = np.column_stack([X, self.y])
+
+        values = self.X[:, target]
+        codes = np.unique(values, return_inverse=True)[1]
+        if codes.max() > 1:
+            codes = np.zeros_like(codes)
+            if rng.random() >= 0.5:  # Cut the numbers into classes.
+                edges = np.quantile(values, np.sort(rng.uniform(0.1, 0.9, rng.choice([1, 3, 5]))))
+                codes = np.unique(np.searchsorted(edges[edges < values.max()], values), return_inverse=True)[
+                    1
+                ]
+        kind = ("number", "binary", "classes")[min(codes.max(), 2)]
+        return Population(f"{self.name}~{seed}", self.source, kind, X, values if kind == "number" else codes)
+
 
 def tables(shared: Path) -> Iterator[Population]:
     """The tables of ``populations/catalogue.csv``, with categories one-hot encoded and gaps filled."""
@@ -171,53 +202,31 @@ def model_named(name: str, kind: str) -> Any:
     return clone(regressor if kind == "number" else classifier)
 
 
-def protocol(populations: list[Population]) -> Iterator[tuple[Population, str, int, int]]:
-    """Each pilot's population, model, size and draw: three draws with a linear model, and one with extra trees."""
-    for draw, model in enumerate(("linear", "linear", "linear", "trees"), start=30):
-        for population in populations:
-            for size in PILOT_SIZES:
-                yield population, model, size, draw
-
-
 def texts_and_images(shared: Path, cache: Path) -> Iterator[tuple[Population, Any]]:
-    """Each population, with the product's model for it. Encoders' outputs are kept in ``cache``."""
+    """Texts and images as words, pixels and encoders' features, each with the product's model for it."""
 
-    def population(name: str, X: Any, y: Any, rows: int, encode: Any = None) -> Population:
+    def population(name: str, X: Any, y: Any, rows: int) -> Population:
         kept = np.random.default_rng(0).permutation(len(y))[:rows]
-        X = np.asarray(X)[kept]
         y = pd.factorize(np.asarray(y)[kept], sort=True)[0]
-        if encode is not None:
-            if not (path := cache / f"{name}.npy").exists():
-                np.save(path, encode(X))
-            X = np.load(path)
-        return Population(name, name.split("_")[0], "classes" if y.max() > 1 else "binary", X, y)
-
-    def embed(texts: np.ndarray) -> np.ndarray:
-        return SentenceEncoder(DEFAULT_ENCODER, "cpu").encode(texts.tolist())["embeddings"]
-
-    def features(images: np.ndarray) -> np.ndarray:
-        return ImageEncoder("microsoft/resnet-50", 48, "cpu").encode(images, patches=False).pooled
+        return Population(
+            name, name.split()[0], "classes" if y.max() > 1 else "binary", np.asarray(X)[kept], y
+        )
 
     def halved(images: np.ndarray) -> np.ndarray:
         rows, side = images.shape[:2]
         return images.reshape(rows, side // 2, 2, side // 2, 2, -1).mean(axis=(2, 4)).reshape(rows, -1)
 
-    words = tfidf_model(Classification)
-    head = embedding_head(Classification)
-    linear = Pipeline(linear_steps(Classification))
     data = shared / "data"
+    words = tfidf_model(Classification)
     banking = pd.read_csv(data / "banking77" / "train.csv")
-    yield population("banking_words", banking.text, banking.category, 10_003), words
-    yield population("banking_embedded", banking.text, banking.category, 10_003, embed), head
+    yield population("banking77 words", banking.text, banking.category, len(banking)), words
     reviews = [sentence for sentence in load_sst(data).train if sentence.label != 2]
-    texts = np.array([r.text for r in reviews], object)
-    liked = [r.label > 2 for r in reviews]
-    yield population("sst_words", texts, liked, len(texts)), words
-    yield population("sst_embedded", texts, liked, 4500, embed), head
-    yield population("mnist_pixels", *load_mnist(data).train, 15_000, halved), linear
-    cifar = load_cifar(data).train
-    yield population("cifar_pixels", *cifar, 15_000, halved), linear
-    yield population("cifar_features", *cifar, 6000, features), linear
+    texts = np.array([review.text for review in reviews], object)
+    yield population("sst words", texts, [review.label > 2 for review in reviews], len(texts)), words
+    for name, load in (("mnist", load_mnist), ("cifar10", load_cifar)):
+        images = population(f"{name} pixels", *load(data).train, 9000)
+        yield replace(images, X=halved(images.X)), Pipeline(linear_steps(Classification))
+    yield from encoded(shared, cache)
 
 
 def load_table(name: str, folder: Path, most_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:

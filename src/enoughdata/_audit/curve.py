@@ -1,30 +1,24 @@
-"""An audit's learning curve, which every later stage is judged against, and the forecasts from it.
-
-The forecasts of classes and slices need no new fit: they score the same predictions on some of the rows.
-"""
+"""An audit's learning curve, which every later stage is judged against, and the forecast from it."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from enoughdata._curves.curve import Curve, Evidence, Interval, ScoreAt, Trivial
-from enoughdata._curves.metrics import CHECKED_METRICS, Metric
+from enoughdata._audit.parts import classes_of, forecast_parts, slices_of
+from enoughdata._curves.arguments import check_weights
+from enoughdata._curves.curve import Curve, ScoreAt, Trivial
+from enoughdata._curves.metrics import CHECKED_METRICS
 from enoughdata._curves.pilot import guess_scores, measure_design
-from enoughdata._curves.predictions import Responses
 from enoughdata._curves.tasks import METRICS
-from enoughdata._curves.tasks.multilabel import MultiLabel, f1
-from enoughdata._data.dataset import Examples
 from enoughdata._forecast.answers import answered, backtest, shape_of, shown_in_backtest
 from enoughdata._forecast.distribution import FEWEST_SIZES, REACH
-from enoughdata._forecast.forecast import MULTIPLES, Forecast, PartForecast
-from enoughdata._forecast.trend import TrendDistribution, scale_of
+from enoughdata._forecast.forecast import MULTIPLES, Forecast
+from enoughdata._forecast.trend import TrendDistribution
 from enoughdata._io.identifiers import names_a_person
 from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._notes import Note
 from enoughdata._plots.style import metric_label
-from enoughdata._printable import without_contact_details
 from enoughdata._report import numbers as show
 from enoughdata._results.findings import Gain
 from enoughdata._results.results import AnyResults
@@ -33,13 +27,6 @@ from enoughdata._running.runner import Runner
 _TESTED_REACH = 30  # The forecast was seldom checked further than this many times the largest size.
 # For other metrics the usual guess is not always the best: F1 favours the rarer class, and MAE the median.
 _USUAL_GUESS_IS_BEST = ("accuracy", "error", "balanced_accuracy", "r2", "rmse")
-
-RECALL = Metric("recall", greater_is_better=True, range=(0, 1))
-LABEL_F1 = Metric("f1", greater_is_better=True, range=(0, 1))
-_PART_AHEAD = 4  # Each class and slice is forecast at this many times the data.
-_MOST_PARTS = 100
-_FEWEST_TEST_ROWS = 10
-_CLIMBING = 0.1  # A part still climbs if it is expected to close this share of its gap to a perfect score.
 
 
 def measure_curve(experiment: Experiment, have: int, runner: Runner) -> Curve:
@@ -75,8 +62,8 @@ def first_answer(results: AnyResults) -> str:
     """The score and a first forecast, for whoever waits for the later stages."""
     curve = results.curve
     said = f"So far: the {metric_label(results.metric)} is {show.estimate(results.now, results.metric)}."
-    if len(curve.sizes) >= FEWEST_SIZES and results.beats_guessing:
-        ahead = TrendDistribution.of(curve, curve.responses.evidence).at(2 * results.now.n)
+    if len(curve.sizes) >= FEWEST_SIZES and results.shows_skill and curve.evidence:
+        ahead = TrendDistribution.of(curve, curve.evidence).at(2 * results.now.n)
         examples = show.plural(results.unit)
         said += f" A first forecast for twice the {examples} is {show.estimate(ahead, results.metric)}."
     return said
@@ -90,7 +77,25 @@ def with_trimming(curve: Curve, trimming: Gain | None) -> Curve:
     if not (trimming and trimming.now and trimming.change.exceeds(0, curve.metric.sign)):
         return curve
     trimmed = np.clip(curve.mean[-1] + trimming.score_after - trimming.score_before, *curve.metric.range)
-    return curve._with(evidence=replace(curve.responses.evidence, trimmed=float(trimmed)))
+    return _with_evidence(curve, trimmed=float(trimmed))
+
+
+def with_earlier_round(results: AnyResults) -> AnyResults:
+    """Add the last round's score to the curve's evidence, if it is of this model and metric."""
+    if results.expected is None:
+        return results
+    last = results.earlier[-1]
+    earlier = ScoreAt(**asdict(last.score), n=last.rows)
+    return replace(results, curve=_with_evidence(results.curve, earlier=earlier))
+
+
+def _with_evidence(curve: Curve, **more: Any) -> Curve:
+    """The curve with more evidence, and the score now that follows from it."""
+    assert curve.evidence is not None
+    assert curve.now is not None
+    evidence = replace(curve.evidence, **more)
+    now = TrendDistribution.of(curve, evidence).at(curve.now.n)
+    return curve._with(evidence=evidence, now=replace(curve.now, **asdict(now)))
 
 
 def forecast_curve(experiment: Experiment, curve: Curve, log: StageLog) -> Forecast | None:
@@ -104,12 +109,17 @@ def forecast_curve(experiment: Experiment, curve: Curve, log: StageLog) -> Forec
     options = experiment.options.forecast
     usual_sizes = [multiple * evidence.have for multiple in MULTIPLES]
     sizes = list(dict.fromkeys([*usual_sizes, *options.sizes]))
+    tested = experiment.dataset.parts[-1]
+    weight = check_weights(tested.sample_weight)
+    are_people = names_a_person(experiment.dataset.columns.get("slice_by", ""))
     forecast = replace(
         answered(TrendDistribution.of(curve, evidence), evidence.have, options, sizes),
         reach=REACH * evidence.have,
         backtest=backtest(curve, _early_forecast(curve)),
-        classes=_class_forecasts(experiment, curve, evidence),
-        slices=_slice_forecasts(experiment, curve, evidence),
+        classes=forecast_parts(
+            classes_of(curve.responses, experiment.task, tested.y, weight), curve, evidence
+        ),
+        slices=forecast_parts(slices_of(curve.responses, tested.slices, are_people), curve, evidence),
     )
     log.notes.extend(_doubts(forecast, has_slices=experiment.dataset.train.slices is not None))
     return forecast
@@ -149,131 +159,3 @@ def _doubts(forecast: Forecast, *, has_slices: bool) -> list[Note]:
             "larger ones. Trust it less than its ranges suggest."
         )
     return [Note.warning(code, text) for code, text in doubts.items()]
-
-
-def _class_forecasts(experiment: Experiment, curve: Curve, evidence: Evidence) -> list[PartForecast]:
-    """Of each class's recall."""
-    task = experiment.task
-    tested = experiment.dataset.parts[-1]
-    if isinstance(task, MultiLabel):
-        return _label_forecasts(task, tested, curve, evidence)
-    if not task.class_names:
-        return []
-    codes = task.strata(tested.y)
-
-    def of_class(code: int) -> PartForecast | None:
-        def recall(rows: np.ndarray, response: np.ndarray) -> float:
-            weight = None if tested.sample_weight is None else np.asarray(tested.sample_weight, float)[rows]
-            return task.recalls(tested.y[rows], response, weight)[code]
-
-        is_inside = np.asarray(codes) == code
-        scorer = replace(curve.responses.scorer, metric=RECALL, score=recall)
-        responses = curve.responses.on_rows(is_inside, scorer)
-        return _part_forecast(task.class_names[code], responses, int(is_inside.sum()), curve, evidence)
-
-    return _by_expected_gain([of_class(code) for code in _commonest(codes)], RECALL)
-
-
-def _label_forecasts(
-    task: MultiLabel, tested: Examples, curve: Curve, evidence: Evidence
-) -> list[PartForecast]:
-    """Of each label's F1, which unlike its recall also counts the rows that were wrongly given it."""
-    weight = np.ones(len(tested)) if tested.sample_weight is None else np.asarray(tested.sample_weight, float)
-
-    def of_label(label: int) -> PartForecast | None:
-        has_label = tested.y[:, [label]]
-        scorer = replace(
-            curve.responses.scorer,
-            metric=LABEL_F1,
-            score=lambda rows, predicted: f1(has_label[rows], predicted, weight[rows]),
-            rarest=int(has_label.sum()),
-        )
-        held_out = {
-            cell: [fit._replace(response=fit.response[:, [label]] >= 0.5) for fit in fits]
-            for cell, fits in curve.responses.held_out.items()
-        }
-        responses = replace(curve.responses, scorer=scorer, held_out=held_out)
-        return _part_forecast(task.labels[label], responses, int(has_label.sum()), curve, evidence)
-
-    commonest = np.argsort(-tested.y.sum(axis=0), kind="stable")[:_MOST_PARTS]
-    return _by_expected_gain([of_label(label) for label in commonest.tolist()], LABEL_F1)
-
-
-def _slice_forecasts(experiment: Experiment, curve: Curve, evidence: Evidence) -> list[PartForecast]:
-    """Of each slice's score."""
-    slices = experiment.dataset.parts[-1].slices
-    are_people = names_a_person(experiment.dataset.columns.get("slice_by", ""))
-    parts = []
-    for rank, name in enumerate(_commonest(slices), 1):
-        is_inside = slices == name
-        if are_people or without_contact_details(str(name)) != str(name):  # The report gets sent on.
-            name = f"Unnamed {rank}"
-        responses = curve.responses.on_rows(is_inside, curve.responses.scorer)
-        parts.append(_part_forecast(str(name), responses, int(is_inside.sum()), curve, evidence))
-    return _by_expected_gain(parts, curve.metric)
-
-
-def _commonest(values: np.ndarray | None) -> list[Any]:
-    if values is None:
-        return []
-    return pd.Series(values).value_counts().index[:_MOST_PARTS].tolist()
-
-
-def _by_expected_gain(parts: list[PartForecast | None], metric: Metric) -> list[PartForecast]:
-    """The greatest gain first, and last those whose rows are too few to tell."""
-    return sorted(
-        filter(None, parts),
-        key=lambda part: (part.climbing is None, -metric.sign * (part.ahead.value - part.now)),
-    )
-
-
-def _part_forecast(
-    name: str, responses: Responses, rows: int, whole: Curve, evidence: Evidence
-) -> PartForecast | None:
-    """None if too few sizes have a score: a slice may lack what the metric needs, such as a second class."""
-    if rows < 2 or len(responses.sizes) < FEWEST_SIZES:
-        return None
-    curve = responses.curve()
-    tested = min(rows, responses.tested)
-    future = TrendDistribution.of(curve, _part_evidence(curve, tested, whole, evidence))
-    size_ahead = _PART_AHEAD * evidence.have
-    now = future.at(evidence.have)
-    ahead = future.at(size_ahead)
-
-    has_risen = curve.metric.sign * (curve.mean[-1] - curve.mean[0]) > responses.sampling_error
-    will_rise = abs(ahead.value - now.value) >= _CLIMBING * abs(future.scale.perfect - now.value)
-    return PartForecast(
-        name=name,
-        rows=rows,
-        sizes=curve.sizes,
-        means=curve.mean,
-        now=now.value,
-        now_interval=Interval(now.low, now.high),
-        ahead=ScoreAt(**asdict(ahead), n=size_ahead),
-        climbing=bool(has_risen and will_rise) if tested >= _FEWEST_TEST_ROWS else None,
-    )
-
-
-def _part_evidence(part: Curve, tested: int, whole: Curve, known: Evidence) -> Evidence:
-    """A part is taken to share the model's signal, how closely it fits its training rows, and what trimming gains."""
-    error = float(np.hypot(part.responses.sampling_error, part.responses.seed_error))
-    evidence = replace(known, training=None, trimmed=None, standard_error=error)
-    if part.metric in (RECALL, LABEL_F1):
-        evidence = replace(evidence, trivial=None, minority=tested)
-    elif known.minority:
-        share = tested / whole.responses.tested
-        evidence = replace(evidence, minority=max(round(share * known.minority), 1))
-
-    whole_perfect = scale_of(whole, known).perfect
-    part_perfect = scale_of(part, evidence).perfect
-    if whole.mean[-1] == whole_perfect:
-        return evidence
-
-    def for_part(score: float | None) -> float | None:
-        """The part's score with the same share of its gap to a perfect score left."""
-        if score is None:
-            return None
-        share_left = (whole_perfect - score) / (whole_perfect - whole.mean[-1])
-        return part_perfect - share_left * (part_perfect - part.mean[-1])
-
-    return replace(evidence, training=for_part(known.training), trimmed=for_part(known.trimmed))

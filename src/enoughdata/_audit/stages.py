@@ -8,7 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from enoughdata import __version__
-from enoughdata._audit.curve import first_answer, forecast_curve, measure_curve, with_trimming
+from enoughdata._audit.curve import (
+    first_answer,
+    forecast_curve,
+    measure_curve,
+    with_earlier_round,
+    with_trimming,
+)
 from enoughdata._audit.dimension import begin_bottleneck, fit_law_to_curve
 from enoughdata._audit.labels import measure_labels, pool_size, price_picking
 from enoughdata._audit.notes import data_notes, for_sharing, skill_notes
@@ -185,6 +191,7 @@ def run_audit(
                 partial(audit.experiment.kind.begin_inputs, audit.experiment, runner),
             )
         results = in_campaign(_with_curve_alone(audit), options.forecast.label_cost, since)
+        results = with_earlier_round(results)
         if names != {"forecast"} and results.curve.reused < results.curve.responses.fits:
             progress.say(first_answer(results))
 

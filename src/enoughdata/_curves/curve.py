@@ -154,6 +154,18 @@ class Evidence:
         The z-score of the predictions against shuffled ones.
     trimmed
         The score without the wasteful inputs, where that is clearly better.
+    classes, tested
+        How many classes there are, if any; and how many independent examples or groups were tested.
+    split
+        How the tested examples were chosen: ``random``, ``latest``, ``given``, or at random but for ``picked`` ones.
+    training_at_half
+        The training score at about half of the size.
+    churn
+        How much the predictions still change as the size doubles: 0 is not at all, and 1 is as if drawn afresh.
+    earlier
+        The score in a campaign's last round.
+    is_part
+        Whether the curve is of one class or slice.
     """
 
     have: int
@@ -164,6 +176,13 @@ class Evidence:
     standard_error: float
     signal: float
     trimmed: float | None = None
+    classes: int | None = None
+    tested: int | None = None
+    split: str = "random"
+    training_at_half: float | None = None
+    churn: float | None = None
+    earlier: ScoreAt | None = None
+    is_part: bool = False
 
 
 @dataclass(frozen=True, eq=False, init=False)

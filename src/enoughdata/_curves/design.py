@@ -72,6 +72,16 @@ class Design:
         """Whether folds take turns as the test rows, with no row exempt."""
         return self.draws[0].fold is not None and self.draws[0].untested is None
 
+    @property
+    def split(self) -> str:
+        """How the tested rows are chosen: ``given``, ``latest``, ``random``, or at random but for ``picked`` ones."""
+        draw = self.draws[0]
+        if draw.test is None:
+            return "given"
+        if draw.structure.time is not None:
+            return "latest"
+        return "random" if draw.untested is None else "picked"
+
     def never_testing(self, untested: np.ndarray) -> "Design":
         """The design that only trains on the marked rows. A split that is left with nothing to test is dropped."""
 

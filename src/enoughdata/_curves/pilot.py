@@ -136,7 +136,7 @@ class _Measuring:
         test = draw.test
         if design.rotations and draw.structure.rows < LARGE_ROWS:
             test = draw.spare_folds(size)
-        # A smaller size needs its training score only for the backtest, or if the budget ends the curve there.
+        # A smaller size needs its training score only for its trend, which one split shows.
         rescored = None
         if size == design.sizes[-1] or split == 0:
             rescored = train[:: math.ceil(size / _MOST_RESCORED_ROWS)]
@@ -206,4 +206,6 @@ def _facts(design: Design, have: int | None) -> Facts:
         columns=math.prod(shape[1:]) if len(shape) > 1 else None,
         trivial=next(iter(guess_scores(design).values()), None),
         minority=None if strata is None else max(len(rows) - int(np.bincount(strata).max()), 1),
+        classes=len(problem.task.class_names) or None,
+        split=design.split,
     )

@@ -151,12 +151,14 @@ def _centred(scores: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a curve was measured on. The fields are the first four of `Evidence`."""
+    """What a curve was measured on. The fields are as in `Evidence`."""
 
     have: int
     columns: int | None
     trivial: float | None
     minority: int | None
+    classes: int | None
+    split: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,14 +279,43 @@ class Responses:
         """What the forecaster reads beside the scores."""
         return Evidence(
             **vars(self.facts),
-            training=self._training_score(),
+            training=self._training_score(self.sizes[-1]),
+            training_at_half=self._training_score(self._half_size),
+            churn=self._churn(),
+            tested=len(np.unique(self.scorer.units[_joined(self._largest)[0]])),
             standard_error=math.hypot(self.sampling_error, self.seed_error),
             signal=self.scorer.signal(self._largest),
         )
 
-    def _training_score(self) -> float | None:
+    @property
+    def _half_size(self) -> int:
+        """The measured size that is nearest to half of the largest."""
+        return min(self.sizes[:-1] or self.sizes, key=lambda size: abs(math.log(2 * size / self.sizes[-1])))
+
+    def _churn(self) -> float | None:
+        """E‖f − g‖² / (Var f + Var g) for the predictions f at the largest size and g at half of it, on one split.
+
+        Unlike the change in the score, it is measured without the noise of the labels.
+        """
+        smaller = {fit.split: fit for fit in self.at(self._half_size)}
+        larger = [fit for fit in self._largest if fit.split in smaller]
+        if not larger or self._half_size == self.sizes[-1]:
+            return None
+        f = self._as_numbers(_joined(larger)[1])
+        g = self._as_numbers(_joined([smaller[fit.split].on(fit.rows) for fit in larger])[1])
+        change = ((f - g) ** 2).sum(axis=1).mean() / (f.var(axis=0).sum() + g.var(axis=0).sum() + 1e-12)
+        # The variance of a fit goes as 1 / size, so this scales the change to one doubling.
+        return float(change / (self.sizes[-1] / self._half_size - 1))
+
+    def _as_numbers(self, response: np.ndarray) -> np.ndarray:
+        """One row an example. A predicted class becomes a row of 0 and 1."""
+        if self.facts.classes and response.ndim == 1:
+            return (response[:, None] == np.arange(self.facts.classes)).astype(np.float32)
+        return np.nan_to_num(response.reshape(len(response), -1).astype(float), neginf=-10, posinf=10)
+
+    def _training_score(self, size: int) -> float | None:
         with suppress(Exception):  # Too few rows may lack what the metric needs.
-            score = float(self.training_scorer.pooled(self.training[self.sizes[-1]]))
+            score = float(self.training_scorer.pooled(self.training[size]))
             if math.isfinite(score):
                 return score
         return None

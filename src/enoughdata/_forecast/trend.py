@@ -1,7 +1,8 @@
 """The future of an audit's curve, which counts the luck of the pilot and rests on more than the scores.
 
-Scores are turned into a *loss*: the distance from a perfect score, as a share of that of guessing. The constants
-in ``trend.json`` are fitted by ``benchmarks/pilots.py train``, for which the functions here also take arrays.
+Scores are turned into a *loss*: the distance from a perfect score, as a share of that of guessing. `_forecast.clues`
+reads the audit's evidence as numbers. Each parameter of the `Trend` follows from a weighted sum of those, and the
+weights in ``trend.json`` are fitted by ``benchmarks/pilots.py train``, for which the functions here also take arrays.
 """
 
 import json
@@ -10,13 +11,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, stdtr, stdtrit
 
 from enoughdata._curves.curve import Curve, Estimate, Evidence
-from enoughdata._curves.metrics import CHECKED_METRICS
+from enoughdata._forecast.clues import Clues, Scale, clues_of, scale_of
 from enoughdata._forecast.distribution import (
     REACH,
     STEPS_A_DOUBLING,
@@ -28,43 +29,15 @@ from enoughdata._forecast.distribution import (
 )
 
 CONSTANTS_FILE = files("enoughdata._forecast") / "trend.json"
+# By parameter, the weight of each term. A term is a clue, or a product of clues such as "gap × slope".
 Constants = Mapping[str, Mapping[str, float]]
-LINEAR_PARTS = ("rate", "overfit", "drift", "spread")
-
-_SQUARED = ("rmse", "mae")  # Their squares behave as 1 − R² does.
-_NO_WORSE_THAN_GUESSING = ("roc_auc", "concordance", "balanced_accuracy")  # Under guessing is bad luck.
-_BY_CLASS = ("f1", "balanced_accuracy", "recall")
-_UNSEEN_MISTAKES = 0.25  # With it, a perfect accuracy gets nearly Jeffreys' interval.
-# A model whose training loss is under about this share of its test loss memorises its rows.
-_MEMORISED = 0.05
-_SLOPE_MEMORY = 4  # In doublings.
-_CLEAR_SIGNAL = 1.5  # The z-score at which half of a gain past guessing is believed.
-_LEAST_DECAY = 0.1
-_DRIFT_DECAY = 0.2
-_QUICK_DECAY = 0.7
-_TEXT_COLUMNS = 3000  # About the terms of a few hundred texts.
 
 FREEDOM = 6  # Of Student's distribution.
+_LEAST_DECAY = 0.05
+_DRIFT_DECAY = 0.2
+_QUICK_DECAY = 0.7
 _SURE = 0.95  # A goal is met when the whole 90% interval is past it.
-_UNSHARED_LUCK = 0.65  # Set so that the interval of a gain holds 9 in 10 of the benchmark's.
 _DOUBT_A_HALVING = 0.1  # In the root of the loss, below the smallest measured size.
-
-
-@dataclass(frozen=True)
-class Scale:
-    """loss = (|perfect − score| / unit) ^ power."""
-
-    perfect: float
-    unit: float
-    power: int
-
-    def loss(self, score: Any) -> Any:
-        """The loss of a score."""
-        return (np.abs(self.perfect - score) / self.unit) ** self.power
-
-    def distance(self, loss: Any) -> Any:
-        """How far from a perfect score a loss is, in the metric's own units."""
-        return self.unit * loss ** (1 / self.power)
 
 
 @dataclass(frozen=True)
@@ -75,9 +48,12 @@ class Trend:
     quickly by ``overfit``, where columns are many or confidence is too high; and quickly by ``catch_up``, as
     wasteful inputs stop mattering, from the examples in hand (``start``) on.
 
-    Of a gain past guessing, the share ``belief`` is kept.
-    The root of the loss has Student's distribution. Its scale joins ``error``, the luck of the pilot; ``drift``,
-    which grows with d; and the share ``hope`` or ``fear`` of the gain, on the better and the worse side.
+    It never falls below ``floor``. Of a gain past guessing, the share ``belief`` is kept.
+
+    The root of the loss has Student's distribution. Its scale joins ``error``, the luck of the pilot, which is
+    multiplied by ``skew`` on the worse side and divided by it on the better; ``drift``, which grows with d; and the
+    share ``hope`` or ``fear`` of the gain, on the better and the worse side. Of the pilot's luck, the share
+    ``unshared`` does not carry over to a far larger sample.
     """
 
     level: float
@@ -91,16 +67,26 @@ class Trend:
     drift: float
     hope: float
     fear: float
+    floor: float = 0.0
+    skew: float = 1.0
+    unshared: float = 0.65
 
     def root_loss(self, doublings: Any) -> tuple[Any, Any, Any]:
-        """The median of the root of the loss, and its scales on the better and on the worse side, without ``error``."""
+        """The median of the root of the loss, and its scales on the better and on the worse side."""
         fall = self.rate * fading(self.decay, doublings) + self.overfit * fading(_QUICK_DECAY, doublings)
         fall = fall + self.catch_up * fading(_QUICK_DECAY, np.maximum(doublings - self.start, 0))
-        hoped = self.level * np.exp(-fall)
+        hoped = np.maximum(self.level * np.exp(-fall), self.floor)
         median = hoped + (1 - self.belief) * np.maximum(np.minimum(self.level, 1) - hoped, 0)
         gain = np.sqrt(self.level) - np.sqrt(hoped)
         drift = self.drift * fading(_DRIFT_DECAY, doublings)
-        return np.sqrt(median), np.hypot(drift, self.hope * gain), np.hypot(drift, self.fear * gain)
+        better = np.sqrt((self.error / self.skew) ** 2 + drift**2 + (self.hope * gain) ** 2)
+        worse = np.sqrt((self.error * self.skew) ** 2 + drift**2 + (self.fear * gain) ** 2)
+        return np.sqrt(median), better, worse
+
+    def for_gain(self, times: Any) -> tuple[Self, Self]:
+        """The trend of the score now and of that with ``times`` the examples, without the luck that both share."""
+        unshared = self.unshared * np.sqrt(np.abs(1 - 1 / times)) * self.error
+        return replace(self, error=0 * self.error), replace(self, error=unshared)
 
 
 def fading(decay: Any, doublings: Any) -> Any:
@@ -108,123 +94,44 @@ def fading(decay: Any, doublings: Any) -> Any:
     return (1 - np.exp2(-decay * doublings)) / decay
 
 
-class Features(NamedTuple):
-    """What the constants multiply. ``spread`` holds the terms of the logarithm of a factor on ``error``."""
-
-    level: float
-    start: float
-    memorises: float
-    belief: float
-    error: float
-    harm: float
-    rate: Mapping[str, float]
-    overfit: Mapping[str, float]
-    drift: Mapping[str, float]
-    spread: Mapping[str, float]
+def weighted_sums(clues: Clues, constants: Constants) -> dict[str, Any]:
+    """By parameter, Σ weight × term."""
+    return {
+        parameter: sum(weight * term_value(term, clues) for term, weight in weights.items())
+        for parameter, weights in constants.items()
+    }
 
 
-def scale_of(curve: Curve, evidence: Evidence) -> Scale:
-    """Where the metric has no best score, one as far ahead as the model has come stands in for it."""
-    metric = curve.metric
-    known = [*curve.mean, *(score for score in (evidence.trivial, evidence.training) if score is not None)]
-    perfect = metric.best
-    if not math.isfinite(perfect):
-        perfect = metric.sign * (max(metric.sign * np.array(known)) + (np.ptp(known) or 1.0))
-    unit = 0.0 if evidence.trivial is None else abs(perfect - evidence.trivial)
-    if not unit:
-        width = metric.range[1] - metric.range[0]
-        unit = width if math.isfinite(width) else np.abs(perfect - np.array(known)).max() or 1.0
-    return Scale(float(perfect), float(unit), 2 if metric.name in _SQUARED else 1)
+def term_value(term: str, clues: Clues) -> Any:
+    """The product of the clues that a term names."""
+    return math.prod(clues[name] for name in term.split(" × "))
 
 
-def features_of(curve: Curve, evidence: Evidence) -> Features:
-    """The model is known by its behaviour: how much better it scores on its own training rows."""
-    metric = curve.metric
-    scale = scale_of(curve, evidence)
-    unseen = 1e-12 if evidence.minority is None else _UNSEEN_MISTAKES / evidence.minority
-    losses = np.hypot(scale.loss(curve.mean), unseen)
-    loss = float(losses[-1])
-    error = evidence.standard_error / scale.unit * scale.power * loss ** (1 - 1 / scale.power)
-    error = math.hypot(error, 2 * unseen)
-
-    fitted = 1.0 if evidence.training is None else min(scale.loss(evidence.training) / loss, 1)
-    memorises = math.exp(-fitted / _MEMORISED)
-    gap = 1 - fitted
-    closable = gap * (1 - memorises)
-    # The slope of a curve counts for less the noisier its scores are.
-    slope = _slope(curve.sizes, losses) / (1 + (4 * error / loss) ** 2)
-    columns = _TEXT_COLUMNS if evidence.columns is None else evidence.columns
-    wide = 1 / (1 + (curve.sizes[-1] / (2.5 * max(columns, 1))) ** 2)
-    numbers = evidence.minority is None
-    by_class = metric.name in _BY_CLASS
-    ranks = metric.response == "scores" or metric.name == "concordance"
-    trimmed = loss if evidence.trimmed is None else math.hypot(scale.loss(evidence.trimmed), unseen)
-    return Features(
-        level=min(loss, 1) if metric.name in _NO_WORSE_THAN_GUESSING else loss,
-        start=max(math.log2(evidence.have / curve.sizes[-1]), 0),
-        memorises=memorises,
-        belief=float(expit(1.5 * (evidence.signal - _CLEAR_SIGNAL))),
-        error=error / (2 * math.sqrt(loss)),
-        harm=max(1 - trimmed / loss, 0),
-        rate={
-            "closable gap": closable,
-            "closable gap, numbers": closable * numbers,
-            "gap, ranking": gap * ranks,
-            "memorises": memorises,
-            "slope": slope,
-            "slope, gap": slope * gap,
-        },
-        overfit={
-            "gap, wide": gap * wide,
-            "gap, wide, numbers": gap * wide * numbers,
-            "gap, log loss": gap * (metric.name == "log_loss"),
-        },
-        drift={
-            "always": 1.0,
-            "predicted classes": float(not (numbers or ranks) and metric.response == "predict"),
-        },
-        spread={
-            "always": 1.0,
-            "memorises": memorises,
-            "closable gap": closable,
-            "ranking": float(ranks),
-            "size": math.log(np.clip(curve.sizes[-1], 80, 800) / 240),
-            "by class, or the user's metric": float(by_class or metric.name not in CHECKED_METRICS),
-        },
-    )
-
-
-def _slope(sizes: np.ndarray, losses: np.ndarray) -> float:
-    """The fall of the log loss in a doubling, by least squares that weigh the larger sizes more."""
-    if len(sizes) < 2:
-        return 0.0
-    doublings = np.log2(sizes / sizes[-1])
-    weights = np.exp(doublings / _SLOPE_MEMORY) * np.where(doublings == 0, 2, 1)
-    # Far worse than guessing, a loss tells only that a few rows were overfitted.
-    log_losses = np.log(np.minimum(losses, 1.3 * max(losses[-1], 1)))
-    return float(np.clip(-np.polyfit(doublings, log_losses, 1, w=np.sqrt(weights))[0], -0.05, 0.6))
-
-
-def trend_of(features: Features, constants: Constants) -> Trend:
-    """Each of the `LINEAR_PARTS` is a weighted sum of its features."""
-    rate, overfit, drift, spread = (
-        sum(constants[part][name] * value for name, value in getattr(features, part).items())
-        for part in LINEAR_PARTS
-    )
-    other = constants["other"]
+def trend_of(clues: Clues, sums: Mapping[str, Any]) -> Trend:
+    """The trend for those `weighted_sums`. A parameter that must be positive is the exponential of its sum."""
+    level = np.maximum(np.sqrt(clues["loss"]) + sums["shift"] * clues["error"], 0) ** 2
+    belief = clues["belief"]
     return Trend(
-        level=features.level,
-        rate=np.maximum(rate, 0),
-        overfit=np.maximum(overfit, 0),
-        catch_up=other["harm"] * features.harm,
-        start=features.start,
-        decay=_LEAST_DECAY + other["decay"] * (1 - features.memorises),
-        belief=features.belief,
-        error=features.error * np.exp(spread),
-        drift=drift,
-        hope=other["hope"] * (1 + features.belief) / 2,
-        fear=other["fear"] * features.belief,
+        level=level,
+        floor=np.minimum(clues["training limit"], level),
+        rate=_rectified(sums["rate"]),
+        overfit=_rectified(sums["overfit"]),
+        catch_up=np.maximum(sums["catch up"], 0),
+        start=clues["unused doublings"],
+        decay=np.clip(sums["decay"], _LEAST_DECAY, 1),
+        belief=belief,
+        error=clues["error"] * np.exp(sums["spread"]),
+        skew=np.exp(sums["skew"]),
+        drift=np.exp(sums["drift"]),
+        hope=np.exp(sums["hope"]) * (1 + belief) / 2,
+        fear=np.exp(sums["fear"]) * belief,
+        unshared=np.exp(sums["unshared"]),
     )
+
+
+def _rectified(value: Any) -> Any:
+    """max(value, 0) with a rounded corner, which a fit can slide along."""
+    return np.logaddexp(0, 200 * value) / 200
 
 
 @cache
@@ -248,7 +155,8 @@ class TrendDistribution(Distribution):
     @classmethod
     def of(cls, curve: Curve, evidence: Evidence, constants: Constants | None = None) -> Self:
         """Forecast from a curve and what else its audit knows. A benchmark passes its own ``constants``."""
-        trend = trend_of(features_of(curve, evidence), constants or shipped_constants())
+        clues = clues_of(curve, evidence)
+        trend = trend_of(clues, weighted_sums(clues, constants or shipped_constants()))
         return cls(curve, evidence.have, scale_of(curve, evidence), Trend(*map(float, astuple(trend))))
 
     def scores(self, doublings: np.ndarray, levels: Sequence[float]) -> np.ndarray:
@@ -293,14 +201,11 @@ class TrendDistribution(Distribution):
 
     def gain(self, have: float, n: float) -> Estimate:
         """Most of the pilot's luck is the same at both sizes, and cancels."""
-        unshared_error = _UNSHARED_LUCK * math.sqrt(abs(1 - have / n)) * self.trend.error
-        then = self._with_error(unshared_error).at(n)
-        now = self._with_error(0.0).at(have)
+        before, after = self.trend.for_gain(n / have)
+        now = replace(self, trend=before).at(have)
+        then = replace(self, trend=after).at(n)
         value, *ends = np.subtract(astuple(then), astuple(now)).tolist()
         return Estimate(value, min(value, *ends), max(value, *ends))
-
-    def _with_error(self, error: float) -> Self:
-        return replace(self, trend=replace(self.trend, error=error))
 
     def _is_met(self, goal: float) -> bool:
         return is_past(self.at(self.have), goal, self.curve.metric)
@@ -316,7 +221,7 @@ class TrendDistribution(Distribution):
         back_along_curve = np.interp(doublings, known, measured) - measured[-1]
         below_curve = _DOUBT_A_HALVING * (known[0] - doublings).clip(0)
         # A smaller size was measured less often, and which rows it was given matters more.
-        error = np.sqrt(self.trend.error**2 + (back_along_curve / 4) ** 2 + below_curve**2)
+        error = np.hypot(back_along_curve / 4, below_curve)
         median = (median + back_along_curve + below_curve).clip(0)
         return median, np.hypot(error, better), np.hypot(error, worse)
 

@@ -52,7 +52,7 @@ def measure_gain(before: Curve, after: Curve | None, goal: float | None = None) 
         return gain
 
     # The curves end below the examples in hand, so the change with all of those is a forecast.
-    evidence = before.responses.evidence
+    evidence = before.evidence or before.responses.evidence
     future = _forecast_with_change(before, other, difference)
     now = future.at(evidence.have)
     change_now = now.value - TrendDistribution.of(before, evidence).at(evidence.have).value
@@ -119,7 +119,8 @@ def _forecast_with_change(before: Curve, other: Curve, difference: np.ndarray) -
     # Below the sizes that it was measured at, the change is taken to do what it does at the least of them.
     means = before.mean + np.interp(before.sizes, other.sizes, difference)
     moved = Curve(before.sizes, np.clip(means, *before.metric.range), before.metric)
-    known = before.responses.evidence
+    known = before.evidence or before.responses.evidence
     return TrendDistribution.of(
-        moved, replace(other.responses.evidence, have=known.have, trivial=known.trivial)
+        moved,
+        replace(other.responses.evidence, have=known.have, trivial=known.trivial, earlier=known.earlier),
     )
