@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LinearRegression
 
 import enoughdata as ed
 from enoughdata._audit.report import load_results
@@ -37,21 +38,30 @@ def now(audit):
 
 
 def test_a_goal_is_met_only_when_the_whole_interval_is_past_it(audit, now):
-    met, close = audit(now.low - 0.005), audit(now.low + 0.005)
-    assert (met.decision.action, close.decision.action) == ("enough", "cannot_tell")
+    met = audit(now.low - 0.005)
+    close = audit(now.low + 0.005)
+    assert met.decision.reason == "met"
     assert re.search(r"already met\. It was reached at about \d+ rows", met.decision.sentence)
     assert (met.forecast.reached_at <= ROWS, close.forecast.reached_at) == (True, None)
     assert "already met" not in str(close)
     assert 0.8 < close.decision.chance_now < 0.95
 
 
-def test_the_one_amount_is_the_plans_and_has_its_price_gain_and_groups(audit, now):
-    goal = round(now.value + 0.005, 3)
-    report = audit(goal, label_cost=2, currency="$", confidence=0.7, groups=np.arange(ROWS) // 2)
-    (labels,), plan = report.decision.options, report.to_dict()["forecast"]["plan"]
+def test_a_goal_that_is_probably_met_ends_the_buying_and_has_its_proof_priced(audit, now):
+    goal = (now.value + now.low) / 2
+    decision = audit(goal, label_cost=2, penalty=500, currency="$").decision
+    assert (decision.action, decision.reason) == ("enough", "probably_met")
+    assert 3 * ROWS <= decision.proof <= 3.1 * ROWS  # Half the width takes four times the rows.
+    assert f"{int(100 * decision.chance_now)}%" in decision.sentence
+    assert f"${2 * decision.proof:,}" in decision.sentence
+
+
+def test_the_one_amount_has_its_price_gain_and_groups(audit, now):
+    goal = round(now.value + 0.03, 3)
+    report = audit(goal, label_cost=2, currency="$", groups=np.arange(ROWS) // 2)
+    (labels,) = report.decision.options
     assert (report.decision.action, labels.action, labels.cost) == ("label", "label", 2 * labels.amount)
-    assert plan["more"] <= labels.amount <= 1.1 * plan["more"]
-    assert labels.chance == report.forecast.chance(goal, ROWS + labels.amount) >= 0.7
+    assert labels.chance == report.forecast.chance(goal, ROWS + labels.amount) > report.decision.chance_now
     assert labels.gain.low < labels.gain.value == pytest.approx(labels.score.value - report.curve.now.value)
     order = (
         f"Label {labels.amount} more rows (about {labels.groups} groups, about ${labels.cost:,}), then run "
@@ -61,15 +71,84 @@ def test_the_one_amount_is_the_plans_and_has_its_price_gain_and_groups(audit, no
     assert labels.groups == pytest.approx(labels.amount / 2, rel=0.1)
 
 
+def test_without_a_penalty_the_worth_is_assumed_and_said(audit, now):
+    assumed = audit(now.high, label_cost=2, currency="$")
+    told = audit(now.high, label_cost=2, currency="$", penalty=2 * assumed.decision.stakes.worth)
+    assert assumed.decision.options == told.decision.options
+    assert f"the goal is worth ${2 * assumed.decision.stakes.worth:,}" in str(assumed)
+    assert "assumes" not in str(told)
+    plan = told.to_dict()["forecast"]["plan"]
+    assert plan["batches"][0] <= told.decision.options[0].amount <= 1.1 * plan["batches"][0]
+
+
+def test_the_more_a_goal_is_worth_the_more_is_bought_and_never_a_handful(audit, now):
+    decisions = [audit(now.high, label_cost=1, penalty=worth).decision for worth in (50, 3000, 100_000)]
+    assert [decision.action for decision in decisions] == ["change_model", "label", "label"]
+    assert decisions[0].reason == "not_worth_it"
+    assert decisions[1].stakes.expected_labels < decisions[2].stakes.expected_labels
+    assert min(decision.options[0].amount for decision in decisions) >= 0.1 * ROWS
+
+
+@pytest.mark.parametrize("spend", [5, 77, 251, 1234])
+@pytest.mark.parametrize("has_goal", [True, False])
+def test_no_option_costs_more_than_the_money_to_spend(audit, now, spend, has_goal):
+    decision = audit(now.value + 0.02 if has_goal else None, label_cost=0.7, spend=spend).decision
+    assert all(option.cost <= spend for option in decision.options)
+    if spend == 5:
+        assert decision.reason == ("out_of_money" if has_goal else "money_spent")
+    elif has_goal:
+        assert 0.7 * decision.stakes.expected_labels <= spend
+    else:
+        assert decision.options[0].amount == int(spend / 0.7)
+        assert "all the money" in decision.sentence
+
+
+def test_a_campaign_ends_within_its_money_and_keeps_the_worth_of_its_first_round():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 40))
+    y = X.sum(axis=1) + 2 * rng.normal(size=3000) > 0
+    terms = {"label_cost": 0.5, "spend": 600, "only": "forecast", "repeats": 1, "n_jobs": 1}
+    rows = 120
+    report = ed.audit(X[:rows], y[:rows], "linear", 0.88, **terms)
+    worth = report.decision.stakes.worth
+    while report.decision.action == "label":
+        assert report.decision.stakes.worth == worth
+        rows += report.decision.options[0].amount
+        report = ed.audit(X[:rows], y[:rows], "linear", 0.88, previous=report, **terms)
+    assert 2 <= len(report.rounds) <= 6
+    assert report.rounds[-1].spent == 0.5 * (rows - 120) <= 600
+    assert report.decision.action in ("enough", "change_model")
+    assert report.curve.evidence.earlier.n == report.rounds[-2].rows
+    assert report.forecast.at(rows).value == report.curve.now.value
+
+
 def test_a_price_needs_no_goal_and_a_currency_may_be_a_name(audit):
-    decision = audit(label_cost=0.25, currency="EUR").decision
-    assert decision.sentence.startswith("Label 200 more rows (about 50 EUR) if the gain is worth it")
+    assert audit(label_cost=0.25, currency="EUR").decision.sentence.startswith(
+        "Label 200 more rows (about 50 EUR)"
+    )
 
 
-def test_a_goal_out_of_reach_and_labels_that_are_too_dear_are_advised_against(audit, now):
-    assert audit(0.9999).decision.sentence.startswith("More labels alone will probably not reach")
-    dear = audit(now.high, label_cost=100, penalty=50).decision
-    assert (dear.action, dear.sentence[:13]) == ("change_model", "Buy no labels")
+def test_without_a_goal_a_gain_that_may_be_nothing_is_called_that(audit):
+    decisions = [audit(label_cost=1, spend=spend).decision for spend in (30, 100, 3000)]
+    assert [decision.reason for decision in decisions] == ["little_gain", "unclear_gain", "worthwhile_gain"]
+    assert decisions[1].options[0].gain.low < 0 < decisions[2].options[0].gain.low
+    assert "may gain nothing" in decisions[1].sentence
+
+
+def test_a_goal_out_of_reach_is_advised_against(audit):
+    decision = audit(0.9999).decision
+    assert (decision.action, decision.reason) == ("change_model", "out_of_reach")
+
+
+def test_a_model_that_overfits_but_has_found_something_gets_advice():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 115))
+    report = ed.audit(
+        X, X[:, 0] + 0.7 * rng.normal(size=200), LinearRegression(), 0.3, only="forecast", repeats=2, n_jobs=1
+    )
+    assert report.curve.now.low < 0
+    assert report.decision.action == "label"
+    assert "not clearly better than always guessing" in str(report)
 
 
 def test_the_json_has_the_promised_shape_and_a_loaded_report_the_same_decision(audit, tmp_path):
@@ -165,11 +244,8 @@ def test_guessing_is_the_best_constant_for_the_metric():
     assert [report.decision.action for report in (by_f1, by_mae)] == ["cannot_tell"] * 2
 
 
-def test_a_penalty_hides_neither_a_goal_that_is_probably_met_nor_one_out_of_reach(audit, now):
-    assert audit(now.value - 0.02, label_cost=100, penalty=50).decision.sentence.startswith(
-        "You have probably"
-    )
-    assert "may well not reach" in audit(0.99, label_cost=0.01, penalty=1e7).decision.sentence
+def test_a_long_shot_is_called_one(audit):
+    assert audit(0.99, label_cost=0.01, penalty=1e7).decision.reason == "long_shot"
 
 
 def test_a_worsening_curve_is_the_headline(run_cli, tmp_path):
@@ -186,4 +262,4 @@ def test_a_released_report_gets_a_decision_from_its_own_figures():
         {key: doubled[key] for key in ("value", "low", "high")}
     )
     assert report.forecast.at(doubled["n"] + 1).value == pytest.approx(doubled["value"], abs=0.001)
-    assert report.decision.action == "cannot_tell"  # The goal of 90% lies inside the interval of 93.8%.
+    assert 0.5 < report.decision.chance_now < 0.95  # The goal of 90% lies inside the interval of 93.8%.

@@ -1,16 +1,16 @@
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtr, ndtri
 
 import enoughdata as ed
 from enoughdata._forecast.answers import answered, backtest, doubts_of_bare_scores, shape_of
 from enoughdata._forecast.extrapolator import WEIGHTS_FILE
 from enoughdata._forecast.options import ForecastOptions
-from enoughdata._forecast.plan import cheapest_stops
+from enoughdata._forecast.plan import solve
 
 SIZES = 25 * 2 ** np.arange(7)
 LAST = SIZES[-1]
@@ -157,17 +157,31 @@ def test_a_higher_penalty_buys_more_and_more_rounds_cost_less():
     assert high.batches[0] < once.batches[0]
 
 
-def test_the_cheapest_stops_are_those_of_an_exhaustive_search():
-    totals, unmet = np.geomspace(100, 5000, 12), np.sort(np.random.default_rng(0).random(12))[::-1]
+def test_a_plan_that_learns_nothing_is_the_best_single_purchase():
+    totals = np.geomspace(100, 3200, 11).round()
+    chances = np.sort(np.random.default_rng(0).random(11))
+    best = np.argmin(totals + 3000 * (1 - chances))
+    plan = solve(totals, chances, known=np.zeros(11), worth=3000, rounds=3)
+    assert plan.amounts == (totals[best] - 100,)
+    assert plan.miss_chance == pytest.approx(1 - chances[best])
 
-    def cost(stops):
-        return (
-            sum(2 * (totals[b] - totals[a]) * unmet[a] for a, b in itertools.pairwise(stops))
-            + 2e4 * unmet[stops[-1]]
-        )
 
-    best = min(((0, *later) for later in itertools.combinations_with_replacement(range(12), 3)), key=cost)
-    assert cheapest_stops(totals, unmet, 2, 2e4, 3) == (sorted(set(best)), pytest.approx(cost(best)))
+def test_a_plan_of_two_rounds_has_the_loss_of_a_simulation():
+    totals = np.array([100, 200, 800])
+    chances = np.array([0.1, 0.4, 0.7])
+    known = np.array([0, 0.7, 0.95])
+    plan = solve(totals, chances, known, worth=3000, rounds=2)
+
+    # Buy 100, see the score, and buy the other 600 only if they pay for themselves and their round.
+    rng = np.random.default_rng(0)
+    seen = np.sqrt(0.7) * rng.normal(size=200_000)
+    true = seen + np.sqrt(0.3) * rng.normal(size=len(seen))
+    believed = ndtr((ndtri(chances)[:, None] - seen) / np.sqrt(0.3))
+    goes_on = 3000 * (believed[2] - believed[1]) > 600 + 9
+    missed = true > ndtri(np.where(goes_on, chances[2], chances[1]))
+    assert plan.amounts == (100, 600)
+    assert plan.miss_chance == pytest.approx(missed.mean(), abs=0.01)
+    assert plan.expected_labels == pytest.approx(100 + 600 * goes_on.mean(), rel=0.05)
 
 
 def test_the_learned_file_is_small_free_of_pickles_and_credits_its_sources():

@@ -11,17 +11,13 @@ from enoughdata._results.decision import Action, Option
 from enoughdata._results.findings import Gain, LabelFindings, Picking
 from enoughdata._results.results import AnyResults
 
-LIKELY = 0.5  # From this chance that some amount reaches the goal, labels are advised.
-# One batch takes the labels to at most this many times as many. Measuring again then tells more than a forecast.
-_LARGEST_STEP = 4
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
 
 
-def label_option(results: AnyResults, forecast: Forecast, price: float | None) -> Option:
-    """The one batch of random labels that a report names."""
+def label_option(results: AnyResults, forecast: Forecast, amount: int, price: float | None) -> Option:
+    """A batch of random labels."""
     have = forecast.have
-    amount = rounded_up(_batch_size(forecast))
     groups = results.data.groups
     return Option(
         action=Action.LABEL,
@@ -33,17 +29,6 @@ def label_option(results: AnyResults, forecast: Forecast, price: float | None) -
         groups=groups and rounded_up(amount * groups / have),
         events=results.data.events_among(amount),
     )
-
-
-def _batch_size(forecast: Forecast) -> float:
-    """The plan's first batch; or else what the goal takes, within one step; or else as many labels again."""
-    plan = forecast.goal_plan
-    if plan and plan.batches:
-        return plan.batches[0]
-    if plan and plan.chance >= LIKELY and plan.more != 0:
-        most = (_LARGEST_STEP - 1) * forecast.have
-        return min(plan.more or most, most)
-    return forecast.have
 
 
 def pick_option(picking: Picking, labels: Option | None) -> Option | None:

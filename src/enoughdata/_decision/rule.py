@@ -1,15 +1,15 @@
-"""The rules that choose one recommendation among the options. The manual's page on the decision lists them."""
+"""The rule that chooses one recommendation among the options. The manual's page on the decision explains it."""
 
 import math
 from collections.abc import Sequence
 
-from enoughdata._decision.options import (
-    LIKELY,
-    is_worthwhile,
-    label_option,
-    pick_option,
-    review_option,
-    rival_option,
+from enoughdata._decision.options import is_worthwhile, pick_option, review_option, rival_option
+from enoughdata._decision.purchase import (
+    Purchase,
+    best_purchase,
+    labels_to_prove,
+    money_left,
+    would_buy_with_more_money,
 )
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._forecast.options import ForecastOptions
@@ -17,57 +17,54 @@ from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.findings import LabelFindings
 from enoughdata._results.results import AnyResults
 
-_UNLIKELY = 0.2  # Below this chance that any amount reaches the goal, labels are advised against.
-_LITTLE = 3  # A gain is surely little if it cannot be more than this many worthwhile gains.
+# These two choose the words, and never the action.
+_LIKELY = 0.5
+_UNLIKELY = 0.2
 _MANY_WRONG = 0.02  # From this share of surely wrong labels, a review comes before buying more.
 
 # Every other reason recommends the chosen option, and has that option's action.
 _ACTIONS = {
     Reason.MET: Action.ENOUGH,
+    Reason.PROBABLY_MET: Action.ENOUGH,
+    Reason.LABELS_UNUSED: Action.ENOUGH,
     Reason.LITTLE_GAIN: Action.ENOUGH,
+    Reason.MONEY_SPENT: Action.ENOUGH,
     Reason.WORSENING: Action.CHANGE_MODEL,
-    Reason.TOO_DEAR: Action.CHANGE_MODEL,
+    Reason.NOT_WORTH_IT: Action.CHANGE_MODEL,
     Reason.OUT_OF_REACH: Action.CHANGE_MODEL,
+    Reason.OUT_OF_MONEY: Action.CHANGE_MODEL,
     Reason.NO_SKILL: Action.CANNOT_TELL,
     Reason.TOO_GOOD: Action.CANNOT_TELL,
     Reason.NO_FORECAST: Action.CANNOT_TELL,
     Reason.CURVE_TOO_SHORT: Action.CANNOT_TELL,
-    Reason.UNCLEAR_GAIN: Action.CANNOT_TELL,
-    Reason.LABELS_UNUSED: Action.CANNOT_TELL,
-    Reason.PROBABLY_MET: Action.CANNOT_TELL,
-    Reason.DOUBTFUL: Action.CANNOT_TELL,
 }
 # Each of these says that the labels in hand may be enough. None may be given while an alarm stands.
 _ENOUGH_LABELS = {
-    Reason.MET,
-    Reason.PROBABLY_MET,
-    Reason.LABELS_UNUSED,
+    *(reason for reason, action in _ACTIONS.items() if action is Action.ENOUGH),
     Reason.CHANGE_MEETS_GOAL,
     Reason.CHANGE_MAY_MEET_GOAL,
-    Reason.LITTLE_GAIN,
 }
 
 
 def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions) -> Decision:
     """What to do next. ``trims`` are the ways of dropping wasteful inputs that the kind of input has measured."""
     changes = [option for option in (*trims, review_option(results), rival_option(results)) if option]
-    more_labels = None
-    if results.forecast and results.beats_guessing and not _is_too_short(results.forecast):
-        more_labels = label_option(results, results.forecast, terms.label_cost)
-    picked = None
-    if results.picking and results.beats_guessing:
-        picked = pick_option(results.picking, more_labels)
+    left = money_left(results, terms)
+    affordable = [change for change in changes if left is None or (change.cost or 0) <= left]
+    purchase = _purchase(results, terms)
 
-    reason, chosen = _first_rule_that_applies(results, more_labels, changes)
-    if picked and chosen and chosen is more_labels and _should_pick(results, picked):
-        chosen = picked
-        if reason in (Reason.BATCH, Reason.FIRST_BATCH):
-            reason = Reason.PICKED_BATCH
+    reason, chosen = _reason_other_than_labels(results, affordable)
+    stakes = None
+    if reason is None:
+        reason = _reason_about_labels(results, purchase, terms)
+        chosen = purchase.best
+        stakes = purchase.stakes
     if results.alarms and reason in _ENOUGH_LABELS:
         reason = Reason.TOO_GOOD
         chosen = None
+        stakes = None
 
-    options = [option for option in (more_labels, picked, *changes) if option and option is not chosen]
+    options = [one for one in (purchase.random, purchase.picked, *changes) if one and one is not chosen]
     if chosen:
         options.insert(0, chosen)
     return Decision(
@@ -77,15 +74,27 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
         is_about_first_option=chosen is not None,
         currency=terms.currency,
         chance_now=_chance_now(results),
+        proof=labels_to_prove(results) if reason is Reason.PROBABLY_MET else None,
+        stakes=stakes,
+        money_left=left,
     )
 
 
-def _first_rule_that_applies(
-    results: AnyResults, more_labels: Option | None, changes: Sequence[Option]
-) -> tuple[Reason, Option | None]:
-    """The reason, and the option that it is about. A clear gain that needs no labels comes before buying any."""
+def _purchase(results: AnyResults, terms: ForecastOptions) -> Purchase:
+    """Without a forecast there is no batch to price, but a replay may still have shown what picking gains."""
+    if not results.shows_skill:
+        return Purchase(None, None)
+    if results.forecast is None or _is_too_short(results.forecast):
+        return Purchase(None, results.picking and pick_option(results.picking, None))
+    return best_purchase(results, results.forecast, terms)
+
+
+def _reason_other_than_labels(
+    results: AnyResults, changes: Sequence[Option]
+) -> tuple[Reason | None, Option | None]:
+    """What settles the matter before labels are weighed, if anything does, and the option that it is about."""
     change = _best_clear_gain(results, changes)
-    if not results.beats_guessing:
+    if not results.shows_skill:
         return Reason.NO_SKILL_BUT_A_CHANGE if change else Reason.NO_SKILL, change
     if results.reaches_goal(results.now.low, results.now.high):
         return Reason.MET, None
@@ -99,11 +108,38 @@ def _first_rule_that_applies(
         return Reason.WORSENING, None
     if results.forecast is None:
         return Reason.NO_FORECAST, None
-    if more_labels is None:
+    if _is_too_short(results.forecast):
         return Reason.CURVE_TOO_SHORT, None
+    return None, None
+
+
+def _reason_about_labels(results: AnyResults, purchase: Purchase, terms: ForecastOptions) -> Reason:
+    """The purchase has settled whether to buy. This finds the words for it."""
+    forecast = results.forecast
+    assert forecast is not None
     if results.goal is None:
-        return _reason_without_goal(results, more_labels), more_labels
-    return _reason_for_labels(results, results.forecast, more_labels), more_labels
+        return _reason_without_goal(results, purchase.best)
+
+    is_probably_met = forecast.chance(results.goal, forecast.have) >= _LIKELY
+    if purchase.is_worth_it:
+        assert purchase.stakes is not None
+        if is_probably_met:
+            return Reason.TO_BE_SAFER
+        return Reason.LONG_SHOT if purchase.stakes.miss_chance > _LIKELY else Reason.BATCH
+
+    if is_probably_met:
+        return Reason.PROBABLY_MET if results.reaches_goal(results.now.value) else Reason.LABELS_UNUSED
+    if purchase.best is None or would_buy_with_more_money(results, forecast, terms):
+        return Reason.OUT_OF_MONEY
+    return Reason.OUT_OF_REACH if forecast.size_for(results.goal).chance < _UNLIKELY else Reason.NOT_WORTH_IT
+
+
+def _reason_without_goal(results: AnyResults, labels: Option | None) -> Reason:
+    if labels is None:
+        return Reason.MONEY_SPENT
+    if not is_worthwhile(labels.gain.value, results):
+        return Reason.LITTLE_GAIN
+    return Reason.WORTHWHILE_GAIN if results.is_gain(labels.gain) else Reason.UNCLEAR_GAIN
 
 
 def _best_clear_gain(results: AnyResults, changes: Sequence[Option]) -> Option | None:
@@ -128,55 +164,15 @@ def _urgent_review(results: AnyResults, changes: Sequence[Option]) -> Option | N
     return next((review for review in reviews if not results.is_loss(review.gain)), None)
 
 
-def _reason_without_goal(results: AnyResults, more_labels: Option) -> Reason:
-    if is_worthwhile(more_labels.gain.value, results):
-        return Reason.WORTHWHILE_GAIN
-    at_best = max(more_labels.gain.low, more_labels.gain.high, key=lambda end: results.sign * end)
-    if is_worthwhile(at_best / _LITTLE, results):
-        return Reason.UNCLEAR_GAIN
-    return Reason.LITTLE_GAIN
-
-
-def _reason_for_labels(results: AnyResults, forecast: Forecast, more_labels: Option) -> Reason:
-    plan = forecast.goal_plan
-    needed = forecast.size_for_goal
-    assert plan and needed and more_labels.amount  # noqa: PT018
-
-    # Where today's score is at the goal, labels that add nothing to it only tell whether that was luck.
-    labels_add_nothing = plan.batches == () or not is_worthwhile(more_labels.gain.value, results)
-    if plan.more == 0 or (results.reaches_goal(results.now.value) and labels_add_nothing):
-        return Reason.LABELS_UNUSED if results.now.n < forecast.have else Reason.PROBABLY_MET
-
-    if plan.batches == ():
-        return Reason.TOO_DEAR
-    if plan.batches:
-        return Reason.FIRST_BATCH if plan.chance >= LIKELY else Reason.LONG_SHOT
-
-    if plan.chance < _UNLIKELY:
-        return Reason.OUT_OF_REACH
-    if plan.chance < LIKELY or (plan.more is None and not results.is_gain(more_labels.gain)):
-        return Reason.DOUBTFUL
-    if needed.value > forecast.have + more_labels.amount:
-        return Reason.FAR
-    if plan.more and plan.more <= more_labels.amount:
-        return Reason.BATCH
-    return Reason.FIRST_BATCH
-
-
 def _is_too_short(forecast: Forecast) -> bool:
     """Whether the examples in hand lie so far past the curve that the forecast cannot see four times as many."""
     return forecast.reach is not None and forecast.have > forecast.reach / 4
 
 
-def _should_pick(results: AnyResults, picked: Option) -> bool:
-    picking = results.picking
-    return picking is not None and picking.helps and picking.pool >= (picked.amount or 0)
-
-
 def _chance_now(results: AnyResults) -> float | None:
     """The probability that the goal is met, where it lies inside the interval of the score now."""
     now = results.now
-    if results.forecast is None or results.goal is None or results.alarms or not results.beats_guessing:
+    if results.forecast is None or results.goal is None or results.alarms or not results.shows_skill:
         return None
     is_inside = results.reaches_goal(now.low) != results.reaches_goal(now.high)
     if not (is_inside and math.isfinite(now.high - now.low)):

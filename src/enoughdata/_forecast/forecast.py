@@ -1,7 +1,7 @@
 """A forecast: the distribution of a curve's future, and the answers that a report has read from it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +9,13 @@ import numpy as np
 from enoughdata._curves.curve import Curve, Estimate, Interval, ScoreAt, check_level
 from enoughdata._errors import InputError
 from enoughdata._forecast.distribution import FEWEST_SIZES, Distribution, NeededSize, check_goal
-from enoughdata._forecast.plan import Plan, make_plan
+from enoughdata._forecast.plan import (
+    Plan,
+    best_batches,
+    check_plan_options,
+    more_for_confidence,
+    read_confidence,
+)
 from enoughdata._forecast.quantiles import QuantileDistribution
 
 if TYPE_CHECKING:
@@ -109,6 +115,16 @@ class Forecast:
         """The measured curve that it continues."""
         return self.distribution.curve
 
+    @property
+    def tested(self) -> float:
+        """How many examples the score now was tested on, if new ones would be tested on too. Otherwise infinity."""
+        evidence = self.curve.evidence
+        if evidence is None or evidence.split == "given":
+            return math.inf
+        if evidence.split == "picked":
+            return evidence.tested or self.have
+        return self.have
+
     def at(self, n: float, level: float = 0.9) -> Estimate:
         """The median score with ``n`` examples, and its central interval."""
         return self.distribution.at(n, level)
@@ -148,10 +164,21 @@ class Forecast:
             The most batches that there is time for.
         """
         check_goal(goal, self.curve.metric)
+        confidence = read_confidence(confidence)
+        check_plan_options(label_cost, penalty, rounds)
         if have is None:
             have = self.have
+        if have <= 0:
+            raise InputError(f"have is the number of labelled examples in hand, from 1 up; got {have}.")
+
         sizes, reached = self.distribution.reached_by(goal, have)
-        return make_plan(sizes, reached, have, confidence, label_cost, penalty, rounds)
+        plan = Plan(float(reached[-1]), confidence, more_for_confidence(sizes, reached, have, confidence))
+        if label_cost is None or penalty is None:
+            return plan
+        worth = penalty / label_cost
+        best = best_batches(self.distribution, goal, have, worth=worth, rounds=rounds, tested=self.tested)
+        cost = label_cost * best.expected_loss(worth)
+        return replace(plan, batches=best.amounts, expected_cost=cost, miss_chance=best.miss_chance)
 
     def plot(
         self, ax: "Axes | None" = None, *, until: float | None = None, goal: float | None = None

@@ -26,7 +26,7 @@ _SENTENCES = {
         "Measure larger sizes before you plan: the curve ends at {largest}, and you already have {have}."
     ),
     Reason.MET: "You need no more labels: {goal} is already met{since}.",
-    Reason.PROBABLY_MET: "You have probably reached {goal}, but that could be luck. To be surer, {or_do}.",
+    Reason.PROBABLY_MET: "Stop buying labels: you have probably reached {goal}. The chance is {chance_now}.{proof}",
     Reason.LABELS_UNUSED: "Train on all the {have} that you have before you buy more: they probably reach {goal}.",
     Reason.CHANGE_MEETS_GOAL: "{do}: that alone reaches {goal}, with {then}. Buy no labels yet.",
     Reason.CHANGE_MAY_MEET_GOAL: "{do}: that alone probably reaches {goal}, with {then}. Buy no labels yet.",
@@ -39,32 +39,34 @@ _SENTENCES = {
         "The score got worse as the model was given more data. Look at the model and the labels before you buy any."
     ),
     Reason.WORTHWHILE_GAIN: (
-        "{do} if the gain is worth it to you: that should improve {gain}. Name a goal to learn what it would take."
+        "{do} if the gain is worth it to you: that should improve {gain}.{all_the_money} Name a goal to learn what "
+        "it would take."
     ),
-    Reason.UNCLEAR_GAIN: "It is not clear that more labels would pay: about twice as many would change {change}.",
-    Reason.LITTLE_GAIN: "More labels would add little: about twice as many would change {change}.",
-    Reason.BATCH: "{do}, then run this again. The chance that this reaches {goal} is {chance}.",
-    Reason.FIRST_BATCH: (
-        "{do} as a first batch, then run this again. The chance that this batch alone reaches {goal} is {chance}."
+    Reason.UNCLEAR_GAIN: (
+        "{do} only if you can accept that it may gain nothing: it would change {change}.{all_the_money} Name a "
+        "goal to learn what it would take."
     ),
-    Reason.PICKED_BATCH: (
-        "{do}, then run this again. They should gain about as much as {as_random} random ones, which have a "
-        "chance of {chance} to reach {goal}."
-    ),
-    Reason.FAR: (
-        "{do} as a first batch, then run this again. But be sure that you can afford the rest: if more labels "
-        "reach {goal}, it will take {in_all}."
+    Reason.LITTLE_GAIN: "More labels would probably add little: {so_many} would change {change}.",
+    Reason.MONEY_SPENT: "Stop buying labels: {money} too few to change anything.",
+    Reason.BATCH: "{do}, then run this again. The chance that this batch reaches {goal} is {chance}.{later}",
+    Reason.TO_BE_SAFER: (
+        "{do}, then run this again. The chance that you have already reached {goal} is {chance_now}, and this "
+        "batch raises it to {chance}."
     ),
     Reason.LONG_SHOT: (
-        "More labels alone may well not reach {goal}: {odds}. But missing it would cost you so much that they are "
-        "worth a try: {or_do}, then run this again."
+        "{do}, then run this again. More labels may well not reach {goal}, but they are worth a try: the chance is "
+        "{chance} with this batch.{later}"
     ),
-    Reason.DOUBTFUL: (
-        f"More labels alone may not reach {{goal}}: {{odds}}. {_ELSEWHERE} first, or {{or_do}} and run this again."
+    Reason.NOT_WORTH_IT: (
+        "Stop buying labels: more are not worth their price. With {so_many}, the chance of reaching {goal} would be "
+        f"{{chance}}, against {{chance_now}} today. {_ELSEWHERE}."
     ),
-    Reason.TOO_DEAR: f"Buy no labels: they would probably cost you more than missing {{goal}} would. {_ELSEWHERE}.",
     Reason.OUT_OF_REACH: (
-        f"More labels alone will probably not reach {{goal}}: {{odds}}. {_ELSEWHERE} before you buy any."
+        f"Stop buying labels: they will probably not reach {{goal}}. The chance is {{odds}}. {_ELSEWHERE}."
+    ),
+    Reason.OUT_OF_MONEY: (
+        "Stop buying labels: {money} too few for {goal}. The chance that you have reached it is {chance_now}. "
+        f"{_ELSEWHERE}, or allow more money."
     ),
 }
 
@@ -99,11 +101,11 @@ def _worded(option: Option, results: AnyResults) -> Option:
 
 def _sentence(decision: Decision, results: AnyResults) -> str:
     assert decision.reason is not None
-    phrases = _phrases_of_results(results)
+    phrases = _phrases_of_results(results) | _phrases_of_decision(decision, results)
     if decision.is_about_first_option:
         phrases |= _phrases_of_option(decision.options[0], results, decision.currency)
     sentence = _SENTENCES[decision.reason].format(**phrases)
-    if results.alarms and results.beats_guessing and decision.reason is not Reason.TOO_GOOD:
+    if results.alarms and results.shows_skill and decision.reason is not Reason.TOO_GOOD:
         sentence = f"{_CHECK_FIRST} If all is well, {_uncapitalised(sentence)}"
     if results.models:
         best = results.models[0].name
@@ -134,12 +136,37 @@ def _phrases_of_results(results: AnyResults) -> dict[str, str]:
         phrases["since"] = f". It was reached at about {show.about(forecast.reached_at, unit)}"
         if forecast.reached_at <= curve.sizes[0] * (1 + 1e-9):
             phrases["since"] += " or fewer"
-    needed = forecast.size_for_goal
-    if forecast.goal_plan and forecast.reach and needed:
-        chance = show.chance(forecast.goal_plan.chance)
-        phrases["odds"] = f"the chance is {chance}, even with {show.about(forecast.reach, unit)}"
-        interval = f"{show.size(needed.low, unit)} to {show.size(needed.high, unit)}"
-        phrases["in_all"] = f"about {show.about(needed.value, unit)} in all ({interval})"
+    if results.goal is not None:
+        phrases["chance_now"] = show.chance(forecast.chance(results.goal, forecast.have))
+    if forecast.goal_plan and forecast.reach:
+        phrases["odds"] = (
+            f"{show.chance(forecast.goal_plan.chance)}, even with {show.about(forecast.reach, unit)}"
+        )
+    return phrases
+
+
+def _phrases_of_decision(decision: Decision, results: AnyResults) -> dict[str, str]:
+    """What the sentences may say of the money, of later batches and of a proof, by placeholder."""
+    phrases = {
+        "all_the_money": "",
+        "later": "",
+        "proof": " To be surer, score the model on more test examples.",
+    }
+    left = decision.money_left
+    if left is not None:
+        phrases["money"] = f"the {show.money(left, decision.currency)} that you have left buys"
+        if decision.options and left - (decision.options[0].cost or 0) < (results.label_cost or 0):
+            phrases["all_the_money"] = " That takes all the money that you have left."
+    if decision.stakes and decision.stakes.later_batches:
+        phrases["later"] = f" With later batches it is {show.chance(1 - decision.stakes.miss_chance)}."
+    if decision.proof:
+        price = ""
+        if results.label_cost is not None:
+            price = f" ({show.money(decision.proof * results.label_cost, decision.currency)})"
+        phrases["proof"] = (
+            f" Proving it is another purchase: about {show.count(decision.proof, 'random test label')}{price}, if "
+            "the score is what it seems."
+        )
     return phrases
 
 
@@ -148,8 +175,10 @@ def _phrases_of_option(option: Option, results: AnyResults, currency: str | None
     metric = results.metric
     label = metric_label(metric)
     amounts = in_other_units(option)
+    price = ""
     if option.cost is not None:
         money = show.money(option.cost, currency)
+        price = f" (at a cost of {money})"
         amounts.append(f"about {money}" if currency else f"at a cost of {money}")
     do = option.what
     if amounts:
@@ -157,14 +186,12 @@ def _phrases_of_option(option: Option, results: AnyResults, currency: str | None
 
     phrases = {
         "do": do,
-        "or_do": _uncapitalised(do),
+        "so_many": show.more(option.amount or 0, results.unit) + price,
         "gain": f"the {label} by {show.improvement(option.gain, metric, results.sign)}",
         "change": f"the {label} by {show.difference(option.gain, metric)}",
     }
     if option.score:
         phrases["then"] = f"the {label} at {show.estimate(option.score, metric)}"
-    if option.saved and option.amount:
-        phrases["as_random"] = f"{option.amount + option.saved.value:,.0f}"
     if option.chance is not None:
         phrases["chance"] = show.chance(option.chance)
     return phrases

@@ -44,7 +44,7 @@ def draw_outlook(results: AnyResults, ax: Axes) -> Axes:
     draw_curves({"Measured": (results.curve.sizes, results.curve.scores)}, metric, ax)
 
     band = results.forecast.band if results.forecast else None
-    if band and results.beats_guessing:
+    if band and results.shows_skill:
         draw_forecast(ax, band.sizes, band.quantiles, is_checked=results.is_checked)
 
     law = results.law

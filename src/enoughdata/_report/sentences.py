@@ -6,11 +6,12 @@ The terminal and the page both take their sentences from here. The decision's ow
 import math
 
 from enoughdata._curves.curve import Curve, Estimate
+from enoughdata._decision.purchase import ASSUMED_WORTH
 from enoughdata._errors import listing
-from enoughdata._forecast.forecast import MULTIPLES, Forecast, GoalPlan
+from enoughdata._forecast.forecast import MULTIPLES, Forecast
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
-from enoughdata._results.decision import Action, Decision, Option
+from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.findings import Gain, LabelFindings, LawFit, LeftOut, Multiplier, NoLaw, Picking
 from enoughdata._results.results import AnyResults
 
@@ -55,6 +56,7 @@ _MEANINGS = {
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
     "mae": "MAE is the average error in the target's own units: lower is better.",
 }
+_GIVE_THE_CHANCE_NOW = (Reason.PROBABLY_MET, Reason.TO_BE_SAFER, Reason.NOT_WORTH_IT, Reason.OUT_OF_MONEY)
 _FEATURES = {
     "model": "the model's last hidden layer",
     "mlp": "the hidden layer of a small network trained on the same inputs",
@@ -74,10 +76,9 @@ def score_now(results: AnyResults) -> str:
     said = f"Today, with {today}, the {label} is {show.estimate(results.now, metric)}."
     if trivial := results.curve.trivial:
         said += f" Always guessing the {trivial.name} gives {show.score(trivial.score, metric)}."
-    if results.decision and results.decision.chance_now is not None:
-        said += (
-            f" The chance that this already meets your goal is {show.chance(results.decision.chance_now)}."
-        )
+    decision = results.decision
+    if decision and decision.chance_now is not None and decision.reason not in _GIVE_THE_CHANCE_NOW:
+        said += f" The chance that this already meets your goal is {show.chance(decision.chance_now)}."
     return said
 
 
@@ -93,7 +94,7 @@ def efficiency(results: AnyResults) -> list[str]:
     """The curve's shape, and the area under it."""
     curve = results.curve
     said = []
-    if curve.shape and results.beats_guessing:
+    if curve.shape and results.shows_skill:
         said.append(_SHAPES[curve.shape])
     if len(curve.sizes) > 1:
         sizes = show.span(curve.sizes[0], curve.sizes[-1], results.unit)
@@ -126,7 +127,7 @@ def _examples(results: AnyResults, n: float) -> str:
 
 def outlook(results: AnyResults) -> list[str]:
     """A sentence for each forecast size. A model that is no better than guessing gets no promise."""
-    if results.forecast is None or not results.beats_guessing:
+    if results.forecast is None or not results.shows_skill:
         return []
     said = []
     for point in results.forecast.points:
@@ -141,19 +142,35 @@ def outlook(results: AnyResults) -> list[str]:
     return said
 
 
-def later_batches(plan: GoalPlan, currency: str | None) -> list[str]:
-    """What follows the first batch of the cheapest plan."""
-    if not plan.batches or plan.expected_cost is None or plan.miss_chance is None:
+def stakes(results: AnyResults) -> list[str]:
+    """What the goal was taken to be worth, if the user has not said."""
+    decision = results.decision
+    if not (decision and decision.stakes and decision.stakes.is_assumed):
         return []
-    said = []
-    if len(plan.batches) > 1:
-        later = ", then ".join(f"{show.rounded_up(batch):,}" for batch in plan.batches[1:])
-        said.append(f"If the first batch falls short, expect to add {later}.")
-    said.append(
-        f"Buying in batches costs {show.money(plan.expected_cost, currency)} on average, counting what missing "
-        f"the goal would cost you. The chance of missing it is {show.chance(plan.miss_chance)}."
-    )
-    return said
+    worth = show.about(decision.stakes.worth, results.unit)
+    if results.label_cost is not None:
+        worth = f"{show.money(decision.stakes.worth * results.label_cost, decision.currency)}, the price of {worth}"
+    else:
+        worth = f"the price of {worth}"
+    return [
+        f"This assumes that the goal is worth {worth}: {ASSUMED_WORTH} times what you started with. To set your own "
+        "figure, give a penalty for missing it."
+    ]
+
+
+def later_batches(results: AnyResults) -> list[str]:
+    """What may follow the batch that is advised now."""
+    decision = results.decision
+    if not (decision and decision.stakes and decision.stakes.later_batches):
+        return []
+    later = ", then ".join(f"{batch:,}" for batch in decision.stakes.later_batches)
+    in_all = show.about(decision.stakes.expected_labels, results.unit)
+    if results.label_cost is not None:
+        in_all += f" ({show.money(decision.stakes.expected_labels * results.label_cost, decision.currency)})"
+    return [
+        f"If this batch falls short but looks promising, expect to add {later}. On average, following the advice "
+        f"from here on takes {in_all}."
+    ]
 
 
 def which_labels(forecast: Forecast, classes: str = "classes") -> list[str]:
@@ -258,7 +275,7 @@ def label_lines(results: AnyResults) -> list[str]:
     Many wrong labels have a warning of their own. A few are told of here only if little else is.
     """
     said = []
-    if results.picking and results.beats_guessing:
+    if results.picking and results.shows_skill:
         said.append(about_picking(results.picking, results)[0])
     found = results.labels
     if isinstance(found, LabelFindings):
@@ -377,7 +394,7 @@ def dimension_sentences(results: AnyResults) -> list[str]:
 def law_that_applies(results: AnyResults) -> list[str]:
     """The terminal's one sentence on the law, where it applies."""
     law = results.law
-    if not (isinstance(law, LawFit) and law.reason is None and results.beats_guessing):
+    if not (isinstance(law, LawFit) and law.reason is None and results.shows_skill):
         return []
     return [
         f"So far, halving the mistakes has taken about {_halving(law.slope.value)} the data, as the theory expects."

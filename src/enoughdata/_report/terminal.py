@@ -59,6 +59,7 @@ def print_results(
 
     _write(console, [decision.sentence], style="bold")
     _write(console, results.alarms, style="yellow")
+    _write(console, say.stakes(results), style="dim")
     if decision.options:
         _print_table(console, _options_table(decision, results.metric, view.bought))
     if results.earlier:
@@ -88,7 +89,7 @@ def _print_how(console: Console, how: str, runnable: Runnable | None) -> None:
 def _findings(results: AnyResults, view: View) -> list[str]:
     """The few sentences that a screen has room for."""
     said = []
-    if results.beats_guessing:
+    if results.shows_skill:
         said.append(say.score_now(results))
     said += outcome(results)
     said += say.outlook(results)

@@ -44,16 +44,15 @@ class Reason(StrEnum):
     WORTHWHILE_GAIN = auto()
     UNCLEAR_GAIN = auto()
     LITTLE_GAIN = auto()
-    # Labels are the way to the goal.
+    MONEY_SPENT = auto()
+    # Labels are worth their price.
     BATCH = auto()
-    FIRST_BATCH = auto()
-    PICKED_BATCH = auto()
-    FAR = auto()
+    TO_BE_SAFER = auto()
     LONG_SHOT = auto()
-    # They are not, or may not be.
-    DOUBTFUL = auto()
-    TOO_DEAR = auto()
+    # They are not.
+    NOT_WORTH_IT = auto()
     OUT_OF_REACH = auto()
+    OUT_OF_MONEY = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +97,27 @@ class Option:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Stakes:
+    """What labels for a goal were weighed against, and what to expect of following the advice to the end.
+
+    Attributes
+    ----------
+    worth, is_assumed
+        What reaching the goal is worth, in labels; and whether that was assumed, for lack of a penalty.
+    later_batches
+        The likeliest ones after the first, if it falls short.
+    expected_labels, miss_chance
+        The labels that will be bought from now on, on average; and the probability of missing the goal in the end.
+    """
+
+    worth: float
+    is_assumed: bool
+    later_batches: list[int]
+    expected_labels: float
+    miss_chance: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     """The recommendation.
 
@@ -111,6 +131,12 @@ class Decision:
         All that was measured. If ``is_about_first_option``, the sentence speaks of the first.
     chance_now
         Where the goal lies inside the interval of the score now, the probability that it is met.
+    proof
+        Where the goal is probably met, the random test labels that would show it, if the score is what it seems.
+    stakes
+        Where labels were weighed against a goal, on what terms.
+    money_left
+        Of ``spend``, if that was given.
     """
 
     action: Action
@@ -120,3 +146,6 @@ class Decision:
     is_about_first_option: bool
     currency: str | None = None
     chance_now: float | None = None
+    proof: int | None = None
+    stakes: Stakes | None = None
+    money_left: float | None = None

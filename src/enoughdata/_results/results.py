@@ -25,6 +25,8 @@ from enoughdata._results.rounds import Round
 
 MEASURED = "measured"  # The kind of a report of scores alone, from `measure` or `forecast`.
 NO_SKILL = "no_skill"  # The code of the note that the model does not beat guessing.
+# A z-score. Cross-validation spreads it, so that shuffled labels pass 2 one time in ten.
+_SIGNAL_OF_SKILL = 3.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -227,7 +229,8 @@ class Results(Generic[Findings, Data]):
     @property
     def other_notes(self) -> list[Note]:
         """The notes that the top of a report has not given already."""
-        return [note for note in self.notes if note.level is not Level.ALARM and note.code != NO_SKILL]
+        in_headline = None if self.shows_skill else NO_SKILL
+        return [note for note in self.notes if note.level is not Level.ALARM and note.code != in_headline]
 
     @property
     def is_checked(self) -> bool:
@@ -245,6 +248,12 @@ class Results(Generic[Findings, Data]):
         if not math.isfinite(now.high - now.low):
             now = replace(now, low=now.value, high=now.value)
         return now.exceeds(self.curve.trivial.score, self.sign)
+
+    @property
+    def shows_skill(self) -> bool:
+        """Whether the model has learned anything. One that overfits may have, though it does not yet beat guessing."""
+        evidence = self.curve.evidence
+        return self.beats_guessing or (evidence is not None and evidence.signal >= _SIGNAL_OF_SKILL)
 
     def reaches_goal(self, *scores: float) -> bool:
         """Whether there is a goal, and all these scores are as good."""

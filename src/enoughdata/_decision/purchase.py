@@ -1,0 +1,153 @@
+"""Which labels to buy next, if any: random or picked ones, within the money that is left."""
+
+import math
+from dataclasses import dataclass, replace
+
+from enoughdata._decision.options import label_option, pick_option, rounded_up
+from enoughdata._forecast.distribution import REACH
+from enoughdata._forecast.forecast import Forecast
+from enoughdata._forecast.options import ForecastOptions
+from enoughdata._forecast.plan import Batches, best_batches, is_too_small
+from enoughdata._results.decision import Option, Stakes
+from enoughdata._results.findings import Picking
+from enoughdata._results.results import AnyResults
+
+# Without a penalty, the goal is taken to be worth this many times the labels of the campaign's first round. A worth
+# that grew with the labels in hand would never let a campaign end.
+ASSUMED_WORTH = 30
+
+
+@dataclass(frozen=True)
+class Purchase:
+    """The options of buying labels, which are None if the money does not allow them.
+
+    Attributes
+    ----------
+    random, picked
+        The same gain from random labels, and from picked ones.
+    is_worth_it
+        Whether buying has a smaller expected loss than stopping. If not, the options only show what it would do.
+    should_pick
+        Whether the picked ones are the better buy.
+    """
+
+    random: Option | None
+    picked: Option | None
+    is_worth_it: bool = False
+    should_pick: bool = False
+    stakes: Stakes | None = None
+
+    @property
+    def best(self) -> Option | None:
+        """The better of the two options."""
+        return self.picked if self.should_pick else self.random
+
+
+def money_left(results: AnyResults, terms: ForecastOptions) -> float | None:
+    """Of the money for the whole campaign, if there is a limit."""
+    if terms.spend is None:
+        return None
+    return max(terms.spend - (results.spent or 0), 0)
+
+
+def best_purchase(results: AnyResults, forecast: Forecast, terms: ForecastOptions) -> Purchase:
+    """With a goal, the first batch of the plan of least expected loss. Without one, what the money buys."""
+    affordable = _affordable(results, terms)
+    picking = results.picking
+    if results.goal is None:
+        amount = forecast.have if terms.spend is None else (REACH - 1) * forecast.have
+        purchase = _priced(results, forecast, terms, amount, affordable)
+        return replace(purchase, should_pick=_can_pick(picking, purchase))
+
+    worth = goal_worth(results, terms)
+    plan = _plan(forecast, results.goal, worth, terms.rounds, affordable)
+    purchase = _priced(results, forecast, terms, (*plan.amounts, forecast.have)[0], affordable)
+    if picking and picking.helps:
+        # A picked label does the work of several random ones. But it is never tested on, so it tells less.
+        work = 1 / (1 - picking.saving.value)
+        by_picking = _plan(forecast, results.goal, work * worth, terms.rounds, work * affordable, picks=True)
+        if by_picking.amounts and by_picking.expected_loss(work * worth) / work < plan.expected_loss(worth):
+            picked = _priced(results, forecast, terms, by_picking.amounts[0], work * affordable)
+            if _can_pick(picking, picked) and picked.picked and (picked.picked.amount or 0) <= affordable:
+                purchase = replace(picked, should_pick=True)
+                plan = _in_picked_labels(by_picking, work)
+
+    stakes = Stakes(
+        worth=worth,
+        is_assumed=terms.penalty is None,
+        later_batches=[rounded_up(amount) for amount in plan.amounts[1:]],
+        expected_labels=plan.expected_labels,
+        miss_chance=plan.miss_chance,
+    )
+    return replace(purchase, is_worth_it=bool(plan.amounts), stakes=stakes)
+
+
+def goal_worth(results: AnyResults, terms: ForecastOptions) -> float:
+    """What reaching the goal is worth, in labels."""
+    if terms.penalty is not None and terms.label_cost is not None:
+        return terms.penalty / terms.label_cost
+    first_round = results.earlier[0].rows if results.earlier else results.have
+    return ASSUMED_WORTH * first_round
+
+
+def would_buy_with_more_money(results: AnyResults, forecast: Forecast, terms: ForecastOptions) -> bool:
+    """Whether labels would be worth their price if there were no limit on spending."""
+    return (
+        terms.spend is not None and best_purchase(results, forecast, replace(terms, spend=None)).is_worth_it
+    )
+
+
+def labels_to_prove(results: AnyResults) -> int | None:
+    """The random test labels that would narrow the interval of the score now until it lies past the goal.
+
+    An interval narrows with the root of the tested examples. None if their number is not known, or past all reach.
+    """
+    assert results.goal is not None
+    now = results.now
+    worst = min(now.low, now.high, key=lambda end: results.sign * end)
+    lead = abs(now.value - results.goal)
+    if results.method is None or not lead or not math.isfinite(worst):
+        return None
+    more = results.method.test_rows * (((now.value - worst) / lead) ** 2 - 1)
+    return rounded_up(more) if 0 < more < REACH * results.have else None
+
+
+def _affordable(results: AnyResults, terms: ForecastOptions) -> float:
+    """How many labels the money that is left buys."""
+    left = money_left(results, terms)
+    if left is None or terms.label_cost is None:
+        return math.inf
+    return math.floor(left / terms.label_cost + 1e-9)
+
+
+def _plan(
+    forecast: Forecast, goal: float, worth: float, rounds: int, most: float, picks: bool = False
+) -> Batches:
+    tested = math.inf if picks else forecast.tested
+    return best_batches(
+        forecast.distribution, goal, forecast.have, worth=worth, rounds=rounds, most=most, tested=tested
+    )
+
+
+def _in_picked_labels(plan: Batches, work: float) -> Batches:
+    """A plan in random labels, where a picked one does the ``work`` of that many."""
+    amounts = tuple(math.ceil(amount / work) for amount in plan.amounts)
+    return replace(plan, amounts=amounts, expected_labels=plan.expected_labels / work)
+
+
+def _priced(
+    results: AnyResults, forecast: Forecast, terms: ForecastOptions, amount: float, most: float
+) -> Purchase:
+    """The options of about ``amount`` random labels, but at ``most`` that many."""
+    amount = int(min(rounded_up(amount), most))
+    if is_too_small(amount, forecast.have):
+        return Purchase(None, None)
+    random = label_option(results, forecast, amount, terms.label_cost)
+    return Purchase(random, results.picking and pick_option(results.picking, random))
+
+
+def _can_pick(picking: Picking | None, purchase: Purchase) -> bool:
+    """Whether picking helps, and the pool is large enough for the batch."""
+    if picking is None or purchase.picked is None:
+        return False
+    return picking.helps and picking.pool >= (purchase.picked.amount or 0)
