@@ -1,6 +1,6 @@
 """Whether the intervals in an audit's table of options hold what the options really do.
 
-    python benchmarks/options.py reviews|encoded|columns|rivals|texts SHARED_DIR CACHE_DIR
+    python benchmarks/options.py reviews|encoded|sets|drops|rivals|texts SHARED_DIR CACHE_DIR
 
 Each pilot is audited, the option is carried out, and the model that is trained on the whole pilot is scored on the
 world's test rows. Constants were set on every other table, which ``--tuning`` shows; by default the rest are used.
@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import combinations, groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,15 @@ from wrong_labels import spoiled
 import enoughdata as ed
 from enoughdata._curves.curve import Estimate
 from enoughdata._curves.tasks._task import METRICS, TASKS
-from enoughdata._tables.models import named_model
+from enoughdata._kinds.gain import measure_gain
 from enoughdata.dimensions import add_phrases
 
 TUNING_MODELS = ("linear", "lightgbm", "knn", "tree")
 OTHER_MODELS = ("xgboost", "svm", "trees", "weak penalty", "shallow tree", "lasso", "lightgbm")
+SLOWEST = "xgboost"  # It is left out where an option takes many fits.
 OTHER_METRIC = {"binary": "accuracy", "classes": "balanced_accuracy", "number": "rmse"}
 NOISE_COLUMNS = 10
+MOST_COLUMNS = 50  # Each fit judges the columns anew, which is slow for a wide table.
 DRAW = 90
 REVIEW_REPEATS = 5  # As in an audit: labels are judged by the mean prediction of all repeats.
 
@@ -60,7 +63,7 @@ class Pilot:
         settings = {"model": self.name, "metric": self.metric, "size": self.size, "draw": self.draw}
         return {"world": self.world.name, **settings}
 
-    def audit(self, only: str, y: np.ndarray | None = None, repeats: int = 2) -> ed.Report:
+    def audit(self, only: str, y: np.ndarray | None = None, repeats: int = 2, sizes: int = 3) -> ed.Report:
         """The options rest on the three largest sizes, so no others are measured."""
         X = self.world.X[self.rows]
         return ed.audit(
@@ -69,7 +72,7 @@ class Pilot:
             self.model,
             metric=self.metric,
             only=only,
-            sizes=[self.size // 5, 2 * self.size // 5, 4 * self.size // 5 - 5],
+            sizes=[self.size // 5, 2 * self.size // 5, 4 * self.size // 5 - 5][-sizes:],
             repeats=repeats,
             store=self.store,
             n_jobs=1,
@@ -154,58 +157,88 @@ def reviews_of(chosen: Iterable[Pilot]) -> Cases:
             yield pilot.key | {"noise": kind}, partial(review_case, pilot, kind)
 
 
-def column_case(pilot: Pilot) -> list[dict]:
-    """Columns are named by their positions."""
-    report = pilot.audit("inputs")
+def score_with(pilot: Pilot, columns: list[str]) -> float:
+    """An array's columns are named by their positions."""
+    return pilot.truth(columns=sorted(map(int, columns)))
+
+
+def set_case(pilot: Pilot) -> list[dict]:
+    """The smallest set and the model's word on the unrelated columns need only the largest size."""
+    report = pilot.audit("inputs", sizes=1)
     found = report.dimensions
-    with_all = pilot.truth()
-
-    def truth(kept: list[str]) -> float:
-        return pilot.truth(columns=sorted(map(int, kept)))
-
-    stop = found.named("unrelated")
-    rows = [{"stop": stop, "worse": found.kept}]
-    carried_out = {}
-    if option := option_for(report, "Drop"):
-        carried_out["drop"] = option, truth([name for name in found.verdicts if name not in stop])
-    if option := option_for(report, "Train without"):
-        carried_out["doubtful"] = option, pilot.truth(make_pipeline(ed.DropUnrelated(), pilot.model))
+    rows = [{"stop": found.named("unrelated"), "worse": found.kept}]
     if option := option_for(report, "Keep only"):
-        score = truth(found.smallest.columns)
-        carried_out["smallest set"] = option, score
-        loss = METRICS[pilot.metric].sign * (with_all - score)
-        rows.append({"is_enough": loss <= found.smallest.tolerance})
-    for name, (option, score) in carried_out.items():
-        rows.append(judged(f"{name}: gain", option.gain, score - with_all))
-        rows.append(judged(f"{name}: score", option.score, score))
+        score = score_with(pilot, found.smallest.columns)
+        change = score - pilot.truth()
+        rows.append({"is_enough": METRICS[pilot.metric].sign * change >= -found.smallest.tolerance})
+        rows += [
+            judged("smallest set: gain", option.gain, change),
+            judged("smallest set: score", option.score, score),
+        ]
     return rows
 
 
-def column_cases(shared: Path, cache: Path, tuning: bool) -> Cases:
-    """Each pilot gets columns of noise, and is audited again with twice the rows."""
-    for pilot in pilots(shared, cache, tuning, each=2, sizes=(300, 400)):
+def drop_case(pilot: Pilot) -> list[dict]:
+    report = pilot.audit("inputs")
+    if option := option_for(report, "Drop"):
+        verdicts = report.dimensions.verdicts
+        score = score_with(pilot, [name for name in verdicts if verdicts[name] != "unrelated"])
+    elif option := option_for(report, "Train without"):
+        score = pilot.truth(make_pipeline(ed.DropUnrelated(), pilot.model))
+    else:
+        return []
+    return [
+        judged("drop: gain", option.gain, score - pilot.truth()),
+        judged("drop: score", option.score, score),
+    ]
+
+
+def noisy_pilots(
+    shared: Path, cache: Path, tuning: bool, each: int, sizes: tuple[int, ...]
+) -> Iterator[Pilot]:
+    """Pilots of the narrower tables, with columns of noise."""
+    for pilot in pilots(shared, cache, tuning, each, sizes):
+        if pilot.name != SLOWEST and pilot.world.X.shape[1] <= MOST_COLUMNS:
+            yield replace(pilot, world=pilot.world.with_noise(NOISE_COLUMNS))
+
+
+def set_cases(shared: Path, cache: Path, tuning: bool) -> Cases:
+    """Each pilot is audited again with twice the rows, as in the next round of a campaign."""
+    for pilot in noisy_pilots(shared, cache, tuning, each=2, sizes=(300, 400)):
         for number in (1, 2):
-            grown = replace(pilot, world=pilot.world.with_noise(NOISE_COLUMNS), size=number * pilot.size)
-            yield grown.key | {"round": number}, partial(column_case, grown)
+            grown = replace(pilot, size=number * pilot.size)
+            yield grown.key | {"round": number}, partial(set_case, grown)
 
 
-def rival_case(pilot: Pilot) -> list[dict]:
-    task = TASKS[METRICS[pilot.metric].task]
-    own = pilot.truth()
-    report = pilot.audit("models")
-    offered = option_for(report, "Switch")
+def drop_cases(shared: Path, cache: Path, tuning: bool) -> Cases:
+    for pilot in noisy_pilots(shared, cache, tuning, each=2, sizes=(600, 800)):
+        yield pilot.key, partial(drop_case, pilot)
+
+
+def rival_case(models: list[Pilot]) -> list[dict]:
+    """Switching from each of some models to each later one. Their audits share the splits, as an audit's rivals do."""
+    measured = [(pilot, pilot.audit("forecast").curve, pilot.truth()) for pilot in models]
     rows = []
-    for name, gain in report.to_dict()["rivals"].items():
-        score = pilot.truth(named_model(name, task))
-        facts = {"offered": bool(offered and offered.model == name)}
-        rows.append(judged("rival: gain", Estimate(**gain["change"]), score - own) | facts)
-        rows.append(judged("rival: score", Estimate(**gain["now"]), score) | facts)
+    for (own, before, was), (rival, after, score) in combinations(measured, 2):
+        gain = measure_gain(before, after)
+        names = {"model": own.name, "rival": rival.name}
+        rows += [
+            judged("rival: gain", gain.change, score - was) | names,
+            judged("rival: score", gain.now, score) | names,
+        ]
     return rows
 
 
 def rival_cases(shared: Path, cache: Path, tuning: bool) -> Cases:
-    for pilot in pilots(shared, cache, tuning, each=3, sizes=(150, 400)):
-        yield pilot.key, partial(rival_case, pilot)
+    """Three models for each table, and last the linear one."""
+    chosen = (
+        pilot for pilot in pilots(shared, cache, tuning, each=3, sizes=(150, 400)) if pilot.name != SLOWEST
+    )
+    for world, of_world in groupby(chosen, lambda pilot: pilot.world):
+        first, *others = of_world
+        linear = replace(first, name="linear", model=model_named("linear", world.kind))
+        models = [replace(pilot, metric=first.metric) for pilot in (first, *others, linear)]
+        yield first.key, partial(rival_case, models)
 
 
 def text_case(pilot: Pilot) -> list[dict]:
@@ -232,7 +265,7 @@ def text_cases(shared: Path, cache: Path, tuning: bool) -> Cases:
 def show_coverage(found: pd.DataFrame) -> None:
     found = found.dropna(subset="interval").eval("held = low - 1e-9 <= real <= high + 1e-9")
     print(found.query("not held").dropna(axis=1, how="all").round(3).to_string())
-    for by in ([], ["model"], ["metric"], ["noise"], ["offered"]):
+    for by in ([], ["model"], ["metric"], ["noise"]):
         if set(by) <= set(found):
             print(found.groupby(["interval", *by]).held.agg(["mean", "sum", "size"]).round(2).to_string())
     unitless = found.query("metric != 'rmse'").eval("error = abs(value - real)\nwidth = high - low")
@@ -257,13 +290,14 @@ def main(part: str, shared: Path, cache: Path, tuning: bool = False) -> None:
     cases = {
         "reviews": review_cases,
         "encoded": encoded_cases,
-        "columns": column_cases,
+        "sets": set_cases,
+        "drops": drop_cases,
         "rivals": rival_cases,
         "texts": text_cases,
     }
     found = results(cache / f"options-{part}.jsonl", cases[part](shared, cache, tuning))
     show_coverage(found)
-    if part == "columns":
+    if part == "sets":
         show_promises(found)
 
 

@@ -16,7 +16,7 @@ from enoughdata._results.findings import Gain
 
 _ENOUGH_TESTED = 2000  # Rows. More folds than it takes to test these would cost much and add little.
 # The user will make one fit on all rows, and not the mean of the folds' fits. That has luck of its own, which no
-# resample shows. `benchmarks/options.py columns --tuning` has the tables on which this factor was set.
+# resample shows. This factor was set on the tables of `benchmarks/options.py --tuning`.
 _LUCK_OF_ONE_FIT = 1.2
 
 
