@@ -112,4 +112,6 @@ def _gain_of_rescoring(outcomes: Outcomes, design: Design, curve: Curve) -> Esti
 
     scores = [score(outcomes.draw()) for _ in range(_SCORED_OUTCOMES)]
     changes = np.array(scores) - score(problem.y)
-    return Estimate(*np.quantile(changes, [0.5, 0.05, 0.95]).tolist())
+    # Where the suspects are glaring, all are often wrong, so the interval reaches the best outcome.
+    ends = (0.05, 1) if design.metric.sign > 0 else (0, 0.95)
+    return Estimate(*np.quantile(changes, [0.5, *ends]).tolist())
