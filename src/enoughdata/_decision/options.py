@@ -31,9 +31,9 @@ def label_option(results: AnyResults, forecast: Forecast, amount: int, price: fl
     )
 
 
-def pick_option(picking: Picking, labels: Option | None) -> Option | None:
+def pick_option(picking: Picking | None, labels: Option | None) -> Option | None:
     """Picked labels that gain as much as the random ``labels``; or without those, what picking gained in the replay."""
-    if picking.lead is None:
+    if picking is None or picking.lead is None:
         return None
     if labels is None or not labels.amount:
         return Option(action=Action.PICK, amount=None, gain=picking.lead)

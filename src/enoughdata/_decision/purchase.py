@@ -143,7 +143,7 @@ def _priced(
     if is_too_small(amount, forecast.have):
         return Purchase(None, None)
     random = label_option(results, forecast, amount, terms.label_cost)
-    return Purchase(random, results.picking and pick_option(results.picking, random))
+    return Purchase(random, pick_option(results.picking, random))
 
 
 def _can_pick(picking: Picking | None, purchase: Purchase) -> bool:

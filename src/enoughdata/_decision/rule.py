@@ -85,7 +85,7 @@ def _purchase(results: AnyResults, terms: ForecastOptions) -> Purchase:
     if not results.shows_skill:
         return Purchase(None, None)
     if results.forecast is None or _is_too_short(results.forecast):
-        return Purchase(None, results.picking and pick_option(results.picking, None))
+        return Purchase(None, pick_option(results.picking, None))
     return best_purchase(results, results.forecast, terms)
 
 
