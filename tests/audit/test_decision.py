@@ -129,7 +129,12 @@ def test_a_price_needs_no_goal_and_a_currency_may_be_a_name(audit):
 
 
 def test_without_a_goal_a_gain_that_may_be_nothing_is_called_that(audit):
-    decisions = [audit(label_cost=1, spend=spend).decision for spend in (30, 100, 3000)]
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 40))
+    steep = ed.audit(
+        X, X.sum(axis=1) + 3 * rng.normal(size=100), "linear", only="forecast", n_jobs=1, repeats=2
+    )
+    decisions = [*(audit(label_cost=1, spend=spend).decision for spend in (30, 150)), steep.decision]
     assert [decision.reason for decision in decisions] == ["little_gain", "unclear_gain", "worthwhile_gain"]
     assert decisions[1].options[0].gain.low < 0 < decisions[2].options[0].gain.low
     assert "may gain nothing" in decisions[1].sentence

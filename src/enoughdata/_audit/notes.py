@@ -46,7 +46,7 @@ def _about_picked(dataset: Dataset, picked: str, noun: str) -> Note:
         return Note.info(
             "picked_not_tested",
             f"The {picked} served for training only, since picked {noun}s are harder than most and would bias the "
-            f"score. The forecast is for more {noun}s in today's mix of picked and random ones.",
+            f"score. The forecast is for more {noun}s that are drawn at random.",
         )
     return Note.warning(
         "picked_tested",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from enoughdata._decision.options import label_option, pick_option, rounded_up
 from enoughdata._forecast.distribution import REACH
@@ -60,16 +61,20 @@ def best_purchase(results: AnyResults, forecast: Forecast, terms: ForecastOption
         return replace(purchase, should_pick=_can_pick(picking, purchase))
 
     worth = goal_worth(results, terms)
-    plan = _plan(forecast, results.goal, worth, terms.rounds, affordable)
+    plan_for = partial(best_batches, forecast.distribution, results.goal, forecast.have, rounds=terms.rounds)
+    plan = plan_for(worth=worth, most=affordable, tested=forecast.tested)
     purchase = _priced(results, forecast, terms, (*plan.amounts, forecast.have)[0], affordable)
     if picking and picking.helps:
-        # A picked label does the work of several random ones. But it is never tested on, so it tells less.
+        # A picked label does the work of several random ones, but it is never tested on. That saving was measured
+        # for batches that at most double the labels.
         work = 1 / (1 - picking.saving.value)
-        by_picking = _plan(forecast, results.goal, work * worth, terms.rounds, work * affordable, picks=True)
+        by_picking = plan_for(worth=work * worth, most=work * affordable, most_now=work * forecast.have)
         if by_picking.amounts and by_picking.expected_loss(work * worth) / work < plan.expected_loss(worth):
             picked = _priced(results, forecast, terms, by_picking.amounts[0], work * affordable)
             if _can_pick(picking, picked) and picked.picked and (picked.picked.amount or 0) <= affordable:
-                purchase = replace(picked, should_pick=True)
+                is_random_affordable = by_picking.amounts[0] <= affordable
+                random = _priced(results, forecast, terms, by_picking.amounts[0], affordable).random
+                purchase = Purchase(random if is_random_affordable else None, picked.picked, should_pick=True)
                 plan = _in_picked_labels(by_picking, work)
 
     stakes = Stakes(
@@ -118,15 +123,6 @@ def _affordable(results: AnyResults, terms: ForecastOptions) -> float:
     if left is None or terms.label_cost is None:
         return math.inf
     return math.floor(left / terms.label_cost + 1e-9)
-
-
-def _plan(
-    forecast: Forecast, goal: float, worth: float, rounds: int, most: float, picks: bool = False
-) -> Batches:
-    tested = math.inf if picks else forecast.tested
-    return best_batches(
-        forecast.distribution, goal, forecast.have, worth=worth, rounds=rounds, most=most, tested=tested
-    )
 
 
 def _in_picked_labels(plan: Batches, work: float) -> Batches:

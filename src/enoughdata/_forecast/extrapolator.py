@@ -290,8 +290,8 @@ def _texture(sizes: np.ndarray, log_ratio: np.ndarray, span: float, fewest: int)
         scatter=np.sqrt(residuals @ residuals / freedom),
         roughness=np.sqrt(jumps @ jumps / freedom / 2),
         worst=max(residuals.max(), 0),
-        rises=np.mean(steps > 0),
-        ties=np.mean(steps == 0),
+        rises=float(np.mean(steps > 0)),
+        ties=float(np.mean(steps == 0)),
     )
 
 

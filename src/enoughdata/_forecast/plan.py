@@ -111,6 +111,7 @@ def best_batches(
     worth: float,
     rounds: int,
     most: float = math.inf,
+    most_now: float = math.inf,
     tested: float = math.inf,
 ) -> Batches:
     """The batches of least expected loss.
@@ -119,15 +120,15 @@ def best_batches(
     ----------
     worth
         What reaching the goal is worth, in labels.
-    rounds, most
-        The most batches, and the most labels in all of them.
+    rounds, most, most_now
+        The most batches; the most labels in all of them; and the most in the first, if others may follow.
     tested
         How many examples today's score was tested on, if new ones will be tested on too. That makes later scores surer.
     """
     sizes, reached = future.reached_by(goal, have)
     totals = _possible_totals(have, sizes[-1], most)
     chances = np.interp(np.log(totals), np.log(sizes), reached)
-    return solve(totals, chances, _shares_known(future, totals, tested), worth, rounds)
+    return solve(totals, chances, _shares_known(future, totals, tested), worth, rounds, most_now)
 
 
 def is_too_small(amount: float, have: float) -> bool:
@@ -156,7 +157,14 @@ def _shares_known(future: Distribution, totals: np.ndarray, tested: float) -> np
     return np.maximum.accumulate(shares.clip(0, 0.98))
 
 
-def solve(totals: np.ndarray, chances: np.ndarray, known: np.ndarray, worth: float, rounds: int) -> Batches:
+def solve(
+    totals: np.ndarray,
+    chances: np.ndarray,
+    known: np.ndarray,
+    worth: float,
+    rounds: int,
+    most_now: float = math.inf,
+) -> Batches:
     """The best batches among the ``totals``, by dynamic programming from the last round backwards.
 
     The true curve is one of the forecast's quantiles, z, which is standard normal today. It reaches the goal at the
@@ -172,6 +180,8 @@ def solve(totals: np.ndarray, chances: np.ndarray, known: np.ndarray, worth: flo
     moves = _moves(known)
     added = totals[None, :] - totals[:, None]
     batch_cost = np.where(added > 0, added + _ROUND_COST * worth, np.inf)
+    if rounds > 1:
+        batch_cost[0, added[0] > most_now] = np.inf
     here = np.arange(count)[:, None]
 
     def after_moving(values: np.ndarray) -> np.ndarray:
