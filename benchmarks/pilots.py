@@ -39,20 +39,30 @@ PRIOR = {
         **{"closable gap": 0.1, "memorises": 0.05, "slope": 0.1, "slope × gap": 1},
         **dict.fromkeys(["1", "wide × memorises", "growing", "gap × churn", "tested", "surprise"], 0),
     },
-    "overfit": {"gap × wide × numbers": 0.5, "gap × probabilities": 0.3, "gap × wide": 0, "speeding up": 0},
+    "overfit": {
+        **{"gap × wide × numbers": 0.5, "gap × probabilities": 0.3},
+        **dict.fromkeys(["gap × wide", "speeding up", "worse than guessing × probabilities"], 0),
+    },
     "catch up": {"waste": 0.4},
     "decay": {"1": 0.3, "memorises": -0.2, "slope": 0, "growing": 0, "many classes": 0},
     "spread": {
         **dict.fromkeys(
             ["1", "memorises", "ranking", "worse than guessing", "gap × wide", "churn", "noise"], 0
         ),
-        **dict.fromkeys(["given test", "in time", "picked", "part"], 0),
+        **dict.fromkeys(["predicted classes", "probabilities", "given test", "in time", "picked", "part"], 0),
     },
     "skew": {"1": 0},
-    "drift": {"1": -4.5, "churn": 0, "growing": 0, "in time": 0, "picked": 0, "one class": 0},
+    "drift": {
+        "1": -4.5,
+        **dict.fromkeys(["churn", "growing", "worse than guessing", "probabilities"], 0),
+        **dict.fromkeys(["in time", "picked", "one class"], 0),
+    },
     "hope": {"1": -0.7, "slope": 0, "picked": 0},
     "fear": {"1": -1.1, "slope": 0},
-    "unshared": {"1": -0.4, "churn": 0, "picked": 0, "one class": 0},
+    "unshared": {
+        "1": -0.4,
+        **dict.fromkeys(["churn", "memorises", "predicted classes", "picked", "one class"], 0),
+    },
 }
 # How far a parameter's sum may plausibly move for one standard deviation of a term. The corpus runs no search for
 # wasteful inputs, so "catch up" keeps the weight that was fitted on 26 audits of tables with noise columns.
@@ -76,7 +86,9 @@ STUDENT = stdtrit(FREEDOM, np.array([0.05, 0.25, 0.5, 0.75, 0.95]))[:, None]
 # The pinball loss at these levels, so weighted, is mostly the absolute error and the 90% interval's score.
 LEVEL_WEIGHTS = np.array([2, 0.5, 1.5, 0.5, 2])
 GAIN_WEIGHT = 0.7
-WORST_ROOT = math.sqrt(3)  # Of a loss. How much worse than that a model is, matters to nobody.
+WORST_LOSS = (
+    3  # Times that of guessing, or today's if that is greater. How much worse it gets, matters to nobody.
+)
 FARTHEST = 40  # Times the examples in hand.
 SOURCE_FOLDS = 5
 FAMILY_FOLDS = 3
@@ -102,7 +114,8 @@ def cases_of(audits: list[Audited]) -> pd.DataFrame:
         clues = clues_of(audit.curve, audit.evidence)
         scale = scale_of(audit.curve, audit.evidence)
         have = audit.evidence.have
-        roots = {size: min(math.sqrt(scale.loss(score)), WORST_ROOT) for size, score in audit.truth.items()}
+        worst_root = math.sqrt(WORST_LOSS * max(clues["loss"], 1))
+        roots = {size: min(math.sqrt(scale.loss(score)), worst_root) for size, score in audit.truth.items()}
         for size in forecast_sizes(audit):
             doublings = math.log2(size / audit.curve.sizes[-1])
             case = {
@@ -111,6 +124,7 @@ def cases_of(audits: list[Audited]) -> pd.DataFrame:
                 "root": roots[size],
                 "root now": roots.get(have),
             }
+            case["worst root"] = worst_root
             case["weight"] = weight_of(audit, clues, doublings)
             rows.append(
                 clues | case | dict(zip(("source fold", "family fold"), folds_of(audit.facts), strict=True))
@@ -146,10 +160,10 @@ class Objective:
         cases = self.cases
         trend = trend_of(cases, sums)
         before, after = trend.for_gain(cases["times"])
-        scores = quantiles(trend, cases["doublings"]).clip(0, WORST_ROOT)
+        scores = quantiles(trend, cases["doublings"]).clip(0, cases["worst root"])
         gains = quantiles(after, cases["doublings"]) - quantiles(before, cases["unused doublings"])
         true_gains = cases["root"] - cases["root now"]
-        has_gain = (cases["times"] > 1) & (cases["loss"] < WORST_ROOT**2) & np.isfinite(true_gains)
+        has_gain = (cases["times"] > 1) & np.isfinite(true_gains)
         of_gains = np.where(has_gain, pinball(true_gains - gains), 0)
         weights = 25 * cases["weight"] / cases["weight"].sum()
         return weights * (pinball(cases["root"] - scores) + GAIN_WEIGHT * of_gains)
@@ -278,7 +292,7 @@ def score(cache: Path) -> None:
     show("Any model, by the five usual metrics", usual, "ahead")
     show("The same, by family", usual, "family")
     show("Every table, by metric", near[near.part.isin(["models", "other targets", *SPLITS])], "metric")
-    show("A linear model and extra trees", near[near.part == "protocol"], "ahead")
+    show("The protocol for a linear model and extra trees", near[near.part == "protocol"], "ahead")
     show("By part of the corpus", near, "part")
     show("Texts and images", near[near.part == "media"], "name")
     show("Further ahead", table[table.ahead > 16], "ahead")

@@ -70,7 +70,7 @@ def clues_of(curve: Curve, evidence: Evidence) -> dict[str, float]:
         "loss": min(loss, 1) if curve.metric.name in _NO_WORSE_THAN_GUESSING else loss,
         "error": error / (2 * math.sqrt(loss)),  # Of the root of the loss.
         "noise": math.log(np.clip(error / loss, 0.02, 1) / 0.15),
-        "worse than guessing": np.clip(loss - 1, 0, 1),
+        "worse than guessing": math.log(np.clip(loss, 1, 8)),
         "belief": belief,
         "no signal": 1 - belief,
         "waste": max(1 - trimmed / loss, 0),
@@ -150,6 +150,7 @@ def _of_data(curve: Curve, evidence: Evidence) -> dict[str, float]:
         "many classes": math.log(np.clip(evidence.classes or 2, 2, 100) / 2),
         "numbers": evidence.minority is None,
         "ranking": metric.response == "scores" or metric.name == "concordance",
+        "predicted classes": evidence.minority is not None and metric.response == "predict",
         "probabilities": metric.response == "probabilities",
         "given test": evidence.split == "given",
         "in time": evidence.split == "latest",
