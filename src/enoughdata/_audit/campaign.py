@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from enoughdata._audit.report import Report, subject_of_report
+from enoughdata._audit.stages import chosen_stages
 from enoughdata._campaign import examples
 from enoughdata._campaign.memory import ADDED_FILE, Memory
 from enoughdata._campaign.settings import (
@@ -342,7 +343,8 @@ def remembering(entry: Entry, report: Report) -> Report:
     for name in CODE:
         if names_code(settings.get(name)):
             vouch_for(settings[name], memory.campaign)
-    results = replace(report._results, settings=_for_sharing(settings, report._results))
+    shared = _for_sharing(settings, report._results) | _of_this_run(entry.options)
+    results = replace(report._results, settings=shared)
     if isinstance(results.labels, LabelFindings):
         memory = examples.with_suspects(memory, entry.dataset, results.labels, report._identifiers)
 
@@ -383,6 +385,18 @@ def _for_sharing(settings: Settings, results: AnyResults) -> Settings:
     if "goal" in shared:
         shared["goal"] = results.goal
     return shared
+
+
+def _of_this_run(options: AuditOptions) -> Settings:
+    """The choices that no round remembers, where they are not the usual ones. The page needs them."""
+    usual = AuditOptions()
+    chosen: Settings = {"parameters": options.planning.parameters, "horizon": options.planning.horizon}
+    for name in ("repeats", "seed"):
+        if getattr(options, name) != getattr(usual, name):
+            chosen[name] = int(getattr(options, name))
+    if options.only is not None:
+        chosen["only"] = sorted({stage.name for stage in chosen_stages(options.only) if stage.name})
+    return given(chosen)
 
 
 def _classes(dataset: Dataset, results: AnyResults) -> list[str] | None:

@@ -149,9 +149,12 @@ class Report:
         return as_text(self._results, _view_of(self._results))
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles out of the notebook.
+        # A frame keeps the page's style and script out of the notebook, and out of its other reports.
         page = html.escape(self.to_html())
-        return f'<iframe sandbox srcdoc="{page}" title="Data audit" style="width:100%;height:48rem;border:0"></iframe>'
+        return (
+            f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{page}" title="Data audit" '
+            'style="width:100%;height:48rem;border:0"></iframe>'
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A report goes to another process as its JSON, without the predictions behind its curves or the model."""

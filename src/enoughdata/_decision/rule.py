@@ -125,7 +125,10 @@ def _reason_about_labels(results: AnyResults, purchase: Purchase, terms: Forecas
         assert purchase.stakes is not None
         if is_probably_met:
             return Reason.TO_BE_SAFER
-        return Reason.LONG_SHOT if purchase.stakes.miss_chance > _LIKELY else Reason.BATCH
+        with_batch = (purchase.best and purchase.best.chance) or 0
+        return (
+            Reason.BATCH if max(with_batch, 1 - purchase.stakes.miss_chance) >= _LIKELY else Reason.LONG_SHOT
+        )
 
     if is_probably_met:
         return Reason.PROBABLY_MET if results.reaches_goal(results.now.value) else Reason.LABELS_UNUSED

@@ -78,10 +78,11 @@ class Distribution(ABC):
 
     def doublings(self, sizes: Sequence[float] | np.ndarray) -> np.ndarray:
         """How many doublings past the largest measured size each size lies."""
-        for n in sizes:
-            if not (math.isfinite(n) and n > 0):
-                raise InputError(f"A size is a positive number of examples; got {n}.")
-        return np.log2(np.asarray(sizes) / self.curve.sizes[-1])
+        sizes = np.asarray(sizes, float)
+        is_size = np.isfinite(sizes) & (sizes > 0)
+        if not is_size.all():
+            raise InputError(f"A size is a positive number of examples; got {sizes[~is_size][0]:g}.")
+        return np.log2(sizes / self.curve.sizes[-1])
 
 
 def check_goal(goal: float, metric: Metric) -> None:

@@ -7,7 +7,9 @@ reaches the goal, and what it tells about going on.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -103,6 +105,10 @@ class Batches:
         return self.expected_labels + worth * self.miss_chance
 
 
+# A page weighs many prices and sums of money, of which most come to the same plan.
+_SOLVED: WeakKeyDictionary[Distribution, dict[tuple[float, ...], Batches]] = WeakKeyDictionary()
+
+
 def best_batches(
     future: Distribution,
     goal: float,
@@ -125,10 +131,15 @@ def best_batches(
     tested
         How many examples today's score was tested on, if new ones will be tested on too. That makes later scores surer.
     """
-    sizes, reached = future.reached_by(goal, have)
-    totals = _possible_totals(have, sizes[-1], most)
-    chances = np.interp(np.log(totals), np.log(sizes), reached)
-    return solve(totals, chances, _shares_known(future, totals, tested), worth, rounds, most_now)
+    solved = _SOLVED.setdefault(future, {})
+    question = (goal, have, worth, rounds, most, most_now, tested)
+    if question not in solved:
+        sizes, reached = future.reached_by(goal, have)
+        totals = _possible_totals(have, sizes[-1], most)
+        chances = np.interp(np.log(totals), np.log(sizes), reached)
+        known = _shares_known(future, totals, tested)
+        solved[question] = solve(totals, chances, known, worth, rounds, most_now)
+    return solved[question]
 
 
 def is_too_small(amount: float, have: float) -> bool:
@@ -177,7 +188,7 @@ def solve(
     count = len(totals)
     thresholds = ndtri(chances.clip(1e-9, 1 - 1e-9))
     missed_if_stopping = ndtr((_BELIEFS - thresholds[:, None]) / np.sqrt(1 - known[:, None]))
-    moves = _moves(known)
+    moves = _moves(tuple(known))
     added = totals[None, :] - totals[:, None]
     batch_cost = np.where(added > 0, added + _ROUND_COST * worth, np.inf)
     if rounds > 1:
@@ -208,9 +219,10 @@ def solve(
     return Batches(amounts, float(labels[0, _TODAY]), float(missed[0, _TODAY]))
 
 
-def _moves(known: np.ndarray) -> np.ndarray:
+@lru_cache(maxsize=2)  # They do not depend on the goal.
+def _moves(known: tuple[float, ...]) -> np.ndarray:
     """Of shape (from, to, belief, belief): the probability of each new belief, after measuring at a larger total."""
-    spread = np.sqrt((known[None, :] - known[:, None]).clip(1e-12))
+    spread = np.sqrt(np.subtract.outer(known, known).T.clip(1e-12))
     # The beliefs are evenly spaced, so the probability of ending below an edge depends only on the steps to it.
     count = len(_BELIEFS)
     steps = np.arange(-count, count) + 0.5

@@ -90,13 +90,13 @@ def size_axis(ax: "Axes", label: str = "Training examples") -> None:
 
     ax.set_xscale("log")
     left, right = ax.get_xlim()
-    ax.xaxis.set_major_locator(LogLocator(subs=_tick_steps(right / left), numticks=20))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _short_count(value)))
+    ax.xaxis.set_major_locator(LogLocator(subs=tick_steps(right / left), numticks=20))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short_count(value)))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_xlabel(label)
 
 
-def _tick_steps(span: float) -> tuple[float, ...] | Literal["all"]:
+def tick_steps(span: float) -> tuple[float, ...] | Literal["all"]:
     """Where each decade has its ticks, on an axis whose ends differ by the factor ``span``."""
     if span > 2000:
         return (1.0,)
@@ -107,7 +107,8 @@ def _tick_steps(span: float) -> tuple[float, ...] | Literal["all"]:
     return "all"
 
 
-def _short_count(value: float) -> str:
+def short_count(value: float) -> str:
+    """``500``, ``10k`` or ``1M``."""
     for unit, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if value >= unit:
             return f"{value / unit:g}{suffix}"

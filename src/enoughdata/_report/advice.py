@@ -7,7 +7,7 @@ from enoughdata._forecast.options import ForecastOptions
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
 from enoughdata._report.commands import with_how
-from enoughdata._report.sentences import in_other_units
+from enoughdata._report.sentences import in_other_units, since_when_met
 from enoughdata._report.view import View
 from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.results import AnyResults
@@ -46,7 +46,7 @@ _SENTENCES = {
         "{do} only if you can accept that it may gain nothing: it would change {change}.{all_the_money} Name a "
         "goal to learn what it would take."
     ),
-    Reason.LITTLE_GAIN: "More labels would probably add little: {so_many} would change {change}.",
+    Reason.LITTLE_GAIN: "{more_labels} would probably add little: {so_many} would change {change}.",
     Reason.MONEY_SPENT: "Stop buying labels: {money} too few to change anything.",
     Reason.BATCH: "{do}, then run this again. The chance that this batch reaches {goal} is {chance}.{later}",
     Reason.TO_BE_SAFER: (
@@ -121,7 +121,7 @@ def _phrases_of_results(results: AnyResults) -> dict[str, str]:
     phrases = {
         "now": f"the {metric_label(metric)} is {show.estimate(results.now, metric)}",
         "largest": show.amount(curve.sizes[-1], unit),
-        "since": "",
+        "since": since_when_met(results),
     }
     if curve.trivial:
         phrases["trivial"] = f"the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}"
@@ -132,10 +132,6 @@ def _phrases_of_results(results: AnyResults) -> dict[str, str]:
     if forecast is None:
         return phrases
     phrases["have"] = show.amount(forecast.have, unit)
-    if forecast.reached_at is not None:
-        phrases["since"] = f". It was reached at about {show.about(forecast.reached_at, unit)}"
-        if forecast.reached_at <= curve.sizes[0] * (1 + 1e-9):
-            phrases["since"] += " or fewer"
     if results.goal is not None:
         phrases["chance_now"] = show.chance(forecast.chance(results.goal, forecast.have))
     if forecast.goal_plan and forecast.reach:
@@ -150,6 +146,7 @@ def _phrases_of_decision(decision: Decision, results: AnyResults) -> dict[str, s
     phrases = {
         "all_the_money": "",
         "later": "",
+        "more_labels": "More labels",
         "proof": " To be surer, score the model on more test examples.",
     }
     left = decision.money_left
@@ -157,8 +154,12 @@ def _phrases_of_decision(decision: Decision, results: AnyResults) -> dict[str, s
         phrases["money"] = f"the {show.money(left, decision.currency)} that you have left buys"
         if decision.options and left - (decision.options[0].cost or 0) < (results.label_cost or 0):
             phrases["all_the_money"] = " That takes all the money that you have left."
+            phrases["more_labels"] = "The labels that your money buys"
     if decision.stakes and decision.stakes.later_batches:
-        phrases["later"] = f" With later batches it is {show.chance(1 - decision.stakes.miss_chance)}."
+        in_the_end = 1 - decision.stakes.miss_chance
+        # The batch is rounded up, which may gain as much as the later ones were to.
+        if in_the_end >= (decision.options[0].chance or 0) + 0.01:
+            phrases["later"] = f" With later batches it is {show.chance(in_the_end)}."
     if decision.proof:
         price = ""
         if results.label_cost is not None:

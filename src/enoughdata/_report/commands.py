@@ -4,6 +4,8 @@ A report gets sent on, so its commands name no path. They run in the report's fo
 terminal adds that folder to them.
 """
 
+import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 
 from enoughdata._errors import count
@@ -71,6 +73,36 @@ def _how_to_review(results: AnyResults) -> str:
     if not is_of_files(results):
         return said
     return ending_in(f"{said} Write keep, drop or the right label in its column {VERDICT!r}, and", "audit")
+
+
+def how_to_rerun(results: AnyResults, terms: Mapping[str, float | None]) -> tuple[str, str]:
+    """A lead, and what to type for a report on these ``terms``. One that is None is not to apply."""
+    typed = {name: f"{value:.12g}" for name, value in terms.items() if value is not None}
+    dropped = [name for name in terms if name not in typed and name in results.settings]
+    if results.kind == MEASURED:
+        command = "measure" if results.method else "forecast"
+        without = "".join(f" without {_flag(name)}, and" for name in dropped)
+        return f"run your {command} command again{without} with:", _flags(typed)
+
+    if not is_of_files(results):
+        arguments = [f"{name}={value}" for name, value in typed.items()]
+        arguments += [f"forget={name!r}" for name in dropped]
+        return "call audit again with:", ", ".join(arguments)
+
+    typed |= {name: str(results.settings[name]) for name in ("repeats", "seed") if name in results.settings}
+    if "only" in results.settings:
+        typed["only"] = ",".join(results.settings["only"])
+    if dropped:
+        typed["forget"] = dropped[0]  # Only the limit on spending can be lifted.
+    return "run in this report's folder:", f"{_PROGRAM} audit {_flags(typed)}".strip()
+
+
+def _flags(values: Mapping[str, str]) -> str:
+    return " ".join(f"{_flag(name)} {shlex.quote(value)}" for name, value in values.items())
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def how_to_trim(results: AnyResults, doing: str, transformer: str, keep: int | None = None) -> str:

@@ -24,7 +24,7 @@ _HIGHEST_SLOPE_DRAWN = 2.5
 
 def common_drawings(results: AnyResults) -> dict[str, Drawing]:
     """The figures that a report has whatever its kind of input, by their names in the templates."""
-    drawings: dict[str, Drawing] = {"outlook": partial(draw_outlook, results)}
+    drawings: dict[str, Drawing] = {}
     forecast = results.forecast
     if forecast and forecast.classes:
         metric = "f1" if results.data.task == "multilabel" else "recall"
@@ -60,7 +60,7 @@ def draw_outlook(results: AnyResults, ax: Axes) -> Axes:
     if results.zero_shot is not None:
         draw_level(ax, results.zero_shot, "Without training", MUTED)
     if results.kind == MEASURED:
-        size_axis(ax, size_label(results.unit))
+        size_axis(ax, literal(size_label(results.unit)))
     return score_axis(ax, metric)
 
 
@@ -80,16 +80,12 @@ def size_label(unit: str) -> str:
     """The name of the axis of sizes."""
     if unit == show.SHARE:
         return "Percent of the data"
-    return literal(f"Training {show.plural(unit)}")
+    return f"Training {show.plural(unit)}"
 
 
 def score_axis(ax: Axes, metric: str) -> Axes:
     """Write the scores on the y axis as the report does."""
-
-    def tick(score: float, _position: int) -> str:
-        return f"{100 * score:.4g}%" if show.is_share(metric) else f"{score:,.8g}"
-
-    ax.yaxis.set_major_formatter(FuncFormatter(tick))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda score, _: show.tick(score, metric)))
     return ax
 
 

@@ -115,7 +115,7 @@ def _about_scores(results: AnyResults) -> list[str]:
         f"{show.estimate(results.now, metric)}; ranges in brackets are {intervals}.",
         f"The area under the learning curve (reference 2), on a logarithmic scale of sizes, was {area}.",
     ]
-    if not results.beats_guessing:
+    if not results.shows_skill:
         said.append("That is not clearly better than guessing, so no sample size follows from the curve.")
     elif forecast:
         *nearer, furthest = (f"{show.estimate(at, metric)} with {round(at.n):,}" for at in forecast.points)

@@ -89,7 +89,16 @@ def _ranged(found: Estimate, shown: Callable[[float], str], unit: str = "") -> s
 def money(value: float, currency: str | None) -> str:
     """``$1,000``, ``12.50 EUR`` or ``1,000``."""
     shows_cents = value < 100 and value % 1 != 0
-    shown = f"{value:,.2f}" if shows_cents else f"{value:,.0f}"
+    return _with_currency(f"{value:,.2f}" if shows_cents else f"{value:,.0f}", currency)
+
+
+def exact_money(value: float, currency: str | None) -> str:
+    """A sum that the user chose, such as ``$0.002``."""
+    has_cents = value % 1 != 0 and round(value, 2) == value
+    return _with_currency(f"{value:,.2f}" if has_cents else f"{value:,.12g}", currency)
+
+
+def _with_currency(shown: str, currency: str | None) -> str:
     if not currency:
         return shown
     if unicodedata.category(currency[-1]) == "Sc":  # A sign, such as $ or €.
@@ -100,6 +109,11 @@ def money(value: float, currency: str | None) -> str:
 def exact(value: float, metric: str) -> str:
     """A number that the user chose, such as a goal."""
     return f"{100 * value:.10g}%" if is_share(metric) else f"{value:,.10g}"
+
+
+def tick(value: float, metric: str) -> str:
+    """A round score on an axis."""
+    return f"{100 * value:.4g}%" if is_share(metric) else f"{value:,.8g}"
 
 
 def rounded(value: float, digits: int = 2) -> str:

@@ -1,16 +1,20 @@
 """A report as one self-contained page."""
 
-from functools import partial
+import re
 
 from matplotlib.axes import Axes
 
 from enoughdata._plots.style import figure_of, metric_heading, metric_label, page_axes
 from enoughdata._report import commands, numbers, planning, rounds, sentences
-from enoughdata._report.figures import COLOURED_PARTS, common_drawings
+from enoughdata._report.figures import COLOURED_PARTS, common_drawings, size_label
+from enoughdata._report.first_screen import first_screen
 from enoughdata._report.rendering import embed, render
+from enoughdata._report.review import review_of
 from enoughdata._report.view import Drawing, View
 from enoughdata._results.results import MEASURED, AnyResults
 
+_CONTENTS = '<nav id="contents" aria-label="Contents">'
+_HEADING = re.compile(r'<h2(?: id="(?P<name>[\w-]+)")?>(?P<words>.*?)</h2>')
 # In characters of a legend's labels.
 _WIDEST_LEGEND_ROW = 88
 _SHORT_LABEL = 15
@@ -25,12 +29,15 @@ def page(results: AnyResults, view: View) -> str:
         template = "inputs.html"
         drawings |= view.drawings(results)
         own_values = view.template_values(results)
-    return render(
+    html = render(
         template,
         package=view.package,
         **vars(results),
         **own_values,
         results=results,
+        top=first_screen(results, view),
+        review=review_of(results),
+        size_label=size_label(results.unit),
         figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},
         coloured_parts=COLOURED_PARTS,
         # The modules that write numbers and sentences.
@@ -39,7 +46,6 @@ def page(results: AnyResults, view: View) -> str:
         plan=planning,
         campaign=rounds,
         commands=commands,
-        price=partial(sentences.price, unit=view.bought),
         # Short names for what the templates use most.
         noun=results.unit,
         inputs=view.summary(results),
@@ -53,6 +59,21 @@ def page(results: AnyResults, view: View) -> str:
         effective_dimension=results.effective_dimension,
         is_multilabel=results.data.task == "multilabel",
     )
+    return _with_contents(html)
+
+
+def _with_contents(html: str) -> str:
+    """The page with a link to each section after its empty table of contents. Users' text holds no tag by now."""
+    before, after = html.split(_CONTENTS)
+    links: list[str] = []
+
+    def linked(heading: re.Match[str]) -> str:
+        name = heading["name"] or f"section-{len(links) + 1}"
+        links.append(f'<li><a href="#{name}">{heading["words"]}</a></li>')
+        return f'<h2 id="{name}" tabindex="-1">{heading["words"]}</h2>'
+
+    after = _HEADING.sub(linked, after)
+    return f"{before}{_CONTENTS}<strong>Contents</strong><ul>{''.join(links)}</ul>{after}"
 
 
 def _wide_and_narrow(draw: Drawing) -> dict[str, str]:

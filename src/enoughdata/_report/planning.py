@@ -1,5 +1,6 @@
 """The sentences of the page's section on planning a study."""
 
+import re
 from collections.abc import Sequence
 
 from enoughdata._curves.curve import Estimate
@@ -14,6 +15,20 @@ REGRESSIONS = {"roc_auc": "logistic regression", "concordance": "Cox model", "r2
 # The calibration slopes that count as right.
 _LOWEST_GOOD_SLOPE = 0.9
 _HIGHEST_GOOD_SLOPE = 1.1
+_CLINICAL_WORDS = re.compile(
+    "(?i)patient|clinic|cohort|diagnos|prognos|disease|cancer|tumou?r|diabet|stroke|sepsis|hospital|readmi|death|"
+    "died|mortal"
+)
+
+
+def is_clinical(results: AnyResults) -> bool:
+    """Whether the clinical criteria apply: the user asked for them, or the data looks like a study of patients."""
+    settings = results.settings
+    if "planning" in settings.get("only", ()) or settings.keys() & {"parameters", "horizon"}:
+        return True
+    data = results.data
+    names = [data.target, results.source and results.source.name, *data.roles.values(), *data.ignored]
+    return "event" in data.roles or any(_CLINICAL_WORDS.search(str(name)) for name in names)
 
 
 def amount(value: float, metric: str) -> str:
@@ -54,7 +69,7 @@ def clinical_sentences(results: AnyResults, found: ClinicalCriteria, noun: str) 
         asked += f", so your {rows:,} are enough."
     else:
         asked += f", and you have {rows:,}."
-        if found.expected and results.beats_guessing:
+        if found.expected and results.shows_skill:
             expected = show.estimate(found.expected, results.metric)
             asked += f" With that many, your own model's {metric_label(results.metric)} should be {expected}."
     asked += f" Validating it on people from elsewhere takes another {examples(found.validation, noun)}."
@@ -71,7 +86,7 @@ def calibration_sentences(points: Sequence[CalibrationAt], noun: str) -> list[st
     for point in reversed(points):
         if point.instability:
             said.append(
-                f"Two models, each trained on {show.count(point.n, noun)} of its own, give one person risks that "
+                f"Two models, each trained on {show.count(point.n, noun)} of its own, give one {noun} risks that "
                 f"differ by {show.improvement(point.instability, 'accuracy', 1)} on average."
             )
             break

@@ -23,6 +23,11 @@ def render(template: str, *, package: str = "enoughdata._report", **values: Any)
     return printable(page, lines=True)
 
 
+def macros_of(template: str, **values: Any) -> Any:
+    """The macros of one of the report's own templates, as attributes that can be called."""
+    return _environment("enoughdata._report").get_template(template).make_module(values)
+
+
 def embed(figure: Figure, kind: str = "svg") -> str:
     """A figure as a ``data:`` address for an ``<img>``. Choose ``"png"`` for one that holds photos."""
     buffer = io.BytesIO()

@@ -5,7 +5,10 @@ The terminal and the page both take their sentences from here. The decision's ow
 
 import math
 
+import numpy as np
+
 from enoughdata._curves.curve import Curve, Estimate
+from enoughdata._decision.options import is_worthwhile
 from enoughdata._decision.purchase import ASSUMED_WORTH
 from enoughdata._errors import listing
 from enoughdata._forecast.forecast import MULTIPLES, Forecast
@@ -19,15 +22,14 @@ SUSPECTS_FILE = "suspects.csv"
 # Its columns for what a review decides, and for which suspect that is about.
 VERDICT = "verdict"
 SUSPECT = "enoughdata_suspect"
-SHOWN_SUSPECTS = 12
+SHOWN_SUSPECTS = 100  # Of images, the worst so many have their picture in the report.
 
 _RANGES = "Ranges in brackets hold the true figure 9 times in 10."
 _UNCHECKED_RANGES = (
     "Ranges in brackets aim to hold the true figure 9 times in 10, which was not checked for this metric."
 )
-# They tell only of the sizes that were measured, since the forecast rests on more than those.
 _SHAPES = {
-    "improving": "The score was still improving at the largest sizes that were tried.",
+    "improving": "The score is still improving with more data.",
     "levelling": "The score improved at first, but not clearly over the largest sizes that were tried.",
     "flat": "The score did not clearly change over the sizes that were tried.",
     "worsening": "The score got worse as the model was given more data.",
@@ -82,6 +84,24 @@ def score_now(results: AnyResults) -> str:
     return said
 
 
+def since_when_met(results: AnyResults) -> str:
+    """What follows "your goal is already met": from which size on the curve, as it is drawn, stays past the goal."""
+    curve = results.curve
+    if results.goal is None or not results.reaches_goal(results.now.value):
+        return ""
+    if curve.trivial and results.reaches_goal(curve.trivial.score):
+        return f". But always guessing the {curve.trivial.name} meets it too, so it may be too low"
+
+    sizes = np.append(curve.sizes, results.now.n)
+    leads = results.sign * (np.append(curve.mean, results.now.value) - results.goal)
+    short = np.flatnonzero(leads < 0)
+    if not len(short):
+        return f". It was met even with {show.amount(sizes[0], results.unit)}, the fewest that were tried"
+    crossing = slice(short[-1], short[-1] + 2)
+    size = math.exp(np.interp(0, leads[crossing], np.log(sizes[crossing])))
+    return f". It was reached at about {show.about(size, results.unit)}"
+
+
 def legend(results: AnyResults) -> str:
     """What the metric and the ranges in brackets mean."""
     ranges = _RANGES if results.is_checked else _UNCHECKED_RANGES
@@ -95,7 +115,7 @@ def efficiency(results: AnyResults) -> list[str]:
     curve = results.curve
     said = []
     if curve.shape and results.shows_skill:
-        said.append(_SHAPES[curve.shape])
+        said.append(_shape(curve.shape, results))
     if len(curve.sizes) > 1:
         sizes = show.span(curve.sizes[0], curve.sizes[-1], results.unit)
         area = show.estimate(log_autc(curve), results.metric)
@@ -104,6 +124,23 @@ def efficiency(results: AnyResults) -> list[str]:
             "Of two models, the one with the better average makes more of few labels."
         )
     return said
+
+
+def _shape(shape: str, results: AnyResults) -> str:
+    """The shape in words. The forecast rests on more than the shape, so the words say where the two part."""
+    forecast = results.forecast
+    if forecast is None:
+        return _SHAPES[shape]
+    gain = forecast.distribution.gain(forecast.have, 2 * forecast.have)
+    change = f"the {metric_label(results.metric)} by {show.difference(gain, results.metric)}"
+    has_more_to_gain = is_worthwhile(gain.value, results)
+    if shape == "improving" and not has_more_to_gain:
+        return f"The score improved over the sizes that were tried, but twice the data would change {change}."
+    if shape in ("levelling", "flat") and has_more_to_gain:
+        return (
+            f"{_SHAPES[shape]} Noise can hide a rise, and the forecast for twice the data changes {change}."
+        )
+    return _SHAPES[shape]
 
 
 def log_autc(curve: Curve) -> Estimate:
@@ -203,17 +240,18 @@ def effect(gain: Gain, results: AnyResults, doing: str, otherwise: str) -> str:
     """A sentence on what ``doing`` something does to the score. ``otherwise`` is the advice if it harms."""
     change = gain.change
     label = metric_label(results.metric)
-    if results.is_gain(change):
+    is_nothing = not any(show.change(end, results.metric).strip("0.") for end in (change.low, change.high))
+    if results.is_gain(change) and not is_nothing:
         said = f"{doing} improves the {label} by {show.improvement(change, results.metric, results.sign)}."
         if gain.helps:
             said += f" That is like having {multiplier(gain)} as many labels."
         return said
 
     by = show.difference(change, results.metric)
-    if results.is_loss(change) or gain.hurts:
+    if (results.is_loss(change) and not is_nothing) or gain.hurts:
         return f"{doing} changes the {label} by {by}, so {otherwise}."
 
-    if change.low == change.high == 0:
+    if is_nothing:
         said = f"{doing} leaves the {label} as it is."
     else:
         said = f"{doing} makes no clear difference to the {label} now: {by}."

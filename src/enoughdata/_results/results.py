@@ -112,7 +112,8 @@ class Results(Generic[Findings, Data]):
     pool
         How many unlabelled examples `pick` could choose from.
     settings
-        The goal, prices, model and metric that the user gave, for a next round that has this report alone.
+        The goal, prices, model and metric that the user gave, for a next round that has this report alone. The
+        page reads them too, and the choices of this run, such as ``repeats``, that are not the usual ones.
     zero_shot
         The score without any training, if it was given.
     sampling_error

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from enoughdata._campaign.settings import given
 from enoughdata._curves.curve import Curve, ScoreAt
 from enoughdata._data.origin import Origin
 from enoughdata._files import moved_note, to_json, write_outputs
@@ -105,6 +106,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         source=scores.source,
         data=_facts(have, scores.groups),
         goal=goal,
+        settings=given(vars(options) | {"goal": goal, "at": None}),
         curve=best.curve,
         forecast=best.forecast,
         zero_shot=scores.zero_shot.get(best.name),

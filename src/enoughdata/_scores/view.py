@@ -90,7 +90,7 @@ def draw_models(results: AnyResults, ax: "Axes") -> "Axes":
     from itertools import cycle
 
     from enoughdata._plots.drawing import draw_curves
-    from enoughdata._plots.style import COLOURS, size_axis
+    from enoughdata._plots.style import COLOURS, literal, size_axis
     from enoughdata._report.figures import score_axis, size_label
 
     curves: dict[str, Any] = {model.name: (model.curve.sizes, model.curve.scores) for model in results.models}
@@ -99,5 +99,5 @@ def draw_models(results: AnyResults, ax: "Axes") -> "Axes":
         if band := model.forecast.band:
             ax.plot(band.sizes, band.quantiles[:, 2], "--", color=colour, linewidth=1.6)
             ax.fill_between(band.sizes, *band.quantiles[:, [0, -1]].T, color=colour, alpha=0.1, linewidth=0)
-    size_axis(ax, size_label(results.unit))
+    size_axis(ax, literal(size_label(results.unit)))
     return score_axis(ax, results.metric)
