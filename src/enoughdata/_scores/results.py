@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._campaign.settings import given
 from enoughdata._curves.curve import Curve, ScoreAt
 from enoughdata._data.origin import Origin
 from enoughdata._files import moved_note, to_json, write_outputs
@@ -99,6 +98,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
 
     best, *others = models
     goal, of_goal = options.read_goal(best.curve.metric)
+    terms = vars(replace(options, goal=goal, at=None))
     luck = _TEST_LUCK if scores.tested else _SAMPLE_LUCK
     results: AnyResults = Results(
         kind=MEASURED,
@@ -106,7 +106,7 @@ def results_of(scores: GivenScores, options: ForecastOptions, *, only_at: bool =
         source=scores.source,
         data=_facts(have, scores.groups),
         goal=goal,
-        settings=given(vars(options) | {"goal": goal, "at": None}),
+        settings={name: value for name, value in terms.items() if value is not None},
         curve=best.curve,
         forecast=best.forecast,
         zero_shot=scores.zero_shot.get(best.name),
