@@ -8,7 +8,7 @@ import numpy as np
 from enoughdata._audit.parts import classes_of, forecast_parts, slices_of
 from enoughdata._curves.arguments import check_weights
 from enoughdata._curves.curve import Curve, ScoreAt, Trivial
-from enoughdata._curves.metrics import CHECKED_METRICS
+from enoughdata._curves.metrics import CHECKED_IN_AUDITS
 from enoughdata._curves.pilot import guess_scores, measure_design
 from enoughdata._curves.tasks import METRICS
 from enoughdata._forecast.answers import answered, backtest, shape_of, shown_in_backtest
@@ -144,7 +144,7 @@ def _doubts(forecast: Forecast, *, has_slices: bool) -> list[Note]:
         doubts["no_slices"] = (
             "No slice has enough test rows to be scored. Slice by a column with fewer values."
         )
-    if metric.name not in CHECKED_METRICS or METRICS[metric.name] != metric:
+    if metric.name not in CHECKED_IN_AUDITS or METRICS[metric.name] != metric:
         doubts["other_metric"] = (
             f"The forecast was checked on other metrics, and not on {metric_label(metric.name)}."
         )

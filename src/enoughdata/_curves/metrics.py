@@ -89,6 +89,15 @@ CHECKED_METRICS = {
         metric_from_to(-math.inf, 1.0, "r2"),
     )
 }
+# An audit's forecast was also checked on these.
+CHECKED_IN_AUDITS = CHECKED_METRICS | {
+    metric.name: metric
+    for metric in (
+        metric_from_to(0.0, 1.0, "average_precision"),
+        metric_from_to(2.0, 0.0, "brier"),
+        metric_from_to(-1.0, 1.0, "mcc"),
+    )
+}
 
 # The metrics that scripts report, by the pattern of their names in lower case.
 _REPORTED = {

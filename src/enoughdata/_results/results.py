@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from enoughdata._curves.curve import Curve, Estimate, ScoreAt
-from enoughdata._curves.metrics import CHECKED_METRICS
+from enoughdata._curves.metrics import CHECKED_IN_AUDITS, CHECKED_METRICS
 from enoughdata._data.origin import Origin
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._notes import Level, Note
@@ -237,7 +237,7 @@ class Results(Generic[Findings, Data]):
     def is_checked(self) -> bool:
         """Whether the coverage of the intervals was measured for this metric."""
         own = self.curve.metric
-        checked = CHECKED_METRICS.get(own.name)
+        checked = (CHECKED_IN_AUDITS if self.curve.evidence else CHECKED_METRICS).get(own.name)
         return checked is not None and (checked.sign, checked.range) == (own.sign, tuple(own.range))
 
     @property
