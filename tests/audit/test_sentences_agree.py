@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import enoughdata as ed
+from enoughdata._curves.curve import Estimate
 from enoughdata._data.origin import Origin
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._report import sentences as say
 from enoughdata._report.first_screen import key_figures
 from enoughdata._report.picture import Picture
 from enoughdata._report.scenarios import scenarios_of
+from enoughdata._results.findings import LabelFindings
 from enoughdata._scores.results import GivenScores, results_of
 from enoughdata._scores.view import ScoresView
 from enoughdata._tables.kind import Tables
@@ -142,6 +144,14 @@ def test_a_goal_was_reached_where_the_drawn_curve_passes_it_for_good(reports):
             said.add(words)
             assert 0.95 * short[-1] <= int(size.replace(",", "")) <= min(2.2 * short[-1], 1.05 * results.have)
     assert len(said) == 3
+
+
+@pytest.mark.parametrize(("most", "is_sound"), [(0.02, True), (0.09, False)])
+def test_labels_are_not_called_sound_while_many_may_be_wrong(most, is_sound):
+    found = LabelFindings(
+        checked=200, share=Estimate(most / 2, 0, most), overlap=False, suspects=[], confused=[]
+    )
+    assert ("look sound" in say.wrong_labels(found)) == is_sound
 
 
 def test_todays_range_is_not_far_wider_than_that_for_twice_the_data(reports):

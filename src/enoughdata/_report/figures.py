@@ -33,6 +33,8 @@ def common_drawings(results: AnyResults) -> dict[str, Drawing]:
         drawings["slices"] = partial(_draw_parts, forecast.slices, results.metric)
     if isinstance(results.bottleneck, Bottleneck):
         drawings["widths"] = partial(_draw_bottleneck, results.bottleneck)
+    if isinstance(results.law, LawFit) and results.law.reason is None:
+        drawings["law"] = partial(draw_outlook, results)
     if results.planning:
         drawings |= _calibration_drawings(results.planning.calibration)
     return drawings

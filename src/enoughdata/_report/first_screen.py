@@ -20,6 +20,8 @@ from enoughdata._report.view import View
 from enoughdata._results.decision import Action
 from enoughdata._results.results import AnyResults
 
+_WITHOUT_A_PURCHASE = (Action.ENOUGH, Action.TRIM, Action.CHANGE_MODEL)
+
 
 @dataclass(frozen=True)
 class Control:
@@ -37,6 +39,8 @@ class FirstScreen:
 
     Attributes
     ----------
+    macros
+        Those of the template.
     parts
         By name, the HTML of each part in the report's own scenario.
     lookup
@@ -119,21 +123,17 @@ def key_figures(results: AnyResults, view: View) -> dict[str, str]:
     assert decision is not None
     option = results.advised
     heading = metric_heading(results.metric)
-    buys = option is not None and option.action in (Action.LABEL, Action.PICK)
     to_buy = f"{show.plural(view.bought).capitalize()} to buy"
 
-    figures = {to_buy: "None"}
-    if option and option.amount and buys:
-        figures = {to_buy: show.number(option.amount)}
+    figures = {}
+    if decision.action in _WITHOUT_A_PURCHASE:
+        figures = {to_buy: "None", "Cost": "Nothing"}
+    elif option and option.amount and option.action in (Action.LABEL, Action.PICK):
+        figures[to_buy] = show.number(option.amount)
     elif option and option.amount and option.action is Action.RELABEL:
-        figures = {"Labels to review": show.number(option.amount)}
-    elif option and option.cost:
-        figures = {}
-
+        figures["Labels to review"] = show.number(option.amount)
     if option and option.cost is not None:
         figures["Cost"] = show.money(option.cost, decision.currency)
-    elif figures.get(to_buy) == "None":
-        figures["Cost"] = "Nothing"
 
     if option and option.score:
         figures[f"{heading} then"] = show.score(option.score.value, results.metric)

@@ -17,7 +17,6 @@ from enoughdata._forecast.forecast import MULTIPLES, Band, band_of
 from enoughdata._plots.style import short_count, tick_steps
 from enoughdata._report import numbers as show
 from enoughdata._results.decision import Action, Option
-from enoughdata._results.findings import LawFit
 from enoughdata._results.results import AnyResults
 
 _MARGIN = 0.07  # Of the scores' span, above and below.
@@ -152,8 +151,6 @@ class Picture:
         if self._band:
             sizes, quantiles = self._from_today(self._band)
             lines["forecast"] = self._path(sizes, quantiles[:, 2])
-        if isinstance(results.law, LawFit) and results.law.reason is None:
-            lines["law"] = self._path(results.law.sizes, results.law.scores)
         return lines
 
     @property

@@ -24,7 +24,7 @@ from enoughdata._results.rounds import Progress, in_campaign
 _GOAL_STEPS = 6
 _TIMES_THE_PRICE = (0.5, 1, 2)
 _PRICES = (0.1, 1, 10)  # For a report that was given none.
-_TIMES_THE_COST = (0.25, 0.5, 1, 2)  # Of the batch that the report advises.
+_TIMES_THE_COST = (0.25, 0.5, 1, 2, 4)  # Of the batch that the report advises.
 
 Choices = list[float | None]  # None stands for going without the setting.
 

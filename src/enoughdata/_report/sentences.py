@@ -58,6 +58,7 @@ _MEANINGS = {
     "rmse": "RMSE is a typical error in the target's own units, with large errors counting more: lower is better.",
     "mae": "MAE is the average error in the target's own units: lower is better.",
 }
+_SOUND_SHARE = 0.05  # Labels are not called sound if more than this share may be wrong.
 _GIVE_THE_CHANCE_NOW = (Reason.PROBABLY_MET, Reason.TO_BE_SAFER, Reason.NOT_WORTH_IT, Reason.OUT_OF_MONEY)
 _FEATURES = {
     "model": "the model's last hidden layer",
@@ -80,7 +81,9 @@ def score_now(results: AnyResults) -> str:
         said += f" Always guessing the {trivial.name} gives {show.score(trivial.score, metric)}."
     decision = results.decision
     if decision and decision.chance_now is not None and decision.reason not in _GIVE_THE_CHANCE_NOW:
-        said += f" The chance that this already meets your goal is {show.chance(decision.chance_now)}."
+        said += (
+            f" The chance that today's score already meets your goal is {show.chance(decision.chance_now)}."
+        )
     return said
 
 
@@ -332,6 +335,8 @@ def wrong_labels(found: LabelFindings) -> str:
             "The inputs leave much open about the right answer, so the model cannot tell wrong labels from hard "
             "cases."
         )
+    elif found.share.high > _SOUND_SHARE:
+        said = f"It is not clear how many labels are wrong: perhaps next to none, and at most about {found.share.high:.0%}."
     else:
         said = f"The labels look sound: at most about {max(found.share.high, 0.01):.0%} are wrong."
 
