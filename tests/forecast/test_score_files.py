@@ -133,7 +133,8 @@ def test_seeds_are_repeats(forecast):
 def test_a_known_test_set_widens_the_interval_by_its_binomial_error(forecast):
     rows = {"sizes": [f"100,{n}" for n in 2 * SIZES], "scores": 2 * SCORES}
     said = forecast("--metric", "accuracy", "--json", header="tested,n,score", **rows)
-    assert said["curve"]["now"]["high"] - 0.88 == pytest.approx(1.645 * (0.88 * 0.12 / 100) ** 0.5, rel=0.05)
+    now = said["curve"]["now"]
+    assert now["high"] - now["low"] == pytest.approx(2 * 1.645 * (0.88 * 0.12 / 100) ** 0.5, rel=0.05)
     assert said["forecast"]["points"][0]["low"] < 0.86
 
 

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from enoughdata._io.columns import fold
-
 GUESS = "enoughdata_guess"
 REASON = "enoughdata_reason"
 SUMMARY = "enoughdata_summary"
@@ -37,6 +35,8 @@ def file_was_picked(names: Iterable[str]) -> np.ndarray:
 
 def as_key(cell: str) -> str:
     """What is left of an ID or of a file's name after a spreadsheet or a labelling tool has had it."""
+    from enoughdata._io.columns import fold  # It needs pandas, which `forecast` does without.
+
     key = fold(cell).lstrip("'").replace("\\", "/")
     if named := re.search(f"({PICKED_FILE}|{RANDOM_FILE}).*", key):
         return named[0]
