@@ -6,6 +6,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from enoughdata._curves.curve import Estimate
+from enoughdata._forecast.distribution import Distribution, remembered
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._results.decision import Action, Option
 from enoughdata._results.findings import Gain, LabelFindings, Picking
@@ -19,16 +20,22 @@ def label_option(results: AnyResults, forecast: Forecast, amount: int, price: fl
     """A batch of random labels."""
     have = forecast.have
     groups = results.data.groups
+    gain, score = _gain_and_score(forecast.distribution, have, amount)
     return Option(
         action=Action.LABEL,
         amount=amount,
-        gain=forecast.distribution.gain(have, have + amount),
+        gain=gain,
         cost=None if price is None else amount * price,
-        score=forecast.at(have + amount),
+        score=score,
         chance=None if results.goal is None else forecast.chance(results.goal, have + amount),
         groups=groups and rounded_up(amount * groups / have),
         events=results.data.events_among(amount),
     )
+
+
+@remembered
+def _gain_and_score(future: Distribution, have: float, amount: int) -> tuple[Estimate, Estimate]:
+    return future.gain(have, have + amount), future.at(have + amount)
 
 
 def pick_option(picking: Picking | None, labels: Option | None) -> Option | None:

@@ -5,8 +5,11 @@ There are two. An audit's is a `TrendDistribution`. Bare scores get a `QuantileD
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit
@@ -18,6 +21,9 @@ from enoughdata._errors import InputError
 FEWEST_SIZES = 3
 REACH = 100  # A goal is looked for up to this many times the present size.
 STEPS_A_DOUBLING = 48
+
+Question = ParamSpec("Question")
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,26 @@ class Distribution(ABC):
         if not is_size.all():
             raise InputError(f"A size is a positive number of examples; got {sizes[~is_size][0]:g}.")
         return np.log2(sizes / self.curve.sizes[-1])
+
+
+def remembered(
+    ask: Callable[Concatenate[Distribution, Question], Answer],
+) -> Callable[Concatenate[Distribution, Question], Answer]:
+    """Keep a function's answers for as long as its distribution lives.
+
+    A page decides for many goals, prices and sums of money, of which most ask the same questions.
+    """
+    answers: WeakKeyDictionary[Distribution, dict[Any, Answer]] = WeakKeyDictionary()
+
+    @wraps(ask)
+    def recall(future: Distribution, /, *args: Question.args, **kwargs: Question.kwargs) -> Answer:
+        known = answers.setdefault(future, {})
+        question = (args, *kwargs.items())
+        if question not in known:
+            known[question] = ask(future, *args, **kwargs)
+        return known[question]
+
+    return recall
 
 
 def check_goal(goal: float, metric: Metric) -> None:

@@ -9,13 +9,12 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from enoughdata._errors import InputError
-from enoughdata._forecast.distribution import Distribution
+from enoughdata._forecast.distribution import Distribution, remembered
 
 _STEP = math.sqrt(2)  # Between the sizes that a campaign may stop at.
 _SMALLEST_BATCH = 0.1  # As a share of the labels in hand. Fewer change nothing that an audit could measure.
@@ -105,10 +104,7 @@ class Batches:
         return self.expected_labels + worth * self.miss_chance
 
 
-# A page weighs many prices and sums of money, of which most come to the same plan.
-_SOLVED: WeakKeyDictionary[Distribution, dict[tuple[float, ...], Batches]] = WeakKeyDictionary()
-
-
+@remembered
 def best_batches(
     future: Distribution,
     goal: float,
@@ -131,15 +127,11 @@ def best_batches(
     tested
         How many examples today's score was tested on, if new ones will be tested on too. That makes later scores surer.
     """
-    solved = _SOLVED.setdefault(future, {})
-    question = (goal, have, worth, rounds, most, most_now, tested)
-    if question not in solved:
-        sizes, reached = future.reached_by(goal, have)
-        totals = _possible_totals(have, sizes[-1], most)
-        chances = np.interp(np.log(totals), np.log(sizes), reached)
-        known = _shares_known(future, totals, tested)
-        solved[question] = solve(totals, chances, known, worth, rounds, most_now)
-    return solved[question]
+    sizes, reached = future.reached_by(goal, have)
+    totals = _possible_totals(have, sizes[-1], most)
+    chances = np.interp(np.log(totals), np.log(sizes), reached)
+    known = _shares_known(future, totals, tested)
+    return solve(totals, chances, known, worth, rounds, most_now)
 
 
 def is_too_small(amount: float, have: float) -> bool:

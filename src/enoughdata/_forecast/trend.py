@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, Self
 
@@ -213,11 +213,15 @@ class TrendDistribution(Distribution):
     def _chances(self, goal: float, sizes: np.ndarray) -> np.ndarray:
         return expit(self.log_odds(goal, self.doublings(sizes)))
 
+    @cached_property
+    def _measured(self) -> tuple[np.ndarray, np.ndarray]:
+        """The curve's sizes in doublings, and the root of its loss at each."""
+        return self.doublings(self.curve.sizes), np.sqrt(self.scale.loss(self.curve.mean))
+
     def _root_loss(self, doublings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The median of the root of the loss, and its scales on the better and on the worse side."""
         median, better, worse = self.trend.root_loss(doublings.clip(0))
-        known = self.doublings(self.curve.sizes)
-        measured = np.sqrt(self.scale.loss(self.curve.mean))
+        known, measured = self._measured
         back_along_curve = np.interp(doublings, known, measured) - measured[-1]
         below_curve = _DOUBT_A_HALVING * (known[0] - doublings).clip(0)
         # A smaller size was measured less often, and which rows it was given matters more.
