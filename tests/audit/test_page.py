@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import enoughdata as ed
 from enoughdata.cli import main
@@ -153,6 +154,7 @@ def test_each_control_shows_what_a_rerun_with_its_command_says(tmp_path, monkeyp
     monkeypatch.chdir(audit_of_three_classes(tmp_path, 0.7, 0, "forecast"))
     page = open_page()
     at_first = first_screen(page)
+    assert page.is_disabled("#spend")
     seen = [at_first]
     moves = {
         "goal": ["End", "ArrowLeft", "ArrowLeft"],
@@ -173,11 +175,11 @@ def test_each_control_shows_what_a_rerun_with_its_command_says(tmp_path, monkeyp
     page.click("#reset")
     assert (first_screen(page), page.is_visible("h2.supposed")) == (at_first, False)
 
-    # The folder now remembers a limit on spending, which the command must lift.
-    page = open_page()
-    press(page, "spend", "End")
-    run(*shlex.split(page.inner_text(".command code"))[1:], "--jobs", 1)
-    assert first_screen(page) == first_screen(open_page())
+    # The folder now remembers settings that this page never had, and which its commands must lift.
+    for key in ("End", "Home"):
+        press(page, "label_cost", key)
+        run(*shlex.split(page.inner_text(".command code"))[1:], "--jobs", 1)
+        assert first_screen(page) == first_screen(open_page())
 
 
 def test_the_controls_of_bare_scores_keep_the_penalty_and_the_money_spent(tmp_path, monkeypatch, open_page):
@@ -190,6 +192,10 @@ def test_the_controls_of_bare_scores_keep_the_penalty_and_the_money_spent(tmp_pa
         run(*command, "--goal", 0.14, "--label-cost", 2, "--spend", 9000)
     page = open_page("out/report.html")
     assert page.locator(".mark.round").count() == page.locator(".mark.expected").count() == 1
+    page.hover(".today .point")
+    assert f"had forecast {ed.Report.load('out').rounds[-1].expected.value:.1%}" in page.inner_text(
+        ".tip:visible"
+    )
     at_first = first_screen(page)
     for control in ("goal", "label_cost", "spend"):
         press(page, control, "ArrowLeft")
@@ -231,6 +237,30 @@ def test_a_review_on_the_page_goes_through_the_next_audit(with_suspects, tmp_pat
     written = pd.read_csv("corrected-labels.csv").set_index("line").verdict.str.removeprefix("'")
     assert {row: written[row + 2] for row in corrected} == corrected
     assert "3 were corrected and 1 dropped" in str(after)
+
+
+def test_a_photo_is_reviewed_without_its_files_name(tmp_path, monkeypatch, open_page):
+    rng = np.random.default_rng(0)
+    for number in range(80):
+        folder = tmp_path / "photos" / ["dark", "light"][(number + (number == 70)) % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        pixels = rng.normal(60 + 120 * (number % 2), 20, (8, 8)).clip(0, 255).astype("uint8")
+        Image.fromarray(pixels).save(folder / f"K{number}Z.png")
+    run("audit", tmp_path / "photos", "--out", tmp_path / "out", "--only", "labels", *QUICK)
+    monkeypatch.chdir(tmp_path / "out")
+    page = open_page()
+    assert "K70Z.png" in pd.read_csv("suspects.csv").file[0]
+    assert "K70Z.png" not in page.content()
+
+    worst = page.locator(".suspect").first
+    assert worst.locator("img").evaluate("image => image.naturalWidth") > 0
+    worst.get_by_label("Correct to").check()
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as("verdicts.csv")
+    run("audit", "--add", "verdicts.csv", "--only", "labels", *QUICK)
+    (corrected,) = pd.read_csv("corrected-labels.csv").itertuples()
+    assert (Path(corrected.file).name, corrected.verdict) == ("K70Z.png", "dark")
 
 
 def test_two_reports_in_a_notebook_keep_to_themselves(report, with_suspects, tmp_path, open_page):

@@ -41,7 +41,9 @@ def made_up(seed):
         terms = replace(terms, penalty=int(sizes[-1] * rng.uniform(1, 30)))
     curves = {"": ed.Curve(sizes, errors, metric)}
     tested = [None, 400][seed % 2]
-    return results_of(GivenScores(curves=curves, source=Origin("made up"), unit="row", tested=tested), terms)
+    have = sizes[-1] * 1.25 if seed % 5 == 0 else None  # As in `measure`, which holds out a test set.
+    scores = GivenScores(curves=curves, source=Origin("made up"), unit="row", tested=tested, have=have)
+    return results_of(scores, terms)
 
 
 def audited(columns, noise, shift, metric, goal=None):
@@ -127,6 +129,25 @@ def test_little_to_gain_never_stands_beside_still_improving(reports):
             assert "the forecast" in shape
 
 
+def test_a_curve_that_ends_by_getting_worse_is_not_called_still_improving(reports):
+    def ends_worse(results):
+        return results.sign * np.diff(results.curve.mean)[-1] <= 0
+
+    found = [
+        results for results in reports[:80] if results.curve.shape == "improving" and ends_worse(results)
+    ]
+    assert found
+    assert not any("still improving" in say.efficiency(results)[0] for results in found)
+
+
+def test_today_is_at_the_examples_in_hand_in_the_picture_and_in_words(reports):
+    for results in reports[:80]:
+        (today,) = (mark for mark in Picture(results, [results]).marks if mark.kind == "today")
+        score, size = re.fullmatch(r"Today: (.*) with ([\d,]+) rows", today.says).groups()
+        assert size == f"{results.have:,}"
+        assert re.search(f"{size} rows[^.]*{re.escape(score)}", say.score_now(results))
+
+
 def test_a_goal_was_reached_where_the_drawn_curve_passes_it_for_good(reports):
     said = set()
     for results in with_reason(reports, "met"):
@@ -157,4 +178,4 @@ def test_labels_are_not_called_sound_while_many_may_be_wrong(most, is_sound):
 def test_todays_range_is_not_far_wider_than_that_for_twice_the_data(reports):
     for results in reports[:80]:
         twice = results.forecast.points[0]
-        assert results.now.high - results.now.low <= 1.01 * (twice.high - twice.low)
+        assert results.today.high - results.today.low <= 1.01 * (twice.high - twice.low)

@@ -7,7 +7,7 @@ from enoughdata._forecast.options import ForecastOptions
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
 from enoughdata._report.commands import with_how
-from enoughdata._report.sentences import in_other_units, since_when_met
+from enoughdata._report.sentences import chance_today, in_other_units, since_when_met
 from enoughdata._report.view import View
 from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.results import AnyResults
@@ -133,7 +133,7 @@ def _phrases_of_results(results: AnyResults) -> dict[str, str]:
         return phrases
     phrases["have"] = show.amount(forecast.have, unit)
     if results.goal is not None:
-        phrases["chance_now"] = show.chance(forecast.chance(results.goal, forecast.have))
+        phrases["chance_now"] = chance_today(results)
     if forecast.goal_plan and forecast.reach:
         phrases["odds"] = (
             f"{show.chance(forecast.goal_plan.chance)}, even with {show.about(forecast.reach, unit)}"

@@ -62,7 +62,7 @@ def _how_to_pick(amount: int, results: AnyResults) -> str | None:
     picking = results.picking
     if not (picking and picking.helps and amount <= picking.pool):
         return None
-    lead = "Several smaller batches save more than one. To pick them,"
+    lead = "Picking in several small batches saves more labels than picking all at once. To pick them,"
     if is_of_files(results):
         return ending_in(lead, f"pick --n {amount}")
     return f"{lead} use: pick(X, y, pool, {amount}, previous=report)"
@@ -87,14 +87,16 @@ def how_to_rerun(results: AnyResults, terms: Mapping[str, float | None]) -> tupl
     if not is_of_files(results):
         arguments = [f"{name}={value}" for name, value in typed.items()]
         arguments += [f"forget={name!r}" for name in dropped]
-        return "call audit again with:", ", ".join(arguments)
+        return "call audit in Python with:", ", ".join(arguments)
 
     typed |= {name: str(results.settings[name]) for name in ("repeats", "seed") if name in results.settings}
     if "only" in results.settings:
         typed["only"] = ",".join(results.settings["only"])
-    if dropped:
-        typed["forget"] = dropped[0]  # Only the limit on spending can be lifted.
-    return "run in this report's folder:", f"{_PROGRAM} audit {_flags(typed)}".strip()
+    # The folder may remember these from another of the page's commands. A limit on spending goes with the price.
+    unset = [name for name in terms if name not in typed and (name != "spend" or "label_cost" in typed)]
+    forgetting = [f"--forget {name.replace('_', '-')}" for name in unset]
+    words = [_PROGRAM, "audit", _flags(typed), *forgetting]
+    return "run in this report's folder:", " ".join(filter(None, words))
 
 
 def _flags(values: Mapping[str, str]) -> str:
@@ -108,5 +110,5 @@ def _flag(name: str) -> str:
 def how_to_trim(results: AnyResults, doing: str, transformer: str, keep: int | None = None) -> str:
     """``doing`` is what the command does, such as "write the cropped images". Python has a ``transformer`` for it."""
     if not is_of_files(results):
-        return f"Put {transformer} before your model."
+        return f"In Python, put the transformer {transformer} before your model."
     return ending_in(f"To {doing},", "trim" if keep is None else f"trim --keep {keep}")

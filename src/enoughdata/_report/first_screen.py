@@ -113,7 +113,7 @@ def _parts(
     }
     if terms:
         parts["command"] = macros.command(*commands.how_to_rerun(results, terms))
-        parts |= {name: Markup.escape(said) for name, said in _settings(scenario).items()}
+        parts |= {name: macros.setting(said) for name, said in _settings(scenario).items()}
     return parts
 
 
@@ -138,20 +138,26 @@ def key_figures(results: AnyResults, view: View) -> dict[str, str]:
     if option and option.score:
         figures[f"{heading} then"] = show.score(option.score.value, results.metric)
     else:
-        figures[f"{heading} today"] = show.score(results.now.value, results.metric)
+        figures[f"{heading} today"] = show.score(results.today.value, results.metric)
 
     if option and option.chance is not None:
         figures["Chance of the goal then"] = show.chance(option.chance)
-    elif option is None and decision.chance_now is not None and results.now.n == results.have:
-        figures["Chance that the goal is met"] = show.chance(decision.chance_now)
+    elif option is None and _has_chance_today(results):
+        figures["Chance that the goal is met"] = sentences.chance_today(results)
     return figures
 
 
-def _settings(scenario: Scenario) -> dict[str, str]:
-    """What stands beside each control."""
+def _has_chance_today(results: AnyResults) -> bool:
+    assert results.decision is not None
+    is_trusted = results.decision.action is not Action.CANNOT_TELL and not results.alarms
+    return is_trusted and results.goal is not None and results.forecast is not None
+
+
+def _settings(scenario: Scenario) -> dict[str, str | None]:
+    """What stands beside each control. The money has nothing while there is no price."""
     terms = scenario.terms
     goal = scenario.results.goal
-    said = {"goal": "None", "label_cost": "None", "spend": "Needs a price"}
+    said = {"goal": "None", "label_cost": "None", "spend": None}
     if goal is not None:
         said["goal"] = show.exact(goal, scenario.results.metric)
     if terms.label_cost is not None:

@@ -6,7 +6,8 @@ its size. All scenarios share the axes, so that a control moves only the goal an
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator
@@ -25,6 +26,7 @@ _SIZE_MARGIN = 1.15
 # span of that.
 _DEEPEST = 1.5
 _MOST_SIZE_TICKS = 7
+_CROWDED = 5  # Rounds that lie closer than this percentage of the width share one name.
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,11 @@ class Picture:
         self._band = self._band_until(max(sizes))
         self._rounds = [one for one in results.earlier if one.metric == results.metric]
 
-        scores = [*_ends(results.now), *(one.goal for one in scenarios if one.goal is not None)]
+        scores = [
+            *_ends(results.now),
+            *_ends(results.today),
+            *(one.goal for one in scenarios if one.goal is not None),
+        ]
         for one, option in advised:
             scores += _ends(_score_after(option, one))
         for past in [*self._rounds, *results.rounds[-1:]]:
@@ -136,7 +142,8 @@ class Picture:
         """By place, the label."""
         metric = self._results.curve.metric
         lowest, highest = metric.range
-        scores = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(self._bottom, self._top).round(12) + 0.0
+        ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(self._bottom, self._top)
+        scores = np.round(ticks, 12) + 0.0
         possible = [score for score in scores.tolist() if lowest <= score <= highest and self._shows(score)]
         return {self._y(score): show.tick(score, metric.name) for score in possible}
 
@@ -183,20 +190,23 @@ class Picture:
         """From left to right, which is the order in which the keyboard visits them."""
         results = self._results
         now = results.now
-        marks = [self._mark("today", now.n, now, "Today", "Today")]
+        today = results.today
+        marks = [self._with_forecast(self._mark("today", today.n, today, "Today", "Today"), results.expected)]
+        if now.n < today.n:
+            marks.append(self._mark("measured", now.n, now, "Measured"))
         for n, score in zip(results.curve.sizes.tolist(), results.curve.mean.tolist(), strict=True):
             if self._shows(score) and n != now.n:
                 marks.append(self._mark("measured", n, Estimate(score, math.nan, math.nan), "Measured"))
         if self._band and results.forecast:
-            sizes = [results.have, *(point.n for point in results.forecast.points)]
-            ahead = {n: results.forecast.at(n) for n in sizes if n > now.n}
-            marks += [self._mark("forecast", n, score, "Forecast") for n, score in ahead.items()]
+            ahead = [point for point in results.forecast.points if point.n > now.n and point.n != today.n]
+            marks += [self._mark("forecast", point.n, point, "Forecast") for point in ahead]
         return sorted([*self._round_marks(), *marks], key=lambda mark: mark.x)
 
     def _round_marks(self) -> list[Mark]:
         """Each earlier round's score, and for each round what the one before had forecast."""
         marks = []
         rounds = self._results.rounds
+        names = self._round_names()
         for number, one in enumerate(rounds, 1):
             if one.metric != self._results.metric:
                 continue
@@ -204,8 +214,27 @@ class Picture:
                 lead = f"What round {number - 1} forecast for round {number}"
                 marks.append(self._mark("expected", one.rows, one.expected, lead))
             if number < len(rounds):
-                marks.append(self._mark("round", one.rows, one.score, f"Round {number}", str(number)))
+                mark = self._mark("round", one.rows, one.score, f"Round {number}", names.get(number, ""))
+                marks.append(self._with_forecast(mark, one.expected))
         return marks
+
+    def _with_forecast(self, mark: Mark, expected: Estimate | None) -> Mark:
+        """A round's point may hide the bar of what was forecast for it, so it says that too."""
+        if expected is None:
+            return mark
+        forecast = show.estimate(expected, self._results.metric)
+        return replace(mark, says=f"{mark.says}. The round before had forecast {forecast}")
+
+    def _round_names(self) -> dict[int, str]:
+        """By the number of an earlier round, its name. Of several that crowd, the last is named for all, as "1–3"."""
+        places = [self._x(one.rows) for one in self._results.earlier]
+        names = {}
+        first = 1
+        for number, (place, following) in enumerate(pairwise([*places, math.inf]), 1):
+            if following - place >= _CROWDED:
+                names[number] = str(number) if first == number else f"{first}–{number}"
+                first = number + 1
+        return names
 
     def _mark(self, kind: str, size: float, score: Estimate, lead: str, name: str = "") -> Mark:
         results = self._results
@@ -230,7 +259,7 @@ class Picture:
         score = _score_after(option, scenario)
         kind = "advised" if size > scenario.have else "advised beside"
         curve = _curve_with(option, scenario)
-        path = curve and self._path([*curve.sizes, size], [*curve.mean, score.value])
+        path = self._path([*curve.sizes, size], [*curve.mean, score.value]) if curve else None
         return Advice(self._mark(kind, size, score, option.what, "Advised"), path)
 
 

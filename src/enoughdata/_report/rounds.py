@@ -39,7 +39,7 @@ def outcome(results: AnyResults) -> list[str]:
     expected = results.expected
     if expected is None:
         return []
-    now = results.now.value
+    now = results.today.value
     said = (
         f"With {show.amount(results.have, results.unit)}, the last round expected the {metric_label(results.metric)} "
         f"to be {_expected(results.rounds[-1])}. It is {show.score(now, results.metric)}"

@@ -81,7 +81,8 @@ def terms_of(results: AnyResults) -> ForecastOptions:
     """The terms that the report was decided on."""
     names = {field.name for field in fields(ForecastOptions)}
     given = {name: value for name, value in results.settings.items() if name in names}
-    return ForecastOptions(**given | {"goal": results.goal, "label_cost": results.label_cost})
+    given |= {"goal": results.goal, "label_cost": results.label_cost}
+    return ForecastOptions(**given)
 
 
 def _is_decided_as_today(own: Scenario, view: View) -> bool:
@@ -111,7 +112,7 @@ def _goals(results: AnyResults, forecast: Forecast) -> Choices:
     hoped = max(_merits(results, now) + _merits(results, far))
     steps = MaxNLocator(_GOAL_STEPS, steps=[1, 2, 5, 10]).tick_values(feared, hoped)
     lowest, highest = results.curve.metric.range
-    goals = {goal for goal in _tidy(results.sign * steps) if lowest < goal < highest}
+    goals = {goal for goal in _tidy(results.sign * step for step in steps) if lowest < goal < highest}
     if results.goal is None:
         return [None, *sorted(goals, reverse=results.sign < 0)]
     return [*sorted(goals | {results.goal}, reverse=results.sign < 0)]

@@ -75,16 +75,28 @@ def score_now(results: AnyResults) -> str:
     label = metric_label(metric)
     if metric == "f1" and results.data.positive_class:
         label += f" of the class {results.data.positive_class!r}"
-    today = _examples(results, results.now.n)
-    said = f"Today, with {today}, the {label} is {show.estimate(results.now, metric)}."
+    today = results.today
+    measured = f"{_examples(results, results.now.n)}, the {label} is {show.estimate(results.now, metric)}"
+    if today.n == results.now.n:
+        said = f"Today, with {measured}."
+    else:
+        in_hand = _examples(results, today.n)
+        said = (
+            f"With {measured}. With the {in_hand} that you have today, expect {show.estimate(today, metric)}."
+        )
     if trivial := results.curve.trivial:
         said += f" Always guessing the {trivial.name} gives {show.score(trivial.score, metric)}."
     decision = results.decision
     if decision and decision.chance_now is not None and decision.reason not in _GIVE_THE_CHANCE_NOW:
-        said += (
-            f" The chance that today's score already meets your goal is {show.chance(decision.chance_now)}."
-        )
+        said += f" The chance that today's score already meets your goal is {chance_today(results)}."
     return said
+
+
+def chance_today(results: AnyResults) -> str:
+    """That the examples in hand reach the goal."""
+    assert results.forecast is not None
+    assert results.goal is not None
+    return show.chance(results.forecast.chance(results.goal, results.have))
 
 
 def since_when_met(results: AnyResults) -> str:
@@ -136,14 +148,21 @@ def _shape(shape: str, results: AnyResults) -> str:
         return _SHAPES[shape]
     gain = forecast.distribution.gain(forecast.have, 2 * forecast.have)
     change = f"the {metric_label(results.metric)} by {show.difference(gain, results.metric)}"
+    hidden_rise = f"But noise can hide a rise: by the forecast, twice the data would change {change}."
     has_more_to_gain = is_worthwhile(gain.value, results)
     if shape == "improving" and not has_more_to_gain:
         return f"The score improved over the sizes that were tried, but twice the data would change {change}."
+    if shape == "improving" and not is_worthwhile(_last_rise(results.curve), results):
+        return f"The curve ends without a clear rise. {hidden_rise}"
     if shape in ("levelling", "flat") and has_more_to_gain:
-        return (
-            f"{_SHAPES[shape]} Noise can hide a rise, and the forecast for twice the data changes {change}."
-        )
+        return f"{_SHAPES[shape]} {hidden_rise}"
     return _SHAPES[shape]
+
+
+def _last_rise(curve: Curve) -> float:
+    """The change in the drawn curve over its last doubling."""
+    doublings = np.log2(curve.sizes / curve.sizes[-1])
+    return float(curve.mean[-1] - np.interp(-1, doublings, curve.mean))
 
 
 def log_autc(curve: Curve) -> Estimate:
@@ -203,10 +222,12 @@ def later_batches(results: AnyResults) -> list[str]:
     decision = results.decision
     if not (decision and decision.stakes and decision.stakes.later_batches):
         return []
-    later = ", then ".join(f"{batch:,}" for batch in decision.stakes.later_batches)
+    first, *others = decision.stakes.later_batches
+    later = ", then ".join([show.more(first, results.unit), *(f"{batch:,}" for batch in others)])
     in_all = show.about(decision.stakes.expected_labels, results.unit)
     if results.label_cost is not None:
-        in_all += f" ({show.money(decision.stakes.expected_labels * results.label_cost, decision.currency)})"
+        cost = show.money(decision.stakes.expected_labels * results.label_cost, decision.currency)
+        in_all += f", at a cost of {cost}"
     return [
         f"If this batch falls short but looks promising, expect to add {later}. On average, following the advice "
         f"from here on takes {in_all}."
@@ -291,7 +312,7 @@ def price(option: Option, decision: Decision, unit: str = "label") -> str:
         amount = show.amount(option.amount, unit)
     said = ", ".join([amount, *in_other_units(option)])
     if option.saved:
-        said += f"; saves {labels_saved(option.saved)}"
+        said += f"; {labels_saved(option.saved)}"
     return said
 
 
@@ -302,9 +323,13 @@ def in_other_units(option: Option) -> list[str]:
 
 
 def labels_saved(saved: Estimate) -> str:
-    """``170 labels (−20 to 340)``."""
-    said = f"{show.count(round(saved.value), 'label')} ({saved.low:,.0f} to {saved.high:,.0f})"
-    return said.replace("-", "−")
+    """``saves 170 labels (20 to 340)``, or words that say how unsure that is."""
+    labels = show.count(round(saved.value), "label")
+    if saved.value <= 0:
+        return "probably saves no labels"
+    if saved.low <= 0:
+        return f"probably saves {labels}, and may save none"
+    return f"saves {labels} ({saved.low:,.0f} to {saved.high:,.0f})"
 
 
 # Wrong labels, and picking
@@ -336,7 +361,7 @@ def wrong_labels(found: LabelFindings) -> str:
             "cases."
         )
     elif found.share.high > _SOUND_SHARE:
-        said = f"It is not clear how many labels are wrong: perhaps next to none, and at most about {found.share.high:.0%}."
+        said = f"Up to about {found.share.high:.0%} of the labels may be wrong."
     else:
         said = f"The labels look sound: at most about {max(found.share.high, 0.01):.0%} are wrong."
 

@@ -1,7 +1,7 @@
 """All that one report holds."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from enoughdata._curves.curve import Curve, Estimate, ScoreAt
@@ -171,6 +171,13 @@ class Results(Generic[Findings, Data]):
         return self.curve.now
 
     @property
+    def today(self) -> ScoreAt:
+        """As `now`, but bare scores too are carried on to all examples in hand, where they end below those."""
+        if self.forecast is None or self.now.n >= self.have:
+            return self.now
+        return ScoreAt(**asdict(self.forecast.at(self.have)), n=self.have)
+
+    @property
     def have(self) -> float:
         """The labelled examples in hand. For scores alone that need not be a whole number, as of hours."""
         if self.kind == MEASURED and self.forecast:
@@ -199,7 +206,7 @@ class Results(Generic[Findings, Data]):
         assert decision is not None
         this = Round(
             rows=self.have,
-            score=Estimate(self.now.value, self.now.low, self.now.high),
+            score=Estimate(self.today.value, self.today.low, self.today.high),
             expected=self.expected,
             spent=self.spent,
             action=decision.action,

@@ -52,7 +52,7 @@ class TableView(View):
                 f"{show.difference(smallest.change, results.metric)}.{saving}"
             )
         if not said:
-            said.append(f"None of your {count(total, 'column')} is known to be safe to drop.")
+            said.append("No column is known to be safe to drop.")
         if smallest and len(smallest.columns) == total:
             said.append(_why_no_smaller_set(smallest, results))
         if cost and results.is_loss(cost.change) and findings.identifiers:

@@ -20,7 +20,10 @@ function setUpControls(controls) {
       if (chosen[place] !== shown[place]) part(name).innerHTML = html[chosen[place]];
     });
     shown = chosen;
-    for (const slider of sliders) slider.setAttribute("aria-valuetext", part(slider.id).textContent);
+    for (const slider of sliders) {
+      slider.setAttribute("aria-valuetext", part(slider.id).textContent);
+      slider.disabled = part(slider.id).querySelector(".idle") !== null;
+    }
     reset.disabled = chosen === own;
     document.body.classList.toggle("what-if", String(chosen) !== String(own));
   }
