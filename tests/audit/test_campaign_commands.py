@@ -111,7 +111,8 @@ def test_the_pages_command_runs_in_its_folder_and_it_holds_no_path(run, world, s
     for shared in (page, Path(OUT, "report.json").read_text(encoding="utf-8")):
         assert not any(private in shared for private in (tmp_path.name, OUT, world.ref[57]))
     os.chdir(OUT)
-    run(*re.search("<code>enoughdata (pick.*?)</code>", page)[1].split())
+    command = re.search("enoughdata (pick.*?)</code>", page)[1]
+    run(*re.sub("</?span>", "", command).split())
     assert len(pd.read_csv("batch-1.csv")) == rounds("amount", ".")[0]
 
 

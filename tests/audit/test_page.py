@@ -182,6 +182,19 @@ def test_each_control_shows_what_a_rerun_with_its_command_says(tmp_path, monkeyp
         assert first_screen(page) == first_screen(open_page())
 
 
+def test_a_slider_stays_in_its_place_on_a_phone(address, open_page):
+    page = open_page(address, viewport={"width": 390, "height": 700})
+    page.add_style_tag(content="* { overflow-anchor: none }")  # Not every browser holds the place by itself.
+    heights = set()
+    places = []
+    for key in ("Home", "End"):
+        press(page, "goal", key)
+        heights.add(page.locator(".answer").bounding_box()["height"])
+        places.append(page.locator("#goal").bounding_box()["y"])
+    assert len(heights) == 2
+    assert places[0] == pytest.approx(places[1], abs=1)
+
+
 def test_the_controls_of_bare_scores_keep_the_penalty_and_the_money_spent(tmp_path, monkeypatch, open_page):
     monkeypatch.chdir(tmp_path)
     sizes = np.array([100, 200, 400, 800, 1600])

@@ -28,7 +28,12 @@ function setUpControls(controls) {
     document.body.classList.toggle("what-if", String(chosen) !== String(own));
   }
 
-  controls.addEventListener("input", update);
+  // A longer sentence above must not push the slider from under the finger.
+  controls.addEventListener("input", ({ target }) => {
+    const { top } = target.getBoundingClientRect();
+    update();
+    scrollBy(0, target.getBoundingClientRect().top - top);
+  });
   reset.addEventListener("click", () => {
     for (const slider of sliders) slider.value = slider.defaultValue;
     update();
