@@ -1,6 +1,7 @@
 """Examples in any container: arrays, frames, tensors on a device, and lazy data sets."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +71,22 @@ def take(X: Any, rows: np.ndarray) -> Any:
     if is_lazy(X):
         return LazyRows(X, np.asarray(rows))
     return X[rows]
+
+
+def concatenated(parts: Sequence[Any]) -> Any:
+    """The rows of several containers, in one like the first."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, pd.DataFrame):
+        return pd.concat(
+            [pd.DataFrame(part).set_axis(first.columns, axis=1) for part in parts], ignore_index=True
+        )
+    if sparse.issparse(first):
+        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
+    if isinstance(first, list | tuple):
+        return [row for part in parts for row in part]
+    return np.concatenate(parts)
 
 
 def as_features(features: Any, name: str = "features") -> np.ndarray:

@@ -313,5 +313,5 @@ def test_an_earlier_models_guesses_meet_no_goal_unless_they_are_trusted():
     guesses = Y ^ (np.arange(100) % 10 == 0)
     table = pd.DataFrame(X).add_prefix("x").assign(predicted_label=guesses, label=Y)
     doubted = audit(table, "label", "linear")
-    assert (doubted.warnings[0].code, doubted.decision.action) == ("earlier_guesses", "cannot_tell")
+    assert (doubted.warnings[0].code, doubted.decision.action) == ("other_labelling", "cannot_tell")
     assert audit(table, "label", "linear", trust="predicted_label").decision.action == "enough"

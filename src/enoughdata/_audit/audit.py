@@ -26,6 +26,7 @@ from enoughdata._data.dataset import Dataset, Roles, as_names
 from enoughdata._data.options import AuditOptions, PlanningOptions
 from enoughdata._data.origin import Origin
 from enoughdata._data.request import PythonRequest
+from enoughdata._data.votes import are_names
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._kinds.door import Amend, Purpose, from_arrays
 from enoughdata._notes import Note
@@ -64,6 +65,8 @@ def audit(
     test: Any = None,
     pool: Any = None,
     picked: Any = None,
+    cheap: Any = None,
+    votes: Any = None,
     text: str | None = None,
     exact_labels: bool = False,
     no_label: Any = None,
@@ -77,6 +80,7 @@ def audit(
     confidence: float | None = None,
     label_cost: float | None = None,
     review_cost: float | None = None,
+    cheap_cost: float | None = None,
     penalty: float | None = None,
     spend: float | None = None,
     rounds: int | None = None,
@@ -123,8 +127,8 @@ def audit(
     forget
         The names of remembered parameters to go without, such as ``"goal"``.
     only
-        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (cheap rivals),
-        ``"dimension"`` and ``"planning"``. The curve is always measured.
+        The stages to run, of ``"forecast"``, ``"inputs"``, ``"labels"``, ``"models"`` (simple rivals),
+        ``"cheap"``, ``"dimension"`` and ``"planning"``. The curve is always measured.
     at
         Numbers of examples to forecast, beside 2, 4 and 10 times the labelled rows.
     ignore
@@ -140,6 +144,12 @@ def audit(
         Unlabelled examples in the form of ``X``. The report then says what picking among them would save.
     picked
         True for each row that :func:`pick` chose, or the name of such a column. Those rows are never tested on.
+    cheap
+        Labels from an LLM, from rules or from an old model: one a row, or the name of a column. ``y`` is missing where
+        there is no trusted label. They are never an input, and nothing is scored against them.
+    votes
+        Several people's labels: the names of their columns, or a frame with one column a vote and gaps. Without ``y``,
+        their consensus is the target. A single name means that each row is a vote, and is the annotators' column.
     text
         The column of ``X`` to audit as texts, leaving the others out.
     exact_labels
@@ -163,6 +173,8 @@ def audit(
         The money for the whole campaign, from its first round on. It needs a ``label_cost``.
     review_cost
         The price of a second look at one suspect label.
+    cheap_cost
+        The price of one cheap label. With ``votes``, ``label_cost`` is that of one vote.
     currency
         The unit of those amounts, such as ``"$"`` or ``"EUR"``.
     width, gap, power, parameters, horizon
@@ -178,6 +190,8 @@ def audit(
     The other parameters are those of :func:`learning_curve`.
     """
     arguments = dict(locals()) | {"ignore": as_names(ignore), "trust": as_names(trust)}
+    if are_names(votes) and not isinstance(votes, str):
+        arguments["votes"] = list(map(str, votes))
     typed = given(among(arguments, set(NAMES) - {"pool", "boxes"}))
     runner = Runner(
         store=store,

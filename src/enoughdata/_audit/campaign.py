@@ -35,6 +35,7 @@ from enoughdata._campaign.settings import (
 from enoughdata._data.additions import Additions
 from enoughdata._data.dataset import Dataset, Roles, as_names
 from enoughdata._data.options import AuditOptions
+from enoughdata._data.votes import are_names
 from enoughdata._errors import ON_COMMAND_LINE, InputError, count, option, remedy
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._io.columns import MissingColumnError, matches
@@ -51,12 +52,32 @@ Read = Callable[[Settings, Additions | None, Amend], tuple[Dataset, AuditOptions
 Previous = Report | str | PathLike[str] | None
 
 _OWN = "own"  # In a report's settings: a model or a metric that is the user's code.
-_SHARED = (*CODE, *TERMS, "review_cost")  # The settings that a report holds.
-_OPTIONS = (*CODE, "task", "image_size", "sample", "max_loss", "column_costs", "review_cost", "keep_copies")
+_SHARED = (*CODE, *TERMS, "review_cost", "cheap_cost")  # The settings that a report holds.
+_OPTIONS = (
+    *CODE,
+    "task",
+    "image_size",
+    "sample",
+    "max_loss",
+    "column_costs",
+    "review_cost",
+    "cheap_cost",
+    "keep_copies",
+)
 _OF_FILES = {"data", "pool", "boxes", "no_boxes", "image_column", *FILE_FORMAT, *LIMITS}
 # A round that silently went without one of these would flatter the score, or measure another.
 _NOT_TO_LOSE = (*CODE, "groups", "time", "event", "sample_weight", "test")
-NOT_FOR_PICKING = {*TERMS, "review_cost", "test", "sample", "max_loss", "column_costs", "slice_by", "boxes"}
+NOT_FOR_PICKING = {
+    *TERMS,
+    "review_cost",
+    "cheap_cost",
+    "test",
+    "sample",
+    "max_loss",
+    "column_costs",
+    "slice_by",
+    "boxes",
+}
 _FEW_NEW = 0.05  # No more rows than before, with at most this share of new ones, are the same rows.
 
 
@@ -269,21 +290,26 @@ class _Arrival:
             if self._lost:
                 raise _cannot_recall(self._lost[0])
             dataset = examples.with_picks_marked(self._memory, dataset).noting(*self._notes(past, dataset))
-            self._progress = self._since(past, len(dataset.train), kept)
+            self._progress = self._since(past, dataset, kept)
         self._memory = examples.knowing(self._memory, dataset)
         return dataset
 
-    def _since(self, past: Past, labelled: int, kept: float) -> Progress:
+    def _since(self, past: Past, dataset: Dataset, kept: float) -> Progress:
+        labelled = len(dataset.train)
         before = past.memory.labelled if past.memory else past.results.data.rows
         gone = round((1 - kept) * past.memory.own) if past.memory else 0
         bought = max(labelled - before + gone, 0)
         if labelled <= before and bought <= _FEW_NEW * before:
             bought = 0
+        votes, cheap = examples.further_labels(self._memory, dataset)
+        amounts = {"review_cost": past.new_verdicts, "label_cost": votes, "cheap_cost": cheap}
+        if not bought:
+            amounts["label_cost"] = max(votes, 0)
         return Progress(
             past.results,
-            is_new_round=bool(bought or past.new_verdicts),
+            is_new_round=bool(bought or any(amounts.values())),
             bought=bought,
-            spent_on_reviews=past.new_verdicts * self._settings.get("review_cost", 0),
+            spent_besides=sum(amount * self._settings.get(price, 0) for price, amount in amounts.items()),
         )
 
     def _notes(self, past: Past, dataset: Dataset) -> list[Note]:
@@ -368,6 +394,8 @@ def _is_stored(value: object) -> bool:
 
 def _is_kept(name: str, value: object) -> bool:
     """Values that go with the rows, such as an array of groups, do not fit the next round's."""
+    if name == "votes":
+        return are_names(value)
     if name in ROLES:
         return isinstance(value, str)
     return (

@@ -5,6 +5,7 @@ import re
 from collections.abc import Set
 
 from enoughdata._data.dataset import Dataset
+from enoughdata._data.votes import as_votes
 from enoughdata._errors import count, option
 from enoughdata._io.columns import as_levels, column_type
 from enoughdata._io.identifiers import may_identify
@@ -86,6 +87,8 @@ def _private_values(dataset: Dataset) -> set[str]:
                     values.update(as_levels(column)[1])
         if part.y.dtype.kind in "OU":
             public.update(map(str, part.y.ravel()))
+        if part.votes is not None:
+            values.update(as_votes(part.votes)["annotator"].unique())
         if part.groups is not None:
             values.update(name for name in part.groups if isinstance(name, str))
     return {value.strip().casefold() for value in values} - {value.casefold() for value in public}

@@ -40,6 +40,8 @@ def pick(
     groups: Any = None,
     pool_groups: Any = None,
     ignore: str | Sequence[Any] = (),
+    cheap: Any = None,
+    votes: Any = None,
     text: str | None = None,
     no_label: Any = None,
     image_size: int | None = None,
@@ -75,6 +77,7 @@ def pick(
     typed = given(
         {"y": y, "groups": groups, "ignore": as_names(ignore), "text": text, "no_label": no_label}
         | {"model": model, "metric": metric, "task": task, "image_size": image_size}
+        | {"cheap": cheap, "votes": votes}
     )
     seed = check_seed(random_state)
     size = BatchSize(n, random_share, sample)

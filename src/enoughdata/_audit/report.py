@@ -31,6 +31,7 @@ from enoughdata._report.view import View
 from enoughdata._results.decision import Decision
 from enoughdata._results.findings import InputFindings, LabelFindings, Planning
 from enoughdata._results.json import FORMAT_VERSION, Document, from_document, to_document
+from enoughdata._results.labellers import Agreement, CheapFindings
 from enoughdata._results.results import MEASURED, AnyResults, DataFacts, Results
 from enoughdata._results.rounds import Round
 from enoughdata._results.upgrade import upgrade
@@ -89,6 +90,16 @@ class Report:
         if not isinstance(self._results.labels, LabelFindings):
             return None
         return LabelCheck(self._results.labels, identifiers=self._identifiers)
+
+    @property
+    def cheap(self) -> CheapFindings | None:
+        """The ``gain`` from cheap labels, their ``worth`` in trusted ones, and their ``labeller``'s own score."""
+        return self._results.cheap
+
+    @property
+    def agreement(self) -> Agreement | None:
+        """Krippendorff's alpha as ``value``, ``low`` and ``high``, and the ``ceiling``. None without votes."""
+        return self._results.agreement
 
     @property
     def planning(self) -> Planning | None:

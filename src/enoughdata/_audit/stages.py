@@ -31,6 +31,8 @@ from enoughdata._kinds.door import Purpose
 from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._kinds.gain import measure_gain
 from enoughdata._kinds.kind import Rival, plan_experiment
+from enoughdata._labels.agreement import measure_agreement, price_further_votes, votes_each
+from enoughdata._labels.cheap import check_cheap, price_cheap
 from enoughdata._labels.check import identifiers_of
 from enoughdata._labels.pick import can_pick
 from enoughdata._notes import Note
@@ -42,6 +44,7 @@ from enoughdata._running.progress import WholeRun
 from enoughdata._running.runner import Runner
 
 _RIVAL_SHARE = 0.5  # Of the time that a budget has left.
+_LABELLER_SHARE = 0.8
 
 
 @dataclass
@@ -135,6 +138,24 @@ def _forecast(audit: Audit, results: AnyResults) -> AnyResults:
     return replace(results, forecast=forecast_curve(audit.experiment, results.curve, audit.log))
 
 
+def _price_cheap(audit: Audit, results: AnyResults) -> AnyResults:
+    if audit.whole.dataset.train.cheap is None:
+        return results
+    runner = audit.runner.within(_LABELLER_SHARE)
+    return replace(results, cheap=price_cheap(audit.whole, audit.experiment, results, runner, audit.log))
+
+
+def _price_votes(audit: Audit, results: AnyResults) -> AnyResults:
+    if audit.whole.dataset.train.votes is None:
+        return results
+    agreement = measure_agreement(audit.whole)
+    if agreement.votes_each:
+        runner = audit.runner.within(_LABELLER_SHARE)
+        price = partial(price_further_votes, audit.whole, audit.experiment, results, runner, audit.log)
+        agreement = replace(agreement, further=audit.log.attempt("what further votes would add", price))
+    return replace(results, agreement=agreement)
+
+
 def _fit_law(audit: Audit, results: AnyResults) -> AnyResults:
     if not isinstance(results.bottleneck, Bottleneck):
         return results
@@ -156,6 +177,8 @@ STAGES = [
     Stage("dimension", "the effective dimension", _finish_dimension, time=0.1),
     # The forecast comes after the inputs, since it counts what trimming would gain.
     Stage("forecast", "the forecast", _forecast),
+    Stage("cheap", "what cheap labels gain", _price_cheap),
+    Stage(None, "how well the votes agree", _price_votes),
     Stage("dimension", "the law", _fit_law),
     Stage("planning", "the size of a study", _plan_study, time=0.05),
 ]
@@ -171,10 +194,13 @@ def run_audit(
 ) -> Report:
     """Check for leaks, measure the curve, run the chosen stages and decide. A stage may fail; the curve may not."""
     stages = chosen_stages(options.only)
+    if dataset.train.cheap is None and options.cheap_cost is not None:
+        raise InputError(f"{option('cheap_cost')} prices cheap labels. Name those with {option('cheap')}.")
     with WholeRun(1 + sum(stage.time for stage in stages), show=runner.progress) as progress:
         runner.progress_bar = progress
-        whole = plan_experiment(dataset, options)
-        log = StageLog()
+        whole = _priced_by_the_vote(plan_experiment(dataset, options))
+        options = whole.options
+        log = StageLog(check_cheap(whole))
         if is_pairwise(whole.design.models["all"]):
             stages = chosen_stages("forecast")
             said = "The columns of a precomputed kernel are examples, so only its curve was judged."
@@ -204,6 +230,15 @@ def run_audit(
     if isinstance(results.labels, LabelFindings):
         return Report(results, identifiers_of(results.labels, whole))
     return Report(results, {})
+
+
+def _priced_by_the_vote(whole: Experiment) -> Experiment:
+    """Where labels are the consensus of votes, the user's price is that of a vote, and a new example needs several."""
+    terms = whole.options.forecast
+    if terms.label_cost is None:
+        return whole
+    terms = replace(terms, label_cost=terms.label_cost * (votes_each(whole) or 1))
+    return replace(whole, options=replace(whole.options, forecast=terms))
 
 
 def chosen_stages(only: str | Sequence[str] | None) -> list[Stage]:
@@ -264,7 +299,7 @@ def _data_facts(experiment: Experiment) -> DataFacts:
         events=task.events(dataset.train.y),
         positive_class=task.positive_class,
         groups=None if groups is None or dataset.only_copies_are_grouped else int(groups.max()) + 1,
-        roles={role: name for role, name in dataset.columns.items() if role != "y"},
+        roles={role: name for role, name in dataset.columns.items() if role not in ("y", "votes")},
         ignored=dataset.ignored,
     )
 

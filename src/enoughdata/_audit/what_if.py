@@ -110,6 +110,8 @@ def what_if(
     task: str | None = None,
     groups: Any = None,
     time: Any = None,
+    cheap: Any = None,
+    votes: Any = None,
     no_label: Any = None,
     sizes: Any = None,
     repeats: int = 5,
@@ -127,7 +129,8 @@ def what_if(
     options = AuditOptions(
         model, metric, task, check_seed(random_state), sizes=sizes, repeats=repeats, no_label=no_label
     )
-    dataset = from_arrays(PythonRequest(X, Roles(y, groups, time), options, mixes_splits=True), WHAT_IF)
+    roles = Roles(y, groups, time, cheap=cheap, votes=votes)
+    dataset = from_arrays(PythonRequest(X, roles, options, mixes_splits=True), WHAT_IF)
     experiment = plan_experiment(dataset, options)
     counts = np.atleast_1d(added).tolist()
     with Runner(store=store, n_jobs=n_jobs, progress=progress) as runner:

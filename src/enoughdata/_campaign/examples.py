@@ -13,6 +13,7 @@ from enoughdata._curves.targets import is_indicator, plain_target
 from enoughdata._data.additions import FILE, IMAGE
 from enoughdata._data.dataset import Dataset, Items
 from enoughdata._data.fingerprints import RowFinder, fingerprints, hashed
+from enoughdata._data.votes import count_votes
 from enoughdata._errors import InputError, count
 from enoughdata._io.batches import ADDED_COLUMNS, as_key
 from enoughdata._io.columns import all_matches, as_numbers, is_numeric, matches
@@ -199,8 +200,29 @@ def knowing(memory: Memory, dataset: Dataset) -> Memory:
         known_labels=_label_hashes(dataset)[sample].tolist(),
         own=len(own),
         labelled=len(train),
+        votes=int(count_votes(train.votes).sum()),
+        voted_on=len(count_votes(train.votes)),
+        cheap=_count_cheap(dataset),
         picked=pd.DataFrame() if train.picked is None else fingerprints(table[train.picked]),
     )
+
+
+def further_labels(memory: Memory, dataset: Dataset) -> tuple[float, int]:
+    """The votes and the cheap labels that have been added since the last round, if that had any.
+
+    A new example is paid for with as many votes as the others had. Only the difference from that counts here.
+    """
+    votes = count_votes(dataset.train.votes)
+    further = 0.0
+    if memory.votes and len(votes):
+        further = round(votes.sum() - len(votes) * memory.votes / memory.voted_on, 6)
+    cheap = max(_count_cheap(dataset) - memory.cheap, 0) if memory.cheap else 0
+    return float(further), cheap
+
+
+def _count_cheap(dataset: Dataset) -> int:
+    parts = (dataset.train, dataset.unlabelled)
+    return sum(int(pd.notna(part.cheap).sum()) for part in parts if part.cheap is not None)
 
 
 def with_suspects(

@@ -81,6 +81,8 @@ class Memory:
         The fingerprints of a sample of the user's own labelled examples, and hashes of their labels.
     own, labelled
         How many of those there were in all, and how many with the added ones.
+    votes, voted_on, cheap
+        How many votes there were, and on how many examples; and how many cheap labels.
     picked
         The fingerprints of all labelled examples that a model chose.
     classes
@@ -101,6 +103,9 @@ class Memory:
     known_labels: list[int] = field(default_factory=list)
     own: int = 0
     labelled: int = 0
+    votes: int = 0
+    voted_on: int = 0
+    cheap: int = 0
     picked: pd.DataFrame = field(default_factory=pd.DataFrame)
     classes: list[str] | None = None
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 from enoughdata._campaign.memory import Handout, Memory
 from enoughdata._data.fingerprints import RowFinder
 from enoughdata._data.request import TARGET_NAMES
+from enoughdata._data.votes import consensus, vote_names
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._io.batches import ADDED_COLUMNS, LISTING, REASON, as_key
 from enoughdata._io.bytes import reading
@@ -25,7 +26,7 @@ from enoughdata._io.formats.label_studio import DATA_PREFIX, parsed
 from enoughdata._io.marks import NO_LABEL_WORDS
 from enoughdata._io.tables.files import open_table, read_table
 from enoughdata._io.tables.frames import with_joint_target
-from enoughdata._io.tables.grid import as_text
+from enoughdata._io.tables.grid import as_text, spelled
 from enoughdata._io.tables.source import ReadOptions, Source
 from enoughdata._io.tables.types import Conventions, convert
 from enoughdata._report.sentences import SUSPECT, VERDICT
@@ -50,6 +51,7 @@ def take_in(memory: Memory, path: Path, options: ReadOptions, trusted: Collectio
     except InputError as error:
         raise NothingReturnedError(error) from error
     places = _match(file, memory)
+    file.sum_up(vote_names(memory.settings.get("votes")), are_numbers=memory.classes == [])
     handouts = list(dict.fromkeys(handout for handout, _ in places.values()))
     is_review = bool(handouts[0].given)
     labels = _Labels(memory.classes, trusted, file)
@@ -94,6 +96,20 @@ class _ReturnedFile:
         self.is_table = not is_collection(self.path)
         self.source = Source(self.path, self.options)
         self.texts = self._cells() if self.is_table else self._sorted_files()
+
+    def sum_up(self, columns: list[str], are_numbers: bool) -> None:
+        """Put the consensus of these columns of votes in their place, where the target is blank."""
+        names = [fit for name in columns for fit in matches(name, self.texts.columns) if fit != self.target]
+        if len(columns) < 2 or not names:
+            return
+        votes = self.typed[names].astype(object).set_axis(self.texts.index).stack().dropna()
+        if are_numbers:
+            votes = pd.to_numeric(votes, errors="coerce").dropna()
+        table = pd.DataFrame({"example": votes.index.get_level_values(0), "vote": votes.to_numpy()})
+        labels = consensus(table, are_numbers).map(spelled).reindex(self.texts.index).astype("string")
+        if self.target in self.texts:
+            labels = self.texts[self.target].fillna(labels)
+        self.texts = self.texts.drop(columns=names).assign(**{self.target: labels})
 
     def _cells(self) -> pd.DataFrame:
         """The cells as text, without a labelling tool's own columns."""

@@ -30,13 +30,13 @@ TERMS = ("goal", "confidence", "label_cost", "penalty", "rounds", "currency", "s
 FILE_FORMAT = ("encoding", "delimiter", "decimal", "date_order", "header", "sheet")
 LIMITS = ("max_cells", "max_pixels", "max_unpacked", "max_depth")
 READING = (*FILE_FORMAT, "exact_labels", "no_label", *LIMITS)
-ROLES = ("y", "groups", "time", "event", "sample_weight", "slice_by", "picked")
-_OTHERS = ("task", "review_cost", "ignore", "trust", "keep_copies", "text", "max_loss")
+ROLES = ("y", "groups", "time", "event", "sample_weight", "slice_by", "picked", "cheap", "votes")
+_OTHERS = ("task", "review_cost", "cheap_cost", "ignore", "trust", "keep_copies", "text", "max_loss")
 _OF_IMAGES = ("image_column", "no_boxes", "image_size", "sample")
 NAMES = (*PATHS, *ROLES, *CODE, *TERMS, *_OTHERS, *_OF_IMAGES, *READING)
 
 # By setting, those that mean nothing without it, and those that a new value of it outdates.
-_NEEDED_BY = {"goal": ("penalty",), "label_cost": ("penalty", "spend")}
+_NEEDED_BY = {"goal": ("penalty",), "label_cost": ("penalty", "spend"), "cheap": ("cheap_cost",)}
 _OUTDATES = {
     "metric": ("goal", "penalty", "max_loss"),
     "task": ("metric", "goal", "penalty", "max_loss"),
@@ -93,7 +93,9 @@ def in_words(settings: Settings) -> list[str]:
     for name, value in settings.items():
         if name == "data":
             continue
-        if value is True:
+        if name == "votes":  # Its columns may be named after the annotators.
+            said.append("the columns of votes")
+        elif value is True:
             said.append(remedy(cli=option(name), python=option(name, True)))
         elif isinstance(value, list | tuple):
             said.append(remedy(cli=" ".join(option(name, one) for one in value), python=option(name, value)))

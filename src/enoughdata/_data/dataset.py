@@ -31,7 +31,7 @@ from enoughdata._notes import Note
 
 UNLABELLED = "unlabelled_left_out"  # The code of the note on rows without a target.
 
-_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked")
+_ROLES = ("y", "groups", "time", "sample_weight", "slice_by", "event", "picked", "cheap", "votes")
 _MOST_UNCUT_VALUES = 12  # A column to slice by with more numbers or dates is cut into quartiles.
 
 
@@ -40,7 +40,9 @@ class Examples:
     """Rows of a data set. ``X`` is what a model gets, and ``frame`` is the same inputs as a table.
 
     ``rows`` are their positions in what the user gave, and ``picked`` marks those that a model chose for labelling.
-    ``others`` holds the columns that were ignored, and that of the groups.
+    ``others`` holds the columns that were ignored, and that of the groups. ``cheap`` has the cheap labels as they
+    were given, and ``votes`` the ballots; both may have gaps. With cheap labels, examples that are copies or share a
+    group have the same number in ``kin``, whether they have a trusted label or not.
     """
 
     X: Any
@@ -51,6 +53,9 @@ class Examples:
     sample_weight: Any = None
     slices: np.ndarray | None = None
     picked: np.ndarray | None = None
+    cheap: np.ndarray | None = None
+    votes: np.ndarray | None = None
+    kin: np.ndarray | None = None
     rows: np.ndarray = field(kw_only=True)
     others: pd.DataFrame = field(kw_only=True)
 
@@ -166,6 +171,13 @@ class Dataset:
             return self.train.frame
         return pd.concat([self.train.frame, self.test.frame])
 
+    @property
+    def cheaply_labelled(self) -> Examples:
+        """The rows that have a cheap label, and no trusted one."""
+        if self.unlabelled.cheap is None:
+            return self.unlabelled.where(np.zeros(len(self.unlabelled), bool))
+        return self.unlabelled.where(pd.notna(self.unlabelled.cheap))
+
     def items(self, examples: Examples) -> Items:
         """Some of its examples, without their labels."""
         return Items(examples.X, examples.rows, examples.groups, self.media)
@@ -185,7 +197,7 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """Each role is the name of a column, or one value a row."""
+    """Each role is the name of a column, or one value a row. ``votes`` is that only once they are gathered."""
 
     y: Any = None
     groups: Any = None
@@ -195,6 +207,8 @@ class Roles:
     ignore: tuple[Any, ...] = ()
     event: Any = None
     picked: Any = None
+    cheap: Any = None
+    votes: Any = None
 
     @property
     def named(self) -> dict[str, str]:
@@ -279,10 +293,13 @@ def make_dataset(reading: Reading, noun: str) -> Dataset:
         unlabelled += len(tested.unlabelled)
     if not unlabelled:
         return dataset
+    unlabelled -= len(dataset.cheaply_labelled)
 
     # A gap turns whole numbers into floats, and so the class 1 into 1.0.
     if all(_are_whole_floats(part.y) for part in dataset.parts):
         dataset = dataset.with_targets([part.y.astype(np.int64) for part in dataset.parts])
+    if not unlabelled:
+        return dataset
     said = f"{count(unlabelled, f'{noun} was', f'{noun}s were')} left out because the target is missing."
     return dataset.noting(Note.info(UNLABELLED, said))
 
@@ -343,6 +360,11 @@ def _dataset_of(rows: Rows, target: Any) -> Dataset:
             f"Column {columns['y']!r} is the target, so it cannot also be ignored, the group, the time or the event."
         )
 
+    if "y" in columns and columns["y"] == columns.get("cheap"):
+        raise InputError(
+            f"Column {columns['y']!r} is the target, which holds the trusted labels. Give {option('cheap')} another."
+        )
+
     values = {role: getattr(roles, role) for role in _ROLES if role != "y"}
     values |= {role: table[keys[name]] for role, name in columns.items() if role != "y"}
     if REASON in keys and values["picked"] is None:
@@ -364,6 +386,9 @@ def _dataset_of(rows: Rows, target: Any) -> Dataset:
     known = labelled_rows(y, repr(columns["y"]) if "y" in columns else "y")
     check_groups(values["groups"], known, rows.name)
     values["picked"] = _as_picked(values["picked"], known)
+    values["cheap"] = _as_cheap_labels(values["cheap"])
+    if values["votes"] is not None:
+        values["votes"] = np.asarray(values["votes"], object)
     is_table = dropped or hasattr(rows.X, "columns") or isinstance(rows.X, list)
     X = table if is_table else rows.X
     positions = np.arange(len(y)) if rows.positions is None else rows.positions
@@ -388,6 +413,17 @@ def _as_picked(picked: Any, known: np.ndarray) -> np.ndarray | None:
             f"{option('picked')} needs True or False for each row. Mark the rows that were picked."
         )
     return marks.to_numpy(bool) if marks[known].any() else None
+
+
+def _as_cheap_labels(given: Any) -> np.ndarray | None:
+    """Objects, with None for a gap."""
+    if given is None:
+        return None
+    labels = np.array(given, object)
+    if labels.ndim != 1:
+        raise InputError(f"{option('cheap')} needs one label a row, but has the shape {labels.shape}.")
+    labels[as_strings(pd.Series(labels)) == ""] = None
+    return labels
 
 
 def _slice_names(values: Any) -> np.ndarray | None:

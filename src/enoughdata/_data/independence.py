@@ -4,12 +4,14 @@ Rows of one patient or customer become a group, which stays on one side of every
 count once.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from enoughdata._arrays import concatenated
+from enoughdata._curves.arguments import check_groups
 from enoughdata._curves.copies import first_of_each, joined
 from enoughdata._curves.splits import group_codes, time_ranks
 from enoughdata._curves.targets import MOST_GUESSED_CLASSES
@@ -83,6 +85,49 @@ def _grouped_by(part: Examples, name: object, keep_input: bool) -> Examples:
         return part
     frame = part.frame.drop(columns=[name])
     return replace(part, X=frame, frame=frame, others=table.drop(columns=frame.columns))
+
+
+def with_kin(
+    dataset: Dataset, trusted: Collection[str], find_copies: Callable[[Dataset], np.ndarray] | None
+) -> Dataset:
+    """The data set with the ``kin`` of its examples, if some have only a cheap label.
+
+    No split is drawn for those, so each fit must leave out the ones that are copies or group-mates of its test rows.
+    An ID may repeat only among them, and so have gone unnoticed.
+    """
+    cheap = dataset.cheaply_labelled
+    if not len(cheap):
+        return dataset
+    parts = [*dataset.parts, cheap]
+    table = pd.concat([part.all_columns() for part in parts], ignore_index=True)
+    numberings = [np.arange(len(table))]
+    if cheap.groups is not None:
+        check_groups(
+            dataset.unlabelled.groups, pd.notna(dataset.unlabelled.cheap), "those with a cheap label alone"
+        )
+        groups = ([None] * len(part) if part.groups is None else part.groups for part in parts)
+        numberings.append(group_codes([group for own in groups for group in own]))
+    elif (name := dataset.columns.get("groups")) in table:
+        numberings.append(group_codes(filled_down(table[name])))
+    elif units := unit_columns(table, None, trusted, no_inputs=table.columns):
+        numberings.append(group_codes(units[0].groups()))
+    if find_copies:
+        everything = Examples(
+            concatenated([part.X for part in parts]),
+            concatenated([part.frame for part in parts]),
+            np.zeros(len(table)),
+            rows=numberings[0],
+            others=table[[]],
+        )
+        numberings.append(find_copies(replace(dataset, train=everything, test=None)))
+
+    *kin, of_cheap = np.split(joined(*numberings), np.cumsum([len(part) for part in dataset.parts]))
+    of_unlabelled = np.full(len(dataset.unlabelled), -1)
+    of_unlabelled[pd.notna(dataset.unlabelled.cheap)] = of_cheap
+    dataset = dataset.with_parts(
+        [replace(part, kin=own) for part, own in zip(dataset.parts, kin, strict=True)]
+    )
+    return replace(dataset, unlabelled=replace(dataset.unlabelled, kin=of_unlabelled))
 
 
 def copies_counted_once(dataset: Dataset, copies: np.ndarray, noun: str) -> Dataset:

@@ -64,14 +64,16 @@ class AuditOptions:
     column_costs: Any = None
     max_loss: float | None = None
     review_cost: float | None = None
+    cheap_cost: float | None = None
     no_label: Any = None
     forecast: ForecastOptions = field(default_factory=ForecastOptions)
     planning: PlanningOptions = field(default_factory=PlanningOptions)
 
     def __post_init__(self) -> None:
         need_count(1, repeats=self.repeats)
-        if self.review_cost is not None:
-            need_number(option("review_cost").removesuffix("="), self.review_cost, zero=True)
+        for name in ("review_cost", "cheap_cost"):
+            if getattr(self, name) is not None:
+                need_number(option(name).removesuffix("="), getattr(self, name), zero=True)
         tasks = TASKS.values() if self.task is None else [task_named(self.task)]
         self.forecast.check_goal(
             [self.chosen_metric] if self.chosen_metric else [task.metrics[0] for task in tasks]

@@ -17,7 +17,8 @@ from enoughdata._data.additions import Additions
 from enoughdata._data.dataset import Dataset, Reading, Roles, Rows
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
-from enoughdata._errors import InputError, listing
+from enoughdata._data.votes import CONSENSUS, Gathered, Gatherer, are_names, vote_names
+from enoughdata._errors import InputError, listing, option
 from enoughdata._io.batches import ADDED_COLUMNS
 from enoughdata._io.class_folders import split_column
 from enoughdata._io.columns import as_frame, find_column, matches
@@ -75,29 +76,48 @@ class FileRequest:
         """The files as tables, read once however many kinds look at them."""
         roles = self.roles
         tables, notes = self.read_beside(self.test)
-        if roles.y is None:
+        if roles.y is None and not self.has_columns_of_votes:
             roles = replace(roles, y=_obvious_target(tables[0].frame, self.path))
             if tool_of(tables[0].frame):  # Which of an export's cells are labels depends on the target.
                 tables, notes = replace(self, roles=roles).read_beside(self.test)
             said = f"Column {roles.y!r} was taken for the target. Name another with --target."
             notes.append(Note.info("target_guessed", said))
-        frames = [with_joint_target(table.frame, roles.y) for table in tables]
-        roles = _for_export(frames[0], roles, self.text, notes)
-        train = Rows(frames[0], roles, self.name, frames[0].index.to_numpy())
+        gathered = self.gathered(tables[0], roles, self.path)
+        notes += gathered.notes
+        frame = gathered.frame
+        train = Rows(
+            frame, _for_export(frame, gathered.roles, self.text, notes), self.name, frame.index.to_numpy()
+        )
         test = None
         if self.test:
-            test = Rows(frames[1], Roles(roles.y), self.test.name)
+            tested = self.gathered(tables[1], roles_of_test(tables[1].frame, roles), self.test)
+            test = Rows(tested.frame, Roles(tested.roles.y), self.test.name)
         reading = self.reading(train, test, notes, Origin(self.name, self.flags))
         reading = replace(_with_own_split(reading, self.mixes_splits), lines=tables[0].lines)
         return self.additions.joined_to(reading) if self.additions else reading
 
+    @property
+    def has_columns_of_votes(self) -> bool:
+        """Whether several columns hold votes, so that the target may be their consensus."""
+        return len(vote_names(self.roles.votes)) > 1
+
+    def gathered(self, table: Table, roles: Roles, path: Path) -> Gathered:
+        """A table that was read from ``path``, with one column for its target and one for any votes."""
+        frame = table.frame
+        if roles.y is not None:
+            frame = with_joint_target(frame, roles.y)
+        options = self.read_options
+        gatherer = Gatherer(self.options, options.exact_labels, options.no_label, path.name)
+        return gatherer.from_table(frame, roles, table.votes)
+
     def read_beside(self, other: Path | None) -> tuple[list[Table], list[Note]]:
         """The table and perhaps another, typed together, and the notes."""
+        unused = (*self.roles.ignore, *ADDED_COLUMNS, self.text, *vote_names(self.roles.votes))
         tables, notes = read_together(
             [path for path in (self.path, other) if path],
             self.read_options,
             labels=TARGET_NAMES if self.roles.y is None else [self.roles.y],
-            skip=[name for name in (*self.roles.ignore, *ADDED_COLUMNS, self.text) if name is not None],
+            skip=[name for name in unused if name not in (None, self.roles.y)],
         )
         if self.options.has_own_model:
             tables = [replace(table, frame=_as_pandas_reads(table.frame)) for table in tables]
@@ -123,6 +143,10 @@ class PythonRequest:
     exact_labels: bool = False
     mixes_splits: bool = False
     additions: Additions | None = None
+    notes: list[Note] = field(default_factory=list, init=False)  # On how votes were gathered.
+    positions: np.ndarray | None = field(
+        default=None, init=False
+    )  # Of the rows that are left, if each was a vote.
 
     name = "X"
 
@@ -138,6 +162,7 @@ class PythonRequest:
             self._take_splits(self.X)
         roles = Roles(**{role: on_host(values) for role, values in vars(self.roles).items()})
         self.X, self.roles = _unpacked(_array_on_host(self.X), roles)
+        self._gather_votes()
         if self.roles.y is None:
             raise InputError(
                 "There are no targets. Give y, or a data set whose items are (input, label) pairs."
@@ -145,6 +170,27 @@ class PythonRequest:
         self.test = _unpacked_test(self.test, target)
         if self.pool is not None:
             self.pool = _unpacked_pool(self.pool)
+
+    def _gather_votes(self) -> None:
+        gatherer = Gatherer(self.options, self.exact_labels, self.options.no_label, "the table")
+        if self.roles.votes is not None and not are_names(self.roles.votes):
+            self.roles, self.notes = gatherer.from_matrix(self.roles)
+        if not hasattr(self.X, "columns"):
+            if are_names(self.roles.votes):
+                raise InputError(
+                    f"X has no named columns. Give {option('votes')} the votes themselves, as a frame."
+                )
+            return
+        frame = as_frame(self.X)
+        gathered = gatherer.from_table(frame, self.roles)
+        if hasattr(self.test, "columns") and gathered.roles.votes is not self.roles.votes:
+            tested = as_frame(self.test)
+            self.test = gatherer.from_table(tested, roles_of_test(tested, self.roles)).frame
+        if gathered.frame is not frame:
+            self.X = gathered.frame
+            self.positions = gathered.kept
+        self.roles = gathered.roles
+        self.notes += gathered.notes
 
     def _take_splits(self, splits: dict[str, Any]) -> None:
         if "train" not in splits:
@@ -158,6 +204,8 @@ class PythonRequest:
 
     def reading(self, train: Rows, test: Rows | None, notes: list[Note]) -> Reading:
         """Tables that were made of the arguments, with the user's choices on their labels."""
+        notes = [*self.notes, *notes]
+        train = replace(train, positions=self.positions)
         return Reading(train, test, notes, None, self.options.task, self.exact_labels, self.options.no_label)
 
     def tables(self, tidy_inputs: bool = False) -> Reading:
@@ -166,8 +214,7 @@ class PythonRequest:
         if self.test is not None:
             given.append(self._test_rows())
         skip = [*self.roles.ignore, *ADDED_COLUMNS]
-        if isinstance(self.roles.groups, str):
-            skip.append(self.roles.groups)
+        skip += [name for role, name in self.roles.named.items() if role in ("groups", "cheap", "votes")]
         frames, targets, notes = tidy_frames(
             [rows.X for rows in given],
             [rows.roles.y for rows in given],
@@ -205,6 +252,22 @@ def groups_of_pool(pool: Any, dataset: Dataset, given: Any = None) -> Any:
     keys = {str(key): key for key in getattr(pool, "columns", ())}
     fits = matches(dataset.columns["groups"], keys)
     return pool[keys[fits[0]]] if fits else None
+
+
+def roles_of_test(frame: pd.DataFrame, roles: Roles) -> Roles:
+    """A test set may have the training data's votes, or just a target."""
+    columns = list(map(str, frame.columns))
+    names = vote_names(roles.votes, columns)
+    if names and all(matches(name, columns) for name in names):
+        return Roles(roles.y, ignore=roles.ignore, votes=names)
+    if roles.y is not None:
+        return Roles(roles.y, ignore=roles.ignore)
+    usual = [name for name in columns if name.casefold() in (*TARGET_NAMES, CONSENSUS)]
+    if len(usual) != 1:
+        raise InputError(
+            f"Give the test set the same columns of votes, or its labels in a column {CONSENSUS!r}."
+        )
+    return Roles(usual[0])
 
 
 def _as_pandas_reads(frame: pd.DataFrame) -> pd.DataFrame:
@@ -335,7 +398,7 @@ def _from_hugging_face(data: Any, roles: Roles) -> tuple[Any, Roles]:
     for name in frame:
         if classes := getattr(data.features[name], "names", None):
             frame[name] = frame[name].map(dict(enumerate(classes)))  # -1 stands for no label.
-    if roles.y is None:
+    if roles.y is None and roles.votes is None:
         usual = [name for name in frame if name.casefold() in TARGET_NAMES]
         if len(usual) != 1:
             raise InputError(
@@ -348,5 +411,7 @@ def _from_hugging_face(data: Any, roles: Roles) -> tuple[Any, Roles]:
         return frame, replace(roles, ignore=tuple(name for name in roles.ignore if name not in images))
     if len(used) > 1:
         raise InputError(f"The columns {listing(used)} all hold images. Leave all but one out, with ignore=.")
+    if names := vote_names(roles.votes, list(frame)):
+        roles = replace(roles, votes=frame[[find_column(name, frame, "the data set") for name in names]])
     values = {role: frame[find_column(name, frame, "the data set")] for role, name in roles.named.items()}
     return data[used[0]], replace(roles, ignore=(), **values)

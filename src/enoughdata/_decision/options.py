@@ -14,6 +14,9 @@ from enoughdata._results.results import AnyResults
 
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
+# Cheap labels are paid for already, so they are advised on somewhat less proof than other changes: where the gain is
+# this share of its distance from the interval's worse end. It was set on the tuning draws of the benchmark.
+_PROOF_FOR_CHEAP = 0.8
 
 
 def label_option(results: AnyResults, forecast: Forecast, amount: int, price: float | None) -> Option:
@@ -75,6 +78,32 @@ def review_option(results: AnyResults) -> Option | None:
     return with_score(review, results)
 
 
+def cheap_option(results: AnyResults) -> Option | None:
+    """Training on the cheap labels in hand too, whether that is a gain or a loss."""
+    if results.cheap is None:
+        return None
+    return with_score(
+        Option(action=Action.USE_CHEAP, amount=results.cheap.rows, gain=results.cheap.gain), results
+    )
+
+
+def votes_option(results: AnyResults, labels: Option | None, price: float | None) -> Option | None:
+    """As many further votes as the new ``labels`` would get, or without those as many as there are.
+
+    ``price`` is that of a new example with all its votes.
+    """
+    agreement = results.agreement
+    if not (agreement and agreement.further and agreement.votes_each):
+        return None
+    examples = (labels and labels.amount) or results.have
+    votes = round(examples * agreement.votes_each)
+    known_votes = [0, *(step.votes for step in agreement.further)]
+    known_gains = np.array([(0, 0, 0), *(astuple(step.gain) for step in agreement.further)])
+    gain = Estimate(*(float(np.interp(votes, known_votes, part)) for part in known_gains.T))
+    cost = None if price is None else examples * price
+    return with_score(Option(action=Action.LABEL_AGAIN, amount=votes, gain=gain, cost=cost), results)
+
+
 def rival_option(results: AnyResults) -> Option | None:
     """Switching to the best rival model, if it clearly wins: by half of a worthwhile gain at the least."""
     winners = [
@@ -98,6 +127,14 @@ def with_score(option: Option, results: AnyResults) -> Option:
         return option
     score = np.clip(astuple(results.now.plus(option.gain)), *results.curve.metric.range)
     return replace(option, score=Estimate(*score.tolist()))
+
+
+def is_clear_gain(option: Option, results: AnyResults) -> bool:
+    """Whether a change is sure enough to be a gain, and large enough, to be advised."""
+    gain = option.gain
+    if option.action is Action.USE_CHEAP:
+        gain = Estimate(*(gain.value + _PROOF_FOR_CHEAP * (end - gain.value) for end in astuple(gain)))
+    return results.is_gain(gain) and is_worthwhile(gain.value, results)
 
 
 def is_worthwhile(change: float, results: AnyResults) -> bool:

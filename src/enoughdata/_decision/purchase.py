@@ -1,21 +1,24 @@
 """Which labels to buy next, if any: random or picked ones, within the money that is left."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 
-from enoughdata._decision.options import label_option, pick_option, rounded_up
+from enoughdata._curves.curve import Estimate
+from enoughdata._decision.options import is_worthwhile, label_option, pick_option, rounded_up
 from enoughdata._forecast.distribution import REACH
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._forecast.options import ForecastOptions
 from enoughdata._forecast.plan import Batches, best_batches, is_too_small
-from enoughdata._results.decision import Option, Stakes
+from enoughdata._results.decision import Action, Option, Stakes
 from enoughdata._results.findings import Picking
+from enoughdata._results.labellers import MORE_CHEAP
 from enoughdata._results.results import AnyResults
 
 # Without a penalty, the goal is taken to be worth this many times the labels of the campaign's first round. A worth
 # that grew with the labels in hand would never let a campaign end.
 ASSUMED_WORTH = 30
+_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,64 @@ def would_buy_with_more_money(results: AnyResults, forecast: Forecast, terms: Fo
     return (
         terms.spend is not None and best_purchase(results, forecast, replace(terms, spend=None)).is_worth_it
     )
+
+
+def after_cheap(results: AnyResults, trusted: Purchase, terms: ForecastOptions) -> Option | None:
+    """What to buy once the model is trained on the cheap labels: more of those, trusted ones, or nothing.
+
+    More cheap ones must probably gain more than the trusted labels that the same money buys.
+    """
+    found = results.cheap
+    forecast = results.forecast
+    if (
+        found is None
+        or found.more is None
+        or found.price is None
+        or forecast is None
+        or terms.label_cost is None
+    ):
+        return None
+    amount = rounded_up((MORE_CHEAP - 1) * found.rows)
+    left = money_left(results, terms)
+    if left is not None and found.price:
+        amount = min(amount, math.floor(left / found.price))
+    share = math.log(1 + amount / found.rows, MORE_CHEAP)
+    gain = Estimate(*(share * part for part in astuple(found.more)))
+    cost = amount * found.price
+    instead = forecast.distribution.gain(forecast.have, forecast.have + cost / terms.label_cost).value
+    halfway_to_worst = (
+        results.sign * gain.value + min(results.sign * gain.low, results.sign * gain.high)
+    ) / 2
+    if halfway_to_worst > results.sign * instead and is_worthwhile(gain.value, results):
+        return Option(action=Action.USE_CHEAP, amount=amount, gain=gain, cost=cost)
+    best = trusted.best
+    is_wanted = trusted.is_worth_it or (
+        results.goal is None and best and is_worthwhile(best.gain.value, results)
+    )
+    return best if is_wanted else None
+
+
+def should_buy_votes(results: AnyResults, votes: Option, examples: Purchase, terms: ForecastOptions) -> bool:
+    """Whether further votes gain more for their money than new ``examples``, and are worth it."""
+    forecast = results.forecast
+    random = examples.random
+    best = examples.best
+    left = money_left(results, terms)
+    if not (forecast and random and random.amount and best and best.amount):
+        return False
+    if left is not None and (votes.cost or 0) > left + 1e-9:
+        return False
+    lead = votes.gain.value - random.gain.value * random.amount / best.amount
+    if not (results.is_gain(votes.gain) and is_worthwhile(lead, results)):
+        return False
+    if results.goal is None or examples.is_worth_it:
+        return True
+    chance_now = forecast.chance(results.goal, forecast.have)
+    if terms.penalty is None:
+        return chance_now < _LIKELY
+    lowest, highest = results.curve.metric.range
+    chance = forecast.chance(min(max(results.goal - votes.gain.value, lowest), highest), forecast.have)
+    return (chance - chance_now) * goal_worth(results, terms) > random.amount
 
 
 def labels_to_prove(results: AnyResults) -> int | None:

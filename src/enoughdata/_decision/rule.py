@@ -3,12 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from enoughdata._decision.options import is_worthwhile, pick_option, review_option, rival_option
+from enoughdata._decision.options import (
+    cheap_option,
+    is_clear_gain,
+    is_worthwhile,
+    pick_option,
+    review_option,
+    rival_option,
+    votes_option,
+)
 from enoughdata._decision.purchase import (
     Purchase,
+    after_cheap,
     best_purchase,
     labels_to_prove,
     money_left,
+    should_buy_votes,
     would_buy_with_more_money,
 )
 from enoughdata._forecast.forecast import Forecast
@@ -30,6 +40,7 @@ _ACTIONS = {
     Reason.LITTLE_GAIN: Action.ENOUGH,
     Reason.MONEY_SPENT: Action.ENOUGH,
     Reason.WORSENING: Action.CHANGE_MODEL,
+    Reason.ABOVE_CEILING: Action.CHANGE_MODEL,
     Reason.NOT_WORTH_IT: Action.CHANGE_MODEL,
     Reason.OUT_OF_REACH: Action.CHANGE_MODEL,
     Reason.OUT_OF_MONEY: Action.CHANGE_MODEL,
@@ -48,13 +59,24 @@ _ENOUGH_LABELS = {
 
 def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions) -> Decision:
     """What to do next. ``trims`` are the ways of dropping wasteful inputs that the kind of input has measured."""
-    changes = [option for option in (*trims, review_option(results), rival_option(results)) if option]
+    measured = (*trims, review_option(results), rival_option(results), cheap_option(results))
+    changes = [option for option in measured if option]
     left = money_left(results, terms)
     affordable = [change for change in changes if left is None or (change.cost or 0) <= left]
     purchase = _purchase(results, terms)
+    votes = votes_option(results, purchase.random, terms.label_cost)
 
     reason, chosen = _reason_other_than_labels(results, affordable)
     stakes = None
+    then = None
+    if reason is Reason.CHANGE_HELPS and chosen and chosen.action is Action.USE_CHEAP:
+        then = after_cheap(results, purchase, terms)
+        reason = _reason_after_cheap(then)
+    if reason is None and votes and should_buy_votes(results, votes, purchase, terms):
+        reason = Reason.VOTES_FIRST
+        chosen = votes
+    if reason in (None, Reason.NO_FORECAST) and is_above_ceiling(results, surely=True):
+        reason = Reason.ABOVE_CEILING
     if reason is None:
         reason = _reason_about_labels(results, purchase, terms)
         chosen = purchase.best
@@ -64,7 +86,9 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
         chosen = None
         stakes = None
 
-    options = [one for one in (purchase.random, purchase.picked, *changes) if one and one is not chosen]
+    options = [
+        one for one in (purchase.random, purchase.picked, votes, *changes) if one and one is not chosen
+    ]
     if chosen:
         options.insert(0, chosen)
     return Decision(
@@ -77,7 +101,23 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
         proof=labels_to_prove(results) if reason is Reason.PROBABLY_MET else None,
         stakes=stakes,
         money_left=left,
+        then=then,
     )
+
+
+def is_above_ceiling(results: AnyResults, surely: bool = False) -> bool:
+    """Whether the votes agree too little for any model to reach the goal. A score that does reach it disproves that."""
+    ceiling = results.agreement and results.agreement.ceiling
+    if not ceiling or results.goal is None or results.reaches_goal(results.now.value):
+        return False
+    scores = (ceiling.low, ceiling.high) if surely else (ceiling.value,)
+    return not any(map(results.reaches_goal, scores))
+
+
+def _reason_after_cheap(then: Option | None) -> Reason:
+    if then is None:
+        return Reason.CHEAP_HELPS
+    return Reason.CHEAP_THEN_CHEAP if then.action is Action.USE_CHEAP else Reason.CHEAP_THEN_TRUSTED
 
 
 def _purchase(results: AnyResults, terms: ForecastOptions) -> Purchase:
@@ -146,7 +186,7 @@ def _reason_without_goal(results: AnyResults, labels: Option | None) -> Reason:
 
 
 def _best_clear_gain(results: AnyResults, changes: Sequence[Option]) -> Option | None:
-    clear = [one for one in changes if results.is_gain(one.gain) and is_worthwhile(one.gain.value, results)]
+    clear = [one for one in changes if is_clear_gain(one, results)]
     return max(clear, key=lambda option: results.sign * option.gain.value, default=None)
 
 

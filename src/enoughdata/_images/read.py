@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike, fspath
@@ -14,18 +15,19 @@ from PIL import Image
 
 from enoughdata._arrays import is_lazy, on_host, take
 from enoughdata._curves.arguments import check_lengths
-from enoughdata._curves.targets import as_target, read_targets
+from enoughdata._curves.targets import as_target, plain_target, read_targets
 from enoughdata._data.additions import FILE, IMAGE, Additions, cannot_add
 from enoughdata._data.dataset import Dataset, Examples, Items, Reading, Roles, Rows, make_dataset
 from enoughdata._data.options import AuditOptions
 from enoughdata._data.origin import Origin
-from enoughdata._data.request import FileRequest, PythonRequest, groups_of_pool
+from enoughdata._data.request import FileRequest, PythonRequest, groups_of_pool, roles_of_test
+from enoughdata._data.votes import BALLOTS, vote_names
 from enoughdata._errors import InputError, listing, need_count, option
 from enoughdata._images.image_set import ImageSet
-from enoughdata._io.batches import REASON, file_was_picked
+from enoughdata._io.batches import ADDED_COLUMNS, REASON, file_was_picked
 from enoughdata._io.bytes import open_unpacked, reading, unzipping
 from enoughdata._io.class_folders import split_column, unlabelled_files
-from enoughdata._io.columns import find_column
+from enoughdata._io.columns import find_column, matches
 from enoughdata._io.folders import (
     TEXT_SUFFIXES,
     Directory,
@@ -36,17 +38,19 @@ from enoughdata._io.folders import (
     list_data,
     safe_name,
 )
+from enoughdata._io.formats.exports import bookkeeping
 from enoughdata._io.formats.parquet import holds_files
 from enoughdata._io.identifiers import names_units
 from enoughdata._io.images.arrays import array_files, arrays_at, holds_arrays
 from enoughdata._io.images.files import ImageFiles, LabelledImages, images_among, is_image
 from enoughdata._io.images.pixels import SUFFIXES, UNREAD_SUFFIXES, Range, as_pixels, unit_pixels
-from enoughdata._io.images.read import read_labelled_images
-from enoughdata._io.images.tables import images_of_rows, lacks_label, names_images, parquet_files
+from enoughdata._io.images.read import read_with_other_labels
+from enoughdata._io.images.tables import OtherLabels, images_of_rows, lacks_label, names_images, parquet_files
 from enoughdata._io.limits import USUAL, Limits
-from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.files import Table, read_table
 from enoughdata._kinds.experiment import FEWEST_ROWS
 from enoughdata._notes import Note
+from enoughdata._tables.labellings import labelling_alarms
 
 _IMAGE_SUFFIX = re.compile(b"(?i)" + b"|".join(re.escape(suffix.encode()) for suffix in SUFFIXES))
 _CVAT = re.compile(rb"[^<]{0,9}(<\?xml[^>]*>\s*)?<annotations>")
@@ -141,22 +145,26 @@ def read_files(request: FileRequest) -> Dataset:
     if request.text is not None:
         raise InputError(f"--text names a column, and {path} is no table. Leave it out.")
     read = partial(
-        read_labelled_images, target=roles.y, column=request.image_column, limits=request.read_options
+        read_with_other_labels, target=roles.y, column=request.image_column, limits=request.read_options
     )
-    found = read(path, boxes=request.boxes)
+    found = read(path, boxes=request.boxes, others=_other_labels(request, path))
     given = [role for role, value in vars(roles).items() if value and role != "y"]
     if given and found.frame is None:
         raise InputError(
             f"{option(given[0])} names a column, and {path} has none. Leave it out, or give a table with a "
             "column of the images' paths, one of their labels and that one."
         )
+    has_votes = found.frame is not None and BALLOTS in found.frame
+    gathered = vote_names(roles.votes)
+    ignore = tuple(name for name in roles.ignore if not matches(name, gathered))
+    roles = replace(roles, votes=BALLOTS if has_votes else None, ignore=ignore)
     names = [*replace(roles, y=None).named.values(), *roles.ignore]
     used = [find_column(name, () if found.frame is None else found.frame, path.name) for name in names]
     if found.frame is not None and split_column(found.frame) in used:
         unsplit = tuple(note for note in found.notes if note.code != "test_set_found")
         found = replace(found, is_test=None, notes=unsplit)
     images = ImageSet.of(found.images, found.boxes)
-    notes = [*found.warnings, *found.notes]
+    notes = [*found.warnings, *found.notes, *_labelling_alarms(found, used, request.options.trust)]
 
     table = _table(found, used, 0)
     is_test = np.zeros(len(images), bool) if found.is_test is None else found.is_test
@@ -168,7 +176,8 @@ def read_files(request: FileRequest) -> Dataset:
             said = f"Tested on {request.test}, and left that ready-made test set out."
             notes.append(Note.info("ready_test_left_out", said))
         boxes: Any = False if request.boxes is False else None
-        tested = read(request.test, boxes=boxes, value_range=found.value_range)
+        others = _other_labels(request, request.test, is_test=True)
+        tested = read(request.test, boxes=boxes, value_range=found.value_range, others=others)
         notes += [note.reworded(f"{request.test.name}: {note}") for note in (*tested.warnings, *tested.notes)]
         test = Rows(_table(tested, used, len(images)), Roles(tested.labels), request.test.name)
         images = images.followed_by(ImageSet.of(tested.images, tested.boxes))
@@ -181,6 +190,33 @@ def read_files(request: FileRequest) -> Dataset:
     if found.target and (roles.y or found.frame is not None):
         dataset = replace(dataset, columns=dataset.columns | {"y": found.target})
     return dataset
+
+
+def _other_labels(request: FileRequest, path: Path, is_test: bool = False) -> OtherLabels:
+    """How the table at ``path`` holds cheap labels and votes. A test set needs neither."""
+
+    def gather(table: Table, target: str | None) -> tuple[Table, str]:
+        roles = replace(request.roles, y=target, cheap=None)
+        if is_test:
+            roles = roles_of_test(table.frame, roles)
+        gathered = request.gathered(table, roles, path)
+        return replace(table, frame=gathered.frame, notes=(*table.notes, *gathered.notes)), gathered.roles.y
+
+    return OtherLabels(None if is_test else request.roles.cheap, request.has_columns_of_votes, gather)
+
+
+def _labelling_alarms(found: LabelledImages, used: list[str], trusted: Collection[str]) -> list[Note]:
+    """For the columns of a table that have no role. Where there are votes, one of those may repeat them."""
+    if found.frame is None or BALLOTS in found.frame:
+        return []
+    is_labelled = pd.notna(found.labels)
+    own = [found.target, *used, *ADDED_COLUMNS, *bookkeeping(found.frame, found.target)]
+    beside = (
+        found.frame.drop(columns=own, errors="ignore")[is_labelled]
+        if found.labels.ndim == 1
+        else pd.DataFrame()
+    )
+    return labelling_alarms(beside, plain_target(found.labels[is_labelled]), trusted, are_inputs=False)
 
 
 def _with_additions(
@@ -334,6 +370,10 @@ def pool_from_files(request: FileRequest, dataset: Dataset) -> Items:
         table = read_table(path, options, labels=[target])
         frame = table.frame
         if request.pool is None:
+            if "votes" in dataset.columns:
+                table, target = _other_labels(request, path).gather(
+                    table, target if target in frame else None
+                )
             frame = table.without_marks(target, options).frame
             frame = frame[lacks_label(frame[target])]
         if not len(frame):

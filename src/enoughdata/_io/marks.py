@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._errors import InputError, count, listing, remedy
+from enoughdata._io.columns import fold
 from enoughdata._notes import Note
 
 Label = str | float
@@ -99,6 +100,12 @@ def without_marks(
         _with_gaps(part, held, _is_among(held, values)) for part, held in zip(parts, cells, strict=True)
     ]
     return Labels(with_gaps, notes)
+
+
+def class_key(value: Any) -> Label:
+    """What the spellings of one class share: ``1``, ``"1.0"`` and ``True``, or ``"Yes"`` and ``"yes "``."""
+    text = fold(str(value))
+    return {"true": 1.0, "false": 0.0}.get(text, _as_label(text))
 
 
 def _as_cells(part: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from enoughdata._data.dataset import Dataset, Items
-from enoughdata._data.independence import copies_counted_once, grouped_by_identifier
+from enoughdata._data.independence import copies_counted_once, grouped_by_identifier, with_kin
 from enoughdata._data.request import FileRequest, PythonRequest, Request
 from enoughdata._errors import InputError, option, remedy
 from enoughdata._kinds import KINDS
@@ -99,6 +99,7 @@ def _checked_and_independent(purpose: Purpose, dataset: Dataset, request: Reques
     if purpose.picks:
         return dataset
     dataset = grouped_by_identifier(dataset, options.trust, keep_input=options.has_own_model)
+    dataset = with_kin(dataset, options.trust, None if options.keep_copies else kind.copies)
     if not options.keep_copies:
         dataset = copies_counted_once(dataset, kind.copies(dataset), kind.noun)
     if len(dataset.train) < purpose.fewest:

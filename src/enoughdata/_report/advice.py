@@ -7,6 +7,7 @@ from enoughdata._forecast.options import ForecastOptions
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
 from enoughdata._report.commands import with_how
+from enoughdata._report.labellers import around_headline, goal_above_ceiling
 from enoughdata._report.sentences import chance_today, in_other_units, since_when_met
 from enoughdata._report.view import View
 from enoughdata._results.decision import Action, Decision, Option, Reason
@@ -37,6 +38,22 @@ _SENTENCES = {
     ),
     Reason.WORSENING: (
         "The score got worse as the model was given more data. Look at the model and the labels before you buy any."
+    ),
+    Reason.CHEAP_HELPS: "{do}: that improves {gain}.",
+    Reason.CHEAP_THEN_CHEAP: (
+        "{do}: that improves {gain}. The next money is better spent on cheap labels than on trusted ones: {next}, "
+        "then run this again."
+    ),
+    Reason.CHEAP_THEN_TRUSTED: (
+        "{do}: that improves {gain}. The next money is better spent on trusted labels than on cheap ones: {next}, "
+        "then run this again."
+    ),
+    Reason.VOTES_FIRST: (
+        "{do}, then run this again. That should improve {gain}, which is more than new {examples} would for the money."
+    ),
+    Reason.ABOVE_CEILING: (
+        "{ceiling} More {examples} will not change that. Lower the goal, or make the labels surer, with clearer "
+        "instructions or more votes each."
     ),
     Reason.WORTHWHILE_GAIN: (
         "{do} if the gain is worth it to you: that should improve {gain}.{all_the_money} Name a goal to learn what "
@@ -78,7 +95,10 @@ def with_decision(results: AnyResults, view: View, terms: ForecastOptions) -> An
     decision = replace(
         decision, options=[with_how(_worded(option, results), results) for option in decision.options]
     )
-    return replace(results, decision=replace(decision, sentence=_sentence(decision, results)))
+    if decision.then:
+        decision = replace(decision, then=with_how(_worded(decision.then, results), results))
+    sentence = around_headline(_sentence(decision, results), decision, results)
+    return replace(results, decision=replace(decision, sentence=sentence))
 
 
 def _worded(option: Option, results: AnyResults) -> Option:
@@ -94,6 +114,14 @@ def _worded(option: Option, results: AnyResults) -> Option:
             return replace(option, what=f"Pick new {unit}s instead of drawing as many at random")
         case Option(action=Action.RELABEL, amount=int(amount)):
             return replace(option, what=f"Review {show.count(amount, 'suspect label')}")
+        case Option(action=Action.USE_CHEAP, amount=int(amount), cost=None):
+            return replace(option, what=f"Train on the {show.count(amount, 'cheap label')} too")
+        case Option(action=Action.USE_CHEAP, amount=int(amount)):
+            return replace(option, what=f"Get cheap labels for {show.more(amount, unit)}")
+        case Option(action=Action.LABEL_AGAIN, amount=int(amount)):
+            return replace(
+                option, what=f"Get {show.more(amount, 'vote')} on the {show.plural(unit)} that you have"
+            )
         case Option(action=Action.CHANGE_MODEL):
             return replace(option, what=f"Switch to the model {option.model!r}")
     return option
@@ -104,6 +132,10 @@ def _sentence(decision: Decision, results: AnyResults) -> str:
     phrases = _phrases_of_results(results) | _phrases_of_decision(decision, results)
     if decision.is_about_first_option:
         phrases |= _phrases_of_option(decision.options[0], results, decision.currency)
+    if decision.then:
+        phrases["next"] = _uncapitalised(_phrases_of_option(decision.then, results, decision.currency)["do"])
+    if decision.reason is Reason.ABOVE_CEILING:
+        phrases["ceiling"] = goal_above_ceiling(results)
     sentence = _SENTENCES[decision.reason].format(**phrases)
     if results.alarms and results.shows_skill and decision.reason is not Reason.TOO_GOOD:
         sentence = f"{_CHECK_FIRST} If all is well, {_uncapitalised(sentence)}"
@@ -122,6 +154,7 @@ def _phrases_of_results(results: AnyResults) -> dict[str, str]:
         "now": f"the {metric_label(metric)} is {show.estimate(results.now, metric)}",
         "largest": show.amount(curve.sizes[-1], unit),
         "since": since_when_met(results),
+        "examples": show.plural(unit),
     }
     if curve.trivial:
         phrases["trivial"] = f"the {curve.trivial.name} gives {show.score(curve.trivial.score, metric)}"

@@ -36,7 +36,7 @@ def split_command(how: str) -> tuple[str, tuple[str, ...]]:
 
 
 def with_how(option: Option, results: AnyResults) -> Option:
-    """The option with its ``how``, if it is to label, to pick or to review."""
+    """The option with its ``how``, unless it is a change of the inputs or the model."""
     match option:
         case Option(action=Action.LABEL, amount=int(amount), how=None):
             return replace(option, how=_how_to_draw(amount, results))
@@ -44,7 +44,27 @@ def with_how(option: Option, results: AnyResults) -> Option:
             return replace(option, how=_how_to_pick(amount, results))
         case Option(action=Action.RELABEL):
             return replace(option, how=_how_to_review(results))
+        case Option(action=Action.USE_CHEAP, cost=None):
+            said = f"For training, fill each blank in the target with that {results.unit}'s cheap label."
+            return replace(option, how=f"{said} Keep the two apart for testing, and for the next audit.")
+        case Option(action=Action.USE_CHEAP):
+            return replace(
+                option, how=_then_audit(f"Add the new {results.unit}s with a blank target", results)
+            )
+        case Option(action=Action.LABEL_AGAIN):
+            return replace(option, how=_how_to_vote(results))
     return option
+
+
+def _then_audit(step: str, results: AnyResults) -> str:
+    return ending_in(f"{step}, and", "audit") if is_of_files(results) else f"{step}, and audit again."
+
+
+def _how_to_vote(results: AnyResults) -> str:
+    how = "Spread them evenly,"
+    if results.data.classes:
+        how = f"Give two more to each {results.unit}, since one more only makes a tie,"
+    return _then_audit(f"{how} starting with those that have the fewest. Add them to your data", results)
 
 
 def _how_to_draw(amount: int, results: AnyResults) -> str | None:

@@ -8,6 +8,7 @@ from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
 from enoughdata._report import numbers as show
 from enoughdata._report import planning as plan
+from enoughdata._report.labellers import for_methods
 from enoughdata._report.sentences import log_autc
 from enoughdata._report.view import View
 from enoughdata._results.findings import ClinicalCriteria, Planning
@@ -41,6 +42,7 @@ def methods(results: AnyResults, view: View) -> str:
     if results.method:
         sentences += _about_fits(results, results.method)
     sentences += _about_scores(results)
+    sentences += for_methods(results)
     if planning:
         sentences += _about_planning(results, planning)
     sentences.append(_ASSUMPTIONS.format(noun=results.unit))

@@ -5,7 +5,7 @@ import re
 from matplotlib.axes import Axes
 
 from enoughdata._plots.style import figure_of, metric_heading, metric_label, page_axes
-from enoughdata._report import commands, numbers, planning, rounds, sentences
+from enoughdata._report import commands, labellers, numbers, planning, rounds, sentences
 from enoughdata._report.figures import COLOURED_PARTS, common_drawings, size_label
 from enoughdata._report.first_screen import first_screen
 from enoughdata._report.rendering import embed, render
@@ -46,6 +46,7 @@ def page(results: AnyResults, view: View) -> str:
         plan=planning,
         campaign=rounds,
         commands=commands,
+        labellers=labellers,
         # Short names for what the templates use most.
         noun=results.unit,
         inputs=view.summary(results),

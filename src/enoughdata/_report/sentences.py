@@ -301,13 +301,15 @@ def price(option: Option, decision: Decision, unit: str = "label") -> str:
     """What an option costs, for the decision's table."""
     if option.action is Action.PICK and option.amount is None:
         return "no more labels"
-    if option.action in (Action.TRIM, Action.CHANGE_MODEL) or option.amount is None:
+    if option.action in (Action.TRIM, Action.CHANGE_MODEL, Action.USE_CHEAP) or option.amount is None:
         return "no new labels"
 
     if option.cost is not None:
         amount = show.money(option.cost, decision.currency)
     elif option.action is Action.RELABEL:
         amount = show.count(option.amount, "review")
+    elif option.action is Action.LABEL_AGAIN:
+        amount = show.count(option.amount, "vote")
     else:
         amount = show.amount(option.amount, unit)
     said = ", ".join([amount, *in_other_units(option)])

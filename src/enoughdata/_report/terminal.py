@@ -12,6 +12,7 @@ from rich.text import Text
 from enoughdata._errors import count
 from enoughdata._plots.style import metric_label
 from enoughdata._printable import printable
+from enoughdata._report import labellers
 from enoughdata._report import numbers as show
 from enoughdata._report import sentences as say
 from enoughdata._report.commands import split_command
@@ -68,6 +69,8 @@ def print_results(
     _write(console, _findings(results, view), indent=2)
     if results.advised and results.advised.how:
         _print_how(console, results.advised.how, runnable)
+    if decision.then and decision.then.how:
+        _print_how(console, decision.then.how, runnable)
     _write(console, [say.legend(results)], style="dim", indent=2)
     if results.other_notes:
         console.print()
@@ -92,6 +95,7 @@ def _findings(results: AnyResults, view: View) -> list[str]:
     if results.shows_skill:
         said.append(say.score_now(results))
     said += outcome(results)
+    said += labellers.in_terminal(results)
     said += say.outlook(results)
     said += view.remarks(results)
     if results.forecast is None:

@@ -12,6 +12,8 @@ class Action(StrEnum):
     LABEL = auto()
     PICK = auto()
     RELABEL = auto()
+    USE_CHEAP = auto()
+    LABEL_AGAIN = auto()
     TRIM = auto()
     CHANGE_MODEL = auto()
     ENOUGH = auto()
@@ -40,6 +42,13 @@ class Reason(StrEnum):
     CHANGE_HELPS = auto()
     REVIEW_FIRST = auto()
     WORSENING = auto()
+    # Cheap labels help, and these say where the next money goes.
+    CHEAP_HELPS = auto()
+    CHEAP_THEN_CHEAP = auto()
+    CHEAP_THEN_TRUSTED = auto()
+    # The votes disagree.
+    VOTES_FIRST = auto()
+    ABOVE_CEILING = auto()
     # There is no goal.
     WORTHWHILE_GAIN = auto()
     UNCLEAR_GAIN = auto()
@@ -63,7 +72,8 @@ class Option:
     ----------
     action, amount
         ``label`` or ``pick`` and the examples to add; ``relabel`` and the labels to review; ``trim`` and the columns
-        or terms to drop; or ``change_model``.
+        or terms to drop; ``use_cheap`` and the cheap labels to train on; ``label_again`` and the votes to buy; or
+        ``change_model``.
     gain, score
         The change in the metric, and the score after it where that is known.
     cost
@@ -137,6 +147,8 @@ class Decision:
         Where labels were weighed against a goal, on what terms.
     money_left
         Of ``spend``, if that was given.
+    then
+        Where cheap labels are advised, what to buy next: trusted labels, or with ``use_cheap`` more cheap ones.
     """
 
     action: Action
@@ -149,3 +161,4 @@ class Decision:
     proof: int | None = None
     stakes: Stakes | None = None
     money_left: float | None = None
+    then: Option | None = None

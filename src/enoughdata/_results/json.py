@@ -22,6 +22,7 @@ from enoughdata._forecast.quantiles import QuantileDistribution
 from enoughdata._forecast.trend import TrendDistribution
 from enoughdata._notes import Note
 from enoughdata._results.findings import Gain
+from enoughdata._results.labellers import Annotator
 from enoughdata._results.results import AnyResults
 
 FORMAT_VERSION = 1
@@ -51,6 +52,7 @@ def to_document(results: AnyResults) -> Document:
         Forecast: _forecast_keys,
         Distribution: _distribution_keys,
         Gain: _gain_keys,
+        Annotator: _annotator_keys,
     }
     return plain(document, writers)
 
@@ -117,6 +119,11 @@ def _gain_keys(gain: Gain) -> Document:
     keys = _fields(gain)
     curve = keys.pop("curve")
     return keys | {"sizes": curve.sizes, "scores": curve.scores}
+
+
+def _annotator_keys(annotator: Annotator) -> Document:
+    """The file gets sent on, so it names nobody."""
+    return {name: value for name, value in _fields(annotator).items() if name != "name"}
 
 
 @cache

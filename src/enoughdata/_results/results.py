@@ -21,6 +21,7 @@ from enoughdata._results.findings import (
     Picking,
     Planning,
 )
+from enoughdata._results.labellers import Agreement, CheapFindings
 from enoughdata._results.rounds import Round
 
 MEASURED = "measured"  # The kind of a report of scores alone, from `measure` or `forecast`.
@@ -140,6 +141,8 @@ class Results(Generic[Findings, Data]):
     dimensions: Findings | None = None
     labels: LabelFindings | LeftOut | None = None
     picking: Picking | None = None
+    cheap: CheapFindings | None = None
+    agreement: Agreement | None = None
     rivals: dict[str, Gain] = field(default_factory=dict)
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None

@@ -43,15 +43,16 @@ class Round:
 
 @dataclass(frozen=True)
 class Progress:
-    """What has happened since the ``previous`` report: how many labels were ``bought``, and what reviews cost.
+    """What has happened since the ``previous`` report: how many labels were ``bought``, and what else was paid for.
 
-    Unless it ``is_new_round``, the same examples are reported on again, and that replaces the previous round.
+    That is reviews, further votes and cheap labels. Unless it ``is_new_round``, the same examples are
+    reported on again, and that replaces the previous round.
     """
 
     previous: "AnyResults"
     is_new_round: bool
     bought: float = 0
-    spent_on_reviews: float = 0
+    spent_besides: float = 0
 
 
 def in_campaign(results: "AnyResults", label_cost: float | None, progress: Progress | None) -> "AnyResults":
@@ -76,8 +77,8 @@ def _spent(results: "AnyResults", progress: Progress) -> float | None:
     previous = progress.previous
     if previous.spent is not None:
         price = previous.label_cost or results.label_cost or 0
-        return previous.spent + progress.bought * price + progress.spent_on_reviews
+        return previous.spent + progress.bought * price + progress.spent_besides
     if results.label_cost is None:
         return None
     at_first = results.earlier[0].rows if results.earlier else results.have
-    return max(results.have - at_first, 0) * results.label_cost + progress.spent_on_reviews
+    return max(results.have - at_first, 0) * results.label_cost + progress.spent_besides

@@ -13,11 +13,12 @@ from enoughdata._curves.targets import is_time_to_event
 from enoughdata._curves.tasks._task import Task
 from enoughdata._data.dataset import Dataset
 from enoughdata._errors import listing, option
-from enoughdata._io.columns import all_matches, as_numbers, as_strings, column_type
+from enoughdata._io.columns import all_matches, as_numbers, column_type
 from enoughdata._io.identifiers import name_in_words
 from enoughdata._notes import Note
 from enoughdata._tables.columns.sample import Encoded, Sample, draw_sample
 from enoughdata._tables.columns.statistics import analysis_of_variance, mann_whitney
+from enoughdata._tables.labellings import labelling_alarms
 
 _MOST_ROWS = 2000
 _FEWEST_ROWS = 20
@@ -25,10 +26,6 @@ _LEAKED_SHARE = 0.97  # Of the target's variance.
 # A column whose bins explain less than this cannot be a leak, unless a class is too rare to fill a bin.
 _LEAST_BINNED_SHARE = 0.3
 _FALSE_ALARMS = 0.001
-
-_GUESS = re.compile(
-    r"\b(preds?|predict(ed|ions?)|guess(ed)?|suggest(ed|ion)|y ?hat|(model|llm|auto|pre) ?label)\b"
-)
 
 _SPAN = r"(time|days|weeks|months|years|yrs|duration)"
 _FOLLOW_UP = re.compile(
@@ -65,15 +62,7 @@ def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int
                 )
             )
 
-    if guesses := earlier_guesses(frame, task.class_names):
-        warnings.append(
-            Note.alarm(
-                "earlier_guesses",
-                f"{_look(guesses)} like an earlier model's guess of the target, so the scores would be that model's. "
-                f"Leave it out with {option('ignore', guesses[0])}. If new examples will come with it, pass "
-                f"{option('trust', guesses[0])}.",
-            )
-        )
+    warnings += labelling_alarms(frame, train.y, trusted)
 
     sample = draw_sample(
         frame,
@@ -107,13 +96,6 @@ def give_aways(dataset: Dataset, task: Task, trusted: Collection[str], seed: int
 
 def _look(names: Sequence[object]) -> str:
     return f"{listing(names)} {'looks' if len(names) == 1 else 'look'}"
-
-
-def earlier_guesses(frame: pd.DataFrame, classes: Sequence[str]) -> list[object]:
-    """The columns that are named like a prediction, and hold several of the target's classes and nothing else."""
-    named = [name for name in frame if _GUESS.search(name_in_words(name))]
-    values = {name: set(as_strings(frame[name].dropna())) for name in named}
-    return [name for name in named if len(values[name]) > 1 and values[name] <= set(classes)]
 
 
 def columns_that_give_away(sample: Sample) -> list[int]:

@@ -1,6 +1,6 @@
 """Reading texts from Python, a table or folders of files, and a pool of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -25,6 +25,7 @@ from enoughdata._io.tables.files import read_table
 from enoughdata._io.tables.source import AUTOMATIC, ReadOptions, Source, example, open_text
 from enoughdata._io.tables.types import as_vectors
 from enoughdata._notes import Note
+from enoughdata._tables.labellings import labelling_alarms
 from enoughdata._texts.corpus import as_texts
 from enoughdata._texts.models import is_text_model
 
@@ -57,7 +58,7 @@ def _is_table_of_texts(model: Any, read: Callable[[], Reading]) -> bool:
 def read_files(request: FileRequest) -> Dataset:
     """A table with a column of texts, or one folder of text files a class."""
     if not is_collection(request.path.expanduser()):
-        return _dataset_of_texts(request.tables, request.text)
+        return _dataset_of_texts(request.tables, request.text, request.options.trust)
     reading = _read_folders(request)
     if request.additions:
         reading = request.additions.joined_to(reading)
@@ -66,7 +67,7 @@ def read_files(request: FileRequest) -> Dataset:
 
 def read_arrays(request: PythonRequest) -> Dataset:
     """A sequence of strings, or a frame with a column of them."""
-    return _dataset_of_texts(request.tables(), request.text)
+    return _dataset_of_texts(request.tables(), request.text, request.options.trust)
 
 
 def text_column(dataset: Dataset) -> str:
@@ -74,7 +75,7 @@ def text_column(dataset: Dataset) -> str:
     return str(dataset.train.frame.columns[0])
 
 
-def _dataset_of_texts(reading: Reading, column: str | None) -> Dataset:
+def _dataset_of_texts(reading: Reading, column: str | None, trusted: Collection[str] = ()) -> Dataset:
     """``X`` is a list of strings, and ``frame`` has them as its one column."""
     train = replace(reading.train, X=_as_table(reading.train.X, "text"))
     inputs = train.inputs()
@@ -96,7 +97,10 @@ def _dataset_of_texts(reading: Reading, column: str | None) -> Dataset:
     dataset = dataset.with_parts([_only_texts(part, key) for part in dataset.parts])
     if not any(text.strip() for text in dataset.train.X):
         raise InputError(f"Every text in {train.name} is empty. Check that it is the right data.")
-    return dataset
+    if len(dataset.cheaply_labelled):
+        dataset = replace(dataset, unlabelled=_only_texts(dataset.unlabelled, key))
+    beside = dataset.train.others[[inputs[other].name for other in unused]]
+    return dataset.noting(*labelling_alarms(beside, dataset.train.y, trusted, are_inputs=False))
 
 
 def _as_table(X: Any, column: Any) -> Any:

@@ -84,6 +84,8 @@ def pick(
         option("COL", "Rows with one value here, such as a patient, are picked together.", under=COLUMNS),
     ] = None,
     ignore: options.Ignore = None,
+    cheap: options.Cheap = None,
+    votes: options.Votes = None,
     text: Annotated[
         str | None, option("COL", "Pick by the texts in this column alone.", under=COLUMNS)
     ] = None,
@@ -241,6 +243,8 @@ def what_if(
     group: options.Group = None,
     time: options.Time = None,
     ignore: options.Ignore = None,
+    cheap: options.Cheap = None,
+    votes: options.Votes = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
@@ -260,7 +264,7 @@ def what_if(
     from enoughdata._running.runner import Runner
     from enoughdata._running.store import FILE_NAME
 
-    roles = Roles(target, group, time, ignore=tuple(ignore or ()))
+    roles = Roles(target, group, time, ignore=tuple(ignore or ()), cheap=cheap, votes=votes or None)
     with (
         locked(out),
         Runner(store=out / FILE_NAME, n_jobs=jobs, scheduler=scheduler, progress=True) as runner,

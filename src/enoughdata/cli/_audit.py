@@ -71,8 +71,8 @@ def audit(
         list[str] | None,
         option(
             "STAGE",
-            "Run only forecast, inputs, labels, models, dimension or planning; repeat it for more. The curve always "
-            "runs.",
+            "Run only forecast, inputs, labels, models, cheap, dimension or planning; repeat it for more. The curve "
+            "always runs.",
         ),
     ] = None,
     at: Annotated[
@@ -86,6 +86,8 @@ def audit(
     ] = None,
     weight: Annotated[str | None, option("COL", "The rows' sample weights.", under=COLUMNS)] = None,
     ignore: options.Ignore = None,
+    cheap: options.Cheap = None,
+    votes: options.Votes = None,
     trust: options.Trust = None,
     keep_copies: options.KeepCopies = False,
     slice_by: Annotated[
@@ -122,6 +124,7 @@ def audit(
     review_cost: Annotated[
         float | None, option("AMOUNT", "The price of a second look at one suspect label.", under=PLAN)
     ] = None,
+    cheap_cost: Annotated[float | None, option("AMOUNT", "The price of one cheap label.", under=PLAN)] = None,
     penalty: options.Penalty = None,
     spend: options.Spend = None,
     rounds: options.Rounds = 3,

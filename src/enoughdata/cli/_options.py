@@ -88,6 +88,20 @@ Ignore = Annotated[
     list[str] | None, option("COL", "A column to leave out. Repeat it for more.", under=COLUMNS)
 ]
 
+Cheap = Annotated[
+    str | None,
+    option("COL", "Cheap labels, as from an LLM. The target is blank where none is trusted.", under=COLUMNS),
+]
+Votes = Annotated[
+    list[str] | None,
+    option(
+        "COL,COL",
+        "Several people's labels, one column a vote; without --target, their consensus is predicted. If each row is "
+        "a vote, name the one column of annotators.",
+        under=COLUMNS,
+    ),
+]
+
 Trust = Annotated[
     list[str] | None,
     option(
@@ -121,7 +135,7 @@ Confidence = Annotated[
 ]
 LabelCost = Annotated[
     float | None,
-    option("AMOUNT", "The price of one label.", under=PLAN),
+    option("AMOUNT", "The price of one label, or of one vote.", under=PLAN),
 ]
 Currency = Annotated[str | None, option("UNIT", "The unit of the amounts, such as $ or EUR.", under=PLAN)]
 Penalty = Annotated[

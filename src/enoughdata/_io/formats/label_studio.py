@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -56,8 +56,12 @@ class Tasks(Converted):
         columns = {key: DATA_PREFIX + key if key in hidden else key for key in keys}
         rows = []
         disputed = 0
-        for task in tasks:
+        every_vote: dict[str, list[tuple[int, str, str]]] = {}
+        for position, task in enumerate(tasks):
             annotations = _standing(task)
+            for annotation in reversed(annotations):
+                for name, (answer,) in _votes([annotation]).items():
+                    every_vote.setdefault(tidy(name), []).append((position, _annotator(annotation), answer))
             votes = _votes(annotations)
             disputed += any(len(answers) > 1 for answers in votes.values())
             row = {column: task["data"].get(key) for key, column in columns.items()}
@@ -78,7 +82,7 @@ class Tasks(Converted):
                 "annotators_disagree",
                 f"Annotators disagree on {disputed:,} of the tasks. Took the commonest answer, or else the last.",
             )
-        super().__init__(cells_of_records(rows, source), source)
+        super().__init__(replace(cells_of_records(rows, source), votes=every_vote), source)
 
 
 def is_task(record: Record) -> bool:
@@ -116,6 +120,14 @@ def _standing(task: Record) -> list[Record]:
     """The annotations that count, oldest first. The ground truth silences the others."""
     annotations = sorted(filter(_stands, _annotations(task)), key=_time)
     return [annotation for annotation in annotations if annotation.get("ground_truth")] or annotations
+
+
+def _annotator(annotation: Record) -> str:
+    """Who made it: a user's number, or in some exports an object with their address."""
+    person = annotation.get("completed_by")
+    if isinstance(person, dict):
+        person = person.get("email") or person.get("id")
+    return "" if person is None else str(person)
 
 
 def _time(event: Record) -> str:

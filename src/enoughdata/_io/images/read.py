@@ -16,7 +16,7 @@ from enoughdata._io.images.arrays import arrays_among, arrays_at, from_arrays
 from enoughdata._io.images.boxes import beside_folder, beside_table, files_at, find_boxes
 from enoughdata._io.images.files import ImageFiles, LabelledImages, images_among, is_image
 from enoughdata._io.images.pixels import SUFFIXES, UNREAD_SUFFIXES
-from enoughdata._io.images.tables import from_table
+from enoughdata._io.images.tables import NO_OTHERS, OtherLabels, from_table
 from enoughdata._io.limits import USUAL, Limits
 from enoughdata._io.tables.source import ReadOptions
 from enoughdata._notes import Note
@@ -49,6 +49,19 @@ def read_labelled_images(
     limits
         How large the files may be.
     """
+    return read_with_other_labels(path, NO_OTHERS, target, column, boxes, value_range, limits)
+
+
+def read_with_other_labels(
+    path: str | PathLike[str],
+    others: OtherLabels,
+    target: str | None,
+    column: str | None,
+    boxes: str | PathLike[str] | Literal[False] | None,
+    value_range: tuple[float, float] | None = None,
+    limits: Limits = USUAL,
+) -> LabelledImages:
+    """`read_labelled_images`, where a table may have cheap labels or votes too."""
     path = Path(path).expanduser()
     options = ReadOptions.within(limits)
     has_many_files = is_collection(path)
@@ -67,7 +80,7 @@ def read_labelled_images(
     if has_many_files:
         found = _from_folders(files, path, target, options, notes)
     else:
-        found, files = from_table(path, target, column, options)
+        found, files = from_table(path, target, column, options, others)
     if boxes is False:
         return found
     if boxes is not None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -39,7 +39,7 @@ from enoughdata._io.images.files import (
     without_suffix,
 )
 from enoughdata._io.images.pixels import SUFFIXES
-from enoughdata._io.tables.files import read_table
+from enoughdata._io.tables.files import Table, read_table
 from enoughdata._io.tables.frames import with_joint_target
 from enoughdata._io.tables.grid import spelled
 from enoughdata._io.tables.source import ReadOptions, Source
@@ -74,26 +74,50 @@ class _Located(NamedTuple):
     files: dict[str, Member]
 
 
+def _with_joint_target(table: Table, target: str | None) -> tuple[Table, str]:
+    assert target is not None
+    return replace(table, frame=with_joint_target(table.frame, target)), target
+
+
+class OtherLabels(NamedTuple):
+    """Labels beside the target. A row with one in the column ``cheap`` is read even if it has no target.
+
+    ``gather`` gives a table and its target's name with one row an image and the target in one column. If its votes
+    ``give_target``, no column needs to hold that yet.
+    """
+
+    cheap: str | None = None
+    give_target: bool = False
+    gather: Callable[[Table, str | None], tuple[Table, str]] = _with_joint_target
+
+
+NO_OTHERS = OtherLabels()
+
+
 def from_table(
-    path: Path, target: str | None, column: str | None, options: ReadOptions
+    path: Path, target: str | None, column: str | None, options: ReadOptions, others: OtherLabels = NO_OTHERS
 ) -> tuple[LabelledImages, dict[str, Member]]:
     """The labelled images, in the table's order, and their files by name."""
     table = read_table(path, options, labels=[target] if target else [])
     notes: list[Note] = []
     column = _choose_images(table.frame, column, path, notes)
     splits = split_column(table.frame)
-    if target is None:
-        target = _choose_labels(table.frame, (column, splits), path, notes)
+    if target is None and not others.give_target:
+        target = _choose_labels(table.frame, (column, splits, others.cheap), path, notes)
         table = read_table(path, options, labels=[target])
-    table = replace(table, frame=with_joint_target(table.frame, target))
+    table, target = others.gather(table, target)
     target = find_column(target, table.frame, path.name)
     if target == column:
         raise InputError(f"Column {target!r} holds the images. Give {option('target')} the column of labels.")
     table = table.without_marks(target, options)
 
     warnings = list(table.warnings)
-    frame = table.frame[~lacks_label(table.frame[target])].dropna(subset=[column])
-    if not len(frame):
+    labels = table.frame[target].mask(lacks_label(table.frame[target]))
+    has_label = labels.notna()
+    if others.cheap is not None:
+        has_label |= table.frame[find_column(others.cheap, table.frame, path.name)].notna()
+    frame = table.frame[has_label].dropna(subset=[column])
+    if not labels[frame.index].count():
         raise InputError(f"No row of {path.name} has both an image and a label in {target!r}. Fill them in.")
     if left_out := len(table.frame) - len(frame):
         text = f"Left out {left_out:,} of {len(table.frame):,} rows, which lack a label or an image."
@@ -108,9 +132,10 @@ def from_table(
             is_test = named == tested
             text = f"Took the {tested} rows of column {splits!r} as the test set, and trained on the rest."
             notes.append(Note.info("test_set_found", text))
+    labels = labels[frame.index]
     found = LabelledImages(
         images=located.images,
-        labels=np.array(frame[target].tolist()),
+        labels=np.array(labels.tolist(), object if labels.hasnans else None),
         is_test=is_test,
         target=target,
         notes=(*table.notes, *notes),

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -88,6 +88,8 @@ class Table:
         Each row's line in a text file, or its row in a sheet or a Parquet file.
     names
         The file's own columns. One that holds embeddings is many in the frame.
+    votes
+        As in `Cells`.
     """
 
     frame: pd.DataFrame
@@ -95,6 +97,7 @@ class Table:
     warnings: tuple[Note, ...]
     lines: np.ndarray
     names: tuple[str, ...] = ()
+    votes: Mapping[str, Sequence[tuple[int, str, str]]] | None = None
 
     def without_marks(self, target: str, options: ReadOptions) -> "Table":
         """The table with gaps in the place of the marks for "no label" in the column ``target``."""
@@ -121,8 +124,9 @@ def read_table(
         columns = _typed_columns(cells, source, labels, skip)
     lines = cells.lines
     names = tuple(cells.names)
+    votes = cells.votes
     del cells  # The text is larger than the frame, and need not be held beside two copies of it.
-    return replace(_table(columns, source, lines), names=names)
+    return replace(_table(columns, source, lines), names=names, votes=votes)
 
 
 def read_together(
@@ -156,7 +160,7 @@ def read_together(
     halves = (slice(len(train.lines)), slice(len(train.lines), None))
     for cells, source, columns, rows in zip(parts, sources, apart, halves, strict=True):
         table = _table(columns | {name: together[name][rows] for name in shared}, source, cells.lines)
-        tables.append(table)
+        tables.append(replace(table, votes=cells.votes))
         notes += [note.reworded(f"{source}: {note}") for note in (*table.warnings, *table.notes)]
     return tables, [*notes, *both.warnings[:_MOST_WARNINGS], *both.notes]
 

@@ -26,11 +26,15 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """What every format gives: the columns' names, a function that gets column i, and each row's line."""
+    """What every format gives: the columns' names, a function that gets column i, and each row's line.
+
+    Where a cell sums up several people's answers, ``votes`` has by column each one's row, annotator and answer.
+    """
 
     names: list[str]
     column: Callable[[int], pa.Array]
     lines: np.ndarray
+    votes: Mapping[str, Sequence[tuple[int, str, str]]] | None = None
 
     def items(self) -> Iterator[tuple[str, pa.Array]]:
         """Each column's name and cells."""
