@@ -209,6 +209,8 @@ def _recalled(past: Past, typed: Settings, forgotten: Collection[str]) -> Settin
         return {}
     if "pool" in remembered and not remembered["pool"].exists():
         del remembered["pool"]
+    if "cheap" not in remembered | typed:
+        remembered.pop("cheap_cost", None)
     if "test" in remembered and not ON_COMMAND_LINE.get():
         remembered["test"] = LOST
     remembered = still_holding(

@@ -88,7 +88,8 @@ def _private_values(dataset: Dataset) -> set[str]:
         if part.y.dtype.kind in "OU":
             public.update(map(str, part.y.ravel()))
         if part.votes is not None:
-            values.update(as_votes(part.votes)["annotator"].unique())
+            votes = as_votes(part.votes)
+            values.update(votes["annotator"][~votes["is_column"].astype(bool)].unique())
         if part.groups is not None:
             values.update(name for name in part.groups if isinstance(name, str))
     return {value.strip().casefold() for value in values} - {value.casefold() for value in public}

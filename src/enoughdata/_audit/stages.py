@@ -233,11 +233,8 @@ def run_audit(
 
 
 def _priced_by_the_vote(whole: Experiment) -> Experiment:
-    """Where labels are the consensus of votes, the user's price is that of a vote, and a new example needs several."""
-    terms = whole.options.forecast
-    if terms.label_cost is None:
-        return whole
-    terms = replace(terms, label_cost=terms.label_cost * (votes_each(whole) or 1))
+    """The experiment with the price of a new example, which may need several votes."""
+    terms = whole.options.forecast.per_example(votes_each(whole))
     return replace(whole, options=replace(whole.options, forecast=terms))
 
 

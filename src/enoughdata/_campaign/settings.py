@@ -93,9 +93,7 @@ def in_words(settings: Settings) -> list[str]:
     for name, value in settings.items():
         if name == "data":
             continue
-        if name == "votes":  # Its columns may be named after the annotators.
-            said.append("the columns of votes")
-        elif value is True:
+        if value is True:
             said.append(remedy(cli=option(name), python=option(name, True)))
         elif isinstance(value, list | tuple):
             said.append(remedy(cli=" ".join(option(name, one) for one in value), python=option(name, value)))

@@ -144,9 +144,7 @@ class PythonRequest:
     mixes_splits: bool = False
     additions: Additions | None = None
     notes: list[Note] = field(default_factory=list, init=False)  # On how votes were gathered.
-    positions: np.ndarray | None = field(
-        default=None, init=False
-    )  # Of the rows that are left, if each was a vote.
+    positions: np.ndarray | None = field(default=None, init=False)  # Of the rows left, if each was a vote.
 
     name = "X"
 

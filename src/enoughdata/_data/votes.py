@@ -7,7 +7,7 @@ one row an example, in which a single column of ballots takes the votes' place.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from enoughdata._io.tables.grid import spelled
 from enoughdata._io.tables.source import as_marks
 from enoughdata._notes import Note
 
-BALLOTS = "enoughdata_votes"  # The column in which each cell is a tuple of (annotator, vote), or missing.
+BALLOTS = "enoughdata_votes"  # The column in which each cell is a tuple of `Vote`, or missing.
 CONSENSUS = "consensus"  # What the target is called where no column holds it.
 
 _ANNOTATOR = re.compile(r"(annotator|rater|labell?er|voter|completed by)( (id|name|email))?")
@@ -39,6 +39,14 @@ _BY_PRODUCT = re.compile(r"(confidence|prob|proba|probability|logprob|reasoning|
 _NEARLY_ALL = 0.95
 
 OwnVotes = Mapping[str, Sequence[tuple[int, str, str]]]  # As `Cells.votes`.
+
+
+class Vote(NamedTuple):
+    """The ``annotator`` is empty if unnamed. If that name ``is_column``, it is no secret."""
+
+    annotator: str
+    vote: Any
+    is_column: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +77,14 @@ def vote_names(votes: Any, columns: Sequence[str] = ()) -> list[str]:
 
 
 def as_votes(ballots: np.ndarray) -> pd.DataFrame:
-    """One row a vote: the position of its ``example``, its ``annotator`` (empty if unnamed) and the ``vote``."""
+    """One row a vote: the position of its ``example``, and the fields of its `Vote`."""
     rows = [
         (example, *vote)
         for example, ballot in enumerate(ballots)
         if isinstance(ballot, tuple)
         for vote in ballot
     ]
-    return pd.DataFrame(rows, columns=["example", "annotator", "vote"])
+    return pd.DataFrame(rows, columns=["example", *Vote._fields])
 
 
 def count_votes(ballots: np.ndarray | None) -> np.ndarray:
@@ -191,7 +199,7 @@ class Gatherer:
         if not is_asked_for and (not has_several or _hold_lists(votes["vote"])):
             return unchanged
 
-        ballots, labels, notes = self._ballots(votes, len(kept))
+        ballots, labels, notes = self._ballots(votes.assign(is_column=False), len(kept))
         said = (
             f"Gathered {count(count_votes(ballots).sum(), 'vote')} on {count(labels.count(), 'example')}. "
             f"{_about_consensus(labels)}"
@@ -238,8 +246,8 @@ class Gatherer:
         are_numbers = task.label_type == "number" and votes["vote"].dtype.kind in "iuf"
 
         ballots = np.full(examples, None, object)
-        for example, annotator, vote in votes[["example", "annotator", "vote"]].itertuples(index=False):
-            ballots[example] = (*(ballots[example] or ()), (annotator, vote))
+        for example, *vote in votes[["example", *Vote._fields]].itertuples(index=False):
+            ballots[example] = (*(ballots[example] or ()), Vote(*vote))
         labels = consensus(votes, are_numbers).reindex(range(examples))
         return ballots, labels.rename("mean" if are_numbers else "commonest"), notes
 
@@ -298,6 +306,7 @@ def _stacked(columns: pd.DataFrame) -> pd.DataFrame:
             "example": np.repeat(np.arange(len(columns)), len(people)),
             "annotator": np.tile(people, len(columns)),
             "vote": pd.Series(columns.astype(object).to_numpy().ravel(), dtype=object),
+            "is_column": True,
         }
     )
 

@@ -12,7 +12,7 @@ from enoughdata._forecast.options import ForecastOptions
 from enoughdata._forecast.plan import Batches, best_batches, is_too_small
 from enoughdata._results.decision import Action, Option, Stakes
 from enoughdata._results.findings import Picking
-from enoughdata._results.labellers import MORE_CHEAP
+from enoughdata._results.labellers import MORE_CHEAP, CheapFindings
 from enoughdata._results.results import AnyResults
 
 # Without a penalty, the goal is taken to be worth this many times the labels of the campaign's first round. A worth
@@ -106,38 +106,37 @@ def would_buy_with_more_money(results: AnyResults, forecast: Forecast, terms: Fo
 
 
 def after_cheap(results: AnyResults, trusted: Purchase, terms: ForecastOptions) -> Option | None:
-    """What to buy once the model is trained on the cheap labels: more of those, trusted ones, or nothing.
-
-    More cheap ones must probably gain more than the trusted labels that the same money buys.
-    """
-    found = results.cheap
-    forecast = results.forecast
-    if (
-        found is None
-        or found.more is None
-        or found.price is None
-        or forecast is None
-        or terms.label_cost is None
-    ):
+    """What to buy once the model is trained on the cheap labels: more of those, trusted ones, or nothing."""
+    if not (results.cheap and results.cheap.price is not None and terms.label_cost is not None):
         return None
+    if is_cheap_the_better_buy(results):
+        return _more_cheap(results, results.cheap, money_left(results, terms))
+    best = trusted.best
+    if results.goal is None:
+        return best if best and is_worthwhile(best.gain.value, results) else None
+    return best if trusted.is_worth_it else None
+
+
+def is_cheap_the_better_buy(results: AnyResults) -> bool:
+    """Whether more cheap labels add more than the trusted labels that the same money buys, at known prices."""
+    found = results.cheap
+    if not (found and found.break_even and found.price is not None and results.label_cost is not None):
+        return False
+    return results.label_cost > found.break_even * found.price
+
+
+def _more_cheap(results: AnyResults, found: CheapFindings, left: float | None) -> Option | None:
+    """Up to `MORE_CHEAP` times the cheap labels, as far as the money that is ``left`` goes, if that is worthwhile."""
+    assert found.more is not None
+    assert found.price is not None
     amount = rounded_up((MORE_CHEAP - 1) * found.rows)
-    left = money_left(results, terms)
     if left is not None and found.price:
         amount = min(amount, math.floor(left / found.price))
     share = math.log(1 + amount / found.rows, MORE_CHEAP)
     gain = Estimate(*(share * part for part in astuple(found.more)))
-    cost = amount * found.price
-    instead = forecast.distribution.gain(forecast.have, forecast.have + cost / terms.label_cost).value
-    halfway_to_worst = (
-        results.sign * gain.value + min(results.sign * gain.low, results.sign * gain.high)
-    ) / 2
-    if halfway_to_worst > results.sign * instead and is_worthwhile(gain.value, results):
-        return Option(action=Action.USE_CHEAP, amount=amount, gain=gain, cost=cost)
-    best = trusted.best
-    is_wanted = trusted.is_worth_it or (
-        results.goal is None and best and is_worthwhile(best.gain.value, results)
-    )
-    return best if is_wanted else None
+    if not is_worthwhile(gain.value, results):
+        return None
+    return Option(action=Action.USE_CHEAP, amount=amount, gain=gain, cost=amount * found.price)
 
 
 def should_buy_votes(results: AnyResults, votes: Option, examples: Purchase, terms: ForecastOptions) -> bool:

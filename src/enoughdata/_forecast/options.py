@@ -1,7 +1,7 @@
 """What the user asks of a forecast."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -57,6 +57,12 @@ class ForecastOptions:
             return []
         said = f"{option('budget')} is a time limit in seconds. The money for labels is {option('spend')}."
         return [Note.info("budget_is_time", said)]
+
+    def per_example(self, votes_each: float | None) -> "ForecastOptions":
+        """Where a label is the consensus of several votes, the user's price is that of one vote."""
+        if self.label_cost is None or votes_each is None:
+            return self
+        return replace(self, label_cost=self.label_cost * votes_each)
 
     def check_goal(self, metrics: Sequence[Metric]) -> None:
         """Refuse a goal that none of these metrics can take."""

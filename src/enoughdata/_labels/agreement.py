@@ -33,9 +33,8 @@ _PRIOR_VOTES = 10  # For each class, towards mistakes that are spread evenly.
 _FEWEST_SHARED = 10  # Votes of an annotator on examples that others voted on too.
 _MOST_ANNOTATORS = 5
 _NEARLY_ALL = 0.95
-_KEPT_SIGNAL = (
-    0.7  # When noise is added to classes: enough to measure, and little enough to extrapolate from.
-)
+# When noise is added to classes: enough is lost to measure, and little enough to extrapolate from.
+_KEPT_SIGNAL = 0.7
 _NOISY_COPIES = 2
 _MODEL_DOUBT = 0.25  # A standard error for the extrapolation, as a share of the gain.
 
@@ -108,7 +107,7 @@ def measure_agreement(whole: Experiment) -> Agreement:
         examples=len(sizes),
         votes=len(votes),
         differs=float(differs.mean()),
-        annotators=_most_different(votes["annotator"], differs),
+        annotators=_most_different(votes, differs),
         votes_each=each,
         ceiling=_ceiling(whole, rng) if each else None,
     )
@@ -153,16 +152,18 @@ def _distance_from_others(votes: pd.DataFrame, are_numbers: bool) -> pd.Series:
     return 1 - (votes.groupby(["example", "vote"])["vote"].transform("size") - 1) / others
 
 
-def _most_different(people: pd.Series, differs: pd.Series) -> list[Annotator]:
+def _most_different(votes: pd.DataFrame, differs: pd.Series) -> list[Annotator]:
     """Those whose distance is most surely large come first. Of two people, neither differs more than the other."""
+    people = votes["annotator"]
+    are_columns = bool(votes["is_column"].all())
     table = differs[people != ""].groupby(people).agg(["size", "mean", "sem"])
     if len(table) <= 2:
         return []
     annotators = []
-    for name, (votes, mean, error) in table[table["size"] >= _FEWEST_SHARED].iterrows():
+    for name, (size, mean, error) in table[table["size"] >= _FEWEST_SHARED].iterrows():
         interval = with_interval(mean, error)
         interval = replace(interval, low=max(interval.low, 0.0))
-        annotators.append(Annotator(votes=int(votes), differs=interval, name=str(name)))
+        annotators.append(Annotator(votes=int(size), differs=interval, name=str(name), is_column=are_columns))
     return sorted(annotators, key=lambda one: -one.differs.low)[:_MOST_ANNOTATORS]
 
 
@@ -290,7 +291,7 @@ def _ceiling(whole: Experiment, rng: np.random.Generator) -> Estimate | None:
     if not len(counts):
         return None
     value, *resampled = (noise.ceiling(counts, whole) for noise in _noises(whole, _CEILING_RESAMPLES, rng))
-    ceiling = with_interval(value, np.std(resampled))
+    ceiling = with_interval(value, float(np.std(resampled)))
     return Estimate(*np.clip(astuple(ceiling), *whole.design.metric.range).tolist())
 
 

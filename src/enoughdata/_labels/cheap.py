@@ -97,7 +97,8 @@ def price_cheap(
         replayed = log.attempt("a replay of cheap labels", lambda: _replay(trials, whole))
         found = replace(found, replayed=replayed)
     if found.used and future:
-        found = replace(found, worth=_worth_in_labels(found.gain, results, future))
+        worth = _worth_in_labels(found.gain, results, future)
+        found = replace(found, worth=worth, more_worth=_worth_of_more(found, worth, results, future))
     return replace(found, labeller=_labeller(whole, results, found, future))
 
 
@@ -206,13 +207,13 @@ def _replay(trials: Trials, whole: Experiment) -> Estimate | None:
     labels = as_labels(trials.column("cheap"), whole)
     has_cheap = ~np.isnan(labels)
     keeps_trusted = np.zeros(len(labels), bool)
-    for train, _ in trials.splits[:1]:
-        rows = np.random.default_rng([whole.options.seed, 13]).permutation(len(trials.parts[0]))
-        keeps_trusted[rows[: len(rows) // MORE_CHEAP]] = True
-        if 2 * has_cheap[train].sum() < len(train):
-            return None
+    rows = np.random.default_rng([whole.options.seed, 13]).permutation(len(trials.parts[0]))
+    if has_cheap[rows].mean() < 0.5:
+        return None
+    keeps_trusted[rows[: len(rows) // MORE_CHEAP]] = True
     y = trials.y.astype(np.result_type(trials.y, _as_targets(labels[has_cheap], whole.task)))
-    y[has_cheap & ~keeps_trusted] = _as_targets(labels[has_cheap & ~keeps_trusted], whole.task)
+    is_replaced = has_cheap & ~keeps_trusted
+    y[is_replaced] = _as_targets(labels[is_replaced], whole.task)
 
     def on(is_trained: np.ndarray) -> Fits:
         splits = [(train[is_trained[train]], test) for train, test in trials.splits]
@@ -236,6 +237,20 @@ def _worth_in_labels(gain: Estimate, results: AnyResults, future: TrendDistribut
     rising = np.maximum.accumulate(gains) + 1e-12 * np.arange(len(gains))
     value, *ends = np.exp(np.interp(results.sign * np.array(astuple(gain)), rising, np.log(sizes))) - have
     return Estimate(float(value), float(min(ends)), float(max(ends)))
+
+
+def _worth_of_more(
+    found: CheapFindings, worth: Estimate, results: AnyResults, future: TrendDistribution
+) -> float | None:
+    """The trusted labels that would add as much as more cheap ones, to a model that has today's cheap ones.
+
+    Those are ``worth`` some trusted labels, so that model is further along the curve, where a label adds less.
+    """
+    if found.more is None or results.sign * found.more.value <= 0:
+        return None
+    both = _worth_in_labels(found.gain.plus(found.more), results, future).value
+    is_past_forecast = np.isclose(both, (REACH - 1) * results.have)
+    return both if is_past_forecast else both - worth.value
 
 
 # The labeller itself
@@ -280,7 +295,8 @@ def _labeller(
     lead = score.plus(Estimate(-now.value - best.value, -now.high - best.value, -now.low - best.value))
     if sign * lead.value <= 0:
         return labeller
-    return replace(labeller, lead=lead, catch_up=future and future.needed_size(score.value, 0.9))
+    catch_up = future.needed_size(score.value, 0.9) if future else None
+    return replace(labeller, lead=lead, catch_up=catch_up)
 
 
 def _with_doubt(scorer: Scorer, predictions: Predictions) -> Estimate:

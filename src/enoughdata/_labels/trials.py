@@ -20,9 +20,8 @@ from enoughdata._kinds.gain import paired_change
 from enoughdata._labels.fits import Refitter, Split
 from enoughdata._running.runner import Runner
 
-_ENOUGH_TESTS = (
-    750  # Predictions. The luck of the tested rows, which no rotation removes, then outweighs the rest.
-)
+# With this many predictions, the luck of the tested rows, which no rotation removes, outweighs the rest.
+_ENOUGH_TESTS = 750
 _MOST_ROTATIONS = 4
 
 Fits = list[Predictions | None]  # One for each split, and None where its fit failed.

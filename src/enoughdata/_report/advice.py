@@ -114,6 +114,8 @@ def _worded(option: Option, results: AnyResults) -> Option:
             return replace(option, what=f"Pick new {unit}s instead of drawing as many at random")
         case Option(action=Action.RELABEL, amount=int(amount)):
             return replace(option, what=f"Review {show.count(amount, 'suspect label')}")
+        case Option(action=Action.USE_CHEAP, amount=0):
+            return replace(option, what="Train on the cheap labels too: there is none to add")
         case Option(action=Action.USE_CHEAP, amount=int(amount), cost=None):
             return replace(option, what=f"Train on the {show.count(amount, 'cheap label')} too")
         case Option(action=Action.USE_CHEAP, amount=int(amount)):

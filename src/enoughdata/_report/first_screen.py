@@ -86,9 +86,11 @@ def first_screen(results: AnyResults, view: View) -> FirstScreen:
 
 
 def _controls(scenarios: Scenarios, view: View) -> list[Control]:
+    agreement = scenarios.own.results.agreement
+    priced = "vote" if agreement and agreement.votes_each else view.bought
     labels = {
         "goal": "Goal",
-        "label_cost": f"Price per {view.bought}",
+        "label_cost": f"Price per {priced}",
         "spend": "Money for all rounds" if scenarios.own.results.earlier else "Money to spend",
     }
     return [
@@ -132,6 +134,10 @@ def key_figures(results: AnyResults, view: View) -> dict[str, str]:
         figures[to_buy] = show.number(option.amount)
     elif option and option.amount and option.action is Action.RELABEL:
         figures["Labels to review"] = show.number(option.amount)
+    elif option and option.amount and option.action is Action.LABEL_AGAIN:
+        figures["Votes to buy"] = show.number(option.amount)
+    elif option and option.amount and option.action is Action.USE_CHEAP:
+        figures["Cheap labels to train on"] = show.number(option.amount)
     if option and option.cost is not None:
         figures["Cost"] = show.money(option.cost, decision.currency)
 

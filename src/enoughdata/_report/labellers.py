@@ -1,12 +1,20 @@
 """Cheap labels and several people's votes, in words."""
 
 from enoughdata._decision.options import cheap_option, is_clear_gain
+from enoughdata._decision.purchase import is_cheap_the_better_buy
 from enoughdata._decision.rule import is_above_ceiling
 from enoughdata._forecast.distribution import REACH
 from enoughdata._plots.style import metric_label
 from enoughdata._report import numbers as show
 from enoughdata._results.decision import Action, Decision, Reason
-from enoughdata._results.labellers import LESS_WEIGHT, MORE_CHEAP, Agreement, CheapFindings, Labeller
+from enoughdata._results.labellers import (
+    LESS_WEIGHT,
+    MORE_CHEAP,
+    Agreement,
+    Annotator,
+    CheapFindings,
+    Labeller,
+)
 from enoughdata._results.results import AnyResults
 
 
@@ -111,7 +119,7 @@ def _worth(found: CheapFindings, results: AnyResults) -> list[str]:
         return [f"That is like losing about {show.size(-worth.value)} of the trusted labels."]
     most = (REACH - 1.01) * results.have
     if worth.value >= most:
-        return [f"The forecast does not get that far with {REACH} times the trusted labels."]
+        return [f"That may be more than {REACH} times the trusted labels would gain."]
     least = "perhaps none" if worth.low < 1 else f"at least {show.size(worth.low)}"
     said = f"That is worth about {show.size(worth.value)} more trusted labels ({least})"
     if results.label_cost is not None and found.price is not None and results.decision:
@@ -132,11 +140,28 @@ def _more_of_them(found: CheapFindings, results: AnyResults) -> list[str]:
             f"{show.difference(found.lighter, metric)}."
         )
     if found.more:
-        more = f"{MORE_CHEAP} times as many cheap labels would add {show.difference(found.more, metric)}."
-        if found.price is None or results.label_cost is None:
-            more += " To weigh that against trusted labels, give the price of both kinds."
-        said.append(f"Having {more}")
+        more = (
+            f"Having {MORE_CHEAP} times as many cheap labels would add {show.difference(found.more, metric)}."
+        )
+        said.append(f"{more} {_better_buy(found, results)}".strip())
     return said
+
+
+def _better_buy(found: CheapFindings, results: AnyResults) -> str:
+    if found.worth is None:
+        return ""
+    if found.break_even is None:
+        return "So trusted labels are the better buy."
+    if found.price is None or results.label_cost is None:
+        return (
+            f"They are the better buy if a trusted label costs more than about {show.rounded(found.break_even)} "
+            "times as much as a cheap one."
+        )
+    better = "cheap" if is_cheap_the_better_buy(results) else "trusted"
+    return (
+        f"That would take about {show.size(found.more_worth or 0)} trusted labels, so at your prices {better} "
+        "labels are the better buy."
+    )
 
 
 def about_labeller(labeller: Labeller, results: AnyResults) -> list[str]:
@@ -230,11 +255,20 @@ def about_annotators(agreement: Agreement, results: AnyResults, with_names: bool
         lead = f"A vote is on average {usual} from the others on its {results.unit}."
     if not apart:
         return [f"{lead} No annotator clearly differs more than that."]
-    people = []
-    for rank, one in enumerate(apart, 1):
-        name = f"annotator {rank} ({one.name!r})" if with_names and one.name else f"annotator {rank}"
-        people.append(f"{distance(one.differs.value, agreement)} for {name}")
+    people = [
+        f"{distance(one.differs.value, agreement)} for {name_of(one, rank, with_names)}"
+        for rank, one in enumerate(apart, 1)
+    ]
     return [f"{lead} That is {', '.join(people)}."]
+
+
+def name_of(annotator: Annotator, rank: int, with_names: bool = False) -> str:
+    """A column's name, or else a number, and only ``with_names`` the person's own."""
+    if annotator.is_column:
+        return repr(annotator.name)
+    if with_names and annotator.name:
+        return f"annotator {rank} ({annotator.name!r})"
+    return f"annotator {rank}"
 
 
 def for_methods(results: AnyResults) -> list[str]:

@@ -78,17 +78,23 @@ def scenarios_of(results: AnyResults, view: View) -> Scenarios:
 
 
 def terms_of(results: AnyResults) -> ForecastOptions:
-    """The terms that the report was decided on."""
+    """The terms that the report was decided on, as the user gave them."""
     names = {field.name for field in fields(ForecastOptions)}
     given = {name: value for name, value in results.settings.items() if name in names}
-    given |= {"goal": results.goal, "label_cost": results.label_cost}
+    given["goal"] = results.goal
+    if _votes_each(results) is None:
+        given["label_cost"] = results.label_cost
     return ForecastOptions(**given)
+
+
+def _votes_each(results: AnyResults) -> float | None:
+    return results.agreement.votes_each if results.agreement else None
 
 
 def _is_decided_as_today(own: Scenario, view: View) -> bool:
     """A report of an earlier release keeps its decision, and today's rule might contradict that."""
     stored = own.results.decision
-    again = with_decision(own.results, view, own.terms).decision
+    again = with_decision(own.results, view, own.terms.per_example(_votes_each(own.results))).decision
     return stored is not None and again is not None and stored.sentence == again.sentence
 
 
@@ -100,8 +106,9 @@ def _with_goal(results: AnyResults, forecast: Forecast, goal: float | None) -> A
 
 def _rerun(results: AnyResults, view: View, terms: ForecastOptions) -> Scenario:
     """The same round again. What it has spent stays, unless this is the first price that it hears of."""
-    results = in_campaign(results, terms.label_cost, Progress(results, is_new_round=False))
-    return Scenario(terms, with_decision(results, view, terms))
+    priced = terms.per_example(_votes_each(results))
+    results = in_campaign(results, priced.label_cost, Progress(results, is_new_round=False))
+    return Scenario(terms, with_decision(results, view, priced))
 
 
 def _goals(results: AnyResults, forecast: Forecast) -> Choices:
@@ -136,7 +143,7 @@ def _sums(own: Scenario, forecast: Forecast) -> Choices:
     batch = forecast.have
     if advised and advised.amount and advised.action in (Action.LABEL, Action.PICK):
         batch = advised.amount
-    price = own.terms.label_cost or 1
+    price = (own.terms.label_cost or 1) * (_votes_each(results) or 1)
     more = [times * batch * price for times in _TIMES_THE_COST]
     if left := money_left(results, own.terms):
         more.append(left / 2)

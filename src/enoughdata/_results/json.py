@@ -122,8 +122,8 @@ def _gain_keys(gain: Gain) -> Document:
 
 
 def _annotator_keys(annotator: Annotator) -> Document:
-    """The file gets sent on, so it names nobody."""
-    return {name: value for name, value in _fields(annotator).items() if name != "name"}
+    """The file gets sent on, so it names nobody. The names of columns are no secret."""
+    return _fields(annotator) | {"name": annotator.name if annotator.is_column else ""}
 
 
 @cache

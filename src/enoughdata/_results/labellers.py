@@ -58,8 +58,9 @@ class CheapFindings:
         How many more trusted labels would gain as much. It is negative for a loss.
     lighter
         The gain where a cheap label has the weight `LESS_WEIGHT`, if that is clearly better than both.
-    more
-        What `MORE_CHEAP` times as many cheap labels would add to the ``gain``.
+    more, more_worth
+        What `MORE_CHEAP` times as many cheap labels would add to the ``gain``, and the trusted labels that would add
+        as much.
     replayed
         Where no example has a cheap label alone: the gain if only one in `MORE_CHEAP` had a trusted label.
     price
@@ -72,21 +73,31 @@ class CheapFindings:
     worth: Estimate | None = None
     lighter: Estimate | None = None
     more: Estimate | None = None
+    more_worth: float | None = None
     replayed: Estimate | None = None
     labeller: Labeller | None = None
     price: float | None = None
+
+    @property
+    def break_even(self) -> float | None:
+        """More cheap labels are the better buy if a trusted label costs more than this many of them."""
+        if not self.more_worth:
+            return None
+        return (MORE_CHEAP - 1) * self.rows / self.more_worth
 
 
 @dataclass(frozen=True, kw_only=True)
 class Annotator:
     """How far one person's ``votes`` are from the others' on the same examples.
 
-    For classes it is the share that ``differs``, and for numbers the mean distance. No file holds the ``name``.
+    For classes it is the share that ``differs``, and for numbers the mean distance. No file holds the ``name``,
+    unless it ``is_column``: the name of a column of votes.
     """
 
     votes: int
     differs: Estimate
     name: str = ""
+    is_column: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ _GUESS = re.compile(
 )
 _LABELLER = re.compile(
     r"\b(llm|(chat)?gpt|claude|gemini|llama|mistral|annotator|annotation|rater|labell?er|label|crowd|gold|silver|weak"
-    r"|cheap|noisy)(\b|\d)"
+    r"|cheap|noisy|opinion|judge|coder|human|expert)(\b|\d)"
 )
 _COMMON_WORDS = {"yes", "no", "y", "n", "t", "f"}  # Like numbers, they may be the values of any input.
 _MOST_ROWS = 2000
@@ -37,33 +37,23 @@ def labelling_alarms(
     found = other_labellings(frame.loc[:, [str(name) not in vouched_for for name in frame]], y)
     if not found:
         return []
-    risk = "As an input it gives the target away, and the scores are that labeller's."
+    risk = "As an input, such a column gives the target away, and the scores are that labeller's."
     if not are_inputs:
-        risk = "It is no input here, but any labels that were taken from it flatter the scores."
+        risk = "Such a column is no input here, but any labels that were taken from it flatter the scores."
     votes = remedy(cli="--votes COL,COL", python="votes=")
     if len(found) == 1:
-        lead = f"{listing(found)} looks like another labelling of the target. {risk}"
-        own = (
-            f"If it is a model's, price it with {option('cheap', found[0])}; if a person's, name it with {votes}. "
-            f"Or leave it out with {option('ignore', found[0])}."
-        )
-        trust = option("trust", found[0])
+        lead = f"{listing(found)} looks like another labelling of the target."
+        cheap = option("cheap", found[0])
     else:
-        # Several columns may be named after their annotators, and a note gets sent on.
-        places = ", ".join(str(list(frame).index(name) + 1) for name in found)
-        are_numbered = len({re.sub(r"\d+", "", str(name)) for name in found}) == 1
-        which = (
-            listing(found) if are_numbered else f"The {'input' if are_inputs else 'unused'} columns {places}"
-        )
-        lead = f"{which} look like other labellings of the target. {risk.replace('It is', 'Each is')}"
-        own = (
-            f"Name people's votes with {votes}, and a model's labels with {option('cheap')}. Or leave them out with "
-            f"{option('ignore')}."
-        )
-        trust = option("trust")
+        lead = f"{listing(found)} look like other labellings of the target."
+        cheap = option("cheap")
+    own = (
+        f"Name a model's labels with {cheap}, and people's with {votes}. Or leave a column out with "
+        f"{option('ignore', found[0])}."
+    )
     if are_inputs:
-        own += f" If new examples will come with it, pass {trust}."
-    return [Note.alarm("other_labelling", f"{lead} {own}")]
+        own += f" If new examples will come with it, pass {option('trust', found[0])}."
+    return [Note.alarm("other_labelling", f"{lead} {risk} {own}")]
 
 
 def other_labellings(frame: pd.DataFrame, y: np.ndarray) -> list[object]:
