@@ -73,11 +73,12 @@ def test_harmful_labels_are_listed_as_a_loss_and_advised_against(classes):
 
 
 def test_less_weight_is_offered_only_where_it_clearly_wins():
-    X, number = world(300, columns=60)
-    y = number + np.random.default_rng(1).normal(size=300) / 2
-    options = {"model": LinearRegression(), "sizes": [70, 74, 78]}
-    exact = audit(X, y, y, **options)
-    too_high = audit(X, y, y + 1.3, **options)
+    X, number = world(1200, columns=220)
+    y = number + np.random.default_rng(1).normal(size=1200) / 2
+    trusted = np.where(np.arange(1200) < 400, y, np.nan)
+    options = QUICK | {"sizes": [280, 300, 320]}
+    exact = ed.audit(X, trusted, LinearRegression(), cheap=y, **options)
+    too_high = ed.audit(X, trusted, LinearRegression(), cheap=y + 1, **options)
     assert (exact.decision.action, exact.cheap.lighter) == ("use_cheap", None)
     assert too_high.cheap.lighter.low > 0
     assert too_high.cheap.lighter.value > too_high.cheap.gain.value

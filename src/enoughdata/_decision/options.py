@@ -15,8 +15,9 @@ from enoughdata._results.results import AnyResults
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
 # Cheap labels are paid for already, so they are advised on somewhat less proof than other changes: where the gain is
-# this share of its distance from the interval's worse end. It was set on the tuning draws of the benchmark.
-_PROOF_FOR_CHEAP = 0.8
+# this share of its distance from the interval's worse end. It was set on the tables of
+# `benchmarks/cheap_labels.py pilots --tuning`.
+_PROOF_FOR_CHEAP = 0.65
 
 
 def label_option(results: AnyResults, forecast: Forecast, amount: int, price: float | None) -> Option:

@@ -32,9 +32,10 @@ from enoughdata._running.runner import Runner
 _MOST_ROWS = 50_000  # Cheap ones that a fit is given,
 _MOST_SLOW_ROWS = 5000  # or where each must be decoded or embedded.
 _FEWEST_CHECKED = 10  # Examples with both labels, to score the labeller.
-# A fold trains on 4/5 of the trusted rows. The last fifth adds more without cheap labels than beside them, so this
-# share of what the curve says it adds comes off the gain. It was set on the tuning draws of the benchmark.
-_SHIFT = 0.6
+# These two were set on the tables of `benchmarks/cheap_labels.py pilots --tuning`. A fold trains on 4/5 of the trusted
+# rows. The last fifth adds less beside cheap labels, so this share of what it adds alone comes off the gain.
+_SHIFT = 0.3
+_ACCURACY_WIDTH = 0.8  # Of the paired interval, which at its full width held 98% of the gains in accuracy.
 # Each fourfold of the cheap labels is taken to add this share of what the one before it did.
 _FADING = 0.5
 _NOTHING = Estimate(0.0, 0.0, 0.0)
@@ -142,7 +143,10 @@ def _with_gains(
     alone = trials.fit("Fitting on trusted labels alone", trials.splits)
     mixed = trials.fit("Fitting with the cheap labels", with_cheap())
     shift = _shift(trials, results)
-    found = replace(found, used=used, gain=trials.change(alone, mixed).plus(shift))
+    change = trials.change(alone, mixed)
+    if results.metric == "accuracy":
+        change = with_interval(change.value, _ACCURACY_WIDTH * _error(change))
+    found = replace(found, used=used, gain=change.plus(shift))
 
     def more() -> Estimate:
         fewer = trials.fit("Fitting with fewer cheap labels", with_cheap(1 / MORE_CHEAP)[: 2 * FOLDS])

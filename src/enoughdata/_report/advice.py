@@ -39,14 +39,14 @@ _SENTENCES = {
     Reason.WORSENING: (
         "The score got worse as the model was given more data. Look at the model and the labels before you buy any."
     ),
-    Reason.CHEAP_HELPS: "{do}: that improves {gain}.",
+    Reason.CHEAP_HELPS: "{do}: that should improve {gain}.",
     Reason.CHEAP_THEN_CHEAP: (
-        "{do}: that improves {gain}. The next money is better spent on cheap labels than on trusted ones: {next}, "
-        "then run this again."
+        "{do}: that should improve {gain}. The next money is better spent on cheap labels than on trusted ones: "
+        "{next}, then run this again."
     ),
     Reason.CHEAP_THEN_TRUSTED: (
-        "{do}: that improves {gain}. The next money is better spent on trusted labels than on cheap ones: {next}, "
-        "then run this again."
+        "{do}: that should improve {gain}. The next money is better spent on trusted labels than on cheap ones: "
+        "{next}, then run this again."
     ),
     Reason.VOTES_FIRST: (
         "{do}, then run this again. That should improve {gain}, which is more than new {examples} would for the money."
