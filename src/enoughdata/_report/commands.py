@@ -63,7 +63,7 @@ def _then_audit(step: str, results: AnyResults) -> str:
 def _how_to_vote(results: AnyResults) -> str:
     how = "Spread them evenly,"
     if results.data.classes:
-        how = f"Give two more to each {results.unit}, since one more only makes a tie,"
+        how = "Get them two at a time, since one only makes a tie,"
     return _then_audit(f"{how} starting with those that have the fewest. Add them to your data", results)
 
 
