@@ -75,6 +75,16 @@ def test_votes_are_advised_for_a_model_that_learns_wrong_labels_by_heart():
     assert report.decision.action == "label_again"
 
 
+def test_a_review_is_listed_but_not_advised_where_labels_rest_on_votes():
+    X, votes = voted(300, [0.2] * 3)
+    X = X.add(np.sign(X.sum(axis=1)), axis=0)  # Far apart, so that a wrong label stands out.
+    options = {"only": "forecast,labels"}
+    alone = audit(X, None, "linear", y=votes.mode(axis=1)[0], **options)
+    report = audit(X, votes, "linear", **options)
+    assert alone.decision.action == "relabel" != report.decision.action
+    assert "relabel" in by_action(report)
+
+
 def test_examples_are_advised_where_they_are_scarce_and_both_cost_the_same():
     X, votes = voted(200, [0.1] * 3, columns=40)
     report = audit(X, votes, label_cost=0.5)
@@ -153,6 +163,21 @@ def test_a_campaign_remembers_the_votes_and_counts_further_ones(tmp_path, monkey
     assert run_cli(*shlex.split(command)[1:], *quick)[0] == 0
     report = ed.Report.load("out")
     assert (report.agreement.votes, [one.spent for one in report.rounds]) == (1000, [0, 200])
+
+
+def test_the_votes_of_a_returned_batch_give_its_labels(tmp_path, monkeypatch, run_cli):
+    monkeypatch.chdir(tmp_path)
+    X, votes = voted()
+    X.join(votes[:150]).to_csv("data.csv", index=False)
+    quick = ["--out", "out", "--only", "forecast", "--repeats", 1, "--jobs", 1]
+    run_cli("audit", "data.csv", "--votes", "a,b,c", "--model", "linear", *quick)
+    assert (
+        "Write the votes" in run_cli("pick", "--n", 10, "--from", "out", "--out", "batch.csv", "--jobs", 1)[1]
+    )
+
+    pd.read_csv("batch.csv").assign(a="cat", b="dog", c="dog").to_csv("batch.csv", index=False)
+    assert run_cli("audit", "--add", "batch.csv", *quick)[0] == 0
+    assert pd.read_csv("out/added-labels.csv")["consensus"].tolist() == ["dog"] * 10
 
 
 def test_votes_that_are_not_named_raise_the_alarm():

@@ -205,7 +205,7 @@ class Gatherer:
             f"{_about_consensus(labels)}"
         )
         if left_out:
-            said += f" Left out {listing(left_out)}, which only tell the votes or the examples apart."
+            said += f" Left out what only tells the votes or the examples apart: {listing(left_out)}."
         if annotator and not is_asked_for:
             said += f" If each row is an example of its own, pass {option('trust', annotator)}."
         examples = frame.iloc[kept].assign(**{target: labels.to_numpy(), BALLOTS: ballots})

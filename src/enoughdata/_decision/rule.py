@@ -66,13 +66,17 @@ def decide(results: AnyResults, trims: Sequence[Option], terms: ForecastOptions)
     purchase = _purchase(results, terms)
     votes = votes_option(results, purchase.random, terms.label_cost)
 
+    buys_votes = votes is not None and should_buy_votes(results, votes, purchase, terms)
+    if buys_votes or _has_second_opinions(results):
+        affordable = [change for change in affordable if change.action is not Action.RELABEL]
+
     reason, chosen = _reason_other_than_labels(results, affordable)
     stakes = None
     then = None
     if reason is Reason.CHANGE_HELPS and chosen and chosen.action is Action.USE_CHEAP:
         then = after_cheap(results, purchase, terms)
         reason = _reason_after_cheap(then)
-    if reason is None and votes and should_buy_votes(results, votes, purchase, terms):
+    if reason is None and buys_votes:
         reason = Reason.VOTES_FIRST
         chosen = votes
     if reason in (None, Reason.NO_FORECAST) and is_above_ceiling(results, surely=True):
@@ -112,6 +116,11 @@ def is_above_ceiling(results: AnyResults, surely: bool = False) -> bool:
         return False
     scores = (ceiling.low, ceiling.high) if surely else (ceiling.value,)
     return not any(map(results.reaches_goal, scores))
+
+
+def _has_second_opinions(results: AnyResults) -> bool:
+    """A review's gain assumes a reviewer who is always right. Where people vote, a review is just one more vote."""
+    return results.agreement is not None and (results.agreement.votes_each or 0) >= 2
 
 
 def _reason_after_cheap(then: Option | None) -> Reason:

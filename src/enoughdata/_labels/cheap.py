@@ -248,13 +248,14 @@ def _worth_of_more(
 ) -> float | None:
     """The trusted labels that would add as much as more cheap ones, to a model that has today's cheap ones.
 
-    Those are ``worth`` some trusted labels, so that model is further along the curve, where a label adds less.
+    Those are ``worth`` some trusted labels, so that model is further along the curve, where a label adds less. Past
+    the forecast's end that shows nothing, and it takes at least as many as it would today.
     """
     if found.more is None or results.sign * found.more.value <= 0:
         return None
-    both = _worth_in_labels(found.gain.plus(found.more), results, future).value
-    is_past_forecast = np.isclose(both, (REACH - 1) * results.have)
-    return both if is_past_forecast else both - worth.value
+    both = _worth_in_labels(found.gain.plus(found.more), results, future)
+    today = _worth_in_labels(found.more, results, future)
+    return max(both.value - worth.value, today.value)
 
 
 # The labeller itself

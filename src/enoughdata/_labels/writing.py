@@ -14,6 +14,7 @@ import pandas as pd
 from enoughdata._arrays import take
 from enoughdata._data.dataset import Items
 from enoughdata._data.request import FileRequest
+from enoughdata._data.votes import CONSENSUS
 from enoughdata._errors import InputError
 from enoughdata._files import PACKINGS, check_new_place, new_folder, plain, replacing, write_text
 from enoughdata._io.batches import (
@@ -126,7 +127,10 @@ class BatchWriter:
         }
         said = []
         out = self._out
-        to_fill_in = f"Write the labels under {self._experiment.dataset.columns.get('y', 'label')!r}."
+        target = self._experiment.dataset.columns.get("y", "label")
+        to_fill_in = f"Write the labels under {target!r}."
+        if target == CONSENSUS and self._experiment.dataset.train.votes is not None:
+            to_fill_in = "Write the votes in their columns."
         if out and self._table:
             with replacing(out) as partial:
                 self._table.write_excerpt(Excerpt(picks.rows.tolist(), added), partial, out)

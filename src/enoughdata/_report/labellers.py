@@ -119,7 +119,7 @@ def _worth(found: CheapFindings, results: AnyResults) -> list[str]:
         return [f"That is like losing about {show.size(-worth.value)} of the trusted labels."]
     most = (REACH - 1.01) * results.have
     if worth.value >= most:
-        return [f"That may be more than {REACH} times the trusted labels would gain."]
+        return [f"Even {REACH} times the trusted labels are not forecast to gain as much."]
     least = "perhaps none" if worth.low < 1 else f"at least {show.size(worth.low)}"
     said = f"That is worth about {show.size(worth.value)} more trusted labels ({least})"
     if results.label_cost is not None and found.price is not None and results.decision:

@@ -10,6 +10,8 @@ _ADVICE = {
     Action.LABEL: "Label",
     Action.PICK: "Pick",
     Action.RELABEL: "Review",
+    Action.USE_CHEAP: "Use cheap labels",
+    Action.LABEL_AGAIN: "Get more votes",
     Action.TRIM: "Trim",
     Action.CHANGE_MODEL: "Change the model",
     Action.ENOUGH: "Stop",
