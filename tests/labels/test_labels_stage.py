@@ -46,7 +46,7 @@ def test_a_review_comes_before_more_labels_and_has_its_price(flipped, tmp_path):
     assert set(suspects.row) >= set(range(50))
     assert "of the labels look wrong" in " ".join(report.warnings)
     page = report.save(tmp_path).read_text()
-    assert ('id="suspects"' in page, 'id="confused"' in page) == (True, True)
+    assert ('id="review"' in page, 'id="confused"' in page) == (True, True)
     assert pd.read_csv(tmp_path / "suspects.csv").row.tolist() == suspects.row.tolist()
     pd.testing.assert_frame_equal(ed.Report.load(tmp_path).labels.suspects, suspects)
 
