@@ -20,7 +20,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from enoughdata._curves.tasks.classification import Classification
 from enoughdata._images.models import linear_steps
-from enoughdata._tables.models import BlendClassifier, BlendRegressor
+from enoughdata._tables.blend import BlendClassifier, BlendRegressor
+from enoughdata._tables.boosting import lightgbm_release
 from enoughdata._texts.models import DEFAULT_ENCODER, embedding_head, tfidf_model
 from enoughdata.data import load_cifar, load_mnist, load_sst
 from enoughdata.networks._encoders import ImageEncoder, SentenceEncoder
@@ -191,7 +192,7 @@ FAMILIES = {
     "network": {
         "network": _scaled(neural_network.MLPClassifier(**_NETWORK), neural_network.MLPRegressor(**_NETWORK))
     },
-    "auto": {"auto": _scaled(BlendClassifier(), BlendRegressor())},
+    "auto": {"auto": _scaled(BlendClassifier(lightgbm_release()), BlendRegressor(lightgbm_release()))},
 }
 MODELS = {name: pair for family in FAMILIES.values() for name, pair in family.items()}
 

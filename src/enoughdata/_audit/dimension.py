@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib import metadata
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 
-from enoughdata import networks
 from enoughdata._arrays import take
+from enoughdata._bottleneck.hidden import hidden_features
 from enoughdata._bottleneck.measure import effective_dimension
 from enoughdata._curves.curve import Curve
 from enoughdata._curves.fitting import Fit, run_fit
@@ -37,15 +35,6 @@ Result = TypeVar("Result")
 _MOST_TRAINING_ROWS = 5000
 _MOST_VALIDATION_ROWS = 3000
 _SECONDS = 15
-# Inputs are scaled to rows of about this length, so that one grid of rates suits every kind.
-_ROW_LENGTH = 4
-_MLP: dict[str, Any] = {
-    "learning_rate": (0.1, 0.02, 0.004),
-    "batch_size": 64,
-    "momentum": 0.9,
-    "max_epochs": 30,
-    "patience": 5,
-}
 
 
 def begin_bottleneck(
@@ -71,8 +60,6 @@ def _or_left_out(step: Callable[[], Result]) -> Result | LeftOut:
         return step()
     except StoppedError:
         raise
-    except ImportError:
-        return LeftOut("It needs PyTorch: pip install 'enoughdata[torch]'")
     except Exception as error:  # It runs the user's model, and the other answers stand without it.
         return LeftOut(explained(error))
 
@@ -82,7 +69,6 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
     problem = experiment.design.problem
     seed = experiment.options.seed
     structure = design.draws[0].structure
-    torch = metadata.version("torch")
     (draw,) = draw_repeats(structure, 1, seed, test_rows=count_test_rows(structure.rows, None))
     own = hasattr(final_step(design.models["all"]), "activations")
     # Under a budget, the curve has shown only that the user's network can be fitted at its largest size.
@@ -104,9 +90,7 @@ def _begin(experiment: Experiment, curve: Curve, runner: Runner) -> Callable[[],
         given = StoredFits(runner, problem, design.models).identity("all")
     if given is None:
         return lambda: prepare()()
-    return runner.begin(
-        "effective dimension", [given, fit, torch], prepare, "Finding the effective dimension"
-    )
+    return runner.begin("effective dimension", [given, fit], prepare, "Finding the effective dimension")
 
 
 def _measure(
@@ -114,7 +98,9 @@ def _measure(
 ) -> dict[str, Any]:
     """Of the training and the validation rows. With an ``mlp_seed``, the features first go through an MLP."""
     with on_one_thread():
-        train, validation = features if mlp_seed is None else _of_an_mlp(features, targets[0], task, mlp_seed)
+        train, validation = features
+        if mlp_seed is not None:
+            train, validation = hidden_features(train, targets[0], validation, task.family, mlp_seed)
         found = effective_dimension(
             train, targets[0], seed, task=task.family, validation=(validation, targets[1])
         )
@@ -151,20 +137,6 @@ def _hidden_features(X: Any, fit: Fit, model: Any) -> list[np.ndarray]:
             final_step(model).activations(inputs_of_last_step(model, take(X, rows)))
             for rows in (fit.train, np.asarray(fit.test))
         ]
-
-
-def _of_an_mlp(features: list[Any], y: np.ndarray, task: Task, seed: int) -> list[np.ndarray]:
-    train, validation = features
-    if not sparse.issparse(train):
-        train, validation = (X - train.mean(axis=0) for X in (train, validation))
-    length = np.sqrt((train.power(2) if sparse.issparse(train) else train**2).sum() / len(y)) or 1
-    train = train * (_ROW_LENGTH / length)
-    validation = validation * (_ROW_LENGTH / length)
-    options: dict[str, Any] = _MLP | {"device": "cpu", "random_state": seed}
-    mlp = task.estimator("mlp", networks.MLPClassifier(**options), networks.MLPRegressor(**options))
-    with on_one_thread(), seeded_globals(seed):  # Again, since PyTorch may have been imported only now.
-        mlp.fit(train, y)
-        return [mlp.activations(train), mlp.activations(validation)]
 
 
 _SHARES_OF_ERRORS = ("accuracy", "balanced_accuracy", "error")

@@ -91,7 +91,10 @@ class Fitter:
         with self._runner.counting(self._label, len(asked_for)) as advance:
             device = requested_device(list(self._design.models.values()))
             batches = self._batches(list(asked_for), self._runner.jobs_on(device))
-            self._runner.execute(self._jobs(batches), finished, device=device)
+            try:
+                self._runner.execute(self._jobs(batches), finished, device=device)
+            finally:
+                self._stored.write()
 
     def _batches(self, fits: Sequence[Fit], workers: int) -> list[list[Fit]]:
         """One batch a fit, except that stackable fits of one size share as few batches as keep every worker busy."""

@@ -28,6 +28,7 @@ from enoughdata._running.store import Check, Store, check_by_repeating
 # The witness is the largest fit that took at most this long, and at most this share of what a budget has left.
 _WITNESS_SECONDS = 30.0
 _WITNESS_SHARE = 0.1
+_UNWRITTEN_SECONDS = 0.2  # Of fitting. So much is lost at most, if the process is killed.
 _ROUNDING = 1e-6  # Predictions that differ by less than this share of their spread are the same.
 
 
@@ -53,6 +54,7 @@ class StoredFits:
         self._identities: dict[str, str] = {}
         self._generations: dict[str, _Generation] = {}  # Only of the variants that need a witness.
         self._row_digests: dict[int, str] = {}
+        self._unwritten: dict[str, Arrays] = {}
         self.notes: dict[str, Note] = {}
         if runner.store is None:
             return
@@ -96,14 +98,23 @@ class StoredFits:
         return replace(fit, with_probabilities=True) if needs_witness else fit
 
     def keep(self, fit: Fit, outcome: Outcome) -> None:
-        """Store a successful fit. A failed one is tried again next time."""
+        """Store a successful fit. A failed one is tried again next time. Quick ones may wait for `write`."""
         if fit.variant not in self._identities or outcome.fault:
             return
         generation = self._generations.get(fit.variant)
         # The first witness is written before any fit, so that a killed run leaves no fit without one.
         if generation and (not generation.seconds or fit.split == 0):
             self._keep_witness(fit, outcome, generation)
-        self._store.put(self._key(fit), _as_entry(outcome))
+        self._unwritten[self._key(fit)] = _as_entry(outcome)
+        if sum(entry["seconds"] for entry in self._unwritten.values()) > _UNWRITTEN_SECONDS:
+            self.write()
+
+    def write(self) -> None:
+        """Put the fits that were kept on disk."""
+        entries = self._unwritten
+        self._unwritten = {}
+        if entries:
+            self._store.put_all(entries)
 
     @property
     def _store(self) -> Store:

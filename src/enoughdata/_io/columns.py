@@ -27,6 +27,7 @@ _NUMERIC_OBJECTS = (
     "boolean",
 )  # As pandas infers them.
 _FEWEST_WORDS_IN_TEXT = 3
+_MANY_LEVELS = 100
 _SAMPLE = 1000  # The rows that tell categories from free text.
 
 
@@ -108,9 +109,9 @@ def as_frame(X: Any) -> pd.DataFrame:
         X = pd.DataFrame(X, copy=False)
     if not X.shape[1]:
         raise InputError("There are no input columns. Give at least one column beside the target.")
-    names = X.columns.map(str)
-    if names.has_duplicates:
-        twice = listing(names[names.duplicated()].unique())
+    names = Counter(map(str, X.columns.tolist()))
+    if len(names) < X.shape[1]:
+        twice = listing([name for name, times in names.items() if times > 1])
         raise InputError(f"Several columns are called {twice}. Give each column a name of its own.")
     return X
 
@@ -132,10 +133,14 @@ def column_type(column: pd.Series) -> Kind:
             return "number"
         if held in ("date", "datetime", "datetime64"):
             return "date"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        filled = (column.array.codes >= 0).sum()
+        if len(column.dtype.categories) <= min(filled / 2, _MANY_LEVELS):  # As below, but many times faster.
+            return "category"
     if len(column) > _SAMPLE or column.hasnans:
         column = column.dropna().iloc[:_SAMPLE]
     distinct = pd.unique(as_strings(column))
-    is_varied = len(distinct) > min(len(column) / 2, 100)
+    is_varied = len(distinct) > min(len(column) / 2, _MANY_LEVELS)
     if is_varied and np.mean([len(value.split()) for value in distinct]) >= _FEWEST_WORDS_IN_TEXT:
         return "text"
     return "category"
@@ -166,8 +171,8 @@ def as_levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     values = column.array
     if isinstance(values, pd.Categorical) and values.categories.dtype.kind == "O":
         codes, used = pd.factorize(values.codes)  # As below, but several times faster.
-        names = values.categories.to_numpy()
-        return codes, np.array(["" if code < 0 else str(names[code]) for code in used], object)
+        names = values.categories.tolist()
+        return codes, np.array(["" if code < 0 else str(names[code]) for code in used.tolist()], object)
     try:
         codes, levels = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # Lists and dicts in cells cannot be hashed.

@@ -3,14 +3,15 @@
 import atexit
 import gc
 import mmap
+import multiprocessing
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from time import monotonic, process_time
@@ -19,6 +20,8 @@ from typing import Any
 import joblib
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky.backend.context import LokyContext
+from threadpoolctl import threadpool_limits
 
 from enoughdata._errors import ON_COMMAND_LINE, option
 from enoughdata._running.cleanup import exit_with_parent, interrupts_held, scratch_folder
@@ -162,22 +165,45 @@ def _maps_a_file(array: np.ndarray) -> bool:
     return whole and Path(getattr(array, "filename", None) or "").is_file()
 
 
-def start_workers(n_jobs: int, module: str) -> None:
-    """Have workers import a module now, while this process is still busy with its own imports and with reading."""
+def start_workers(n_jobs: int, modules: Sequence[str], *, is_new_process: bool) -> None:
+    """Start the workers now, with these modules imported.
+
+    A process on Linux that has only just begun imports them once, and forks. Otherwise each worker imports them for
+    itself, while this process goes on. macOS does not allow a fork, and a process that has done other work may hold
+    threads or a GPU, which would not survive one.
+    """
     if not n_jobs or _idle:
         return
     jobs = joblib.effective_n_jobs(n_jobs)
     if jobs == 1:
         return
+    can_fork = sys.platform == "linux" and is_new_process
+    if can_fork:
+        _import(modules)
+        gc.freeze()  # A search for garbage in a worker would copy all the memory that it shares.
     with suppress(OSError), interrupts_held():  # A real call will say what is wrong.
-        pool = _take_pool(jobs)
-        _idle[jobs] = pool
+        pool = _idle[jobs] = _new_pool(jobs, _ForkingFirst(jobs) if can_fork else None)
         for _ in range(jobs):
-            pool.processes.submit(_import, module)
+            pool.processes.submit(_import, modules)
 
 
-def _import(module: str) -> None:
-    import_module(module)
+class _ForkingFirst(LokyContext):
+    """Forks the first workers. Any that replaces one, by when this process has done other work, starts afresh."""
+
+    def __init__(self, forks: int) -> None:
+        self._forks = forks
+
+    def Process(self, env: dict[str, str], **options: Any) -> Any:
+        self._forks -= 1
+        if self._forks < 0:
+            return LokyContext.Process(env=env, **options)
+        return multiprocessing.get_context("fork").Process(**options)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        with suppress(ImportError, OSError):  # One that is needed will say so later.
+            import_module(module)
 
 
 def stop_idle_workers() -> None:
@@ -195,10 +221,14 @@ def _take_pool(jobs: int) -> _Pool:
         return pool
     if pool:
         pool.processes.shutdown()
-    processes = ProcessPoolExecutor(
-        jobs, timeout=_SECONDS_IDLE, initializer=_set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+    return _new_pool(jobs, None)
+
+
+def _new_pool(jobs: int, context: LokyContext | None) -> _Pool:
+    set_up = partial(_set_up_worker, os.getpid())
+    return _Pool(
+        ProcessPoolExecutor(jobs, timeout=_SECONDS_IDLE, context=context, initializer=set_up, env=_ONE_THREAD)
     )
-    return _Pool(processes)
 
 
 def _has_this_code(pool: _Pool) -> bool:
@@ -213,6 +243,7 @@ def _spec_of(module: str) -> object:
 
 def _set_up_worker(parent: int) -> None:
     exit_with_parent(parent)
+    threadpool_limits(1)  # A forked worker has its libraries loaded already.
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)
     # loky replaces a worker that has grown by 300 MB, which importing PyTorch alone does.

@@ -62,10 +62,14 @@ class Store:
 
     def put(self, key: str, arrays: Mapping[str, Any]) -> None:
         """Store ``arrays``, whose values are arrays, numbers or strings."""
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, **arrays)
-        with self._explained():
-            self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, buffer.getvalue()))
+        self.put_all({key: arrays})
+
+    def put_all(self, entries: Mapping[str, Mapping[str, Any]]) -> None:
+        """`put` each entry, all or none. Waiting for the disk once is much quicker than for each."""
+        rows = [(key, _archived(arrays)) for key, arrays in entries.items()]
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows)
 
     def __enter__(self) -> Self:
         return self
@@ -141,6 +145,12 @@ def check_by_repeating(
     if agree(again, repeat()):
         return Check.CHANGED
     return Check.UNREPEATABLE
+
+
+def _archived(arrays: Mapping[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
 
 
 def _read(database: sqlite3.Connection, query: str) -> int:

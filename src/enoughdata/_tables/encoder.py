@@ -70,9 +70,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _others(self, frame: pd.DataFrame) -> dict[int, pd.Series]:
         """The columns that held no plain numbers in training, by position."""
-        return {
-            position: frame[frame.columns[position]] for position in np.flatnonzero(~self.plain_).tolist()
-        }
+        names = frame.columns.tolist()
+        return {position: frame[names[position]] for position in np.flatnonzero(~self.plain_).tolist()}
 
     def _numbers(self, frame: pd.DataFrame, others: dict[int, pd.Series]) -> np.ndarray:
         """The numbers and the parts of dates, with NaN for what is missing or infinite."""
@@ -118,10 +117,11 @@ class _Categories:
         self.means: list[TargetEncoder] = []
         blocks = [self._encoded(codes, levels)]
         if (counts > 1).sum() > common:
+            self.levels = pd.Index(levels, dtype=object)
             for target in self._targets(y):
                 encoder = TargetEncoder(target_type="continuous").set_output(transform="default")
                 standard = (target - target.mean()) / (target.std() or 1)
-                blocks.append(encoder.fit_transform(levels[codes, None], standard))
+                blocks.append(encoder.fit_transform(codes[:, None], standard))
                 self.means.append(encoder)
         return np.hstack(blocks)
 
@@ -129,7 +129,7 @@ class _Categories:
         return self._encoded(*as_levels(column))
 
     def _encoded(self, codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        means = [encoder.transform(levels[:, None]) for encoder in self.means]
+        means = [encoder.transform(self.levels.get_indexer(levels)[:, None]) for encoder in self.means]
         return np.hstack([levels[:, None] == self.common, *means], dtype=np.float32)[codes]
 
     def _targets(self, y: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """``enoughdata audit`` and ``enoughdata demo``."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from enoughdata.cli._last_audit import LastAudit
 
 _SECONDS_TO_WRITE = 2.0
+_FOR_WORKERS = ("enoughdata._audit.stages", "enoughdata._tables.kind", "lightgbm")
 _WITH_DEFAULTS = ("confidence", "rounds")  # Settings whose defaults must not replace remembered values.
 _STUDY = "Planning a study"
 _DATA = (
@@ -304,9 +306,10 @@ def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) ->
 
 
 def _start_workers(jobs: int) -> None:
+    is_new_process = "sklearn" not in sys.modules  # And not some program that calls `main`.
     from enoughdata._running.local import start_workers
 
-    start_workers(jobs, "enoughdata._tables.models")
+    start_workers(jobs, _FOR_WORKERS, is_new_process=is_new_process)
 
 
 def _runner(out: Path, **options: Any) -> "Runner":
