@@ -312,6 +312,7 @@ class _Arrival:
             is_new_round=bool(bought or any(amounts.values())),
             bought=bought,
             spent_besides=sum(amount * self._settings.get(price, 0) for price, amount in amounts.items()),
+            only_grew=not any(amounts.values()) and _is_same_setup(past.memory, self._settings),
         )
 
     def _notes(self, past: Past, dataset: Dataset) -> list[Note]:
@@ -333,6 +334,15 @@ class _Arrival:
             )
             notes.append(Note.info("labels_added", said))
         return notes
+
+
+def _is_same_setup(memory: Memory | None, settings: Settings) -> bool:
+    """Whether the settings are the last round's, apart from the goal, the prices and where the data is."""
+    if memory is None:
+        return False
+    names = (memory.settings.keys() | settings.keys()) - {*TERMS, "review_cost", "data", "pool"}
+    kept = [name for name in names if name not in settings or _is_kept(name, settings[name])]
+    return all(np.array_equal(memory.settings.get(name), settings.get(name)) for name in kept)
 
 
 def _cannot_recall(name: str) -> InputError:

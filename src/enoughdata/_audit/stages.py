@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from enoughdata import __version__
+from enoughdata._audit.carrying import CARRIED_STAGES, carried_note, round_to_carry, with_carried
 from enoughdata._audit.curve import (
     first_answer,
     forecast_curve,
@@ -205,6 +206,9 @@ def run_audit(
             stages = chosen_stages("forecast")
             said = "The columns of a precomputed kernel are examples, so only its curve was judged."
             log.notes.append(Note.info("precomputed_kernel", said))
+        last = round_to_carry(whole, since)
+        if last:
+            stages = [stage for stage in stages if stage.name not in CARRIED_STAGES or stage.run is _fit_law]
         names = {stage.name for stage in stages if stage.name}
         _check_for_leaks(whole, log)
         pool = pool_size(whole, "labels" in names, log)
@@ -218,6 +222,9 @@ def run_audit(
             )
         results = in_campaign(_with_curve_alone(audit), options.forecast.label_cost, since)
         results = with_earlier_round(results)
+        if last:
+            results = with_carried(results, last)
+            log.notes.append(carried_note(results))
         if names != {"forecast"} and results.curve.reused < results.curve.responses.fits:
             progress.say(first_answer(results))
 

@@ -26,12 +26,14 @@ from enoughdata._running.runner import Runner
 
 _MOST_RESCORED_ROWS = 1000  # Training rows behind a training score.
 # A curve that is only compared with another shares its splits, which cancels most luck.
+# Of large data, it gets the folds that test so many rows for each repeat that was asked for, and at least two.
 _PAIRED_ROTATIONS = 2
+_PAIRED_ROWS_A_REPEAT = 1200
 _ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
 # The error between seeds, as a share of the error owed to the rows. Repeating stops below the first. Below the
 # second it stops if the decision is steady. Above the third, a warning is due.
 _SETTLED = 0.1
-_NEARLY_SETTLED = 0.25
+_NEARLY_SETTLED = 0.3
 _UNSETTLED = 0.35
 _UNSETTLED_NOTE = Note.warning(
     "unsettled_score",
@@ -79,6 +81,10 @@ def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
     """The repeats of the largest size after each round. A network is too slow to be given extra ones."""
     asked = len(design.draws)
     most = len(design.rotations)
+    first = design.draws[0]
+    if not most and not thorough and first.fold is not None:
+        enough = math.ceil(asked * _PAIRED_ROWS_A_REPEAT / len(np.asarray(first.test)))
+        return [min(max(enough, 2), asked)]
     if not most:
         return [asked]
     least = math.ceil(asked / FOLDS)

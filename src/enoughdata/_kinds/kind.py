@@ -130,6 +130,10 @@ class Kind(View, ABC):
     ) -> InputFindings:
         """Which inputs waste labels, and what they cost against ``curve``."""
 
+    def can_carry(self, findings: Any, experiment: Experiment) -> bool:
+        """Whether what `judge_inputs` found in an earlier round is surely of the same inputs and the same model."""
+        return False
+
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:
         """The cheap models that might beat the audited one, by the names that choose them."""
         return {}

@@ -1,7 +1,7 @@
 """What each of an audit's stages finds. The fields are keys of ``report.json``."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -205,6 +205,10 @@ class Gain(Multiplier):
     def hurts(self) -> bool:
         """Whether the change clearly wastes labels."""
         return self.high < 1
+
+    def without_forecast(self) -> "Gain":
+        """Without what depends on the examples in hand, or on the goal."""
+        return replace(self, now=None, size_for_goal=None)
 
     def moves_area(self, direction: int) -> bool:
         """Whether the whole interval of the change in log AUTC lies in that direction, +1 or -1."""

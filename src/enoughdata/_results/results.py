@@ -115,6 +115,8 @@ class Results(Generic[Findings, Data]):
     settings
         The goal, prices, model and metric that the user gave, for a next round that has this report alone. The
         page reads them too, and the choices of this run, such as ``repeats``, that are not the usual ones.
+    carried_from
+        If ``dimensions``, ``rivals`` and ``bottleneck`` are an earlier round's: how many examples that had.
     zero_shot
         The score without any training, if it was given.
     sampling_error
@@ -147,6 +149,7 @@ class Results(Generic[Findings, Data]):
     bottleneck: Bottleneck | LeftOut | None = None
     law: LawFit | NoLaw | None = None
     planning: Planning | None = None
+    carried_from: int | None = None
 
     zero_shot: float | None = None
     sampling_error: float = 0.0

@@ -47,12 +47,14 @@ class Progress:
 
     That is reviews, further votes and cheap labels. Unless it ``is_new_round``, the same examples are
     reported on again, and that replaces the previous round.
+    The data ``only_grew`` if nothing else has changed that a stage depends on: no setting, and no label.
     """
 
     previous: "AnyResults"
     is_new_round: bool
     bought: float = 0
     spent_besides: float = 0
+    only_grew: bool = False
 
 
 def in_campaign(results: "AnyResults", label_cost: float | None, progress: Progress | None) -> "AnyResults":

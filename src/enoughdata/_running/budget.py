@@ -19,6 +19,7 @@ _STEEPEST_POWER = 2  # No work is expected to grow faster than the square of its
 # Quick jobs of the first sizes do not wait for workers to start, because three sizes make a forecast.
 _FIRST_SIZES = 3
 _QUICK_SECONDS = 0.5
+_BUNDLE_SECONDS = 0.2
 # A job in this process cannot be abandoned, so its time must be known from a size at most this many times smaller.
 _FARTHEST_FORESEEN = 4
 
@@ -145,9 +146,8 @@ class Schedule:
 
     def record(self, job: Job, seconds: float) -> None:
         """Learn from a finished job."""
-        if self._deadline.is_set:
-            for kind in job.kinds:
-                self._times[kind].record(job.size, seconds / len(job.kinds))
+        for kind in job.kinds:
+            self._times[kind].record(job.size, seconds / len(job.kinds))
 
     def next_urgent(self) -> Job | None:
         """The next job that should not wait for workers: a required one, or a quick one of a first size."""
@@ -163,9 +163,32 @@ class Schedule:
             if only_foreseen and not self._is_foreseen(self._waiting[0]):
                 return None
             job = self._waiting.popleft()
-            if self._deadline.allows(self._expected(job)):
+            if not self._deadline.is_set or self._deadline.allows(self._expected(job)):
                 return job
         return None
+
+    def next_bundle(self, workers: int) -> list[Job]:
+        """The next job in time. If it is known to be quick, some more with it, since sending each has a cost.
+
+        Enough are left for all the workers to end together.
+        """
+        first = self.next_in_time()
+        if first is None:
+            return []
+        bundle = [first]
+        if self._deadline.is_set or not first.size:
+            return bundle
+        most = len(self._waiting) // (2 * workers)
+        seconds = self._at_most(first)
+        while len(bundle) < most and (seconds := seconds + self._at_most(self._waiting[0])) < _BUNDLE_SECONDS:
+            bundle.append(self._waiting.popleft())
+        return bundle
+
+    def _at_most(self, job: Job) -> float:
+        """The seconds that a job takes, if one at least as large has been timed; and else infinity."""
+        if any(job.size > self._times[kind].largest for kind in job.kinds):
+            return math.inf
+        return self._expected(job)
 
     def _is_quick_first(self, job: Job) -> bool:
         is_new_size = any(job.size > self._times[kind].largest for kind in job.kinds)

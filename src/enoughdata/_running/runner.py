@@ -136,7 +136,19 @@ class Runner:
             here.without_budget()._feed(schedule.next_urgent, deliver, device)
         if self._is_too_late_for_workers():
             here._feed(partial(schedule.next_in_time, only_foreseen=True), deliver, device)
-        self._feed(schedule.next_in_time, deliver, device)
+        if self._executor_for(device) is None:
+            self._feed(schedule.next_in_time, deliver, device)
+            return
+
+        def next_bundle() -> Job | None:
+            bundle = schedule.next_bundle(self.jobs)
+            return Job(partial(_in_turn, [job.call for job in bundle]), bundle) if bundle else None
+
+        def deliver_each(bundle: Job, results: list[tuple[Any, float]]) -> None:
+            for job, timed in zip(bundle.tag, results, strict=True):
+                deliver(job, timed)
+
+        self._feed(next_bundle, deliver_each, device)
 
     def execute_adaptively(
         self, next_job: Callable[[], Job | None], finished: Callable[[Any, Any], None]
@@ -357,6 +369,10 @@ class Runner:
             return None
         entry = self.store.get(key)
         return json.loads(entry["json"].item()) if entry else None
+
+
+def _in_turn(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [call() for call in calls]
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:

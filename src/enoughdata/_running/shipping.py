@@ -143,7 +143,9 @@ def _is_large_array(item: Any) -> bool:
 
 def _is_data(item: Any) -> bool:
     """Whether an item is large enough to be sent once, apart from the calls that use it."""
-    if isinstance(item, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(item):
+    if isinstance(item, pd.DataFrame):  # Even a small one is made of many objects.
+        return True
+    if isinstance(item, np.ndarray | pd.Series) or sparse.issparse(item):
         return item.size >= _MANY_VALUES
     if isinstance(item, list | tuple | dict):
         return len(item) >= _MANY_ITEMS

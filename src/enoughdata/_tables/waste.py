@@ -48,6 +48,8 @@ _DOUBTED = (
 # would double an audit's time for little.
 _MOST_MINOR_ROWS = 2000
 _MINOR_SHARE = 0.1
+# Thinning is never advised, so it is measured only where this share of the related columns could go.
+_MANY_SPARE = 1 / 3
 
 _MOST_RANKED_ROWS = 4000
 # The search for the smallest set trains on this share of the rows that the curve did, within these numbers of tries.
@@ -253,7 +255,7 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
 
 
 def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
-    """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if some repeat."""
+    """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if many repeat."""
     unlinked = np.mean([not evidence.is_linked for evidence in findings.evidence.values()])
     few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
     if unlinked < _MINOR_SHARE:
@@ -265,7 +267,9 @@ def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -
     wanted = {}
     if unlinked and len(findings.verdicts) > 1:
         wanted["trimmed"] = trimmed
-    if findings.groups:
+    linked = sum(evidence.is_linked for evidence in findings.evidence.values())
+    spare = sum(len(group) - 1 for group in findings.groups)
+    if spare and spare >= _MANY_SPARE * linked:
         wanted["thinned"] = few if findings.tested_unrelated else trimmed
 
     variant = design.problem.variants["all"]
