@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count, takewhile
 
 import numpy as np
 
@@ -29,7 +29,8 @@ _MOST_RESCORED_ROWS = 1000  # Training rows behind a training score.
 # Of large data, it gets the folds that test so many rows for each repeat that was asked for, and at least two.
 _PAIRED_ROTATIONS = 2
 _PAIRED_ROWS_A_REPEAT = 1200
-_ROTATIONS_A_SMALLER_ONE = 8  # The smaller sizes give only a slope, to which each of them contributes.
+_MORE_A_ROUND = 1.4  # The factor by which the rotations grow while the score has not settled.
+_ROTATIONS_A_SMALLER_ONE = 10  # The smaller sizes give only a slope, to which each of them contributes.
 # The error between seeds, as a share of the error owed to the rows. Repeating stops below the first. Below the
 # second it stops if the decision is steady. Above the third, a warning is due.
 _SETTLED = 0.1
@@ -91,7 +92,8 @@ def _repeats_to_try(design: Design, thorough: bool) -> list[int]:
     if any(isinstance(final_step(model), UsesDevice) for model in design.models.values()):
         return [least]
     if thorough:
-        return [*range(asked, most, asked), most]
+        growing = (math.ceil(asked * _MORE_A_ROUND**step) for step in count())
+        return [*dict.fromkeys(takewhile(lambda repeats: repeats < most, growing)), most]
     return [min(max(least, _PAIRED_ROTATIONS), most)]
 
 

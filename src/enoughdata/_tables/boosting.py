@@ -19,7 +19,8 @@ _IN_LIGHTGBM = {
     "l2_regularization": "lambda_l2",
     "random_state": "seed",
 }
-_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_row_wise": True}
+_REPEATABLE = {"num_threads": 1, "deterministic": True}
+_WIDE = 200  # From this many features on, histograms are quicker to build by column.
 
 
 @cache
@@ -68,6 +69,7 @@ def _by_lightgbm(
 
     options = {_IN_LIGHTGBM[name]: value for name, value in settings.items()}
     options |= _REPEATABLE | {"objective": "regression", "min_data_in_bin": 1, "verbose": -1}
+    options["force_col_wise" if X.shape[1] > _WIDE else "force_row_wise"] = True  # Or it would time both.
     if classes == 2:
         options["objective"] = "binary"
     elif classes:

@@ -1,6 +1,7 @@
 """What ``audit``, ``pick`` and ``trim`` share in a campaign: its folder, its settings, and the next command."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 from os.path import lexists
 from pathlib import Path
@@ -58,22 +59,24 @@ def data_of(typed: Path | None, folder: Path) -> Path:
 def past_in(folder: Path, data: Path, forgotten: Iterable[str]) -> "Past | None":
     """The last round in the folder."""
     from enoughdata._audit.campaign import Past
-    from enoughdata._audit.report import checked_results, load_results
+    from enoughdata._audit.report import checked_results, load_results, subject_of_report
     from enoughdata._campaign.memory import load_memory
 
     if EVERYTHING in forgotten:
         return None
     memory = load_memory(folder)
-    if memory:
-        # Cropped images and trimmed texts are not recognised, so nothing may hang on single examples.
-        is_trimmed = memory.trimmed == path_from(folder, data) and not (memory.batches or memory.verdicts)
-        return Past(
-            checked_results(memory.report, folder / PRIVATE / MEMORY_FILE), memory, is_assumed=is_trimmed
-        )
-    try:
-        return Past(load_results(folder), None, lends_settings=False)
-    except InputError:
-        return None
+    saved = None
+    with suppress(InputError):
+        saved = load_results(folder)
+    if memory is None:
+        return saved and Past(saved, None, lends_settings=False)
+    if (
+        saved is None or subject_of_report(saved) != memory.subject
+    ):  # Then the memory's copy, without findings.
+        saved = checked_results(memory.report, folder / PRIVATE / MEMORY_FILE)
+    # Cropped images and trimmed texts are not recognised, so nothing may hang on single examples.
+    is_trimmed = memory.trimmed == path_from(folder, data) and not (memory.batches or memory.verdicts)
+    return Past(saved, memory, is_assumed=is_trimmed)
 
 
 def file_request(settings: Settings, options: "AuditOptions", additions: "Additions | None") -> "FileRequest":

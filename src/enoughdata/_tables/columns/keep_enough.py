@@ -36,6 +36,9 @@ _SEARCH_TRIES = 8  # Numbers of columns that are scored.
 _SEARCH_FOREST = {"n_estimators": 30, "min_samples_leaf": 2, "max_features": 0.5}
 
 _DROPPED_A_ROUND = 0.2
+# Of more columns than this, a round drops more, and judges each column's trend alone and not beside the others.
+_WIDE = 600
+_DROPPED_WHILE_WIDE = 0.4
 _CARRIED = 0.5  # Of the earlier rounds' importances, which steadies them.
 _MOST_SHUFFLED = (
     40  # Shuffling costs the square of the width, so more columns are ranked by the trees' splits.
@@ -221,7 +224,8 @@ def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
         worth = importances[left]
         if costs is not None:
             worth = _for_cost(worth, costs[left], len(sample.y))
-        going = left[np.argsort(worth, kind="stable")][: max(1, int(_DROPPED_A_ROUND * len(left)))]
+        share = _DROPPED_A_ROUND if len(left) <= _WIDE else _DROPPED_WHILE_WIDE
+        going = left[np.argsort(worth, kind="stable")][: max(1, int(share * len(left)))]
         if len(going) > 1 and len(left) <= _MOST_SHUFFLED:
             going = _one_of_each_set(sample, left, going)
         dropped += going.tolist()
@@ -259,6 +263,9 @@ def _importances(sample: Sample, columns: np.ndarray) -> np.ndarray:
     encoded = sample.encoded
     values = encoded.values_of(columns)
     owner = np.searchsorted(columns, encoded.owner[encoded.features_of(columns)])
+    if len(columns) > _WIDE:
+        trends = ((values.T @ sample.target / len(values)) ** 2).sum(axis=1) - 1 / len(values)
+        return np.bincount(owner, trends + _importances_in_splits(sample, values))
     precision = Precision(values.astype(float))
     penalty = _PENALTY * max(values.shape)
     own_parts = precision.times(values, penalty)
@@ -271,10 +278,14 @@ def _importances(sample: Sample, columns: np.ndarray) -> np.ndarray:
         own_parts[:, block] = own_parts[:, block] @ inverse
     folds = sample.folds(_FOLDS)
     if len(columns) > _MOST_SHUFFLED or not np.ptp(folds):
-        forest = Forest(values, sample.target, sample.rng, _FOLDS * _TREES_A_FOLD, _SMALLEST_LEAF)
-        return by_ridge + np.bincount(owner, forest.importances)
+        return by_ridge + np.bincount(owner, _importances_in_splits(sample, values))
     rises = [_permutation_importance(sample, values, own_parts, owner, folds == k) for k in np.unique(folds)]
     return by_ridge + np.sum(rises, axis=0) / len(values)
+
+
+def _importances_in_splits(sample: Sample, values: np.ndarray) -> np.ndarray:
+    """For each feature, its share of what a forest's splits gain."""
+    return Forest(values, sample.target, sample.rng, _FOLDS * _TREES_A_FOLD, _SMALLEST_LEAF).importances
 
 
 def _permutation_importance(

@@ -33,6 +33,7 @@ from enoughdata._io.identifiers import is_identifier, named_as_identifier
 
 _MOST_LEVELS = 24  # Features of one category.
 _MOST_WORDS = 100  # Features of one text.
+_ROWS_AT_A_GLANCE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,14 +136,20 @@ def draw_sample(
     encoded = _encode(sampled)
     dependence = Dependence.of(rows, groups, time)
 
-    # A column with fractions is no identifier. Seeing that at once spares a wide table a look at each column.
-    fractional = np.zeros(frame.shape[1], bool)
-    if all(dtype.kind == "f" for dtype in frame.dtypes):
-        fractional = (sampled.iloc[:20].to_numpy(float, na_value=0) % 1 > 0).any(axis=0)
     identifiers = np.zeros(frame.shape[1], bool)
-    for column in np.flatnonzero(~fractional):
+    for column in np.flatnonzero(~_plainly_no_identifiers(sampled)):
         identifiers[column] = is_identifier(frame.iloc[:, column], encoded.kinds[column])
     return Sample(sampled, y, classes, encoded, encode_target(y, classes, rng), dependence, identifiers, rng)
+
+
+def _plainly_no_identifiers(sampled: pd.DataFrame) -> np.ndarray:
+    """The numeric columns that have fractions, or many repeats. Seeing that at once spares a look at each column."""
+    if not all(map(is_numeric, sampled.dtypes)):
+        return np.zeros(sampled.shape[1], bool)
+    some = np.sort(sampled.iloc[:_ROWS_AT_A_GLANCE].to_numpy(float, na_value=np.nan), axis=0)
+    are_exact = np.abs(some) < 2**53  # Larger numbers that differ may be equal as floats.
+    repeats = ((some[1:] == some[:-1]) & are_exact[1:]).sum(axis=0)
+    return (np.where(are_exact, some, 0) % 1 > 0).any(axis=0) | (repeats > 0.2 * _ROWS_AT_A_GLANCE)
 
 
 def _encode(frame: pd.DataFrame) -> Encoded:
