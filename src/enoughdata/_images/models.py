@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from math import isqrt, sqrt
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -62,6 +62,7 @@ HELD_VALUES = 2**26  # The most pixel values that are kept in memory.
 _MOST_ENCODED = 5000
 _MOST_CONVOLVED = 10_000
 _ENCODED_AGAIN = 240
+_ENCODED_AGAIN_AT_FIRST = 48
 _RESIZED_AGAIN = 1000
 # How many images make one call of a worker.
 _ENCODED_TOGETHER = 24
@@ -82,13 +83,15 @@ _NO_EXTRA = (
 class Learner(ABC):
     """A way to learn from images: how they become inputs, the model, and the step that crops them.
 
-    By default the curve uses ``most`` images, and each other view of them is tried on ``most_tried``.
+    By default the curve uses ``most`` images, and each other view of them is tried on ``most_tried``. Where a look is
+    slow, ``first_tried`` are fewer, and may be enough.
     """
 
     view: View
     description: str
     most: int
     most_tried: int
+    first_tried: ClassVar[int] = _RESIZED_AGAIN
 
     @abstractmethod
     def look(self, images: ImageSet, rows: np.ndarray, view: View, runner: Runner, label: str) -> Arrays:
@@ -154,6 +157,7 @@ class FromEncoder(Learner):
     """The encoder is frozen, so no label reaches it, and each image is encoded once for all fits."""
 
     encoder: ImageEncoder
+    first_tried: ClassVar[int] = _ENCODED_AGAIN_AT_FIRST
 
     def look(
         self,

@@ -2,10 +2,12 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -42,6 +44,8 @@ from enoughdata._running.executor import StoppedError, on_one_thread
 from enoughdata._running.runner import Arrays, Runner
 from enoughdata.dimensions._pixels import BOX_CASES
 
+Found = TypeVar("Found")
+
 _TRAINED_A_TESTED = 4  # In a sample of images with a test set.
 _LOOKING_SHARE = 0.6  # Of a view's time; its fits get the rest.
 _EXAMPLES = 6  # Images on the page.
@@ -49,6 +53,7 @@ _PICTURE_SIDE = 256
 _MAP_SIDE = 32
 _COARSEST = 4  # Pixels a side.
 _USUAL_HALVINGS = 2  # Of the resolution, for predicting the time.
+_PROMISING = 1.5  # A treatment that seems worth this many times the labels earns a look at more images.
 _TOLERANCE = 0.02  # A loss is more than this share of the model's lead over guessing.
 
 
@@ -151,6 +156,22 @@ class Variations:
         if affordable < min(count, self.fewest):
             raise OutOfTimeError
         return rows[:affordable]
+
+    def until_plain(
+        self,
+        rows: np.ndarray,
+        measure: Callable[[np.ndarray], Found],
+        is_plain: Callable[[Found], bool],
+        few: int = 0,
+    ) -> Found:
+        """What ``measure`` finds on the first few ``rows``, if that is plain; and else on them all."""
+        few = max(few, self.learner.first_tried, self.fewest)
+        if 2 * few <= len(rows):
+            with suppress(InputError):  # So few may be too few for it. Any other fault will come again.
+                found = measure(rows[:few])
+                if is_plain(found):
+                    return found
+        return measure(rows)
 
 
 def find_signal(variations: Variations, rows: np.ndarray, runner: Runner) -> Signal:
@@ -265,7 +286,21 @@ def _paired(before: Curve, after: Curve, goal: float | None = None) -> Gain:
 
 
 def _background(variations: Variations, rows: np.ndarray, runner: Runner) -> CropGain:
-    """The gain from learning a window inside each fit. Only the audit's own curve has a size for the goal."""
+    """The gain from learning a window inside each fit. If a sample shows no sign of one, that is the answer."""
+    sign = variations.whole.design.metric.sign
+
+    def shows_none(gain: CropGain) -> bool:
+        return (
+            not (gain.helps or gain.moves_area(sign) or gain.change.exceeds(0, sign))
+            and gain.value < _PROMISING
+        )
+
+    measure = partial(_background_of, variations, runner)
+    return variations.until_plain(rows, measure, shows_none, variations.learner.most_tried)
+
+
+def _background_of(variations: Variations, runner: Runner, rows: np.ndarray) -> CropGain:
+    """Only the audit's own curve has a size for the goal."""
     whole = variations.baseline(rows, runner, 0.15)
     model = variations.learner.cropping_model(type(variations.whole.task))
     design = replace(variations.sample(rows, variations.seen["to_crop"], model).design, sizes=whole.sizes)
@@ -286,6 +321,17 @@ def _boxes(variations: Variations, runner: Runner) -> Boxes | None:
     if test is not None and not np.isin(rows, test.X).any():
         raise InputError("No test image has a box.")
     rows = variations.to_try(rows, len(BOX_CASES) - 1 + _USUAL_HALVINGS, runner)
+    return variations.until_plain(rows, partial(_boxes_of, variations, runner), _are_boxes_plain)
+
+
+def _are_boxes_plain(boxes: Boxes) -> bool:
+    """Whether cropping to them clearly saves labels, or does not even seem to save many."""
+    cropped = boxes.cases["cropped"]
+    return cropped.helps or cropped.value < _PROMISING
+
+
+def _boxes_of(variations: Variations, runner: Runner, rows: np.ndarray) -> Boxes:
+    images = variations.images
     views: dict[str, View] = {case: replace(variations.learner.view, case=case) for case in BOX_CASES}
     original = previous = variations.baseline(rows, runner, 0.1)
     cases: dict[str, BoxGain] = {}
@@ -320,30 +366,39 @@ def _resolution(variations: Variations, runner: Runner) -> Resolution | None:
     lead = np.ptp(sharp.mean) if trivial is None else sign * (sharp.mean[-1] - trivial)
     if lead <= 3 * sharp.responses.sampling_error:
         return None
+    tolerance = _TOLERANCE * lead
+    seen: dict[int, int] = {}  # By side, how many images it was judged on.
+
+    def shrunk(side: int, rows: np.ndarray) -> ShrinkGain:
+        seen[side] = len(rows)
+        curve = variations.in_view(
+            rows, replace(view, detail=side), f"the images at {side} pixels", runner, 0.4
+        )
+        gain = _paired(variations.baseline(rows, runner, 0.2), curve)
+        changes = gain.log_autc_difference.value, gain.score_after - gain.score_before
+        return ShrinkGain(**vars(gain), side=side, loses=min(sign * one for one in changes) < -tolerance)
+
+    def is_plain(step: ShrinkGain) -> bool:
+        return step.log_autc_difference.exceeds(-sign * tolerance, -sign if step.loses else sign)
+
     tried: list[ShrinkGain] = []
     side = lowest = full
     while lowest == side and side // 2 >= _COARSEST:
         side //= 2
         try:
-            curve = variations.in_view(
-                rows, replace(view, detail=side), f"the images at {side} pixels", runner, 0.4
-            )
-            gain = _paired(sharp, curve)
+            tried.append(variations.until_plain(rows, partial(shrunk, side), is_plain))
         except InputError as error:
             if not tried or isinstance(error, StoppedError):
                 raise
             break
-        changes = gain.log_autc_difference.value, gain.score_after - gain.score_before
-        loses = min(sign * change for change in changes) < -_TOLERANCE * lead
-        tried.append(ShrinkGain(**vars(gain), side=side, loses=loses))
-        if not loses:
+        if not tried[-1].loses:
             lowest = side
     views = {str(side): replace(view, detail=side) for side in (full, *(step.side for step in tried))}
     return Resolution(
-        images=len(rows),
+        images=seen.get(lowest, seen[tried[0].side]),
         full=full,
         lowest=lowest,
-        tolerance=_TOLERANCE * lead,
+        tolerance=tolerance,
         tried=tried,
         pictures=strip(variations.images, rows[0], views),
     )
