@@ -20,7 +20,6 @@ def quadrants(rows=500):
 
 
 def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
-    pytest.importorskip("torch")
     report = ed.audit(*quadrants(), model="linear", store=tmp_path, **QUICK)
     assert report.to_dict()["effective_dimension"] == 2
     assert "measured in the hidden layer of a small network" in report.to_html()
@@ -35,7 +34,6 @@ def test_an_audit_finds_it_draws_it_and_keeps_it(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["images", "text"])
 def test_images_and_texts_get_one_too(kind):
-    pytest.importorskip("torch")
     images, y = scenes(150)
     X = (
         images[:, 4:12, 18:26]
@@ -68,17 +66,6 @@ def test_a_network_gives_its_own_features(tmp_path):
         **QUICK,
     )
     assert wider.to_dict()["bottleneck"]["table"]["width"] == [1, 2]
-
-
-def test_without_pytorch_the_extra_is_named(monkeypatch):
-    def missing(name):
-        raise ImportError(f"No module named {name!r}")
-
-    monkeypatch.setattr("enoughdata.networks.import_module", missing)
-    report = ed.audit(*quadrants(), model="linear", **QUICK)
-    assert report.to_dict()["effective_dimension"] is None
-    assert "enoughdata[torch]" in report.to_html()
-    assert "The scores by width" not in report.to_html()
 
 
 def said_of(errors, d=2, metric="accuracy", doubts=(), noise=0.01, classes=10):

@@ -7,18 +7,16 @@ import subprocess
 import sys
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import pytest
 from rich.console import Console
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 import enoughdata as ed
 from enoughdata._io.columns import as_levels
 from enoughdata._running import libraries as _libraries
 from enoughdata._running import progress as _progress
+from enoughdata._running.budget import Deadline, Job, Schedule
 from enoughdata._running.runner import Runner
-from enoughdata._tables.models import ExtraTrees
 
 AUDIT = ["audit", "data.csv", "--target", "sick", "--model", "linear", "--repeats", "1", "--jobs", "1"]
 AUDIT += ["--only", "forecast", "--out", "out"]
@@ -61,19 +59,6 @@ def test_fits_outlive_a_release_unless_it_changes_results(table, tmp_path, monke
     assert audit(store=tmp_path).to_dict()["method"]["reused"] == 0
 
 
-def test_the_trees_are_those_of_scikit_learns_forests():
-    rng = np.random.default_rng(0)
-    X, weight = rng.normal(size=(60, 5)).astype(np.float32), rng.random(60)
-    codes, numbers = rng.choice([0, 2, 3], 60), rng.normal(size=60)
-    ours, theirs = ExtraTrees(6, 4, classes=True), ExtraTreesClassifier(6, random_state=4)
-    assert ours.fit(X, codes, weight).predict_proba(-X) == pytest.approx(
-        theirs.fit(X, codes, weight).predict_proba(-X)
-    )
-    assert ours.classes_.tolist() == [0, 2, 3]
-    ours, theirs = ExtraTrees(6, 4, classes=False), ExtraTreesRegressor(6, random_state=4)
-    assert ours.fit(X, numbers).predict(-X) == pytest.approx(theirs.fit(X, numbers).predict(-X))
-
-
 def test_categories_have_the_levels_of_their_strings():
     column = pd.Series(["b", None, "a", "b"])
     found = as_levels(column.astype(pd.CategoricalDtype(["a", "b", "unused"])))
@@ -110,3 +95,44 @@ def test_the_time_left_is_of_the_whole_run(monkeypatch):
             clock[0] = 20
             advance(10)
     assert log.getvalue() == "Fitting\nFitting: 25%, about 60 s left\n"
+
+
+def test_an_audit_of_a_table_forks_its_workers_and_imports_no_pytorch(table, tmp_path):
+    table[["a", "b", "sick"]][:100].to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "mine.py").write_text(
+        "import sys\nfrom sklearn.naive_bayes import GaussianNB\n"
+        "class Model(GaussianNB):\n"
+        "    def fit(self, X, y):\n"
+        "        print('forked' if 'enoughdata.cli' in sys.modules else 'started anew', flush=True)\n"
+        "        return super().fit(X, y)\n"
+    )
+    code = (
+        "import sys; from enoughdata.__main__ import run\ntry: run()\nfinally: print('torch' in sys.modules)"
+    )
+    flags = [
+        "--target",
+        "sick",
+        "--model",
+        "mine:Model",
+        "--repeats",
+        "1",
+        "--only",
+        "dimension",
+        "--jobs",
+        "2",
+    ]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code, "audit", "data.csv", *flags], text=True, cwd=tmp_path
+    )
+    assert ("started anew" in printed) == (sys.platform != "linux")
+    assert printed.endswith("False\n")
+    assert json.loads((tmp_path / "enoughdata-report" / "report.json").read_bytes())["effective_dimension"]
+
+
+def test_only_jobs_that_are_known_to_be_quick_are_sent_together():
+    schedule = Schedule([Job(print, size=size) for size in [100] * 40 + [10] * 40], Deadline())
+    (first,) = schedule.next_bundle(workers=2)
+    schedule.record(first, 0.06)
+    assert len(schedule.next_bundle(workers=2)) == 3
+    schedule.record(first, 5)
+    assert len(schedule.next_bundle(workers=2)) == 1

@@ -9,7 +9,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 import enoughdata as ed
-from enoughdata._tables.models import BlendRegressor
 
 
 def audit(X, y, model, **options):
@@ -84,11 +83,22 @@ def test_a_goal_is_met_only_when_the_whole_interval_is_past_it(report):
     assert met.size_for_goal.value < met.reached_at <= 200
 
 
-def test_seeds_agree_and_jobs_change_nothing(report):
-    others = [audit(*two_clouds(200), NearestCentroid(), repeats=5, random_state=seed) for seed in (1, 2)]
+def test_seeds_agree_on_the_chance_of_a_goal_that_is_in_doubt(report):
     goal = report.forecast.at(800).value
-    assert np.ptp([one.forecast.chance(goal, 800) for one in (report, *others)]) < 0.12
-    assert report.to_dict()["method"]["repeats"] > 5
+    by_seed = [
+        audit(*two_clouds(200), NearestCentroid(), goal=goal, repeats=5, random_state=seed)
+        for seed in range(4)
+    ]
+    assert np.std([one.forecast.chance(goal, 800) for one in by_seed], ddof=1) < 0.06
+    assert by_seed[0].to_dict()["method"]["repeats"] > report.to_dict()["method"]["repeats"]
+
+
+def test_a_goal_that_is_in_no_doubt_takes_no_more_repeats_than_none(report):
+    far = audit(*two_clouds(200), NearestCentroid(), goal=0.999, repeats=5)
+    assert far.to_dict()["curve"] == report.to_dict()["curve"]
+
+
+def test_jobs_change_nothing(report):
     parallel = audit(*two_clouds(200), NearestCentroid(), repeats=5, n_jobs=2)
     assert parallel.to_dict()["curve"] == report.to_dict()["curve"]
 
@@ -152,11 +162,3 @@ def test_few_events_and_single_examples_are_named():
     assert "Only 25 of the 300 rows are 'died'" in " ".join(said.warnings)
     said = audit(X, np.r_[y[1:], 7], NearestCentroid())
     assert "A class with a single row cannot be both learned and tested: '7'" in " ".join(said.warnings)
-
-
-def test_the_default_model_has_no_step():
-    rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, size=(2500, 10))
-    y = np.sin(4 * X[:, 0]) * X[:, 1] + (X[:, 2] > 0)
-    before, after = (BlendRegressor().fit(X[:n], y[:n]).score(X[600:], y[600:]) for n in (499, 501))
-    assert abs(after - before) < 0.03

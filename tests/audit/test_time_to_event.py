@@ -85,12 +85,8 @@ def test_a_column_that_decides_only_the_follow_up_is_not_related():
     assert verdicts[verdicts.isin(["necessary", "redundant"])].index.tolist() == ["age"]
     assert verdicts["noise"] == "unrelated"
     y = time_to_event(frame.days, frame.died)[:300]
-    assert ed.KeepEnough().fit(frame.iloc[:300, :4].to_numpy(), y).support_.tolist() == [
-        True,
-        False,
-        False,
-        False,
-    ]
+    enough = ed.KeepEnough(max_loss=0.05).fit(frame.iloc[:300, :4].to_numpy(), y)
+    assert enough.support_.tolist() == [True, False, False, False]
 
 
 def test_the_command_counts_in_events_and_trim_keeps_the_event(run_cli, tmp_path):

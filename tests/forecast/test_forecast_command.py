@@ -33,14 +33,14 @@ def test_sentences_a_plan_and_a_plot(forecast, tmp_path):
     _, out, _ = forecast(
         ROWS, "--goal", "0.9", "--label-cost", "2", "--penalty", "90000", "--plot", tmp_path / "f.png"
     )
-    for words in ("more examples (at a cost of", "as a first batch, then run this again", "10× the data"):
+    for words in ("more examples (at a cost of", "then run this again", "10× the data"):
         assert words in out
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_goal_out_of_reach_comes_first(forecast):
     out = forecast(ROWS, "--goal", "0.999")[1]
-    assert out.strip().startswith("More labels alone will probably not reach")
+    assert out.strip().startswith("Stop buying labels: they will probably not reach")
 
 
 @pytest.mark.parametrize(

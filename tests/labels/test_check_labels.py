@@ -95,7 +95,8 @@ def test_saved_text_is_no_formula(blobs, tmp_path):
     X, y = blobs(90)
     y[0] = "=cow"
     check(X.rename(columns={"a": "@a"}), y).save(tmp_path / "suspects.csv")
-    ((row, given, suggested, _, example),) = pd.read_csv(tmp_path / "suspects.csv").to_numpy()
+    saved = pd.read_csv(tmp_path / "suspects.csv")
+    ((row, given, suggested, example),) = saved[["row", "given", "suggested", "example"]].to_numpy()
     assert (row, given, suggested, example[:4]) == (0, "'=cow", "ant", "'@a:")
 
 

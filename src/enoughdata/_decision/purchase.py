@@ -69,9 +69,10 @@ def best_purchase(results: AnyResults, forecast: Forecast, terms: ForecastOption
     purchase = _priced(results, forecast, terms, (*plan.amounts, forecast.have)[0], affordable)
     if picking and picking.helps:
         # A picked label does the work of several random ones, but it is never tested on. That saving was measured
-        # for batches that at most double the labels.
+        # for batches that at most double the labels, and no batch can do more than the whole pool.
         work = 1 / (1 - picking.saving.value)
-        by_picking = plan_for(worth=work * worth, most=work * affordable, most_now=work * forecast.have)
+        most_now = min(work * forecast.have, picking.pool)
+        by_picking = plan_for(worth=work * worth, most=work * affordable, most_now=most_now)
         if by_picking.amounts and by_picking.expected_loss(work * worth) / work < plan.expected_loss(worth):
             picked = _priced(results, forecast, terms, by_picking.amounts[0], work * affordable)
             if _can_pick(picking, picked) and picked.picked and (picked.picked.amount or 0) <= affordable:

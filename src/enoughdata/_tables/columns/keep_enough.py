@@ -130,7 +130,7 @@ class KeepEnough(ColumnSelector):
 
     def _fewest(self, sample: Sample, costs: np.ndarray | None) -> int:
         """How many columns are enough, by cross-validation."""
-        columns = sample.frame.shape[1]
+        columns = max(int((~_useless(sample)).sum()), 1)  # The others come last in every ranking.
         folds = sample.folds(_SEARCH_FOLDS)
         if not (sample.can_be_judged and np.ptp(folds)):
             return columns
@@ -215,7 +215,7 @@ def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
     This is backward elimination. Each round drops the fifth of the columns that add least to the others, so of
     two copies one soon goes and the other then counts in full.
     """
-    useless = sample.encoded.constant | sample.row_names
+    useless = _useless(sample)
     left = np.flatnonzero(~useless)
     dropped = np.flatnonzero(useless).tolist()
     importances = np.zeros(len(useless))
@@ -231,6 +231,11 @@ def rank_columns(sample: Sample, costs: np.ndarray | None = None) -> np.ndarray:
         dropped += going.tolist()
         left = np.setdiff1d(left, going)
     return np.array([*dropped, *left][::-1], int)
+
+
+def _useless(sample: Sample) -> np.ndarray:
+    """The columns that can say nothing of a new row: constants, and the names of rows."""
+    return sample.encoded.constant | sample.row_names
 
 
 def _for_cost(adds: np.ndarray, costs: np.ndarray, rows: int) -> np.ndarray:
