@@ -342,7 +342,7 @@ def _is_same_setup(memory: Memory | None, settings: Settings) -> bool:
         return False
     names = (memory.settings.keys() | settings.keys()) - {*TERMS, "review_cost", "data", "pool"}
     kept = [name for name in names if name not in settings or _is_kept(name, settings[name])]
-    return all(np.array_equal(memory.settings.get(name), settings.get(name)) for name in kept)
+    return all(np.array_equal(memory.settings.get(name, ()), settings.get(name, ())) for name in kept)
 
 
 def _cannot_recall(name: str) -> InputError:

@@ -176,10 +176,20 @@ class Report:
         return _from_json, (self.to_dict(), self._identifiers, memory)
 
 
-def write_report(report: Report, folder: Path, inputs: Sequence[Path] = ()) -> list[Path]:
-    """Write a report's files as `write_outputs` does, and return those that were moved out of their way."""
+def write_report(
+    report: Report, folder: Path, inputs: Sequence[Path] = (), runner: Runner | None = None
+) -> list[Path]:
+    """Write a report's files as `write_outputs` does, and return those that were moved out of their way.
+
+    The workers of a ``runner`` draw the figures.
+    """
+    from enoughdata._report.page import page
+
     results = report._results
-    texts = {"report.json": to_json(report.to_dict()), "report.html": report.to_html()}
+    texts = {
+        "report.json": to_json(report.to_dict()),
+        "report.html": page(results, _view_of(results), runner),
+    }
     if results.kind != MEASURED:
         texts["methods.md"] = report.to_methods()
     if isinstance(results.labels, LabelFindings):

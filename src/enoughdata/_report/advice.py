@@ -65,14 +65,14 @@ _SENTENCES = {
     ),
     Reason.LITTLE_GAIN: "{more_labels} would probably add little: {so_many} would change {change}.",
     Reason.MONEY_SPENT: "Stop buying labels: {money} too few to change anything.",
-    Reason.BATCH: "{do}, then run this again. The chance that this batch reaches {goal} is {chance}.{later}",
+    Reason.BATCH: "{do}, then run this again. The chance that this batch reaches {goal} is {chance}{if_picked}.{later}",
     Reason.TO_BE_SAFER: (
         "{do}, then run this again. The chance that you have already reached {goal} is {chance_now}, and this "
-        "batch raises it to {chance}."
+        "batch raises it to {chance}{if_picked}."
     ),
     Reason.LONG_SHOT: (
         "{do}, then run this again. More labels may well not reach {goal}, but they are worth a try: the chance is "
-        "{chance} with this batch.{later}"
+        "{chance} with this batch{if_picked}.{later}"
     ),
     Reason.NOT_WORTH_IT: (
         "Stop buying labels: more are not worth their price. With {so_many}, the chance of reaching {goal} would be "
@@ -225,7 +225,11 @@ def _phrases_of_option(option: Option, results: AnyResults, currency: str | None
         "so_many": show.more(option.amount or 0, results.unit) + price,
         "gain": f"the {label} by {show.improvement(option.gain, metric, results.sign)}",
         "change": f"the {label} by {show.difference(option.gain, metric)}",
+        "if_picked": "",
     }
+    if option.saved and option.amount:
+        stands_for = round(option.amount + option.saved.value)
+        phrases["if_picked"] = f", if it does as much as {show.count(stands_for, 'random label')}"
     if option.score:
         phrases["then"] = f"the {label} at {show.estimate(option.score, metric)}"
     if option.chance is not None:

@@ -1,6 +1,8 @@
 """A report as one self-contained page."""
 
 import re
+from collections.abc import Mapping
+from functools import partial
 
 from matplotlib.axes import Axes
 
@@ -12,7 +14,11 @@ from enoughdata._report.rendering import embed, render
 from enoughdata._report.review import review_of
 from enoughdata._report.view import Drawing, View
 from enoughdata._results.results import MEASURED, AnyResults
+from enoughdata._running.runner import Runner
 
+# A figure's width and height in inches, and the most columns of its legend. A phone gets a drawing of its own,
+# since shrinking the wide one would make its text unreadable.
+_LAYOUTS = {"wide": (8.4, 4.8, 3), "narrow": (4.2, 4.4, 1)}
 _CONTENTS = '<nav id="contents" aria-label="Contents">'
 _HEADING = re.compile(r'<h2(?: id="(?P<name>[\w-]+)")?>(?P<words>.*?)</h2>')
 # In characters of a legend's labels.
@@ -20,8 +26,11 @@ _WIDEST_LEGEND_ROW = 88
 _SHORT_LABEL = 15
 
 
-def page(results: AnyResults, view: View) -> str:
-    """The page's HTML. Where the ``view`` has a section of its own, its template extends ``audit.html``."""
+def page(results: AnyResults, view: View, runner: Runner | None = None) -> str:
+    """The page's HTML. Where the ``view`` has a section of its own, its template extends ``audit.html``.
+
+    The workers of a ``runner`` draw the figures, while the first screen is worked out.
+    """
     template = "audit.html"
     drawings = common_drawings(results)
     own_values = {}
@@ -29,16 +38,20 @@ def page(results: AnyResults, view: View) -> str:
         template = "inputs.html"
         drawings |= view.drawings(results)
         own_values = view.template_values(results)
+    runner = runner or Runner(n_jobs=1)
+    drawn = {layout: runner.aside(partial(_in_layout, drawings, layout)) for layout in _LAYOUTS}
+    top = first_screen(results, view)
+    by_layout = {layout: finish() for layout, finish in drawn.items()}
     html = render(
         template,
         package=view.package,
         **vars(results),
         **own_values,
         results=results,
-        top=first_screen(results, view),
+        top=top,
         review=review_of(results),
         size_label=size_label(results.unit),
-        figures={name: _wide_and_narrow(draw) for name, draw in drawings.items()},
+        figures={name: {layout: by_layout[layout][name] for layout in _LAYOUTS} for name in drawings},
         coloured_parts=COLOURED_PARTS,
         # The modules that write numbers and sentences.
         show=numbers,
@@ -77,11 +90,10 @@ def _with_contents(html: str) -> str:
     return f"{before}{_CONTENTS}<strong>Contents</strong><ul>{''.join(links)}</ul>{after}"
 
 
-def _wide_and_narrow(draw: Drawing) -> dict[str, str]:
-    """A phone gets a drawing of its own, since shrinking the wide one would make its text unreadable."""
+def _in_layout(drawings: Mapping[str, Drawing], layout: str) -> dict[str, str]:
+    width, height, legend_columns = _LAYOUTS[layout]
     return {
-        "wide": _embedded(draw(page_axes(8.4, 4.8)), most_columns=3),
-        "narrow": _embedded(draw(page_axes(4.2, 4.4)), most_columns=1),
+        name: _embedded(draw(page_axes(width, height)), legend_columns) for name, draw in drawings.items()
     }
 
 

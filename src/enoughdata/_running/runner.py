@@ -166,6 +166,21 @@ class Runner:
         runner.execute([Job(call)], lambda _, result: results.append(result), device=device)
         return results[0]
 
+    def aside(self, call: Callable[[], Result]) -> Callable[[], Result]:
+        """A function that gives the call's result. Without a budget, a local worker begins the call at once."""
+        if not self._has_workers_to_spare:
+            return call
+        assert isinstance(self._executor, LocalExecutor)
+        try:
+            future = self._executor.submit_aside(call)
+        except InputError:  # What cannot be sent is done here.
+            return call
+        return lambda: call() if future.exception() else future.result()
+
+    @property
+    def _has_workers_to_spare(self) -> bool:
+        return isinstance(self._executor, LocalExecutor) and not self.has_budget
+
     def jobs_on(self, device: str | None) -> int:
         """How many calls that ask for ``device`` run at once."""
         executor = self._executor_for(device)
@@ -237,19 +252,16 @@ class Runner:
     def begin(
         self, name: str, depends_on: list[Any], prepare: Callable[[], Callable[[], Json]], label: str
     ) -> Callable[[], Json]:
-        """As `remembered`, for the call that ``prepare`` makes. The returned function gives the result.
-
-        Without a budget, a local worker begins the call at once, in time that it would spend waiting for this process.
-        """
+        """As `remembered` and `aside` together, for the call that ``prepare`` makes."""
         key = self.key(name, depends_on)
-        future = None
-        if isinstance(self._executor, LocalExecutor) and not self.has_budget and self._recalled(key) is None:
-            with suppress(InputError):  # What cannot be sent is done here.
-                future = self._executor.submit_aside(prepare())
+        finish = None
+        if self._has_workers_to_spare and self._recalled(key) is None:
+            with suppress(InputError):  # It will come again.
+                finish = self.aside(prepare())
 
         def compute() -> Json:
             with self.counting(label, 1) as advance:
-                result = future.result() if future and not future.exception() else prepare()()
+                result = finish() if finish else prepare()()
                 advance(1)
             return result
 

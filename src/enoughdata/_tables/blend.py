@@ -302,7 +302,9 @@ def stacked_weight(
 
 def _held_out(y: np.ndarray, classes: int | None, most: int) -> np.ndarray:
     """The first positions, except that one example of each class is left to train on."""
-    last_of_each = len(y) - 1 - np.unique(y[::-1], return_index=True)[1] if classes else []
+    if not classes:
+        return np.arange(most)
+    last_of_each = len(y) - 1 - np.unique(y[::-1], return_index=True)[1]
     return np.setdiff1d(np.arange(most), last_of_each)
 
 

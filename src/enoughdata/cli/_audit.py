@@ -238,7 +238,7 @@ def audit(
             report = remembering(entry, run_audit(entry.dataset, entry.options, runner, entry.progress))
             if past and entry.progress is None:
                 taken = [f"This is other data than that of the last report in {out}, so it starts afresh."]
-            _write_and_print(report, out, list(among(entry.settings, PATHS).values()), taken, last)
+            _write_and_print(report, runner, out, list(among(entry.settings, PATHS).values()), taken, last)
 
 
 def _is_typed(context: typer.Context, parameter: str) -> bool:
@@ -302,7 +302,7 @@ def demo(out: options.Out = Path("enoughdata-demo"), jobs: options.Jobs = -1) ->
     from enoughdata._files import locked
 
     with locked(out), _runner(out, n_jobs=jobs) as runner:
-        _write_and_print(run_demo(runner), out)
+        _write_and_print(run_demo(runner), runner, out)
 
 
 def _start_workers(jobs: int) -> None:
@@ -321,6 +321,7 @@ def _runner(out: Path, **options: Any) -> "Runner":
 
 def _write_and_print(
     report: "Report",
+    runner: "Runner",
     out: Path,
     inputs: Sequence[Path] = (),
     taken: Sequence[str] = (),
@@ -330,7 +331,7 @@ def _write_and_print(
     from enoughdata._audit.report import for_terminal, write_report
     from enoughdata._files import moved_note
 
-    moved = write_report(report, out, inputs)
+    moved = write_report(report, out, inputs, runner)
     in_folder = cache(partial(runnable, folder=out))
     for line in taken:
         print(printable(line))

@@ -69,7 +69,7 @@ def past_in(folder: Path, data: Path, forgotten: Iterable[str]) -> "Past | None"
     with suppress(InputError):
         saved = load_results(folder)
     if memory is None:
-        return saved and Past(saved, None, lends_settings=False)
+        return Past(saved, None, lends_settings=False) if saved else None
     if (
         saved is None or subject_of_report(saved) != memory.subject
     ):  # Then the memory's copy, without findings.
