@@ -263,6 +263,8 @@ def test_a_photo_is_reviewed_without_its_files_name(tmp_path, monkeypatch, open_
     monkeypatch.chdir(tmp_path / "out")
     page = open_page()
     assert "K70Z.png" in pd.read_csv("suspects.csv").file[0]
+    assert "K70Z.png" in ed.Report.load(".").labels.suspects.file[0]
+    assert "K70Z" not in Path("report.json").read_text(encoding="utf-8")
     assert "K70Z.png" not in page.content()
 
     worst = page.locator(".suspect").first

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import ndtr
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.tree import ExtraTreeClassifier
 
 import enoughdata as ed
 
@@ -85,17 +86,16 @@ def test_a_goal_is_met_only_when_the_whole_interval_is_past_it(report):
 
 def test_seeds_agree_on_the_chance_of_a_goal_that_is_in_doubt(report):
     goal = report.forecast.at(800).value
-    by_seed = [
-        audit(*two_clouds(200), NearestCentroid(), goal=goal, repeats=5, random_state=seed)
-        for seed in range(4)
+    others = [
+        audit(*two_clouds(200), NearestCentroid(), repeats=5, random_state=seed) for seed in range(1, 6)
     ]
-    assert np.std([one.forecast.chance(goal, 800) for one in by_seed], ddof=1) < 0.06
-    assert by_seed[0].to_dict()["method"]["repeats"] > report.to_dict()["method"]["repeats"]
+    assert np.std([one.forecast.chance(goal, 800) for one in (report, *others)], ddof=1) < 0.1
 
 
-def test_a_goal_that_is_in_no_doubt_takes_no_more_repeats_than_none(report):
-    far = audit(*two_clouds(200), NearestCentroid(), goal=0.999, repeats=5)
-    assert far.to_dict()["curve"] == report.to_dict()["curve"]
+def test_an_unsteady_model_is_repeated_more_often_whatever_the_goal(report):
+    unsteady = [audit(*two_clouds(200), ExtraTreeClassifier(), goal=goal, repeats=5) for goal in (None, 0.7)]
+    assert unsteady[0].to_dict()["method"]["repeats"] > report.to_dict()["method"]["repeats"]
+    assert unsteady[0].to_dict()["curve"] == unsteady[1].to_dict()["curve"]
 
 
 def test_jobs_change_nothing(report):

@@ -383,8 +383,11 @@ def remembering(entry: Entry, report: Report) -> Report:
             vouch_for(settings[name], memory.campaign)
     shared = _for_sharing(settings, report._results) | _of_this_run(entry.options)
     results = replace(report._results, settings=shared)
+    files = []
     if isinstance(results.labels, LabelFindings):
         memory = examples.with_suspects(memory, entry.dataset, results.labels, report._identifiers)
+        files = [suspect.file for suspect in results.labels.suspects]
+        results = replace(results, labels=results.labels.with_files([None] * len(files)))
 
     in_brief = replace(
         results, dimensions=None, labels=None, bottleneck=None, law=None, planning=None, rivals={}
@@ -394,6 +397,7 @@ def remembering(entry: Entry, report: Report) -> Report:
         subject=subject_of_report(results),
         report=to_document(in_brief),
         settings=settings,
+        suspect_files=files,
         unnamed=[name for name in _NOT_TO_LOSE if not _is_stored(entry.settings.get(name, ""))],
         classes=_classes(entry.dataset, results),
     )

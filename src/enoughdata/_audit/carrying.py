@@ -17,10 +17,11 @@ _INCOMPLETE = ("out_of_time", "stage_failed", "fits_failed", "curve_cut_short") 
 def round_to_carry(experiment: Experiment, since: Progress | None) -> AnyResults | None:
     """The last round, if its findings may stand for this one's.
 
-    That takes the same set-up, and findings that were complete and gave nothing to do. Naming stages with ``only``
-    has them measured.
+    That takes the same set-up, and findings that were complete and gave nothing to do.
     """
-    if since is None or not since.only_grew or experiment.options.only is not None:
+    if since is None or not since.only_grew or experiment.options.is_thorough:
+        return None
+    if experiment.options.has_own_model:  # Its code might have changed.
         return None
     last = since.previous
     if last.dimensions is None or last.bottleneck is None or last.method is None or last.decision is None:

@@ -1,7 +1,6 @@
 """An audit's learning curve, which every later stage is judged against, and the forecast from it."""
 
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ from enoughdata._results.results import AnyResults
 from enoughdata._running.runner import Runner
 
 _TESTED_REACH = 30  # The forecast was seldom checked further than this many times the largest size.
-_STEADY_CHANCE = 0.04  # The standard error between seeds that is allowed in the chance of the goal.
 # For other metrics the usual guess is not always the best: F1 favours the rarer class, and MAE the median.
 _USUAL_GUESS_IS_BEST = ("accuracy", "error", "balanced_accuracy", "r2", "rmse")
 
@@ -34,8 +32,7 @@ _USUAL_GUESS_IS_BEST = ("accuracy", "error", "balanced_accuracy", "r2", "rmse")
 def measure_curve(experiment: Experiment, have: int, runner: Runner) -> Curve:
     """Fit the model at every size. ``have`` counts the labelled examples, of which the experiment may hold a sample."""
     runner = runner.within(experiment.kind.curve_share)
-    is_steady = partial(_is_steady, experiment.goal)
-    curve = measure_design(experiment.design, runner, "Measuring the curve", have, is_steady)
+    curve = measure_design(experiment.design, runner, "Measuring the curve", have)
     responses = curve.responses
     future = TrendDistribution.of(curve, responses.evidence)
     # Too short a curve gives no forecast, not even to the examples in hand.
@@ -49,20 +46,6 @@ def measure_curve(experiment: Experiment, have: int, runner: Runner) -> Curve:
         evidence=responses.evidence,
         _autc_intervals=(responses.autc_interval(log=False), responses.autc_interval(log=True)),
     )
-
-
-def _is_steady(goal: float | None, curve: Curve) -> bool:
-    """Whether the chances of the goal, from which the advice follows, would hardly change with another seed.
-
-    Without a goal the advice follows from the gain of more labels, in which a seed's luck cancels.
-    """
-    if goal is None or len(curve.sizes) < FEWEST_SIZES:
-        return True
-    evidence = curve.responses.evidence
-    future = TrendDistribution.of(curve, evidence)
-    nearby = np.clip(goal + curve.responses.seed_error * np.array([-1, 1]), *curve.metric.range)
-    chances = [[future.chance(aim, times * evidence.have) for aim in nearby] for times in (1, *MULTIPLES)]
-    return bool(np.ptp(chances, axis=1).max() / 2 <= _STEADY_CHANCE)
 
 
 def _best_guess(experiment: Experiment) -> Trivial | None:

@@ -89,7 +89,7 @@ class Report:
         """The ``suspects``, and the ``share`` of wrong labels. None if the labels were not checked."""
         if not isinstance(self._results.labels, LabelFindings):
             return None
-        return LabelCheck(self._results.labels, identifiers=self._identifiers)
+        return LabelCheck(self._with_files(self._results.labels), identifiers=self._identifiers)
 
     @property
     def cheap(self) -> CheapFindings | None:
@@ -156,6 +156,11 @@ class Report:
                 return cls(results, memory=memory)
         return cls(results)
 
+    def _with_files(self, labels: LabelFindings) -> LabelFindings:
+        """The suspects' files are known only to the folder's private part."""
+        files = self._memory.suspect_files if self._memory else []
+        return labels.with_files(files) if len(files) == len(labels.suspects) else labels
+
     def __repr__(self) -> str:
         return as_text(self._results, _view_of(self._results))
 
@@ -193,7 +198,7 @@ def write_report(
     if results.kind != MEASURED:
         texts["methods.md"] = report.to_methods()
     if isinstance(results.labels, LabelFindings):
-        texts[SUSPECTS_FILE] = as_csv(results.labels, report._identifiers)
+        texts[SUSPECTS_FILE] = as_csv(report._with_files(results.labels), report._identifiers)
     memory = report._memory
     if memory:
         texts |= memory.as_files(results.data.target or "label")

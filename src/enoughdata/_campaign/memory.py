@@ -87,6 +87,8 @@ class Memory:
         The fingerprints of all labelled examples that a model chose.
     classes
         As text. They are empty for a quantity, and None where a label is neither.
+    suspect_files
+        The file of each of the last report's suspects. A name may identify a person, so the report does not hold it.
     trimmed
         Where `trim` last wrote the data, from the report's folder.
     folder
@@ -111,6 +113,7 @@ class Memory:
 
     batches: list[Handout] = field(default_factory=list)
     reviews: list[Handout] = field(default_factory=list)
+    suspect_files: list[str | None] = field(default_factory=list)
     trimmed: str | None = None
     folder: Path | None = None
 

@@ -6,7 +6,7 @@ and counts as one repeat. More rotations follow until the score settles.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -31,10 +31,10 @@ _PAIRED_ROTATIONS = 2
 _PAIRED_ROWS_A_REPEAT = 1200
 _MORE_A_ROUND = 1.4  # The factor by which the rotations grow while the score has not settled.
 _ROTATIONS_A_SMALLER_ONE = 10  # The smaller sizes give only a slope, to which each of them contributes.
-# The error between seeds, as a share of the error owed to the rows. Repeating stops below the first. Below the
-# second it stops if the decision is steady. Above the third, a warning is due.
-_SETTLED = 0.1
-_NEARLY_SETTLED = 0.3
+# The error between seeds, as a share of the error owed to the rows: repeating stops below the first, and a warning
+# is due above the second. The first widens an interval by 3%, and gives no goal's chance an error over 0.1. It must
+# not depend on the goal, since the page shows what a rerun with another goal would say.
+_SETTLED = 0.25
 _UNSETTLED = 0.35
 _UNSETTLED_NOTE = Note.warning(
     "unsettled_score",
@@ -43,18 +43,11 @@ _UNSETTLED_NOTE = Note.warning(
 )
 
 
-def measure_design(
-    design: Design,
-    runner: Runner,
-    label: str,
-    have: int | None = None,
-    is_steady: Callable[[Curve], bool] = lambda curve: True,
-) -> Curve:
+def measure_design(design: Design, runner: Runner, label: str, have: int | None = None) -> Curve:
     """The curve of a design with one variant.
 
     ``have``, the number of labelled examples, is given for an audit's own curve. Only that one is repeated
-    until it settles, and keeps the classes' probabilities at its largest size. ``is_steady`` tells whether
-    another seed would lead to the same decision.
+    until it settles, and keeps the classes' probabilities at its largest size.
     """
     is_main = have is not None
     measuring = _Measuring(design, runner, label, with_probabilities=is_main)
@@ -64,8 +57,6 @@ def measure_design(
         curve = measuring.curve(facts)
         responses = curve.responses
         if responses.seed_error <= _SETTLED * responses.sampling_error or measuring.log.left_out:
-            break
-        if responses.seed_error <= _NEARLY_SETTLED * responses.sampling_error and is_steady(curve):
             break
     if is_main and design.rotations and responses.seed_error > _UNSETTLED * responses.sampling_error > 0:
         measuring.log.notes.append(_UNSETTLED_NOTE)

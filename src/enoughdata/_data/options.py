@@ -85,6 +85,11 @@ class AuditOptions:
         return None if self.metric is None else get_metric(self.metric)
 
     @property
+    def is_thorough(self) -> bool:
+        """Whether stages were asked for by name. They then skip nothing, not even what cannot change the decision."""
+        return self.only is not None
+
+    @property
     def has_own_model(self) -> bool:
         """Whether the model is the user's code, and not the name of one of ours."""
         return self.model is not None and (not isinstance(self.model, str) or ":" in self.model)

@@ -166,7 +166,7 @@ class Variations:
     ) -> Found:
         """What ``measure`` finds on the first few ``rows``, if that is plain; and else on them all."""
         few = max(few, self.learner.first_tried, self.fewest)
-        if 2 * few <= len(rows):
+        if 2 * few <= len(rows) and not self.whole.options.is_thorough:
             with suppress(InputError):  # So few may be too few for it. Any other fault will come again.
                 found = measure(rows[:few])
                 if is_plain(found):

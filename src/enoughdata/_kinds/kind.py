@@ -131,7 +131,7 @@ class Kind(View, ABC):
         """Which inputs waste labels, and what they cost against ``curve``."""
 
     def can_carry(self, findings: Any, experiment: Experiment) -> bool:
-        """Whether what `judge_inputs` found in an earlier round is surely of the same inputs and the same model."""
+        """Whether what `judge_inputs` found in an earlier round is surely of the same inputs."""
         return False
 
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:

@@ -1,6 +1,7 @@
 """What each of an audit's stages finds. The fields are keys of ``report.json``."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,6 +67,11 @@ class LabelFindings:
     def is_noisy(self) -> bool:
         """Whether there is clearly more than a stray wrong label."""
         return self.share.low >= LEAST_NOISE
+
+    def with_files(self, files: Sequence[str | None]) -> "LabelFindings":
+        """With these as the suspects' files."""
+        suspects = [replace(suspect, file=file) for suspect, file in zip(self.suspects, files, strict=True)]
+        return replace(self, suspects=suspects)
 
     @property
     def token(self) -> str:

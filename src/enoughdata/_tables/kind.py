@@ -97,11 +97,10 @@ class Tables(TableView, Kind):
         return with_gains(self._verdicts(), experiment, curve, runner, log, self._costs)
 
     def can_carry(self, findings: Any, experiment: Experiment) -> bool:
-        """The user's own model might have changed. An identifier among the inputs is to be warned of again."""
+        """An identifier among the inputs is to be warned of again."""
         if not isinstance(findings, ColumnFindings) or findings.identifiers:
             return False
-        is_built_in = isinstance(resolve_model(experiment.options.model, DESCRIPTIONS), str)
-        return is_built_in and set(findings.verdicts) == set(map(str, experiment.dataset.train.frame))
+        return set(findings.verdicts) == set(map(str, experiment.dataset.train.frame))
 
     def rivals(self, experiment: Experiment) -> dict[str, Rival]:
         def design(name: str, runner: Runner) -> Design:

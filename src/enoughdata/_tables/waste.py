@@ -48,7 +48,7 @@ _DOUBTED = (
 # would double an audit's time for little.
 _MOST_MINOR_ROWS = 2000
 _MINOR_SHARE = 0.1
-# Thinning is never advised, so it is measured only where this share of the related columns could go.
+# Thinning is never advised, so by default it is measured only where this share of the related columns could go.
 _MANY_SPARE = 1 / 3
 
 _MOST_RANKED_ROWS = 4000
@@ -118,7 +118,7 @@ def with_gains(
     ranking = log.attempt("the ranking of the columns", lambda: subsets.ranking(prices)) or []
 
     curves = {}
-    for name, design in _cost_designs(experiment.design, findings, curve.sizes).items():
+    for name, design in _cost_designs(experiment, findings, curve.sizes).items():
         if measured := log.try_to_measure(design, f"the {name} table", runner, _COST_SHARE):
             curves[name] = measured
     for measured in curves.values():
@@ -254,8 +254,9 @@ def with_selection(model: Any, selector: DropUnlinked | ChosenColumns) -> Any:
     )
 
 
-def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
+def _cost_designs(experiment: Experiment, findings: ColumnFindings, sizes: np.ndarray) -> dict[str, Design]:
     """The same subsets with selection: ``trimmed`` if a column may be unrelated, ``thinned`` if many repeat."""
+    design = experiment.design
     unlinked = np.mean([not evidence.is_linked for evidence in findings.evidence.values()])
     few = _outline(sizes[sizes <= _MOST_MINOR_ROWS])
     if unlinked < _MINOR_SHARE:
@@ -269,7 +270,7 @@ def _cost_designs(design: Design, findings: ColumnFindings, sizes: np.ndarray) -
         wanted["trimmed"] = trimmed
     linked = sum(evidence.is_linked for evidence in findings.evidence.values())
     spare = sum(len(group) - 1 for group in findings.groups)
-    if spare and spare >= _MANY_SPARE * linked:
+    if spare and (spare >= _MANY_SPARE * linked or experiment.options.is_thorough):
         wanted["thinned"] = few if findings.tested_unrelated else trimmed
 
     variant = design.problem.variants["all"]
