@@ -36,6 +36,7 @@ def test_findings_are_carried_until_the_rows_have_grown_by_half(first, tmp_path)
     assert found["bottleneck"] == before["bottleneck"]
     assert found["method"]["fits"] < before["method"]["fits"]
     assert "measured on 120 rows" in " ".join(second.warnings)
+    assert second.planning.test_sets.gaps
 
     second.save(tmp_path)
     assert carried_from(audit(144, previous=tmp_path, goal=0.9)) == 120

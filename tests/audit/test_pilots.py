@@ -7,7 +7,6 @@ import pytest
 from scipy.special import ndtr
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
-from sklearn.tree import ExtraTreeClassifier
 
 import enoughdata as ed
 
@@ -93,7 +92,7 @@ def test_seeds_agree_on_the_chance_of_a_goal_that_is_in_doubt(report):
 
 
 def test_an_unsteady_model_is_repeated_more_often_whatever_the_goal(report):
-    unsteady = [audit(*two_clouds(200), ExtraTreeClassifier(), goal=goal, repeats=5) for goal in (None, 0.7)]
+    unsteady = [audit(*two_clouds(200), Erratic(), goal=goal, repeats=5) for goal in (None, 0.7)]
     assert unsteady[0].to_dict()["method"]["repeats"] > report.to_dict()["method"]["repeats"]
     assert unsteady[0].to_dict()["curve"] == unsteady[1].to_dict()["curve"]
 

@@ -99,7 +99,9 @@ def _model_to_compare(results: AnyResults) -> tuple[str | None, Repeats]:
     sizes = results.curve.sizes
     largest = int(sizes[-1])
     for name, gain in results.rivals.items():
-        if gain.curve.sizes[-1] == largest:
+        if (
+            gain.curve.sizes[-1] == largest and results.carried_from is None
+        ):  # Or it was tested on other rows.
             return name, _repeats(gain.curve, largest)
     half = sizes[np.abs(np.log(2 * sizes / largest)).argmin()]
     return None, _repeats(results.curve, int(half))
