@@ -37,6 +37,11 @@ VOTE_MODELS = ("linear", "knn", "tree")
 app = typer.Typer(add_completion=False, help=__doc__)
 
 
+def half_of_tables(shared: Path, tuning: bool) -> list[Population]:
+    """Those that constants were set on, or the others."""
+    return list(tables(shared))[0 if tuning else 1 :: 2]
+
+
 def audit(X: Any, y: Any, model: Any, **options: Any) -> ed.Report:
     """A quick audit."""
     return ed.audit(X, y, model, repeats=2, n_jobs=1, progress=False, **options)
@@ -104,8 +109,7 @@ def pilots(shared: Path, cache: Path, tuning: bool = False) -> None:
         return cheap_pilot(world, model_named(name, world.kind), rows, cheap)
 
     cases = []
-    half = list(tables(shared))[0 if tuning else 1 :: 2]
-    for draw, (position, world) in product(range(DRAWS), enumerate(half)):
+    for draw, (position, world) in product(range(DRAWS), enumerate(half_of_tables(shared, tuning))):
         name = MODELS[(position + draw) % len(MODELS)]
         if world.is_slow_for(name):
             name = "trees"
@@ -187,12 +191,10 @@ def votes_pilot(world: Population, name: str, noise: float) -> list[dict]:
 
 
 @app.command()
-def votes(shared: Path, cache: Path) -> None:
-    """Simulated votes on the tables. Models and levels of noise take turns."""
+def votes(shared: Path, cache: Path, tuning: bool = False) -> None:
+    """Simulated votes on the tables. Each has every model, with little noise and with much."""
     cases = []
-    for (position, world), turn in product(enumerate(tables(shared)), range(2)):
-        name = VOTE_MODELS[(position + turn) % len(VOTE_MODELS)]
-        noise = (0.1, 0.25)[turn]
+    for world, name, noise in product(half_of_tables(shared, tuning), VOTE_MODELS, (0.1, 0.25)):
         key = {"world": world.name, "model": name, "noise": noise}
         cases.append((key, partial(votes_pilot, world, name, noise)))
     found = results(cache / "votes.jsonl", cases)

@@ -14,10 +14,10 @@ from enoughdata._results.results import AnyResults
 
 # A gain is worth acting on from this share of the way from guessing to a perfect score.
 _WORTHWHILE = 0.01
-# Cheap labels are paid for already, so they are advised on somewhat less proof than other changes: where the gain is
-# this share of its distance from the interval's worse end. It was set on the tables of
-# `benchmarks/cheap_labels.py pilots --tuning`.
-_PROOF_FOR_CHEAP = 0.65
+# These need less proof than other changes: a gain that lasts this share of the way to its interval's worse end. Cheap
+# labels are paid for already, and further votes compete with new examples, which need no proof at all. The shares were
+# set on the tables of `benchmarks/cheap_labels.py --tuning`.
+_PROOF = {Action.USE_CHEAP: 0.65, Action.LABEL_AGAIN: 0.5}
 
 
 def label_option(results: AnyResults, forecast: Forecast, amount: int, price: float | None) -> Option:
@@ -133,8 +133,8 @@ def with_score(option: Option, results: AnyResults) -> Option:
 def is_clear_gain(option: Option, results: AnyResults) -> bool:
     """Whether a change is sure enough to be a gain, and large enough, to be advised."""
     gain = option.gain
-    if option.action is Action.USE_CHEAP:
-        gain = Estimate(*(gain.value + _PROOF_FOR_CHEAP * (end - gain.value) for end in astuple(gain)))
+    if proof := _PROOF.get(option.action):
+        gain = Estimate(*(gain.value + proof * (end - gain.value) for end in astuple(gain)))
     return results.is_gain(gain) and is_worthwhile(gain.value, results)
 
 

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 from enoughdata._curves.curve import Estimate
-from enoughdata._decision.options import is_worthwhile, label_option, pick_option, rounded_up
+from enoughdata._decision.options import is_clear_gain, is_worthwhile, label_option, pick_option, rounded_up
 from enoughdata._forecast.distribution import REACH
 from enoughdata._forecast.forecast import Forecast
 from enoughdata._forecast.options import ForecastOptions
@@ -151,7 +151,7 @@ def should_buy_votes(results: AnyResults, votes: Option, examples: Purchase, ter
     if left is not None and (votes.cost or 0) > left + 1e-9:
         return False
     lead = votes.gain.value - random.gain.value * random.amount / best.amount
-    if not (results.is_gain(votes.gain) and is_worthwhile(lead, results)):
+    if not (is_clear_gain(votes, results) and is_worthwhile(lead, results)):
         return False
     if results.goal is None or examples.is_worth_it:
         return True

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from enoughdata._curves.curve import Estimate
+from enoughdata._curves.predictions import Predictions
 from enoughdata._data.dataset import Dataset
 from enoughdata._data.votes import as_votes, count_votes
 from enoughdata._kinds.experiment import Experiment, StageLog
@@ -36,7 +37,11 @@ _NEARLY_ALL = 0.95
 # When noise is added to classes: enough is lost to measure, and little enough to extrapolate from.
 _KEPT_SIGNAL = 0.7
 _NOISY_COPIES = 2
-_MODEL_DOUBT = 0.25  # A standard error for the extrapolation, as a share of the gain.
+# The extrapolation's own doubt: a standard error as a share of the gain, and a share of the measured loss's interval
+# that stays however small the gain. They were checked on the tables of `benchmarks/cheap_labels.py votes --tuning`.
+_MODEL_DOUBT = 0.25
+_LEAST_DOUBT = 0.3
+_SHUFFLES = 20
 
 
 def krippendorff_alpha(sizes: np.ndarray, sums: np.ndarray, squares: np.ndarray, weight: np.ndarray) -> float:
@@ -319,10 +324,10 @@ def price_further_votes(
         noisier += trials.fit("Fitting on noisier labels", trials.splits, y)
     lost = trials.change(noisier, today * _NOISY_COPIES)
 
-    trivial = results.curve.trivial
     skill = None
-    if task.class_names and trivial:
-        skill = results.sign * (trials.score(today) - trivial.score)
+    if task.class_names:
+        skill = results.sign * (trials.score(today) - _score_by_chance(trials, today, rng))
+    least = _LEAST_DOUBT * (lost.high - lost.value)
     level = noise.level(counts)
     further = []
     # A second vote for a class only makes a tie, so those come two at a time.
@@ -333,15 +338,26 @@ def price_further_votes(
             for loss in astuple(lost)
         ]
         gain = Estimate(*gains).plus(with_interval(0, _MODEL_DOUBT * abs(gains[0])))
+        gain = gain.plus(Estimate(0, -least, least))
         further.append(FurtherVotes(votes=more * len(whole.dataset.train), gain=gain))
     return further
+
+
+def _score_by_chance(trials: Trials, fits: Fits, rng: np.random.Generator) -> float:
+    """With each fit's answers shuffled. A model that noise has ruined scores this, which is worse than the majority."""
+    made = [fit for fit in fits if fit]
+    scores = [
+        trials.score([Predictions(fit.split, fit.rows, rng.permutation(fit.response)) for fit in made])
+        for _ in range(_SHUFFLES)
+    ]
+    return float(np.mean(scores))
 
 
 def _gain_from_less_noise(loss: float, skill: float | None, level: float, added: float, less: float) -> float:
     """What a model gains with ``less`` noise, if it has that ``loss`` with so much ``added`` to today's ``level``.
 
     For numbers the score is linear in the noise. For classes 1 / skill² is, where the ``skill`` is the lead over
-    guessing. No model can be more sensitive than one that learns its labels by heart, whose 1 / skill² is
+    chance. No model can be more sensitive than one that learns its labels by heart, whose 1 / skill² is
     proportional to the level.
     """
     if added <= 0:
