@@ -41,6 +41,9 @@ _NOISY_COPIES = 2
 # that stays however small the gain. They were checked on the tables of `benchmarks/cheap_labels.py votes --tuning`.
 _MODEL_DOUBT = 0.25
 _LEAST_DOUBT = 0.3
+# Noise also makes a model name a rare class too often, which its lead over chance does not show. So the gain may be
+# this many times the measured loss, for the share of the noise that the votes remove.
+_HOPE = 2.0
 _SHUFFLES = 20
 
 
@@ -339,6 +342,11 @@ def price_further_votes(
         ]
         gain = Estimate(*gains).plus(with_interval(0, _MODEL_DOUBT * abs(gains[0])))
         gain = gain.plus(Estimate(0, -least, least))
+        if task.class_names:
+            hope = _HOPE * less / level * max(results.sign * end for end in astuple(lost))
+            gain = Estimate(
+                gain.value, min(gain.low, results.sign * hope), max(gain.high, results.sign * hope)
+            )
         further.append(FurtherVotes(votes=more * len(whole.dataset.train), gain=gain))
     return further
 
