@@ -121,8 +121,9 @@ def test_an_audit_of_a_table_forks_its_workers_and_imports_no_pytorch(table, tmp
         "--jobs",
         "2",
     ]
+    # As for the installed command, -P keeps the working folder off the import path.
     printed = subprocess.check_output(
-        [sys.executable, "-c", code, "audit", "data.csv", *flags], text=True, cwd=tmp_path
+        [sys.executable, "-P", "-c", code, "audit", "data.csv", *flags], text=True, cwd=tmp_path
     )
     assert ("started anew" in printed) == (sys.platform != "linux")
     assert printed.endswith("False\n")

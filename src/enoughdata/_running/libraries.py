@@ -90,7 +90,7 @@ def import_object(reference: str, example: str) -> Any:
         name = Path(place).stem
     entry = str(folder.resolve())
     if entry not in sys.path:
-        sys.path.insert(0, entry)  # Worker processes inherit the path, and import the module themselves.
+        sys.path.insert(0, entry)  # Worker processes are sent the path, and import the module themselves.
     try:
         module = import_module(name)
     except (Exception, SystemExit) as error:

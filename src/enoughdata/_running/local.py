@@ -256,12 +256,14 @@ class _Surroundings:
 
     variables: dict[str, str]
     folder: Path
+    import_path: list[str]
     on_command_line: bool
     settings: dict[str, dict[str, str]]
 
     @classmethod
     def here(cls, modules: Iterable[str]) -> "_Surroundings":
-        return cls(os.environ.copy(), Path.cwd(), ON_COMMAND_LINE.get(), module_settings(modules))
+        settings = module_settings(modules)
+        return cls(os.environ.copy(), Path.cwd(), sys.path.copy(), ON_COMMAND_LINE.get(), settings)
 
     def adopt(self) -> None:
         variables = self.variables | _ONE_THREAD
@@ -269,6 +271,7 @@ class _Surroundings:
             del os.environ[name]
         os.environ.update(variables)
         os.chdir(self.folder)
+        sys.path[:] = self.import_path
         ON_COMMAND_LINE.set(self.on_command_line)
         adopt_settings(self.settings)
 
