@@ -27,7 +27,7 @@ FORECAST = ["--only", "forecast", *QUICK]
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("enoughdata._report.page._wide_and_narrow", lambda draw: {"wide": "", "narrow": ""})
+    monkeypatch.setattr("enoughdata._report.page._in_layout", lambda drawings, _: dict.fromkeys(drawings, ""))
 
 
 @pytest.fixture
@@ -131,6 +131,35 @@ def test_picked_rows_are_not_tested_on_when_only_id_and_label_come_back(run, wor
         run("audit", "merged.csv", "--out", OUT, *FORECAST)
     assert (rounds("rows"), rounds("spent")) == ([60, 100], [0, 20])
     assert report()["method"]["test_rows"] == 64
+
+
+def test_a_row_that_went_out_in_two_batches_is_added_once(run, world, started):
+    pick = ["pick", "--from", OUT, "--jobs", 1]
+    assert "shares" not in run(*pick, "--n", 10, "--out", "small.csv")
+    printed = run(*pick, "--n", 30, "--out", "large.csv")
+    small = labelled(world, "small.csv")[["ref", "sick"]].assign(sick=world.sick.iloc[0])
+    large = labelled(world, "large.csv")[["ref", "sick"]]
+    shared = set(small.ref) & set(large.ref)
+    assert shared
+    assert f"shares {len(shared)} row" in printed
+
+    large.to_csv("large-back.csv", index=False)
+    small.to_csv("small-back.csv", index=False)
+    run("audit", "--add", "large-back.csv", "--add", "small-back.csv", "--out", OUT, *FORECAST)
+    added = pd.read_csv(Path(OUT, "added-labels.csv"), dtype={"ref": str})
+    latest = pd.concat([large, small]).drop_duplicates("ref", keep="last")
+    assert len(added) == len(latest)
+    assert dict(zip(added.ref.astype(int), added.sick, strict=True)) == dict(
+        zip(latest.ref.astype(int), latest.sick, strict=True)
+    )
+    assert rounds("rows") == [60, 60 + len(latest)]
+
+
+def test_pick_says_when_a_batch_costs_more_than_is_left(run, started):
+    run("audit", "--spend", 10, "--out", OUT, *FORECAST)
+    pick = ["pick", "--from", OUT, "--random-share", 1, "--jobs", 1]
+    assert "--spend" not in run(*pick, "--n", 20)
+    assert "costs $11, and only $10 of --spend" in run(*pick, "--n", 22)
 
 
 def as_label_studio(batch):

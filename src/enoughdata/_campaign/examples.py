@@ -274,7 +274,13 @@ def with_batch_file(
     keys = _identifying_columns(table.drop(columns=IMAGE, errors="ignore"))
     keys |= {name: list(map(str, values)) for name, values in names.items()}
     sent = [] if pool.table is None else pool.table.loc[picks.rows].dropna(axis=1, how="all").columns
-    batch = replace(memory.batches[-1], keys=keys, columns=[*map(str, sent), *names], place=place)
+    batch = replace(
+        memory.batches[-1],
+        keys=keys,
+        columns=[*map(str, sent), *names],
+        place=place,
+        repeated=_still_out(memory, table),
+    )
 
     files = {}
     if _holds_images(dataset):
@@ -286,6 +292,20 @@ def with_batch_file(
         table[FILE] = [kind.file_name(pool, item) for item in places.tolist()]
     memory.keep_copy(batch, table, files)
     return replace(memory, batches=[*memory.batches[:-1], batch])
+
+
+def _still_out(memory: Memory, table: pd.DataFrame) -> dict[int, str]:
+    """By position, the examples of a new batch that went out in an earlier file and have no label yet."""
+    finder = RowFinder(table, pd.DataFrame())
+    settled = memory.answered
+    repeated: dict[int, str] = {}
+    for batch in (batch for batch in memory.batches if batch.place):
+        waiting = [row for row in range(len(batch)) if batch.example(row) not in settled]
+        for row, found in zip(waiting, finder.find(batch.prints.iloc[waiting]).tolist(), strict=True):
+            if found >= 0 and found not in repeated:
+                repeated[found] = batch.example(row)
+                settled.add(batch.example(row))
+    return repeated
 
 
 def check_pool(dataset: Dataset) -> None:

@@ -42,6 +42,8 @@ class Handout:
         By position, the label that came back. None means that the example is to be dropped.
     picked, place
         Of a batch: whether a model chose each, and where its file was written, from the report's folder.
+    repeated
+        Of a batch: by position, the `example` of those that an earlier batch held and still had no label for.
     given
         Of suspects: the label of each.
     """
@@ -53,6 +55,7 @@ class Handout:
     answers: dict[int, str | None] = field(default_factory=dict)
     picked: list[bool] = field(default_factory=list)
     place: str | None = None
+    repeated: dict[int, str] = field(default_factory=dict)
     given: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -61,6 +64,10 @@ class Handout:
 
     def __len__(self) -> int:
         return len(self.prints)
+
+    def example(self, position: int) -> str:
+        """A name for the example at this position, which is the same in every batch that holds it."""
+        return self.repeated.get(position, f"{self.name}-{position}")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,19 +129,26 @@ class Memory:
         """How many suspects have been reviewed."""
         return sum(len(review.answers) for review in self.reviews)
 
+    @property
+    def answered(self) -> set[str]:
+        """Each `Handout.example` that has an answer."""
+        return {one.example(row) for one in [*self.batches, *self.reviews] for row in one.answers}
+
     def additions(self) -> Additions | None:
-        """The examples of all batches that have their labels."""
-        answered = [batch for batch in self.batches if batch.answers]
-        if not answered:
+        """The examples of all batches that have their labels. Of batches that share one, the last counts."""
+        last = {batch.example(row): batch for batch in self.batches for row in batch.answers}
+        if not last:
             return None
         assert self.folder is not None
-        tables = [self._copy_of(batch).iloc[sorted(batch.answers)].astype(object) for batch in answered]
+        rows = {
+            batch: [row for row in sorted(batch.answers) if last[batch.example(row)] is batch]
+            for batch in self.batches
+        }
+        tables = [self._copy_of(batch).iloc[own].astype(object) for batch, own in rows.items() if own]
         return Additions(
             table=pd.concat(tables, ignore_index=True).infer_objects(),
-            labels=np.array(
-                [batch.answers[row] for batch in answered for row in sorted(batch.answers)], object
-            ),
-            picked=np.array([batch.picked[row] for batch in answered for row in sorted(batch.answers)]),
+            labels=np.array([batch.answers[row] for batch, own in rows.items() for row in own], object),
+            picked=np.array([batch.picked[row] for batch, own in rows.items() for row in own]),
             known=self.known,
             folder=self.folder / PRIVATE,
         )

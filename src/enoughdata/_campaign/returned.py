@@ -68,15 +68,20 @@ def take_in(memory: Memory, path: Path, options: ReadOptions, trusted: Collectio
     if not votes:
         raise _unanswered(file, is_review)
 
+    latest = {of.example(place): own.most_common(1)[0][0] for (of, place), own in votes.items()}
+
     def answered(handout: Handout) -> Handout:
-        new = {place: own.most_common(1)[0][0] for (of, place), own in votes.items() if of is handout}
+        """Another batch may have had an answer for the same example, which this one replaces."""
+        places = [*handout.answers, *(place for of, place in votes if of is handout)]
+        new = {place: latest[handout.example(place)] for place in places if handout.example(place) in latest}
         return replace(handout, answers=handout.answers | new)
 
     memory = replace(
         memory, batches=[*map(answered, memory.batches)], reviews=[*map(answered, memory.reviews)]
     )
     said = f"Took {count(len(votes), 'verdict' if is_review else 'label')} from {path}."
-    if waiting := sum(len(handout) - len(answered(handout).answers) for handout in handouts):
+    handed_out = {handout.example(place) for handout in handouts for place in range(len(handout))}
+    if waiting := len(handed_out - memory.answered):
         said += f" Another {waiting:,} {'has' if waiting == 1 else 'have'} none yet."
     if disputed := sum(len(own) > 1 for own in votes.values()):
         said += f" For {disputed:,} it has several that differ, and the commonest or else the last counts."

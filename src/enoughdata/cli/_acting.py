@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from math import isclose
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,6 +33,7 @@ from enoughdata.cli._options import COLUMNS, option
 
 if TYPE_CHECKING:
     from enoughdata._audit.campaign import Entry
+    from enoughdata._campaign.memory import Handout
     from enoughdata._data.additions import Additions
     from enoughdata._data.dataset import Dataset
     from enoughdata._kinds.door import Amend
@@ -140,6 +142,7 @@ def pick(
         if memory:
             memory = with_batch_file(memory, experiment, picks, writer.names(picks), path_from(folder, out))
             save_memory(replace(memory, settings=memory.settings | among(typed, ("data", "pool"))), folder)
+            said += [f"- {note}" for note in _about_money(memory.batches[-1], entry)]
             said += [
                 "Once it is labelled, run this, with the name of the file that came back:",
                 f"  {command_line('audit', '--add', out, '--out', folder)}",
@@ -165,6 +168,29 @@ def _amount_and_share(n: int | None, random_share: float | None, entry: "Entry")
     if random_share is None:
         random_share = 1 if is_random else _RANDOM_SHARE
     return n, random_share
+
+
+def _about_money(batch: "Handout", entry: "Entry") -> list[str]:
+    """Whether the batch might pay twice for a label, or costs more than is left."""
+    from enoughdata._report.numbers import money
+
+    assert entry.progress is not None
+    last = entry.progress.previous
+    said = []
+    if batch.repeated:
+        said.append(
+            f"This batch shares {count(len(batch.repeated), last.unit)} with an earlier one, whose labels for them "
+            "have not come back. If that one is still being labelled, add it first and pick again."
+        )
+    decision = last.decision
+    if decision and decision.money_left is not None and last.label_cost is not None:
+        cost = len(batch) * last.label_cost
+        if cost > decision.money_left and not isclose(cost, decision.money_left):
+            said.append(
+                f"This batch costs {money(cost, decision.currency)}, and only "
+                f"{money(decision.money_left, decision.currency)} of --spend is left. Give a smaller --n."
+            )
+    return said
 
 
 def _about_batch(picks: "Picks", pool: int, noun: str) -> str:
