@@ -39,6 +39,7 @@ def test_findings_are_carried_until_the_rows_have_grown_by_half(first, tmp_path)
     assert second.planning.test_sets.gaps
 
     second.save(tmp_path)
+    assert "tried on the 120 rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert carried_from(audit(144, previous=tmp_path, goal=0.9)) == 120
     third = audit(170, previous=second)
     assert carried_from(third) == 120

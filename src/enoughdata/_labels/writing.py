@@ -128,9 +128,9 @@ class BatchWriter:
         said = []
         out = self._out
         target = self._experiment.dataset.columns.get("y", "label")
-        to_fill_in = f"Write the labels under {target!r}."
+        to_fill_in = f"Put the labels in a column named {target!r}."
         if target == CONSENSUS and self._experiment.dataset.train.votes is not None:
-            to_fill_in = "Write the votes in their columns."
+            to_fill_in = "Write the votes in columns named like those of your data."
         if out and self._table:
             with replacing(out) as partial:
                 self._table.write_excerpt(Excerpt(picks.rows.tolist(), added), partial, out)

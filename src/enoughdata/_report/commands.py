@@ -23,7 +23,7 @@ def is_of_files(results: AnyResults) -> bool:
 
 
 def ending_in(sentence: str, command: str) -> str:
-    """A sentence such as "To pick them," that leads to a command. Nothing follows that, so that it can be copied."""
+    """A lead such as "To pick the batch," and a command. Nothing follows that, so that it can be copied."""
     return f"{sentence} {_BEFORE_COMMAND}{_PROGRAM} {command}"
 
 
@@ -72,7 +72,7 @@ def _how_to_draw(amount: int, results: AnyResults) -> str | None:
         return None
     if not results.pool:
         return ending_in(f"Add the labelled {results.unit}s to your data, and", "audit")
-    lead = f"To draw them at random from your {count(results.pool, f'unlabelled {results.unit}')},"
+    lead = f"To draw the batch at random from your {count(results.pool, f'unlabelled {results.unit}')},"
     if results.pool < amount:
         lead = f"You have only {count(results.pool, f'unlabelled {results.unit}')}. To start with those,"
     return ending_in(lead, f"pick --n {min(amount, results.pool)} --random-share 1")
@@ -82,7 +82,7 @@ def _how_to_pick(amount: int, results: AnyResults) -> str | None:
     picking = results.picking
     if not (picking and picking.helps and amount <= picking.pool):
         return None
-    lead = "Picking in several small batches saves more labels than picking all at once. To pick them,"
+    lead = "Picking in several small batches saves more labels than picking all at once. To pick the batch,"
     if is_of_files(results):
         return ending_in(lead, f"pick --n {amount}")
     return f"{lead} use: pick(X, y, pool, {amount}, previous=report)"

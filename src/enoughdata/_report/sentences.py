@@ -253,8 +253,11 @@ def which_labels(forecast: Forecast, classes: str = "classes") -> list[str]:
 def rivals(results: AnyResults) -> list[str]:
     """What each other model that was tried would do."""
     label = metric_label(results.metric)
+    data = "the same data"
+    if results.carried_from is not None:
+        data = f"the {show.amount(results.carried_from, results.unit)} of an earlier round"
     return [
-        f"The model {name!r}, tried on the same data, would change the {label} by "
+        f"The model {name!r}, tried on {data}, would change the {label} by "
         f"{show.difference(gain.change, results.metric)}."
         for name, gain in results.rivals.items()
     ]
