@@ -96,6 +96,7 @@ def test_no_option_costs_more_than_the_money_to_spend(audit, now, spend, has_goa
     assert all(option.cost <= spend for option in decision.options)
     if spend == 5:
         assert decision.reason == ("out_of_money" if has_goal else "money_spent")
+        assert "the money that is left (" in decision.sentence
     elif has_goal:
         assert 0.7 * decision.stakes.expected_labels <= spend
     else:

@@ -64,7 +64,7 @@ _SENTENCES = {
         "goal to learn what it would take."
     ),
     Reason.LITTLE_GAIN: "{more_labels} would probably add little: {so_many} would change {change}.",
-    Reason.MONEY_SPENT: "Stop buying labels: {money} too few to change anything.",
+    Reason.MONEY_SPENT: "Stop buying labels: {money} is too little to change anything.",
     Reason.BATCH: "{do}, then run this again. The chance that this batch reaches {goal} is {chance}{if_picked}.{later}",
     Reason.TO_BE_SAFER: (
         "{do}, then run this again. The chance that you have already reached {goal} is {chance_now}, and this "
@@ -82,8 +82,8 @@ _SENTENCES = {
         f"Stop buying labels: they will probably not reach {{goal}}. The chance is {{odds}}. {_ELSEWHERE}."
     ),
     Reason.OUT_OF_MONEY: (
-        "Stop buying labels: {money} too few for {goal}. The chance that you have reached it is {chance_now}. "
-        f"{_ELSEWHERE}, or allow more money."
+        "Stop buying labels: {money} is too little for {goal}. The chance that you have reached it is "
+        f"{{chance_now}}. {_ELSEWHERE}, or allow more money."
     ),
 }
 
@@ -186,7 +186,7 @@ def _phrases_of_decision(decision: Decision, results: AnyResults) -> dict[str, s
     }
     left = decision.money_left
     if left is not None:
-        phrases["money"] = f"the {show.money(left, decision.currency)} that you have left buys"
+        phrases["money"] = f"the money that is left ({show.money(left, decision.currency)})"
         if decision.options and left - (decision.options[0].cost or 0) < (results.label_cost or 0):
             phrases["all_the_money"] = " That takes all the money that you have left."
             phrases["more_labels"] = "The labels that your money buys"

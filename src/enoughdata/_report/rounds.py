@@ -13,7 +13,7 @@ _ADVICE = {
     Action.USE_CHEAP: "Use cheap labels",
     Action.LABEL_AGAIN: "Get more votes",
     Action.TRIM: "Trim",
-    Action.CHANGE_MODEL: "Change the model",
+    Action.CHANGE_MODEL: "Buy none; change the model",
     Action.ENOUGH: "Stop",
     Action.CANNOT_TELL: "Cannot tell",
 }
