@@ -10,6 +10,7 @@
 import io
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -18,7 +19,6 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 from time import perf_counter
 from typing import NamedTuple
@@ -84,6 +84,7 @@ with torch.inference_mode():
 """
 # The rows of the census table that each case has. The first two have a dozen of its columns.
 ROWS = {"300": 300, "16000": 16_000, "adult": None}
+GROWTH = 1.2  # Of the rows, from one round to the next.
 
 SIZES = [50, 100, 200, 400, 800, 1600, 3200]
 ROUNDS = 3
@@ -167,31 +168,39 @@ def time_table(name: str, shared: Path, folder: Path, runs: int) -> None:
     if ROWS[name]:
         table = table.sample(ROWS[name], random_state=0).iloc[:, -13:]
     table.to_csv(path := folder / f"{name}.csv", index=False)
+    table[: round(len(table) / GROWTH)].to_csv(fewer := folder / f"{name}-before.csv", index=False)
+
+    def audit(data: Path, out: str | Path, *flags: str) -> float:
+        return seconds("-m", "enoughdata", "audit", data, "--target", "income", "--out", out, *flags)
+
+    campaign = mkdtemp(dir=folder)
+    audit(fewer, campaign)
     taken = []
     for _ in range(runs):
-        audit = ["-m", "enoughdata", "audit", path, "--target", "income", "--out"]
         out = mkdtemp(dir=folder)
-        rival = seconds("-c", CURVE, path, "income")
-        first = seconds(*audit, out)
-        second = seconds(*audit, out)
-        taken.append((rival, first, second, seconds(*audit, mkdtemp(dir=folder), "--only", "forecast")))
-    rival, first, second, forecast = map(median, zip(*taken, strict=True))
-    print(
-        f"{len(table):,} rows: the rival {rival:.1f} s; the audit {first:.1f} s, {first / rival:.2f}×; "
-        f"--only forecast {forecast:.1f} s, {forecast / rival:.2f}×; a second run {second:.1f} s, "
-        f"{second / first:.3f} of the first",
-        flush=True,
-    )
+        last_round = shutil.copytree(campaign, mkdtemp(dir=folder), dirs_exist_ok=True)
+        times = {"the rival": seconds("-c", CURVE, path, "income"), "the audit": audit(path, out)}
+        times["again"] = audit(path, out)
+        times["--only forecast"] = audit(path, mkdtemp(dir=folder), "--only", "forecast")
+        times["as a next round"] = audit(path, last_round)
+        taken.append(times)
+    show(f"{len(table):,} rows", taken)
 
 
-def time_photos(shared: Path, folder: Path) -> None:
-    rival = seconds("-c", ENCODING, shared / "data")
+def time_photos(shared: Path, folder: Path, runs: int) -> None:
     (archive,) = (shared / "data" / "stanford-dogs").glob("*.tar*")
-    audit = measure(archive, ["--model", "encoder"], Path(mkdtemp(dir=folder)))
-    print(
-        f"Photos: one encoding {rival:.0f} s; the audit {audit.seconds:.0f} s, {audit.seconds / rival:.2f}×, "
-        f"in {audit.gigabytes:.2f} GB"
-    )
+    taken = []
+    for _ in range(runs):
+        rival = seconds("-c", ENCODING, shared / "data")
+        audit = measure(archive, ["--model", "encoder"], Path(mkdtemp(dir=folder)))
+        taken.append({"the rival": rival, "the audit": audit.seconds})
+    show(f"Photos, in {audit.gigabytes:.2f} GB", taken)
+
+
+def show(title: str, taken: list[dict[str, float]]) -> None:
+    medians = pd.DataFrame(taken).median()
+    ratios = {f"÷ {name}": medians / medians[name] for name in ("the rival", "the audit")}
+    print(f"\n{title}\n{pd.DataFrame({'seconds': medians, **ratios}).round(2).to_string()}", flush=True)
 
 
 @app.command()
@@ -209,7 +218,7 @@ def audit(shared: Path, only: list[str] | None = None, runs: int = 3) -> None:
             if name in ROWS:
                 time_table(name, shared, Path(scratch), runs)
             else:
-                time_photos(shared, Path(scratch))
+                time_photos(shared, Path(scratch), runs)
 
 
 def seconds_of_call(function) -> float:
