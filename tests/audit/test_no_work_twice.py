@@ -131,7 +131,9 @@ def test_an_audit_of_a_table_forks_its_workers_and_imports_no_pytorch(table, tmp
 
 
 def test_only_jobs_that_are_known_to_be_quick_are_sent_together():
-    schedule = Schedule([Job(print, size=size) for size in [100] * 40 + [10] * 40], Deadline())
+    schedule = Schedule(
+        [Job(print, size=size, may_be_bundled=True) for size in [100] * 40 + [10] * 40], Deadline()
+    )
     (first,) = schedule.next_bundle(workers=2)
     schedule.record(first, 0.06)
     assert len(schedule.next_bundle(workers=2)) == 3

@@ -118,14 +118,14 @@ def test_tables_count_by_content():
 
 
 def test_fits_before_an_interruption_are_kept(measure, monkeypatch):
-    put, count = Store.put, iter(range(99))
+    put_all, count = Store.put_all, iter(range(99))
 
-    def interrupted(store, key, arrays):
-        if key.startswith("fit") and next(count) == 3:
+    def interrupted(store, entries):
+        if any(key.startswith("fit") for key in entries) and next(count) == 3:
             raise KeyboardInterrupt
-        put(store, key, arrays)
+        put_all(store, entries)
 
-    monkeypatch.setattr(Store, "put", interrupted)
+    monkeypatch.setattr(Store, "put_all", interrupted)
     with pytest.raises(KeyboardInterrupt):
         measure(OffBy())
     assert measure(OffBy()).reused == 3

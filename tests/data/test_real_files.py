@@ -226,7 +226,7 @@ def test_an_export_of_texts_is_its_texts_and_the_unlabelled_are_the_pool(tmp_pat
     assert len(dataset.unlabelled) == 6
 
 
-def test_several_annotations_of_an_item_vote_or_stay_together(tmp_path):
+def test_several_annotations_of_an_item_are_votes_on_one_example(tmp_path):
     tasks = json.loads(label_studio("text", TEXTS, "json"))
     tasks[0]["annotations"] = [*tasks[1]["annotations"] * 2, *tasks[0]["annotations"]]
     (tmp_path / "full.json").write_text(json.dumps(tasks))
@@ -234,7 +234,7 @@ def test_several_annotations_of_an_item_vote_or_stay_together(tmp_path):
     (tmp_path / "flat.csv").write_text(flat + flat.splitlines()[1])
 
     assert dataset_of(tmp_path / "full.json")[1].train.y[0] == "dog"
-    assert dataset_of(tmp_path / "flat.csv")[1].columns["groups"] == "id"
+    assert TEXTS[:24] == dataset_of(tmp_path / "flat.csv")[1].train.X
 
 
 def cvat():

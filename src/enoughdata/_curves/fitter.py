@@ -17,6 +17,7 @@ from enoughdata._curves.stored_fits import StoredFits
 from enoughdata._errors import InputError, describe
 from enoughdata._notes import Note
 from enoughdata._running.budget import Job
+from enoughdata._running.fingerprint import UnprovableError, holds_outside_code
 from enoughdata._running.runner import Runner
 
 # The training rows of a stacked batch are all in memory at once, and are lost together if it is interrupted.
@@ -52,6 +53,7 @@ class Fitter:
         self._runner = runner
         self._label = label
         self._stored = StoredFits(runner, design.problem, design.models)
+        self._is_familiar = _is_familiar(design)
         self.probabilities: dict[Fit, np.ndarray] = {}
         self.logs = {name: FitLog(list(design.notes)) for name in design.models}
         for name, note in self._stored.notes.items():
@@ -81,7 +83,7 @@ class Fitter:
 
         def finished(batch: list[Fit], outcomes: list[Outcome]) -> None:
             for made, outcome in zip(batch, outcomes, strict=True):
-                self._stored.keep(asked_for[made], outcome)
+                self._stored.keep(asked_for[made], outcome, may_wait=self._is_familiar)
                 add(asked_for[made], outcome)
                 advance(1)
             for outcome in outcomes:
@@ -123,9 +125,22 @@ class Fitter:
             variants = tuple(fit.variant for fit in batch)
             call = partial(fit_and_predict, self._design.problem.needed_by(batch), batch)
             is_required = not without_fit.isdisjoint(variants)
-            jobs.append(Job(call, batch, batch[0].size, variants, is_required))
+            jobs.append(
+                Job(call, batch, batch[0].size, variants, is_required, may_be_bundled=self._is_familiar)
+            )
             without_fit.difference_update(variants)
         return jobs
+
+
+def _is_familiar(design: Design) -> bool:
+    """Whether the models are made of our code and scikit-learn's alone, so that one quick fit promises more.
+
+    Such fits are sent and stored several at a time. Other code might hang or crash, and take its neighbours with it.
+    """
+    try:
+        return not holds_outside_code([variant.model for variant in design.problem.variants.values()])
+    except UnprovableError:
+        return False
 
 
 def _row_width(X: Any) -> int:

@@ -97,8 +97,8 @@ class StoredFits:
         needs_witness = fit.variant in self._generations and fit.split == 0
         return replace(fit, with_probabilities=True) if needs_witness else fit
 
-    def keep(self, fit: Fit, outcome: Outcome) -> None:
-        """Store a successful fit. A failed one is tried again next time. Quick ones may wait for `write`."""
+    def keep(self, fit: Fit, outcome: Outcome, may_wait: bool) -> None:
+        """Store a successful fit. A failed one is tried again next time. A quick one ``may_wait`` for `write`."""
         if fit.variant not in self._identities or outcome.fault:
             return
         generation = self._generations.get(fit.variant)
@@ -106,7 +106,8 @@ class StoredFits:
         if generation and (not generation.seconds or fit.split == 0):
             self._keep_witness(fit, outcome, generation)
         self._unwritten[self._key(fit)] = _as_entry(outcome)
-        if sum(entry["seconds"] for entry in self._unwritten.values()) > _UNWRITTEN_SECONDS:
+        seconds = sum(entry["seconds"] for entry in self._unwritten.values())
+        if not may_wait or seconds > _UNWRITTEN_SECONDS:
             self.write()
 
     def write(self) -> None:

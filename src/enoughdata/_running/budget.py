@@ -122,6 +122,8 @@ class Job:
         of each of several models.
     is_required
         Whether it must be done however late it is.
+    may_be_bundled
+        Whether it may be sent to a worker with others, and so be lost with them.
     """
 
     call: Callable[[], Any]
@@ -129,6 +131,7 @@ class Job:
     size: int = 0
     kinds: tuple[str, ...] = ("",)
     is_required: bool = False
+    may_be_bundled: bool = False
 
 
 class Schedule:
@@ -176,7 +179,7 @@ class Schedule:
         if first is None:
             return []
         bundle = [first]
-        if self._deadline.is_set or not first.size:
+        if self._deadline.is_set or not first.may_be_bundled:
             return bundle
         most = len(self._waiting) // (2 * workers)
         seconds = self._at_most(first)
