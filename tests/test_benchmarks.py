@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from openmp import need_openmp
 
 ROOT = Path(__file__).parents[1]
 SCRIPTS = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
@@ -13,6 +14,7 @@ SCRIPTS = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_benchmark_imports_and_has_the_commands_that_the_manual_gives(name, monkeypatch):
+    need_openmp()
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     script = importlib.import_module(name)
     assert Path(script.__file__).parent.name == "benchmarks"

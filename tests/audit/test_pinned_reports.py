@@ -4,6 +4,7 @@ import json
 
 import pytest
 from distributed import LocalCluster
+from openmp import need_openmp
 from pinned_audits import INPUTS, PINNED, audited
 
 from enoughdata._running.libraries import RESULTS_VERSION
@@ -36,6 +37,8 @@ def cluster():
 @pytest.mark.parametrize("name", INPUTS)
 @pytest.mark.parametrize("place", ["local workers", "cluster"])
 def test_the_report_is_the_pinned_one(name, place, tmp_path, request):
+    if name == "table":  # Its rival, the default model, scores otherwise without LightGBM.
+        need_openmp()
     flags = ["--scheduler", request.getfixturevalue("cluster")] if place == "cluster" else ["--jobs", 2]
     found = dict(leaves(audited(name, tmp_path, *flags)))
     pinned = dict(leaves(json.loads((PINNED / f"{name}.json").read_text(encoding="utf-8"))))

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from openmp import need_openmp
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -27,12 +28,14 @@ QUICK = {"sizes": [30, 60, 120], "repeats": 2, "n_jobs": 1}
 
 
 def xgboost():
+    need_openmp()
     from xgboost import XGBClassifier
 
     return XGBClassifier(n_estimators=8), FRAME
 
 
 def lightgbm():
+    need_openmp()
     from lightgbm import LGBMClassifier
 
     return LGBMClassifier(n_estimators=8, min_child_samples=3, verbose=-1, n_jobs=1), FRAME
