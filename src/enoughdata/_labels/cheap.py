@@ -15,6 +15,7 @@ from enoughdata._curves.predictions import Predictions, Scorer, scorer_of
 from enoughdata._curves.splits import FOLDS
 from enoughdata._curves.tasks._task import Task
 from enoughdata._data.dataset import Examples
+from enoughdata._decision.options import is_worthwhile
 from enoughdata._errors import InputError, count, listing, option
 from enoughdata._forecast.distribution import FEWEST_SIZES, REACH
 from enoughdata._forecast.trend import TrendDistribution
@@ -298,7 +299,7 @@ def _labeller(
     best = max([*changes, found.lighter or _NOTHING], key=lambda change: sign * change.value)
     now = results.now
     lead = score.plus(Estimate(-now.value - best.value, -now.high - best.value, -now.low - best.value))
-    if sign * lead.value <= 0:
+    if not is_worthwhile(lead.value, results):
         return labeller
     catch_up = future.needed_size(score.value, 0.9) if future else None
     return replace(labeller, lead=lead, catch_up=catch_up)
