@@ -127,11 +127,11 @@ def _measure(
 def _of_the_model(experiment: Experiment, fit: Fit, runner: Runner) -> list[np.ndarray]:
     """The last hidden layer of the user's network, on the fit's training and test rows."""
     problem = experiment.design.problem
-    read = partial(_hidden_features, problem.variants["all"].X, fit)
+    read = partial(_activations, problem.variants["all"].X, fit)
     return run_fit(problem, fit, runner, read, requested_device(experiment.design.models["all"]))
 
 
-def _hidden_features(X: Any, fit: Fit, model: Any) -> list[np.ndarray]:
+def _activations(X: Any, fit: Fit, model: Any) -> list[np.ndarray]:
     with seeded_globals(fit.seed):
         return [
             final_step(model).activations(inputs_of_last_step(model, take(X, rows)))

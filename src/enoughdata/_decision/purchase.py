@@ -18,7 +18,7 @@ from enoughdata._results.results import AnyResults
 # Without a penalty, the goal is taken to be worth this many times the labels of the campaign's first round. A worth
 # that grew with the labels in hand would never let a campaign end.
 ASSUMED_WORTH = 30
-_LIKELY = 0.5
+LIKELY = 0.5  # From this chance on, a goal counts as probably reached.
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def should_buy_votes(results: AnyResults, votes: Option, examples: Purchase, ter
         return True
     chance_now = forecast.chance(results.goal, forecast.have)
     if terms.penalty is None:
-        return chance_now < _LIKELY
+        return chance_now < LIKELY
     lowest, highest = results.curve.metric.range
     chance = forecast.chance(min(max(results.goal - votes.gain.value, lowest), highest), forecast.have)
     return (chance - chance_now) * goal_worth(results, terms) > random.amount

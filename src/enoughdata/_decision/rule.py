@@ -13,6 +13,7 @@ from enoughdata._decision.options import (
     votes_option,
 )
 from enoughdata._decision.purchase import (
+    LIKELY,
     Purchase,
     after_cheap,
     best_purchase,
@@ -27,9 +28,7 @@ from enoughdata._results.decision import Action, Decision, Option, Reason
 from enoughdata._results.findings import LabelFindings
 from enoughdata._results.results import AnyResults
 
-# These two choose the words, and never the action.
-_LIKELY = 0.5
-_UNLIKELY = 0.2
+_UNLIKELY = 0.2  # It chooses the words, and never the action.
 _MANY_WRONG = 0.02  # From this share of surely wrong labels, a review comes before buying more.
 
 # Every other reason recommends the chosen option, and has that option's action.
@@ -169,14 +168,14 @@ def _reason_about_labels(results: AnyResults, purchase: Purchase, terms: Forecas
     if results.goal is None:
         return _reason_without_goal(results, purchase.best)
 
-    is_probably_met = forecast.chance(results.goal, forecast.have) >= _LIKELY
+    is_probably_met = forecast.chance(results.goal, forecast.have) >= LIKELY
     if purchase.is_worth_it:
         assert purchase.stakes is not None
         if is_probably_met:
             return Reason.TO_BE_SAFER
         with_batch = (purchase.best and purchase.best.chance) or 0
         return (
-            Reason.BATCH if max(with_batch, 1 - purchase.stakes.miss_chance) >= _LIKELY else Reason.LONG_SHOT
+            Reason.BATCH if max(with_batch, 1 - purchase.stakes.miss_chance) >= LIKELY else Reason.LONG_SHOT
         )
 
     if is_probably_met:

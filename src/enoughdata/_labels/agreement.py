@@ -17,7 +17,7 @@ from enoughdata._data.dataset import Dataset
 from enoughdata._data.votes import as_votes, count_votes
 from enoughdata._kinds.experiment import Experiment, StageLog
 from enoughdata._kinds.gain import with_interval
-from enoughdata._labels.cheap import as_labels
+from enoughdata._labels.cheap import as_labels, as_targets
 from enoughdata._labels.fits import label_type
 from enoughdata._labels.trials import Fits, Trials
 from enoughdata._results.labellers import Agreement, Annotator, FurtherVotes
@@ -323,7 +323,7 @@ def price_further_votes(
     noisier: Fits = []
     for _ in range(_NOISY_COPIES):
         labels, added = noise.worsened(as_labels(trials.y, whole), counts, rng)
-        y = task.classes_of(labels.astype(int)) if task.class_names else labels
+        y = as_targets(labels, task)
         noisier += trials.fit("Fitting on noisier labels", trials.splits, y)
     lost = trials.change(noisier, today * _NOISY_COPIES)
 

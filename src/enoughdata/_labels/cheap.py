@@ -109,10 +109,11 @@ def _with_cheap_targets(examples: Examples, whole: Experiment) -> Examples:
     assert examples.cheap is not None
     labels = as_labels(examples.cheap, whole)
     is_usable = ~np.isnan(labels)
-    return replace(examples.where(is_usable), y=_as_targets(labels[is_usable], whole.task))
+    return replace(examples.where(is_usable), y=as_targets(labels[is_usable], whole.task))
 
 
-def _as_targets(labels: np.ndarray, task: Task) -> np.ndarray:
+def as_targets(labels: np.ndarray, task: Task) -> np.ndarray:
+    """The reverse of `as_labels`, for labels without gaps."""
     return task.classes_of(labels.astype(int)) if task.class_names else labels
 
 
@@ -216,9 +217,9 @@ def _replay(trials: Trials, whole: Experiment) -> Estimate | None:
     if has_cheap[rows].mean() < 0.5:
         return None
     keeps_trusted[rows[: len(rows) // MORE_CHEAP]] = True
-    y = trials.y.astype(np.result_type(trials.y, _as_targets(labels[has_cheap], whole.task)))
+    y = trials.y.astype(np.result_type(trials.y, as_targets(labels[has_cheap], whole.task)))
     is_replaced = has_cheap & ~keeps_trusted
-    y[is_replaced] = _as_targets(labels[is_replaced], whole.task)
+    y[is_replaced] = as_targets(labels[is_replaced], whole.task)
 
     def on(is_trained: np.ndarray) -> Fits:
         splits = [(train[is_trained[train]], test) for train, test in trials.splits]

@@ -33,9 +33,8 @@ _HELD_OUT = 0.1  # The share of the rows that boosting is judged on, up to `_ROW
 # A member's weight is drawn towards its usual one, which counts for as much as so many rows.
 _PRIOR_ROWS = 40
 _USUAL_LINEAR_WEIGHT = 0.4
-_NEGLIGIBLE = (
-    0.05  # A weight this close to 0 or 1 becomes that. The range between is stretched, so nothing jumps.
-)
+# A weight this close to 0 or 1 becomes that. The range between is stretched, so nothing jumps.
+_NEGLIGIBLE = 0.05
 
 
 @contextmanager

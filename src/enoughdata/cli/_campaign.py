@@ -70,9 +70,8 @@ def past_in(folder: Path, data: Path, forgotten: Iterable[str]) -> "Past | None"
         saved = load_results(folder)
     if memory is None:
         return Past(saved, None, lends_settings=False) if saved else None
-    if (
-        saved is None or subject_of_report(saved) != memory.subject
-    ):  # Then the memory's copy, without findings.
+    if saved is None or subject_of_report(saved) != memory.subject:
+        # The memory has a copy of its own, without the findings.
         saved = checked_results(memory.report, folder / PRIVATE / MEMORY_FILE)
     # Cropped images and trimmed texts are not recognised, so nothing may hang on single examples.
     is_trimmed = memory.trimmed == path_from(folder, data) and not (memory.batches or memory.verdicts)
