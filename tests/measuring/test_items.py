@@ -429,10 +429,20 @@ def test_bad_items_get_a_remedy_and_leave_nothing(name, text, flags, message, ru
     assert not (tmp_path / "out").exists()
 
 
-def test_a_table_that_is_named_as_text_keeps_its_header(subsets, tmp_path):
-    manifest, _ = subsets(put(tmp_path / "rows.txt", ROWS.to_csv(index=False, sep="\t")))
+@pytest.mark.parametrize(("title", "newline"), [("", "\n"), ("", "\r"), ("Export of May\n\n", "\n")])
+def test_a_table_that_is_named_as_text_keeps_its_header(title, newline, subsets, tmp_path):
+    table = ROWS.to_csv(index=False, sep="\t", lineterminator=newline)
+    manifest, _ = subsets(put(tmp_path / "rows.txt", title + table))
     for part in ("train", "test"):
-        assert list(pd.read_csv(tmp_path / "out" / manifest[0][part], sep="\t")) == list(ROWS)
+        assert "\t".join(ROWS) in (tmp_path / "out" / manifest[0][part]).read_text().splitlines()
+
+
+def test_a_line_of_prose_that_lists_a_targets_name_is_no_header(subsets, tmp_path):
+    lines = ["Notes", "x, y, z", *(f"Sentence number {k}." for k in range(N))]
+    manifest, _ = subsets(put(tmp_path / "notes.txt", "\n".join(lines)), "--keep-copies")
+    largest = max(manifest, key=lambda run: int(run["n"]))
+    written = [(tmp_path / "out" / largest[part]).read_text().splitlines() for part in ("train", "test")]
+    assert sorted(written[0] + written[1]) == sorted(lines)
 
 
 def test_an_arff_file_is_not_split_by_lines(run_cli, tmp_path):

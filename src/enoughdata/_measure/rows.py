@@ -53,15 +53,21 @@ TABLE_SUFFIXES = (
 _TARGETS = ("label", "labels", "class", "target", "category", "y")
 _SAMPLE = 20
 _HEADER_BYTES = 2**16
+_HEADER_LINES = 10  # A title and notes may stand above the header.
 
 
 def has_header(path: Path, options: ItemOptions) -> bool:
-    """Whether a text file's first line names several columns, among them the target."""
+    """Whether a line near the top of a text file names several columns, among them the target."""
     with open_single(path) as file:
-        first_line = decode(file.read(_HEADER_BYTES)).partition("\n")[0]
-    names = [fold(name.strip(' "\r')) for name in re.split("[\t,;|]", first_line)]
-    targets = [fold(options.target)] if options.target else _TARGETS
-    return len(names) > 1 and any(target in names for target in targets)
+        lines = decode(file.read(_HEADER_BYTES)).splitlines()
+    rows = [re.split("[\t,;|]", line) for line in lines if line.strip()]
+    targets = {fold(options.target)} if options.target else set(_TARGETS)
+    for position, names in enumerate(rows[:_HEADER_LINES]):
+        if len(names) > 1 and targets & {fold(name.strip(' "')) for name in names}:
+            # Prose can hold such a line too, but the lines below it are then not split into cells.
+            below = rows[position + 1 :]
+            return sum(len(cells) > 1 for cells in below) >= 0.8 * len(below) or position == 0
+    return False
 
 
 def read_lines(path: Path, options: ItemOptions) -> Items:
