@@ -4,7 +4,7 @@ site_dir: build/manual
 use_directory_urls: false
 strict: true
 exclude_docs: |
-  /site/*.py
+  *.py
   __pycache__/
 not_in_nav: /repository/
 watch: [src, CHANGELOG.md, CONTRIBUTING.md]
