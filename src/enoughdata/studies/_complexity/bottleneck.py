@@ -172,13 +172,14 @@ def _tabulate(m: Measured) -> Iterator[Table]:
         published = getattr(paper, kind)
         if published:
             lines.append(["in the paper", *(f"{value:.3f}" for value in (paper.baseline, *published))])
-    dimensions = ", ".join(f"{d:.0f}" for d in m["dimension"])
+    found = zip(*np.unique(m["dimension"], return_counts=True), strict=True)
+    dimensions = ", ".join(f"{dimension:.0f} in {count}" for dimension, count in found)
     scored = "Test accuracy" if paper.classes else "The share of test angles predicted to within 0.1,"
     yield Table(
         ["", "Baseline", *map(str, _WIDTHS)],
         lines,
-        f"{scored} by width. On validation examples the repeats' effective dimensions are {dimensions}; "
-        f"the same rule gives {paper.dimension} for the paper's Table 4.",
+        f"{scored} by width. On validation examples, the effective dimension is {dimensions} "
+        f"of the {len(m['dimension'])} repeats. The same rule gives {paper.dimension} for the paper's Table 4.",
     )
 
 
