@@ -19,6 +19,7 @@ from enoughdata.dimensions import add_phrases
 from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import (
     FITS_ARE_ALIVE,
+    FRESH_SEED,
     CaptionedFigure,
     Claim,
     Loaded,
@@ -68,7 +69,7 @@ _PAPER = TextSettings(
 )
 _LAPTOP = replace(
     _PAPER,
-    repeats=16,
+    repeats=87,
     sizes=(25, 250),
     validation_examples=200,
     test_examples=1000,
@@ -164,7 +165,7 @@ SST2 = Study(
     "learns its sentiment, but not a convolutional network (CNN).",
     method="Each review sentence is followed by none, half or all of its own phrases that were labelled "
     "neutral. A text CNN and an MLP on the mean word vector learn whether it is positive.",
-    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
+    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE, first_seed=FRESH_SEED)],
     load=_load,
     sweeps=_sweeps,
     checks=(
