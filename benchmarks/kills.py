@@ -4,7 +4,7 @@
 
 One command is run on one folder until it ends. Each kill -9 waits for a random number of new fits, and then lands at
 a random moment, or inside a write to the store; the last lands while the report is written. It hits the parent
-alone or the workers too. The model logs every fit that it finishes, so what the store lacks can be counted.
+alone or the workers too. The model logs every fit that it finishes, so repeated work can be counted.
 """
 
 import argparse
@@ -29,18 +29,19 @@ from enoughdata._running.store import FILE_NAME, Store
 from enoughdata.dimensions import add_columns
 
 AUDIT = "-m enoughdata audit iris.csv --target species --model witness:make --metric log_loss --repeats 10 --jobs 2"
+FITS = "SELECT key FROM entries WHERE key LIKE 'fit %'"
 WITNESS = """
 import time
 from pathlib import Path
 from sklearn.ensemble import RandomForestClassifier
 
 class Forest(RandomForestClassifier):
-    def predict_proba(self, X):
+    def fit(self, X, y):
         time.sleep(0.1)  # As long as a larger fit, at no cost.
-        probabilities = super().predict_proba(X)
+        super().fit(X, y)
         with Path("finished").open("a") as log:
             log.write(".")
-        return probabilities
+        return self
 
 def make():
     return Forest(5)
@@ -52,22 +53,17 @@ def finished():
 
 
 def entries(folder):
-    """Every entry as the product reads it. From a copy, so that the next run meets what the kill left."""
+    """The predictions of every stored fit. From a copy, so that the next run meets what the kill left."""
     shutil.rmtree("copy", ignore_errors=True)
     with Store(shutil.copytree(folder, "copy")) as store, closing(sqlite3.connect(store.path)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        found = {key: store.get(key) for (key,) in database.execute("SELECT key FROM entries").fetchall()}
-    return {key: (arrays.get("response", arrays.get("json")).tolist()) for key, arrays in found.items()}
+        return {key: store.get(key)["response"].tobytes() for (key,) in database.execute(FITS).fetchall()}
 
 
 def committed():
-    """The keys that a reader sees while the run goes on."""
+    """The fits that a reader sees while the run goes on."""
     with closing(sqlite3.connect(Path("killed", FILE_NAME), timeout=60)) as database:
-        return {key for (key,) in database.execute("SELECT key FROM entries")}
-
-
-def count_fits(keys):
-    return sum(key.startswith("fit ") for key in keys)
+        return {key for (key,) in database.execute(FITS)}
 
 
 def start(out):
@@ -122,37 +118,39 @@ def main(kills, seed):
     os.environ["TMPDIR"] = tempfile.mkdtemp(dir=Path.cwd())
 
     assert start("whole").wait() == 0
-    whole = entries("whole")
+    # Each store has keys of its own for a user's model, so the two runs are compared by their predictions.
+    whole = Counter(entries("whole").values())
+    needed = finished()
     held = {}
     totals = Counter()
     rng = np.random.default_rng(seed)
-    print(f"The unbroken run has {count_fits(whole)} fits.")
-    print("kill  during  of       stored  lost  on their way  half-written  orphans")
+    print(f"The unbroken run trains the forest {needed} times.")
+    print("kill  during  of       stored  lost  half-written  orphans")
     for number in range(1, kills + 1):
         moment = "report" if number == kills else rng.choice(["fit", "write"])
         everyone = rng.random() < 0.5
-        before = finished()
         seen, orphans = kill_once(moment, everyone, rng, len(held))
         torn = any(any(Path("killed").glob(pattern)) for pattern in ("*-journal", ".*.partial.*"))
         now = entries("killed")
-        lost = sum(now.get(key) != whole[key] for key in {*seen, *held, *now})
-        on_their_way = finished() - before - (count_fits(now) - count_fits(held))
+        missing = {*seen, *held} - set(now)
+        unexpected = Counter(now.values()) - whole
+        lost = len(missing) + unexpected.total()
         held = now
-        totals.update(lost=lost, on_their_way=on_their_way, torn=int(torn), orphans=orphans)
+        totals.update(lost=lost, torn=int(torn), orphans=orphans)
         print(
-            f"{number:4}  {moment:6}  {'all' if everyone else 'parent':6}  {count_fits(now):7}  {lost:4}  "
-            f"{on_their_way:12}  {'yes' if torn else 'no':>12}  {orphans:7}",
+            f"{number:4}  {moment:6}  {'all' if everyone else 'parent':6}  {len(now):7}  {lost:4}  "
+            f"{'yes' if torn else 'no':>12}  {orphans:7}",
             flush=True,
         )
 
     assert start("killed").wait() == 0
     reports = [json.loads(Path(out, "report.json").read_text()) for out in ("whole", "killed")]
     reused = [report["method"].pop("reused") for report in reports]
-    same = reports[0] == reports[1] and entries("killed") == whole
+    same = reports[0] == reports[1] and Counter(entries("killed").values()) == whole
     stray = {*os.listdir("killed"), *os.listdir(os.environ["TMPDIR"])} - set(os.listdir("whole"))  # noqa: PTH208
     print(
-        f"{kills} kills, {totals['torn']} inside a write: {totals['lost']} stored entries lost or changed, "
-        f"{totals['on_their_way']} fits made again that were on their way to the store, {totals['orphans']} "
+        f"{kills} kills, {totals['torn']} inside a write: {totals['lost']} stored fits lost or changed, "
+        f"{finished() - 2 * needed} more trainings than the unbroken run, {totals['orphans']} "
         f"orphans, stray files: {sorted(stray) or 0}. The last run reused {reused[1]} fits, and its report "
         f"{'equals' if same else 'DIFFERS FROM'} the unbroken one."
     )
