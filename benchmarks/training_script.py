@@ -100,7 +100,7 @@ def overhead(folder):
     for images, repeats in ((10_000, 3), (10_000, 9), (100_000, 3)):
         write_coco(coco := folder / "coco.json", images)
         flags = ["--metric", "mAP", "--repeats", repeats, "--out", folder / f"{images}-{repeats}"]
-        found[images, repeats] = cost("measure", coco, "--command", "echo {train} {test} mAP 0.5", *flags)
+        found[images, repeats] = cost("measure", coco, "--command", "echo {train} {test}, mAP 0.5", *flags)
         (seconds, cpu, memory) = found[images, repeats]
         runs = RUNS_A_REPEAT * repeats
         print(
