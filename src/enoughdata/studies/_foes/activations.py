@@ -12,6 +12,7 @@ from enoughdata._plots.drawing import draw_violins, gallery, legend_below, panel
 from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import (
     FITS_ARE_ALIVE,
+    FRESH_SEED,
     CaptionedFigure,
     Claim,
     Measured,
@@ -54,7 +55,7 @@ _PAPER = RingSettings(
 _LAPTOP = replace(
     _PAPER,
     **digits.QUICK_CNN,
-    repeats=14,
+    repeats=86,
     sizes=(20, 200),
     validation_examples=0,
     test_examples=200,
@@ -219,7 +220,7 @@ ACTIVATIONS = Study(
     method="CNNs with a small and a large first layer learn small digits in scenes, from few and from many "
     "examples. Each layer's strongest response to a test image is taken in five rings from edge to centre. "
     "Untrained networks are the control.",
-    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
+    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE, first_seed=FRESH_SEED)],
     load=digits.load_natural,
     sweeps=_sweeps,
     checks=(
