@@ -437,8 +437,23 @@ def test_a_table_that_is_named_as_text_keeps_its_header(title, newline, subsets,
         assert "\t".join(ROWS) in (tmp_path / "out" / manifest[0][part]).read_text().splitlines()
 
 
-def test_a_line_of_prose_that_lists_a_targets_name_is_no_header(subsets, tmp_path):
-    lines = ["Notes", "x, y, z", *(f"Sentence number {k}." for k in range(N))]
+def test_a_broken_row_does_not_turn_a_table_into_lines(run_cli, tmp_path):
+    rows = ["text,label", "one,cell,too many", *(f"sentence {k},{'ab'[k % 2]}" for k in range(N))]
+    status, _, err = run_cli(
+        "subsets", put(tmp_path / "rows.txt", "\n".join(rows)), "--out", tmp_path / "out"
+    )
+    assert (status, "Line 2" in err) == (2, True), err
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Notes", "x, y, z", *(f"Sentence number {k}." for k in range(N))],
+        [f"clip{k}.wav\t{'yn'[k % 2]}" for k in range(N)],
+    ],
+    ids=["in prose", "as a label"],
+)
+def test_a_targets_name_alone_makes_no_header(lines, subsets, tmp_path):
     manifest, _ = subsets(put(tmp_path / "notes.txt", "\n".join(lines)), "--keep-copies")
     largest = max(manifest, key=lambda run: int(run["n"]))
     written = [(tmp_path / "out" / largest[part]).read_text().splitlines() for part in ("train", "test")]

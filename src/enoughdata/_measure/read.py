@@ -22,6 +22,7 @@ from enoughdata._io.formats.voc import Voc
 from enoughdata._io.formats.yolo import Yolo, splits_in
 from enoughdata._io.identifiers import names_units
 from enoughdata._io.tables.files import format_suffix
+from enoughdata._io.tables.source import Source, open_text
 from enoughdata._measure.content import (
     Content,
     Signal,
@@ -43,7 +44,7 @@ from enoughdata._measure.items import (
     own_splits,
     referred_from,
 )
-from enoughdata._measure.rows import TABLE_SUFFIXES, has_header, read_lines, read_rows, read_values, suffix_of
+from enoughdata._measure.rows import TABLE_SUFFIXES, read_lines, read_rows, read_text, read_values, suffix_of
 from enoughdata._notes import Note
 
 
@@ -84,10 +85,10 @@ def _read_file(path: Path, options: ItemOptions) -> Items:
     if document is not None:
         return read_coco(document, path, options)
     if suffix in (".json", ".jsonl", ".ndjson") and not _starts_with_object(path):
-        return read_lines(path, options)
-    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter or has_header(path, options):
+        return read_lines(open_text(Source(path, options.reading)), options)
+    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter:
         return read_rows(path, options)
-    return read_lines(path, options)
+    return read_text(path, options)
 
 
 def read_coco(document: dict[str, Any], path: Path, options: ItemOptions) -> Items:

@@ -12,14 +12,15 @@ import pandas as pd
 
 from enoughdata._curves.arguments import check_groups
 from enoughdata._errors import count
-from enoughdata._io.bytes import COMPRESSED, decode, open_single
+from enoughdata._io.bytes import COMPRESSED
 from enoughdata._io.class_folders import split_column, splits_in, tested_split
 from enoughdata._io.columns import find_column, fold, matches
+from enoughdata._io.formats.csv import header_of
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
 from enoughdata._io.formats.json import JsonLines, array_copier
 from enoughdata._io.identifiers import filled_down
 from enoughdata._io.tables.files import format_suffix, open_table, read_table
-from enoughdata._io.tables.source import RowCopier, Source, open_text
+from enoughdata._io.tables.source import RowCopier, Source, Text, open_text
 from enoughdata._measure.content import Content, grouping_note, identifier_to_group_by, named_files
 from enoughdata._measure.items import (
     NO_ROWS,
@@ -52,29 +53,23 @@ TABLE_SUFFIXES = (
 )
 _TARGETS = ("label", "labels", "class", "target", "category", "y")
 _SAMPLE = 20
-_HEADER_BYTES = 2**16
-_HEADER_LINES = 10  # A title and notes may stand above the header.
 
 
-def has_header(path: Path, options: ItemOptions) -> bool:
-    """Whether a line near the top of a text file names several columns, among them the target."""
-    with open_single(path) as file:
-        lines = decode(file.read(_HEADER_BYTES)).splitlines()
-    rows = [re.split("[\t,;|]", line) for line in lines if line.strip()]
-    targets = {fold(options.target)} if options.target else set(_TARGETS)
-    for position, names in enumerate(rows[:_HEADER_LINES]):
-        if len(names) > 1 and targets & {fold(name.strip(' "')) for name in names}:
-            # Prose can hold such a line too, but the lines below it are then not split into cells.
-            below = rows[position + 1 :]
-            return sum(len(cells) > 1 for cells in below) >= 0.8 * len(below) or position == 0
-    return False
-
-
-def read_lines(path: Path, options: ItemOptions) -> Items:
-    """An item a line, such as a sentence, or a path and its label."""
+def read_text(path: Path, options: ItemOptions) -> Items:
+    """A table, if the text has a header that names the target among several columns. Otherwise its lines."""
     text = open_text(Source(path, options.reading))
+    names = header_of(text)
+    targets = [fold(options.target)] if options.target else _TARGETS
+    if len(names) > 1 and any(fold(name) in targets for name in names):
+        return read_rows(path, options)
+    return read_lines(text, options)
+
+
+def read_lines(text: Text, options: ItemOptions) -> Items:
+    """An item a line, such as a sentence, or a path and its label."""
     records = text.line_copier()
-    return _from_texts(path, options, "a text file", records, [line.strip() for line in records.texts])
+    lines = [line.strip() for line in records.texts]
+    return _from_texts(text.source.path, options, "a text file", records, lines)
 
 
 def read_values(values: list[Any], path: Path, options: ItemOptions) -> Items:

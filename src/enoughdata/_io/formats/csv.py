@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _SAMPLE_LINES = 200  # The delimiter is found from so many lines,
 _SAMPLE_SIZE = 2**20  # or from so many characters.
+_USUAL_DELIMITERS = "\t;|,"
 _FEW_LINES = 0.2  # A delimiter that splits a smaller share of the lines is part of the text.
 _DELIMITER_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 
@@ -44,6 +45,25 @@ def read_plain_numbers(path: Path) -> dict[str, list[str]] | None:
     return {name: [row[index] for row in rows] for index, name in enumerate(names)}
 
 
+def header_of(text: Text) -> list[str]:
+    """The columns' names in a text that may be no table. Broken rows do not hide them.
+
+    The list is empty if no line looks like a header.
+    """
+    from enoughdata._io.tables.grid import Grid
+    from enoughdata._io.tables.layout import find_layout
+
+    source = text.source.silent()
+    sample = _sample(text)
+    delimiter = max(_USUAL_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter).lines)
+    rows = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
+    grid = Grid(enumerate(rows, start=1), source)
+    try:
+        return list(find_layout(grid, source).names.values())
+    except InputError:
+        return []
+
+
 class _BrokenQuotes(InputError):
     """A quoted value that does not end where it should."""
 
@@ -56,7 +76,6 @@ class Delimited:
     def __init__(self, text: Text) -> None:
         from enoughdata._io.tables.layout import find_layout
 
-        csv.field_size_limit(2**31 - 1)
         self.text = text
         self.source = text.source
         self.delimiter = _find_delimiter(text)
@@ -238,15 +257,14 @@ class _Fit(NamedTuple):
 def _find_delimiter(text: Text) -> str:
     """The delimiter that splits most lines alike. In a tie the comma loses: it may be a decimal mark."""
     source = text.source
-    with text.lines() as lines:
-        sample = lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
+    sample = _sample(text)
     given = source.options.delimiter
     if given:
         candidates = given
     elif declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(sample[:1])):
         candidates = declared[1]
     else:
-        candidates = "\t;|,"
+        candidates = _USUAL_DELIMITERS
     fits = {delimiter: _fit(sample, delimiter) for delimiter in candidates}
     delimiter = max(fits, key=lambda delimiter: fits[delimiter].lines)
     best = fits[delimiter]
@@ -264,6 +282,13 @@ def _find_delimiter(text: Text) -> str:
         source.note("delimiter_guessed", f"Split the columns at each {name}.")
     source.allow(cells=best.cells * text.line_count // len(sample))
     return delimiter
+
+
+def _sample(text: Text) -> list[str]:
+    """The first lines. From here on, ``csv`` reads values of any length."""
+    csv.field_size_limit(2**31 - 1)
+    with text.lines() as lines:
+        return lines.readlines(_SAMPLE_SIZE)[:_SAMPLE_LINES]
 
 
 def _fit(sample: list[str], delimiter: str) -> _Fit:
