@@ -106,6 +106,12 @@ def test_a_round_is_the_two_printed_commands(run, world, started):
     assert not set(labelled(world, "next.csv").ref) & set(batch.ref)
 
 
+def test_batches_are_numbered_on_wherever_the_last_was_written(run, started):
+    run("pick", "--from", OUT, "--n", 10, "--out", "batch-1.csv", "--jobs", 1)
+    run("pick", "--from", OUT, "--n", 10, "--jobs", 1)
+    assert [file.name for file in Path(OUT).glob("batch-*")] == ["batch-2.csv"]
+
+
 def test_the_pages_command_runs_in_its_folder_and_it_holds_no_path(run, world, started, tmp_path):
     page = Path(OUT, "report.html").read_text(encoding="utf-8")
     for shared in (page, Path(OUT, "report.json").read_text(encoding="utf-8")):

@@ -21,6 +21,7 @@ Settings = dict[str, Any]
 PRIVATE = ".campaign"  # The subfolder of a report's folder that is not for sending on.
 MEMORY_FILE = "memory.json"
 EVERYTHING = "all"  # What `forget` calls the whole campaign.
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)  # What a damaged memory raises.
 
 LOST = object()  # In the place of a setting that was given, and cannot be recalled.
 
@@ -142,9 +143,21 @@ def path_from(folder: Path, path: Path) -> str:
 def peek(folder: Path) -> Settings:
     """The settings that a folder remembers, without checking anything. There are none if it cannot be read."""
     try:
-        return from_stored(json.loads((folder / PRIVATE / MEMORY_FILE).read_bytes())["settings"], folder)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return from_stored(_unchecked(folder)["settings"], folder)
+    except _UNREADABLE:
         return {}
+
+
+def batches_drawn(folder: Path) -> int:
+    """How many batches a folder remembers, wherever they were written. There are none if it cannot be read."""
+    try:
+        return len(_unchecked(folder)["batches"])
+    except _UNREADABLE:
+        return 0
+
+
+def _unchecked(folder: Path) -> Any:
+    return json.loads((folder / PRIVATE / MEMORY_FILE).read_bytes())
 
 
 def command_line(*words: object) -> str:

@@ -16,6 +16,7 @@ from enoughdata._campaign.settings import (
     READING,
     Settings,
     among,
+    batches_drawn,
     command_line,
     given,
     path_from,
@@ -109,13 +110,16 @@ def runnable(words: tuple[str, ...], folder: Path) -> str:
 def new_place(command: str, folder: Path, settings: Settings) -> Path:
     """A free name in the report's folder for a batch or for the trimmed data, in the form that it needs."""
     source = settings["data"]
+    stem = "trimmed"
+    first = 1
     if command == "pick":
         source = settings.get("pool", source)
+        stem = "batch"
+        first = batches_drawn(folder) + 1
     if folder.resolve().is_relative_to(source.expanduser().resolve()):  # The input is never written into.
         folder = Path(path_from(Path(), source.expanduser().resolve().parent))
     suffix = _suffix_of_copy(source.expanduser(), command, settings)
-    stem = "batch" if command == "pick" else "trimmed"
-    numbers = (number for number in count(1) if not any(map(lexists, folder.glob(f"{stem}-{number}*"))))
+    numbers = (number for number in count(first) if not any(map(lexists, folder.glob(f"{stem}-{number}*"))))
     return folder / f"{stem}-{next(numbers)}{suffix}"
 
 
