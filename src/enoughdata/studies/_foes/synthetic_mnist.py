@@ -14,6 +14,7 @@ from enoughdata.dimensions import add_noise_border, upscale
 from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import (
     FITS_ARE_ALIVE,
+    FRESH_SEED,
     CaptionedFigure,
     Claim,
     Loaded,
@@ -63,7 +64,7 @@ _PAPER = BorderSettings(
 _LAPTOP = replace(
     _PAPER,
     **digits.QUICK_CNN,
-    repeats=14,
+    repeats=74,
     sizes=(20,),
     validation_examples=200,
     test_examples=600,
@@ -189,7 +190,7 @@ SYNTHETIC_MNIST = Study(
     method="An MLP and a CNN learn MNIST with a growing border of noise, with the digit upscaled, and with "
     "the digit upscaled inside a fixed square of noise. The CNN's first layer grows with the digit. A black "
     "border of the same size is the control for noise.",
-    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
+    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE, first_seed=FRESH_SEED)],
     load=lambda settings, folder: Loaded(
         load_mnist(folder), digits.cut_short(settings.training, "synthetic-mnist")
     ),
