@@ -267,7 +267,7 @@ SAMPLE_COMPLEXITY = Study(
     "effective dimension of d, it falls as N to the power −1/d.",
     method="A network is trained on 1/32, 1/16, 1/8, 1/4, 1/2, 3/4 and all of the data. The law's radius δ is "
     "fitted to the test errors for d = 1 to 5, with Gaussians from the network that saw half.",
-    rows=list(declare_rows(_extend, planned={"mnist": 69})),
+    rows=list(declare_rows(_extend, planned={"mnist": 69, "cifar10-frozen": 6})),
     load=load,
     sweeps=lambda scale, images, seed: [Subsets(scale, images), facts(scale, images)],
     checks=checks(lambda m: 1 - m["test"][-1], lambda m: m["train"]),

@@ -11,6 +11,7 @@ from enoughdata.networks import Protocol
 from enoughdata.studies._declaration import (
     CLEAR_LEAD,
     FITS_ARE_ALIVE,
+    FRESH_SEED,
     CaptionedFigure,
     Check,
     Claim,
@@ -75,7 +76,7 @@ _PAPER = SceneSettings(
 _LAPTOP = replace(
     replace(_PAPER, **digits.QUICK_CNN),
     training=digits.QUICK_CNN_LONGER,
-    repeats=5,
+    repeats=30,
     sizes=(20, 50),
     validation_examples=0,
     test_examples=1000,
@@ -191,7 +192,7 @@ NATURAL_MNIST = Study(
     "surrounds the digit, and that its architecture decides how many more.",
     method="A small or a large digit replaces the centre of a grey photo. CNNs learn it with several sizes of "
     "first filter and pool, with and without global average pooling. Test digits get their own scenes.",
-    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE)],
+    rows=[Row(paper=_PAPER, laptop=_LAPTOP, smoke=_SMOKE, first_seed=FRESH_SEED)],
     load=digits.load_natural,
     sweeps=_sweeps,
     checks=(
