@@ -132,7 +132,7 @@ _LAPTOP = {
 def declare_rows(extend: Callable[[NetworkScale, str], Scale], planned: Mapping[str, int]) -> Iterator[Row]:
     """Each row. ``extend`` adds a study's own settings to a scale.
 
-    ``planned`` gives the repeats at laptop scale of the rows whose number was worked out from an earlier run.
+    ``planned`` gives the repeats at laptop scale of the rows that were run again, on fresh seeds.
     """
     for name, (paper, narrowed, described) in _ROWS.items():
         examples, tested, epochs = _LAPTOP[name]
