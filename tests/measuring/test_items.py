@@ -437,12 +437,21 @@ def test_a_table_that_is_named_as_text_keeps_its_header(title, newline, subsets,
         assert "\t".join(ROWS) in (tmp_path / "out" / manifest[0][part]).read_text().splitlines()
 
 
-def test_a_broken_row_does_not_turn_a_table_into_lines(run_cli, tmp_path):
-    rows = ["text,label", "one,cell,too many", *(f"sentence {k},{'ab'[k % 2]}" for k in range(N))]
-    status, _, err = run_cli(
-        "subsets", put(tmp_path / "rows.txt", "\n".join(rows)), "--out", tmp_path / "out"
-    )
-    assert (status, "Line 2" in err) == (2, True), err
+@pytest.mark.parametrize(
+    ("name", "top", "delimiter", "flags", "remedy"),
+    [
+        ("rows.txt", "text,label\none,cell,too many", ",", [], "Line 2"),
+        ("rows.txt", "Reviews, March\ntext,label", ",", [], "--header 2"),
+        ("rows.csv", "Reviews, March\n\ntext,label", ",", [], "--header 3"),
+        ("rows.txt", "Reviews, March\ntext,mood", ",", ["--target", "mood"], "--header 2"),
+        ("rows.txt", "text label", " ", [], "--delimiter space"),
+        ("rows.txt", "text,mood", ",", ["--target", "mod"], "check that name"),
+    ],
+)
+def test_a_header_is_never_taken_for_an_item(name, top, delimiter, flags, remedy, run_cli, tmp_path):
+    text = "\n".join([top, *(f"word{k}{delimiter}{'ab'[k % 2]}" for k in range(N))])
+    status, _, err = run_cli("subsets", put(tmp_path / name, text), "--out", tmp_path / "out", *flags)
+    assert (status, remedy in err) == (2, True), err
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def _read_file(path: Path, options: ItemOptions) -> Items:
         return read_coco(document, path, options)
     if suffix in (".json", ".jsonl", ".ndjson") and not _starts_with_object(path):
         return read_lines(open_text(Source(path, options.reading)), options)
-    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter:
+    if suffix in (".json", *TABLE_SUFFIXES) or options.reading.delimiter or options.reading.header:
         return read_rows(path, options)
     return read_text(path, options)
 

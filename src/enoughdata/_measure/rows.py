@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 
 from enoughdata._curves.arguments import check_groups
-from enoughdata._errors import count
+from enoughdata._errors import InputError, count
 from enoughdata._io.bytes import COMPRESSED
 from enoughdata._io.class_folders import split_column, splits_in, tested_split
 from enoughdata._io.columns import find_column, fold, matches
-from enoughdata._io.formats.csv import header_of
+from enoughdata._io.formats.csv import Delimited, top_of_table
 from enoughdata._io.formats.exports import answer_column, bookkeeping, item_column
 from enoughdata._io.formats.json import JsonLines, array_copier
 from enoughdata._io.identifiers import filled_down
 from enoughdata._io.tables.files import format_suffix, open_table, read_table
+from enoughdata._io.tables.grid import Cells
 from enoughdata._io.tables.source import RowCopier, Source, Text, open_text
 from enoughdata._measure.content import Content, grouping_note, identifier_to_group_by, named_files
 from enoughdata._measure.items import (
@@ -53,16 +54,37 @@ TABLE_SUFFIXES = (
 )
 _TARGETS = ("label", "labels", "class", "target", "category", "y")
 _SAMPLE = 20
+_ROWS_COMPARED = 200  # A value that comes again among so many rows is no column's name.
 
 
 def read_text(path: Path, options: ItemOptions) -> Items:
     """A table, if the text has a header that names the target among several columns. Otherwise its lines."""
     text = open_text(Source(path, options.reading))
-    names = header_of(text)
-    targets = [fold(options.target)] if options.target else _TARGETS
-    if len(names) > 1 and any(fold(name) in targets for name in names):
+    top = top_of_table(text)
+    if top and len(top.names) > 1 and (_names_target(top.names, options) or _hides_header(top, options)):
         return read_rows(path, options)
+    if options.target and not options.is_test:
+        raise InputError(
+            f"No header in {path.name} names a column {options.target!r}. If the file is a table, check that "
+            "name, or give --header or --delimiter. If each line is an item, leave out --target."
+        )
     return read_lines(text, options)
+
+
+def _names_target(names: Sequence[str], options: ItemOptions) -> bool:
+    targets = [fold(options.target)] if options.target else _TARGETS
+    return any(fold(name) in targets for name in names)
+
+
+def _hides_header(cells: Cells, options: ItemOptions) -> bool:
+    """Whether the first row of data names the target, as it does when a title was taken for the header."""
+    if options.reading.header is not None or _names_target(cells.names, options):
+        return False
+    for _, column in cells.items():
+        first, *others = column[:_ROWS_COMPARED].to_pylist()
+        if _names_target([first], options) and first not in others and any(others):
+            return True
+    return False
 
 
 def read_lines(text: Text, options: ItemOptions) -> Items:
@@ -110,8 +132,15 @@ def _from_texts(path: Path, options: ItemOptions, format: str, records: RowCopie
 def read_rows(path: Path, options: ItemOptions) -> Items:
     """An item a labelled row, read as an audit reads it."""
     table = open_table(Source(path, options.reading))
+    cells = table.cells()
+    if isinstance(table, Delimited) and _hides_header(cells, options):
+        line = cells.lines[0]
+        raise InputError(
+            f"Line {line} of {path.name} looks like a header, and so does a line above it. Give --header the "
+            f"line that names the columns, as in --header {line}."
+        )
     records = table.row_copier()
-    frame, target, group, notes = _read_values(path, table.cells().names, options)
+    frame, target, group, notes = _read_values(path, cells.names, options)
     kept = _labelled(frame, target, options)
     if len(kept) < len(frame):
         said = f"Left out {count(len(frame) - len(kept), 'row')} without a label."

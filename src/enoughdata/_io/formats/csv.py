@@ -45,23 +45,22 @@ def read_plain_numbers(path: Path) -> dict[str, list[str]] | None:
     return {name: [row[index] for row in rows] for index, name in enumerate(names)}
 
 
-def header_of(text: Text) -> list[str]:
-    """The columns' names in a text that may be no table. Broken rows do not hide them.
-
-    The list is empty if no line looks like a header.
-    """
+def top_of_table(text: Text) -> "Cells | None":
+    """The first rows of a text that may be no table, or None if it has no header. Broken rows do no harm."""
     from enoughdata._io.tables.grid import Grid
     from enoughdata._io.tables.layout import find_layout
 
     source = text.source.silent()
     sample = _sample(text)
     delimiter = max(_USUAL_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter).lines)
+    if not _fit(sample, delimiter).lines and _is_spaced(sample):
+        delimiter = " "
     rows = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
     grid = Grid(enumerate(rows, start=1), source)
     try:
-        return list(find_layout(grid, source).names.values())
+        return find_layout(grid, source).cells()
     except InputError:
-        return []
+        return None
 
 
 class _BrokenQuotes(InputError):
@@ -270,7 +269,7 @@ def _find_delimiter(text: Text) -> str:
     best = fits[delimiter]
 
     if not best.lines:
-        if not given and _fit(sample, " ").lines == len(sample) > 1:
+        if not given and _is_spaced(sample):
             advice = remedy(cli="Give --delimiter space", python="Save it with commas")
             raise InputError(f"{source} has spaces but no other separator. {advice}.")
         return given or ","
@@ -305,6 +304,11 @@ def _fit(sample: list[str], delimiter: str) -> _Fit:
         return _Fit(0, 0)
     [(width, lines)] = lines_by_width.most_common(1)
     return _Fit(lines, cells_by_width[width])
+
+
+def _is_spaced(sample: list[str]) -> bool:
+    """Whether spaces split all the lines alike."""
+    return _fit(sample, " ").lines == len(sample) > 1
 
 
 def _spans_rows(value: str) -> bool:
