@@ -192,7 +192,8 @@ BOTTLENECK = Study(
     " effective dimension, and that nearest neighbours in so few dimensions predict as well as the "
     "network does.",
     method="A trained network's last layer is replaced by a bottleneck of 1 to 6 units, and the whole network "
-    "trains on. Each width is scored by its own predictions, and by the nearest training example in the bottleneck.",
+    "trains on. Each width is scored by its own predictions, and by the nearest training example in the bottleneck. "
+    "A width's gain is its accuracy less that of the best narrower one.",
     rows=list(declare_rows(_extend, planned={"mnist": 48, "cifar10-cnn": 4, "cifar10-frozen": 35})),
     load=load,
     sweeps=lambda scale, images, seed: [_Bottlenecks(scale, images), facts(scale, images)],

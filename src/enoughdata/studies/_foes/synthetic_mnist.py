@@ -140,7 +140,7 @@ def _for_model(model: str) -> Iterator[Claim]:
     yield Claim(
         f"A border of noise lowers the {model}'s data efficiency.",
         "Fig. 5a",
-        lambda m: above(f"{_area(m)}, the widest black border less as much noise", _harm(m, model)),
+        lambda m: above(f"{_area(m)}, lost when the widest border is noise and not black", _harm(m, model)),
     )
     yield Claim(
         f"At a fixed image size, a larger digit raises the {model}'s data efficiency.",
